@@ -1,0 +1,32 @@
+import { Buffer } from "node:buffer";
+import { createHash, randomBytes } from "node:crypto";
+
+export const KIB = 1024;
+export const MIB = 1024 * KIB;
+
+/** Unpadded base64url of bytes, or of a string's UTF-8. */
+export function base64url(data: string | Uint8Array): string {
+  return Buffer.from(data).toString("base64url");
+}
+
+/** SHA-256 as unpadded base64url. */
+export function sha256(data: string | Uint8Array): string {
+  return createHash("sha256").update(data).digest("base64url");
+}
+
+export function randomToken(bytes: number): string {
+  return base64url(randomBytes(bytes));
+}
+
+export function jsonBytes(value: unknown): number {
+  return Buffer.byteLength(JSON.stringify(value));
+}
+
+/** The value that `text` holds, or undefined if it is not JSON. */
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}

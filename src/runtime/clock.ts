@@ -1,0 +1,28 @@
+/** Cancels a timer. Calling it after the timer has fired does nothing. */
+export type Cancel = () => void;
+
+/** Time as a dependency, so that tests pass timeouts without waiting for them. */
+export interface Clock {
+  /** Milliseconds since the Unix epoch. */
+  now(): number;
+  after(ms: number, run: () => void): Cancel;
+}
+
+export const SECOND = 1000;
+export const MINUTE = 60 * SECOND;
+export const DAY = 24 * 60 * MINUTE;
+
+export const systemClock: Clock = {
+  now: () => Date.now(),
+  after(ms, run) {
+    const timer = setTimeout(run, ms);
+    return () => clearTimeout(timer);
+  },
+};
+
+/** The result of `work`, or undefined if it takes longer than `ms`. The work itself goes on. */
+export function within<T>(clock: Clock, ms: number, work: Promise<T>): Promise<T | undefined> {
+  const late = Promise.withResolvers<undefined>();
+  const cancel = clock.after(ms, () => late.resolve(undefined));
+  return Promise.race([work, late.promise]).finally(cancel);
+}

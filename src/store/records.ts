@@ -1,0 +1,56 @@
+import { z } from "zod";
+
+/**
+ * Every release must open what every earlier one stored. A new kind or an optional field needs no
+ * new version; any other change needs one, with a migration and a fixture in test/store/formats.
+ */
+export const FORMAT_VERSION = 1;
+
+/** Each record lives at the key `[kind, id]`. A kind with a single record uses the id "". */
+export const RECORDS = {
+  format: z.int(),
+  /** The host id that phones know this bridge by. */
+  audience: z.string(),
+  /** Both in PEM. */
+  tls: z.object({ key: z.string(), cert: z.string() }),
+  paused: z.boolean(),
+  /** By device id. */
+  device: z.looseObject({
+    publicKey: z.string(),
+    name: z.string(),
+    appVersion: z.string(),
+    scopes: z.array(z.string()),
+    pairedAt: z.number(),
+    lastSeenAt: z.number().optional(),
+    revokedAt: z.number().optional(),
+  }),
+  /** The prompt journal, by `<clientSendId> <device id>`. It holds a digest of each prompt, never the text. */
+  send: z.object({
+    sessionId: z.string(),
+    digest: z.string(),
+    status: z.enum(["accepted", "rejected", "unknown"]),
+    userSeq: z.number().optional(),
+    code: z.string().optional(),
+  }),
+  /** No send with an earlier timestamp is dispatched. */
+  sendFloor: z.number(),
+  /** No frame has had a higher `seq`. */
+  seqMark: z.number(),
+  /** By `seq`. */
+  notice: z.object({
+    seq: z.number(),
+    payload: z.looseObject({
+      notificationId: z.string(),
+      category: z.enum(["turn.completed", "session.error", "approval.required", "question.asked"]),
+      sessionId: z.string(),
+      title: z.string(),
+      body: z.string(),
+      ts: z.number(),
+    }),
+    /** Devices that had the session open, and so were not told. */
+    viewers: z.array(z.string()),
+  }),
+};
+
+export type Kind = keyof typeof RECORDS;
+export type Stored<K extends Kind> = z.infer<typeof RECORDS[K]>;
