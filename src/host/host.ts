@@ -1,0 +1,121 @@
+import type {
+  DirectoryListing,
+  HostSession,
+  ModelSelection,
+  Projections,
+  Question,
+  SessionEvent,
+  SessionModels,
+  Workspace,
+} from "./shapes.ts";
+
+/** One connection to DSH, whichever API it speaks. Calls fail with a {@link HostError}. */
+export interface Host {
+  readonly api: string;
+  readonly capabilities: HostCapabilities;
+  /** The home directory of the user that DSH runs as. */
+  readonly home: string;
+  /** Resolves, with the cause, once the connection is over. A `Host` never reconnects. */
+  readonly closed: Promise<string>;
+  close(): void;
+
+  /**
+   * Starts the signals. A `baseline` and the requests that are waiting are delivered before this returns.
+   * What a call changes is signalled before that call resolves.
+   */
+  watch(listener: (signal: HostSignal) => void): void;
+
+  /** A stretch of the log, oldest first, that holds the last `maxMessages` messages before `beforeSeq`. */
+  page(request: PageRequest): Promise<Page>;
+  create(request: { workspaceId: string } | { cwd: string }): Promise<{ sessionId: string }>;
+  rename(request: { sessionId: string; title: string }): Promise<{ title: string }>;
+  prompt(
+    request: { requestId: string; sessionId: string; mode: "queue" | "steer"; content: PromptPart[] },
+  ): Promise<void>;
+  /** Succeeds for an idle session too. */
+  cancel(request: { sessionId: string }): Promise<void>;
+  attachment(request: { sessionId: string; attachmentId: string }): Promise<{ mediaType: string; data: string }>;
+  models(request: { sessionId: string }): Promise<SessionModels>;
+  selectModel(request: { sessionId: string } & ModelSelection): Promise<ModelSelection>;
+  createWorkspace(request: { path: string }): Promise<{ workspace: Workspace; created: boolean }>;
+  archiveSession(request: { sessionId: string }): Promise<void>;
+  listDirectory(request: { path?: string | undefined }): Promise<DirectoryListing>;
+  /** Opens a dialog on the computer's screen. Null if it was dismissed. */
+  pickDirectory(signal: AbortSignal): Promise<string | null>;
+  /** Fails with `not-found` if the request is already settled. */
+  answer(eventId: string, value: AskResult): Promise<void>;
+}
+
+export interface HostCapabilities {
+  models: boolean;
+  sessionManagement: boolean;
+  projectSelection: boolean;
+}
+
+export interface PageRequest {
+  sessionId: string;
+  /** Exclusive. Without it, the page ends where the log does. */
+  beforeSeq?: number | undefined;
+  maxMessages: number;
+}
+
+export interface Page {
+  events: SessionEvent[];
+  hasMore: boolean;
+}
+
+export type PromptPart =
+  | { type: "text"; text: string }
+  | { type: "image"; mediaType: string; data: string; name?: string | undefined };
+
+export interface Answer {
+  id: string;
+  selected: string[];
+  custom?: string | undefined;
+}
+
+export type AskResult = "allowed-once" | "rejected" | { answers: Answer[] };
+
+/** A request that waits for a person. Its `eventId` is the same on every connection to one DSH process. */
+export type HostAsk =
+  & { eventId: string; sessionId: string }
+  & (
+    | { event: "approval/request"; toolName: string; callId?: string | undefined; reason?: string | undefined }
+    | { event: "user-questions/request"; questions: Question[] }
+  );
+
+/** One attempt by the model to reply. If it is committed, its `assistant/message` event comes before `end`. */
+export type AssistantStreamFrame =
+  | { type: "start"; startedAfterSeq: number }
+  | { type: "chunk"; time: number; chunk: { type: "text-delta" | "reasoning-delta"; text: string } }
+  | { type: "end" };
+
+/** `event` and `assistant-stream` cover at least every running session. */
+export type HostSignal =
+  | { type: "baseline"; sessions: HostSession[]; workspaces: Workspace[]; archivedSessionIds: string[] }
+  | { type: "added"; session: HostSession }
+  | { type: "status"; sessionId: string; running: boolean }
+  | { type: "projection"; sessionId: string; projections: Projections }
+  | { type: "workspace-upsert"; workspace: Workspace }
+  | { type: "workspace-remove"; workspaceId: string }
+  | { type: "archived"; archivedSessionIds: string[] }
+  | { type: "event"; sessionId: string; event: SessionEvent }
+  | { type: "assistant-stream"; sessionId: string; frame: AssistantStreamFrame }
+  | { type: "ask"; ask: HostAsk }
+  | { type: "settled"; eventId: string };
+
+/** After `uncertain` the call may or may not have taken effect. After any other kind it has not. */
+export type HostErrorKind = "unreachable" | "not-found" | "invalid" | "busy" | "unsupported" | "uncertain";
+
+/** Its message is fit to show on a phone. */
+export class HostError extends Error {
+  override readonly name = "HostError";
+
+  constructor(readonly kind: HostErrorKind, message: string) {
+    super(message);
+  }
+}
+
+export function isHostError(error: unknown, kind: HostErrorKind): boolean {
+  return error instanceof HostError && error.kind === kind;
+}

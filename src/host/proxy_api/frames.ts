@@ -1,0 +1,32 @@
+// The frames of the two push sockets that the bridge has a use for.
+import { z } from "zod";
+import { HostSession, Question, Workspace } from "../shapes.ts";
+import { Entry } from "./events.ts";
+
+const sessionId = z.string();
+
+export const Frame = z.object({
+  rpcId: z.string(),
+  payload: z.discriminatedUnion("type", [
+    Entry.extend({ type: z.literal("session/event"), sessionId }),
+    z.object({ type: z.literal("session/projection"), sessionId, key: z.string(), value: z.unknown(), seq: z.int() }),
+    z.object({
+      type: z.literal("approval/requested"),
+      sessionId,
+      approvalId: z.string(),
+      toolName: z.string(),
+      callId: z.string().optional(),
+      reason: z.string().optional(),
+    }),
+    z.object({ type: z.literal("approval/resolved"), approvalId: z.string() }),
+    z.object({ type: z.literal("question/requested"), sessionId, questions: z.array(Question) }),
+    z.object({ type: z.literal("question/resolved"), questionRpcId: z.string() }),
+    HostSession.omit({ updatedAt: true, running: true }).extend({ type: z.literal("host/session-added") }),
+    z.object({ type: z.literal("host/session-status"), sessionId, running: z.boolean() }),
+    z.object({ type: z.literal("host/workspace-changed"), workspace: Workspace }),
+    z.object({ type: z.literal("host/workspace-removed"), workspaceId: z.string() }),
+    z.object({ type: z.literal("host/archived-sessions-changed"), archivedSessionIds: z.array(z.string()) }),
+    z.object({ type: z.literal("stream/error") }),
+  ]),
+});
+export type Frame = z.infer<typeof Frame>;

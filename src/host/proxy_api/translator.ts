@@ -1,0 +1,110 @@
+import { type Cancel, type Clock, SECOND } from "../../runtime/clock.ts";
+import type { HostSignal } from "../host.ts";
+import type { SessionEvent } from "../shapes.ts";
+import { Attempts } from "./attempts.ts";
+import { currentEvent } from "./events.ts";
+import type { Frame } from "./frames.ts";
+
+/**
+ * The two sockets are not ordered against each other, and `running: false` usually overtakes the end of the reply.
+ * So `turn/start` and `turn/end` tell the status, and this frame only counts if it still stands after a while.
+ */
+const IDLE_GRACE_MS = SECOND;
+
+/** Turns the frames of the push sockets into signals. */
+export class Translator {
+  readonly #emit: (signal: HostSignal) => void;
+  readonly #clock: Clock;
+  readonly #attempts: Attempts;
+  readonly #goingIdle = new Map<string, Cancel>();
+  readonly #archived = new Set<string>();
+  /** By `rpcId`: the fields that an answer has to repeat. */
+  readonly #asks = new Map<string, { sessionId: string; approvalId?: string }>();
+
+  constructor(emit: (signal: HostSignal) => void, clock: Clock) {
+    this.#emit = emit;
+    this.#clock = clock;
+    this.#attempts = new Attempts(emit);
+  }
+
+  /** `logs` holds the newest events of each running session. */
+  begin(baseline: Extract<HostSignal, { type: "baseline" }>, logs: Map<string, SessionEvent[]>): void {
+    for (const id of baseline.archivedSessionIds) this.#archived.add(id);
+    this.#emit(baseline);
+    for (const [sessionId, log] of logs) this.#attempts.join(sessionId, log);
+  }
+
+  accept({ rpcId: eventId, payload: frame }: Frame): void {
+    switch (frame.type) {
+      case "session/event":
+        if (frame.event.type === "turn/start") this.#keepStatus(frame.sessionId);
+        return this.#attempts.accept(frame.sessionId, currentEvent(frame));
+      case "session/projection": {
+        const projections = { asOfSeq: frame.seq, values: { [frame.key]: frame.value } };
+        return this.#emit({ type: "projection", sessionId: frame.sessionId, projections });
+      }
+      case "approval/requested": {
+        const { sessionId, approvalId, toolName, callId, reason } = frame;
+        this.#asks.set(eventId, { sessionId, approvalId });
+        return this.#emit({
+          type: "ask",
+          ask: { event: "approval/request", eventId, sessionId, toolName, callId, reason },
+        });
+      }
+      case "question/requested": {
+        const { sessionId, questions } = frame;
+        this.#asks.set(eventId, { sessionId });
+        return this.#emit({ type: "ask", ask: { event: "user-questions/request", eventId, sessionId, questions } });
+      }
+      case "approval/resolved":
+        for (const [id, { approvalId }] of this.#asks) if (approvalId === frame.approvalId) this.#settle(id);
+        return;
+      case "question/resolved":
+        return this.#settle(frame.questionRpcId);
+      case "host/session-added":
+        return this.#emit({ type: "added", session: { ...frame, updatedAt: this.#clock.now(), running: false } });
+      case "host/session-status":
+        return this.#status(frame.sessionId, frame.running);
+      case "host/workspace-changed":
+        return this.#emit({ type: "workspace-upsert", workspace: frame.workspace });
+      case "host/workspace-removed":
+        return this.#emit({ type: "workspace-remove", workspaceId: frame.workspaceId });
+      case "host/archived-sessions-changed":
+        return this.archive(frame.archivedSessionIds);
+    }
+  }
+
+  /** This API cannot restore a session, so the set only grows, in whichever order its versions arrive. */
+  archive(sessionIds: string[]): void {
+    for (const id of sessionIds) this.#archived.add(id);
+    this.#emit({ type: "archived", archivedSessionIds: [...this.#archived] });
+  }
+
+  addressOf(eventId: string): object | undefined {
+    return this.#asks.get(eventId);
+  }
+
+  stop(): void {
+    for (const cancel of this.#goingIdle.values()) cancel();
+  }
+
+  #settle(eventId: string): void {
+    this.#asks.delete(eventId);
+    this.#emit({ type: "settled", eventId });
+  }
+
+  #status(sessionId: string, running: boolean): void {
+    this.#keepStatus(sessionId);
+    if (running) return;
+    const cancel = this.#clock.after(IDLE_GRACE_MS, () => {
+      this.#goingIdle.delete(sessionId);
+      this.#emit({ type: "status", sessionId, running: false });
+    });
+    this.#goingIdle.set(sessionId, cancel);
+  }
+
+  #keepStatus(sessionId: string): void {
+    this.#goingIdle.get(sessionId)?.();
+    this.#goingIdle.delete(sessionId);
+  }
+}

@@ -1,0 +1,73 @@
+// What DSH sends, in the words of its current (Remote) API. Adapters parse with these schemas.
+import { z } from "zod";
+
+/** One entry of a session's log. Readers parse the `data` of the types they know and skip the rest. */
+export const SessionEvent = z.object({
+  type: z.string(),
+  seq: z.int(),
+  time: z.number(),
+  data: z.unknown(),
+  /** Anything but "append" rewrites the model's context and is not part of the transcript. */
+  surfaceOp: z.unknown().optional(),
+  /** Set by the adapter on an `assistant/message`: the value that the `start` frame of its stream had. */
+  startedAfterSeq: z.int().optional(),
+});
+export type SessionEvent = z.infer<typeof SessionEvent>;
+
+export const Projections = z.object({ asOfSeq: z.int(), values: z.record(z.string(), z.unknown()) });
+export type Projections = z.infer<typeof Projections>;
+
+export const HostSession = z.object({
+  sessionId: z.string(),
+  updatedAt: z.number(),
+  running: z.boolean(),
+  /** No turn has run yet. */
+  blank: z.boolean(),
+  cwd: z.string().optional(),
+  origin: z.string().optional(),
+  parentSessionId: z.string().optional(),
+  projections: Projections.optional(),
+});
+export type HostSession = z.infer<typeof HostSession>;
+
+export const Workspace = z.object({
+  workspaceId: z.string(),
+  path: z.string(),
+  title: z.string(),
+  sessionIds: z.array(z.string()),
+});
+export type Workspace = z.infer<typeof Workspace>;
+
+export const Question = z.looseObject({
+  id: z.string(),
+  question: z.string(),
+  multiSelect: z.boolean().default(false),
+  options: z.array(z.looseObject({ label: z.string() })).default([]),
+});
+export type Question = z.infer<typeof Question>;
+
+export const ModelSelection = z.object({
+  provider: z.string(),
+  model: z.string(),
+  reasoningEffort: z.string().optional(),
+});
+export type ModelSelection = z.infer<typeof ModelSelection>;
+
+const Named = z.looseObject({ id: z.string(), name: z.string() });
+export const SessionModels = z.object({
+  current: ModelSelection,
+  routable: z.boolean(),
+  groups: z.array(Named.extend({ models: z.array(Named) })),
+  failures: z.array(Named),
+});
+export type SessionModels = z.infer<typeof SessionModels>;
+
+const DirectoryEntry = z.object({ name: z.string(), path: z.string(), hidden: z.boolean() });
+export const DirectoryListing = z.object({
+  path: z.string(),
+  home: z.string(),
+  crumbs: z.array(DirectoryEntry),
+  entries: z.array(DirectoryEntry),
+  truncated: z.boolean(),
+});
+export type DirectoryListing = z.infer<typeof DirectoryListing>;
