@@ -1,0 +1,170 @@
+import type { HostSignal } from "../host/host.ts";
+import type { HostSession, Projections, Workspace } from "../host/shapes.ts";
+import type { Cancel, Clock } from "../runtime/clock.ts";
+import { type SessionState, summarize, SUMMARY_PROJECTIONS } from "./summary.ts";
+import type { Change, SessionSummary, WorkspaceView } from "./views.ts";
+
+/** One step of a turn changes several projections. They go out together. */
+const GATHER_MS = 100;
+
+export interface CatalogOptions {
+  clock: Clock;
+  pendingOf(sessionId: string): Pick<SessionSummary, "pendingApproval" | "pendingQuestion">;
+  emit(change: Change): void;
+}
+
+/** A mirror of DSH's sessions and workspaces, which reports how the session list changes. */
+export class Catalog {
+  readonly #options: CatalogOptions;
+  readonly #states = new Map<string, SessionState>();
+  readonly #workspaces = new Map<string, Workspace>();
+  readonly #workspaceIds = new Map<string, string>();
+  #archived = new Set<string>();
+  /** The list as it was last reported. */
+  readonly #listed = new Map<string, SessionSummary>();
+  readonly #changed = new Set<string>();
+  #cancelFlush: Cancel | undefined;
+
+  constructor(options: CatalogOptions) {
+    this.#options = options;
+  }
+
+  /** Replaces everything, and reports nothing: phones are told to resync instead. */
+  reset({ sessions, workspaces, archivedSessionIds }: Extract<HostSignal, { type: "baseline" }>): void {
+    for (const map of [this.#states, this.#workspaces, this.#workspaceIds, this.#listed]) map.clear();
+    this.#archived = new Set(archivedSessionIds);
+    for (const workspace of workspaces) this.putWorkspace(workspace.workspaceId, workspace);
+    for (const session of sessions) this.add(session);
+    this.#takeChanges();
+  }
+
+  add({ sessionId, origin, parentSessionId, cwd, blank, running, updatedAt, projections }: HostSession): void {
+    const state = this.#touch(sessionId);
+    state.cwd ??= cwd;
+    // DSH also "adds" an old session whenever it loads one.
+    if (state.kind) return;
+    state.kind = origin === "subagent" ? "subagent" : "session";
+    state.parentId = parentSessionId;
+    state.blank &&= blank;
+    state.lastActivityTs = Math.max(state.lastActivityTs, updatedAt);
+    if (running) state.status = "running";
+    if (projections) this.project(sessionId, projections);
+  }
+
+  project(sessionId: string, { asOfSeq: seq, values }: Projections): void {
+    for (const key of SUMMARY_PROJECTIONS) {
+      if (!(key in values)) continue;
+      const { projections } = this.#touch(sessionId);
+      if (seq >= (projections[key]?.seq ?? -Infinity)) projections[key] = { seq, value: values[key] };
+    }
+  }
+
+  setStatus(sessionId: string, status: SessionSummary["status"], ts = 0): void {
+    const state = this.#touch(sessionId);
+    Object.assign(state, { status, blank: false, lastActivityTs: Math.max(state.lastActivityTs, ts) });
+  }
+
+  /** Without `workspace`, removes it. */
+  putWorkspace(workspaceId: string, workspace?: Workspace): void {
+    const old = this.#workspaces.get(workspaceId);
+    if (workspace) this.#workspaces.set(workspaceId, workspace);
+    else this.#workspaces.delete(workspaceId);
+    const [before, after] = [new Set(old?.sessionIds), new Set(workspace?.sessionIds)];
+    for (const id of before) if (this.#workspaceIds.get(id) === workspaceId) this.#workspaceIds.delete(id);
+    for (const id of after) this.#workspaceIds.set(id, workspaceId);
+    const looksTheSame = old?.title === workspace?.title && old?.path === workspace?.path;
+    for (const id of looksTheSame ? before.symmetricDifference(after) : before.union(after)) this.markChanged(id);
+  }
+
+  setArchived(sessionIds: string[]): void {
+    const archived = new Set(sessionIds);
+    for (const id of archived.symmetricDifference(this.#archived)) this.markChanged(id);
+    this.#archived = archived;
+  }
+
+  markChanged(sessionId: string): void {
+    this.#changed.add(sessionId);
+    this.#cancelFlush ??= this.#options.clock.after(GATHER_MS, () => this.flush());
+  }
+
+  /** Reports the changes so far without waiting for more. */
+  flush(): void {
+    const { upserted, removedIds } = this.#takeChanges();
+    if (upserted.length + removedIds.length > 0) this.#options.emit({ type: "list", upserted, removedIds });
+  }
+
+  /** Newest first. Subagents and archived sessions are left out. */
+  list(): SessionSummary[] {
+    this.flush();
+    return [...this.#listed.values()].sort((a, b) => b.lastActivityTs - a.lastActivityTs);
+  }
+
+  /** As last reported. */
+  summaryOf(sessionId: string): SessionSummary | undefined {
+    return this.#listed.get(sessionId);
+  }
+
+  titleOf(sessionId: string): string {
+    const title = this.#states.get(sessionId)?.projections.title?.value;
+    return typeof title === "string" ? title : "";
+  }
+
+  isListed(sessionId: string): boolean {
+    return this.#states.get(sessionId)?.kind === "session" && !this.#archived.has(sessionId);
+  }
+
+  isRunning(sessionId: string): boolean {
+    return this.#states.get(sessionId)?.status === "running";
+  }
+
+  /** The session that a subagent works for. Any other session is its own. */
+  ownerOf(sessionId: string): string {
+    const state = this.#states.get(sessionId);
+    return state?.kind === "subagent" && state.parentId ? this.ownerOf(state.parentId) : sessionId;
+  }
+
+  /** The workspace with the newest session first. */
+  workspaces(): WorkspaceView[] {
+    const order = new Map(this.list().map(({ id }, index) => [id, index]));
+    const rank = ({ sessionIds }: WorkspaceView) =>
+      sessionIds.reduce((best, id) => Math.min(best, order.get(id) ?? best), order.size);
+    return [...this.#workspaces.values()].map((workspace) => this.viewOf(workspace)).sort((a, b) => rank(a) - rank(b));
+  }
+
+  viewOf({ workspaceId: id, title, path, sessionIds }: Workspace): WorkspaceView {
+    return { id, title, path, sessionIds: sessionIds.filter((id) => !this.#archived.has(id)) };
+  }
+
+  stop(): void {
+    this.#cancelFlush?.();
+    this.#cancelFlush = undefined;
+  }
+
+  #touch(id: string): SessionState {
+    this.markChanged(id);
+    return this.#states.getOrInsertComputed(
+      id,
+      () => ({ id, blank: true, status: "idle", lastActivityTs: 0, projections: {} }),
+    );
+  }
+
+  #takeChanges() {
+    this.stop();
+    const upserted: SessionSummary[] = [];
+    const removedIds: string[] = [];
+    for (const id of this.#changed) {
+      const state = this.#states.get(id);
+      if (!state || !this.isListed(id)) {
+        if (this.#listed.delete(id)) removedIds.push(id);
+        continue;
+      }
+      const workspace = this.#workspaces.get(this.#workspaceIds.get(id) ?? "");
+      const summary = summarize(state, workspace, this.#options.pendingOf(id));
+      if (JSON.stringify(summary) === JSON.stringify(this.#listed.get(id))) continue;
+      this.#listed.set(id, summary);
+      upserted.push(summary);
+    }
+    this.#changed.clear();
+    return { upserted, removedIds };
+  }
+}

@@ -1,0 +1,75 @@
+import { Lexer, type MarkedToken, type Token } from "marked";
+import { oneLine } from "../runtime/text.ts";
+import type { Card, Notice } from "./views.ts";
+
+const BODY_LENGTH = 120;
+/** Only the end of a reply is quoted, and parsing all of a long one would hold up other sessions' tokens. */
+const PARSED_LENGTH = 4000;
+
+export interface Subject {
+  sessionId: string;
+  /** The session's title, which may be empty. */
+  title: string;
+  ts: number;
+}
+
+export function completionNotice(subject: Subject, reply: string): Notice {
+  const body = lastParagraph(reply) || "The turn is complete.";
+  return notice(subject, { notificationId: freshId(), category: "turn.completed", title: "Finished", body });
+}
+
+export function errorNotice(subject: Subject, error: string): Notice {
+  return notice(subject, { notificationId: freshId(), category: "session.error", title: "Failed", body: error });
+}
+
+export function askNotice(subject: Subject, card: Card): Notice {
+  const notificationId = noticeIdOf(card);
+  if ("questions" in card) {
+    const body = paragraphs(card.questions[0]?.question.slice(0, PARSED_LENGTH) ?? "").join(" ") ||
+      "DSH has a question.";
+    return notice(subject, { notificationId, category: "question.asked", title: "Question", body });
+  }
+  // A command is not Markdown: taking out its asterisks would change what it says.
+  const body = `${card.toolName}: ${card.summary}`;
+  return {
+    ...notice(subject, { notificationId, category: "approval.required", title: "Approval needed", body }),
+    toolName: oneLine(card.toolName, 80),
+    detail: card.summary,
+  };
+}
+
+/** The iOS app reads the request id out of an approval's, to answer from the notification. */
+export function noticeIdOf(card: Card): string {
+  return "questions" in card ? card.requestId : `apr-${card.requestId}`;
+}
+
+function freshId(): string {
+  return `n-${crypto.randomUUID()}`;
+}
+
+function notice({ sessionId, title, ts }: Subject, news: Omit<Notice, "sessionId" | "ts">): Notice {
+  const heading = oneLine(title ? `${news.title}: ${title}` : news.title, BODY_LENGTH);
+  return { ...news, sessionId, title: heading, body: oneLine(news.body, BODY_LENGTH), ts };
+}
+
+function lastParagraph(markdown: string): string | undefined {
+  const end = markdown.trimEnd();
+  const start = end.length > PARSED_LENGTH ? end.indexOf("\n\n", end.length - PARSED_LENGTH) : 0;
+  // With no break near the end, the last paragraph is a long one, and its beginning is what is quoted.
+  const from = start >= 0 ? start : Math.max(0, end.lastIndexOf("\n\n"));
+  return paragraphs(end.slice(from, from + PARSED_LENGTH)).at(-1);
+}
+
+function paragraphs(markdown: string): string[] {
+  return Lexer.lex(markdown).map((token) => plain([token]).trim()).filter(Boolean);
+}
+
+function plain(tokens: Token[]): string {
+  return (tokens as MarkedToken[]).map((token): string => {
+    if (token.type === "list") return token.items.map((item) => plain(item.tokens).trim()).join("; ");
+    if (token.type === "table") return [token.header, ...token.rows].flat().map((cell) => plain(cell.tokens)).join(" ");
+    if (token.type === "br" || token.type === "space") return " ";
+    if ("tokens" in token && token.tokens) return plain(token.tokens);
+    return "text" in token ? token.text : "";
+  }).join("");
+}

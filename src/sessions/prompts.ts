@@ -1,0 +1,65 @@
+import { type Host, HostError, type PromptPart } from "../host/host.ts";
+import { type Cancel, type Clock, SECOND } from "../runtime/clock.ts";
+import { documentBlock, type DocumentLabel } from "./documents.ts";
+
+/** A prompt that DSH accepts starts its turn within milliseconds. This only frees a session where it did not. */
+const START_WAIT_MS = 5 * SECOND;
+
+export interface Prompt {
+  sessionId: string;
+  text: string;
+  images: { mediaType: string; data: string; name?: string | undefined }[];
+  documents: (DocumentLabel & { text: string })[];
+}
+
+/** Sends prompts, one at a time for each session. DSH would queue a second one instead of refusing it. */
+export class Prompts {
+  readonly #clock: Clock;
+  readonly #isRunning: (sessionId: string) => boolean;
+  /** Sessions that have been sent a prompt whose turn has not been seen to start. */
+  readonly #claims = new Map<string, { cancelExpiry?: Cancel }>();
+
+  constructor(clock: Clock, isRunning: (sessionId: string) => boolean) {
+    this.#clock = clock;
+    this.#isRunning = isRunning;
+  }
+
+  /** `requestId` is recorded with the message in DSH's log. */
+  async send(host: Host, prompt: Prompt, requestId: string): Promise<void> {
+    const { sessionId } = prompt;
+    if (this.#isRunning(sessionId) || this.#claims.has(sessionId)) {
+      throw new HostError("busy", "The session is still working on the last prompt");
+    }
+    const claim: { cancelExpiry?: Cancel } = {};
+    this.#claims.set(sessionId, claim);
+    let mayStart = true;
+    try {
+      await host.prompt({ requestId, sessionId, mode: "queue", content: contentOf(prompt) });
+    } catch (error) {
+      mayStart = !(error instanceof HostError) || error.kind === "uncertain";
+      throw error;
+    } finally {
+      if (this.#claims.get(sessionId) === claim) {
+        if (mayStart) claim.cancelExpiry = this.#clock.after(START_WAIT_MS, () => this.release(sessionId));
+        else this.release(sessionId);
+      }
+    }
+  }
+
+  release(sessionId: string): void {
+    this.#claims.get(sessionId)?.cancelExpiry?.();
+    this.#claims.delete(sessionId);
+  }
+
+  releaseAll(): void {
+    for (const sessionId of this.#claims.keys()) this.release(sessionId);
+  }
+}
+
+function contentOf({ text, images, documents }: Prompt): PromptPart[] {
+  return [
+    ...text.trim() ? [{ type: "text" as const, text }] : [],
+    ...images.map((image) => ({ type: "image" as const, ...image })),
+    ...documents.map((document) => ({ type: "text" as const, text: documentBlock(document) })),
+  ];
+}

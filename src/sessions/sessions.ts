@@ -1,0 +1,213 @@
+import { type Host, HostError, type HostSignal } from "../host/host.ts";
+import type { SessionEvent } from "../host/shapes.ts";
+import { type Cancel, type Clock, SECOND } from "../runtime/clock.ts";
+import { Asks } from "./asks.ts";
+import { Catalog } from "./catalog.ts";
+import { askNotice, completionNotice, errorNotice, noticeIdOf, type Subject } from "./notices.ts";
+import { Prompts } from "./prompts.ts";
+import { type Step, stepOf } from "./steps.ts";
+import { Turn } from "./turn.ts";
+import type { Card, Change, LiveEvent, Notice } from "./views.ts";
+
+/** Cards outlive a blip in the link to DSH. After this they cannot be answered, so they are taken off the screens. */
+const ASK_GRACE_MS = 5 * SECOND;
+
+type TurnEnd = Extract<Step, { type: "turn-end" }>;
+
+/** The live picture of DSH. It follows one host connection after another, and reports every change in order. */
+export class Sessions {
+  readonly catalog: Catalog;
+  readonly asks: Asks;
+  readonly prompts: Prompts;
+  readonly #clock: Clock;
+  readonly #listeners = new Set<(change: Change) => void>();
+  readonly #turns = new Map<string, Turn>();
+  #host: Host | undefined;
+  #cancelAskGrace: Cancel | undefined;
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+    this.catalog = new Catalog({
+      clock,
+      emit: (change) => this.#emit(change),
+      pendingOf: (sessionId) => {
+        const cards = this.asks.cards().filter((card) => card.sessionId === sessionId);
+        return {
+          pendingApproval: cards.some((card) => "toolName" in card),
+          pendingQuestion: cards.some((card) => "questions" in card),
+        };
+      },
+    });
+    this.asks = new Asks({
+      ownerOf: (sessionId) => this.catalog.ownerOf(sessionId),
+      argumentsOf: (sessionId, callId) =>
+        this.#turns.get(sessionId)?.argumentsOf(callId) ?? this.#loggedArguments(sessionId, callId),
+      onOpen: (card) => {
+        this.#emit({ type: "ask", card });
+        this.#emit({ type: "notice", notice: askNotice(this.#subject(card.sessionId), card) });
+        this.#reportPending(card);
+      },
+      onSettled: (card) => {
+        this.#emit({ type: "settled", requestId: card.requestId });
+        this.#reportPending(card);
+      },
+    });
+    this.prompts = new Prompts(clock, (sessionId) => this.catalog.isRunning(sessionId));
+  }
+
+  /** Undefined while the link is down. */
+  get host(): Host | undefined {
+    return this.#host;
+  }
+
+  /** Anything that reads the picture calls this first: while the link is down, the picture is out of date. */
+  requireHost(): Host {
+    if (this.#host) return this.#host;
+    throw new HostError("unreachable", "DSH is not running on the computer, or the bridge cannot reach it");
+  }
+
+  subscribe(listener: (change: Change) => void): void {
+    this.#listeners.add(listener);
+  }
+
+  attach(host: Host): void {
+    this.#cancelAskGrace?.();
+    const wereRunning = this.catalog.list().filter(({ status }) => status === "running");
+    const waiting = new Set<string>();
+    let starting = true;
+    this.#host = host;
+    host.watch((signal) => {
+      if (starting && signal.type === "ask") waiting.add(signal.ask.eventId);
+      if (this.#host === host) this.#accept(signal);
+    });
+    starting = false;
+    this.asks.settle((eventId) => !waiting.has(eventId));
+    this.#emit({ type: "link", up: true });
+    for (const { id } of wereRunning) if (!this.catalog.isRunning(id)) this.#announceMissedEnd(id);
+  }
+
+  detach(): void {
+    this.#host = undefined;
+    for (const [sessionId, turn] of this.#turns) this.#publish(sessionId, turn.withdrawDraft());
+    this.#turns.clear();
+    this.prompts.releaseAll();
+    this.#emit({ type: "link", up: false });
+    this.#cancelAskGrace = this.#clock.after(ASK_GRACE_MS, () => this.asks.settle(() => true));
+  }
+
+  stop(): void {
+    this.#host = undefined;
+    this.#cancelAskGrace?.();
+    this.prompts.releaseAll();
+    this.catalog.stop();
+  }
+
+  /** The reply that is streaming in a session, so far. */
+  catchUp(sessionId: string): LiveEvent[] {
+    return this.#turns.get(sessionId)?.catchUp() ?? [];
+  }
+
+  /** Whether a notice that a phone missed is still worth showing. */
+  stillHolds(
+    { category, notificationId, sessionId }: Pick<Notice, "category" | "notificationId" | "sessionId">,
+  ): boolean {
+    if (category === "approval.required" || category === "question.asked") {
+      return this.asks.cards().some((card) => noticeIdOf(card) === notificationId);
+    }
+    return !this.#host || this.catalog.isListed(sessionId);
+  }
+
+  #accept(signal: HostSignal): void {
+    switch (signal.type) {
+      case "assistant-stream":
+        return this.#publish(signal.sessionId, this.#turnOf(signal.sessionId).stream(signal.frame));
+      case "event":
+        return this.#event(signal.sessionId, signal.event);
+      case "baseline":
+        return this.catalog.reset(signal);
+      case "added":
+        return this.catalog.add(signal.session);
+      case "status":
+        if (signal.running === this.catalog.isRunning(signal.sessionId)) return;
+        return this.catalog.setStatus(signal.sessionId, signal.running ? "running" : "idle");
+      case "projection":
+        return this.catalog.project(signal.sessionId, signal.projections);
+      case "workspace-upsert":
+        return this.catalog.putWorkspace(signal.workspace.workspaceId, signal.workspace);
+      case "workspace-remove":
+        return this.catalog.putWorkspace(signal.workspaceId);
+      case "archived":
+        return this.catalog.setArchived(signal.archivedSessionIds);
+      case "ask":
+        return this.asks.add(signal.ask);
+      case "settled":
+        return this.asks.settle((eventId) => eventId === signal.eventId);
+    }
+  }
+
+  #event(sessionId: string, event: SessionEvent): void {
+    const step = stepOf(event);
+    if (!step) return;
+    const turn = this.#turnOf(sessionId);
+    this.#publish(sessionId, turn.step(step, event));
+    if (step.type === "turn-start") {
+      this.prompts.release(sessionId);
+      this.catalog.setStatus(sessionId, "running", event.time);
+      this.catalog.flush();
+    } else if (step.type === "turn-end") {
+      this.#turns.delete(sessionId);
+      this.#announceEnd(sessionId, step, turn.lastReply);
+      this.catalog.setStatus(sessionId, step.error ? "error" : "idle", event.time);
+      this.catalog.flush();
+    }
+  }
+
+  #announceEnd(sessionId: string, { ok, error }: TurnEnd, reply: string): void {
+    if (!this.catalog.isListed(sessionId) || !(ok || error)) return;
+    const subject = this.#subject(sessionId);
+    this.#emit({ type: "notice", notice: error ? errorNotice(subject, error.text) : completionNotice(subject, reply) });
+  }
+
+  /** Someone who walked away from a run must hear that it ended, above all if DSH died under it. */
+  async #announceMissedEnd(sessionId: string): Promise<void> {
+    const steps = await this.#newestSteps(sessionId);
+    const end = steps.findLast((step) => step.type === "turn-end");
+    if (!end || this.catalog.isRunning(sessionId)) return;
+    const reply = steps.findLast((step) => step.type === "message")?.row;
+    this.#announceEnd(sessionId, end, reply?.role === "assistant" ? reply.text ?? "" : "");
+    if (end.error) this.catalog.setStatus(sessionId, "error");
+  }
+
+  /** For a call that began before the bridge was watching. */
+  async #loggedArguments(sessionId: string, callId: string): Promise<string | undefined> {
+    const calls = (await this.#newestSteps(sessionId)).filter((step) => step.type === "call");
+    return calls.findLast(({ row }) => row.tool.callId === callId)?.arguments;
+  }
+
+  /** The steps from the newest message on. None if DSH cannot tell. */
+  async #newestSteps(sessionId: string): Promise<Step[]> {
+    const page = await this.#host?.page({ sessionId, maxMessages: 1 }).catch(() => undefined);
+    return page?.events.flatMap((event) => stepOf(event) ?? []) ?? [];
+  }
+
+  #turnOf(sessionId: string): Turn {
+    return this.#turns.getOrInsertComputed(sessionId, () => new Turn());
+  }
+
+  #subject(sessionId: string): Subject {
+    return { sessionId, title: this.catalog.titleOf(sessionId), ts: this.#clock.now() };
+  }
+
+  #reportPending({ sessionId }: Card): void {
+    this.catalog.markChanged(sessionId);
+    this.catalog.flush();
+  }
+
+  #publish(sessionId: string, events: LiveEvent[]): void {
+    for (const event of events) this.#emit({ type: "event", sessionId, event });
+  }
+
+  #emit(change: Change): void {
+    for (const listener of this.#listeners) listener(change);
+  }
+}

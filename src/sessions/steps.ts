@@ -1,0 +1,142 @@
+// Reads the events of a session's log. Live events and history both come through here, so their rows agree.
+import { z } from "zod";
+import type { SessionEvent } from "../host/shapes.ts";
+import { oneLine } from "../runtime/text.ts";
+import { documentLabel } from "./documents.ts";
+import { fit } from "./fit.ts";
+import { describeCall } from "./tools.ts";
+import type { Attachment, Message, ToolRow } from "./views.ts";
+
+const SUMMARY_LENGTH = 90;
+
+/** What one event adds to a transcript. */
+export type Step =
+  | { type: "turn-start" }
+  | { type: "message"; row: Message }
+  | { type: "call"; row: ToolRow; arguments: string }
+  | { type: "result"; callId: string; ok: boolean; summary: string }
+  /** A turn that the user cancelled is not `ok`, and has no `error`. */
+  | { type: "turn-end"; ok: boolean; error?: Message & { text: string } };
+
+const Block = z.discriminatedUnion("type", [
+  z.object({ type: z.enum(["text", "reasoning"]), text: z.string() }),
+  z.object({
+    type: z.literal("image"),
+    attachment: z.object({
+      attachmentId: z.string(),
+      mediaType: z.string(),
+      name: z.string().optional(),
+      width: z.int().optional(),
+      height: z.int().optional(),
+    }),
+  }),
+]);
+const content = z.array(Block.nullable().catch(null));
+type Content = z.infer<typeof content>;
+
+const optionalText = z.string().optional().catch(undefined);
+const UserMessage = z.object({
+  content,
+  source: z.object({
+    kind: z.string(),
+    form: optionalText,
+    plugin: optionalText,
+    name: optionalText,
+    changes: z.array(z.object({ path: z.string() })).optional().catch(undefined),
+  }),
+});
+const AssistantMessage = z.object({ message: z.object({ content }) });
+const ToolCall = z.object({ callId: z.string(), name: z.string(), arguments: z.string() });
+const ToolResult = z.object({
+  message: z.object({ toolCallId: z.string(), isError: z.boolean().optional(), content }),
+});
+const TurnEnd = z.object({
+  reason: z.object({
+    kind: z.string(),
+    reason: z.object({ kind: z.string() }).optional().catch(undefined),
+    error: z.object({ message: z.string() }).optional().catch(undefined),
+  }),
+});
+
+const ENDINGS = new Map([
+  ["max-tokens", "The reply reached the model's output limit."],
+  ["interrupted", "DSH stopped during this turn."],
+  ["aborted", "DSH aborted this turn."],
+  ["blocked", "DSH blocked this turn."],
+]);
+
+/** Undefined for an event that is of no interest, unknown or malformed. */
+export function stepOf(event: SessionEvent): Step | undefined {
+  if (event.surfaceOp !== undefined && event.surfaceOp !== "append") return;
+  const { seq, time: ts } = event;
+  const read = <T>(schema: z.ZodType<T>, toStep: (data: T) => Step) => {
+    const parsed = schema.safeParse(event.data);
+    return parsed.success ? toStep(parsed.data) : undefined;
+  };
+  switch (event.type) {
+    case "turn/start":
+      return { type: "turn-start" };
+    case "user/message":
+      return read(UserMessage, (data) => ({ type: "message", row: fit({ seq, ...userFields(data), ts }) }));
+    case "assistant/message":
+      return read(AssistantMessage, ({ message }) => {
+        const [text, thinking] = [texts(message.content).join(""), texts(message.content, "reasoning").join("")];
+        // Its deltas went out before this event had a seq, so the row has the seq at which its stream began.
+        const rowSeq = event.startedAfterSeq === undefined ? seq : event.startedAfterSeq + 1;
+        const row: Message = {
+          seq: rowSeq,
+          role: "assistant",
+          text,
+          ...thinking && { thinking },
+          streaming: false,
+          ts,
+        };
+        return { type: "message", row: fit(row) };
+      });
+    case "tool/call":
+      return read(ToolCall, ({ callId, name, arguments: json }) => {
+        const summary = describeCall(json, SUMMARY_LENGTH);
+        const tool = { name: oneLine(name, 200), state: "running" as const, summary, callId };
+        return { type: "call", row: fit<ToolRow>({ seq, role: "tool", tool, ts }), arguments: json };
+      });
+    case "tool/result":
+      return read(ToolResult, ({ message }) => {
+        const summary = oneLine(texts(message.content).join(" "), SUMMARY_LENGTH);
+        return { type: "result", callId: message.toolCallId, ok: !message.isError, summary };
+      });
+    case "turn/end":
+      return read(TurnEnd, ({ reason }) => {
+        if (reason.kind === "completed") return { type: "turn-end", ok: true };
+        if (reason.kind === "aborted" && reason.reason?.kind === "user") return { type: "turn-end", ok: false };
+        const text = reason.error?.message || (ENDINGS.get(reason.kind) ?? `The turn ended early (${reason.kind}).`);
+        return { type: "turn-end", ok: false, error: fit({ seq, role: "error" as const, text, ts }) };
+      });
+  }
+}
+
+/** A reply that only calls tools has nothing to show. */
+export function isEmptyReply(row: Message): boolean {
+  return row.role === "assistant" && !row.text && !row.thinking;
+}
+
+function texts(blocks: Content, type: "text" | "reasoning" = "text"): string[] {
+  return blocks.flatMap((block) => block?.type === type ? [block.text] : []);
+}
+
+function userFields({ content, source }: z.infer<typeof UserMessage>): Omit<Message, "seq" | "ts"> {
+  if (source.kind !== "user") {
+    const label = source.plugin || source.name || source.changes?.map(({ path }) => path).join(", ") || source.kind;
+    const context = { label, ...source.form && { form: source.form } };
+    return { role: "system", text: texts(content).join("\n\n"), context };
+  }
+  const said: string[] = [];
+  const attachments: Attachment[] = [];
+  for (const block of content) {
+    if (block?.type === "image") attachments.push({ kind: "image", ...block.attachment });
+    if (block?.type !== "text") continue;
+    const label = documentLabel(block.text);
+    if (label) attachments.push({ kind: "document", ...label });
+    else said.push(block.text);
+  }
+  return { role: "user", text: said.join("\n\n"), ...attachments.length > 0 && { attachments } };
+}

@@ -1,0 +1,117 @@
+// What the bridge shows of DSH, in the words of protocol v2. Types only, so that a browser can share them.
+import type { Question } from "../host/shapes.ts";
+import type { RiskLevel } from "./tools.ts";
+
+export interface Attachment {
+  kind: "image" | "document";
+  mediaType: string;
+  name?: string | undefined;
+  attachmentId?: string;
+  width?: number | undefined;
+  height?: number | undefined;
+  truncated?: boolean | undefined;
+}
+
+export interface Tool {
+  name: string;
+  state: "running" | "ok" | "error";
+  summary: string;
+  callId: string;
+}
+
+/** One row of a transcript. Its `seq` is the same live, in a tail, in a page and after a restart. */
+export interface Message {
+  seq: number;
+  role: "user" | "assistant" | "tool" | "system" | "error";
+  text?: string;
+  thinking?: string;
+  streaming?: boolean;
+  tool?: Tool;
+  attachments?: Attachment[];
+  context?: { label: string; form?: string };
+  ts: number;
+  truncated?: boolean;
+}
+
+export type ToolRow = Message & { tool: Tool };
+
+export type LiveEvent =
+  & { seq: number }
+  & (
+    | { kind: "turn.start"; data: Record<string, never> }
+    | { kind: "message.delta" | "thinking.delta"; data: { text: string; ts: number; truncated?: boolean } }
+    | { kind: "message.start" | "message.final" | "tool.start"; data: Message }
+    | {
+      kind: "tool.end";
+      data: { seq: number; role: "tool"; ok: boolean; callId: string; summary?: string; ts: number };
+    }
+    | { kind: "turn.end"; data: { ok: boolean; text?: string; ts: number } }
+  );
+
+export interface TodoItem {
+  content: string;
+  status: "pending" | "in_progress" | "completed";
+}
+
+export interface SessionSummary {
+  id: string;
+  title: string;
+  status: "running" | "idle" | "error";
+  lastActivityTs: number;
+  todos: { done: number; total: number } | null;
+  todoItems: TodoItem[] | null;
+  pendingApproval: boolean;
+  pendingQuestion: boolean;
+  stats: Record<string, number> | null;
+  workspaceLabel: string | null;
+  workspaceId?: string;
+  workspacePath?: string;
+}
+
+export interface WorkspaceView {
+  id: string;
+  title: string;
+  path: string;
+  sessionIds: string[];
+}
+
+export interface PendingApproval {
+  requestId: string;
+  sessionId: string;
+  toolName: string;
+  summary: string;
+  riskLevel: RiskLevel;
+  /** The call's whole arguments, as the model wrote them, unless the card is `truncated`. */
+  toolArguments?: string;
+  truncated?: boolean;
+}
+
+export interface PendingQuestion {
+  requestId: string;
+  sessionId: string;
+  questions: Question[];
+  truncated?: boolean;
+}
+
+export type Card = PendingApproval | PendingQuestion;
+
+export type Notice = {
+  notificationId: string;
+  category: "turn.completed" | "session.error" | "approval.required" | "question.asked";
+  sessionId: string;
+  title: string;
+  body: string;
+  ts: number;
+  toolName?: string;
+  detail?: string;
+};
+
+/** A notice comes straight after the change that it is about. */
+export type Change =
+  | { type: "list"; upserted: SessionSummary[]; removedIds: string[] }
+  | { type: "event"; sessionId: string; event: LiveEvent }
+  | { type: "ask"; card: Card }
+  | { type: "settled"; requestId: string }
+  | { type: "notice"; notice: Notice }
+  /** While the link to DSH is down, changes go unseen. */
+  | { type: "link"; up: boolean };
