@@ -1,0 +1,125 @@
+import type { Buffer } from "node:buffer";
+import type { Duplex } from "node:stream";
+// @ts-types="@types/ws"
+import type { WebSocket } from "ws";
+import { type Cancel, type Clock, SECOND } from "../runtime/clock.ts";
+
+/** One burst may pass the backlog limit, up to this many times over, if the peer then catches up in time. */
+const BURST_FACTOR = 4;
+const CATCH_UP_MS = 2 * SECOND;
+/** How long a closed socket may take to deliver its close code. A stranger's has nothing queued before it. */
+const LINGER_MS = { trusted: 30 * SECOND, stranger: SECOND };
+
+export interface SocketLimits {
+  /** All that a peer may send before it is trusted, framing included. More closes with 1009. */
+  strangerBytes: number;
+  /** Silence for this long closes with 1001. */
+  idleMs: number;
+  /** More than this waiting to be read closes with 1013. */
+  backlogBytes: number;
+}
+
+/** A WebSocket that cannot make the process hold memory without bound, or wait for ever. */
+export class BoundedSocket {
+  /** Never called once the socket has begun to close. */
+  onMessage: (data: Buffer, isBinary: boolean) => void = () => {};
+  /** Resolves when the connection is really gone. */
+  readonly gone: Promise<void>;
+  readonly #ws: WebSocket;
+  readonly #stream: Duplex;
+  readonly #clock: Clock;
+  readonly #limits: SocketLimits;
+  readonly #closing = new AbortController();
+  #trusted = false;
+  #received = 0;
+  #corked = false;
+  #cancelIdle: Cancel | undefined;
+  #cancelCatchUp: Cancel | undefined;
+  #cancelLinger: Cancel | undefined;
+
+  constructor(ws: WebSocket, stream: Duplex, { clock, limits }: { clock: Clock; limits: SocketLimits }) {
+    this.#ws = ws;
+    this.#stream = stream;
+    this.#clock = clock;
+    this.#limits = limits;
+    // Bytes, not messages: `ws` fixes its own limit at the upgrade, and a slow upload is not silence.
+    stream.prependListener("data", (chunk: Buffer) => this.#onBytes(chunk.length));
+    ws.on("message", (data, isBinary) => this.closing.aborted || this.onMessage(data as Buffer, isBinary));
+    // `ws` has already sent the fitting close code.
+    ws.on("error", () => this.#beginClosing());
+    this.gone = new Promise((resolve) =>
+      ws.on("close", () => {
+        this.#beginClosing();
+        this.#cancelLinger?.();
+        resolve();
+      })
+    );
+    this.#onBytes(0);
+  }
+
+  /** Aborts as soon as either side begins to close. */
+  get closing(): AbortSignal {
+    return this.#closing.signal;
+  }
+
+  trust(): void {
+    this.#trusted = true;
+  }
+
+  /** Sends UTF-8 as a text frame. Frames of one burst share one write, which leaves as soon as the burst is over. */
+  send(text: Uint8Array, onWritten?: () => void): void {
+    if (this.closing.aborted) return onWritten?.();
+    if (!this.#corked) {
+      this.#corked = true;
+      this.#stream.cork();
+      queueMicrotask(() => {
+        this.#corked = false;
+        this.#stream.uncork();
+      });
+    }
+    this.#ws.send(text, { binary: false }, onWritten);
+    this.#checkBacklog();
+  }
+
+  close(code: number, reason: string): void {
+    if (this.closing.aborted) return;
+    this.#ws.close(code, reason);
+    this.#beginClosing();
+  }
+
+  terminate(): void {
+    this.#ws.terminate();
+  }
+
+  #onBytes(count: number): void {
+    this.#received += count;
+    if (!this.#trusted && this.#received > this.#limits.strangerBytes) {
+      this.close(1009, "too much data before login");
+      // Left attached, `ws` would go on collecting the message. The rest is read and dropped instead.
+      this.#stream.removeAllListeners("data").resume().end();
+    }
+    if (this.closing.aborted) return;
+    this.#cancelIdle?.();
+    this.#cancelIdle = this.#clock.after(this.#limits.idleMs, () => this.close(1001, "idle"));
+    this.#checkBacklog(); // `ws` answers pings by itself
+  }
+
+  #checkBacklog(): void {
+    const { backlogBytes } = this.#limits;
+    const giveUp = () => this.close(1013, "too slow to read");
+    if (this.#ws.bufferedAmount <= backlogBytes) return;
+    if (this.#ws.bufferedAmount > backlogBytes * BURST_FACTOR) return giveUp();
+    this.#cancelCatchUp ??= this.#clock.after(CATCH_UP_MS, () => {
+      this.#cancelCatchUp = undefined;
+      if (this.#ws.bufferedAmount > backlogBytes) giveUp();
+    });
+  }
+
+  #beginClosing(): void {
+    if (this.closing.aborted) return;
+    this.#cancelIdle?.();
+    this.#cancelCatchUp?.();
+    this.#cancelLinger = this.#clock.after(LINGER_MS[this.#trusted ? "trusted" : "stranger"], () => this.terminate());
+    this.#closing.abort();
+  }
+}

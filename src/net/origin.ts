@@ -1,0 +1,6 @@
+/** False for a request that a page on another site made a browser send. Apps send no `Origin`. */
+export function isOwnOrigin(origin: string | undefined, host: string | undefined, publicUrl: URL | undefined): boolean {
+  if (origin === undefined) return true;
+  const url = URL.parse(origin);
+  return url !== null && (url.host === host?.toLowerCase() || url.origin === publicUrl?.origin);
+}
