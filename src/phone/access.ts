@@ -1,0 +1,141 @@
+import { base64url, sha256 } from "../runtime/bytes.ts";
+import type { Clock } from "../runtime/clock.ts";
+import { oneLine } from "../runtime/text.ts";
+import type { Stored } from "../store/records.ts";
+import type { Store, Write } from "../store/store.ts";
+import { type Scope, SCOPES } from "./wire.ts";
+
+export const MAX_DEVICES = 64;
+/** Revoked devices are remembered only so that they can be told why they are refused. */
+const MAX_REVOKED = 64;
+
+export type Device = Stored<"device">;
+
+export interface DeviceView {
+  deviceId: string;
+  deviceName: string;
+  appVersion: string;
+  scopes: Scope[];
+  pairedAt: number;
+  lastSeenAt: number | null;
+}
+
+interface Introduction {
+  deviceName: string;
+  appVersion: string;
+}
+
+export type AccessChange = { cause: "paused" } | { cause: "revoked" | "accessChanged"; deviceId: string };
+
+export function knownScopes(scopes: readonly string[]): Scope[] {
+  return SCOPES.filter((scope) => scopes.includes(scope));
+}
+
+/**
+ * Who may connect: the paired devices and the pause switch. A change holds at once and is then written, so
+ * that a failing disk cannot keep a lost phone connected.
+ */
+export class Access {
+  /** Called when sockets that are open must close. */
+  onChange: (change: AccessChange) => void = () => {};
+  readonly #store: Store;
+  readonly #clock: Clock;
+  readonly #devices: Map<string, Device>;
+  #paused: boolean;
+
+  private constructor(store: Store, clock: Clock, state: { devices: Map<string, Device>; paused: boolean }) {
+    this.#store = store;
+    this.#clock = clock;
+    this.#devices = state.devices;
+    this.#paused = state.paused;
+  }
+
+  static async load(store: Store, clock: Clock): Promise<Access> {
+    return new Access(store, clock, {
+      devices: await store.list("device"),
+      paused: await store.get("paused") ?? false,
+    });
+  }
+
+  get paused(): boolean {
+    return this.#paused;
+  }
+
+  async setPaused(paused: boolean): Promise<void> {
+    this.#paused = paused;
+    if (paused) this.onChange({ cause: "paused" });
+    await this.#store.commit({ kind: "paused", value: paused });
+  }
+
+  /** Finds a revoked device too. */
+  get(deviceId: string): Device | undefined {
+    return this.#devices.get(deviceId);
+  }
+
+  /** The paired devices, oldest first. */
+  list(): DeviceView[] {
+    const paired = [...this.#devices].filter(([, { revokedAt }]) => revokedAt === undefined);
+    return paired.map(([id, device]) => viewOf(id, device)).sort((a, b) => a.pairedAt - b.pairedAt);
+  }
+
+  /** Undefined if the registry is full. Pairing a key again replaces its record. */
+  async add(publicKey: Uint8Array, who: Introduction, scopes: Scope[]): Promise<DeviceView | undefined> {
+    const deviceId = sha256(publicKey);
+    if (this.list().filter((other) => other.deviceId !== deviceId).length >= MAX_DEVICES) return undefined;
+    const before = this.#devices.get(deviceId);
+    const device = { publicKey: base64url(publicKey), ...tidy(who), scopes, pairedAt: this.#clock.now() };
+    try {
+      await this.#put(deviceId, device, "accessChanged");
+    } catch (error) {
+      if (before) this.#devices.set(deviceId, before);
+      else this.#devices.delete(deviceId);
+      throw error;
+    }
+    return viewOf(deviceId, device);
+  }
+
+  async revoke(deviceId: string): Promise<void> {
+    const revoked = [...this.#devices].filter(([id, { revokedAt }]) => revokedAt !== undefined && id !== deviceId);
+    const forgotten = revoked.sort(([, a], [, b]) => (b.revokedAt ?? 0) - (a.revokedAt ?? 0)).slice(MAX_REVOKED - 1);
+    for (const [id] of forgotten) this.#devices.delete(id);
+    await Promise.all([
+      this.#update(deviceId, { revokedAt: this.#clock.now() }, "revoked"),
+      this.#store.commit(...forgotten.map(([id]): Write => ({ kind: "device", id }))),
+    ]);
+  }
+
+  setScopes(deviceId: string, scopes: Scope[]): Promise<void> {
+    return this.#update(deviceId, { scopes }, "accessChanged");
+  }
+
+  markSeen(deviceId: string, who?: Introduction): Promise<void> {
+    return this.#update(deviceId, { ...who && tidy(who), lastSeenAt: this.#clock.now() });
+  }
+
+  async #update(deviceId: string, fields: Partial<Device>, cause?: "revoked" | "accessChanged"): Promise<void> {
+    const device = this.#devices.get(deviceId);
+    if (device) await this.#put(deviceId, { ...device, ...fields }, cause);
+  }
+
+  #put(deviceId: string, device: Device, cause?: "revoked" | "accessChanged"): Promise<void> {
+    this.#devices.set(deviceId, device);
+    const written = this.#store.commit({ kind: "device", id: deviceId, value: device });
+    if (cause) this.onChange({ cause, deviceId });
+    return written;
+  }
+}
+
+function tidy({ deviceName, appVersion }: Introduction) {
+  return { name: oneLine(deviceName, 64) || "Unnamed device", appVersion: oneLine(appVersion, 32) };
+}
+
+function viewOf(deviceId: string, { name, appVersion, scopes, pairedAt, lastSeenAt }: Device): DeviceView {
+  return {
+    deviceId,
+    deviceName: name,
+    appVersion,
+    scopes: knownScopes(scopes),
+    pairedAt,
+    lastSeenAt: lastSeenAt ?? null,
+  };
+}

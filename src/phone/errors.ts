@@ -1,0 +1,38 @@
+import type { z } from "zod";
+import { HostError, type HostErrorKind } from "../host/host.ts";
+import { oneLine } from "../runtime/text.ts";
+import type { ErrorCode, Replies } from "./wire.ts";
+
+const MESSAGE_LENGTH = 500;
+
+const HOST_CODES: Record<HostErrorKind, ErrorCode> = {
+  "not-found": "E_NOT_FOUND",
+  invalid: "E_PROTOCOL",
+  busy: "E_BUSY",
+  unsupported: "E_UNSUPPORTED",
+  unreachable: "E_INTERNAL",
+  uncertain: "E_INTERNAL",
+};
+
+/** A request is refused. The socket stays open. */
+export class ProtocolError extends Error {
+  override readonly name = "ProtocolError";
+
+  constructor(readonly code: ErrorCode, message: string) {
+    super(message);
+  }
+}
+
+/** Undefined for a fault of the bridge's own, whose message is not for phones. */
+export function refusalOf(error: unknown): Replies["s2c.error"] | undefined {
+  if (!(error instanceof ProtocolError || error instanceof HostError)) return undefined;
+  const code = error instanceof HostError ? HOST_CODES[error.kind] : error.code;
+  return { code, message: oneLine(error.message, MESSAGE_LENGTH) };
+}
+
+export function parsePayload<T>(schema: z.ZodType<T>, payload: unknown): T {
+  const parsed = schema.safeParse(payload === undefined ? {} : payload);
+  if (parsed.success) return parsed.data;
+  const [issue] = parsed.error.issues;
+  throw new ProtocolError("E_PROTOCOL", `${issue?.path.join(".") || "payload"}: ${issue?.message}`);
+}

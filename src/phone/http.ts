@@ -1,0 +1,84 @@
+import type { HttpBindings } from "@hono/node-server";
+import { Hono } from "hono";
+import { bodyLimit } from "hono/body-limit";
+import { FailureLimit } from "../net/failure_limit.ts";
+import { isOwnOrigin } from "../net/origin.ts";
+import { KIB, parseJson } from "../runtime/bytes.ts";
+import { type Clock, MINUTE, SECOND } from "../runtime/clock.ts";
+import type { Log } from "../runtime/log.ts";
+import { VERSION } from "../runtime/version.ts";
+import { type Access, MAX_DEVICES } from "./access.ts";
+import type { Pairing } from "./pairing.ts";
+import { PairRequest } from "./payloads.ts";
+import { parsePublicKey } from "./proof.ts";
+import { PROTOCOL_VERSION } from "./wire.ts";
+
+const MAX_PAIR_BYTES = 16 * KIB;
+const BAD_CODES = { failures: 5, windowMs: 10 * MINUTE };
+
+export interface HttpOptions {
+  access: Access;
+  pairing: Pairing;
+  audience: string;
+  publicUrl: URL | undefined;
+  isHostUp(): boolean;
+  clock: Clock;
+  log: Log;
+}
+
+/** The two routes that need no login: health and pairing. */
+export function phoneHttp({ access, pairing, audience, publicUrl, isHostUp, clock, log }: HttpOptions) {
+  const badCodes = new FailureLimit(clock, BAD_CODES);
+  const app = new Hono<{ Bindings: HttpBindings }>();
+  app.notFound(() => failure(404, "Not found"));
+  app.onError((error) => {
+    log.warn(`A pairing request failed: ${error.message}`);
+    return failure(503, "The bridge could not complete the request");
+  });
+  app.use(async (c, next) => {
+    if (!isOwnOrigin(c.req.header("origin"), c.req.header("host"), publicUrl)) return failure(403, "Foreign origin");
+    await next();
+  });
+
+  app.get("/phone/health", (c) => {
+    const versions = { protocolVersion: PROTOCOL_VERSION, serverVersion: VERSION };
+    return c.json({ ok: true, enabled: !access.paused, ...versions, dataPlane: isHostUp() }, 200, NO_STORE);
+  });
+
+  const limit = bodyLimit({ maxSize: MAX_PAIR_BYTES, onError: () => failure(413, "The body may be at most 16 KiB") });
+  app.post("/phone/pair", limit, async (c) => {
+    // A page on another site can post a form or plain text without asking first, but not JSON.
+    if (!/^application\/json\s*(;|$)/i.test(c.req.header("content-type") ?? "")) {
+      return failure(415, "The body must be application/json");
+    }
+    const { data: request, error } = PairRequest.safeParse(parseJson(await c.req.text().catch(() => "")));
+    if (!request) {
+      return failure(400, `Not a v2 pairing request: check ${error.issues[0]?.path.join(".") || "the JSON"}`);
+    }
+    const publicKey = parsePublicKey(request.publicKey);
+    if (!publicKey) return failure(400, "publicKey must be an uncompressed P-256 point in base64url");
+    if (access.paused) return failure(503, "Connections are paused on the computer");
+
+    const result = await pairing.redeem(request, publicKey);
+    if (result.status === "paired") {
+      const { device: { deviceId, deviceName, scopes }, tlsFingerprint } = result;
+      log.info(`Paired "${deviceName}" (${deviceId})`);
+      return c.json({ ok: true, v: PROTOCOL_VERSION, deviceId, audience, scopes, tlsFingerprint }, 201, NO_STORE);
+    }
+    if (result.status === "full") return failure(409, `${MAX_DEVICES} devices are paired already; revoke one first`);
+    const waitMs = badCodes.fail(c.env.incoming.socket.remoteAddress ?? "");
+    if (waitMs > 0) return failure(429, "Too many bad codes", { "retry-after": String(Math.ceil(waitMs / SECOND)) });
+    return failure(401, "The pairing code is wrong, expired or already used");
+  });
+
+  app.all("/phone/pair", () => failure(405, "Use POST", { allow: "POST" }));
+  app.all("/phone/health", () => failure(405, "Use GET", { allow: "GET" }));
+  app.all("/phone", () => failure(426, "Use a WebSocket", { upgrade: "websocket" }));
+  return app;
+}
+
+const NO_STORE = { "cache-control": "no-store" };
+
+function failure(status: number, error: string, headers: Record<string, string> = {}): Response {
+  return Response.json({ ok: false, error }, { status, headers: { ...NO_STORE, ...headers } });
+}

@@ -1,0 +1,153 @@
+import { HostError } from "../host/host.ts";
+import { type Clock, DAY, MINUTE, SECOND, within } from "../runtime/clock.ts";
+import type { Log } from "../runtime/log.ts";
+import { messageOf } from "../runtime/text.ts";
+import type { Stored } from "../store/records.ts";
+import type { Store, Write } from "../store/store.ts";
+import { refusalOf } from "./errors.ts";
+import type { ErrorCode, Receipt } from "./wire.ts";
+
+const WINDOW_MS = 7 * DAY;
+const FUTURE_SKEW_MS = 5 * MINUTE;
+const MAX_SENDS = 10_000;
+/** Old records go out with each new one, in a commit that must stay under KV's 1,000 writes. */
+const PRUNED_PER_SEND = 500;
+/** The apps give a delivery query three seconds. */
+const QUERY_WAIT_MS = 1.5 * SECOND;
+
+export interface SendId {
+  deviceId: string;
+  clientSendId: string;
+  sessionId: string;
+}
+
+interface Parts {
+  store: Store;
+  clock: Clock;
+  log: Log;
+}
+
+/** Dispatches each `clientSendId` of a device at most once, whatever crashes in between. */
+export class Journal {
+  readonly #parts: Parts;
+  readonly #sends: Map<string, Stored<"send">>;
+  readonly #inFlight = new Map<string, Promise<Receipt>>();
+  /** Above every send that was pruned, so that one cannot run again even if the clock is set back. */
+  #floor: number;
+  #lastUserSeq = 0;
+
+  private constructor(parts: Parts, sends: Map<string, Stored<"send">>, floor: number) {
+    this.#parts = parts;
+    this.#sends = sends;
+    this.#floor = floor;
+  }
+
+  static async load(parts: Parts): Promise<Journal> {
+    return new Journal(parts, await parts.store.list("send"), await parts.store.get("sendFloor") ?? 0);
+  }
+
+  /** A mark for a receipt. It has nothing to do with the seq of a row. */
+  nextUserSeq(): number {
+    return this.#lastUserSeq = Math.max(this.#lastUserSeq + 1, this.#parts.clock.now());
+  }
+
+  /** `digest` stands for the content. `dispatch` runs only once the id is on disk, and only if it was not before. */
+  send(id: SendId, digest: string, dispatch: () => Promise<void>): Receipt | Promise<Receipt> {
+    const { clientSendId, sessionId } = id;
+    const key = keyOf(id);
+    const known = this.#sends.get(key);
+    if (known?.digest === digest) return this.#inFlight.get(key) ?? receiptOf(clientSendId, known);
+    if (known) return rejected(clientSendId, "E_PROTOCOL", "This clientSendId was used for another prompt");
+    if (this.#isTooOld(key)) return { clientSendId, status: "expired" };
+    if (timeOf(key) > this.#parts.clock.now() + FUTURE_SKEW_MS) {
+      return rejected(
+        clientSendId,
+        "E_PROTOCOL",
+        "The phone's clock is more than five minutes ahead of the computer's",
+      );
+    }
+    const pruning = this.#prune();
+    if (this.#sends.size >= MAX_SENDS) {
+      return rejected(clientSendId, "E_BUSY", `The bridge has taken ${MAX_SENDS} prompts in seven days, its limit`);
+    }
+    const record: Stored<"send"> = { sessionId, digest, status: "unknown" };
+    this.#sends.set(key, record);
+    const receipt = this.#dispatch(id, record, { pruning, dispatch }).finally(() => this.#inFlight.delete(key));
+    this.#inFlight.set(key, receipt);
+    return receipt;
+  }
+
+  async query(id: SendId): Promise<Receipt> {
+    const key = keyOf(id);
+    const inFlight = this.#inFlight.get(key);
+    if (inFlight) await within(this.#parts.clock, QUERY_WAIT_MS, inFlight);
+    const record = this.#sends.get(key);
+    if (record?.sessionId === id.sessionId) return receiptOf(id.clientSendId, record);
+    return { clientSendId: id.clientSendId, status: this.#isTooOld(key) ? "expired" : "notFound" };
+  }
+
+  /** Resolves once the sends that are under way have been recorded. */
+  async settled(): Promise<void> {
+    await Promise.all(this.#inFlight.values());
+  }
+
+  async #dispatch(
+    id: SendId,
+    record: Stored<"send">,
+    { pruning, dispatch }: { pruning: Write[]; dispatch: () => Promise<void> },
+  ): Promise<Receipt> {
+    const save = (...more: Write[]) =>
+      this.#parts.store.commit({ kind: "send", id: keyOf(id), value: { ...record } }, ...more).then(
+        () => true,
+        (error) => {
+          this.#parts.log.warn(`Cannot write the prompt journal: ${messageOf(error)}`);
+          return false;
+        },
+      );
+    if (!await save(...pruning)) {
+      return { ...receiptOf(id.clientSendId, record), message: "The bridge cannot write to the computer's disk" };
+    }
+    let message;
+    try {
+      await dispatch();
+      Object.assign(record, { status: "accepted", userSeq: this.nextUserSeq() });
+    } catch (error) {
+      const refusal = refusalOf(error);
+      const mayHaveRun = !refusal || (error instanceof HostError && error.kind === "uncertain");
+      if (!mayHaveRun) Object.assign(record, { status: "rejected", code: refusal.code });
+      message = refusal?.message;
+    }
+    if (record.status !== "unknown") await save();
+    return { ...receiptOf(id.clientSendId, record), ...message && { message } };
+  }
+
+  #isTooOld(key: string): boolean {
+    return timeOf(key) < Math.max(this.#floor, this.#parts.clock.now() - WINDOW_MS);
+  }
+
+  /** Forgets sends that have left the window. The deletes and the new floor must be committed together. */
+  #prune(): Write[] {
+    const old = this.#sends.keys().filter((key) => this.#isTooOld(key) && !this.#inFlight.has(key))
+      .take(PRUNED_PER_SEND).toArray();
+    if (old.length === 0) return [];
+    for (const key of old) this.#sends.delete(key);
+    this.#floor = Math.max(this.#floor, ...old.map((key) => timeOf(key) + 1));
+    return [...old.map((id): Write => ({ kind: "send", id })), { kind: "sendFloor", value: this.#floor }];
+  }
+}
+
+function keyOf({ clientSendId, deviceId }: SendId): string {
+  return `${clientSendId.toLowerCase()} ${deviceId}`;
+}
+
+function timeOf(key: string): number {
+  return Number(key.slice(0, 13));
+}
+
+function receiptOf(clientSendId: string, { status, userSeq, code }: Stored<"send">): Receipt {
+  return { clientSendId, status, ...userSeq !== undefined && { userSeq }, ...code && { code } };
+}
+
+function rejected(clientSendId: string, code: ErrorCode, message: string): Receipt {
+  return { clientSendId, status: "rejected", code, message };
+}

@@ -1,0 +1,150 @@
+import type { Buffer } from "node:buffer";
+import type { IncomingMessage } from "node:http";
+import type { Duplex } from "node:stream";
+// @ts-types="@types/ws"
+import { WebSocketServer } from "ws";
+import { BoundedSocket } from "../net/bounded_socket.ts";
+import { refuseUpgrade, type Routes } from "../net/listener.ts";
+import { isOwnOrigin } from "../net/origin.ts";
+import { KIB, MIB, randomToken } from "../runtime/bytes.ts";
+import { type Clock, SECOND, within } from "../runtime/clock.ts";
+import type { Log } from "../runtime/log.ts";
+import { messageOf } from "../runtime/text.ts";
+import type { Sessions } from "../sessions/sessions.ts";
+import type { Store } from "../store/store.ts";
+import { Access, type AccessChange } from "./access.ts";
+import { Channel } from "./channel.ts";
+import { Client, type Services } from "./client.ts";
+import { challenge, type Login } from "./handshake.ts";
+import { phoneHttp } from "./http.ts";
+import { Hub } from "./hub.ts";
+import { Journal } from "./journal.ts";
+import { Pairing } from "./pairing.ts";
+import { PushLog } from "./push_log.ts";
+import { Ring } from "./ring.ts";
+
+/** Four images of the largest size, and room to spare. */
+const MAX_MESSAGE_BYTES = 48 * MIB;
+const SOCKET_LIMITS = { strangerBytes: 64 * KIB, idleMs: 60 * SECOND, backlogBytes: 4 * MIB };
+/** Past either limit the oldest socket makes room, so that neither strangers nor dead links can keep a phone out. */
+const MAX_STRANGERS = 128;
+const MAX_SOCKETS_PER_DEVICE = 32;
+const STOP_WAIT_MS = 2 * SECOND;
+
+export interface PhoneServerOptions {
+  store: Store;
+  sessions: Sessions;
+  publicUrl: URL | undefined;
+  clock: Clock;
+  log: Log;
+}
+
+/** Protocol v2, on any number of listeners. */
+export class PhoneServer implements Routes {
+  readonly fetch: Routes["fetch"];
+  readonly access: Access;
+  readonly pairing: Pairing;
+  readonly audience: string;
+  readonly #options: PhoneServerOptions;
+  readonly #services: Services;
+  readonly #upgrader = new WebSocketServer({ noServer: true, clientTracking: false, maxPayload: MAX_MESSAGE_BYTES });
+  /** Every socket until it is gone. The next two hold only those that have not begun to close. */
+  readonly #channels = new Set<Channel>();
+  readonly #strangers = new Set<Channel>();
+  readonly #clients = new Set<Client>();
+
+  private constructor(options: PhoneServerOptions, services: Services, audience: string) {
+    const { access, sessions } = services;
+    this.#options = options;
+    this.#services = services;
+    this.audience = audience;
+    this.access = access;
+    this.pairing = new Pairing(access, options.clock);
+    const isHostUp = () => sessions.host !== undefined;
+    this.fetch = phoneHttp({ ...options, access, pairing: this.pairing, audience, isHostUp }).fetch;
+    access.onChange = (change) => this.#enforce(change);
+  }
+
+  static async load(options: PhoneServerOptions): Promise<PhoneServer> {
+    const { store, sessions, clock, log } = options;
+    const access = await Access.load(store, clock);
+    const journal = await Journal.load(options);
+    let audience = await store.get("audience");
+    if (!audience) await store.commit({ kind: "audience", value: audience = `deeppilot:${randomToken(16)}` });
+    const hub = new Hub({ sessions, pushLog: await PushLog.load(options), ring: new Ring(), audience, clock });
+    return new PhoneServer(options, { sessions, hub, journal, access, log }, audience);
+  }
+
+  /** A widget does not count. */
+  isOnline(deviceId: string): boolean {
+    return this.#clientsOf(deviceId).some(({ feed }) => feed);
+  }
+
+  upgrade(request: IncomingMessage, stream: Duplex, head: Buffer): void {
+    const { clock, publicUrl } = this.#options;
+    if (request.url?.split("?")[0] !== "/phone") return refuseUpgrade(stream, 404);
+    if (!isOwnOrigin(request.headers.origin, request.headers.host, publicUrl)) return refuseUpgrade(stream, 403);
+    if (this.access.paused) return refuseUpgrade(stream, 503);
+    this.#upgrader.handleUpgrade(request, stream, head, (ws) => {
+      this.#greet(new Channel(new BoundedSocket(ws, stream, { clock, limits: SOCKET_LIMITS }), clock));
+    });
+  }
+
+  /** Tells every phone, and gives prompts that are on their way to DSH a moment to be recorded. */
+  async stop(): Promise<void> {
+    for (const channel of this.#channels) {
+      channel.refuse("E_INTERNAL", "server stopping");
+      channel.close("stopping");
+    }
+    const endings = [this.#services.journal.settled(), ...[...this.#channels].map(({ socket }) => socket.gone)];
+    await within(this.#options.clock, STOP_WAIT_MS, Promise.all(endings));
+    for (const { socket } of this.#channels) socket.terminate();
+  }
+
+  #greet(channel: Channel): void {
+    const { clock, log } = this.#options;
+    this.#channels.add(channel);
+    channel.socket.gone.then(() => this.#channels.delete(channel));
+    this.#strangers.add(channel);
+    channel.socket.closing.addEventListener("abort", () => this.#strangers.delete(channel));
+    if (this.#strangers.size > MAX_STRANGERS) this.#strangers.values().next().value?.close("crowded");
+    challenge(channel, {
+      access: this.access,
+      audience: this.audience,
+      clock,
+      onLogin: (login) => this.#admit(channel, login),
+      onFault(error) {
+        log.warn(`A login failed: ${messageOf(error)}`);
+        channel.close("internal");
+      },
+    });
+  }
+
+  #admit(channel: Channel, login: Login): void {
+    const { hub, log } = this.#services;
+    this.#strangers.delete(channel);
+    const client = new Client(channel, login, this.#services);
+    const { deviceId, feed } = client;
+    const markSeen = (who?: Login["proof"]) =>
+      this.access.markSeen(deviceId, who).catch((error) => log.warn(`Cannot write a device: ${messageOf(error)}`));
+    this.#clients.add(client);
+    channel.socket.closing.addEventListener("abort", () => {
+      this.#clients.delete(client);
+      if (!feed) return;
+      hub.leave(feed);
+      markSeen();
+    });
+    if (feed) markSeen(login.proof);
+    for (const oldest of this.#clientsOf(deviceId).slice(0, -MAX_SOCKETS_PER_DEVICE)) oldest.channel.close("crowded");
+  }
+
+  #enforce(change: AccessChange): void {
+    if (change.cause === "paused") return this.#channels.forEach((channel) => channel.close("paused"));
+    for (const { channel } of this.#clientsOf(change.deviceId)) channel.close(change.cause);
+    if (change.cause === "revoked") this.#services.hub.forget(change.deviceId);
+  }
+
+  #clientsOf(deviceId: string): Client[] {
+    return [...this.#clients].filter((client) => client.deviceId === deviceId);
+  }
+}
