@@ -1,0 +1,97 @@
+// What the admin commands do, whether or not a bridge is running.
+import { existsSync } from "node:fs";
+import type { LinkStatus } from "../host/link.ts";
+import { Access, type DeviceView } from "../phone/access.ts";
+import type { CodeState, Invitation } from "../phone/pairing.ts";
+import type { Scope } from "../phone/wire.ts";
+import { systemClock } from "../runtime/clock.ts";
+import { ownDataDir } from "../store/data_dir.ts";
+import { Store, storePath } from "../store/store.ts";
+import { callAdmin, NotRunningError } from "./admin_socket.ts";
+
+export type ListedDevice = DeviceView & { online: boolean };
+
+export interface Status {
+  running: true;
+  version: string;
+  pid: number;
+  startedAt: number;
+  dataDir: string;
+  paused: boolean;
+  /** The address that pairing advertises. */
+  url: string;
+  port: number;
+  localPort: number;
+  audience: string;
+  tlsFingerprint: string;
+  /** The counts are null while DSH is down. */
+  dsh: { url: string; sessions: number | null; pending: number | null } & LinkStatus;
+  devices: { paired: number; online: number };
+}
+
+/** These need only the store. */
+export interface AccessAdmin {
+  devices(): Promise<ListedDevice[]>;
+  revoke(id: string): Promise<DeviceView>;
+  setScopes(request: { id: string; scopes: Scope[] }): Promise<DeviceView>;
+  setPaused(paused: boolean): Promise<void>;
+}
+
+export interface Admin extends AccessAdmin {
+  status(): Promise<Status>;
+  invite(scopes: Scope[]): Promise<Invitation>;
+  codeState(code: string): Promise<CodeState>;
+}
+
+export function accessAdmin(access: Access, isOnline: (deviceId: string) => boolean): AccessAdmin {
+  function find(id: string): DeviceView {
+    const [device, ...others] = access.list().filter(({ deviceId }) => id.trim() && deviceId.startsWith(id.trim()));
+    if (!device) throw new Error(`No paired device has the id "${id}". \`bridge devices\` lists them.`);
+    if (others.length > 0) throw new Error(`More than one device's id starts with "${id}".`);
+    return device;
+  }
+  return {
+    devices: () => Promise.resolve(access.list().map((device) => ({ ...device, online: isOnline(device.deviceId) }))),
+    async revoke(id) {
+      const device = find(id);
+      await access.revoke(device.deviceId);
+      return device;
+    },
+    async setScopes({ id, scopes }) {
+      const device = find(id);
+      await access.setScopes(device.deviceId, scopes);
+      return { ...device, scopes };
+    },
+    setPaused: (paused) => access.setPaused(paused),
+  };
+}
+
+/** The bridge that is running on `dataDir`. */
+export function runningAdmin(dataDir: string): Admin {
+  const method = <A, R>(name: keyof Admin) => (argument?: A) => callAdmin(dataDir, name, argument) as Promise<R>;
+  return {
+    status: method("status"),
+    invite: method("invite"),
+    codeState: method("codeState"),
+    devices: method("devices"),
+    revoke: method("revoke"),
+    setScopes: method("setScopes"),
+    setPaused: method("setPaused"),
+  };
+}
+
+/** Acts on the running bridge, or else on its store: a lost phone can be revoked before the bridge starts again. */
+export async function withAccess<T>(dataDir: string, act: (admin: AccessAdmin) => Promise<T>): Promise<T> {
+  try {
+    return await act(runningAdmin(dataDir));
+  } catch (error) {
+    if (!(error instanceof NotRunningError) || !existsSync(storePath(dataDir))) throw error;
+  }
+  using _lock = await ownDataDir(dataDir);
+  const store = await Store.open(dataDir);
+  try {
+    return await act(accessAdmin(await Access.load(store, systemClock), () => false));
+  } finally {
+    await store.close();
+  }
+}

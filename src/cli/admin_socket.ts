@@ -1,0 +1,85 @@
+// How commands reach the running bridge: HTTP on a Unix socket in the data directory, which only its owner can enter.
+import { getRequestListener } from "@hono/node-server";
+import { Buffer } from "node:buffer";
+import { once } from "node:events";
+import { rmSync } from "node:fs";
+import { createServer, type IncomingMessage, request } from "node:http";
+import { connect } from "node:net";
+import { join } from "node:path";
+import { json } from "node:stream/consumers";
+import { sha256 } from "../runtime/bytes.ts";
+import { SECOND } from "../runtime/clock.ts";
+import { messageOf } from "../runtime/text.ts";
+
+const SOCKET = "admin.sock";
+/** What a socket address can hold on macOS, the shortest. */
+const MAX_SOCKET_PATH_BYTES = 103;
+const TIMEOUT_MS = 15 * SECOND;
+
+export class NotRunningError extends Error {
+  constructor(dataDir: string) {
+    super(`No bridge is running on ${dataDir}. Start one with \`bridge serve\`, or pass its --data-dir.`);
+  }
+}
+
+/** Methods that take one JSON value and return one. */
+type Api<T> = { [M in keyof T]: (argument: never) => Promise<unknown> };
+
+/** The caller holds the data directory's lock, so a socket file that is there is stale. */
+export async function serveAdmin<T extends Api<T>>(dataDir: string, api: T): Promise<{ close(): void }> {
+  const methods = new Map(Object.entries<(argument: unknown) => Promise<unknown>>(api as Record<string, never>));
+  const server = createServer(getRequestListener(async (call) => {
+    try {
+      const method = methods.get(new URL(call.url).pathname.slice(1));
+      if (!method) throw new Error("The running bridge does not know this command. Restart it.");
+      return Response.json({ result: await method((await call.json()).argument) });
+    } catch (error) {
+      return Response.json({ error: messageOf(error) }, { status: 500 });
+    }
+  }, { overrideGlobalObjects: false }));
+  const removeFile = () => rmSync(join(dataDir, SOCKET), { force: true });
+  removeFile();
+  await once(atSocket(dataDir, (path) => server.listen(path)), "listening");
+  return {
+    close() {
+      server.closeAllConnections();
+      atSocket(dataDir, () => server.close());
+      removeFile();
+    },
+  };
+}
+
+/** Calls a method of the running bridge. Fails with {@link NotRunningError} if there is none. */
+export async function callAdmin(dataDir: string, method: string, argument: unknown): Promise<unknown> {
+  let response: IncomingMessage;
+  try {
+    const socket = atSocket(dataDir, (path) => connect(path));
+    await once(socket, "connect");
+    response = await new Promise((resolve, reject) => {
+      const signal = AbortSignal.timeout(TIMEOUT_MS);
+      request({ createConnection: () => socket, method: "POST", path: `/${method}`, signal }, resolve)
+        .on("error", reject).end(JSON.stringify({ argument }));
+    });
+  } catch (error) {
+    const { code } = error as { code?: string };
+    if (code === "ENOENT" || code === "ECONNREFUSED") throw new NotRunningError(dataDir);
+    throw new Error(`The bridge on ${dataDir} did not answer: ${messageOf(error)}`);
+  }
+  const { result, error } = await json(response) as { result?: unknown; error?: string };
+  if (error !== undefined) throw new Error(error);
+  return result;
+}
+
+/** Runs `use`, which must bind or connect before it returns, with an address for the socket. */
+function atSocket<T>(dataDir: string, use: (path: string) => T): T {
+  if (Deno.build.os === "windows") return use(`\\\\.\\pipe\\dsh-bridge-${sha256(dataDir)}`);
+  const path = join(dataDir, SOCKET);
+  if (Buffer.byteLength(path) <= MAX_SOCKET_PATH_BYTES) return use(path);
+  const before = Deno.cwd();
+  Deno.chdir(dataDir);
+  try {
+    return use(SOCKET);
+  } finally {
+    Deno.chdir(before);
+  }
+}

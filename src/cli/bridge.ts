@@ -1,0 +1,99 @@
+// Wires the parts into a running bridge.
+import { isIPv6 } from "node:net";
+import type { Host } from "../host/host.ts";
+import { HostLink } from "../host/link.ts";
+import { bestAddress } from "../net/address.ts";
+import { listen } from "../net/listener.ts";
+import { loadTlsIdentity, servedFingerprint } from "../net/tls_identity.ts";
+import { PhoneServer } from "../phone/server.ts";
+import { type Clock, SECOND, within } from "../runtime/clock.ts";
+import type { Log } from "../runtime/log.ts";
+import { VERSION } from "../runtime/version.ts";
+import { Sessions } from "../sessions/sessions.ts";
+import { ownDataDir } from "../store/data_dir.ts";
+import { Store } from "../store/store.ts";
+import { accessAdmin, type Admin } from "./admin.ts";
+import { serveAdmin } from "./admin_socket.ts";
+
+/** Phones reconnect the moment the port opens. Waiting a little spares them "DSH is down" when it is not. */
+const FIRST_LINK_WAIT_MS = 3 * SECOND;
+
+export interface BridgeOptions {
+  dataDir: string;
+  host?: string | undefined;
+  port: number;
+  localPort: number;
+  publicUrl?: URL | undefined;
+  /** Shown in logs and `status`, so without any token. */
+  dshUrl: string;
+  connect(signal: AbortSignal): Promise<Host>;
+  clock: Clock;
+  log: Log;
+}
+
+export interface Bridge extends AsyncDisposable {
+  admin: Admin;
+}
+
+export async function startBridge(options: BridgeOptions): Promise<Bridge> {
+  const { dataDir, host, publicUrl, clock, log } = options;
+  const startedAt = clock.now();
+  // Undone last to first, on a stop or if a later step of the start fails.
+  await using parts = new AsyncDisposableStack();
+  parts.use(await ownDataDir(dataDir));
+  const store = parts.adopt(await Store.open(dataDir), (store) => store.close());
+  const { fingerprint, ...tls } = await loadTlsIdentity(store, clock.now());
+
+  const sessions = parts.adopt(new Sessions(clock), (sessions) => sessions.stop());
+  const link = new HostLink({ ...options, onUp: (host) => sessions.attach(host), onDown: () => sessions.detach() });
+  parts.defer(() => link.stop());
+  const phones = await PhoneServer.load({ store, sessions, publicUrl, clock, log });
+  parts.defer(() => phones.stop());
+  await within(clock, FIRST_LINK_WAIT_MS, link.start());
+
+  const close = (server: { close(): void }) => server.close();
+  const { port } = parts.adopt(await listen(phones, { host, port: options.port, tls }), close);
+  const local = parts.adopt(await listen(phones, { host: "127.0.0.1", port: options.localPort }), close);
+  const url = () => publicUrl?.origin ?? `https://${advertisedHost(host)}:${port}`;
+
+  const admin: Admin = {
+    ...accessAdmin(phones.access, (deviceId) => phones.isOnline(deviceId)),
+    async invite(scopes) {
+      if (phones.access.paused) throw new Error("Connections are paused. Run `bridge resume` first.");
+      const servesOurKey = !publicUrl || await servedFingerprint(publicUrl) === fingerprint;
+      const tlsFingerprint = servesOurKey ? fingerprint : undefined;
+      return phones.pairing.invite({ host: url(), audience: phones.audience, tlsFingerprint }, scopes);
+    },
+    codeState: (code) => Promise.resolve(phones.pairing.stateOf(code)),
+    async status() {
+      const devices = await admin.devices();
+      const counts = link.status.connected
+        ? { sessions: sessions.catalog.list().length, pending: sessions.asks.cards().length }
+        : { sessions: null, pending: null };
+      return {
+        running: true,
+        version: VERSION,
+        pid: Deno.pid,
+        startedAt,
+        dataDir,
+        paused: phones.access.paused,
+        url: url(),
+        port,
+        localPort: local.port,
+        audience: phones.audience,
+        tlsFingerprint: fingerprint,
+        dsh: { url: options.dshUrl, ...link.status, ...counts },
+        devices: { paired: devices.length, online: devices.filter(({ online }) => online).length },
+      };
+    },
+  };
+  parts.adopt(await serveAdmin(dataDir, admin), close);
+  const running = parts.move();
+  return { admin, [Symbol.asyncDispose]: () => running.disposeAsync() };
+}
+
+/** Looked up for each pairing, since a laptop changes networks while the bridge runs. */
+function advertisedHost(host: string | undefined): string {
+  if (host && host !== "0.0.0.0" && host !== "::") return isIPv6(host) ? `[${host}]` : host;
+  return bestAddress(Deno.networkInterfaces().filter(({ family }) => family === "IPv4")) ?? "127.0.0.1";
+}

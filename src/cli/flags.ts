@@ -1,0 +1,75 @@
+import { Argument, InvalidArgumentError, Option } from "commander";
+import envPaths from "env-paths";
+import { homedir } from "node:os";
+import { resolve } from "node:path";
+import { type Scope, SCOPES } from "../phone/wire.ts";
+
+export const DEFAULT_DSH_URL = "http://127.0.0.1:3080";
+
+/** Misuse that commander must not report itself, because it would repeat a value that may hold a token. */
+export class UsageError extends Error {}
+
+/** An option that can also be set as `BRIDGE_<FLAG_NAME>`. */
+export function flag(syntax: string, description: string): Option {
+  const option = new Option(syntax, description);
+  const name = `BRIDGE_${option.name().replaceAll("-", "_").toUpperCase()}`;
+  // Commander takes any variable that exists as given, so BRIDGE_QR=0 would turn the switch on.
+  const meansUnset = option.isBoolean() ? /^(0|false|no|off|)$/i : /^$/;
+  if (meansUnset.test(Deno.env.get(name)?.trim() ?? "")) Deno.env.delete(name);
+  return option.env(name);
+}
+
+export function dataDirFlag(): Option {
+  return flag("--data-dir <dir>", "where the bridge keeps its key and pairings")
+    .default(envPaths("dsh-bridge", { suffix: "" }).data)
+    .argParser((text) => {
+      if (!text.trim()) throw new InvalidArgumentError("It is empty.");
+      // No shell expands the tilde in --data-dir=~/x or in a service's environment.
+      return resolve(text.replace(/^~(?=$|[/\\])/, () => homedir()));
+    });
+}
+
+export function parsePort(text: string): number {
+  if (!/^\s*\d{1,5}\s*$/.test(text) || Number(text) > 65535) {
+    throw new InvalidArgumentError("A port is a number from 0 to 65535.");
+  }
+  return Number(text);
+}
+
+/** Adds to `before`, so that it also serves a list of arguments. */
+export function parseScopes(text: string, before: Scope[] = []): Scope[] {
+  const names = text.split(/[\s,]+/).filter(Boolean);
+  if (names.length === 0 || names.some((name) => !SCOPES.some((scope) => scope === name))) {
+    throw new InvalidArgumentError(`The scopes are ${SCOPES.join(", ")}.`);
+  }
+  return SCOPES.filter((scope) => names.includes(scope) || before.includes(scope));
+}
+
+export function scopesArgument(): Argument {
+  return new Argument("<scope...>", SCOPES.join(", ")).argParser(parseScopes);
+}
+
+/** The origin of the address that `dsh web` prints, with or without the rest of that line or the scheme. */
+export function parseDshUrl(text: string): string {
+  const url = parseAddress(text.trim().replace(/^dsh web:\s*/, ""), "http");
+  if (url?.protocol !== "http:") {
+    throw new UsageError(`--dsh-url must be the http:// address that \`dsh web\` prints, such as ${DEFAULT_DSH_URL}`);
+  }
+  return url.origin;
+}
+
+export function parsePublicUrl(text: string): URL {
+  const url = parseAddress(text.trim().replace(/^wss:/i, "https:"), "https");
+  if (url?.protocol !== "https:") {
+    throw new UsageError("--public-url must be an https:// address: the apps refuse any other");
+  }
+  if (url.href !== `${url.origin}/`) {
+    throw new UsageError("--public-url takes a host and port only: the apps drop a path and refuse a user name");
+  }
+  return url;
+}
+
+function parseAddress(text: string, scheme: string): URL | null {
+  if (/^\d*$/.test(text)) return null; // a bare port would parse as an IPv4 address
+  return URL.parse(text.includes("://") ? text : `${scheme}://${text}`);
+}

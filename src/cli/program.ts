@@ -1,0 +1,102 @@
+import { Command, CommanderError } from "commander";
+import type { Scope } from "../phone/wire.ts";
+import { messageOf, oneLine } from "../runtime/text.ts";
+import { VERSION } from "../runtime/version.ts";
+import { runningAdmin, withAccess } from "./admin.ts";
+import { NotRunningError } from "./admin_socket.ts";
+import { dataDirFlag, DEFAULT_DSH_URL, flag, parsePort, parseScopes, scopesArgument, UsageError } from "./flags.ts";
+import { pair } from "./pair.ts";
+import { deviceReport, statusReport } from "./reports.ts";
+
+const EXIT = { ok: 0, failure: 1, misuse: 2 };
+
+interface Flags {
+  dataDir: string;
+  json?: boolean;
+}
+
+/** Runs one command line and returns its exit code. */
+export async function run(args: string[]): Promise<number> {
+  try {
+    await program().parseAsync(args, { from: "user" });
+    return EXIT.ok;
+  } catch (error) {
+    if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.ok : EXIT.misuse;
+    console.error(`error: ${oneLine(messageOf(error))}`);
+    return error instanceof UsageError ? EXIT.misuse : EXIT.failure;
+  }
+}
+
+function program(): Command {
+  const bridge = new Command("bridge")
+    .description("Puts a DeepSeek Harness (DSH) coding agent on your phone.")
+    .version(VERSION)
+    .enablePositionalOptions()
+    .configureHelp({ showGlobalOptions: true })
+    .exitOverride();
+  const command = (name: string, description: string) =>
+    bridge.command(name).description(description).addOption(dataDirFlag());
+  const json = () => flag("--json", "print one JSON value");
+
+  command("serve", "serve phones, beside a running `dsh web`")
+    .addOption(flag("--dsh-url <url>", "the address that `dsh web` prints").default(DEFAULT_DSH_URL))
+    .addOption(flag("--host <address>", "listen for TLS on this address only (default: all interfaces)"))
+    .addOption(flag("--port <port>", "the TLS port").default(3098).argParser(parsePort))
+    .addOption(flag("--local-port <port>", "the plain HTTP port on 127.0.0.1").default(3099).argParser(parsePort))
+    .addOption(flag("--public-url <url>", "the https address that pairing advertises instead of the LAN one"))
+    // Loaded on demand, so that the other commands start without the server's libraries.
+    .action(async (flags) => (await import("./serve.ts")).serve(flags));
+
+  command("pair", "make a single-use pairing link")
+    .addOption(flag("--qr", "show it as a QR code too"))
+    .addOption(json())
+    .addOption(flag("--wait", "wait, and say which device paired"))
+    .addOption(flag("--scopes <list>", "the most that the device may get (default: all)").argParser(parseScopes))
+    .action(pair);
+
+  // Its own flags are read wherever they stand, so they serve its subcommands too.
+  const devices = command("devices", "list the paired devices")
+    .addOption(json())
+    .enablePositionalOptions(false)
+    .action(async ({ dataDir, json }: Flags) => {
+      const list = await withAccess(dataDir, (admin) => admin.devices());
+      console.log(json ? JSON.stringify(list) : deviceReport(list));
+    });
+  // One id in 64 starts with a hyphen, and must not be taken for a flag.
+  const deviceCommand = (name: string, description: string) =>
+    devices.command(name).description(description).allowUnknownOption()
+      .argument("<id>", "the device's id, or the start of it");
+  deviceCommand("revoke", "unpair a device and close its connections").action(async (id: string) => {
+    const { dataDir, json } = devices.opts<Flags>();
+    const device = await withAccess(dataDir, (admin) => admin.revoke(id));
+    console.log(json ? JSON.stringify(device) : `Revoked ${device.deviceName} (${device.deviceId}).`);
+  });
+  deviceCommand("scopes", "set what a device may do").addArgument(scopesArgument())
+    .action(async (id: string, scopes: Scope[]) => {
+      const { dataDir, json } = devices.opts<Flags>();
+      const device = await withAccess(dataDir, (admin) => admin.setScopes({ id, scopes }));
+      console.log(json ? JSON.stringify(device) : `${device.deviceName} now has: ${scopes.join(", ")}.`);
+    });
+
+  command("pause", "close every connection and refuse new ones").action(async ({ dataDir }: Flags) => {
+    await withAccess(dataDir, (admin) => admin.setPaused(true));
+    console.log("Paused. No phone can connect or pair until `bridge resume`.");
+  });
+  command("resume", "allow connections again").action(async ({ dataDir }: Flags) => {
+    await withAccess(dataDir, (admin) => admin.setPaused(false));
+    console.log("Resumed. Phones can connect again.");
+  });
+
+  command("status", "show the state of the bridge and of its link to DSH")
+    .addOption(json())
+    .action(async ({ dataDir, json }: Flags) => {
+      try {
+        const status = await runningAdmin(dataDir).status();
+        console.log(json ? JSON.stringify(status) : statusReport(status));
+      } catch (error) {
+        if (json && error instanceof NotRunningError) console.log(JSON.stringify({ running: false, dataDir }));
+        throw error;
+      }
+    });
+  return bridge;
+}

@@ -1,0 +1,37 @@
+// The human-readable output of `devices` and `status`.
+import type { ListedDevice, Status } from "./admin.ts";
+
+export function deviceReport(devices: ListedDevice[]): string {
+  if (devices.length === 0) return "No device is paired. Run `bridge pair --qr`.";
+  return devices.map(({ deviceId, deviceName, appVersion, scopes, pairedAt, lastSeenAt, online }) =>
+    `${deviceName}\n` + table([
+      ["  Id", deviceId],
+      ["  App", appVersion || "unknown"],
+      ["  Scopes", scopes.join(", ") || "none"],
+      ["  Paired", time(pairedAt)],
+      ["  Last seen", online ? "online now" : lastSeenAt === null ? "never" : time(lastSeenAt)],
+    ])
+  ).join("\n\n");
+}
+
+export function statusReport({ dsh, devices, ...status }: Status): string {
+  return table([
+    ["Bridge", `${status.version}, running since ${time(status.startedAt)} (pid ${status.pid})`],
+    ["Phones", `${status.url}${status.paused ? " (paused; `bridge resume` allows connections again)" : ""}`],
+    ["Local", `http://127.0.0.1:${status.localPort}`],
+    ["Pin", status.tlsFingerprint],
+    ["DSH", `${dsh.url}, ${dsh.connected ? `connected (${dsh.api})` : `not connected: ${dsh.error}`}`],
+    ["Sessions", dsh.connected ? `${dsh.sessions}, with ${dsh.pending} waiting for an answer` : "unknown"],
+    ["Devices", `${devices.paired} paired, ${devices.online} online`],
+    ["Data", status.dataDir],
+  ]);
+}
+
+function table(rows: [label: string, value: string][]): string {
+  const width = Math.max(...rows.map(([label]) => label.length));
+  return rows.map(([label, value]) => `${label.padEnd(width)}  ${value}`).join("\n");
+}
+
+function time(ms: number): string {
+  return new Date(ms).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+}

@@ -1,0 +1,39 @@
+import { connectProxyApi } from "../host/proxy_api/connect.ts";
+import { systemClock as clock } from "../runtime/clock.ts";
+import { createLog } from "../runtime/log.ts";
+import { messageOf } from "../runtime/text.ts";
+import { startBridge } from "./bridge.ts";
+import { parseDshUrl, parsePublicUrl } from "./flags.ts";
+
+export interface ServeFlags {
+  dataDir: string;
+  host?: string;
+  port: number;
+  localPort: number;
+  publicUrl?: string;
+  dshUrl: string;
+}
+
+/** Runs the bridge until the process is asked to stop. */
+export async function serve(flags: ServeFlags): Promise<void> {
+  const dshUrl = parseDshUrl(flags.dshUrl);
+  const publicUrl = flags.publicUrl === undefined ? undefined : parsePublicUrl(flags.publicUrl);
+  const log = createLog((line) => console.error(line));
+  const stop = Promise.withResolvers<void>();
+  for (const signal of ["SIGINT", "SIGTERM"] as const) Deno.addSignalListener(signal, stop.resolve);
+  // A fault in one phone's request must not take the others' connections down with the process.
+  addEventListener("unhandledrejection", (event) => {
+    event.preventDefault();
+    log.warn(`Unexpected fault: ${messageOf(event.reason)}`);
+  });
+
+  const connect = (signal: AbortSignal) => connectProxyApi(dshUrl, clock, signal);
+  await using bridge = await startBridge({ ...flags, dshUrl, publicUrl, connect, clock, log });
+  const { url, localPort, dsh, devices, paused } = await bridge.admin.status();
+  log.info(`Serving phones at ${url}, and in plain HTTP at http://127.0.0.1:${localPort}`);
+  if (!dsh.connected) log.info("Waiting for DSH. Start it with `dsh web`, or give its address with --dsh-url.");
+  if (paused) log.warn("Connections are paused. Run `bridge resume` to allow them.");
+  else if (devices.paired === 0) log.info("No phone is paired yet. Run `bridge pair --qr`.");
+  await stop.promise;
+  log.info("Stopping");
+}
