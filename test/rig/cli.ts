@@ -1,0 +1,60 @@
+// The real command line, in processes of its own.
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { Phone } from "./phone.ts";
+import { start } from "./process.ts";
+
+export const ROOT = join(import.meta.dirname, "../..");
+/** Nothing listens on port 1, and the default address could be somebody's real DSH. */
+export const NO_DSH = "http://127.0.0.1:1";
+export const LOOPBACK = ["--host", "127.0.0.1", "--port", "0", "--local-port", "0"];
+
+/** Set to a bundle's path, the tests run that instead of the source. */
+const BUNDLE = Deno.env.get("TEST_BUNDLE");
+const PROGRAM = BUNDLE ? ["--unstable-kv", "--no-config", "--no-npm", "--no-remote", BUNDLE] : [join(ROOT, "main.ts")];
+
+/** Runs Deno with none of the developer's own settings for the bridge or the model. */
+export function startDeno(args, { env, cwd } = {}) {
+  const inherited = Object.entries(Deno.env.toObject()).filter(([name]) => !/^(BRIDGE|DEEPSEEK)_/.test(name));
+  return start(Deno.execPath(), args, { cwd, clearEnv: true, env: { ...Object.fromEntries(inherited), ...env } });
+}
+
+export function startCommand(args, options) {
+  return startDeno(["run", "-A", "--quiet", ...PROGRAM, ...args], options);
+}
+
+export function tempDir() {
+  const path = Deno.realPathSync(Deno.makeTempDirSync({ prefix: "bridge-" }));
+  return { path, [Symbol.dispose]: () => Deno.removeSync(path, { recursive: true }) };
+}
+
+/** The commands of one data directory. */
+export function commands(dataDir) {
+  const run = (...args) => startCommand([...args, "--data-dir", dataDir]).exited;
+  async function json(...args) {
+    const { code, stdout, stderr } = await run(...args, "--json");
+    assert.equal(code, 0, stderr);
+    return JSON.parse(stdout);
+  }
+  let address;
+
+  return {
+    dataDir,
+    run,
+    json,
+    /** Starts `bridge serve`. Phones that were paired before follow it to its new port. */
+    async serve(dshUrl = NO_DSH, ...flags) {
+      const server = startCommand(["serve", "--data-dir", dataDir, "--dsh-url", dshUrl, ...LOOPBACK, ...flags]);
+      const [, url, localUrl] = await server.printed(/Serving phones at (\S+), and in plain HTTP at (\S+)\n/);
+      address = url;
+      return { ...server, url, localUrl };
+    },
+    async pairPhone(name, ...flags) {
+      const { code, tlsFingerprint } = await json("pair", ...flags);
+      const phone = new Phone(() => address, name);
+      const { status, pin } = await phone.pair(code);
+      assert.deepEqual({ status, pin }, { status: 201, pin: tlsFingerprint });
+      return phone;
+    },
+  };
+}

@@ -1,0 +1,78 @@
+// `deno task dev`: a throwaway DSH, the bridge and a pairing code. Its flags are those of `bridge serve`.
+import { join, relative } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { parseArgs } from "node:util";
+import { runningAdmin } from "../../src/cli/admin.ts";
+import { run } from "../../src/cli/program.ts";
+import { messageOf } from "../../src/runtime/text.ts";
+import { ownDataDir } from "../../src/store/data_dir.ts";
+import { openDesktop } from "./desktop.ts";
+import { startDsh } from "./dsh.ts";
+import { installDsh } from "./install.ts";
+import { startModel } from "./model.ts";
+
+/** What a real model needs from the user's environment. The rest is kept from DSH, and so from the agent. */
+const MODEL_VARIABLES = /^(DEEPSEEK_\w+|(HTTPS?|NO|ALL)_PROXY|NODE_EXTRA_CA_CERTS)$/i;
+
+const SCRIPTED = `Model: scripted, because DEEPSEEK_API_KEY is not set. It answers "ok", or plays prompts like these:
+  !stream 50 20          a reply of 50 pieces, 20 a second
+  !approve echo hello    a command that needs your approval
+  !ask                   three questions
+  !todos                 a todo list`;
+
+const DEV_DIR = Deno.env.get("BRIDGE_DEV_DIR") ?? join(import.meta.dirname, "../../.dev");
+
+async function dev() {
+  const options = {
+    "dsh-url": { type: "string" },
+    "data-dir": { type: "string" },
+    help: { type: "boolean", short: "h" },
+  };
+  const { values } = parseArgs({ args: Deno.args, options, strict: false });
+  if (values.help) return run(["serve", "--help"]);
+  const dataDir = String(values["data-dir"] ?? join(DEV_DIR, "bridge"));
+
+  await using parts = new AsyncDisposableStack();
+  parts.use(await ownDataDir(DEV_DIR).catch(() => Promise.reject(new Error("`deno task dev` is already running."))));
+  const attaches = values["dsh-url"] !== undefined || Deno.env.get("BRIDGE_DSH_URL");
+  const dshFlags = attaches ? [] : ["--dsh-url", await startOwnDsh(parts)];
+
+  let stopped = false;
+  const served = run(["serve", "--data-dir", dataDir, ...dshFlags, ...Deno.args]).finally(() => stopped = true);
+  const isUp = () => runningAdmin(dataDir).status().then(({ pid }) => pid === Deno.pid, () => false);
+  while (!stopped && !await isUp()) await sleep(50);
+  if (stopped) return served;
+  await run(["pair", "--qr", "--data-dir", dataDir]);
+  console.log(
+    `For another code: npx -y deno@${Deno.version.deno} task bridge pair --qr --data-dir ${relative(".", dataDir)}`,
+  );
+  console.log("Ctrl-C stops everything.");
+  return await served;
+}
+
+async function startOwnDsh(parts) {
+  await installDsh();
+  const isReal = Boolean(Deno.env.get("DEEPSEEK_API_KEY")?.trim());
+  const env = Object.fromEntries(Object.entries(Deno.env.toObject()).filter(([name]) => MODEL_VARIABLES.test(name)));
+  // Two homes, since the scripted model's catalog is not true of the real one.
+  const dsh = parts.use(
+    await startDsh(
+      isReal
+        ? { root: join(DEV_DIR, "real"), env }
+        : { root: join(DEV_DIR, "scripted"), modelUrl: parts.adopt(startModel(), (model) => model.stop()).url },
+    ),
+  );
+  // The apps create sessions only in a workspace.
+  const desktop = await openDesktop(dsh.url);
+  await desktop.call("workspace.create", { path: dsh.project }).finally(desktop.close);
+  console.log(`DSH: ${dsh.url}, working in ${relative(".", dsh.project)}`);
+  console.log(isReal ? "Model: the real one, with your DEEPSEEK_API_KEY." : SCRIPTED);
+  return dsh.url;
+}
+
+Deno.exit(
+  await dev().catch((error) => {
+    console.error(`error: ${messageOf(error)}`);
+    return 1;
+  }),
+);

@@ -1,0 +1,26 @@
+// Log events in the shapes that a `Host` delivers, without `seq` and `time`.
+const text = (text) => ({ type: "text", text });
+
+export const turnStart = () => ({ type: "turn/start", data: {} });
+export const turnEnd = (reason = { kind: "completed" }) => ({ type: "turn/end", data: { reason } });
+export const user = (said, source = { kind: "user" }) => ({
+  type: "user/message",
+  data: { content: [text(said)], source },
+});
+export const reply = (said) => ({ type: "assistant/message", data: { message: { content: [text(said)] } } });
+export const toolCall = (callId, command) => ({
+  type: "tool/call",
+  data: { callId, name: "bash", arguments: JSON.stringify({ command }) },
+});
+export const toolResult = (toolCallId, output, isError = false) => ({
+  type: "tool/result",
+  data: { message: { toolCallId, isError, content: [text(output)] } },
+});
+
+/** DSH's paging: back from `beforeSeq` to the start of the `maxMessages`-th message, its chunks included. */
+export function pageOf(log, { beforeSeq = Infinity, maxMessages }) {
+  const older = log.filter(({ seq }) => seq < beforeSeq);
+  const oldest = older.filter(({ type }) => type.endsWith("/message")).at(-maxMessages);
+  const from = oldest ? (oldest.startedAfterSeq ?? oldest.seq - 1) + 1 : 0;
+  return { events: older.filter(({ seq }) => seq >= from), hasMore: from > 0 };
+}

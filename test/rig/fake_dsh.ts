@@ -1,0 +1,110 @@
+// A `Host` for what the real DSH cannot be made to do on cue: fail, stall, or hold 5,000 sessions.
+import { HostError } from "../../src/host/host.ts";
+import { pageOf } from "./events.ts";
+
+export function hostSession(sessionId, { title = `Title of ${sessionId}`, ...fields } = {}) {
+  const projections = { asOfSeq: 0, values: { title } };
+  return { sessionId, updatedAt: 1, running: false, blank: false, cwd: "/project", projections, ...fields };
+}
+
+export class FakeDsh {
+  /** What DSH was asked to do, in order. */
+  prompts = [];
+  answers = [];
+  /** A test puts a method here to replace it. It gets the usual one as its last argument. */
+  faults = {};
+  capabilities = { models: true, sessionManagement: true, projectSelection: true };
+  isUp = true;
+  #logs = new Map();
+  #asks = new Map();
+  #listener;
+  #end;
+
+  constructor(sessions = [hostSession("s1"), hostSession("s2")]) {
+    this.sessions = sessions;
+  }
+
+  connect() {
+    if (!this.isUp) return Promise.reject(new HostError("unreachable", "DSH is not running"));
+    const { promise: closed, resolve } = Promise.withResolvers();
+    this.#end = resolve;
+    const methods = {
+      page: (request) => pageOf(this.#logOf(request.sessionId), request),
+      prompt: (request) => void this.prompts.push(request),
+      answer: (eventId, value) => {
+        if (!this.#asks.has(eventId)) throw new HostError("not-found", "Already settled");
+        this.answers.push([eventId, value]);
+        this.settle(eventId);
+      },
+      attachment: () => ({ mediaType: "image/png", data: "AAAA" }),
+    };
+    const calls = Object.entries(methods).map(([name, usual]) => [
+      name,
+      async (...args) => await (this.faults[name] ?? usual)(...args, usual),
+    ]);
+    const watch = (listener) => {
+      this.#listener = listener;
+      listener({ type: "baseline", sessions: this.sessions, workspaces: [], archivedSessionIds: [] });
+      for (const ask of this.#asks.values()) listener({ type: "ask", ask });
+    };
+    const facts = { api: "fake", home: "/", capabilities: this.capabilities };
+    return Promise.resolve({ ...facts, closed, close: () => resolve("closed"), watch, ...Object.fromEntries(calls) });
+  }
+
+  goDown() {
+    this.isUp = false;
+    this.#listener = undefined;
+    this.#end("it went down");
+  }
+
+  emit(signal) {
+    this.#listener?.(signal);
+  }
+
+  /** Appends events to a session's log, and signals them. */
+  log(sessionId, ...events) {
+    const log = this.#logOf(sessionId);
+    for (const event of events) {
+      log.push({ ...event, seq: log.length, time: 1000 + log.length });
+      this.emit({ type: "event", sessionId, event: log.at(-1) });
+    }
+  }
+
+  /** Starts a reply. `say` streams a piece of it, and `finish` commits it as the given event. */
+  stream(sessionId) {
+    const startedAfterSeq = this.#logOf(sessionId).length - 1;
+    const frame = (frame) => this.emit({ type: "assistant-stream", sessionId, frame });
+    frame({ type: "start", startedAfterSeq });
+    return {
+      say: (text) => frame({ type: "chunk", time: 1, chunk: { type: "text-delta", text } }),
+      finish: (event) => {
+        this.log(sessionId, { ...event, startedAfterSeq });
+        frame({ type: "end" });
+      },
+    };
+  }
+
+  askApproval(sessionId, eventId, callId) {
+    this.#ask({ event: "approval/request", eventId, sessionId, toolName: "bash", callId });
+  }
+
+  askQuestion(sessionId, eventId, question = "Which?") {
+    const questions = [{ id: "q", question, multiSelect: false, options: [{ label: "A" }] }];
+    this.#ask({ event: "user-questions/request", eventId, sessionId, questions });
+  }
+
+  settle(eventId) {
+    this.#asks.delete(eventId);
+    this.emit({ type: "settled", eventId });
+  }
+
+  #ask(ask) {
+    this.#asks.set(ask.eventId, ask);
+    this.emit({ type: "ask", ask });
+  }
+
+  #logOf(id) {
+    if (!this.sessions.some(({ sessionId }) => sessionId === id)) throw new HostError("not-found", "No such session");
+    return this.#logs.getOrInsert(id, []);
+  }
+}

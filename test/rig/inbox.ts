@@ -1,0 +1,44 @@
+import { setTimeout as sleep } from "node:timers/promises";
+
+/** Only a test that is failing waits this long. */
+const PATIENCE_MS = 60_000;
+
+/** Things that arrive, each of which can be taken once. */
+export class Inbox {
+  /** Everything, taken or not, in the order of arrival. */
+  all = [];
+  #untaken = [];
+  #waiters = new Set();
+
+  put(item) {
+    this.all.push(item);
+    const waiter = this.#waiters.values().find(({ test }) => test(item));
+    if (!waiter) return void this.#untaken.push(item);
+    this.#waiters.delete(waiter);
+    clearTimeout(waiter.timer);
+    waiter.resolve(item);
+  }
+
+  /** The oldest item that passes `test` and has not been taken. */
+  take(test, what = String(test)) {
+    const index = this.#untaken.findIndex(test);
+    if (index >= 0) return Promise.resolve(this.#untaken.splice(index, 1)[0]);
+    const error = new Error(`Never got ${what}`);
+    return new Promise((resolve, reject) => {
+      const timer = setTimeout(() => {
+        error.message += `. The last to arrive: ${JSON.stringify(this.all.slice(-5)).slice(0, 3000)}`;
+        reject(error);
+      }, PATIENCE_MS);
+      this.#waiters.add({ test, resolve, timer });
+    });
+  }
+}
+
+/** The first truthy result of `probe`. */
+export async function eventually(probe) {
+  for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; await sleep(10)) {
+    const result = await probe();
+    if (result) return result;
+  }
+  throw new Error(`Never became true: ${probe}`);
+}

@@ -1,0 +1,178 @@
+// A v2 client, written from the spec and sharing no code with the bridge.
+import assert from "node:assert/strict";
+import { Buffer } from "node:buffer";
+import { createHash, generateKeyPairSync, sign, X509Certificate } from "node:crypto";
+import { once } from "node:events";
+import http from "node:http";
+import https from "node:https";
+import { text } from "node:stream/consumers";
+import { WebSocket } from "ws";
+import { Inbox } from "./inbox.ts";
+
+const b64 = (data) => Buffer.from(data).toString("base64url");
+const hash = (data) => createHash("sha256").update(data).digest("base64url");
+
+export function pinOf(socket) {
+  const { publicKey } = new X509Certificate(socket.getPeerCertificate().raw);
+  return `sha256:${hash(publicKey.export({ type: "spki", format: "der" }))}`;
+}
+
+export function sendId(ms = Date.now()) {
+  return `${ms}-${crypto.randomUUID()}`;
+}
+
+/** One HTTP request. An object `body` goes as JSON. */
+export async function call(url, { body, method = body ? "POST" : "GET", headers } = {}) {
+  const options = { method, headers: { "content-type": "application/json", ...headers }, rejectUnauthorized: false };
+  const request = (url.startsWith("https") ? https : http).request(url, { ...options, agent: false });
+  request.end(typeof body === "object" ? JSON.stringify(body) : body);
+  const [response] = await once(request, "response");
+  const pin = url.startsWith("https") ? pinOf(response.socket) : undefined;
+  return { status: response.statusCode, headers: response.headers, pin, body: JSON.parse(await text(response)) };
+}
+
+export class Phone {
+  #keys = generateKeyPairSync("ec", { namedCurve: "P-256" });
+  publicKey = this.#keys.publicKey.export({ type: "spki", format: "der" }).subarray(-65);
+  id = hash(this.publicKey);
+  #sockets = [];
+
+  /** `address()` is where the bridge listens now. */
+  constructor(address, name = "Test phone") {
+    this.address = address;
+    this.name = name;
+  }
+
+  pair(code, fields = {}) {
+    const body = { v: 2, code, publicKey: b64(this.publicKey), deviceName: this.name, appVersion: "1.0", ...fields };
+    return call(`${this.address()}/phone/pair`, { body });
+  }
+
+  proof(challenge, fields = {}) {
+    const proof = { ...challenge, deviceId: this.id, deviceName: this.name, appVersion: "1.0", ...fields };
+    const signed = `deeppilot-auth-v2\ndevice-id:${b64(proof.deviceId)}\nnonce:${proof.nonce}\n` +
+      `audience:${b64(proof.audience)}\nissued-at:${proof.issuedAt}\nexpires-at:${proof.expiresAt}\n` +
+      `device-name:${b64(proof.deviceName)}\napp-version:${b64(proof.appVersion)}\n` +
+      `resume-cursor:${proof.resumeCursor ?? "-"}`;
+    return { ...proof, signature: b64(sign("sha256", Buffer.from(signed), this.#keys.privateKey)) };
+  }
+
+  /** A socket that has its `challenge`. */
+  async dial(options = {}) {
+    const socket = new PhoneSocket(`${this.address()}/phone?at=test`, options);
+    this.#sockets.push(socket);
+    await once(socket.ws, "open");
+    socket.challenge = await socket.next("s2c.auth.challenge");
+    return socket;
+  }
+
+  /** A socket that has its `welcome`. `fields` go into the proof. */
+  async connect(fields = {}) {
+    const socket = await this.dial();
+    socket.send("c2s.auth.prove", this.proof(socket.challenge, fields));
+    socket.welcome = await socket.next("s2c.welcome");
+    return socket;
+  }
+
+  /** Fails if any frame broke a rule that holds for all of them. */
+  async [Symbol.asyncDispose]() {
+    await Promise.all(this.#sockets.map((socket) => socket.drop()));
+    for (const socket of this.#sockets) assert.deepEqual(socket.violations, []);
+  }
+}
+
+class PhoneSocket {
+  violations = [];
+  maxFrameBytes = 1024 * 1024;
+  #inbox = new Inbox();
+  #highestSeq = -1;
+
+  constructor(url, options) {
+    this.ws = new WebSocket(url, { rejectUnauthorized: false, ...options });
+    this.ws.on("upgrade", (response) => this.stream = response.socket).on("error", () => {});
+    this.ws.on("message", (data, isBinary) => {
+      const frame = JSON.parse(data);
+      if (isBinary || frame.v !== 2) this.violations.push(`${frame.type} is not a v2 text frame`);
+      if (data.length > this.maxFrameBytes) this.violations.push(`${frame.type} takes ${data.length} bytes`);
+      if (frame.seq <= this.#highestSeq) this.violations.push(`${frame.type} is out of order`);
+      this.#highestSeq = frame.seq ?? this.#highestSeq;
+      this.#inbox.put(frame);
+    });
+    /** Resolves to the close code and reason. */
+    this.closed = new Promise((resolve) => this.ws.on("close", (code, reason) => resolve([code, String(reason)])));
+  }
+
+  get frames() {
+    return this.#inbox.all;
+  }
+
+  /** What the apps save: the highest seq, or the welcome's cursor if the connection was not resumed. */
+  get cursor() {
+    return Math.max(this.#highestSeq, this.welcome.resumed ? -1 : this.welcome.cursor);
+  }
+
+  /** The payloads of one type so far. */
+  got(type) {
+    return this.frames.filter((frame) => frame.type === type).map(({ payload }) => payload);
+  }
+
+  send(type, payload, id) {
+    this.ws.send(JSON.stringify({ v: 2, type, id, ts: Date.now(), payload }));
+  }
+
+  /** The whole frame that answers. */
+  request(type, payload) {
+    const id = crypto.randomUUID();
+    this.send(type, payload, id);
+    return this.#inbox.take((frame) => frame.id === id, `an answer to ${type}`);
+  }
+
+  /** The payload of an answer that must have `replyType`. */
+  async ask(type, payload, replyType = "s2c.ack") {
+    const reply = await this.request(type, payload);
+    assert.equal(reply.type, replyType, `${type} got ${JSON.stringify(reply).slice(0, 500)}`);
+    return reply.payload;
+  }
+
+  /** The error code of a request that must fail. */
+  async refusal(type, payload) {
+    return (await this.ask(type, payload, "s2c.error")).code;
+  }
+
+  async next(type, test = (_) => true) {
+    return (await this.#inbox.take((frame) => frame.type === type && test(frame.payload), `${type} ${test}`)).payload;
+  }
+
+  event(sessionId, kind, test = (_) => true) {
+    return this.next("s2c.session.event", (p) => p.sessionId === sessionId && p.kind === kind && test(p.data));
+  }
+
+  /** The next summary of a session that a delta brings. */
+  async summary(sessionId, test = (_) => true) {
+    const find = ({ upserted }) => upserted.find((summary) => summary.id === sessionId && test(summary));
+    return find(await this.next("s2c.sessions.delta", find));
+  }
+
+  open(sessionId, tailCount) {
+    return this.ask("c2s.session.open", { sessionId, tailCount }, "s2c.session.tail");
+  }
+
+  async list() {
+    return (await this.ask("c2s.sessions.list", {}, "s2c.sessions.snapshot")).sessions;
+  }
+
+  pending() {
+    return this.ask("c2s.pending.list", {}, "s2c.pending.snapshot");
+  }
+
+  /** Once this resolves, everything that the bridge sent before it has arrived. */
+  sync() {
+    return this.ask("c2s.ping", {}, "s2c.pong");
+  }
+
+  /** Cuts the link without a close frame. */
+  drop() {
+    this.ws.terminate();
+    return this.closed;
+  }
+}
