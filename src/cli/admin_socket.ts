@@ -4,7 +4,7 @@ import { Buffer } from "node:buffer";
 import { once } from "node:events";
 import { rmSync } from "node:fs";
 import { createServer, type IncomingMessage, request } from "node:http";
-import { connect } from "node:net";
+import { Socket } from "node:net";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { sha256 } from "../runtime/bytes.ts";
@@ -39,11 +39,11 @@ export async function serveAdmin<T extends Api<T>>(dataDir: string, api: T): Pro
   }, { overrideGlobalObjects: false }));
   const removeFile = () => rmSync(join(dataDir, SOCKET), { force: true });
   removeFile();
-  await once(atSocket(dataDir, (path) => server.listen(path)), "listening");
+  await atSocket(dataDir, (path) => once(server.listen(path), "listening"));
   return {
     close() {
       server.closeAllConnections();
-      atSocket(dataDir, () => server.close());
+      server.close();
       removeFile();
     },
   };
@@ -53,8 +53,8 @@ export async function serveAdmin<T extends Api<T>>(dataDir: string, api: T): Pro
 export async function callAdmin(dataDir: string, method: string, argument: unknown): Promise<unknown> {
   let response: IncomingMessage;
   try {
-    const socket = atSocket(dataDir, (path) => connect(path));
-    await once(socket, "connect");
+    const socket = new Socket();
+    await atSocket(dataDir, (path) => once(socket.connect(path), "connect"));
     response = await new Promise((resolve, reject) => {
       const signal = AbortSignal.timeout(TIMEOUT_MS);
       request({ createConnection: () => socket, method: "POST", path: `/${method}`, signal }, resolve)
@@ -70,16 +70,16 @@ export async function callAdmin(dataDir: string, method: string, argument: unkno
   return result;
 }
 
-/** Runs `use`, which must bind or connect before it returns, with an address for the socket. */
-function atSocket<T>(dataDir: string, use: (path: string) => T): T {
-  if (Deno.build.os === "windows") return use(`\\\\.\\pipe\\dsh-bridge-${sha256(dataDir)}`);
+/** Binds or connects at the socket's address. A directory whose path is too long for one is reached through a link. */
+async function atSocket<T>(dataDir: string, use: (path: string) => Promise<T>): Promise<T> {
+  if (Deno.build.os === "windows") return await use(`\\\\.\\pipe\\dsh-bridge-${sha256(dataDir)}`);
   const path = join(dataDir, SOCKET);
-  if (Buffer.byteLength(path) <= MAX_SOCKET_PATH_BYTES) return use(path);
-  const before = Deno.cwd();
-  Deno.chdir(dataDir);
+  if (Buffer.byteLength(path) <= MAX_SOCKET_PATH_BYTES) return await use(path);
+  const shortcut = await Deno.makeTempDir();
   try {
-    return use(SOCKET);
+    await Deno.symlink(dataDir, join(shortcut, "d"));
+    return await use(join(shortcut, "d", SOCKET));
   } finally {
-    Deno.chdir(before);
+    await Deno.remove(shortcut, { recursive: true });
   }
 }

@@ -1,0 +1,141 @@
+import assert from "node:assert/strict";
+import { statSync } from "node:fs";
+import { join } from "node:path";
+import jsQR from "jsqr";
+import project from "../../deno.json" with { type: "json" };
+import { commands, LOOPBACK, NO_DSH, startCommand, tempDir } from "../rig/cli.ts";
+import { Phone } from "../rig/phone.ts";
+
+/** Reads a QR code as a camera would see it in a terminal with light text. */
+function scan(text) {
+  const lines = text.split("\n").filter((line) => /^[█▀▄ ]+$/.test(line));
+  const modules = lines.flatMap((line) => ["█▀", "█▄"].map((lit) => [...line].map((cell) => lit.includes(cell))));
+  const pixels = modules.flatMap((row) => Array(4).fill(row.flatMap((lit) => Array(16).fill(lit ? 255 : 0))).flat());
+  const image = [Uint8ClampedArray.from(pixels), modules[0].length * 4, modules.length * 4];
+  return jsQR(...image, { inversionAttempts: "dontInvert" })?.data;
+}
+
+Deno.test("the commands, on a running bridge", async (t) => {
+  using dir = tempDir();
+  // Longer than a socket address can be.
+  const cli = commands(join(dir.path, `data 数据 ${"d".repeat(100)}`));
+  await using bridge = await cli.serve();
+  await using phone = await cli.pairPhone("Ann's \x1b[31mphone");
+
+  await t.step("the data directory is private, and a second bridge is refused", async () => {
+    assert.equal(statSync(cli.dataDir).mode & 0o777, 0o700);
+    const { code, stderr } = await cli.run("serve", "--dsh-url", NO_DSH, ...LOOPBACK);
+    assert.deepEqual([code, /Another bridge is already using/.test(stderr)], [1, true]);
+  });
+
+  await t.step("a port that is taken stops the start with its number", async () => {
+    const { port } = new URL(bridge.url);
+    const other = commands(join(dir.path, "other"));
+    const { code, stderr } = await other.run("serve", "--dsh-url", NO_DSH, ...LOOPBACK, "--port", port);
+    assert.deepEqual([code, stderr.includes(`port ${port} of 127.0.0.1: it is already in use`)], [1, true]);
+  });
+
+  await t.step("status says where the bridge is and why DSH is not there", async () => {
+    assert.partialDeepStrictEqual(await cli.json("status"), {
+      running: true,
+      pid: bridge.pid,
+      url: bridge.url,
+      dsh: { url: NO_DSH, connected: false, error: `DSH is not running at ${NO_DSH}` },
+      devices: { paired: 1, online: 0 },
+    });
+    assert.match((await cli.run("status")).stdout, /DSH +\S+, not connected: DSH is not running/);
+  });
+
+  await t.step("pair --qr shows a code that scans as its link", async () => {
+    const { stdout } = await cli.run("pair", "--qr");
+    assert.equal(scan(stdout), /^deeppilot:\S+/m.exec(stdout)[0]);
+    const { link } = await cli.json("pair", "--qr");
+    assert.match(link, /^deeppilot:/);
+  });
+
+  await t.step("pair --wait says which device paired, and --scopes bounds what it gets", async () => {
+    await using waiting = startCommand(["pair", "--wait", "--scopes", "prompt.send, sessions.read"], {
+      env: { BRIDGE_DATA_DIR: cli.dataDir, BRIDGE_JSON: "0" },
+    });
+    const [, code] = await waiting.printed(/^deeppilot:\S+&c=([\w-]+)&/m);
+    const tablet = new Phone(() => bridge.url, "Tablet");
+    assert.deepEqual((await tablet.pair(code)).body.scopes, ["sessions.read", "prompt.send"]);
+    const result = await waiting.exited;
+    assert.deepEqual([result.code, result.stdout.endsWith(`Paired with Tablet (${tablet.id}).\n`)], [0, true]);
+    assert(!bridge.output.stderr.includes(code));
+  });
+
+  await t.step("devices lists them, with names as plain text", async () => {
+    await phone.connect();
+    assert.deepEqual((await cli.json("devices")).map(({ deviceName, online }) => [deviceName, online]), [
+      ["Ann's [31mphone", true],
+      ["Tablet", false],
+    ]);
+    assert.match((await cli.run("devices")).stdout, /Last seen +online now/);
+  });
+
+  await t.step("devices scopes, pause and resume act on open sockets at once", async () => {
+    const first = await phone.connect();
+    assert.equal((await cli.run("devices", "scopes", phone.id, "sessions.read", "prompt.send")).code, 0);
+    assert.equal((await first.closed)[0], 1012);
+    const second = await phone.connect();
+    assert.deepEqual(second.welcome.scopes, ["sessions.read", "prompt.send"]);
+    await cli.run("pause");
+    assert.equal((await second.closed)[0], 1013);
+    assert.match((await cli.run("pair")).stderr, /paused/);
+    await cli.run("resume");
+    await phone.connect();
+  });
+
+  await t.step("devices revoke takes any id, whatever flag it looks like", async () => {
+    for (const start of ["-", "-h", "-V", "--"]) {
+      const { code, stderr } = await cli.run("devices", "revoke", start.padEnd(43, "x"));
+      assert.deepEqual([code, /No paired device has the id/.test(stderr)], [1, true]);
+    }
+    await using odd = Iterator.from({ next: () => ({ value: new Phone(() => bridge.url) }) }).find(({ id }) =>
+      id[0] === "-"
+    );
+    await odd.pair((await cli.json("pair")).code);
+    const socket = await odd.connect();
+    const { code } = await startCommand(["devices", "--data-dir", cli.dataDir, "revoke", odd.id]).exited;
+    assert.deepEqual([code, await socket.closed], [0, [4401, "device revoked"]]);
+  });
+
+  await t.step("SIGTERM tells the phones and exits 0, and then a device can still be revoked", async () => {
+    const socket = await phone.connect();
+    assert.partialDeepStrictEqual(await bridge.stop(), { code: 0, stdout: "" });
+    assert.deepEqual(await socket.closed, [1001, "server stopping"]);
+    const status = await cli.run("status", "--json");
+    assert.deepEqual([status.code, JSON.parse(status.stdout).running], [1, false]);
+    assert.match((await cli.run("pair")).stderr, /No bridge is running/);
+    assert.equal((await cli.json("devices", "revoke", phone.id.slice(0, 8))).deviceId, phone.id);
+    assert.deepEqual((await cli.json("devices")).map(({ deviceName }) => deviceName), ["Tablet"]);
+  });
+});
+
+Deno.test("--version and --help exit 0", async () => {
+  assert.deepEqual(await startCommand(["--version"]).exited, { code: 0, stdout: `${project.version}\n`, stderr: "" });
+  const { code, stdout } = await startCommand(["--help"]).exited;
+  assert.equal(code, 0);
+  for (const name of ["serve", "pair", "devices", "pause", "resume", "status"]) assert(stdout.includes(`\n  ${name} `));
+});
+
+Deno.test("misuse exits 2 with the cause, and repeats no token", async () => {
+  using dir = tempDir();
+  const serve = ["serve", "--dsh-url", NO_DSH, ...LOOPBACK];
+  const cases = [
+    [["sevre"], /unknown command/],
+    [["status", "--jsno"], /unknown option/],
+    [["devices", "revok", "x"], /revok/],
+    [["devices", "scopes", "id", "everything"], /The scopes are sessions\.read/],
+    [[...serve, "--port", "70000"], /0 to 65535/],
+    [[...serve, "--public-url", "http://127.0.0.1"], /https/],
+    [[...serve, "--dsh-url", "ftp://127.0.0.1/?token=secret"], /dsh web/],
+  ];
+  for (const [args, cause] of cases) {
+    const { code, stdout, stderr } = await commands(dir.path).run(...args);
+    assert.deepEqual([code, stdout], [2, ""]);
+    assert.match(stderr, cause);
+    assert.doesNotMatch(stderr, /secret/);
+  }
+});

@@ -1,0 +1,23 @@
+import assert from "node:assert/strict";
+import { parseDshUrl, parsePublicUrl } from "../../src/cli/flags.ts";
+
+Deno.test("DSH's address is taken as people paste or type it", () => {
+  const typed = [
+    "http://127.0.0.1:3080/",
+    "127.0.0.1:3080",
+    " dsh web: http://127.0.0.1:3080/?token=t\r\n",
+    "HTTP://127.0.0.1:3080/#/s",
+  ];
+  for (const text of typed) assert.equal(parseDshUrl(text), "http://127.0.0.1:3080");
+  for (const text of ["", "3080", "http://", "ws://127.0.0.1:3080"]) assert.throws(() => parseDshUrl(text), /dsh web/);
+});
+
+Deno.test("a public address is one that the apps can use", () => {
+  for (const text of ["https://mac.example/", "mac.example", "wss://MAC.example:443 "]) {
+    assert.equal(parsePublicUrl(text).origin, "https://mac.example");
+  }
+  assert.throws(() => parsePublicUrl("http://mac.example"), /https/);
+  for (const text of ["mac.example/bridge", "https://me@mac.example"]) {
+    assert.throws(() => parsePublicUrl(text), /host and port only/);
+  }
+});
