@@ -61,7 +61,11 @@ function lastParagraph(markdown: string): string | undefined {
 }
 
 function paragraphs(markdown: string): string[] {
-  return Lexer.lex(markdown).map((token) => plain([token]).trim()).filter(Boolean);
+  try {
+    return Lexer.lex(markdown).map((token) => plain([token]).trim()).filter(Boolean);
+  } catch {
+    return [markdown]; // nested deeper than the stack goes
+  }
 }
 
 function plain(tokens: Token[]): string {

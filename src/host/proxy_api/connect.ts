@@ -5,7 +5,7 @@ import { z } from "zod";
 import { parseJson } from "../../runtime/bytes.ts";
 import { type Clock, MINUTE, SECOND } from "../../runtime/clock.ts";
 import { messageOf } from "../../runtime/text.ts";
-import type { Host } from "../host.ts";
+import { type Host, HostError, isHostError } from "../host.ts";
 import { HostSession, type SessionEvent, Workspace } from "../shapes.ts";
 import { ProxyApiHost } from "./adapter.ts";
 import { Frame } from "./frames.ts";
@@ -26,7 +26,10 @@ export async function connectProxyApi(origin: string, clock: Clock, signal: Abor
   const rpc = new Rpc(origin, closed);
   const describe = () => rpc.call("host.describe", {}, { returns: Description });
   try {
-    const { home } = await describe();
+    const { home } = await describe().catch((error) => {
+      if (isHostError(error, "unreachable")) throw error;
+      throw new HostError("unreachable", `What listens at ${origin} is not DSH, or has hung (${messageOf(error)})`);
+    });
     const host = new ProxyApiHost({ rpc, home, clock, closed, end });
 
     // Sockets first: DSH does not replay, so whatever changes while the lists are read must already be heard.
@@ -36,8 +39,13 @@ export async function connectProxyApi(origin: string, clock: Clock, signal: Abor
       socket.on("error", (error) => end(error.message)).on("close", () => end("it closed its event stream"));
       socket.on("message", (data) => {
         const frame = Frame.safeParse(parseJson(String(data))).data;
-        if (frame?.payload.type === "stream/error") end("its event stream failed");
-        else if (frame) host.accept(frame);
+        if (frame?.payload.type === "stream/error") return end("its event stream failed");
+        try {
+          if (frame) host.accept(frame);
+        } catch (error) {
+          // The picture may now be wrong. Connecting again rebuilds it, and tells the phones to resync.
+          end(`the bridge failed on one of its events: ${messageOf(error)}`);
+        }
       });
       return once(socket, "open");
     }));

@@ -97,7 +97,7 @@ function refusal(status: number | undefined, method: string): HostError {
     );
   }
   if (status === 403) return new HostError("unreachable", "DSH only answers at a loopback address such as 127.0.0.1");
-  if (status === 404) return new HostError("unsupported", `This DSH has no ${method}`);
+  if (status === 404) return new HostError("unsupported", `DSH does not know the call ${method}`);
   return new HostError("uncertain", `DSH answered ${method} with HTTP ${status}`);
 }
 

@@ -1,0 +1,109 @@
+// Faults of the transport, which the real DSH cannot be made to show on cue.
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { WebSocketServer } from "ws";
+import { connectProxyApi } from "../../src/host/proxy_api/connect.ts";
+import { NO_DSH } from "../rig/cli.ts";
+import { fakeClock } from "../rig/clock.ts";
+import { Inbox } from "../rig/inbox.ts";
+
+const PROMPT = { requestId: "r", sessionId: "s", mode: "queue", content: [] };
+
+/** `methods` holds each call's value, or a function that handles the response itself. */
+async function startStandIn(overrides = {}) {
+  const methods = {
+    "host.describe": { home: "/" },
+    "session.list": { items: [] },
+    "workspace.list": { items: [], archivedSessionIds: [] },
+    ...overrides,
+  };
+  const server = createServer((request, response) => {
+    const value = methods[request.url.replace("/api/", "")];
+    if (typeof value === "function") value(response);
+    else response.end(JSON.stringify({ result: { ok: true, value } }));
+  });
+  const sockets = {};
+  new WebSocketServer({ server }).on("connection", (socket, { url }) => sockets[url.split(".")[1]] = socket);
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const [clock, stop, signals] = [fakeClock(), new AbortController(), new Inbox()];
+  return {
+    methods,
+    sockets,
+    clock,
+    signals,
+    async connect() {
+      const host = await connectProxyApi(`http://127.0.0.1:${server.address().port}`, clock, stop.signal);
+      host.watch((signal) => signals.put(signal));
+      return host;
+    },
+    push: (name, payload) => sockets[name].send(JSON.stringify({ rpcId: "r", payload })),
+    [Symbol.dispose]() {
+      stop.abort();
+      server.close();
+      server.closeAllConnections();
+    },
+  };
+}
+
+Deno.test("a failure to connect names its cause", async () => {
+  await assert.rejects(connectProxyApi(NO_DSH, fakeClock(), new AbortController().signal), /DSH is not running at/);
+  const causes = [[401, /asks for a login/], [403, /loopback/], [404, /is not DSH/], [200, /is not DSH/]];
+  for (const [status, cause] of causes) {
+    using dsh = await startStandIn({ "host.describe": (response) => response.writeHead(status).end("<html>") });
+    await assert.rejects(dsh.connect(), cause);
+  }
+});
+
+Deno.test("a prompt whose answer is lost or unreadable is uncertain, never refused", async () => {
+  using dsh = await startStandIn();
+  const host = await dsh.connect();
+  const endings = [
+    (response) => response.destroy(),
+    (response) => response.write("{", () => response.destroy()),
+    (response) => response.writeHead(500).end(),
+    (response) => response.end(JSON.stringify({ result: { ok: false, error: { code: "internal", message: "?" } } })),
+  ];
+  for (const ending of endings) {
+    dsh.methods["session.prompt"] = ending;
+    await assert.rejects(host.prompt(PROMPT), { kind: "uncertain" });
+  }
+});
+
+Deno.test("the connection ends when either socket does, when a stream fails, or when a probe fails", async () => {
+  const faults = [
+    (dsh) => dsh.sockets.mux.terminate(),
+    (dsh) => dsh.sockets.host.close(),
+    (dsh) => dsh.push("mux", { type: "stream/error" }),
+    (dsh) => {
+      dsh.methods["host.describe"] = (response) => response.destroy();
+      dsh.clock.tick(15_000);
+    },
+  ];
+  for (const fault of faults) {
+    using dsh = await startStandIn({ "session.prompt": () => fault(dsh) });
+    const host = await dsh.connect();
+    await assert.rejects(host.prompt(PROMPT), { kind: "uncertain" });
+    assert.match(await host.closed, /stream|broke/);
+  }
+});
+
+Deno.test("a fault while handling a frame ends the connection, not the process", async () => {
+  using dsh = await startStandIn();
+  const host = await dsh.connect();
+  host.watch(() => assert.fail("a bug"));
+  dsh.push("host", { type: "host/workspace-removed", workspaceId: "w" });
+  assert.match(await host.closed, /a bug/);
+});
+
+Deno.test("unknown frames are skipped, and `running: false` does not overtake the end of the reply", async () => {
+  using dsh = await startStandIn();
+  await dsh.connect();
+  dsh.sockets.host.send("not json");
+  dsh.push("host", { type: "host/novelty" });
+  dsh.push("host", { type: "host/session-status", sessionId: "s", running: false });
+  dsh.push("host", { type: "host/workspace-removed", workspaceId: "w" });
+  await dsh.signals.take(({ type }) => type === "workspace-remove");
+  dsh.clock.tick(1000);
+  assert.deepEqual(dsh.signals.all.map(({ type }) => type), ["baseline", "workspace-remove", "status"]);
+});
