@@ -1,3 +1,4 @@
+import { createPrivateKey, X509Certificate } from "node:crypto";
 import { z } from "zod";
 
 /**
@@ -12,7 +13,7 @@ export const RECORDS = {
   /** The host id that phones know this bridge by. */
   audience: z.string(),
   /** Both in PEM. */
-  tls: z.object({ key: z.string(), cert: z.string() }),
+  tls: z.object({ key: z.string(), cert: z.string() }).refine(isKeyPair),
   paused: z.boolean(),
   /** By device id. */
   device: z.looseObject({
@@ -54,3 +55,11 @@ export const RECORDS = {
 
 export type Kind = keyof typeof RECORDS;
 export type Stored<K extends Kind> = z.infer<typeof RECORDS[K]>;
+
+function isKeyPair({ key, cert }: { key: string; cert: string }): boolean {
+  try {
+    return new X509Certificate(cert).checkPrivateKey(createPrivateKey(key));
+  } catch {
+    return false;
+  }
+}
