@@ -101,7 +101,6 @@ export class BoundedSocket {
     if (this.closing.aborted) return;
     this.#cancelIdle?.();
     this.#cancelIdle = this.#clock.after(this.#limits.idleMs, () => this.close(1001, "idle"));
-    this.#checkBacklog(); // `ws` answers pings by itself
   }
 
   #checkBacklog(): void {

@@ -1,10 +1,13 @@
-/** The rows that an app shows for a session after these frames, by the rules that the Android app follows. */
+/** The rows that an app shows for a session after these frames, after the manner of the Android app. */
 export function screenOf(frames, sessionId) {
   let rows = [];
   const put = (row) => rows = [...rows.filter(({ seq }) => seq !== row.seq), structuredClone(row)];
   for (const { type, payload } of frames) {
     if (payload.sessionId !== sessionId) continue;
-    if (type === "s2c.session.tail") rows = structuredClone(payload.messages);
+    if (type === "s2c.session.tail") {
+      rows = rows.filter(({ seq }) => seq < payload.oldestSeq || seq > (payload.messages.at(-1)?.seq ?? -1));
+      payload.messages.forEach(put);
+    }
     if (type !== "s2c.session.event") continue;
     const { kind, seq, data } = payload;
     if (kind === "message.start" || kind === "tool.start") put(data);

@@ -1,0 +1,172 @@
+import assert from "node:assert/strict";
+import { HostError } from "../../src/host/host.ts";
+import { Journal } from "../../src/phone/journal.ts";
+import { Store } from "../../src/store/store.ts";
+import { tempDir } from "../rig/cli.ts";
+import { fakeClock } from "../rig/clock.ts";
+import { turnEnd, turnStart } from "../rig/events.ts";
+import { eventually } from "../rig/inbox.ts";
+import { startLab } from "../rig/lab.ts";
+import { sendId } from "../rig/phone.ts";
+
+const MINUTE = 60_000;
+const WEEK = 7 * 24 * 60 * MINUTE;
+
+const send = (socket, clientSendId, more) =>
+  socket.ask("c2s.session.sendPrompt", { sessionId: "s1", text: "hello", clientSendId, ...more });
+const query = (socket, clientSendId, sessionId = "s1") =>
+  socket.ask("c2s.session.delivery", { sessionId, clientSendId });
+
+/** A journal on a real store. `send` returns the status, and `ran` counts dispatches. */
+async function openJournal(dir, clock) {
+  const store = await Store.open(dir.path);
+  const journal = await Journal.load({ store, clock, log: { warn() {} } });
+  const rig = {
+    store,
+    ran: 0,
+    send: async (clientSendId, dispatch = () => Promise.resolve(rig.ran++)) =>
+      (await journal.send({ deviceId: "d", sessionId: "s", clientSendId }, "digest", dispatch)).status,
+    [Symbol.asyncDispose]: () => store.close(),
+  };
+  return rig;
+}
+
+Deno.test("an id belongs to one device and one content", async () => {
+  await using lab = await startLab();
+  const [socket, other, id] = [await lab.connect(), await lab.connect(), sendId(lab.clock.now())];
+  assert.deepEqual(await query(socket, id), { clientSendId: id, status: "notFound" });
+  const receipt = await send(socket, id);
+  assert.equal(receipt.status, "accepted");
+  const changes = [{ text: "other" }, { sessionId: "s2" }, { images: [{ mediaType: "image/png", data: "AAAA" }] }];
+  for (const change of changes) {
+    assert.partialDeepStrictEqual(await send(socket, id, change), { status: "rejected", code: "E_PROTOCOL" });
+  }
+  assert.deepEqual(await query(socket, id), receipt);
+  assert.equal((await send(socket, id.toUpperCase())).userSeq, receipt.userSeq);
+  assert.equal((await query(other, id)).status, "notFound");
+  assert.equal((await send(other, id, { sessionId: "s2" })).status, "accepted");
+  assert.deepEqual(lab.dsh.prompts.map(({ sessionId }) => sessionId), ["s1", "s2"]);
+});
+
+Deno.test("a retry gets its receipt even while the session is busy or DSH is down", async () => {
+  await using lab = await startLab();
+  const [socket, id] = [await lab.connect(), sendId(lab.clock.now())];
+  const receipt = await send(socket, id);
+  lab.dsh.log("s1", turnStart());
+  assert.deepEqual(await send(socket, id), receipt);
+  await lab.dshDown();
+  assert.deepEqual(await send(socket, id), receipt);
+  assert.equal(lab.dsh.prompts.length, 1);
+});
+
+Deno.test("a send that was refused stays refused, so a late copy cannot run behind the user's back", async () => {
+  await using lab = await startLab();
+  const [socket, id] = [await lab.connect(), sendId(lab.clock.now())];
+  lab.dsh.log("s1", turnStart());
+  assert.partialDeepStrictEqual(await send(socket, id), { status: "rejected", code: "E_BUSY" });
+  lab.dsh.log("s1", turnEnd());
+  assert.deepEqual(await send(socket, id), { clientSendId: id, status: "rejected", code: "E_BUSY" });
+  assert.deepEqual(lab.dsh.prompts, []);
+});
+
+Deno.test("of two prompts sent at once to an idle session, one is refused", async () => {
+  await using lab = await startLab();
+  const sockets = [await lab.connect(), await lab.connect()];
+  const receipts = await Promise.all(sockets.map((socket) => send(socket, sendId(lab.clock.now()))));
+  assert.deepEqual(receipts.map(({ status, code }) => code ?? status).sort(), ["E_BUSY", "accepted"]);
+  // DSH took the prompt and never started a turn.
+  lab.clock.tick(5000);
+  assert.equal((await send(sockets[0], sendId(lab.clock.now()))).status, "accepted");
+});
+
+Deno.test("a send whose answer was lost is unknown for good, and is never sent again", async () => {
+  await using lab = await startLab();
+  lab.dsh.faults.prompt = (request, usual) => {
+    usual(request);
+    throw new HostError("uncertain", "The connection to DSH broke");
+  };
+  const [phone, id] = [await lab.pairPhone(), sendId(lab.clock.now())];
+  assert.equal((await send(await phone.connect(), id)).status, "unknown");
+  await lab.restart();
+  const socket = await phone.connect();
+  assert.deepEqual([(await send(socket, id)).status, (await query(socket, id)).status], ["unknown", "unknown"]);
+  assert.equal(lab.dsh.prompts.length, 1);
+});
+
+Deno.test("a send goes on when its socket drops, and the next socket gets the receipt", async () => {
+  await using lab = await startLab();
+  const slow = Promise.withResolvers();
+  lab.dsh.faults.prompt = (request, usual) => (usual(request), slow.promise);
+  const [phone, clientSendId] = [await lab.pairPhone(), sendId(lab.clock.now())];
+  const first = await phone.connect();
+  first.send("c2s.session.sendPrompt", { sessionId: "s1", text: "hello", clientSendId });
+  await eventually(() => lab.dsh.prompts.length);
+  await first.drop();
+  const second = await phone.connect();
+  const receipts = [query(second, clientSendId), send(second, clientSendId)];
+  await second.sync();
+  slow.resolve();
+  assert.deepEqual((await Promise.all(receipts)).map(({ status }) => status), ["accepted", "accepted"]);
+  assert.equal(lab.dsh.prompts.length, 1);
+});
+
+Deno.test("the id is on disk, as unknown, before the prompt is dispatched", async () => {
+  using dir = tempDir();
+  const clock = fakeClock();
+  await using journal = await openJournal(dir, clock);
+  let onDisk;
+  await journal.send(sendId(clock.now()), async () => onDisk = await journal.store.list("send"));
+  assert.deepEqual([...onDisk.values()], [{ sessionId: "s", digest: "digest", status: "unknown" }]);
+});
+
+Deno.test("a prompt that cannot be journalled is not dispatched", async () => {
+  using dir = tempDir();
+  const clock = fakeClock();
+  await using journal = await openJournal(dir, clock);
+  journal.store.commit = () => Promise.reject(new Error("disk full"));
+  assert.deepEqual([await journal.send(sendId(clock.now())), journal.ran], ["unknown", 0]);
+});
+
+Deno.test("an id may be seven days old or five minutes early, and no more", async () => {
+  using dir = tempDir();
+  const clock = fakeClock();
+  await using journal = await openJournal(dir, clock);
+  const statuses = [-WEEK - 1, -WEEK, 5 * MINUTE, 5 * MINUTE + 1].map((ms) => journal.send(sendId(clock.now() + ms)));
+  assert.deepEqual(await Promise.all(statuses), ["expired", "accepted", "accepted", "rejected"]);
+  assert.equal(journal.ran, 2);
+});
+
+Deno.test("a pruned id cannot run again when the clock is set back", async () => {
+  using dir = tempDir();
+  const clock = fakeClock();
+  const id = sendId(clock.now());
+  {
+    await using journal = await openJournal(dir, clock);
+    await journal.send(id);
+    clock.jump(WEEK + 1);
+    await journal.send(sendId(clock.now()));
+    assert.equal((await journal.store.list("send")).size, 1);
+  }
+  clock.jump(-WEEK);
+  await using journal = await openJournal(dir, clock);
+  assert.deepEqual([await journal.send(id), journal.ran], ["expired", 0]);
+  assert.equal(await journal.send(sendId(clock.now())), "accepted");
+});
+
+Deno.test("at 10,000 sends a new one is refused and none is forgotten, until some expire", async () => {
+  using dir = tempDir();
+  const clock = fakeClock();
+  const ids = Array.from({ length: 9_999 }, () => sendId(clock.now()));
+  const store = await Store.open(dir.path);
+  const value = { sessionId: "s", digest: "digest", status: "accepted" };
+  for (let i = 0; i < ids.length; i += 1000) {
+    await store.commit(...ids.slice(i, i + 1000).map((id) => ({ kind: "send", id: `${id} d`, value })));
+  }
+  await store.close();
+  await using journal = await openJournal(dir, clock);
+  const fresh = () => journal.send(sendId(clock.now()));
+  assert.deepEqual([await fresh(), await fresh(), await journal.send(ids[0])], ["accepted", "rejected", "accepted"]);
+  assert.equal(journal.ran, 1);
+  clock.jump(WEEK + 1);
+  assert.equal(await fresh(), "accepted");
+});

@@ -1,0 +1,72 @@
+import assert from "node:assert/strict";
+import * as fc from "fast-check";
+import { Hub } from "../../src/phone/hub.ts";
+import { PushLog } from "../../src/phone/push_log.ts";
+import { Ring } from "../../src/phone/ring.ts";
+import { SCOPES } from "../../src/phone/wire.ts";
+import { fakeClock } from "../rig/clock.ts";
+
+const Step = fc.oneof(
+  { weight: 6, arbitrary: fc.record({ do: fc.constant("token"), sessionId: fc.constantFrom("open", "other") }) },
+  { weight: 2, arbitrary: fc.record({ do: fc.constant("clear") }) },
+  { weight: 2, arbitrary: fc.record({ do: fc.constant("deliver"), count: fc.nat(4) }) },
+  { weight: 2, arbitrary: fc.record({ do: fc.constant("cut"), noticed: fc.boolean() }) },
+  { weight: 2, arbitrary: fc.record({ do: fc.constant("connect") }) },
+);
+
+Deno.test("through any cuts, a phone gets every frame once and in order, or is told that it did not", async () => {
+  const outcomes = new Set();
+  const ringSize = fc.record({ frames: fc.integer({ min: 1, max: 30 }), bytes: fc.integer({ min: 100, max: 4000 }) });
+  const steps = fc.array(Step, { maxLength: 80, size: "max" });
+  const property = fc.asyncProperty(ringSize, steps, async (limits, steps) => {
+    const clock = fakeClock();
+    const store = { get() {}, list: () => new Map(), commit: () => Promise.resolve() };
+    let emit;
+    const sessions = { subscribe: (listener) => emit = listener, catchUp: () => [] };
+    const pushLog = await PushLog.load({ store, clock });
+    const hub = new Hub({ sessions, pushLog, ring: new Ring(limits), audience: "a", clock });
+    emit({ type: "link", up: true });
+
+    // What the phone is owed since it last started afresh, and what it has had.
+    let [owed, had, inFlight] = [[], [], []];
+    let feed, cursor;
+    async function connect() {
+      const wire = inFlight = [];
+      const send = (frame) => wire.push(JSON.parse(new TextDecoder().decode(frame)));
+      feed = hub.join({ deviceId: "d", scopes: SCOPES, send }, cursor, (resumed) => {
+        if (cursor !== undefined) outcomes.add(resumed);
+        if (!resumed) [owed, had, cursor] = [[], [], hub.cursor];
+      });
+      await hub.open(feed, "open", () => Promise.resolve([]));
+    }
+    function deliver(count) {
+      for (const { seq, payload } of inFlight.splice(0, count)) {
+        assert(seq > cursor);
+        cursor = seq;
+        had.push(payload.requestId ?? payload.data.text);
+      }
+    }
+
+    await connect();
+    for (const [index, step] of steps.entries()) {
+      const text = String(index);
+      if (step.do === "token") {
+        if (step.sessionId === "open") owed.push(text);
+        emit({ type: "event", sessionId: step.sessionId, event: { kind: "message.delta", seq: 1, data: { text } } });
+      } else if (step.do === "clear") {
+        owed.push(text);
+        emit({ type: "settled", requestId: text });
+      } else if (step.do === "deliver" && feed) deliver(step.count);
+      else if (step.do === "cut" && feed) {
+        if (step.noticed) hub.leave(feed);
+        feed = undefined;
+      } else if (step.do === "connect" && !feed) await connect();
+      assert.deepEqual(had, owed.slice(0, had.length));
+    }
+    if (!feed) await connect();
+    deliver(Infinity);
+    assert.deepEqual(had, owed);
+  });
+  await fc.assert(property, { seed: 2, numRuns: 400 });
+  assert.deepEqual(outcomes, new Set([true, false]));
+});

@@ -1,0 +1,130 @@
+import assert from "node:assert/strict";
+import { REQUESTS } from "../../src/phone/requests.ts";
+import { SCOPES } from "../../src/phone/wire.ts";
+import { reply, turnEnd, turnStart } from "../rig/events.ts";
+import { FakeDsh } from "../rig/fake_dsh.ts";
+import { startLab } from "../rig/lab.ts";
+
+/** The spec's table. */
+const NEEDS = {
+  "sessions.read": [
+    "sessions.list",
+    "session.open",
+    "session.close",
+    "session.history",
+    "session.attachment",
+    "session.models",
+    "workspaces.list",
+    "directory.list",
+    "widget.push.register",
+  ],
+  "prompt.send": ["session.sendPrompt", "session.delivery"],
+  "sessions.manage": [
+    "session.create",
+    "session.rename",
+    "session.archive",
+    "session.cancel",
+    "session.selectModel",
+    "workspace.create",
+    "directory.pick",
+  ],
+  "interactions.respond": ["pending.list", "approval.respond", "question.respond", "widget.push.register"],
+  "notifications.register": ["push.register", "widget.push.register"],
+};
+
+/** The payload is invalid, so nothing runs, and a missing scope has to be reported first. */
+async function forbiddenTo(socket) {
+  const forbidden = [];
+  for (const type of REQUESTS.keys()) {
+    const code = await socket.refusal(type, "not an object");
+    if (code === "E_FORBIDDEN") forbidden.push(type.replace("c2s.", ""));
+    else assert.equal(code, "E_PROTOCOL");
+  }
+  return new Set(forbidden);
+}
+
+const pushesOf = (socket) =>
+  new Set(socket.frames.filter(({ seq }) => seq).map(({ type, payload }) => payload.category ?? type));
+
+function playEverything(dsh) {
+  dsh.log("s1", turnStart(), reply("secret"), turnEnd());
+  dsh.log("s2", turnStart(), reply("secret"), turnEnd(), turnStart(), turnEnd({ kind: "blocked" }));
+  dsh.askApproval("s2", "a1");
+  dsh.askQuestion("s2", "q1");
+  dsh.askApproval("s2", "a2");
+  dsh.settle("a2");
+}
+
+const NOTICES = {
+  "sessions.read": ["turn.completed", "session.error"],
+  "interactions.respond": ["approval.required", "question.asked"],
+};
+const FRAMES = {
+  "sessions.read": ["s2c.sessions.delta", "s2c.session.event"],
+  "interactions.respond": ["s2c.pending.approval", "s2c.pending.question", "s2c.pending.cleared"],
+};
+
+Deno.test("each scope guards exactly its own requests", async () => {
+  await using lab = await startLab();
+  for (const lacking of SCOPES) {
+    const socket = await lab.connect(SCOPES.filter((scope) => scope !== lacking));
+    assert.deepEqual(await forbiddenTo(socket), new Set(NEEDS[lacking]));
+  }
+  assert.deepEqual(await forbiddenTo(await lab.connect([])), new Set(Object.values(NEEDS).flat()));
+});
+
+for (const scope of SCOPES) {
+  Deno.test(`${scope} alone gets only its own pushes: live, replayed and after a restart`, async () => {
+    await using lab = await startLab();
+    const [present, absent] = [await lab.pairPhone([scope]), await lab.pairPhone()];
+    const [live, before] = [await present.connect(), await absent.connect()];
+    for (const socket of [live, before]) await socket.request("c2s.session.open", { sessionId: "s1" });
+    await lab.admin.setScopes({ id: absent.id, scopes: [scope] });
+    playEverything(lab.dsh);
+
+    const replayed = await absent.connect({ resumeCursor: before.cursor });
+    await Promise.all([live.sync(), replayed.next("s2c.resume.done")]);
+    const expected = new Set([...FRAMES[scope] ?? [], ...NOTICES[scope] ?? []]);
+    assert.deepEqual(pushesOf(live), expected);
+    assert.deepEqual(pushesOf(replayed), expected);
+
+    await lab.restart();
+    const resynced = await absent.connect({ resumeCursor: before.cursor });
+    await resynced.next("s2c.resync");
+    assert.deepEqual(pushesOf(resynced), new Set(NOTICES[scope]));
+  });
+}
+
+Deno.test("a widget reads the overview and nothing else, gets no push, and does not count as online", async () => {
+  await using lab = await startLab();
+  const { cursor } = await lab.connect();
+  const phone = await lab.pairPhone();
+  const widget = await phone.connect({ clientRole: "widget", resumeCursor: cursor });
+  playEverything(lab.dsh);
+  const forbidden = await forbiddenTo(widget);
+  assert.deepEqual([...REQUESTS.keys()].filter((type) => !forbidden.has(type.slice(4))), [
+    "c2s.ping",
+    "c2s.sessions.list",
+    "c2s.pending.list",
+    "c2s.widget.push.register",
+  ]);
+  assert.equal((await widget.list()).length, 2);
+  assert.equal((await widget.pending()).approvals.length, 1);
+  assert.equal(widget.welcome.resumed, false);
+  assert(!widget.frames.some(({ type, seq }) => seq || /resume|resync/.test(type)));
+  const device = (await lab.admin.devices()).find(({ deviceId }) => deviceId === phone.id);
+  assert.deepEqual([device.online, device.lastSeenAt], [false, null]);
+});
+
+Deno.test("a capability that is off answers E_UNSUPPORTED", async () => {
+  const dsh = new FakeDsh();
+  dsh.capabilities = { models: false, sessionManagement: false, projectSelection: false };
+  await using lab = await startLab({ dsh });
+  const socket = await lab.connect();
+  assert.partialDeepStrictEqual(socket.welcome.capabilities, dsh.capabilities);
+  const payload = { sessionId: "s1", title: "t", provider: "p", model: "m", path: "/", deviceToken: "a".repeat(64) };
+  const types = ["session.models", "session.selectModel", "session.rename", "session.archive", "workspaces.list"];
+  for (const type of [...types, "workspace.create", "push.register", "widget.push.register"]) {
+    assert.equal(await socket.refusal(`c2s.${type}`, payload), "E_UNSUPPORTED");
+  }
+});

@@ -1,0 +1,157 @@
+import assert from "node:assert/strict";
+import { Buffer } from "node:buffer";
+import * as fc from "fast-check";
+import { REQUESTS } from "../../src/phone/requests.ts";
+import { startLab } from "../rig/lab.ts";
+import { sendId } from "../rig/phone.ts";
+
+const x = (length) => "x".repeat(length);
+const times = (count, make) => Array.from({ length: count }, (_, i) => make(i));
+const image = { mediaType: "image/png", data: "AAAA" };
+const document = { mediaType: "text/plain", name: "a.txt", text: "a" };
+const answer = (fields) => [{ id: "q", selected: [], ...fields }];
+
+/** For each request: a valid payload, and for each field the values at its limits and those that are refused. */
+const CASES = {
+  "c2s.session.open": [{ sessionId: "s" }, {
+    sessionId: [[x(4096)], [x(4097), "", 1, null, undefined]],
+    tailCount: [[1, 10000], [0, 10001, 1.5, "5", null]],
+  }],
+  "c2s.session.history": [{ sessionId: "s", beforeSeq: 1 }, {
+    beforeSeq: [[0, 2 ** 53 - 1], [-1, 2 ** 53, 0.5, "1", undefined]],
+    limit: [[1, 500], [0, 501, null]],
+  }],
+  "c2s.session.attachment": [{ sessionId: "s", attachmentId: "a" }, {
+    attachmentId: [[x(4096)], [x(4097), undefined]],
+  }],
+  "c2s.session.rename": [{ sessionId: "s", title: "t" }, { title: [[x(4096)], [x(4097), "", " \n", 1]] }],
+  "c2s.session.selectModel": [{ sessionId: "s", provider: "p", model: "m" }, {
+    provider: [[x(256)], [x(257), ""]],
+    model: [[x(1024)], [x(1025), undefined]],
+    reasoningEffort: [[x(128)], [x(129), null, 1]],
+  }],
+  "c2s.session.create": [{ workspaceId: "w" }, {
+    workspaceId: [[x(4096)], [x(4097), undefined]],
+    cwd: [[], ["/a", 1]],
+  }],
+  "c2s.directory.list": [{}, { path: [[`/${x(32767)}`], [`/${x(32768)}`, "relative", "/a\0", null]] }],
+  "c2s.workspace.create": [{ path: "/a" }, { path: [[], ["", "~/a", undefined]] }],
+  "c2s.session.sendPrompt": [{ sessionId: "s", text: "t" }, {
+    text: [[x(262144)], [x(262145), "", " \n", undefined, 1]],
+    images: [[times(4, () => image)], [
+      times(5, () => image),
+      [{ ...image, mediaType: "image/svg+xml" }],
+      [{ ...image, data: "data:image/png;base64,AAAA" }],
+      [{ ...image, data: "" }],
+      [{ ...image, data: x(8 * 2 ** 20 + 4) }],
+      [null],
+      {},
+    ]],
+    documents: [[times(4, () => ({ ...document, text: x(262144) }))], [
+      times(5, () => document),
+      [{ ...document, text: x(262145) }],
+      [{ ...document, name: undefined }],
+      [{ ...document, truncated: "yes" }],
+    ]],
+    clientSendId: [[sendId().toUpperCase()], [crypto.randomUUID(), sendId(1), `${sendId()}\n`, "", null]],
+  }],
+  "c2s.session.delivery": [{ sessionId: "s", clientSendId: sendId() }, { clientSendId: [[], ["a", undefined]] }],
+  "c2s.approval.respond": [{ requestId: "r", decision: "allow" }, {
+    decision: [["deny"], ["ALLOW", "yes", true, undefined]],
+    reason: [["", x(65536)], [x(65537), null]],
+  }],
+  "c2s.question.respond": [{ requestId: "r", answers: answer() }, {
+    answers: [[times(100, (i) => ({ id: `q${i}` })), answer({ selected: times(100, String), custom: x(65536) })], [
+      times(101, (i) => ({ id: `q${i}` })),
+      [...answer(), ...answer()],
+      answer({ selected: times(101, String) }),
+      answer({ selected: "A" }),
+      answer({ custom: x(65537) }),
+      undefined,
+    ]],
+  }],
+  "c2s.push.register": [{ deviceToken: "a".repeat(32) }, {
+    deviceToken: [["0".repeat(512)], ["a".repeat(31), "a".repeat(513), x(64)]],
+    environment: [["development", "production"], ["sandbox", null]],
+    categories: [[{ "turn.completed": false }], [{ "turn.completed": 1 }, [true]]],
+  }],
+};
+
+Deno.test("every field is taken up to its limit, and refused past it or with the wrong type", async () => {
+  await using lab = await startLab();
+  const socket = await lab.connect();
+  // With DSH down, a valid request gets some other error.
+  await lab.dshDown();
+  for (const [type, [valid, fields]] of Object.entries(CASES)) {
+    const isRefused = async (changes) =>
+      (await socket.request(type, { ...valid, unknownField: 1, ...changes })).payload.code === "E_PROTOCOL";
+    assert(!await isRefused({}), type);
+    for (const [field, [good, bad]] of Object.entries(fields)) {
+      for (const [i, value] of good.entries()) {
+        assert(!await isRefused({ [field]: value }), `${type} ${field} good ${i}`);
+      }
+      for (const [i, value] of bad.entries()) assert(await isRefused({ [field]: value }), `${type} ${field} bad ${i}`);
+    }
+  }
+  const mixed = { sessionId: "s", images: [image, image, image], documents: [document, document] };
+  assert.equal(await socket.refusal("c2s.session.sendPrompt", mixed), "E_PROTOCOL");
+});
+
+Deno.test("a malformed frame gets E_PROTOCOL and the socket stays open", async () => {
+  await using lab = await startLab();
+  const socket = await lab.connect();
+  const envelopes = [
+    {},
+    { type: 1 },
+    { type: "c2s.unknown" },
+    { type: "constructor" },
+    { type: "c2s.auth.prove" },
+    { type: "c2s.ping", id: 1 },
+    { type: "c2s.ping", payload: [] },
+    { type: "c2s.ping", payload: null },
+    { type: "c2s.session.history", payload: { sessionId: "s1", beforeSeq: 1 } },
+  ].map((fields) => JSON.stringify({ v: 2, ...fields }));
+  for (
+    const frame of ["", "{", "null", "[]", "[".repeat(1e5), Buffer.from('{"v":2,"type":"c2s.ping"}'), ...envelopes]
+  ) {
+    socket.ws.send(frame);
+    assert.equal((await socket.next("s2c.error")).code, "E_PROTOCOL");
+  }
+  await socket.ask("c2s.ping", undefined, "s2c.pong");
+});
+
+Deno.test("requests without an id are answered by type, and session.close is not answered", async () => {
+  await using lab = await startLab();
+  const socket = await lab.connect();
+  socket.send("c2s.session.close", { sessionId: "s1" }, "close");
+  for (const type of ["c2s.sessions.list", "c2s.pending.list", "c2s.resume"]) socket.send(type);
+  socket.send("c2s.session.open", { sessionId: "s1" });
+  for (const type of ["sessions.snapshot", "pending.snapshot", "resync", "session.tail"]) {
+    await socket.next(`s2c.${type}`);
+  }
+  assert.deepEqual(socket.frames.slice(2).map(({ id, seq }) => id ?? seq), Array(4).fill(undefined));
+});
+
+Deno.test("while DSH is down, a request without an id does not get the code that fails all the others", async () => {
+  await using lab = await startLab();
+  const socket = await lab.connect();
+  await lab.dshDown();
+  socket.send("c2s.sessions.list");
+  assert.equal((await socket.next("s2c.error")).code, "E_BUSY");
+});
+
+Deno.test("any JSON in any field gets one answer, and never a fault", async () => {
+  await using lab = await startLab();
+  const socket = await lab.connect();
+  await lab.dshDown();
+  lab.logged.length = 0;
+  const types = [...REQUESTS.keys()].filter((type) => !/revoke|close/.test(type));
+  const names = Object.values(CASES).flatMap(([valid, fields]) => Object.keys({ ...valid, ...fields }));
+  const fields = fc.dictionary(fc.constantFrom(...names, "__proto__"), fc.jsonValue({ stringUnit: "binary" }));
+  const answers = fc.asyncProperty(fc.constantFrom(...types), fields, async (type, fields) => {
+    const { id } = await socket.request(type, { ...CASES[type]?.[0], ...fields });
+    assert.equal(socket.frames.filter((frame) => frame.id === id).length, 1);
+    assert.deepEqual(lab.logged, []);
+  });
+  await fc.assert(answers, { seed: 1, numRuns: 500 });
+});
