@@ -1,7 +1,7 @@
 // A v2 client, written from the spec and sharing no code with the bridge.
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
-import { createHash, generateKeyPairSync, sign, X509Certificate } from "node:crypto";
+import { createHash, createPublicKey, generateKeyPairSync, sign, X509Certificate } from "node:crypto";
 import { once } from "node:events";
 import http from "node:http";
 import https from "node:https";
@@ -32,15 +32,15 @@ export async function call(url, { body, method = body ? "POST" : "GET", headers 
 }
 
 export class Phone {
-  #keys = generateKeyPairSync("ec", { namedCurve: "P-256" });
-  publicKey = this.#keys.publicKey.export({ type: "spki", format: "der" }).subarray(-65);
-  id = hash(this.publicKey);
   #sockets = [];
 
   /** `address()` is where the bridge listens now. */
-  constructor(address, name = "Test phone") {
+  constructor(address, name = "Test phone", key = generateKeyPairSync("ec", { namedCurve: "P-256" }).privateKey) {
     this.address = address;
     this.name = name;
+    this.key = key;
+    this.publicKey = createPublicKey(key).export({ type: "spki", format: "der" }).subarray(-65);
+    this.id = hash(this.publicKey);
   }
 
   pair(code, fields = {}) {
@@ -54,7 +54,7 @@ export class Phone {
       `audience:${b64(proof.audience)}\nissued-at:${proof.issuedAt}\nexpires-at:${proof.expiresAt}\n` +
       `device-name:${b64(proof.deviceName)}\napp-version:${b64(proof.appVersion)}\n` +
       `resume-cursor:${proof.resumeCursor ?? "-"}`;
-    return { ...proof, signature: b64(sign("sha256", Buffer.from(signed), this.#keys.privateKey)) };
+    return { ...proof, signature: b64(sign("sha256", Buffer.from(signed), this.key)) };
   }
 
   /** A socket that has its `challenge`. */

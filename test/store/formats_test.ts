@@ -1,0 +1,38 @@
+// Each folder in ./formats holds a store as one release wrote it, and what that release knew. Neither is ever
+// changed. Their keys were made for this test and guard nothing.
+import assert from "node:assert/strict";
+import { createPrivateKey } from "node:crypto";
+import { copyFileSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { FORMAT_VERSION } from "../../src/store/records.ts";
+import { tempDir } from "../rig/cli.ts";
+import { fakeClock } from "../rig/clock.ts";
+import { startLab } from "../rig/lab.ts";
+
+for (let format = 1; format <= FORMAT_VERSION; format++) {
+  Deno.test(`a store of format ${format} opens whole`, async () => {
+    const folder = join(import.meta.dirname, "formats", String(format));
+    const { now, status, devices, keys, sends, notice } = JSON.parse(readFileSync(join(folder, "facts.json"), "utf8"));
+    using dir = tempDir();
+    copyFileSync(join(folder, "bridge.db"), join(dir.path, "bridge.db"));
+    // `now` is before the store was last written, so only its records keep seq rising and the pruned send out.
+    await using lab = await startLab({ dataDir: dir.path, clock: fakeClock(now) });
+    assert.partialDeepStrictEqual(await lab.admin.status(), status);
+    assert.partialDeepStrictEqual(await lab.admin.devices(), devices);
+    await lab.admin.setPaused(false);
+
+    const phoneOf = (key) => lab.stranger("Test phone", createPrivateKey({ key, format: "jwk" }));
+    const socket = await phoneOf(keys.paired).connect({ resumeCursor: notice.seq - 1 });
+    for (const { prompt, receipt } of sends) {
+      assert.deepEqual(await socket.ask("c2s.session.sendPrompt", prompt), receipt);
+    }
+    assert.deepEqual(lab.dsh.prompts, []);
+    assert.partialDeepStrictEqual(socket.frames[2], notice);
+    assert(socket.welcome.cursor > notice.seq);
+
+    const revoked = phoneOf(keys.revoked);
+    const refused = await revoked.dial();
+    refused.send("c2s.auth.prove", revoked.proof(refused.challenge));
+    assert.deepEqual(await refused.closed, [4401, "device revoked"]);
+  });
+}
