@@ -107,3 +107,24 @@ Deno.test("unknown frames are skipped, and `running: false` does not overtake th
   dsh.clock.tick(1000);
   assert.deepEqual(dsh.signals.all.map(({ type }) => type), ["baseline", "workspace-remove", "status"]);
 });
+
+Deno.test("a turn that fails without logging its end is given one, and a turn that logs it gets no second", async () => {
+  using dsh = await startStandIn();
+  await dsh.connect();
+  const event = (sessionId, type, seq) =>
+    dsh.push("mux", { type: "session/event", sessionId, event: { type, seq, time: 1, data: {} } });
+  for (const sessionId of ["unlogged", "logged"]) {
+    event(sessionId, "turn/start", 4);
+    dsh.push("host", { type: "host/agent-error", sessionId, message: "disk full" });
+    dsh.push("host", { type: "host/session-status", sessionId, running: false });
+  }
+  event("logged", "turn/end", 5);
+  dsh.push("host", { type: "host/workspace-removed", workspaceId: "w" });
+  const isEnd = ({ event }) => event?.type === "turn/end";
+  await Promise.all([dsh.signals.take(isEnd), dsh.signals.take(({ type }) => type === "workspace-remove")]);
+  dsh.clock.tick(1000);
+  assert.deepEqual(dsh.signals.all.filter(isEnd).map(({ sessionId, event }) => [sessionId, event.data.reason]), [
+    ["logged", undefined],
+    ["unlogged", { kind: "error", error: { message: "disk full" } }],
+  ]);
+});

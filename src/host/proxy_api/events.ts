@@ -18,7 +18,7 @@ const NestedResult = z.looseObject({
   }),
 });
 
-const ExitView = z.object({ view: z.object({ exitCode: z.number() }) });
+const ExitView = z.object({ view: z.object({ exitCode: z.number().optional(), signal: z.string().optional() }) });
 
 export function currentEvent({ event: { sourceEventSeqs, ...event }, view }: Entry): SessionEvent {
   const firstChunk = sourceEventSeqs?.[0];
@@ -28,7 +28,8 @@ export function currentEvent({ event: { sourceEventSeqs, ...event }, view }: Ent
   const nested = event.type === "tool/result" && NestedResult.safeParse(event.data).data;
   if (!nested) return event;
   const [result] = nested.message.content;
-  // DSH does not count a command that exits non-zero as an error, but the person watching does.
-  const isError = Boolean(result.isError || ExitView.safeParse(view).data?.view.exitCode);
+  // DSH does not count a command that exits non-zero or is killed as an error, but the person watching does.
+  const exit = ExitView.safeParse(view).data?.view;
+  const isError = Boolean(result.isError || exit?.exitCode || exit?.signal);
   return { ...event, data: { ...nested, message: { ...result, isError } } };
 }

@@ -23,6 +23,7 @@ export const Frame = z.object({
     z.object({ type: z.literal("question/resolved"), questionRpcId: z.string() }),
     HostSession.omit({ updatedAt: true, running: true }).extend({ type: z.literal("host/session-added") }),
     z.object({ type: z.literal("host/session-status"), sessionId, running: z.boolean() }),
+    z.object({ type: z.literal("host/agent-error"), sessionId, message: z.string() }),
     z.object({ type: z.literal("host/workspace-changed"), workspace: Workspace }),
     z.object({ type: z.literal("host/workspace-removed"), workspaceId: z.string() }),
     z.object({ type: z.literal("host/archived-sessions-changed"), archivedSessionIds: z.array(z.string()) }),

@@ -1,22 +1,17 @@
-import { type Cancel, type Clock, SECOND } from "../../runtime/clock.ts";
+import type { Clock } from "../../runtime/clock.ts";
 import type { HostSignal } from "../host.ts";
 import type { SessionEvent } from "../shapes.ts";
 import { Attempts } from "./attempts.ts";
 import { currentEvent } from "./events.ts";
 import type { Frame } from "./frames.ts";
-
-/**
- * The two sockets are not ordered against each other, and `running: false` usually overtakes the end of the reply.
- * So `turn/start` and `turn/end` tell the status, and this frame only counts if it still stands after a while.
- */
-const IDLE_GRACE_MS = SECOND;
+import { Stops } from "./stops.ts";
 
 /** Turns the frames of the push sockets into signals. */
 export class Translator {
   readonly #emit: (signal: HostSignal) => void;
   readonly #clock: Clock;
   readonly #attempts: Attempts;
-  readonly #goingIdle = new Map<string, Cancel>();
+  readonly #stops: Stops;
   readonly #archived = new Set<string>();
   /** By `rpcId`: the fields that an answer has to repeat. */
   readonly #asks = new Map<string, { sessionId: string; approvalId?: string }>();
@@ -25,19 +20,26 @@ export class Translator {
     this.#emit = emit;
     this.#clock = clock;
     this.#attempts = new Attempts(emit);
+    this.#stops = new Stops(clock, (sessionId, missingEnd) => {
+      if (missingEnd) this.#attempts.accept(sessionId, missingEnd);
+      emit({ type: "status", sessionId, running: false });
+    });
   }
 
   /** `logs` holds the newest events of each running session. */
   begin(baseline: Extract<HostSignal, { type: "baseline" }>, logs: Map<string, SessionEvent[]>): void {
     for (const id of baseline.archivedSessionIds) this.#archived.add(id);
     this.#emit(baseline);
-    for (const [sessionId, log] of logs) this.#attempts.join(sessionId, log);
+    for (const [sessionId, log] of logs) {
+      this.#attempts.join(sessionId, log);
+      this.#stops.join(sessionId, log);
+    }
   }
 
   accept({ rpcId: eventId, payload: frame }: Frame): void {
     switch (frame.type) {
       case "session/event":
-        if (frame.event.type === "turn/start") this.#keepStatus(frame.sessionId);
+        this.#stops.event(frame.sessionId, frame.event);
         return this.#attempts.accept(frame.sessionId, currentEvent(frame));
       case "session/projection": {
         const projections = { asOfSeq: frame.seq, values: { [frame.key]: frame.value } };
@@ -64,7 +66,9 @@ export class Translator {
       case "host/session-added":
         return this.#emit({ type: "added", session: { ...frame, updatedAt: this.#clock.now(), running: false } });
       case "host/session-status":
-        return this.#status(frame.sessionId, frame.running);
+        return this.#stops.status(frame.sessionId, frame.running);
+      case "host/agent-error":
+        return this.#stops.failure(frame.sessionId, frame.message);
       case "host/workspace-changed":
         return this.#emit({ type: "workspace-upsert", workspace: frame.workspace });
       case "host/workspace-removed":
@@ -85,26 +89,11 @@ export class Translator {
   }
 
   stop(): void {
-    for (const cancel of this.#goingIdle.values()) cancel();
+    this.#stops.cancelAll();
   }
 
   #settle(eventId: string): void {
     this.#asks.delete(eventId);
     this.#emit({ type: "settled", eventId });
-  }
-
-  #status(sessionId: string, running: boolean): void {
-    this.#keepStatus(sessionId);
-    if (running) return;
-    const cancel = this.#clock.after(IDLE_GRACE_MS, () => {
-      this.#goingIdle.delete(sessionId);
-      this.#emit({ type: "status", sessionId, running: false });
-    });
-    this.#goingIdle.set(sessionId, cancel);
-  }
-
-  #keepStatus(sessionId: string): void {
-    this.#goingIdle.get(sessionId)?.();
-    this.#goingIdle.delete(sessionId);
   }
 }
