@@ -11,6 +11,7 @@ import type { Log } from "../runtime/log.ts";
 import { VERSION } from "../runtime/version.ts";
 import { Sessions } from "../sessions/sessions.ts";
 import { ownDataDir } from "../store/data_dir.ts";
+import { loadOpenTurns } from "../store/open_turns.ts";
 import { Store } from "../store/store.ts";
 import { accessAdmin, type Admin } from "./admin.ts";
 import { serveAdmin } from "./admin_socket.ts";
@@ -44,7 +45,7 @@ export async function startBridge(options: BridgeOptions): Promise<Bridge> {
   const store = parts.adopt(await Store.open(dataDir), (store) => store.close());
   const { fingerprint, ...tls } = await loadTlsIdentity(store, clock.now());
 
-  const sessions = parts.adopt(new Sessions(clock), (sessions) => sessions.stop());
+  const sessions = parts.adopt(new Sessions(clock, await loadOpenTurns(store, log)), (sessions) => sessions.stop());
   const link = new HostLink({ ...options, onUp: (host) => sessions.attach(host), onDown: () => sessions.detach() });
   parts.defer(() => link.stop());
   const phones = await PhoneServer.load({ store, sessions, publicUrl, clock, log });
@@ -60,9 +61,14 @@ export async function startBridge(options: BridgeOptions): Promise<Bridge> {
     ...accessAdmin(phones.access, (deviceId) => phones.isOnline(deviceId)),
     async invite(scopes) {
       if (phones.access.paused) throw new Error("Connections are paused. Run `bridge resume` first.");
-      const servesOurKey = !publicUrl || await servedFingerprint(publicUrl) === fingerprint;
-      const tlsFingerprint = servesOurKey ? fingerprint : undefined;
-      return phones.pairing.invite({ host: url(), audience: phones.audience, tlsFingerprint }, scopes);
+      const served = publicUrl ? await servedFingerprint(publicUrl) : fingerprint;
+      const tlsFingerprint = served === fingerprint ? fingerprint : undefined;
+      const invitation = phones.pairing.invite({ host: url(), audience: phones.audience, tlsFingerprint }, scopes);
+      const warning = served
+        ? loopbackWarning(url())
+        : `This computer cannot reach ${url()}, so the link has no pin. ` +
+          "It will work only if that address has a certificate that phones trust.";
+      return { ...invitation, ...warning && { warning } };
     },
     codeState: (code) => Promise.resolve(phones.pairing.stateOf(code)),
     async status() {
@@ -96,4 +102,9 @@ export async function startBridge(options: BridgeOptions): Promise<Bridge> {
 function advertisedHost(host: string | undefined): string {
   if (host && host !== "0.0.0.0" && host !== "::") return isIPv6(host) ? `[${host}]` : host;
   return bestAddress(Deno.networkInterfaces().filter(({ family }) => family === "IPv4")) ?? "127.0.0.1";
+}
+
+function loopbackWarning(url: string): string | undefined {
+  if (!/^(127\.|localhost$|\[::1\]$)/.test(new URL(url).hostname)) return undefined;
+  return `A phone cannot reach ${url}. Join a network, or check --host and --public-url of \`serve\`.`;
 }

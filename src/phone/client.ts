@@ -31,8 +31,6 @@ export class Client {
   readonly channel: Channel;
   /** A widget has none: it gets no pushes. */
   readonly feed: Feed | undefined;
-  /** By session: the tail that is being read. The next one waits for it, so that an older tail never lands last. */
-  readonly tails = new Map<string, Promise<unknown>>();
   readonly #scopes: Scope[];
   readonly #services: Services;
   readonly #inFlight = { requests: 0, bytes: 0 };
@@ -47,9 +45,7 @@ export class Client {
     channel.socket.trust();
     channel.onEnvelope = (envelope, bytes) => this.#run(envelope, bytes);
 
-    let wasResumed = false;
     const welcome = (resumed: boolean) => {
-      wasResumed = resumed;
       const versions = { protocolVersion: PROTOCOL_VERSION, serverVersion: VERSION } as const;
       const capabilities = this.#capabilities();
       channel.send("s2c.welcome", { ...versions, deviceId, scopes, capabilities, cursor: hub.cursor, resumed }, { id });
@@ -58,15 +54,15 @@ export class Client {
       welcome(false);
       return;
     }
-    const resync = () => channel.send("s2c.resync", { reason: "gap" });
-    const send = channel.socket.send.bind(channel.socket);
-    this.feed = hub.join(
-      { deviceId, scopes, send, resync, overflow: () => channel.close("slow") },
-      resumeCursor,
+    this.feed = hub.join({
+      deviceId,
+      scopes,
+      send: (frame, onWritten) => channel.socket.send(frame, onWritten),
       welcome,
-    );
-    if (wasResumed) channel.send("s2c.resume.done", {});
-    else if (resumeCursor !== undefined) resync();
+      resumeDone: () => channel.send("s2c.resume.done", {}),
+      resync: () => channel.send("s2c.resync", { reason: "gap" }),
+      overflow: () => channel.close("slow"),
+    }, resumeCursor);
   }
 
   /** While DSH is down the apps keep their menus, and a request gets the real cause instead of "unsupported". */

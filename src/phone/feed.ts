@@ -9,31 +9,33 @@ export interface Outlet {
   deviceId: string;
   scopes: Scope[];
   send(frame: Uint8Array, onWritten?: () => void): void;
+  welcome(resumed: boolean): void;
+  /** Tells the phone that it has had all that it missed. */
+  resumeDone(): void;
   /** Tells the phone that it has missed something. */
   resync(): void;
   /** More is waiting than a connection may hold. */
   overflow(): void;
 }
 
-interface Watch {
+export interface Watch {
   /** The cursor at which it began. Earlier events of the session were never meant for this device. */
   since: number;
   /** Opened on this connection, and not merely carried over from the one that it resumes. */
   viewing: boolean;
-  /** How many tails are being read. */
-  opening: number;
   /** The rows of the last tail. Events that would add them again are dropped. */
-  shown?: Set<number> | undefined;
+  shown?: Set<number>;
 }
 
 /** The pushes of one connection, in order of seq: those that its scopes allow, for the sessions that it watches. */
 export class Feed {
   readonly outlet: Outlet;
   readonly watches = new Map<string, Watch>();
+  /** By session: the newest tail that is being read. */
+  readonly tails = new Map<string, Promise<unknown>>();
   /** An event waits for its session's tail. Everything behind it waits too, since apps keep only the highest seq. */
-  #held: Push[] = [];
+  #held: Parameters<Feed["offer"]>[] = [];
   #heldBytes = 0;
-  readonly #waiting = new Map<Push, () => void>();
 
   constructor(outlet: Outlet) {
     this.outlet = outlet;
@@ -47,28 +49,22 @@ export class Feed {
   /** `onWritten` is called once the frame has left, or never will. */
   offer(push: Push, onWritten?: () => void): void {
     if (!push.frame || !this.wants(push)) return onWritten?.();
-    const watch = push.event && this.watches.get(push.event.sessionId);
-    if (this.#held.length > 0 || watch?.opening) {
-      this.#held.push(push);
-      if (onWritten) this.#waiting.set(push, onWritten);
+    if (this.#held.length > 0 || (push.event && this.tails.has(push.event.sessionId))) {
+      this.#held.push([push, onWritten]);
       this.#heldBytes += push.frame.length;
       if (this.#heldBytes > MAX_HELD_BYTES) this.outlet.overflow();
-    } else if (!isShown(push, watch)) this.outlet.send(push.frame, onWritten);
+    } else if (!this.#isShown(push)) this.outlet.send(push.frame, onWritten);
   }
 
   /** Sends what was held, as far as it now can. Call it after a watch has changed. */
   release(): void {
     const held = this.#held;
     [this.#held, this.#heldBytes] = [[], 0];
-    for (const push of held) {
-      const onWritten = this.#waiting.get(push);
-      this.#waiting.delete(push);
-      this.offer(push, onWritten);
-    }
+    for (const [push, onWritten] of held) this.offer(push, onWritten);
   }
-}
 
-/** The ends of tools and turns always pass: they change state that a tail does not carry, and repeat harmlessly. */
-function isShown({ event }: Push, watch: Watch | undefined): boolean {
-  return event !== undefined && event.kind !== "turn.end" && watch?.shown?.has(event.seq) === true;
+  /** The ends of tools and turns always pass: they change state that a tail does not carry, and repeat harmlessly. */
+  #isShown({ event }: Push): boolean {
+    return !!event && event.kind !== "turn.end" && !!this.watches.get(event.sessionId)?.shown?.has(event.seq);
+  }
 }

@@ -3,7 +3,7 @@ import { firstPage, pages } from "../sessions/fit.ts";
 import type { Sessions } from "../sessions/sessions.ts";
 import type { Change, LiveEvent, Message, Notice } from "../sessions/views.ts";
 import { ProtocolError } from "./errors.ts";
-import { Feed, type Outlet } from "./feed.ts";
+import { Feed, type Outlet, type Watch } from "./feed.ts";
 import type { PushLog } from "./push_log.ts";
 import { encodePush, type Push } from "./pushes.ts";
 import type { Ring } from "./ring.ts";
@@ -25,8 +25,8 @@ export interface HubOptions {
 export class Hub {
   readonly #options: HubOptions;
   readonly #feeds = new Map<Feed, Cancel | undefined>();
-  /** By device, then session: the `since` of watches whose connection ended without closing them. */
-  readonly #parked = new Map<string, Map<string, number>>();
+  /** By device, then session: watches that ended without being closed. A cursor up to `until` takes one over. */
+  readonly #parked = new Map<string, Map<string, { since: number; until: number }>>();
 
   constructor(options: HubOptions) {
     this.#options = options;
@@ -37,36 +37,27 @@ export class Hub {
     return this.#options.pushLog.cursor;
   }
 
-  /**
-   * Starts a connection's feed. `welcome` is called first, then the phone gets what it missed: everything,
-   * if `resumed`, or else the notices that still hold.
-   */
-  join(outlet: Outlet, cursor: number | undefined, welcome: (resumed: boolean) => void): Feed {
+  /** Welcomes a connection and sends what it missed: everything, or else the notices that still hold. */
+  join(outlet: Outlet, cursor: number | undefined): Feed {
     const feed = new Feed(outlet);
     const missed = cursor === undefined ? undefined : this.#replayFor(feed, cursor);
-    welcome(missed !== undefined);
+    outlet.welcome(missed !== undefined);
     if (cursor !== undefined) {
       // A device that had the session open saw the news itself if it got the frame before the notice.
       const saw = ({ viewers, seq }: Push) => viewers?.includes(outlet.deviceId) && cursor >= seq - 1;
       for (const push of missed ?? this.#noticesAfter(cursor)) if (!saw(push)) feed.offer(push);
+      if (missed) outlet.resumeDone();
+      else outlet.resync();
     }
-    const dropUnopened = () => {
-      for (const [sessionId, { viewing }] of feed.watches) if (!viewing) feed.watches.delete(sessionId);
-    };
-    this.#feeds.set(feed, feed.watches.size > 0 ? this.#options.clock.after(REOPEN_MS, dropUnopened) : undefined);
+    const parkUnopened = () => this.#park(feed, ({ viewing }) => !viewing);
+    this.#feeds.set(feed, feed.watches.size > 0 ? this.#options.clock.after(REOPEN_MS, parkUnopened) : undefined);
     return feed;
   }
 
   leave(feed: Feed): void {
     this.#feeds.get(feed)?.();
     this.#feeds.delete(feed);
-    const parked = this.#parked.getOrInsert(feed.outlet.deviceId, new Map());
-    for (const [sessionId, { since, viewing }] of feed.watches) {
-      if (viewing) parked.delete(sessionId);
-      parked.set(sessionId, since);
-    }
-    for (const sessionId of [...parked.keys()].slice(0, -MAX_WATCHES)) parked.delete(sessionId);
-    feed.watches.clear();
+    this.#park(feed, () => true);
     feed.release();
   }
 
@@ -80,22 +71,24 @@ export class Hub {
     if (!before?.viewing && feed.watches.values().filter(({ viewing }) => viewing).toArray().length >= MAX_WATCHES) {
       throw new ProtocolError("E_PROTOCOL", `At most ${MAX_WATCHES} sessions can be open; close one first`);
     }
-    const watch = before ?? { since: this.cursor, viewing: true, opening: 0 };
+    const watch = before ?? { since: this.cursor, viewing: true };
     feed.watches.set(sessionId, watch);
     watch.viewing = true;
-    watch.opening++;
+    // One after the other, so that an older tail never lands last.
+    const tail = Promise.resolve(feed.tails.get(sessionId)).then(sendTail, sendTail);
+    feed.tails.set(sessionId, tail);
+    const isNewest = () => feed.tails.get(sessionId) === tail;
     // A watch that was already there has had the reply from its start.
     for (const event of before ? [] : this.#options.sessions.catchUp(sessionId)) {
       this.#sendEvent(sessionId, event, feed);
     }
     try {
-      watch.shown = new Set((await sendTail()).map(({ seq }) => seq));
+      watch.shown = new Set((await tail).map(({ seq }) => seq));
     } catch (error) {
-      const isUnused = !before && watch.opening === 1;
-      if (isUnused && feed.watches.get(sessionId) === watch) feed.watches.delete(sessionId);
+      if (isNewest() && !watch.shown) feed.watches.delete(sessionId);
       throw error;
     } finally {
-      watch.opening--;
+      if (isNewest()) feed.tails.delete(sessionId);
       feed.release();
     }
   }
@@ -155,17 +148,19 @@ export class Hub {
     this.#options.ring.restart(up ? this.#options.pushLog.nextSeq() : Infinity);
     for (const feed of this.#feeds.keys()) {
       // A DSH that was killed can use a seq again for another row.
-      for (const watch of feed.watches.values()) watch.shown = undefined;
+      for (const watch of feed.watches.values()) watch.shown?.clear();
       if (up) feed.outlet.resync();
     }
   }
 
   #notify(notice: Notice): void {
-    const viewing = this.#feeds.keys().filter((feed) => feed.watches.get(notice.sessionId)?.viewing);
-    const viewers = [...new Set(viewing.map((feed) => feed.outlet.deviceId))];
+    // By connection, since a phone's dead socket can go on "viewing" a session that the phone has left.
+    const told = this.#feeds.keys().filter((feed) => !feed.watches.get(notice.sessionId)?.viewing).toArray();
+    const devicesOf = (feeds: Feed[]) => new Set(feeds.map(({ outlet }) => outlet.deviceId));
+    const viewers = [...devicesOf([...this.#feeds.keys()]).difference(devicesOf(told))];
     const push = { ...this.#encode("s2c.notify", { ...notice, hostAudience: this.#options.audience }), viewers };
     this.#options.pushLog.keep({ seq: push.seq, payload: notice, viewers });
-    this.#publish(push, this.#feeds.keys().filter((feed) => !viewers.includes(feed.outlet.deviceId)));
+    this.#publish(push, told);
   }
 
   #sendEvent(sessionId: string, event: LiveEvent, only?: Feed): void {
@@ -191,7 +186,18 @@ export class Hub {
   /** Events that nobody could be owed take no seq, and so cannot push other frames out of the ring. */
   #isWatched(sessionId: string): boolean {
     return this.#feeds.keys().some((feed) => feed.watches.has(sessionId)) ||
-      this.#parked.values().some((parked) => parked.has(sessionId));
+      this.#parked.values().some((parked) => this.#options.ring.serves(parked.get(sessionId)?.until ?? -1));
+  }
+
+  #park(feed: Feed, test: (watch: Watch) => boolean): void {
+    const parked = this.#parked.getOrInsert(feed.outlet.deviceId, new Map());
+    for (const [sessionId, watch] of feed.watches) {
+      if (!test(watch)) continue;
+      feed.watches.delete(sessionId);
+      parked.delete(sessionId);
+      parked.set(sessionId, { since: watch.since, until: this.cursor });
+    }
+    for (const sessionId of [...parked.keys()].slice(0, -MAX_WATCHES)) parked.delete(sessionId);
   }
 
   /** Undefined if anything is missing. Otherwise `feed` takes over the watches of its device. */
@@ -199,9 +205,10 @@ export class Hub {
     const { deviceId } = feed.outlet;
     const missed = this.#options.ring.after(cursor)?.filter((push) => (push.deviceId ?? deviceId) === deviceId);
     if (!missed || cursor > this.cursor || missed.some(({ frame }) => !frame)) return undefined;
-    const inherit = (sessionId: string, since: number) =>
-      feed.watches.set(sessionId, { since, viewing: false, opening: 0 });
-    for (const [sessionId, since] of this.#parked.get(deviceId) ?? []) inherit(sessionId, since);
+    const inherit = (sessionId: string, since: number) => feed.watches.set(sessionId, { since, viewing: false });
+    for (const [sessionId, { since, until }] of this.#parked.get(deviceId) ?? []) {
+      if (cursor <= until) inherit(sessionId, since);
+    }
     // The connection that this one replaces often still looks alive.
     for (const other of this.#feeds.keys().filter(({ outlet }) => outlet.deviceId === deviceId)) {
       for (const [sessionId, { since }] of other.watches) inherit(sessionId, since);

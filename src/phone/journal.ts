@@ -34,16 +34,31 @@ export class Journal {
   readonly #inFlight = new Map<string, Promise<Receipt>>();
   /** Above every send that was pruned, so that one cannot run again even if the clock is set back. */
   #floor: number;
+  /** When this store was restored from a backup, which lacks the sends that came after it. 0 if it never was. */
+  readonly #restoredAt: number;
   #lastUserSeq = 0;
 
-  private constructor(parts: Parts, sends: Map<string, Stored<"send">>, floor: number) {
+  private constructor(
+    parts: Parts,
+    sends: Map<string, Stored<"send">>,
+    { floor, restoredAt }: { floor: number; restoredAt: number },
+  ) {
     this.#parts = parts;
     this.#sends = sends;
     this.#floor = floor;
+    this.#restoredAt = restoredAt;
   }
 
   static async load(parts: Parts): Promise<Journal> {
-    return new Journal(parts, await parts.store.list("send"), await parts.store.get("sendFloor") ?? 0);
+    const { store, clock } = parts;
+    const mark = await store.copyMark();
+    let copy = await store.get("copy");
+    if (copy?.mark !== mark) {
+      await store.commit({ kind: "copy", value: copy = { mark, since: copy ? clock.now() : 0 } });
+    }
+    // A clock that was wrong at the restore must not refuse prompts for good.
+    const restoredAt = Math.min(copy.since, clock.now());
+    return new Journal(parts, await store.list("send"), { floor: await store.get("sendFloor") ?? 0, restoredAt });
   }
 
   /** A mark for a receipt. It has nothing to do with the seq of a row. */
@@ -58,7 +73,7 @@ export class Journal {
     const known = this.#sends.get(key);
     if (known?.digest === digest) return this.#inFlight.get(key) ?? receiptOf(clientSendId, known);
     if (known) return rejected(clientSendId, "E_PROTOCOL", "This clientSendId was used for another prompt");
-    if (this.#isTooOld(key)) return { clientSendId, status: "expired" };
+    if (this.#mayBeForgotten(key)) return { clientSendId, status: "expired" };
     if (timeOf(key) > this.#parts.clock.now() + FUTURE_SKEW_MS) {
       return rejected(
         clientSendId,
@@ -83,12 +98,13 @@ export class Journal {
     if (inFlight) await within(this.#parts.clock, QUERY_WAIT_MS, inFlight);
     const record = this.#sends.get(key);
     if (record?.sessionId === id.sessionId) return receiptOf(id.clientSendId, record);
-    return { clientSendId: id.clientSendId, status: this.#isTooOld(key) ? "expired" : "notFound" };
+    return { clientSendId: id.clientSendId, status: this.#mayBeForgotten(key) ? "expired" : "notFound" };
   }
 
-  /** Resolves once the sends that are under way have been recorded. */
-  async settled(): Promise<void> {
-    await Promise.all(this.#inFlight.values());
+  /** Resolves once the sends that are under way, to one session or to any, have been recorded. */
+  async settled(sessionId?: string): Promise<void> {
+    const sends = [...this.#inFlight].filter(([key]) => !sessionId || this.#sends.get(key)?.sessionId === sessionId);
+    await Promise.all(sends.map(([, receipt]) => receipt));
   }
 
   async #dispatch(
@@ -119,6 +135,10 @@ export class Journal {
     }
     if (record.status !== "unknown") await save();
     return { ...receiptOf(id.clientSendId, record), ...message && { message } };
+  }
+
+  #mayBeForgotten(key: string): boolean {
+    return this.#isTooOld(key) || timeOf(key) < this.#restoredAt;
   }
 
   #isTooOld(key: string): boolean {

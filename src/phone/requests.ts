@@ -111,7 +111,9 @@ export const REQUESTS: ReadonlyMap<string, Row> = new Map(Object.entries({
       call.reply("s2c.session.archived", request);
     },
   ),
-  "c2s.session.cancel": row(payloads.Session, manage, async (request, { sessions, reply }) => {
+  "c2s.session.cancel": row(payloads.Session, manage, async (request, { sessions, journal, reply }) => {
+    await journal.settled(request.sessionId);
+    await sessions.prompts.logged(request.sessionId);
     await sessions.requireHost().cancel(request);
     reply("s2c.ack", request);
   }),
@@ -178,19 +180,11 @@ function listSessions(_: unknown, { sessions, hub, client, reply }: Call): void 
 }
 
 function open({ sessionId, tailCount }: z.infer<typeof payloads.Open>, call: Call): Promise<void> {
-  const { sessions, hub, client: { tails }, reply } = call;
-  const earlier = tails.get(sessionId);
-  const opened = hub.open(feedOf(call), sessionId, async () => {
-    await earlier;
-    const { messages, hasMore } = await readHistory(sessions.requireHost(), { sessionId, limit: tailCount });
-    reply("s2c.session.tail", { sessionId, messages, oldestSeq: messages[0]?.seq ?? 0, hasMore });
+  return call.hub.open(feedOf(call), sessionId, async () => {
+    const { messages, hasMore } = await readHistory(call.sessions.requireHost(), { sessionId, limit: tailCount });
+    call.reply("s2c.session.tail", { sessionId, messages, oldestSeq: messages[0]?.seq ?? 0, hasMore });
     return messages;
   });
-  const done: Promise<unknown> = opened.catch(() => {}).then(() =>
-    tails.get(sessionId) === done && tails.delete(sessionId)
-  );
-  tails.set(sessionId, done);
-  return opened;
 }
 
 async function attachment(payload: z.infer<typeof payloads.Attachment>, { sessions, reply }: Call): Promise<void> {

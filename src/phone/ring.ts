@@ -35,7 +35,11 @@ export class Ring {
     }
   }
 
+  serves(cursor: number): boolean {
+    return cursor >= this.#floor;
+  }
+
   after(cursor: number): Push[] | undefined {
-    return cursor < this.#floor ? undefined : this.#pushes.values().filter(({ seq }) => seq > cursor).toArray();
+    return this.serves(cursor) ? this.#pushes.values().filter(({ seq }) => seq > cursor).toArray() : undefined;
   }
 }

@@ -1,6 +1,6 @@
 import { type Answer, type AskResult, type Host, type HostAsk, HostError, isHostError } from "../host/host.ts";
 import { oneLine } from "../runtime/text.ts";
-import { normalizeAnswers } from "./answers.ts";
+import { answerable, normalizeAnswers } from "./answers.ts";
 import { fit, PAGE_BYTES, ROW_BYTES } from "./fit.ts";
 import { describeCall, riskOf } from "./tools.ts";
 import type { Card, PendingApproval, PendingQuestion } from "./views.ts";
@@ -111,7 +111,7 @@ function requestIdOf(ask: HostAsk): string {
 
 function cardOf(ask: HostAsk, sessionId: string, json: string | undefined): Card {
   const requestId = requestIdOf(ask);
-  if ("questions" in ask) return { requestId, sessionId, questions: ask.questions };
+  if ("questions" in ask) return { requestId, sessionId, questions: answerable(ask.questions) };
   const { toolName, reason } = ask;
   const summary = json ? describeCall(json, SUMMARY_LENGTH) : oneLine(reason ?? toolName, SUMMARY_LENGTH);
   return {

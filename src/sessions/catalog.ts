@@ -31,10 +31,18 @@ export class Catalog {
 
   /** Replaces everything, and reports nothing: phones are told to resync instead. */
   reset({ sessions, workspaces, archivedSessionIds }: Extract<HostSignal, { type: "baseline" }>): void {
+    const known = new Map(this.#states);
     for (const map of [this.#states, this.#workspaces, this.#workspaceIds, this.#listed]) map.clear();
     this.#archived = new Set(archivedSessionIds);
     for (const workspace of workspaces) this.putWorkspace(workspace.workspaceId, workspace);
     for (const session of sessions) this.add(session);
+    // DSH's list has the time of the last prompt, and neither when nor how its turn ended.
+    for (const [id, state] of this.#states) {
+      const before = known.get(id);
+      if (!before || before.lastActivityTs < state.lastActivityTs) continue;
+      state.lastActivityTs = before.lastActivityTs;
+      if (before.status === "error" && state.status === "idle") state.status = "error";
+    }
     this.#takeChanges();
   }
 

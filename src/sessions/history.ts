@@ -1,6 +1,6 @@
 import type { Host } from "../host/host.ts";
 import type { SessionEvent } from "../host/shapes.ts";
-import { firstPage } from "./fit.ts";
+import { firstPage, fit } from "./fit.ts";
 import { isEmptyReply, stepOf } from "./steps.ts";
 import type { Message, Tool } from "./views.ts";
 
@@ -32,7 +32,7 @@ export async function readHistory(host: Pick<Host, "page">, request: HistoryRequ
     const isFirst = events.length === 0 && beforeSeq !== undefined;
     events = older.concat(isFirst ? await lookAhead(host, { sessionId, beforeSeq }, older) : events);
     const rows = rowsOf(events).filter(({ seq }) => seq < (beforeSeq ?? Infinity));
-    const messages = firstPage(rows.slice(-limit).reverse()).reverse();
+    const messages = firstPage(rows.slice(-limit).reverse().values().map((row) => fit(row))).reverse();
     const hasMore = messages.length < rows.length;
     if (hasMore || !page.hasMore || !older[0]) return { messages, hasMore };
     [cursor, found] = [older[0].seq, rows.length];
@@ -40,7 +40,7 @@ export async function readHistory(host: Pick<Host, "page">, request: HistoryRequ
 }
 
 /** The rows of a stretch of the log, each seq once and in order. A call and its result make one row. */
-export function rowsOf(events: SessionEvent[]): Message[] {
+function rowsOf(events: SessionEvent[]): Message[] {
   const rows = new Map<number, Message>();
   const running = new Map<string, Tool>();
   for (const event of new Map(events.map((event) => [event.seq, event])).values()) {

@@ -22,7 +22,9 @@ export function errorNotice(subject: Subject, error: string): Notice {
   return notice(subject, { notificationId: freshId(), category: "session.error", title: "Failed", body: error });
 }
 
-export function askNotice(subject: Subject, card: Card): Notice {
+/** It has no session title, since a device may get it without being allowed to read sessions. */
+export function askNotice(card: Card, ts: number): Notice {
+  const subject = { sessionId: card.sessionId, title: "", ts };
   const notificationId = noticeIdOf(card);
   if ("questions" in card) {
     const body = paragraphs(card.questions[0]?.question.slice(0, PARSED_LENGTH) ?? "").join(" ") ||

@@ -2,7 +2,7 @@ import { type Host, HostError, type PromptPart } from "../host/host.ts";
 import { type Cancel, type Clock, SECOND } from "../runtime/clock.ts";
 import { documentBlock, type DocumentLabel } from "./documents.ts";
 
-/** A prompt that DSH accepts starts its turn within milliseconds. This only frees a session where it did not. */
+/** A prompt that DSH accepts is in its log within milliseconds. This only frees a session where it was not. */
 const START_WAIT_MS = 5 * SECOND;
 
 export interface Prompt {
@@ -12,12 +12,17 @@ export interface Prompt {
   documents: (DocumentLabel & { text: string })[];
 }
 
+interface Claim {
+  released: PromiseWithResolvers<void>;
+  cancelExpiry?: Cancel;
+}
+
 /** Sends prompts, one at a time for each session. DSH would queue a second one instead of refusing it. */
 export class Prompts {
   readonly #clock: Clock;
   readonly #isRunning: (sessionId: string) => boolean;
-  /** Sessions that have been sent a prompt whose turn has not been seen to start. */
-  readonly #claims = new Map<string, { cancelExpiry?: Cancel }>();
+  /** Sessions that have been sent a prompt that has not yet been seen in their log. */
+  readonly #claims = new Map<string, Claim>();
 
   constructor(clock: Clock, isRunning: (sessionId: string) => boolean) {
     this.#clock = clock;
@@ -30,7 +35,7 @@ export class Prompts {
     if (this.#isRunning(sessionId) || this.#claims.has(sessionId)) {
       throw new HostError("busy", "The session is still working on the last prompt");
     }
-    const claim: { cancelExpiry?: Cancel } = {};
+    const claim: Claim = { released: Promise.withResolvers() };
     this.#claims.set(sessionId, claim);
     let mayStart = true;
     try {
@@ -46,8 +51,15 @@ export class Prompts {
     }
   }
 
+  /** Waits for a prompt that is on its way. An earlier cancel would miss it, or make DSH drop it without a trace. */
+  async logged(sessionId: string): Promise<void> {
+    await this.#claims.get(sessionId)?.released.promise;
+  }
+
   release(sessionId: string): void {
-    this.#claims.get(sessionId)?.cancelExpiry?.();
+    const claim = this.#claims.get(sessionId);
+    claim?.cancelExpiry?.();
+    claim?.released.resolve();
     this.#claims.delete(sessionId);
   }
 

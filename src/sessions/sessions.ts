@@ -3,16 +3,15 @@ import type { SessionEvent } from "../host/shapes.ts";
 import { type Cancel, type Clock, SECOND } from "../runtime/clock.ts";
 import { Asks } from "./asks.ts";
 import { Catalog } from "./catalog.ts";
-import { askNotice, completionNotice, errorNotice, noticeIdOf, type Subject } from "./notices.ts";
+import { type Ending, endingIn, type OpenTurns } from "./endings.ts";
+import { askNotice, completionNotice, errorNotice, noticeIdOf } from "./notices.ts";
 import { Prompts } from "./prompts.ts";
-import { type Step, stepOf } from "./steps.ts";
+import { stepOf } from "./steps.ts";
 import { Turn } from "./turn.ts";
 import type { Card, Change, LiveEvent, Notice } from "./views.ts";
 
 /** Cards outlive a blip in the link to DSH. After this they cannot be answered, so they are taken off the screens. */
 const ASK_GRACE_MS = 5 * SECOND;
-
-type TurnEnd = Extract<Step, { type: "turn-end" }>;
 
 /** The live picture of DSH. It follows one host connection after another, and reports every change in order. */
 export class Sessions {
@@ -22,10 +21,12 @@ export class Sessions {
   readonly #clock: Clock;
   readonly #listeners = new Set<(change: Change) => void>();
   readonly #turns = new Map<string, Turn>();
+  readonly #openTurns: OpenTurns;
   #host: Host | undefined;
   #cancelAskGrace: Cancel | undefined;
 
-  constructor(clock: Clock) {
+  constructor(clock: Clock, openTurns: OpenTurns) {
+    this.#openTurns = openTurns;
     this.#clock = clock;
     this.catalog = new Catalog({
       clock,
@@ -44,7 +45,7 @@ export class Sessions {
         this.#turns.get(sessionId)?.argumentsOf(callId) ?? this.#loggedArguments(sessionId, callId),
       onOpen: (card) => {
         this.#emit({ type: "ask", card });
-        this.#emit({ type: "notice", notice: askNotice(this.#subject(card.sessionId), card) });
+        this.#emit({ type: "notice", notice: askNotice(card, clock.now()) });
         this.#reportPending(card);
       },
       onSettled: (card) => {
@@ -72,7 +73,6 @@ export class Sessions {
 
   attach(host: Host): void {
     this.#cancelAskGrace?.();
-    const wereRunning = this.catalog.list().filter(({ status }) => status === "running");
     const waiting = new Set<string>();
     let starting = true;
     this.#host = host;
@@ -83,7 +83,9 @@ export class Sessions {
     starting = false;
     this.asks.settle((eventId) => !waiting.has(eventId));
     this.#emit({ type: "link", up: true });
-    for (const { id } of wereRunning) if (!this.catalog.isRunning(id)) this.#announceMissedEnd(id);
+    for (const [id, startedAt] of this.#openTurns.startedAt) {
+      if (!this.catalog.isRunning(id)) this.#announceMissedEnd(id, startedAt);
+    }
   }
 
   detach(): void {
@@ -124,6 +126,9 @@ export class Sessions {
       case "event":
         return this.#event(signal.sessionId, signal.event);
       case "baseline":
+        for (const { sessionId, running, updatedAt } of signal.sessions) {
+          if (running && !this.#openTurns.startedAt.has(sessionId)) this.#openTurns.set(sessionId, updatedAt);
+        }
         return this.catalog.reset(signal);
       case "added":
         return this.catalog.add(signal.session);
@@ -151,51 +156,53 @@ export class Sessions {
     const turn = this.#turnOf(sessionId);
     this.#publish(sessionId, turn.step(step, event));
     if (step.type === "turn-start") {
-      this.prompts.release(sessionId);
+      this.#openTurns.set(sessionId, event.time);
       this.catalog.setStatus(sessionId, "running", event.time);
       this.catalog.flush();
+    } else if (step.type === "message" && step.row.role === "user") {
+      this.prompts.release(sessionId);
     } else if (step.type === "turn-end") {
+      this.prompts.release(sessionId);
       this.#turns.delete(sessionId);
-      this.#announceEnd(sessionId, step, turn.lastReply);
-      this.catalog.setStatus(sessionId, step.error ? "error" : "idle", event.time);
-      this.catalog.flush();
+      this.#end(sessionId, { ok: step.ok, error: step.error?.text, reply: turn.lastReply }, event.time);
     }
   }
 
-  #announceEnd(sessionId: string, { ok, error }: TurnEnd, reply: string): void {
-    if (!this.catalog.isListed(sessionId) || !(ok || error)) return;
-    const subject = this.#subject(sessionId);
-    this.#emit({ type: "notice", notice: error ? errorNotice(subject, error.text) : completionNotice(subject, reply) });
+  #end(sessionId: string, { ok, error, reply }: Ending, time?: number): void {
+    if (this.catalog.isListed(sessionId) && (ok || error)) {
+      const subject = { sessionId, title: this.catalog.titleOf(sessionId), ts: this.#clock.now() };
+      this.#emit({ type: "notice", notice: error ? errorNotice(subject, error) : completionNotice(subject, reply) });
+    }
+    this.#openTurns.set(sessionId);
+    this.catalog.setStatus(sessionId, error ? "error" : "idle", time);
+    this.catalog.flush();
   }
 
   /** Someone who walked away from a run must hear that it ended, above all if DSH died under it. */
-  async #announceMissedEnd(sessionId: string): Promise<void> {
-    const steps = await this.#newestSteps(sessionId);
-    const end = steps.findLast((step) => step.type === "turn-end");
-    if (!end || this.catalog.isRunning(sessionId)) return;
-    const reply = steps.findLast((step) => step.type === "message")?.row;
-    this.#announceEnd(sessionId, end, reply?.role === "assistant" ? reply.text ?? "" : "");
-    if (end.error) this.catalog.setStatus(sessionId, "error");
+  async #announceMissedEnd(sessionId: string, startedAt: number): Promise<void> {
+    if (!this.catalog.isListed(sessionId)) return this.#openTurns.set(sessionId);
+    const events = await this.#newestEvents(sessionId);
+    const isStillOpen = this.#host && this.#openTurns.startedAt.get(sessionId) === startedAt;
+    if (events && isStillOpen) this.#end(sessionId, endingIn(events, startedAt));
   }
 
   /** For a call that began before the bridge was watching. */
   async #loggedArguments(sessionId: string, callId: string): Promise<string | undefined> {
-    const calls = (await this.#newestSteps(sessionId)).filter((step) => step.type === "call");
-    return calls.findLast(({ row }) => row.tool.callId === callId)?.arguments;
+    const turn = new Turn();
+    for (const event of await this.#newestEvents(sessionId) ?? []) {
+      const step = stepOf(event);
+      if (step) turn.step(step, event);
+    }
+    return turn.argumentsOf(callId);
   }
 
-  /** The steps from the newest message on. None if DSH cannot tell. */
-  async #newestSteps(sessionId: string): Promise<Step[]> {
-    const page = await this.#host?.page({ sessionId, maxMessages: 1 }).catch(() => undefined);
-    return page?.events.flatMap((event) => stepOf(event) ?? []) ?? [];
+  /** The log from the newest message on. Undefined if DSH cannot tell. */
+  async #newestEvents(sessionId: string): Promise<SessionEvent[] | undefined> {
+    return await this.#host?.page({ sessionId, maxMessages: 1 }).then(({ events }) => events, () => undefined);
   }
 
   #turnOf(sessionId: string): Turn {
     return this.#turns.getOrInsertComputed(sessionId, () => new Turn());
-  }
-
-  #subject(sessionId: string): Subject {
-    return { sessionId, title: this.catalog.titleOf(sessionId), ts: this.#clock.now() };
   }
 
   #reportPending({ sessionId }: Card): void {

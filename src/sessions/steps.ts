@@ -3,17 +3,19 @@ import { z } from "zod";
 import type { SessionEvent } from "../host/shapes.ts";
 import { oneLine } from "../runtime/text.ts";
 import { documentLabel } from "./documents.ts";
-import { fit } from "./fit.ts";
 import { describeCall } from "./tools.ts";
 import type { Attachment, Message, ToolRow } from "./views.ts";
 
 const SUMMARY_LENGTH = 90;
 
-/** What one event adds to a transcript. */
+/** What one event adds to a transcript. Rows are whole: whoever sends one makes it fit. */
 export type Step =
   | { type: "turn-start" }
   | { type: "message"; row: Message }
   | { type: "call"; row: ToolRow; arguments: string }
+  /** A call made by code that the model wrote. It has no row, but can need an approval. */
+  | { type: "subcall"; callId: string; arguments: string }
+  | { type: "subresult"; callId: string }
   | { type: "result"; callId: string; ok: boolean; summary: string }
   /** A turn that the user cancelled is not `ok`, and has no `error`. */
   | { type: "turn-end"; ok: boolean; error?: Message & { text: string } };
@@ -47,6 +49,7 @@ const UserMessage = z.object({
 });
 const AssistantMessage = z.object({ message: z.object({ content }) });
 const ToolCall = z.object({ callId: z.string(), name: z.string(), arguments: z.string() });
+const SubCall = z.object({ subCallId: z.string(), arguments: z.unknown() });
 const ToolResult = z.object({
   message: z.object({ toolCallId: z.string(), isError: z.boolean().optional(), content }),
 });
@@ -58,7 +61,7 @@ const TurnEnd = z.object({
   }),
 });
 
-const ENDINGS = new Map([
+export const ENDINGS = new Map([
   ["max-tokens", "The reply reached the model's output limit."],
   ["interrupted", "DSH stopped during this turn."],
   ["aborted", "DSH aborted this turn."],
@@ -77,7 +80,7 @@ export function stepOf(event: SessionEvent): Step | undefined {
     case "turn/start":
       return { type: "turn-start" };
     case "user/message":
-      return read(UserMessage, (data) => ({ type: "message", row: fit({ seq, ...userFields(data), ts }) }));
+      return read(UserMessage, (data) => ({ type: "message", row: { seq, ...userFields(data), ts } }));
     case "assistant/message":
       return read(AssistantMessage, ({ message }) => {
         const [text, thinking] = [texts(message.content).join(""), texts(message.content, "reasoning").join("")];
@@ -91,14 +94,21 @@ export function stepOf(event: SessionEvent): Step | undefined {
           streaming: false,
           ts,
         };
-        return { type: "message", row: fit(row) };
+        return { type: "message", row };
       });
     case "tool/call":
       return read(ToolCall, ({ callId, name, arguments: json }) => {
         const summary = describeCall(json, SUMMARY_LENGTH);
         const tool = { name: oneLine(name, 200), state: "running" as const, summary, callId };
-        return { type: "call", row: fit<ToolRow>({ seq, role: "tool", tool, ts }), arguments: json };
+        return { type: "call", row: { seq, role: "tool", tool, ts }, arguments: json };
       });
+    case "tool/code-dispatch-start":
+      return read(
+        SubCall,
+        (call) => ({ type: "subcall", callId: call.subCallId, arguments: JSON.stringify(call.arguments) }),
+      );
+    case "tool/code-dispatch":
+      return read(SubCall, ({ subCallId }) => ({ type: "subresult", callId: subCallId }));
     case "tool/result":
       return read(ToolResult, ({ message }) => {
         const summary = oneLine(texts(message.content).join(" "), SUMMARY_LENGTH);
@@ -109,7 +119,7 @@ export function stepOf(event: SessionEvent): Step | undefined {
         if (reason.kind === "completed") return { type: "turn-end", ok: true };
         if (reason.kind === "aborted" && reason.reason?.kind === "user") return { type: "turn-end", ok: false };
         const text = reason.error?.message || (ENDINGS.get(reason.kind) ?? `The turn ended early (${reason.kind}).`);
-        return { type: "turn-end", ok: false, error: fit({ seq, role: "error" as const, text, ts }) };
+        return { type: "turn-end", ok: false, error: { seq, role: "error", text, ts } };
       });
   }
 }

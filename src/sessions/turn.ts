@@ -17,9 +17,10 @@ export class Turn {
   #draft: Draft | undefined;
   /** The arguments of the calls that have no result yet, by call id. */
   readonly #calls = new Map<string, string>();
+  readonly #subcalls = new Map<string, string>();
 
   argumentsOf(callId: string): string | undefined {
-    return this.#calls.get(callId);
+    return this.#calls.get(callId) ?? this.#subcalls.get(callId);
   }
 
   stream(frame: AssistantStreamFrame): LiveEvent[] {
@@ -47,11 +48,17 @@ export class Turn {
         if (isEmptyReply(row)) return [];
         if (row.seq === this.#draft?.seq) this.#draft = undefined;
         if (row.role === "assistant" && row.text) this.lastReply = row.text;
-        return [{ kind: "message.final", seq: row.seq, data: row }];
+        return [{ kind: "message.final", seq: row.seq, data: fit(row) }];
       }
       case "call":
         this.#calls.set(step.row.tool.callId, step.arguments);
-        return [{ kind: "tool.start", seq, data: step.row }];
+        return [{ kind: "tool.start", seq, data: fit(step.row) }];
+      case "subcall":
+        this.#subcalls.set(step.callId, step.arguments);
+        return [];
+      case "subresult":
+        this.#subcalls.delete(step.callId);
+        return [];
       case "result": {
         const { callId, ok, summary } = step;
         this.#calls.delete(callId);
@@ -61,7 +68,8 @@ export class Turn {
         const unfinished = [...this.#calls.keys()].flatMap((callId) =>
           this.step({ type: "result", callId, ok: false, summary: "" }, { seq, time: ts })
         );
-        const data = { ok: step.ok, ...step.error && { text: step.error.text }, ts };
+        const { ok, error } = step;
+        const data = { ok, ...error ? { text: fit(error).text } : !ok && { reason: "interrupted" as const }, ts };
         return [...this.withdrawDraft(), ...unfinished, { kind: "turn.end", seq, data }];
       }
     }

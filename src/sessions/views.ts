@@ -45,7 +45,7 @@ export type LiveEvent =
       kind: "tool.end";
       data: { seq: number; role: "tool"; ok: boolean; callId: string; summary?: string; ts: number };
     }
-    | { kind: "turn.end"; data: { ok: boolean; text?: string; ts: number } }
+    | { kind: "turn.end"; data: { ok: boolean; text?: string; reason?: "interrupted"; ts: number } }
   );
 
 export interface TodoItem {

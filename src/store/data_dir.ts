@@ -4,6 +4,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 /** An admin command holds the lock for a moment while no bridge runs, and a bridge that is stopping does too. */
 const LOCK_TRIES = 20;
 const LOCK_RETRY_MS = 100;
+const STICKY = 0o1000;
+
+export function lockPath(dir: string): string {
+  return join(dir, "lock");
+}
 
 /**
  * Makes `dir`, private to its owner, and takes it for this process until the result is disposed.
@@ -11,12 +16,15 @@ const LOCK_RETRY_MS = 100;
  */
 export async function ownDataDir(dir: string): Promise<Disposable> {
   await Deno.mkdir(dir, { recursive: true, mode: 0o700 });
+  if (((await Deno.stat(dir)).mode ?? 0) & STICKY) {
+    throw new Error(`${dir} is shared by all users, so it cannot be made private. Choose a folder inside it.`);
+  }
   if (Deno.build.os !== "windows") await Deno.chmod(dir, 0o700);
-  const file = await Deno.open(join(dir, "lock"), { create: true, write: true, mode: 0o600 });
+  const file = await Deno.open(lockPath(dir), { create: true, write: true, mode: 0o600 });
   for (let tries = 0; tries < LOCK_TRIES; tries++) {
     if (await file.tryLock(true)) return file;
     await sleep(LOCK_RETRY_MS);
   }
   file.close();
-  throw new Error(`Another bridge is already using ${dir}. Stop it, or choose another --data-dir.`);
+  throw new Error(`Another bridge is already using ${dir}. Stop it first, or use another directory.`);
 }

@@ -35,6 +35,10 @@ export const RECORDS = {
   }),
   /** No send with an earlier timestamp is dispatched. */
   sendFloor: z.number(),
+  /** Which copy of the store this is, and since when. An earlier send may be in another copy's journal only. */
+  copy: z.object({ mark: z.string(), since: z.number() }),
+  /** By session id: when a turn began whose end has not been announced. */
+  openTurn: z.number(),
   /** No frame has had a higher `seq`. */
   seqMark: z.number(),
   /** By `seq`. */

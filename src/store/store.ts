@@ -1,10 +1,11 @@
 import { existsSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { messageOf } from "../runtime/text.ts";
+import { lockPath } from "./data_dir.ts";
 import { FORMAT_VERSION, type Kind, RECORDS, type Stored } from "./records.ts";
 
 /** Sets a record, or deletes it when there is no `value`. */
-export type Write = { [K in Kind]: { kind: K; id?: string; value?: Stored<K> } }[Kind];
+export type Write = { [K in Kind]: { kind: K; id?: string; value?: Stored<K> | undefined } }[Kind];
 
 export function storePath(dataDir: string): string {
   return join(dataDir, "bridge.db");
@@ -70,6 +71,15 @@ export class Store {
     });
     this.#writes = done.catch(() => {});
     return done;
+  }
+
+  /** Changes when the data directory is copied or restored. The lock is never written, so its ctime shows a restore in place. */
+  async copyMark(): Promise<string> {
+    const [{ ino, birthtime }, lock] = await Promise.all([
+      Deno.stat(this.#path),
+      Deno.stat(lockPath(dirname(this.#path))),
+    ]);
+    return [ino, birthtime?.getTime(), lock.ctime?.getTime()].join();
   }
 
   async close(): Promise<void> {

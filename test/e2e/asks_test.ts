@@ -51,6 +51,25 @@ Deno.test("approvals and questions of the real DSH", async (t) => {
     assert(existsSync(file("allowed")));
   });
 
+  await t.step("a command that the model's own code runs is shown and rated too", async () => {
+    const { sessionId } = await desktop.call("session.create", { cwd: stack.dsh.project, agentPreset: "code" });
+    const call = {
+      command: "rm -rf allowed",
+      description: "d",
+      sandbox_permissions: "danger-full-access",
+      justification: "j",
+    };
+    const code = `return await tools.bash(${JSON.stringify(call)})`;
+    await stack.prompt(sessionId, `!tool run_code ${JSON.stringify({ description: "Tidy", code })}`);
+    const card = await socket.next("s2c.pending.approval", (card) => card.sessionId === sessionId);
+    assert.deepEqual([card.summary, card.riskLevel, JSON.parse(card.toolArguments)], [
+      call.command,
+      "destructive",
+      call,
+    ]);
+    await socket.ask("c2s.approval.respond", { requestId: card.requestId, decision: "deny" });
+  });
+
   await t.step("an answer on DSH's web page clears the phones, and theirs comes too late", async () => {
     const card = await approval("touch late");
     const { rpcId, payload: { sessionId, approvalId } } = await desktop.next(card.sessionId, "approval/requested");
@@ -117,6 +136,13 @@ Deno.test("approvals and questions of the real DSH", async (t) => {
       { id: "extras", selected: ["Docs", "Tests"] },
       { id: "note", selected: [], custom: "Be quick" },
     ]);
+  });
+
+  await t.step("questions whose ids are empty or repeated can still be answered", async () => {
+    const asked = ["", "same", "same"].map((id) => ({ id, question: "What?" }));
+    const { requestId, sessionId, questions } = await raise("s2c.pending.question", `!ask ${JSON.stringify(asked)}`);
+    await socket.ask("c2s.question.respond", { requestId, answers: questions.map(({ id }) => ({ id, custom: id })) });
+    assert.equal((await socket.event(sessionId, "tool.end")).data.ok, true);
   });
 
   await t.step("a question answered on DSH's web page is cleared", async () => {

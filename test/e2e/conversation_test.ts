@@ -48,14 +48,14 @@ Deno.test("a conversation with the real DSH", async (t) => {
 
   await t.step("a call and its result are one row, and a failing command is an error", async () => {
     const id = await stack.session();
-    await stack.turn(id, "!say First\n!bash echo hello\n!bash exit 3\n!say Done");
+    await stack.turn(id, "!say First\n!bash echo hello\n!bash exit 3\n!bash kill -9 $$\n!say Done");
     assert.partialDeepStrictEqual((await socket.event(id, "tool.start")).data.tool, {
       name: "bash",
       state: "running",
       summary: "echo hello",
     });
     const [, ...replies] = said(await rows(id));
-    assert.deepEqual(replies.map(({ text, tool }) => text ?? tool.state), ["First", "ok", "error", "Done"]);
+    assert.deepEqual(replies.map(({ text, tool }) => text ?? tool.state), ["First", "ok", "error", "error", "Done"]);
     assert.equal(replies[1].tool.summary, "hello");
   });
 
@@ -114,12 +114,24 @@ Deno.test("a conversation with the real DSH", async (t) => {
     await socket.event(sessionId, "message.delta");
     assert.deepEqual(await socket.ask("c2s.session.cancel", { sessionId }), { sessionId });
     const { data } = await socket.event(sessionId, "turn.end");
-    assert.deepEqual([data.ok, data.text], [false, undefined]);
+    assert.deepEqual([data.ok, data.text, data.reason], [false, undefined, "interrupted"]);
     assert.deepEqual(said(await rows(sessionId)).map(({ role }) => role), ["user", "assistant"]);
     await other.sync();
     assert(!other.got("s2c.notify").some((notice) => notice.sessionId === sessionId));
     assert.deepEqual(await socket.ask("c2s.session.cancel", { sessionId }), { sessionId });
     assert.equal((await stack.turn(sessionId, "again")).ok, true);
+  });
+
+  await t.step("a cancel that arrives together with its prompt stops that turn, and the prompt is kept", async () => {
+    for (const clientSendId of [sendId(), undefined]) {
+      const sessionId = await stack.session();
+      await Promise.all([
+        stack.prompt(sessionId, "!hang", { clientSendId }),
+        socket.ask("c2s.session.cancel", { sessionId }),
+      ]);
+      assert.equal((await socket.event(sessionId, "turn.end")).data.reason, "interrupted");
+      assert.deepEqual(said(await rows(sessionId)).map(({ text }) => text), ["!hang"]);
+    }
   });
 
   await t.step("a failed turn leaves an error row, an error status and a notice", async () => {

@@ -58,6 +58,21 @@ Deno.test("restarts of the bridge and of the real DSH", async (t) => {
     assert.equal(readFileSync(join(stack.dsh.project, "outlived"), "utf8"), "ran\n");
   });
 
+  await t.step("a turn that ends while the bridge is down is announced when it is back", async () => {
+    const sessionId = await stack.session({ open: false });
+    await stack.prompt(sessionId, "!wait down\n!say Done meanwhile");
+    await stack.socket.summary(sessionId, ({ status }) => status === "running");
+    await stack.bridge.stop();
+    stack.model.release("down");
+    await stack.desktop.event(sessionId, "turn/end");
+    await stack.startBridge();
+    stack.socket = await stack.phone.connect({ resumeCursor: stack.socket.cursor });
+    assert.equal(
+      (await stack.socket.next("s2c.notify", (notice) => notice.sessionId === sessionId)).body,
+      "Done meanwhile",
+    );
+  });
+
   await t.step("while DSH is down requests say so, and when it is back the phones resync", async () => {
     const { socket } = stack;
     const sessionId = await stack.session({ open: false });
@@ -95,6 +110,6 @@ Deno.test("restarts of the bridge and of the real DSH", async (t) => {
     assert.equal(await socket.refusal("c2s.sessions.list"), "E_INTERNAL");
     await stack.startDsh();
     await socket.next("s2c.resync");
-    assert.equal((await socket.list()).length, 4);
+    assert.equal((await socket.list()).length, 5);
   });
 });

@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
+import { cpSync } from "node:fs";
 import { HostError } from "../../src/host/host.ts";
 import { Journal } from "../../src/phone/journal.ts";
+import { ownDataDir } from "../../src/store/data_dir.ts";
 import { Store } from "../../src/store/store.ts";
 import { tempDir } from "../rig/cli.ts";
 import { fakeClock } from "../rig/clock.ts";
@@ -19,6 +21,7 @@ const query = (socket, clientSendId, sessionId = "s1") =>
 
 /** A journal on a real store. `send` returns the status, and `ran` counts dispatches. */
 async function openJournal(dir, clock) {
+  const lock = await ownDataDir(dir.path);
   const store = await Store.open(dir.path);
   const journal = await Journal.load({ store, clock, log: { warn() {} } });
   const rig = {
@@ -26,7 +29,7 @@ async function openJournal(dir, clock) {
     ran: 0,
     send: async (clientSendId, dispatch = () => Promise.resolve(rig.ran++)) =>
       (await journal.send({ deviceId: "d", sessionId: "s", clientSendId }, "digest", dispatch)).status,
-    [Symbol.asyncDispose]: () => store.close(),
+    [Symbol.asyncDispose]: () => store.close().then(() => lock[Symbol.dispose]()),
   };
   return rig;
 }
@@ -169,4 +172,30 @@ Deno.test("at 10,000 sends a new one is refused and none is forgotten, until som
   assert.equal(journal.ran, 1);
   clock.jump(WEEK + 1);
   assert.equal(await fresh(), "accepted");
+});
+
+Deno.test("a send that a restored backup has never heard of does not run again", async () => {
+  using backup = tempDir();
+  await using lab = await startLab();
+  const phone = await lab.pairPhone();
+  const [backedUp, forgotten, unsent] = [0, 1, 2].map(() => sendId(lab.clock.now()));
+  const receipt = await send(await phone.connect(), backedUp);
+  await lab.stop();
+  cpSync(lab.dataDir, backup.path, { recursive: true });
+  lab.clock.jump(MINUTE);
+  await lab.start();
+  assert.equal((await query(await phone.connect(), unsent)).status, "notFound");
+  assert.equal((await send(await phone.connect(), forgotten)).status, "accepted");
+  await lab.stop();
+  cpSync(backup.path, lab.dataDir, { recursive: true });
+  await lab.start();
+
+  const socket = await phone.connect();
+  assert.deepEqual([(await query(socket, forgotten)).status, (await send(socket, forgotten)).status], [
+    "expired",
+    "expired",
+  ]);
+  assert.equal((await send(socket, sendId(lab.clock.now()))).status, "accepted");
+  assert.deepEqual(await send(socket, backedUp), receipt);
+  assert.equal(lab.dsh.prompts.length, 3);
 });

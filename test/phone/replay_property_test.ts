@@ -33,10 +33,11 @@ Deno.test("through any cuts, a phone gets every frame once and in order, or is t
     async function connect() {
       const wire = inFlight = [];
       const send = (frame) => wire.push(JSON.parse(new TextDecoder().decode(frame)));
-      feed = hub.join({ deviceId: "d", scopes: SCOPES, send }, cursor, (resumed) => {
+      function welcome(resumed) {
         if (cursor !== undefined) outcomes.add(resumed);
         if (!resumed) [owed, had, cursor] = [[], [], hub.cursor];
-      });
+      }
+      feed = hub.join({ deviceId: "d", scopes: SCOPES, send, welcome, resumeDone() {}, resync() {} }, cursor);
       await hub.open(feed, "open", () => Promise.resolve([]));
     }
     function deliver(count) {

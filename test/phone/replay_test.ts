@@ -142,3 +142,34 @@ Deno.test("a resumed connection stops getting the events of a session that the a
   await socket.sync();
   assert.deepEqual(socket.got("s2c.session.event").map(({ sessionId }) => sessionId), ["s2"]);
 });
+
+Deno.test("a dead socket that had a session open does not silence the socket that replaced it", async () => {
+  await using lab = await startLab();
+  const phone = await lab.pairPhone();
+  await (await phone.connect()).open("s1");
+  const socket = await phone.connect();
+  lab.dsh.askApproval("s1", "a1");
+  assert.equal((await socket.next("s2c.notify")).category, "approval.required");
+});
+
+Deno.test("a session that was left two connections ago opens with its reply from the start", async () => {
+  await using lab = await startLab();
+  const away = await goAway(lab, "s1");
+  lab.dsh.log("s1", turnStart());
+  lab.dsh.stream("s1").say("The start");
+  const between = await away.comeBack(0);
+  const socket = await away.comeBack(between.cursor);
+  await socket.open("s1");
+  assert.equal((await socket.event("s1", "message.delta")).data.text, "The start");
+});
+
+Deno.test("a phone that can no longer resume does not keep its sessions in everybody's ring", async () => {
+  await using lab = await startLab();
+  await goAway(lab, "s1");
+  const stream = lab.dsh.stream("s1");
+  const flood = () => Array.from({ length: 10_001 }, () => stream.say("x"));
+  flood();
+  const away = await goAway(lab);
+  flood();
+  assert.equal((await away.comeBack()).welcome.resumed, true);
+});

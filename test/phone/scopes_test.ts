@@ -87,6 +87,7 @@ for (const scope of SCOPES) {
     const expected = new Set([...FRAMES[scope] ?? [], ...NOTICES[scope] ?? []]);
     assert.deepEqual(pushesOf(live), expected);
     assert.deepEqual(pushesOf(replayed), expected);
+    assert.equal(/secret|Title of/.test(JSON.stringify(live.frames)), scope === "sessions.read");
 
     await lab.restart();
     const resynced = await absent.connect({ resumeCursor: before.cursor });

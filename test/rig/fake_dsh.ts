@@ -15,6 +15,8 @@ export class FakeDsh {
   faults = {};
   capabilities = { models: true, sessionManagement: true, projectSelection: true };
   isUp = true;
+  /** Signals that arose while the next connection was being made. */
+  early = [];
   #logs = new Map();
   #asks = new Map();
   #listener;
@@ -45,6 +47,7 @@ export class FakeDsh {
     const watch = (listener) => {
       this.#listener = listener;
       listener({ type: "baseline", sessions: this.sessions, workspaces: [], archivedSessionIds: [] });
+      for (const signal of this.early.splice(0)) listener(signal);
       for (const ask of this.#asks.values()) listener({ type: "ask", ask });
     };
     const facts = { api: "fake", home: "/", capabilities: this.capabilities };

@@ -9,6 +9,7 @@ export class Inbox {
   all = [];
   #untaken = [];
   #waiters = new Set();
+  #cause;
 
   put(item) {
     this.all.push(item);
@@ -19,17 +20,26 @@ export class Inbox {
     waiter.resolve(item);
   }
 
+  /** Nothing more will arrive, so waiting fails at once. */
+  end(cause) {
+    this.#cause = cause;
+    for (const { fail } of this.#waiters) fail();
+  }
+
   /** The oldest item that passes `test` and has not been taken. */
   take(test, what = String(test)) {
     const index = this.#untaken.findIndex(test);
     if (index >= 0) return Promise.resolve(this.#untaken.splice(index, 1)[0]);
     const error = new Error(`Never got ${what}`);
     return new Promise((resolve, reject) => {
-      const timer = setTimeout(() => {
-        error.message += `. The last to arrive: ${JSON.stringify(this.all.slice(-5)).slice(0, 3000)}`;
+      const fail = () => {
+        clearTimeout(timer);
+        const last = this.all.slice(-5).map((item) => JSON.stringify(item).slice(0, 300));
+        error.message += ` (${this.#cause ?? "timed out"}). The last to arrive:\n${last.join("\n")}`;
         reject(error);
-      }, PATIENCE_MS);
-      this.#waiters.add({ test, resolve, timer });
+      };
+      const timer = setTimeout(fail, this.#cause ? 0 : PATIENCE_MS);
+      this.#waiters.add({ test, resolve, fail, timer });
     });
   }
 }

@@ -98,6 +98,11 @@ class PhoneSocket {
       this.#highestSeq = frame.seq ?? this.#highestSeq;
       this.#inbox.put(frame);
     });
+    const heartbeat = setInterval(() => this.ws.readyState === WebSocket.OPEN && this.ws.ping(), 25_000);
+    this.ws.on("close", (code) => {
+      clearInterval(heartbeat);
+      this.#inbox.end(`closed with ${code}`);
+    });
     /** Resolves to the close code and reason. */
     this.closed = new Promise((resolve) => this.ws.on("close", (code, reason) => resolve([code, String(reason)])));
   }

@@ -8,14 +8,19 @@ import { Turn } from "../../src/sessions/turn.ts";
 const [ROW, PAGE] = [256 * 1024, 900 * 1024];
 const bytes = (value) => Buffer.byteLength(JSON.stringify(value));
 
+function liveRow(type, data) {
+  const event = { type, seq: 1, time: 1, data };
+  return new Turn().step(stepOf(event), event)[0].data;
+}
+
 /** Text on either side of the row budget, in characters that JSON spells with one to six bytes. */
 const text = fc.tuple(fc.constantFrom("a", '"', "中", "😀", "\u0001", "a😀\n"), fc.nat(300_000))
   .map(([unit, count]) => unit.repeat(count / unit.length));
 
 Deno.test("a row fits 256 KB, loses only the end of its text, and no more than it must", () => {
-  const property = fc.property(text, text, (said, thought) => {
+  const property = fc.property(text.filter(Boolean), text, (said, thought) => {
     const content = [{ type: "reasoning", text: thought }, { type: "text", text: said }];
-    const { row } = stepOf({ type: "assistant/message", seq: 1, time: 1, data: { message: { content } } });
+    const row = liveRow("assistant/message", { message: { content } });
     const { text, thinking = "", truncated = false } = row;
     assert(bytes(row) <= ROW);
     assert(said.startsWith(text) && thought.startsWith(thinking) && text.isWellFormed() && thinking.isWellFormed());
@@ -39,7 +44,7 @@ Deno.test("a delta fits 256 KB, and says when it was cut", () => {
 Deno.test("a row with thousands of attachments fits, and those that it keeps can still be fetched", () => {
   const attachment = { attachmentId: `sha256:${"a".repeat(64)}`, mediaType: "image/png", name: "名".repeat(4000) };
   const data = { source: { kind: "user" }, content: Array(3000).fill({ type: "image", attachment }) };
-  const { row } = stepOf({ type: "user/message", seq: 1, time: 1, data });
+  const row = liveRow("user/message", data);
   assert(row.truncated && bytes(row) <= ROW);
   assert.deepEqual(
     new Set(row.attachments.map(({ attachmentId }) => attachmentId)),

@@ -30,5 +30,5 @@ Deno.test("a reply that nests Markdown without end still gives a notice", () => 
 
 Deno.test("a command is quoted as it is, not as Markdown", () => {
   const card = { requestId: "r", sessionId: "s", toolName: "bash", summary: "rm *.o *.a" };
-  assert.partialDeepStrictEqual(askNotice(subject, card), { body: "bash: rm *.o *.a", detail: "rm *.o *.a" });
+  assert.partialDeepStrictEqual(askNotice(card, 1), { body: "bash: rm *.o *.a", detail: "rm *.o *.a" });
 });

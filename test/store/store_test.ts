@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
-import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { tempDir } from "../rig/cli.ts";
 import { startLab } from "../rig/lab.ts";
 
 const setRecord = (key, value) => async (path) => {
@@ -35,4 +36,11 @@ Deno.test("a log without its database is not taken for a first start", async () 
   rmSync(join(lab.dataDir, "bridge.db"));
   writeFileSync(join(lab.dataDir, "bridge.db-wal"), "log");
   await assert.rejects(lab.start(), /the file is gone/);
+});
+
+Deno.test("a directory that all users share is refused, not made private", async () => {
+  using dir = tempDir();
+  chmodSync(dir.path, 0o1777);
+  await assert.rejects(startLab({ dataDir: dir.path }), /shared by all users/);
+  assert.equal(statSync(dir.path).mode & 0o7777, 0o1777);
 });

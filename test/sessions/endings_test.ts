@@ -1,0 +1,46 @@
+import assert from "node:assert/strict";
+import { reply, turnEnd, turnStart } from "../rig/events.ts";
+import { startLab } from "../rig/lab.ts";
+
+/** The bodies of the notices that a phone gets when the link is lost during a turn, and then lost once more. */
+async function noticesAround(begin, whileDown) {
+  await using lab = await startLab();
+  const socket = await lab.connect();
+  begin(lab.dsh);
+  for (const happen of [whileDown, () => {}]) {
+    await lab.dshDown();
+    happen(lab.dsh);
+    await lab.dshUp();
+    await socket.next("s2c.resync");
+    await socket.sync();
+  }
+  const [{ status, lastActivityTs }] = await socket.list();
+  return { bodies: socket.got("s2c.notify").map(({ body }) => body), status, lastActivityTs };
+}
+
+const start = (dsh) => dsh.log("s1", turnStart());
+
+Deno.test("a turn that ended while the link was down is announced once", async () => {
+  const { bodies, status } = await noticesAround(start, (dsh) => dsh.log("s1", reply("Done"), turnEnd()));
+  assert.deepEqual([bodies, status], [["Done"], "idle"]);
+});
+
+Deno.test("so is one whose end arrives while the link comes up", async () => {
+  const { bodies } = await noticesAround(start, (dsh) => {
+    dsh.log("s1", turnEnd());
+    dsh.early.push({ type: "event", sessionId: "s1", event: { ...turnEnd(), seq: 1, time: 1001 } });
+  });
+  assert.deepEqual(bodies, ["The turn is complete."]);
+});
+
+Deno.test("a turn that a killed DSH never logged is a failure, not the end of the turn before", async () => {
+  const outcome = await noticesAround((dsh) => {
+    dsh.log("s1", turnStart(), reply("Earlier"), turnEnd());
+    dsh.emit({ type: "event", sessionId: "s1", event: { ...turnStart(), seq: 3, time: 2000 } });
+  }, () => {});
+  assert.deepEqual(outcome, {
+    bodies: ["Earlier", "DSH stopped during this turn."],
+    status: "error",
+    lastActivityTs: 2000,
+  });
+});
