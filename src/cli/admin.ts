@@ -39,13 +39,13 @@ export interface AccessAdmin {
 
 export interface Admin extends AccessAdmin {
   status(): Promise<Status>;
-  invite(scopes: Scope[]): Promise<Invitation>;
+  invite(scopes: Scope[]): Promise<Invitation & { warning?: string }>;
   codeState(code: string): Promise<CodeState>;
 }
 
 export function accessAdmin(access: Access, isOnline: (deviceId: string) => boolean): AccessAdmin {
-  function find(id: string): DeviceView {
-    const [device, ...others] = access.list().filter(({ deviceId }) => id.trim() && deviceId.startsWith(id.trim()));
+  function find(id: string, devices = access.list()): DeviceView {
+    const [device, ...others] = devices.filter(({ deviceId }) => id.trim() && deviceId.startsWith(id.trim()));
     if (!device) throw new Error(`No paired device has the id "${id}". \`bridge devices\` lists them.`);
     if (others.length > 0) throw new Error(`More than one device's id starts with "${id}".`);
     return device;
@@ -53,7 +53,8 @@ export function accessAdmin(access: Access, isOnline: (deviceId: string) => bool
   return {
     devices: () => Promise.resolve(access.list().map((device) => ({ ...device, online: isOnline(device.deviceId) }))),
     async revoke(id) {
-      const device = find(id);
+      // A revocation that could not be written has to be repeatable.
+      const device = find(id, access.list({ orRevoked: true }));
       await access.revoke(device.deviceId);
       return device;
     },

@@ -1,5 +1,6 @@
 import { Argument, InvalidArgumentError, Option } from "commander";
 import envPaths from "env-paths";
+import { existsSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { resolve } from "node:path";
 import { type Scope, SCOPES } from "../phone/wire.ts";
@@ -22,11 +23,20 @@ export function flag(syntax: string, description: string): Option {
 export function dataDirFlag(): Option {
   return flag("--data-dir <dir>", "where the bridge keeps its key and pairings")
     .default(envPaths("dsh-bridge", { suffix: "" }).data)
-    .argParser((text) => {
-      if (!text.trim()) throw new InvalidArgumentError("It is empty.");
-      // No shell expands the tilde in --data-dir=~/x or in a service's environment.
-      return resolve(text.replace(/^~(?=$|[/\\])/, () => homedir()));
-    });
+    .argParser(parseDirectory);
+}
+
+export function parseDirectory(text: string): string {
+  if (!text.trim()) throw new InvalidArgumentError("It is empty.");
+  // No shell expands the tilde in --data-dir=~/x or in a service's environment.
+  const path = resolve(text.replace(/^~(?=$|[/\\])/, () => homedir()));
+  if (existsSync(path) && !statSync(path).isDirectory()) throw new InvalidArgumentError("It is not a directory.");
+  return path;
+}
+
+/** An IPv6 address may come in the brackets that it has in a URL. */
+export function parseHost(text: string): string {
+  return text.trim().replace(/^\[(.*)\]$/, "$1");
 }
 
 export function parsePort(text: string): number {
@@ -51,7 +61,7 @@ export function scopesArgument(): Argument {
 
 /** The origin of the address that `dsh web` prints, with or without the rest of that line or the scheme. */
 export function parseDshUrl(text: string): string {
-  const url = parseAddress(text.trim().replace(/^dsh web:\s*/, ""), "http");
+  const url = parseAddress(text.trim().replace(/^dsh web:\s*/, "").replace(/\s.*/s, ""), "http");
   if (url?.protocol !== "http:") {
     throw new UsageError(`--dsh-url must be the http:// address that \`dsh web\` prints, such as ${DEFAULT_DSH_URL}`);
   }

@@ -15,7 +15,7 @@ export interface PairFlags {
 
 export async function pair({ dataDir, scopes = [...SCOPES], qr, json, wait }: PairFlags): Promise<void> {
   const admin = runningAdmin(dataDir);
-  const invitation = await admin.invite(scopes);
+  const { warning, ...invitation } = await admin.invite(scopes);
   const say = json ? console.error : console.log;
   if (qr) say(qrCode(invitation.link, (json ? Deno.stderr : Deno.stdout).isTerminal()));
   if (json) console.log(JSON.stringify(invitation));
@@ -25,14 +25,13 @@ export async function pair({ dataDir, scopes = [...SCOPES], qr, json, wait }: Pa
       : "Paste this link into the DeepPilot app";
     say(`${how}. It works once, for five minutes.\n\n${invitation.link}\n`);
   }
-  if (/^(127\.|localhost$|\[::1\]$)/.test(new URL(invitation.host).hostname)) {
-    console.error(
-      `A phone cannot reach ${invitation.host}. Join a network, or check --host and --public-url of \`serve\`.`,
-    );
-  }
+  if (warning) console.error(warning);
   while (wait) {
     const code = await admin.codeState(invitation.code);
-    if (code.state === "paired") return say(`Paired with ${code.device.deviceName} (${code.device.deviceId}).`);
+    if (code.state === "paired") {
+      const { deviceName, deviceId, scopes } = code.device;
+      return say(`Paired with ${deviceName} (${deviceId}). Scopes: ${scopes.join(", ") || "none"}.`);
+    }
     if (code.state === "expired") throw new Error("The code expired before a device used it.");
     await sleep(POLL_MS);
   }

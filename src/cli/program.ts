@@ -4,7 +4,16 @@ import { messageOf, oneLine } from "../runtime/text.ts";
 import { VERSION } from "../runtime/version.ts";
 import { runningAdmin, withAccess } from "./admin.ts";
 import { NotRunningError } from "./admin_socket.ts";
-import { dataDirFlag, DEFAULT_DSH_URL, flag, parsePort, parseScopes, scopesArgument, UsageError } from "./flags.ts";
+import {
+  dataDirFlag,
+  DEFAULT_DSH_URL,
+  flag,
+  parseHost,
+  parsePort,
+  parseScopes,
+  scopesArgument,
+  UsageError,
+} from "./flags.ts";
 import { pair } from "./pair.ts";
 import { deviceReport, statusReport } from "./reports.ts";
 
@@ -33,6 +42,7 @@ function program(): Command {
     .version(VERSION)
     .enablePositionalOptions()
     .configureHelp({ showGlobalOptions: true })
+    .configureOutput({ outputError: (text, write) => write(text.replace(/token=[^\s'&]+/gi, "token=…")) })
     .exitOverride();
   const command = (name: string, description: string) =>
     bridge.command(name).description(description).addOption(dataDirFlag());
@@ -40,7 +50,9 @@ function program(): Command {
 
   command("serve", "serve phones, beside a running `dsh web`")
     .addOption(flag("--dsh-url <url>", "the address that `dsh web` prints").default(DEFAULT_DSH_URL))
-    .addOption(flag("--host <address>", "listen for TLS on this address only (default: all interfaces)"))
+    .addOption(
+      flag("--host <address>", "listen for TLS on this address only (default: all interfaces)").argParser(parseHost),
+    )
     .addOption(flag("--port <port>", "the TLS port").default(3098).argParser(parsePort))
     .addOption(flag("--local-port <port>", "the plain HTTP port on 127.0.0.1").default(3099).argParser(parsePort))
     .addOption(flag("--public-url <url>", "the https address that pairing advertises instead of the LAN one"))

@@ -1,4 +1,4 @@
-import { getRequestListener } from "@hono/node-server";
+import { getRequestListener, type Http2Bindings, type HttpBindings } from "@hono/node-server";
 import type { Buffer } from "node:buffer";
 import { once } from "node:events";
 import { createServer, type IncomingMessage, STATUS_CODES } from "node:http";
@@ -13,7 +13,7 @@ const MAX_PLAIN_CONNECTIONS = 256;
 const REQUEST_TIMEOUT_MS = 30 * SECOND;
 
 export interface Routes {
-  fetch: Parameters<typeof getRequestListener>[0];
+  fetch(request: Request, env: HttpBindings | Http2Bindings): Response | Promise<Response>;
   /** Takes over the socket, and with it the duty to bound and to close it. */
   upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): void;
 }
@@ -31,7 +31,11 @@ export interface Listener {
 }
 
 export async function listen(routes: Routes, { host, port, tls }: ListenOptions): Promise<Listener> {
-  const handler = getRequestListener(routes.fetch, { overrideGlobalObjects: false });
+  // The adapter's own Request is a stand-in that middleware cannot copy, unless it may replace the global class.
+  const handler = getRequestListener(
+    ({ url, method, headers, body }, env) => routes.fetch(new Request(url, { method, headers, body }), env),
+    { overrideGlobalObjects: false },
+  );
   const timeouts = { headersTimeout: REQUEST_TIMEOUT_MS, requestTimeout: REQUEST_TIMEOUT_MS };
   const server = tls
     ? createTlsServer({ ...timeouts, ...tls, minVersion: "TLSv1.2", handshakeTimeout: REQUEST_TIMEOUT_MS }, handler)

@@ -2,5 +2,5 @@
 export function isOwnOrigin(origin: string | undefined, host: string | undefined, publicUrl: URL | undefined): boolean {
   if (origin === undefined) return true;
   const url = URL.parse(origin);
-  return url !== null && (url.host === host?.toLowerCase() || url.origin === publicUrl?.origin);
+  return url !== null && (url.host === URL.parse(`${url.protocol}//${host}`)?.host || url.origin === publicUrl?.origin);
 }

@@ -1,6 +1,6 @@
 import { base64url, sha256 } from "../runtime/bytes.ts";
 import type { Clock } from "../runtime/clock.ts";
-import { oneLine } from "../runtime/text.ts";
+import { messageOf, oneLine } from "../runtime/text.ts";
 import type { Stored } from "../store/records.ts";
 import type { Store, Write } from "../store/store.ts";
 import { type Scope, SCOPES } from "./wire.ts";
@@ -33,7 +33,7 @@ export function knownScopes(scopes: readonly string[]): Scope[] {
 
 /**
  * Who may connect: the paired devices and the pause switch. A change holds at once and is then written, so
- * that a failing disk cannot keep a lost phone connected.
+ * that a failing disk cannot keep a lost phone connected. What could not be written goes with the next write.
  */
 export class Access {
   /** Called when sockets that are open must close. */
@@ -41,6 +41,7 @@ export class Access {
   readonly #store: Store;
   readonly #clock: Clock;
   readonly #devices: Map<string, Device>;
+  readonly #unsaved = new Set<string>();
   #paused: boolean;
 
   private constructor(store: Store, clock: Clock, state: { devices: Map<string, Device>; paused: boolean }) {
@@ -64,7 +65,7 @@ export class Access {
   async setPaused(paused: boolean): Promise<void> {
     this.#paused = paused;
     if (paused) this.onChange({ cause: "paused" });
-    await this.#store.commit({ kind: "paused", value: paused });
+    await this.save();
   }
 
   /** Finds a revoked device too. */
@@ -73,8 +74,8 @@ export class Access {
   }
 
   /** The paired devices, oldest first. */
-  list(): DeviceView[] {
-    const paired = [...this.#devices].filter(([, { revokedAt }]) => revokedAt === undefined);
+  list({ orRevoked = false } = {}): DeviceView[] {
+    const paired = [...this.#devices].filter(([, { revokedAt }]) => orRevoked || revokedAt === undefined);
     return paired.map(([id, device]) => viewOf(id, device)).sort((a, b) => a.pairedAt - b.pairedAt);
   }
 
@@ -97,11 +98,11 @@ export class Access {
   async revoke(deviceId: string): Promise<void> {
     const revoked = [...this.#devices].filter(([id, { revokedAt }]) => revokedAt !== undefined && id !== deviceId);
     const forgotten = revoked.sort(([, a], [, b]) => (b.revokedAt ?? 0) - (a.revokedAt ?? 0)).slice(MAX_REVOKED - 1);
-    for (const [id] of forgotten) this.#devices.delete(id);
-    await Promise.all([
-      this.#update(deviceId, { revokedAt: this.#clock.now() }, "revoked"),
-      this.#store.commit(...forgotten.map(([id]): Write => ({ kind: "device", id }))),
-    ]);
+    for (const [id] of forgotten) {
+      this.#devices.delete(id);
+      this.#unsaved.add(id);
+    }
+    await this.#update(deviceId, { revokedAt: this.#clock.now() }, "revoked");
   }
 
   setScopes(deviceId: string, scopes: Scope[]): Promise<void> {
@@ -112,6 +113,18 @@ export class Access {
     return this.#update(deviceId, { ...who && tidy(who), lastSeenAt: this.#clock.now() });
   }
 
+  async save(): Promise<void> {
+    const ids = [...this.#unsaved];
+    this.#unsaved.clear();
+    const devices = ids.map((id): Write => ({ kind: "device", id, value: this.#devices.get(id) }));
+    try {
+      await this.#store.commit({ kind: "paused", value: this.#paused }, ...devices);
+    } catch (error) {
+      for (const id of ids) this.#unsaved.add(id);
+      throw new Error(`Cannot write to the data directory (${messageOf(error)}), so a restart may undo this change`);
+    }
+  }
+
   async #update(deviceId: string, fields: Partial<Device>, cause?: "revoked" | "accessChanged"): Promise<void> {
     const device = this.#devices.get(deviceId);
     if (device) await this.#put(deviceId, { ...device, ...fields }, cause);
@@ -119,7 +132,8 @@ export class Access {
 
   #put(deviceId: string, device: Device, cause?: "revoked" | "accessChanged"): Promise<void> {
     this.#devices.set(deviceId, device);
-    const written = this.#store.commit({ kind: "device", id: deviceId, value: device });
+    this.#unsaved.add(deviceId);
+    const written = this.save();
     if (cause) this.onChange({ cause, deviceId });
     return written;
   }

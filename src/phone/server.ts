@@ -99,6 +99,7 @@ export class PhoneServer implements Routes {
     const endings = [this.#services.journal.settled(), ...[...this.#channels].map(({ socket }) => socket.gone)];
     await within(this.#options.clock, STOP_WAIT_MS, Promise.all(endings));
     for (const { socket } of this.#channels) socket.terminate();
+    await this.access.save().catch((error) => this.#options.log.warn(messageOf(error)));
   }
 
   #greet(channel: Channel): void {
@@ -126,7 +127,7 @@ export class PhoneServer implements Routes {
     const client = new Client(channel, login, this.#services);
     const { deviceId, feed } = client;
     const markSeen = (who?: Login["proof"]) =>
-      this.access.markSeen(deviceId, who).catch((error) => log.warn(`Cannot write a device: ${messageOf(error)}`));
+      this.access.markSeen(deviceId, who).catch((error) => log.warn(messageOf(error)));
     this.#clients.add(client);
     channel.socket.closing.addEventListener("abort", () => {
       this.#clients.delete(client);

@@ -61,7 +61,7 @@ Deno.test("the commands, on a running bridge", async (t) => {
     const tablet = new Phone(() => bridge.url, "Tablet");
     assert.deepEqual((await tablet.pair(code)).body.scopes, ["sessions.read", "prompt.send"]);
     const result = await waiting.exited;
-    assert.deepEqual([result.code, result.stdout.endsWith(`Paired with Tablet (${tablet.id}).\n`)], [0, true]);
+    assert.deepEqual([result.code, result.stdout.includes(`Paired with Tablet (${tablet.id}).`)], [0, true]);
     assert(!bridge.output.stderr.includes(code));
   });
 
@@ -125,6 +125,7 @@ Deno.test("misuse exits 2 with the cause, and repeats no token", async () => {
   const serve = ["serve", "--dsh-url", NO_DSH, ...LOOPBACK];
   const cases = [
     [["sevre"], /unknown command/],
+    [[...serve, "--dsh_url=http://127.0.0.1:1/?token=secret"], /unknown option/],
     [["status", "--jsno"], /unknown option/],
     [["devices", "revok", "x"], /revok/],
     [["devices", "scopes", "id", "everything"], /The scopes are sessions\.read/],

@@ -1,10 +1,12 @@
 import assert from "node:assert/strict";
-import { parseDshUrl, parsePublicUrl } from "../../src/cli/flags.ts";
+import { homedir } from "node:os";
+import { parseDirectory, parseDshUrl, parseHost, parsePublicUrl } from "../../src/cli/flags.ts";
 
 Deno.test("DSH's address is taken as people paste or type it", () => {
   const typed = [
     "http://127.0.0.1:3080/",
     "127.0.0.1:3080",
+    "dsh web: http://127.0.0.1:3080 (LAN: http://192.168.1.5:3080)",
     " dsh web: http://127.0.0.1:3080/?token=t\r\n",
     "HTTP://127.0.0.1:3080/#/s",
   ];
@@ -20,4 +22,9 @@ Deno.test("a public address is one that the apps can use", () => {
   for (const text of ["mac.example/bridge", "https://me@mac.example"]) {
     assert.throws(() => parsePublicUrl(text), /host and port only/);
   }
+});
+
+Deno.test("a host may have brackets, and a directory a tilde, but may not be a file", () => {
+  assert.deepEqual([parseHost("[::1]"), parseDirectory("~/a b/")], ["::1", `${homedir()}/a b`]);
+  assert.throws(() => parseDirectory(import.meta.filename), /not a directory/);
 });

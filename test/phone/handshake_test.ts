@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { SCOPES } from "../../src/phone/wire.ts";
+import { Store } from "../../src/store/store.ts";
 import { startLab } from "../rig/lab.ts";
 
 async function refusedWith(phone, prove = (challenge) => phone.proof(challenge)) {
@@ -99,6 +100,22 @@ Deno.test("a device revokes itself, and no other, for good", async () => {
   assert.deepEqual((await lab.admin.devices()).map(({ deviceId }) => deviceId), [other.id]);
   assert.equal((await phone.pair(await lab.code())).status, 201);
   await phone.connect();
+});
+
+Deno.test("a revocation that cannot be written holds at once, can be repeated, and is written when it can be", async () => {
+  await using lab = await startLab();
+  const phone = await lab.pairPhone();
+  const socket = await phone.connect();
+  const { commit } = Store.prototype;
+  Store.prototype.commit = () => Promise.reject(new Error("disk full"));
+  try {
+    for (let i = 0; i < 2; i++) await assert.rejects(lab.admin.revoke(phone.id), /disk full.*a restart may undo/);
+    assert.deepEqual(await socket.closed, [4401, "device revoked"]);
+  } finally {
+    Store.prototype.commit = commit;
+  }
+  await lab.restart();
+  assert.deepEqual(await refusedWith(phone), [4401, "device revoked"]);
 });
 
 Deno.test("a request sent behind a revocation does not run", async () => {

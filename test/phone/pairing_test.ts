@@ -103,6 +103,13 @@ Deno.test("a bad pairing request is refused and does not use up the code", async
   assert.equal((await call(url, { body, headers: { origin: lab.url } })).status, 201);
 });
 
+Deno.test("a pairing works as a reverse proxy passes it on: chunked, and with the port in its Host", async () => {
+  await using lab = await startLab();
+  const body = { v: 2, code: await lab.code(), publicKey: lab.stranger().publicKey.toString("base64url") };
+  const headers = { "transfer-encoding": "chunked", host: "Mac.example:443", origin: "https://mac.example" };
+  assert.equal((await call(`${lab.localUrl}/phone/pair`, { body, headers })).status, 201);
+});
+
 Deno.test("a device's name is stored as one harmless line", async () => {
   await using lab = await startLab();
   const phone = lab.stranger("小明的\n\x1b[2Jphone\u202e");
