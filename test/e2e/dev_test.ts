@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { LOOPBACK, NO_DSH, ROOT, startDeno, tempDir } from "../rig/cli.ts";
 import { eventually } from "../rig/inbox.ts";
 import { startModel } from "../rig/model.ts";
-import { Phone } from "../rig/phone.ts";
+import { call, Phone } from "../rig/phone.ts";
 
 function startDev(dir, { flags = [], env } = {}) {
   const args = ["run", "-A", "--quiet", "test/rig/dev.ts", ...LOOPBACK, ...flags];
@@ -25,12 +25,13 @@ async function openSession(dev) {
 
 function dshStopped(dev) {
   const [, url] = /^DSH: (\S+),/m.exec(dev.output.stdout);
-  return eventually(() => fetch(url).then((response) => response.body.cancel(), () => true));
+  return eventually(() => call(url).then(() => false, ({ code }) => code === "ECONNREFUSED"));
 }
 
 Deno.test("the dev task runs DSH and the bridge, and a phone drives them from its link", async () => {
   using dir = tempDir();
-  await using dev = startDev(dir);
+  // A proxy that is set must not get the calls between the parts.
+  await using dev = startDev(dir, { env: { HTTP_PROXY: NO_DSH, http_proxy: NO_DSH, NO_PROXY: "", no_proxy: "" } });
   const { socket, sessionId } = await openSession(dev);
   assert.match(dev.output.stdout, /Model: scripted[^]*█/);
   const text = '!say Hi\n!approve echo ran\n!ask [{"id":"q","question":"Sure?"}]';
@@ -43,7 +44,7 @@ Deno.test("the dev task runs DSH and the bridge, and a phone drives them from it
   await socket.ask("c2s.question.respond", { requestId, answers: [{ id: "q", selected: [], custom: "Yes" }] });
   assert.equal((await socket.event(sessionId, "turn.end")).data.ok, true);
 
-  assert.match((await startDev(dir).exited).stderr, /already running/);
+  assert.match((await startDev(dir).exited).stderr, /already using/);
   assert.equal((await dev.stop("SIGINT")).code, 0);
   await dshStopped(dev);
   assert(!existsSync(join(dir.path, "own")));

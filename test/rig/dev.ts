@@ -3,6 +3,7 @@ import { join, relative } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { runningAdmin } from "../../src/cli/admin.ts";
+import { parseDirectory } from "../../src/cli/flags.ts";
 import { run } from "../../src/cli/program.ts";
 import { messageOf } from "../../src/runtime/text.ts";
 import { ownDataDir } from "../../src/store/data_dir.ts";
@@ -20,7 +21,7 @@ const SCRIPTED = `Model: scripted, because DEEPSEEK_API_KEY is not set. It answe
   !ask                   three questions
   !todos                 a todo list`;
 
-const DEV_DIR = Deno.env.get("BRIDGE_DEV_DIR") ?? join(import.meta.dirname, "../../.dev");
+const DEV_DIR = parseDirectory(Deno.env.get("BRIDGE_DEV_DIR") || join(import.meta.dirname, "../../.dev"));
 
 async function dev() {
   const options = {
@@ -30,22 +31,26 @@ async function dev() {
   };
   const { values } = parseArgs({ args: Deno.args, options, strict: false });
   if (values.help) return run(["serve", "--help"]);
-  const dataDir = String(values["data-dir"] ?? join(DEV_DIR, "bridge"));
+  const dataDir = parseDirectory(
+    String(values["data-dir"] ?? (Deno.env.get("BRIDGE_DATA_DIR") || join(DEV_DIR, "bridge"))),
+  );
 
   await using parts = new AsyncDisposableStack();
-  parts.use(await ownDataDir(DEV_DIR).catch(() => Promise.reject(new Error("`deno task dev` is already running."))));
+  parts.use(await ownDataDir(DEV_DIR));
   const attaches = values["dsh-url"] !== undefined || Deno.env.get("BRIDGE_DSH_URL");
-  const dshFlags = attaches ? [] : ["--dsh-url", await startOwnDsh(parts)];
+  const dsh = attaches ? undefined : await startOwnDsh(parts);
+  const dshFlags = dsh ? ["--dsh-url", dsh.url] : [];
 
   let stopped = false;
   const served = run(["serve", "--data-dir", dataDir, ...dshFlags, ...Deno.args]).finally(() => stopped = true);
+  // A DSH that is told to stop exits 0.
+  dsh?.exited.then(({ code, stderr }) => code && !stopped && console.error(`DSH exited with ${code}.\n${stderr}`));
   const isUp = () => runningAdmin(dataDir).status().then(({ pid }) => pid === Deno.pid, () => false);
   while (!stopped && !await isUp()) await sleep(50);
   if (stopped) return served;
   await run(["pair", "--qr", "--data-dir", dataDir]);
-  console.log(
-    `For another code: npx -y deno@${Deno.version.deno} task bridge pair --qr --data-dir ${relative(".", dataDir)}`,
-  );
+  const quoted = `'${relative(".", dataDir).replaceAll("'", "'\\''")}'`;
+  console.log(`For another code: npx -y deno@${Deno.version.deno} task bridge pair --qr --data-dir ${quoted}`);
   console.log("Ctrl-C stops everything.");
   return await served;
 }
@@ -67,7 +72,7 @@ async function startOwnDsh(parts) {
   await desktop.call("workspace.create", { path: dsh.project }).finally(desktop.close);
   console.log(`DSH: ${dsh.url}, working in ${relative(".", dsh.project)}`);
   console.log(isReal ? "Model: the real one, with your DEEPSEEK_API_KEY." : SCRIPTED);
-  return dsh.url;
+  return dsh;
 }
 
 Deno.exit(

@@ -16,8 +16,8 @@ const SCRIPTED_SETTINGS = {
 };
 
 /** If whoever started DSH is killed, DSH must not live on: the next run would put a second one on its unlocked home. */
-const DIE_WITH_PARENT = "data:text/javascript," +
-  "const parent = process.ppid; setInterval(() => process.ppid === parent || process.kill(process.pid), 200).unref()";
+const DIE_WITH_PARENT =
+  `data:text/javascript,setInterval(() => { try { process.kill(${Deno.pid}, 0) } catch { process.kill(process.pid) } }, 200).unref()`;
 
 /**
  * Everything that DSH writes goes under `root`; the same root and port restart it. `modelUrl` is the scripted
