@@ -21,8 +21,8 @@ export async function serve(flags: ServeFlags): Promise<void> {
   const log = createLog((line) => console.error(line));
   const stop = Promise.withResolvers<void>();
   for (const signal of ["SIGINT", "SIGTERM"] as const) Deno.addSignalListener(signal, stop.resolve);
-  // Only with a terminal to lose: under nohup a listener would undo the ignoring of this signal.
-  if (Deno.stderr.isTerminal() && Deno.build.os !== "windows") Deno.addSignalListener("SIGHUP", stop.resolve);
+  // Deno dies of this signal even under nohup. It means "stop" only if there was a terminal to lose.
+  if (Deno.build.os !== "windows") Deno.addSignalListener("SIGHUP", Deno.stderr.isTerminal() ? stop.resolve : () => {});
   // A fault in one phone's request must not take the others' connections down with the process.
   addEventListener("unhandledrejection", (event) => {
     event.preventDefault();

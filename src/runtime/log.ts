@@ -7,6 +7,10 @@ export interface Log {
 }
 
 export function createLog(write: (line: string) => void): Log {
-  const at = (level: string) => (message: string) => write(`${new Date().toISOString()} ${level} ${oneLine(message)}`);
+  const at = (level: string) => (message: string) => {
+    try {
+      write(`${new Date().toISOString()} ${level} ${oneLine(message)}`);
+    } catch { /* A closed terminal or a full disk loses the line, and must not fail the work that it tells of. */ }
+  };
   return { info: at("info"), warn: at("warn") };
 }

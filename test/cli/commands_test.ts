@@ -101,6 +101,11 @@ Deno.test("the commands, on a running bridge", async (t) => {
     assert.deepEqual([code, await socket.closed], [0, [4401, "device revoked"]]);
   });
 
+  await t.step("without a terminal, as under nohup, SIGHUP does not stop it", async () => {
+    Deno.kill(bridge.pid, "SIGHUP");
+    assert.equal((await cli.json("status")).pid, bridge.pid);
+  });
+
   await t.step("SIGTERM tells the phones and exits 0, and then a device can still be revoked", async () => {
     const socket = await phone.connect();
     assert.partialDeepStrictEqual(await bridge.stop(), { code: 0, stdout: "" });
