@@ -1,6 +1,8 @@
 // What the admin commands do, whether or not a bridge is running.
 import { existsSync } from "node:fs";
 import type { LinkStatus } from "../host/link.ts";
+import type { DshAddress } from "../host/login.ts";
+import type { SourceStatus } from "../host/source.ts";
 import { Access, type DeviceView } from "../phone/access.ts";
 import type { CodeState, Invitation } from "../phone/pairing.ts";
 import type { Scope } from "../phone/wire.ts";
@@ -25,7 +27,7 @@ export interface Status {
   audience: string;
   tlsFingerprint: string;
   /** The counts are null while DSH is down. */
-  dsh: { url: string; sessions: number | null; pending: number | null } & LinkStatus;
+  dsh: SourceStatus & LinkStatus & { sessions: number | null; pending: number | null };
   devices: { paired: number; online: number };
 }
 
@@ -41,6 +43,8 @@ export interface Admin extends AccessAdmin {
   status(): Promise<Status>;
   invite(scopes: Scope[]): Promise<Invitation & { warning?: string }>;
   codeState(code: string): Promise<CodeState>;
+  attach(address: DshAddress): Promise<Status["dsh"]>;
+  pageUrl(): Promise<string>;
 }
 
 export function accessAdmin(access: Access, isOnline: (deviceId: string) => boolean): AccessAdmin {
@@ -74,6 +78,8 @@ export function runningAdmin(dataDir: string): Admin {
     status: method("status"),
     invite: method("invite"),
     codeState: method("codeState"),
+    attach: method("attach"),
+    pageUrl: method("pageUrl"),
     devices: method("devices"),
     revoke: method("revoke"),
     setScopes: method("setScopes"),

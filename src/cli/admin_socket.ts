@@ -14,7 +14,7 @@ import { messageOf } from "../runtime/text.ts";
 const SOCKET = "admin.sock";
 /** What a socket address can hold on macOS, the shortest. */
 const MAX_SOCKET_PATH_BYTES = 103;
-const TIMEOUT_MS = 15 * SECOND;
+const TIMEOUT_MS = 45 * SECOND;
 
 export class NotRunningError extends Error {
   constructor(dataDir: string) {

@@ -1,7 +1,7 @@
 // Wires the parts into a running bridge.
 import { isIPv6 } from "node:net";
-import type { Host } from "../host/host.ts";
 import { HostLink } from "../host/link.ts";
+import type { HostSource } from "../host/source.ts";
 import { bestAddress } from "../net/address.ts";
 import { listen } from "../net/listener.ts";
 import { loadTlsIdentity, servedFingerprint } from "../net/tls_identity.ts";
@@ -18,6 +18,7 @@ import { serveAdmin } from "./admin_socket.ts";
 
 /** Phones reconnect the moment the port opens. Waiting a little spares them "DSH is down" when it is not. */
 const FIRST_LINK_WAIT_MS = 3 * SECOND;
+const ATTACH_WAIT_MS = 10 * SECOND;
 
 export interface BridgeOptions {
   dataDir: string;
@@ -25,9 +26,7 @@ export interface BridgeOptions {
   port: number;
   localPort: number;
   publicUrl?: URL | undefined;
-  /** Shown in logs and `status`, so without any token. */
-  dshUrl: string;
-  connect(signal: AbortSignal): Promise<Host>;
+  source(store: Store): Promise<HostSource>;
   clock: Clock;
   log: Log;
 }
@@ -46,11 +45,18 @@ export async function startBridge(options: BridgeOptions): Promise<Bridge> {
   const { fingerprint, ...tls } = await loadTlsIdentity(store, clock.now());
 
   const sessions = parts.adopt(new Sessions(clock, await loadOpenTurns(store, log)), (sessions) => sessions.stop());
-  const link = new HostLink({ ...options, onUp: (host) => sessions.attach(host), onDown: () => sessions.detach() });
+  const source = parts.use(await options.source(store));
+  const link = new HostLink({
+    clock,
+    log,
+    connect: (signal) => source.connect(signal),
+    onUp: (host) => sessions.attach(host),
+    onDown: () => sessions.detach(),
+  });
   parts.defer(() => link.stop());
   const phones = await PhoneServer.load({ store, sessions, publicUrl, clock, log });
   parts.defer(() => phones.stop());
-  await within(clock, FIRST_LINK_WAIT_MS, link.start());
+  await within(clock, FIRST_LINK_WAIT_MS, link.connect());
 
   const close = (server: { close(): void }) => server.close();
   const { port } = parts.adopt(await listen(phones, { host, port: options.port, tls }), close);
@@ -70,6 +76,13 @@ export async function startBridge(options: BridgeOptions): Promise<Bridge> {
           "It will work only if that address has a certificate that phones trust.";
       return { ...invitation, ...warning && { warning } };
     },
+    async attach(address) {
+      await source.attach(address);
+      await within(clock, ATTACH_WAIT_MS, link.connect());
+      return (await admin.status()).dsh;
+    },
+    pageUrl: () =>
+      link.status.connected ? Promise.resolve(source.pageUrl()) : Promise.reject(new Error(link.status.error)),
     codeState: (code) => Promise.resolve(phones.pairing.stateOf(code)),
     async status() {
       const devices = await admin.devices();
@@ -88,7 +101,7 @@ export async function startBridge(options: BridgeOptions): Promise<Bridge> {
         localPort: local.port,
         audience: phones.audience,
         tlsFingerprint: fingerprint,
-        dsh: { url: options.dshUrl, ...link.status, ...counts },
+        dsh: { ...source.status(), ...link.status, ...counts },
         devices: { paired: devices.length, online: devices.filter(({ online }) => online).length },
       };
     },

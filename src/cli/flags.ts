@@ -3,6 +3,7 @@ import envPaths from "env-paths";
 import { existsSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { resolve } from "node:path";
+import { addressOf, type DshAddress } from "../host/login.ts";
 import { type Scope, SCOPES } from "../phone/wire.ts";
 
 export const DEFAULT_DSH_URL = "http://127.0.0.1:3080";
@@ -59,13 +60,13 @@ export function scopesArgument(): Argument {
   return new Argument("<scope...>", SCOPES.join(", ")).argParser(parseScopes);
 }
 
-/** The origin of the address that `dsh web` prints, with or without the rest of that line or the scheme. */
-export function parseDshUrl(text: string): string {
+/** The address that `dsh web` prints, with or without the rest of that line or the scheme. */
+export function parseDshUrl(text: string): DshAddress {
   const url = parseAddress(text.trim().replace(/^dsh web:\s*/, "").replace(/\s.*/s, ""), "http");
   if (url?.protocol !== "http:") {
-    throw new UsageError(`--dsh-url must be the http:// address that \`dsh web\` prints, such as ${DEFAULT_DSH_URL}`);
+    throw new UsageError(`DSH's address must be the http:// URL that \`dsh web\` prints, such as ${DEFAULT_DSH_URL}`);
   }
-  return url.origin;
+  return addressOf(url);
 }
 
 export function parsePublicUrl(text: string): URL {

@@ -1,19 +1,20 @@
 import { Command, CommanderError } from "commander";
 import type { Scope } from "../phone/wire.ts";
-import { messageOf, oneLine } from "../runtime/text.ts";
+import { messageOf, oneLine, withoutTokens } from "../runtime/text.ts";
 import { VERSION } from "../runtime/version.ts";
 import { runningAdmin, withAccess } from "./admin.ts";
 import { NotRunningError } from "./admin_socket.ts";
 import {
   dataDirFlag,
-  DEFAULT_DSH_URL,
   flag,
+  parseDshUrl,
   parseHost,
   parsePort,
   parseScopes,
   scopesArgument,
   UsageError,
 } from "./flags.ts";
+import { open } from "./open.ts";
 import { pair } from "./pair.ts";
 import { deviceReport, statusReport } from "./reports.ts";
 
@@ -42,14 +43,15 @@ function program(): Command {
     .version(VERSION)
     .enablePositionalOptions()
     .configureHelp({ showGlobalOptions: true })
-    .configureOutput({ outputError: (text, write) => write(text.replace(/token=[^\s'&]+/gi, "token=…")) })
+    .configureOutput({ outputError: (text, write) => write(withoutTokens(text)) })
     .exitOverride();
   const command = (name: string, description: string) =>
     bridge.command(name).description(description).addOption(dataDirFlag());
   const json = () => flag("--json", "print one JSON value");
 
-  command("serve", "serve phones, beside a running `dsh web`")
-    .addOption(flag("--dsh-url <url>", "the address that `dsh web` prints").default(DEFAULT_DSH_URL))
+  command("serve", "serve phones, and start DSH if it is not running")
+    .addOption(flag("--dsh-url <url>", "attach to the URL that `dsh web` prints, and never start DSH"))
+    .addOption(flag("--dsh-command <command>", "start DSH with this shell command (default: dsh)"))
     .addOption(
       flag("--host <address>", "listen for TLS on this address only (default: all interfaces)").argParser(parseHost),
     )
@@ -89,6 +91,16 @@ function program(): Command {
       const device = await withAccess(dataDir, (admin) => admin.setScopes({ id, scopes }));
       console.log(json ? JSON.stringify(device) : `${device.deviceName} now has: ${scopes.join(", ")}.`);
     });
+
+  command("attach", "use another DSH, or log in to it again")
+    .argument("<url...>", "the URL that `dsh web` prints, in quotes")
+    .addOption(json())
+    .action(async (words: string[], { dataDir, json }: Flags) => {
+      const dsh = await runningAdmin(dataDir).attach(parseDshUrl(words.join(" ")));
+      if (!dsh.connected) throw new Error(`The bridge now uses ${dsh.url}, but is not connected yet: ${dsh.error}`);
+      console.log(json ? JSON.stringify(dsh) : `Attached to DSH at ${dsh.url} (${dsh.api}).`);
+    });
+  command("open", "open DSH's web page in a browser").action(open);
 
   command("pause", "close every connection and refuse new ones").action(async ({ dataDir }: Flags) => {
     await withAccess(dataDir, (admin) => admin.setPaused(true));

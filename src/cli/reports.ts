@@ -15,12 +15,15 @@ export function deviceReport(devices: ListedDevice[]): string {
 }
 
 export function statusReport({ dsh, devices, ...status }: Status): string {
+  const link = dsh.connected ? `connected (${dsh.api})` : `not connected: ${dsh.error}`;
   return table([
     ["Bridge", `${status.version}, running since ${time(status.startedAt)} (pid ${status.pid})`],
     ["Phones", `${status.url}${status.paused ? " (paused; `bridge resume` allows connections again)" : ""}`],
     ["Local", `http://127.0.0.1:${status.localPort}`],
     ["Pin", status.tlsFingerprint],
-    ["DSH", `${dsh.url}, ${dsh.connected ? `connected (${dsh.api})` : `not connected: ${dsh.error}`}`],
+    ["DSH", [dsh.url, link].filter(Boolean).join(", ")],
+    ["Process", dsh.pid ? `started by the bridge (pid ${dsh.pid}), and goes on when the bridge stops` : ""],
+    ["Login", dsh.warning ?? (dsh.loginExpiresAt && dsh.connected ? `good until ${time(dsh.loginExpiresAt)}` : "")],
     ["Sessions", dsh.connected ? `${dsh.sessions}, with ${dsh.pending} waiting for an answer` : "unknown"],
     ["Devices", `${devices.paired} paired, ${devices.online} online`],
     ["Data", status.dataDir],
@@ -29,7 +32,7 @@ export function statusReport({ dsh, devices, ...status }: Status): string {
 
 function table(rows: [label: string, value: string][]): string {
   const width = Math.max(...rows.map(([label]) => label.length));
-  return rows.map(([label, value]) => `${label.padEnd(width)}  ${value}`).join("\n");
+  return rows.filter(([, value]) => value).map(([label, value]) => `${label.padEnd(width)}  ${value}`).join("\n");
 }
 
 function time(ms: number): string {

@@ -1,9 +1,9 @@
-import { connectProxyApi } from "../host/proxy_api/connect.ts";
 import { systemClock as clock } from "../runtime/clock.ts";
 import { createLog } from "../runtime/log.ts";
 import { messageOf } from "../runtime/text.ts";
 import { startBridge } from "./bridge.ts";
-import { parseDshUrl, parsePublicUrl } from "./flags.ts";
+import { openDshSource } from "./dsh.ts";
+import { DEFAULT_DSH_URL, parseDshUrl, parsePublicUrl, UsageError } from "./flags.ts";
 
 export interface ServeFlags {
   dataDir: string;
@@ -11,12 +11,16 @@ export interface ServeFlags {
   port: number;
   localPort: number;
   publicUrl?: string;
-  dshUrl: string;
+  dshUrl?: string;
+  dshCommand?: string;
 }
 
 /** Runs the bridge until the process is asked to stop. */
 export async function serve(flags: ServeFlags): Promise<void> {
-  const dshUrl = parseDshUrl(flags.dshUrl);
+  const { dataDir, dshUrl, dshCommand: command } = flags;
+  if (dshUrl !== undefined && command !== undefined) throw new UsageError("Give --dsh-url or --dsh-command, not both");
+  if (command?.trim() === "") throw new UsageError("--dsh-command is empty");
+  const address = dshUrl === undefined ? undefined : parseDshUrl(dshUrl);
   const publicUrl = flags.publicUrl === undefined ? undefined : parsePublicUrl(flags.publicUrl);
   const log = createLog((line) => console.error(line));
   const stop = Promise.withResolvers<void>();
@@ -29,11 +33,25 @@ export async function serve(flags: ServeFlags): Promise<void> {
     log.warn(`Unexpected fault: ${messageOf(event.reason)}`);
   });
 
-  const connect = (signal: AbortSignal) => connectProxyApi(dshUrl, clock, signal);
-  await using bridge = await startBridge({ ...flags, dshUrl, publicUrl, connect, clock, log });
+  const dshOptions = {
+    address,
+    command: command?.trim(),
+    usualOrigin: DEFAULT_DSH_URL,
+    env: Deno.env.toObject(),
+    dataDir,
+    clock,
+    log,
+  };
+  await using bridge = await startBridge({
+    ...flags,
+    publicUrl,
+    source: (store) => openDshSource(store, dshOptions),
+    clock,
+    log,
+  });
   const { url, localPort, dsh, devices, paused } = await bridge.admin.status();
   log.info(`Serving phones at ${url}, and in plain HTTP at http://127.0.0.1:${localPort}`);
-  if (!dsh.connected) log.info("Waiting for DSH. Start it with `dsh web`, or give its address with --dsh-url.");
+  if (address && !dsh.connected) log.info("Waiting for DSH. Start it with `dsh web`; `bridge attach` takes a new URL.");
   if (paused) log.warn("Connections are paused. Run `bridge resume` to allow them.");
   else if (devices.paired === 0) log.info("No phone is paired yet. Run `bridge pair --qr`.");
   await stop.promise;

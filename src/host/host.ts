@@ -25,7 +25,10 @@ export interface Host {
    */
   watch(listener: (signal: HostSignal) => void): void;
 
-  /** A stretch of the log, oldest first, that holds the last `maxMessages` messages before `beforeSeq`. */
+  /** Says which sessions are open on a phone, so that their events need not wait until they are known to run. */
+  follow(sessionIds: ReadonlySet<string>): void;
+
+  /** A stretch of the log, oldest first, that holds at least the last `maxMessages` messages before `beforeSeq`. */
   page(request: PageRequest): Promise<Page>;
   create(request: { workspaceId: string } | { cwd: string }): Promise<{ sessionId: string }>;
   rename(request: { sessionId: string; title: string }): Promise<{ title: string }>;
@@ -62,6 +65,8 @@ export interface PageRequest {
 export interface Page {
   events: SessionEvent[];
   hasMore: boolean;
+  /** A reply may have begun in this page, and have its message after it. */
+  endsInReply: boolean;
 }
 
 export type PromptPart =

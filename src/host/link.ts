@@ -9,6 +9,8 @@ const RETRY = { firstMs: 200, maxMs: 2 * SECOND };
 
 export type LinkStatus = { connected: true; api: string } | { connected: false; error: string };
 
+const CONNECTING: LinkStatus = { connected: false, error: "Still connecting" };
+
 export interface LinkOptions {
   connect(signal: AbortSignal): Promise<Host>;
   onUp(host: Host): void;
@@ -20,8 +22,9 @@ export interface LinkOptions {
 /** Keeps one connection to DSH for as long as the bridge runs. */
 export class HostLink {
   readonly #options: LinkOptions;
-  readonly #stopping = new AbortController();
-  #status: LinkStatus = { connected: false, error: "Still connecting" };
+  /** Aborting it ends the present connection, or the attempt to make it. */
+  #attempt = new AbortController();
+  #status = CONNECTING;
   #host: Host | undefined;
   #failures = 0;
   #cancelRetry: Cancel | undefined;
@@ -34,11 +37,16 @@ export class HostLink {
     return this.#status;
   }
 
-  /** Resolves after the first attempt, whether or not it succeeds. */
-  async start(): Promise<void> {
+  /** Drops any connection and makes a new one. Resolves after the first attempt, whether or not it succeeds. */
+  async connect(): Promise<void> {
     const { connect, onUp, onDown, log } = this.#options;
-    const { signal } = this.#stopping;
-    const host = await connect(signal).catch((error) => this.#retry(messageOf(error)));
+    this.stop();
+    if (this.#status.connected) {
+      this.#status = CONNECTING;
+      onDown();
+    }
+    const { signal } = this.#attempt = new AbortController();
+    const host = await connect(signal).catch((error) => signal.aborted ? undefined : this.#retry(messageOf(error)));
     if (!host) return;
     if (signal.aborted) return host.close();
     this.#host = host;
@@ -54,15 +62,14 @@ export class HostLink {
   }
 
   stop(): void {
-    this.#stopping.abort();
+    this.#attempt.abort();
     this.#cancelRetry?.();
     this.#host?.close();
   }
 
   #retry(error: string): undefined {
-    if (this.#stopping.signal.aborted) return;
     if (this.#status.connected || this.#status.error !== error) this.#options.log.warn(error);
     this.#status = { connected: false, error };
-    this.#cancelRetry = this.#options.clock.after(backoffMs(this.#failures++, RETRY), () => this.start());
+    this.#cancelRetry = this.#options.clock.after(backoffMs(this.#failures++, RETRY), () => this.connect());
   }
 }

@@ -14,7 +14,7 @@ const MAX_WATCHES = 256;
 const REOPEN_MS = 30 * SECOND;
 
 export interface HubOptions {
-  sessions: Pick<Sessions, "subscribe" | "catchUp" | "stillHolds" | "catalog">;
+  sessions: Pick<Sessions, "subscribe" | "setOpen" | "catchUp" | "stillHolds" | "catalog">;
   pushLog: PushLog;
   ring: Ring;
   audience: string;
@@ -58,7 +58,7 @@ export class Hub {
     this.#feeds.get(feed)?.();
     this.#feeds.delete(feed);
     this.#park(feed, () => true);
-    feed.release();
+    this.#watchesChanged(feed);
   }
 
   forget(deviceId: string): void {
@@ -89,14 +89,14 @@ export class Hub {
       throw error;
     } finally {
       if (isNewest()) feed.tails.delete(sessionId);
-      feed.release();
+      this.#watchesChanged(feed);
     }
   }
 
   close(feed: Feed, sessionId: string): void {
     feed.watches.delete(sessionId);
     this.#parked.get(feed.outlet.deviceId)?.delete(sessionId);
-    feed.release();
+    this.#watchesChanged(feed);
   }
 
   /** Sends the sessions that did not fit a snapshot, each page once the last has left, so that no link is too slow. */
@@ -187,6 +187,12 @@ export class Hub {
   #isWatched(sessionId: string): boolean {
     return this.#feeds.keys().some((feed) => feed.watches.has(sessionId)) ||
       this.#parked.values().some((parked) => this.#options.ring.serves(parked.get(sessionId)?.until ?? -1));
+  }
+
+  #watchesChanged(feed: Feed): void {
+    feed.release();
+    const viewed = this.#feeds.keys().flatMap(({ watches }) => watches).filter(([, { viewing }]) => viewing);
+    this.#options.sessions.setOpen(new Set(viewed.map(([sessionId]) => sessionId)));
   }
 
   #park(feed: Feed, test: (watch: Watch) => boolean): void {

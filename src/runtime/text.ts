@@ -17,3 +17,8 @@ export function oneLine(text: string, length = Infinity): string {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** For text that may hold a URL that `dsh web` printed. */
+export function withoutTokens(text: string): string {
+  return text.replace(/token=[^\s'"&)]+/gi, "token=…");
+}

@@ -1,4 +1,4 @@
-import type { Host } from "../host/host.ts";
+import type { Host, Page } from "../host/host.ts";
 import type { SessionEvent } from "../host/shapes.ts";
 import { firstPage, fit } from "./fit.ts";
 import { isEmptyReply, stepOf } from "./steps.ts";
@@ -30,7 +30,9 @@ export async function readHistory(host: Pick<Host, "page">, request: HistoryRequ
     const page = await host.page({ sessionId, beforeSeq: cursor, maxMessages });
     const older = page.events.filter(({ seq }) => seq < (cursor ?? Infinity));
     const isFirst = events.length === 0 && beforeSeq !== undefined;
-    events = older.concat(isFirst ? await lookAhead(host, { sessionId, beforeSeq }, older) : events);
+    events = older.concat(
+      isFirst ? await lookAhead(host, { sessionId, beforeSeq }, { ...page, events: older }) : events,
+    );
     const rows = rowsOf(events).filter(({ seq }) => seq < (beforeSeq ?? Infinity));
     const messages = firstPage(rows.slice(-limit).reverse().values().map((row) => fit(row))).reverse();
     const hasMore = messages.length < rows.length;
@@ -68,12 +70,11 @@ function rowsOf(events: SessionEvent[]): Message[] {
 async function lookAhead(
   host: Pick<Host, "page">,
   { sessionId, beforeSeq }: { sessionId: string; beforeSeq: number },
-  older: SessionEvent[],
+  { events: older, endsInReply }: Page,
 ): Promise<SessionEvent[]> {
   const endsReply = ({ type }: SessionEvent) => type === "assistant/message" || type === "turn/end";
-  const inReply = older.findLastIndex(({ type }) => type === "assistant/chunk") > older.findLastIndex(endsReply);
   const isIncomplete = (newer: SessionEvent[]) =>
-    (inReply && !newer.some(endsReply)) ||
+    (endsInReply && !newer.some(endsReply)) ||
     rowsOf(older.concat(newer)).some(({ seq, tool }) => seq < beforeSeq && tool?.state === "running");
 
   let newer: SessionEvent[] = [];

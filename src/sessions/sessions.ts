@@ -23,6 +23,7 @@ export class Sessions {
   readonly #turns = new Map<string, Turn>();
   readonly #openTurns: OpenTurns;
   #host: Host | undefined;
+  #open: ReadonlySet<string> = new Set();
   #cancelAskGrace: Cancel | undefined;
 
   constructor(clock: Clock, openTurns: OpenTurns) {
@@ -81,6 +82,7 @@ export class Sessions {
       if (this.#host === host) this.#accept(signal);
     });
     starting = false;
+    host.follow(this.#open);
     this.asks.settle((eventId) => !waiting.has(eventId));
     this.#emit({ type: "link", up: true });
     for (const [id, startedAt] of this.#openTurns.startedAt) {
@@ -102,6 +104,12 @@ export class Sessions {
     this.#cancelAskGrace?.();
     this.prompts.releaseAll();
     this.catalog.stop();
+  }
+
+  /** The sessions that some phone has open. */
+  setOpen(sessionIds: ReadonlySet<string>): void {
+    this.#open = sessionIds;
+    this.#host?.follow(sessionIds);
   }
 
   /** The reply that is streaming in a session, so far. */

@@ -102,12 +102,12 @@ export function stepOf(event: SessionEvent): Step | undefined {
         const tool = { name: oneLine(name, 200), state: "running" as const, summary, callId };
         return { type: "call", row: { seq, role: "tool", tool, ts }, arguments: json };
       });
-    case "tool/code-dispatch-start":
+    case "tool/ptc-dispatch-start":
       return read(
         SubCall,
         (call) => ({ type: "subcall", callId: call.subCallId, arguments: JSON.stringify(call.arguments) }),
       );
-    case "tool/code-dispatch":
+    case "tool/ptc-dispatch":
       return read(SubCall, ({ subCallId }) => ({ type: "subresult", callId: subCallId }));
     case "tool/result":
       return read(ToolResult, ({ message }) => {

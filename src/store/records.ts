@@ -15,6 +15,13 @@ export const RECORDS = {
   /** Both in PEM. */
   tls: z.object({ key: z.string(), cert: z.string() }).refine(isKeyPair),
   paused: z.boolean(),
+  /** The DSH that the bridge uses and its login there, with a digest of the flags that were given at the time. */
+  dsh: z.object({
+    origin: z.string(),
+    token: z.string().optional(),
+    cookie: z.object({ value: z.string(), expiresAt: z.number() }).optional(),
+    flags: z.string(),
+  }),
   /** By device id. */
   device: z.looseObject({
     publicKey: z.string(),

@@ -10,7 +10,7 @@ Deno.test("DSH's address is taken as people paste or type it", () => {
     " dsh web: http://127.0.0.1:3080/?token=t\r\n",
     "HTTP://127.0.0.1:3080/#/s",
   ];
-  for (const text of typed) assert.equal(parseDshUrl(text), "http://127.0.0.1:3080");
+  for (const text of typed) assert.equal(parseDshUrl(text).origin, "http://127.0.0.1:3080");
   for (const text of ["", "3080", "http://", "ws://127.0.0.1:3080"]) assert.throws(() => parseDshUrl(text), /dsh web/);
 });
 

@@ -3,12 +3,16 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { WebSocketServer } from "ws";
-import { connectProxyApi } from "../../src/host/proxy_api/connect.ts";
+import { DshSource } from "../../src/host/source.ts";
 import { NO_DSH } from "../rig/cli.ts";
 import { fakeClock } from "../rig/clock.ts";
 import { Inbox } from "../rig/inbox.ts";
 
 const PROMPT = { requestId: "r", sessionId: "s", mode: "queue", content: [] };
+
+function connectTo(origin, clock, signal) {
+  return new DshSource({ attachment: { origin }, save: () => Promise.resolve(), clock }).connect(signal);
+}
 
 /** `methods` holds each call's value, or a function that handles the response itself. */
 async function startStandIn(overrides = {}) {
@@ -21,7 +25,7 @@ async function startStandIn(overrides = {}) {
   const server = createServer((request, response) => {
     const value = methods[request.url.replace("/api/", "")];
     if (typeof value === "function") value(response);
-    else response.end(JSON.stringify({ result: { ok: true, value } }));
+    else response.end(JSON.stringify({ type: "server-response", result: { ok: true, value } }));
   });
   const sockets = {};
   new WebSocketServer({ server }).on("connection", (socket, { url }) => sockets[url.split(".")[1]] = socket);
@@ -33,7 +37,7 @@ async function startStandIn(overrides = {}) {
     clock,
     signals,
     async connect() {
-      const host = await connectProxyApi(`http://127.0.0.1:${server.address().port}`, clock, stop.signal);
+      const host = await connectTo(`http://127.0.0.1:${server.address().port}`, clock, stop.signal);
       host.watch((signal) => signals.put(signal));
       return host;
     },
@@ -47,7 +51,7 @@ async function startStandIn(overrides = {}) {
 }
 
 Deno.test("a failure to connect names its cause", async () => {
-  await assert.rejects(connectProxyApi(NO_DSH, fakeClock(), new AbortController().signal), /DSH is not running at/);
+  await assert.rejects(connectTo(NO_DSH, fakeClock(), new AbortController().signal), /DSH is not running at/);
   const causes = [[401, /asks for a login/], [403, /loopback/], [404, /is not DSH/], [200, /is not DSH/]];
   for (const [status, cause] of causes) {
     using dsh = await startStandIn({ "host.describe": (response) => response.writeHead(status).end("<html>") });

@@ -22,7 +22,7 @@ Deno.test("through any cuts, a phone gets every frame once and in order, or is t
     const clock = fakeClock();
     const store = { get() {}, list: () => new Map(), commit: () => Promise.resolve() };
     let emit;
-    const sessions = { subscribe: (listener) => emit = listener, catchUp: () => [] };
+    const sessions = { subscribe: (listener) => emit = listener, catchUp: () => [], setOpen() {} };
     const pushLog = await PushLog.load({ store, clock });
     const hub = new Hub({ sessions, pushLog, ring: new Ring(limits), audience: "a", clock });
     emit({ type: "link", up: true });

@@ -22,5 +22,6 @@ export function pageOf(log, { beforeSeq = Infinity, maxMessages }) {
   const older = log.filter(({ seq }) => seq < beforeSeq);
   const oldest = older.filter(({ type }) => type.endsWith("/message")).at(-maxMessages);
   const from = oldest ? (oldest.startedAfterSeq ?? oldest.seq - 1) + 1 : 0;
-  return { events: older.filter(({ seq }) => seq >= from), hasMore: from > 0 };
+  const endsInReply = older.at(-1)?.type === "assistant/chunk";
+  return { events: older.filter(({ seq }) => seq >= from), hasMore: from > 0, endsInReply };
 }

@@ -50,7 +50,7 @@ export class FakeDsh {
       for (const signal of this.early.splice(0)) listener(signal);
       for (const ask of this.#asks.values()) listener({ type: "ask", ask });
     };
-    const facts = { api: "fake", home: "/", capabilities: this.capabilities };
+    const facts = { api: "fake", home: "/", capabilities: this.capabilities, follow() {} };
     return Promise.resolve({ ...facts, closed, close: () => resolve("closed"), watch, ...Object.fromEntries(calls) });
   }
 

@@ -20,8 +20,10 @@ export async function startLab({ dsh = new FakeDsh(), clock = fakeClock(), ...op
     logged: [],
     async start() {
       const log = createLog((line) => lab.logged.push(line));
-      const addresses = { host: "127.0.0.1", port: 0, localPort: 0, dshUrl: NO_DSH };
-      bridge = await startBridge({ ...addresses, ...options, dataDir, connect: () => dsh.connect(), clock, log });
+      const fake = { connect: () => dsh.connect(), status: () => ({ url: NO_DSH }), [Symbol.dispose]() {} };
+      const source = (store) => options.source?.(store, { dataDir, clock, log }) ?? fake;
+      const addresses = { host: "127.0.0.1", port: 0, localPort: 0 };
+      bridge = await startBridge({ ...addresses, ...options, dataDir, source, clock, log });
       lab.admin = bridge.admin;
       const { port, localPort } = await lab.admin.status();
       lab.url = `https://127.0.0.1:${port}`;

@@ -40,9 +40,9 @@ const brief = ({ seq, role, text, tool }) => [seq, role, tool?.state ?? text.len
 function hostOf(log, isSloppy) {
   return {
     page(request) {
-      const { events, hasMore } = pageOf(log, request);
+      const { events, ...page } = pageOf(log, request);
       const boundary = log.filter(({ seq }) => seq === request.beforeSeq);
-      return Promise.resolve({ events: isSloppy ? [...events, ...events.slice(-2), ...boundary] : events, hasMore });
+      return Promise.resolve({ events: isSloppy ? [...events, ...events.slice(-2), ...boundary] : events, ...page });
     },
   };
 }

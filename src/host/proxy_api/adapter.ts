@@ -1,150 +1,106 @@
+import { once } from "node:events";
+// @ts-types="@types/ws"
+import { WebSocket } from "ws";
 import { z } from "zod";
-import { type Clock, MINUTE, SECOND } from "../../runtime/clock.ts";
-import { type Host, HostError, type HostSignal, isHostError, type PageRequest } from "../host.ts";
-import {
-  DirectoryListing,
-  type HostSession,
-  ModelSelection,
-  Projections,
-  type SessionEvent,
-  SessionModels,
-  Workspace,
-} from "../shapes.ts";
-import { currentEvent, Entry } from "./events.ts";
-import type { Frame } from "./frames.ts";
-import type { Rpc } from "./rpc.ts";
+import { parseJson } from "../../runtime/bytes.ts";
+import { type Clock, SECOND } from "../../runtime/clock.ts";
+import { endsInChunks } from "../attempts.ts";
+import { Connection, LIST_TIMEOUT_MS, PAGE_TIMEOUT_MS, PROMPT_TIMEOUT_MS, type Request } from "../connection.ts";
+import { currentEvent, WireEvent } from "../events.ts";
+import { type AskResult, type Host, HostError, type HostErrorKind, type PageRequest } from "../host.ts";
+import { type CallOptions, Rpc } from "../rpc.ts";
+import { HostSession, Projections, type SessionEvent, SessionModels, Workspace } from "../shapes.ts";
+import { Frame } from "./frames.ts";
 import { Translator } from "./translator.ts";
 
-/** Each one makes DSH read a whole log. Older sessions get their title when they are opened. */
-const MAX_TITLE_LOOKUPS = 200;
+const ERROR_KINDS = new Map<string, HostErrorKind>([
+  ["session-not-found", "not-found"],
+  ["workspace-not-found", "not-found"],
+  ["directory-unreadable", "not-found"],
+  ["bad-request", "invalid"],
+  ["attachment-error", "invalid"],
+  ["model-unavailable", "invalid"],
+  ["title-invalid", "invalid"],
+  ["workspace-invalid-path", "invalid"],
+  ["agent-busy", "busy"],
+  ["directory-picker-unavailable", "unsupported"],
+]);
 
-const History = z.object({ events: z.array(Entry), hasMore: z.boolean(), projections: Projections.optional() });
-const Image = z.object({ attachment: z.object({ mediaType: z.string() }), data: z.string() });
+/** Any other call has a dot where the Remote API has a slash. */
+const METHODS = new Map([["directoryPicker/list", "host.listDirectory"], [
+  "directoryPicker/pick",
+  "host.pickDirectory",
+]]);
 
-type Request<M extends "create" | "rename" | "prompt" | "attachment" | "selectModel"> = Parameters<Host[M]>[0];
-
-interface Parts {
-  rpc: Rpc;
-  home: string;
-  clock: Clock;
-  /** Aborts, with the cause, when the connection is over. */
-  closed: AbortSignal;
-  end(cause: string): void;
-}
+const Description = z.object({ home: z.string() });
+const SessionList = z.object({ items: z.array(HostSession) });
+const WorkspaceList = z.object({ items: z.array(Workspace), archivedSessionIds: z.array(z.string()) });
+const History = z.object({
+  events: z.array(z.object({ event: WireEvent })),
+  hasMore: z.boolean(),
+  projections: Projections.optional(),
+});
+const Receipt = z.object({ accepted: z.boolean(), reason: z.string().optional() });
 
 /** {@link Host} on the Proxy API of DSH 0.1.0 and 0.1.1. */
-export class ProxyApiHost implements Host {
+export class ProxyApiHost extends Connection implements Host {
   readonly api = "Proxy API";
   readonly capabilities = { models: true, sessionManagement: true, projectSelection: true };
-  readonly home: string;
-  readonly closed: Promise<string>;
-  readonly #parts: Parts;
+  home = "";
+  readonly #origin: string;
   readonly #rpc: Rpc;
   readonly #translator: Translator;
-  /** Frames that arrive before the baseline is known, and signals that arise before anyone watches. */
+  /** Frames that arrive before the baseline is known. */
   #earlyFrames: Frame[] | undefined = [];
-  #earlySignals: HostSignal[] = [];
-  #listener: (signal: HostSignal) => void = (signal) => this.#earlySignals.push(signal);
 
-  constructor(parts: Parts) {
-    this.#parts = parts;
-    this.#rpc = parts.rpc;
-    this.home = parts.home;
-    this.#translator = new Translator((signal) => this.#emit(signal), parts.clock);
-    this.closed = new Promise((resolve) =>
-      parts.closed.addEventListener("abort", () => {
-        this.#translator.stop();
-        resolve(String(parts.closed.reason));
-      })
-    );
+  constructor(origin: string, clock: Clock, signal: AbortSignal) {
+    super(clock, signal);
+    this.#origin = origin;
+    this.#rpc = new Rpc({ origin, errorKinds: ERROR_KINDS, closed: this.over });
+    this.#translator = new Translator((signal) => this.emit(signal), clock);
+    this.over.addEventListener("abort", () => this.#translator.stop());
   }
 
-  accept(frame: Frame): void {
-    if (this.#earlyFrames) return void this.#earlyFrames.push(frame);
-    this.#translator.accept(frame);
-    // A fork starts with its parent's title, and no frame says so.
-    if (frame.payload.type === "host/session-added" && frame.payload.parentSessionId) {
-      this.#lookUpTitles([frame.payload]);
+  async open(): Promise<void> {
+    const describe = () => this.#rpc.call("host.describe", {}, { returns: Description });
+    this.home = (await describe()).home;
+    // Sockets first: DSH does not replay, so whatever changes while the lists are read must already be heard.
+    await Promise.all(["mux", "host"].map((name) => this.#listen(name)));
+    const [{ items: sessions }, { items: workspaces, archivedSessionIds }] = await Promise.all([
+      this.#rpc.call("session.list", {}, { returns: SessionList, timeoutMs: LIST_TIMEOUT_MS }),
+      this.#rpc.call("workspace.list", {}, { returns: WorkspaceList, timeoutMs: LIST_TIMEOUT_MS }),
+    ]);
+    const logs = new Map<string, SessionEvent[]>();
+    for (const { sessionId } of sessions.filter(({ running }) => running)) {
+      // Without its log, a reply in progress only lacks its beginning until the final message arrives.
+      await this.page({ sessionId, maxMessages: 1 }).then(({ events }) => logs.set(sessionId, events), () => {});
     }
-  }
-
-  begin(baseline: Extract<HostSignal, { type: "baseline" }>, logs: Map<string, SessionEvent[]>): void {
+    this.over.throwIfAborted();
     const frames = this.#earlyFrames ?? [];
     this.#earlyFrames = undefined;
-    this.#earlySignals = [];
-    this.#translator.begin(baseline, logs);
-    for (const frame of frames) this.accept(frame);
-    // After a restart DSH can list a session without its projections, and the apps hide a session with no title.
-    const untitled = baseline.sessions.filter(({ projections }) => !projections?.values.title);
-    this.#lookUpTitles(untitled.sort((a, b) => b.updatedAt - a.updatedAt));
+    this.#translator.begin({ type: "baseline", sessions, workspaces, archivedSessionIds }, logs);
+    for (const frame of frames) this.#accept(frame);
+    this.lookUpTitles(sessions);
+    this.keepProbing(describe);
   }
 
-  watch(listener: (signal: HostSignal) => void): void {
-    this.#listener = listener;
-    for (const signal of this.#earlySignals.splice(0)) listener(signal);
-  }
-
-  close(): void {
-    this.#parts.end("the bridge closed it");
-  }
+  /** One socket already carries the events of every session. */
+  follow(): void {}
 
   async page(request: PageRequest) {
-    const options = { returns: History, timeoutMs: 18 * SECOND };
-    const { events, hasMore, projections } = await this.#rpc.call("session.history", request, options);
-    if (projections) this.#emit({ type: "projection", sessionId: request.sessionId, projections });
-    return { events: events.map(currentEvent), hasMore };
+    const history = await this.#rpc.call("session.history", request, { returns: History, timeoutMs: PAGE_TIMEOUT_MS });
+    const { hasMore, projections } = history;
+    if (projections && !this.#earlyFrames) this.emit({ type: "projection", sessionId: request.sessionId, projections });
+    const events = history.events.map(({ event }) => currentEvent(event));
+    return { events, hasMore, endsInReply: endsInChunks(events) };
   }
 
-  async create(request: Request<"create">) {
-    const { sessionId } = await this.#rpc.call("session.create", request, {
-      returns: z.object({ sessionId: z.string() }),
-    });
-    const updatedAt = this.#parts.clock.now();
-    this.#emit({ type: "added", session: { ...request, sessionId, updatedAt, running: false, blank: true } });
-    return { sessionId };
-  }
-
-  async rename(request: Request<"rename">) {
-    const returns = z.object({ title: z.string(), seq: z.int() });
-    const { title, seq } = await this.#rpc.call("session.rename", request, { returns });
-    this.#emit({ type: "projection", sessionId: request.sessionId, projections: { asOfSeq: seq, values: { title } } });
-    return { title };
-  }
-
-  async prompt({ requestId, ...request }: Request<"prompt">) {
-    await this.#rpc.call("session.prompt", request, { returns: z.unknown(), rpcId: requestId, timeoutMs: 45 * SECOND });
-  }
-
-  async cancel(request: { sessionId: string }) {
-    try {
-      await this.#rpc.call("session.cancel", request, { returns: z.unknown() });
-    } catch (error) {
-      if (!isHostError(error, "not-found")) throw error;
-      // DSH says the same of an idle session that it has not loaded yet. Only one that does not exist has no log.
-      await this.page({ ...request, beforeSeq: 0, maxMessages: 1 });
-    }
-  }
-
-  async attachment(request: Request<"attachment">) {
-    const options = { returns: Image, timeoutMs: 25 * SECOND };
-    const { attachment, data } = await this.#rpc.call("session.attachment", request, options);
-    return { mediaType: attachment.mediaType, data };
+  async prompt({ requestId: rpcId, ...request }: Request<"prompt">) {
+    await this.#rpc.call("session.prompt", request, { returns: z.unknown(), rpcId, timeoutMs: PROMPT_TIMEOUT_MS });
   }
 
   models(request: { sessionId: string }) {
     return this.#rpc.call("session.models", request, { returns: SessionModels });
-  }
-
-  async selectModel(request: Request<"selectModel">) {
-    const returns = z.object({ selected: ModelSelection });
-    return (await this.#rpc.call("session.selectModel", request, { returns })).selected;
-  }
-
-  async createWorkspace(request: { path: string }) {
-    const returns = z.object({ workspace: Workspace, created: z.boolean() });
-    const result = await this.#rpc.call("workspace.create", request, { returns });
-    if (result.created) this.#emit({ type: "workspace-upsert", workspace: result.workspace });
-    return result;
   }
 
   async archiveSession(request: { sessionId: string }) {
@@ -152,31 +108,44 @@ export class ProxyApiHost implements Host {
     this.#translator.archive([request.sessionId]);
   }
 
-  listDirectory(request: { path?: string | undefined }) {
-    return this.#rpc.call("host.listDirectory", request, { returns: DirectoryListing });
-  }
-
-  async pickDirectory(signal: AbortSignal) {
-    const returns = z.object({ path: z.string().nullable() });
-    return (await this.#rpc.call("host.pickDirectory", {}, { returns, signal, timeoutMs: 5 * MINUTE })).path;
-  }
-
-  async answer(eventId: string, value: Parameters<Host["answer"]>[1]) {
+  async answer(eventId: string, answer: AskResult) {
+    const settled = new HostError("not-found", "The request is already settled");
     const address = this.#translator.addressOf(eventId);
-    if (!address) throw new HostError("not-found", "The request is already settled");
-    await this.#rpc.respond(eventId, { ...address, [typeof value === "string" ? "outcome" : "answer"]: value });
+    if (!address) throw settled;
+    const value = { ...address, [typeof answer === "string" ? "outcome" : "answer"]: answer };
+    const body = { type: "client-response", rpcId: eventId, result: { ok: true, value } };
+    const { accepted, reason } = await this.#rpc.post("respond", body, { returns: Receipt });
+    if (!accepted) throw reason === "not-pending" ? settled : new HostError("invalid", "answer rejected");
   }
 
-  #emit(signal: HostSignal): void {
-    if (!this.#parts.closed.aborted) this.#listener(signal);
+  protected request<T>(endpoint: string, request: object, options: CallOptions<T>): Promise<T> {
+    return this.#rpc.call(METHODS.get(endpoint) ?? endpoint.replace("/", "."), request, options);
   }
 
-  /** Reading the newest page signals the session's projections. */
-  async #lookUpTitles(sessions: Pick<HostSession, "sessionId" | "blank" | "origin">[]): Promise<void> {
-    const wanted = sessions.filter(({ blank, origin }) => !blank && origin !== "subagent");
-    for (const { sessionId } of wanted.slice(0, MAX_TITLE_LOOKUPS)) {
-      if (this.#parts.closed.aborted) return;
-      await this.page({ sessionId, maxMessages: 1 }).catch(() => {});
+  protected readProjections(sessionId: string) {
+    return this.page({ sessionId, maxMessages: 1 });
+  }
+
+  #listen(name: string): Promise<unknown> {
+    const socket = new WebSocket(`${this.#origin}/api/events.${name}`, { handshakeTimeout: 10 * SECOND });
+    this.over.addEventListener("abort", () => socket.terminate());
+    socket.on("error", (error) => this.close(error.message)).on(
+      "close",
+      () => this.close("it closed its event stream"),
+    );
+    socket.on("message", (data) => {
+      const frame = Frame.safeParse(parseJson(String(data))).data;
+      if (frame?.payload.type === "stream/error") this.close("its event stream failed");
+      else if (frame) this.guard(() => this.#accept(frame));
+    });
+    return once(socket, "open");
+  }
+
+  #accept(frame: Frame): void {
+    if (this.#earlyFrames) return void this.#earlyFrames.push(frame);
+    this.#translator.accept(frame);
+    if (frame.payload.type === "host/session-added" && frame.payload.parentSessionId) {
+      this.lookUpTitles([{ ...frame.payload, updatedAt: 0, running: false }]);
     }
   }
 }

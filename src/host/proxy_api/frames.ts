@@ -1,14 +1,14 @@
 // The frames of the two push sockets that the bridge has a use for.
 import { z } from "zod";
+import { WireEvent } from "../events.ts";
 import { HostSession, Question, Workspace } from "../shapes.ts";
-import { Entry } from "./events.ts";
 
 const sessionId = z.string();
 
 export const Frame = z.object({
   rpcId: z.string(),
   payload: z.discriminatedUnion("type", [
-    Entry.extend({ type: z.literal("session/event"), sessionId }),
+    z.object({ type: z.literal("session/event"), sessionId, event: WireEvent }),
     z.object({ type: z.literal("session/projection"), sessionId, key: z.string(), value: z.unknown(), seq: z.int() }),
     z.object({
       type: z.literal("approval/requested"),

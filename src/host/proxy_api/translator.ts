@@ -1,10 +1,10 @@
 import type { Clock } from "../../runtime/clock.ts";
+import { Attempts } from "../attempts.ts";
+import { currentEvent } from "../events.ts";
 import type { HostSignal } from "../host.ts";
 import type { SessionEvent } from "../shapes.ts";
-import { Attempts } from "./attempts.ts";
-import { currentEvent } from "./events.ts";
+import { Stops } from "../stops.ts";
 import type { Frame } from "./frames.ts";
-import { Stops } from "./stops.ts";
 
 /** Turns the frames of the push sockets into signals. */
 export class Translator {
@@ -40,7 +40,7 @@ export class Translator {
     switch (frame.type) {
       case "session/event":
         this.#stops.event(frame.sessionId, frame.event);
-        return this.#attempts.accept(frame.sessionId, currentEvent(frame));
+        return this.#attempts.accept(frame.sessionId, currentEvent(frame.event));
       case "session/projection": {
         const projections = { asOfSeq: frame.seq, values: { [frame.key]: frame.value } };
         return this.#emit({ type: "projection", sessionId: frame.sessionId, projections });

@@ -1,8 +1,8 @@
-import { type Cancel, type Clock, SECOND } from "../../runtime/clock.ts";
-import type { SessionEvent } from "../shapes.ts";
+import { type Cancel, type Clock, SECOND } from "../runtime/clock.ts";
+import type { SessionEvent } from "./shapes.ts";
 
 /**
- * The two sockets are not ordered against each other, and `running: false` usually overtakes the end of the reply.
+ * DSH's streams are not ordered against each other, and `running: false` usually overtakes the end of the reply.
  * So `turn/start` and `turn/end` tell the status, and this frame only counts if it still stands after a while.
  */
 const IDLE_GRACE_MS = SECOND;

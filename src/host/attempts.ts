@@ -1,12 +1,18 @@
 import { z } from "zod";
-import type { AssistantStreamFrame, HostSignal } from "../host.ts";
-import type { SessionEvent } from "../shapes.ts";
+import type { AssistantStreamFrame, HostSignal } from "./host.ts";
+import type { SessionEvent } from "./shapes.ts";
 
 const TextChunk = z.object({ chunk: z.object({ type: z.enum(["text-delta", "reasoning-delta"]), text: z.string() }) });
 
 const ENDS_ATTEMPT = new Set(["assistant/message", "llm/retry", "step/end", "turn/end"]);
 
-/** DSH 0.1.0 logs each chunk of a reply as an event. This turns them into the current API's assistant stream. */
+/** Whether a stretch of a log ends among the chunks of a reply. */
+export function endsInChunks(events: SessionEvent[]): boolean {
+  return events.findLast(({ type }) => type === "assistant/chunk" || ENDS_ATTEMPT.has(type))?.type ===
+    "assistant/chunk";
+}
+
+/** Up to 0.1.2, DSH logs each chunk of a reply as an event. This turns them into the assistant stream. */
 export class Attempts {
   readonly #emit: (signal: HostSignal) => void;
   readonly #streaming = new Set<string>();

@@ -1,0 +1,144 @@
+import { z } from "zod";
+import { type Cancel, type Clock, MINUTE, SECOND } from "../runtime/clock.ts";
+import { messageOf } from "../runtime/text.ts";
+import { type Host, type HostSignal, isHostError, type Page, type PageRequest } from "./host.ts";
+import type { CallOptions } from "./rpc.ts";
+import { DirectoryListing, type HostSession, ModelSelection, Workspace } from "./shapes.ts";
+
+/** Only asking shows that DSH has hung. */
+const PROBE_EVERY_MS = 15 * SECOND;
+/** Each one makes DSH read a whole log. Older sessions get their title when they are opened. */
+const MAX_TITLE_LOOKUPS = 200;
+
+export const PROMPT_TIMEOUT_MS = 45 * SECOND;
+export const PAGE_TIMEOUT_MS = 18 * SECOND;
+export const LIST_TIMEOUT_MS = 2 * MINUTE;
+
+const Image = z.object({ attachment: z.object({ mediaType: z.string() }), data: z.string() });
+
+export type Request<M extends "create" | "rename" | "prompt" | "attachment" | "selectModel"> = Parameters<Host[M]>[0];
+
+/** What the adapters share: the life of a connection, and the calls that differ between the APIs in name only. */
+export abstract class Connection {
+  readonly closed: Promise<string>;
+  /** Aborts, with the cause, when the connection is over. */
+  protected readonly over: AbortSignal;
+  protected readonly clock: Clock;
+  readonly #life = new AbortController();
+  /** Signals that arise before anyone watches. */
+  readonly #early: HostSignal[] = [];
+  #listener: (signal: HostSignal) => void = (signal) => this.#early.push(signal);
+
+  /** Aborting `signal` ends the connection, or the attempt to make it. */
+  constructor(clock: Clock, signal: AbortSignal) {
+    this.clock = clock;
+    this.over = AbortSignal.any([signal, this.#life.signal]);
+    this.closed = new Promise((resolve) =>
+      this.over.addEventListener("abort", () => resolve(String(this.over.reason)))
+    );
+  }
+
+  /** `endpoint` is the Remote API's name for the call. */
+  protected abstract request<T>(endpoint: string, request: object, options: CallOptions<T>): Promise<T>;
+  /** Makes DSH signal a session's projections, without waking the session. */
+  protected abstract readProjections(sessionId: string): Promise<unknown>;
+  abstract page(request: PageRequest): Promise<Page>;
+
+  watch(listener: (signal: HostSignal) => void): void {
+    this.#listener = listener;
+    for (const signal of this.#early.splice(0)) listener(signal);
+  }
+
+  close(cause = "the bridge closed it"): void {
+    this.#life.abort(cause);
+  }
+
+  async create(request: Request<"create">) {
+    const returns = z.object({ sessionId: z.string() });
+    const { sessionId } = await this.request("session/create", request, { returns });
+    const updatedAt = this.clock.now();
+    this.emit({ type: "added", session: { ...request, sessionId, updatedAt, running: false, blank: true } });
+    return { sessionId };
+  }
+
+  async rename(request: Request<"rename">) {
+    const returns = z.object({ title: z.string(), seq: z.int() });
+    const { title, seq } = await this.request("session/rename", request, { returns });
+    this.emit({ type: "projection", sessionId: request.sessionId, projections: { asOfSeq: seq, values: { title } } });
+    return { title };
+  }
+
+  async cancel(request: { sessionId: string }) {
+    try {
+      await this.request("session/cancel", request, { returns: z.unknown() });
+    } catch (error) {
+      if (!isHostError(error, "not-found")) throw error;
+      // DSH says the same of an idle session that it has not loaded yet. Only one that does not exist has no log.
+      await this.page({ ...request, beforeSeq: 0, maxMessages: 1 });
+    }
+  }
+
+  async attachment(request: Request<"attachment">) {
+    const options = { returns: Image, timeoutMs: 25 * SECOND };
+    const { attachment, data } = await this.request("session/attachment", request, options);
+    return { mediaType: attachment.mediaType, data };
+  }
+
+  async selectModel(request: Request<"selectModel">) {
+    const returns = z.object({ selected: ModelSelection });
+    return (await this.request("session/selectModel", request, { returns })).selected;
+  }
+
+  async createWorkspace(request: { path: string }) {
+    const returns = z.object({ workspace: Workspace, created: z.boolean() });
+    const result = await this.request("workspace/create", request, { returns });
+    if (result.created) this.emit({ type: "workspace-upsert", workspace: result.workspace });
+    return result;
+  }
+
+  listDirectory(request: { path?: string | undefined }) {
+    return this.request("directoryPicker/list", request, { returns: DirectoryListing });
+  }
+
+  pickDirectory(signal: AbortSignal) {
+    const returns = z.union([
+      z.string().nullable(),
+      z.object({ path: z.string().nullable() }).transform(({ path }) => path),
+    ]);
+    return this.request("directoryPicker/pick", {}, { returns, signal, timeoutMs: 5 * MINUTE });
+  }
+
+  protected emit(signal: HostSignal): void {
+    if (!this.over.aborted) this.#listener(signal);
+  }
+
+  /** After a fault the picture may be wrong. Connecting again rebuilds it, and tells the phones to resync. */
+  protected guard(handleFrame: () => void): void {
+    try {
+      handleFrame();
+    } catch (error) {
+      this.close(`the bridge failed on one of its events: ${messageOf(error)}`);
+    }
+  }
+
+  protected keepProbing(probe: () => Promise<unknown>): void {
+    let cancel: Cancel;
+    const schedule = () => {
+      if (this.over.aborted) return;
+      cancel = this.clock.after(PROBE_EVERY_MS, () => probe().then(schedule, (error) => this.close(messageOf(error))));
+    };
+    this.over.addEventListener("abort", () => cancel());
+    schedule();
+  }
+
+  /** DSH can list a session without its projections after a restart, and announces a fork without its title. */
+  protected async lookUpTitles(sessions: HostSession[]): Promise<void> {
+    const untitled = sessions.filter((row) =>
+      !row.blank && row.origin !== "subagent" && !row.projections?.values.title
+    );
+    for (const { sessionId } of untitled.sort((a, b) => b.updatedAt - a.updatedAt).slice(0, MAX_TITLE_LOOKUPS)) {
+      const error = await this.readProjections(sessionId).then(() => {}, (error) => error);
+      if (this.over.aborted || isHostError(error, "unsupported")) return;
+    }
+  }
+}

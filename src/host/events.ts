@@ -1,0 +1,26 @@
+// Brings log events of any release to the shapes that the bridge reads.
+import { z } from "zod";
+import { SessionEvent } from "./shapes.ts";
+
+export const WireEvent = SessionEvent.extend({ sourceEventSeqs: z.array(z.int()).optional().catch(undefined) });
+export type WireEvent = z.infer<typeof WireEvent>;
+
+const Result = z.object({ toolCallId: z.string(), content: z.array(z.unknown()), isError: z.boolean().optional() });
+/** Before 0.1.7 the result is the first block of its message. */
+const Nested = z.object({ content: z.tuple([Result], z.unknown()) }).transform(({ content }) => content[0]);
+const ToolResult = z.looseObject({ message: z.union([Result, Nested]) });
+
+/** How DSH's shell tools end the output of a command that failed. DSH counts no error then, but a person does. */
+const FailedOutput = z.object({ text: z.string().regex(/\n\[(exit code: [1-9]\d*|killed by signal: \w+)\]$/) });
+
+export function currentEvent({ sourceEventSeqs, ...event }: WireEvent): SessionEvent {
+  const firstChunk = sourceEventSeqs?.[0];
+  if (event.type === "assistant/message" && firstChunk !== undefined) {
+    return { ...event, startedAfterSeq: firstChunk - 1 };
+  }
+  if (event.type.startsWith("tool/code-dispatch")) return { ...event, type: event.type.replace("code", "ptc") };
+  const data = event.type === "tool/result" && ToolResult.safeParse(event.data).data;
+  if (!data) return event;
+  const isError = data.message.isError || FailedOutput.safeParse(data.message.content.at(-1)).success;
+  return { ...event, data: { ...data, message: { ...data.message, isError } } };
+}

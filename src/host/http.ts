@@ -1,0 +1,46 @@
+// Requests to DSH. They use node:http because fetch obeys HTTP_PROXY even for loopback, and does not tell
+// a refused connection (nothing was sent) from a broken one (it may have run).
+import { type IncomingHttpHeaders, type IncomingMessage, request } from "node:http";
+import { text } from "node:stream/consumers";
+import { SECOND } from "../runtime/clock.ts";
+import { HostError } from "./host.ts";
+
+/** Under the 12 s after which the apps give up, so that they get the cause. */
+const DEFAULT_TIMEOUT_MS = 10 * SECOND;
+
+export interface SendOptions {
+  /** Sent as JSON. Without it the request is a GET. */
+  body?: object;
+  cookie?: string | undefined;
+  timeoutMs?: number | undefined;
+  signal?: AbortSignal;
+}
+
+export interface HttpReply {
+  status: number | undefined;
+  headers: IncomingHttpHeaders;
+  text: string;
+}
+
+/** Follows no redirect. Its errors name only the origin, since `url` may hold a token. */
+export async function send(url: string, { body, cookie, timeoutMs, signal }: SendOptions = {}): Promise<HttpReply> {
+  const timeout = AbortSignal.timeout(timeoutMs ?? DEFAULT_TIMEOUT_MS);
+  const init = {
+    method: body ? "POST" : "GET",
+    headers: { ...body && { "content-type": "application/json" }, ...cookie && { cookie } },
+    // A connection per call: one that DSH closes just as it is reused would make a prompt's fate unknown.
+    agent: false,
+    signal: signal ? AbortSignal.any([signal, timeout]) : timeout,
+  };
+  try {
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+      request(url, init, resolve).on("error", reject).end(body && JSON.stringify(body));
+    });
+    return { status: response.statusCode, headers: response.headers, text: await text(response) };
+  } catch (error) {
+    if ((error as { code?: string }).code === "ECONNREFUSED") {
+      throw new HostError("unreachable", `DSH is not running at ${new URL(url).origin}`);
+    }
+    throw new HostError("uncertain", timeout.aborted ? "DSH did not answer in time" : "The connection to DSH broke");
+  }
+}

@@ -1,0 +1,253 @@
+import { z } from "zod";
+import { type Clock, SECOND } from "../../runtime/clock.ts";
+import { Connection, LIST_TIMEOUT_MS, PAGE_TIMEOUT_MS, PROMPT_TIMEOUT_MS, type Request } from "../connection.ts";
+import { type AskResult, type Host, HostError, type HostSignal, isHostError, type PageRequest } from "../host.ts";
+import { type CallOptions, expect, Rpc } from "../rpc.ts";
+import { HostSession, ModelSelection, Projections, SessionModels } from "../shapes.ts";
+import { probeCapabilities } from "./capabilities.ts";
+import { ERROR_KINDS } from "./errors.ts";
+import { Follows } from "./follows.ts";
+import { HostEvent, ProjectionUpdate, Ready, Records, Snapshot, WorkspaceBaseline, WorkspaceUpdate } from "./frames.ts";
+import { ImageReferences } from "./images.ts";
+import { pageOf } from "./log.ts";
+import { Mux } from "./mux.ts";
+
+const SessionList = z.object({ items: z.array(HostSession) });
+const Archived = z.object({ archivedSessionIds: z.array(z.string()) });
+const Catalog = SessionModels.pick({ groups: true, failures: true }).extend({
+  default: ModelSelection,
+  routableProviders: z.array(z.string()).optional(),
+});
+const Selection = z.object({ next: ModelSelection.nullish(), lastUsed: ModelSelection.nullish() });
+
+export interface RemoteLogin {
+  origin: string;
+  /** Asked for on each call, since it is renewed while the connection lasts. */
+  cookie(): string | undefined;
+}
+
+/** {@link Host} on the Remote API of DSH 0.1.2 and later. */
+export class RemoteApiHost extends Connection implements Host {
+  readonly api = "Remote API";
+  capabilities = { models: false, sessionManagement: false, projectSelection: false };
+  home = "";
+  readonly #rpc: Rpc;
+  readonly #mux: Mux;
+  readonly #follows: Follows;
+  readonly #images = new ImageReferences();
+  /** By subagent: its parent, which is part of its address. */
+  readonly #parents = new Map<string, string>();
+  readonly #waiting = new Set<string>();
+  #clientId = "";
+  /** What the streams bring before the baseline is known. */
+  #early: (() => void)[] | undefined = [];
+
+  constructor({ origin, cookie }: RemoteLogin, clock: Clock, signal: AbortSignal) {
+    super(clock, signal);
+    const close = (cause: string) => this.close(cause);
+    const login = { cookie, onRefused: () => close("it no longer takes the bridge's login") };
+    const rpc = this.#rpc = new Rpc({ origin, errorKinds: ERROR_KINDS, closed: this.over, login });
+    const guard = (handleFrame: () => void) => this.guard(handleFrame);
+    const mux = this.#mux = new Mux(origin, cookie(), {
+      clock,
+      over: this.over,
+      close,
+      guard,
+      errorOf: (f) => rpc.errorOf(f),
+    });
+    this.#follows = new Follows({ mux, clock, since: clock.now(), emit: (signal) => this.emit(signal), close });
+    this.over.addEventListener("abort", () => this.#follows.stop());
+  }
+
+  async open(): Promise<void> {
+    await this.#mux.opened();
+    const unlessMissing = (error: unknown) => isHostError(error, "unsupported") ? undefined : Promise.reject(error);
+    // Streams first: DSH does not replay, so whatever changes while the list is read must already be heard.
+    const [ready, workspaces, capabilities] = await Promise.all([
+      this.#subscribe("$events", HostEvent, (event) => this.#onEvent(event)).then((item) =>
+        expect(Ready, item, "$events")
+      ),
+      this.#subscribe("workspace/follow", WorkspaceUpdate, (update) => this.emit(workspaceSignal(update)))
+        .then((item) => expect(WorkspaceBaseline, item, "workspace/follow").value, unlessMissing),
+      probeCapabilities(this.#rpc),
+      this.#subscribe("session/control", ProjectionUpdate, ({ sessionId, key, value, seq }) => {
+        this.emit({ type: "projection", sessionId, projections: { asOfSeq: seq, values: { [key]: value } } });
+      }).catch(unlessMissing),
+    ]);
+    const options = { returns: SessionList, timeoutMs: LIST_TIMEOUT_MS };
+    const { items: sessions } = await this.#rpc.call("session/list", { args: { _request: {} } }, options);
+    // The requests that are waiting come behind `ready`.
+    await this.#mux.drain();
+
+    [this.#clientId, this.home] = [ready.clientId, ready.host.home];
+    this.capabilities = { ...capabilities, projectSelection: capabilities.projectSelection && !!workspaces };
+    const { items = [], archivedSessionIds = [] } = workspaces ?? {};
+    this.emit({ type: "baseline", sessions, workspaces: items, archivedSessionIds });
+    for (const session of sessions) this.#know(session);
+    const early = this.#early ?? [];
+    this.#early = undefined;
+    for (const handle of early) handle();
+    this.lookUpTitles(sessions);
+    this.keepProbing(() => this.#mux.drain());
+  }
+
+  follow(sessionIds: ReadonlySet<string>): void {
+    this.#follows.setOpen(sessionIds);
+  }
+
+  async page({ sessionId, beforeSeq, maxMessages }: PageRequest) {
+    const wanted = maxMessages + 1;
+    const older = (throughSeq: number) => this.#records(sessionId, { throughSeq, maxMessages: wanted });
+    const page = pageOf(
+      beforeSeq === undefined
+        ? await this.#snapshot(sessionId, wanted)
+        : await older(beforeSeq - 1).catch(async (error) => {
+          // DSH refuses a cut past the end of the log.
+          if (!isHostError(error, "invalid")) throw error;
+          return older(Math.min(beforeSeq - 1, (await this.#snapshot(sessionId, 1)).cursor));
+        }),
+    );
+    for (const event of page.events) this.#images.note(sessionId, event);
+    return page;
+  }
+
+  async prompt(request: Request<"prompt">) {
+    await this.request("session/prompt", request, { returns: z.unknown(), timeoutMs: PROMPT_TIMEOUT_MS });
+  }
+
+  /** Later releases do not check that the session holds the image. Finding its reference in the log does. */
+  override async attachment({ sessionId, attachmentId }: Request<"attachment">) {
+    const find = () => this.#images.get(sessionId, attachmentId);
+    let beforeSeq: number | undefined;
+    while (!find()) {
+      const { events, hasMore } = await this.page({ sessionId, beforeSeq, maxMessages: 100 });
+      beforeSeq = events[0]?.seq;
+      if (!find() && !(hasMore && beforeSeq)) throw new HostError("not-found", "The session has no such image");
+    }
+    // Each release reads the field that it knows, and drops the other.
+    const request = { sessionId, attachmentId, attachment: find() };
+    return await super.attachment(request);
+  }
+
+  async models({ sessionId }: { sessionId: string }) {
+    const [{ groups, failures, ...catalog }, { projections }] = await Promise.all([
+      this.#rpc.call("session/modelCatalog", { args: {} }, { returns: Catalog }),
+      this.#snapshot(sessionId, 1),
+    ]);
+    const selection = Selection.safeParse(projections?.values.modelSelection).data;
+    const current = selection?.next ?? selection?.lastUsed ?? catalog.default;
+    return { current, routable: catalog.routableProviders?.includes(current.provider) ?? true, groups, failures };
+  }
+
+  async archiveSession(request: { sessionId: string }) {
+    this.emit({ type: "archived", ...await this.request("workspace/archiveSession", request, { returns: Archived }) });
+  }
+
+  /** DSH reports a late answer as ok. But it sends `cancel` only to clients whose answer did not count. */
+  async answer(eventId: string, value: AskResult) {
+    const settled = new HostError("not-found", "The request is already settled");
+    if (!this.#waiting.has(eventId)) throw settled;
+    const args = { clientId: this.#clientId, eventId, outcome: { kind: "result", value } };
+    try {
+      await this.#rpc.call("$events/result", { args }, { returns: z.unknown() });
+      await this.#mux.drain();
+    } catch (error) {
+      // If it did count, no frame will ever say so. A new connection is told what still waits.
+      if (isHostError(error, "uncertain")) this.close("it did not confirm an answer");
+      throw error;
+    }
+    if (!this.#waiting.delete(eventId)) throw settled;
+    this.emit({ type: "settled", eventId });
+  }
+
+  protected request<T>(endpoint: string, request: object, options: CallOptions<T>): Promise<T> {
+    return this.#rpc.call(endpoint, { args: endpoint.startsWith("directoryPicker/") ? request : { request } }, options);
+  }
+
+  /** From 0.1.7. Before that only a follow reads them, and a follow wakes the session. */
+  protected async readProjections(sessionId: string) {
+    const projections = await this.request("session/projections", { sessionId }, { returns: Projections });
+    this.emit({ type: "projection", sessionId, projections });
+  }
+
+  protected override emit(signal: HostSignal): void {
+    if (signal.type === "event") this.#images.note(signal.sessionId, signal.event);
+    super.emit(signal);
+  }
+
+  /** Returns the first item of a stream that has to last as long as the connection. */
+  #subscribe<T>(endpoint: string, schema: z.ZodType<T>, handle: (item: T) => void): Promise<unknown> {
+    const item = (value: unknown) => {
+      const { data } = schema.safeParse(value);
+      if (data && this.#early) this.#early.push(() => handle(data));
+      else if (data) handle(data);
+    };
+    const end = (error: Error) => this.close(error.message);
+    return this.#mux.first(endpoint, {}, { timeoutMs: 30 * SECOND, rest: { item, end } });
+  }
+
+  #onEvent(item: HostEvent): void {
+    switch (item.event) {
+      case "api-session/added":
+        this.emit({ type: "added", session: item.args[0] });
+        if (item.args[0].parentSessionId) this.lookUpTitles([item.args[0]]);
+        return this.#know(item.args[0]);
+      case "api-session/status":
+        return this.#parents.has(item.args[0]) ? undefined : this.#follows.status(item.args[0], item.args[1]);
+      case "api-session/error":
+        return this.#parents.has(item.args[0]) ? undefined : this.#follows.failure(item.args[0], item.args[1]);
+      case "cancel":
+        this.#waiting.delete(item.eventId);
+        return this.emit({ type: "settled", eventId: item.eventId });
+      default: {
+        const { eventId, agentId: sessionId } = item;
+        this.#waiting.add(eventId);
+        const ask = item.event === "approval/request"
+          ? { event: item.event, ...item.request }
+          : { event: item.event, ...item.request };
+        return this.emit({ type: "ask", ask: { ...ask, eventId, sessionId } });
+      }
+    }
+  }
+
+  /** Subagents are not followed: phones see none of their events. */
+  #know({ sessionId, origin, parentSessionId, running }: HostSession): void {
+    if (origin === "subagent" && parentSessionId) this.#parents.set(sessionId, parentSessionId);
+    else if (running) this.#follows.status(sessionId, true);
+  }
+
+  async #snapshot(sessionId: string, maxMessages: number): Promise<Snapshot> {
+    const item = await this.#at(
+      sessionId,
+      (address) =>
+        this.#mux.first("session/follow", { request: { address, maxMessages } }, { timeoutMs: PAGE_TIMEOUT_MS }),
+    );
+    const snapshot = expect(Snapshot, item, "session/follow");
+    if (snapshot.projections) this.emit({ type: "projection", sessionId, projections: snapshot.projections });
+    return snapshot;
+  }
+
+  #records(sessionId: string, window: { throughSeq: number; maxMessages: number }): Promise<Records> {
+    return this.#at(sessionId, (address) => {
+      const read = (endpoint: string) =>
+        this.request(endpoint, { address, ...window }, { returns: Records, timeoutMs: PAGE_TIMEOUT_MS });
+      // 0.2.2 has renamed it, and keeps the old name only for now.
+      return read("session/page").catch((error) =>
+        isHostError(error, "unsupported") ? read("session/events") : Promise.reject(error)
+      );
+    });
+  }
+
+  /** A subagent's address includes its mode, which the list does not always tell. There are two. */
+  #at<T>(sessionId: string, read: (address: object) => Promise<T>): Promise<T> {
+    const parentSessionId = this.#parents.get(sessionId);
+    if (!parentSessionId) return read({ kind: "session", sessionId });
+    const as = (mode: string) => read({ kind: "subagent", parentSessionId, childSessionId: sessionId, mode });
+    return as("one-shot").catch((error) => isHostError(error, "invalid") ? as("continuable") : Promise.reject(error));
+  }
+}
+
+function workspaceSignal(update: z.infer<typeof WorkspaceUpdate>): HostSignal {
+  if (update.type === "upsert") return { ...update, type: "workspace-upsert" };
+  return update.type === "remove" ? { ...update, type: "workspace-remove" } : update;
+}

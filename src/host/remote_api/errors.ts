@@ -1,0 +1,23 @@
+import type { HostErrorKind } from "../host.ts";
+
+export const ERROR_KINDS = new Map<string, HostErrorKind>([
+  ["session/not-found", "not-found"],
+  ["subagent/not-found", "not-found"],
+  ["workspace/not-found", "not-found"],
+  ["directory-picker/unreadable", "not-found"],
+  ["gateway/bad-request", "invalid"],
+  ["gateway/arguments-invalid", "invalid"],
+  ["gateway/input-invalid", "invalid"],
+  ["session/attachment-invalid", "invalid"],
+  ["session/model-unavailable", "invalid"],
+  ["session/title-invalid", "invalid"],
+  ["subagent/unauthorized", "invalid"],
+  ["workspace/invalid-path", "invalid"],
+  ["session/agent-busy", "busy"],
+  ["session/writer-held", "busy"],
+  ["workspace/session-active", "busy"],
+  ["directory-picker/unavailable", "unsupported"],
+  ["gateway/invocation-unavailable", "unsupported"],
+  ["gateway/method-unavailable", "unsupported"],
+  ["gateway/service-unavailable", "unsupported"],
+]);

@@ -1,0 +1,156 @@
+import type { Cancel, Clock } from "../../runtime/clock.ts";
+import { Attempts } from "../attempts.ts";
+import type { AssistantStreamFrame, HostSignal } from "../host.ts";
+import { expect } from "../rpc.ts";
+import type { SessionEvent } from "../shapes.ts";
+import { Stops } from "../stops.ts";
+import { FollowItem, Snapshot } from "./frames.ts";
+import { chunksOf, LogReader } from "./log.ts";
+import type { Mux } from "./mux.ts";
+
+/** Enough to reach back over a prompt and its injected context, to the start of a turn that has only just begun. */
+const CATCH_UP_MESSAGES = 8;
+
+interface Follow {
+  cancel: Cancel;
+  /** Unset until the snapshot has come. */
+  log?: LogReader;
+  /** A turn has begun, and its end has not been seen. */
+  inTurn: boolean;
+}
+
+export interface FollowsOptions {
+  mux: Mux;
+  clock: Clock;
+  /** What DSH logged before this time is in the baseline, and is not news. */
+  since: number;
+  emit(signal: HostSignal): void;
+  close(cause: string): void;
+}
+
+/** No stream carries the events of all sessions, so each is followed for as long as it is open or running. */
+export class Follows {
+  readonly #options: FollowsOptions;
+  readonly #attempts: Attempts;
+  readonly #stops: Stops;
+  readonly #follows = new Map<string, Follow>();
+  readonly #running = new Set<string>();
+  /** By session: the newest seq that has been signalled or passed over. */
+  readonly #seen = new Map<string, number>();
+  #open: ReadonlySet<string> = new Set();
+
+  constructor(options: FollowsOptions) {
+    this.#options = options;
+    this.#attempts = new Attempts(options.emit);
+    this.#stops = new Stops(options.clock, (sessionId, missingEnd) => {
+      if (missingEnd) this.#deliver(sessionId, missingEnd);
+      options.emit({ type: "status", sessionId, running: false });
+      this.#running.delete(sessionId);
+      this.#reconcile(sessionId);
+    });
+  }
+
+  setOpen(sessionIds: ReadonlySet<string>): void {
+    const changed = sessionIds.symmetricDifference(this.#open);
+    this.#open = sessionIds;
+    for (const sessionId of changed) this.#reconcile(sessionId);
+  }
+
+  status(sessionId: string, running: boolean): void {
+    this.#stops.status(sessionId, running);
+    if (!running) return;
+    this.#running.add(sessionId);
+    // Once there is a follow, its events tell the status in their own order.
+    if (this.#follows.get(sessionId)?.log) return;
+    this.#options.emit({ type: "status", sessionId, running });
+    this.#reconcile(sessionId);
+    const follow = this.#follows.get(sessionId);
+    if (follow) follow.inTurn = true;
+  }
+
+  failure(sessionId: string, message: string): void {
+    this.#stops.failure(sessionId, message);
+  }
+
+  stop(): void {
+    this.#stops.cancelAll();
+  }
+
+  #reconcile(sessionId: string): void {
+    const follow = this.#follows.get(sessionId);
+    const isWanted = this.#open.has(sessionId) || this.#running.has(sessionId) || follow?.inTurn;
+    if (isWanted && !follow) this.#start(sessionId);
+    if (isWanted || !follow) return;
+    follow.cancel();
+    this.#follows.delete(sessionId);
+  }
+
+  #start(sessionId: string): void {
+    const request = { address: { kind: "session", sessionId }, maxMessages: CATCH_UP_MESSAGES, assistantStream: true };
+    const cancel = this.#options.mux.open("session/follow", { request }, {
+      item: (value) => {
+        if (follow.log) this.#accept(sessionId, follow.log, value);
+        else this.#catchUp(sessionId, follow, expect(Snapshot, value, "session/follow"));
+      },
+      end: (error) => {
+        this.#follows.delete(sessionId);
+        // A session that cannot be followed at all still has its status. One that breaks off has lost events.
+        if (follow.log) this.#options.close(error.message);
+      },
+    });
+    const follow: Follow = { cancel, inTurn: false };
+    this.#follows.set(sessionId, follow);
+  }
+
+  /** A turn begins before the bridge hears of it, so its first events are in the snapshot. */
+  #catchUp(sessionId: string, follow: Follow, snapshot: Snapshot): void {
+    const { emit, since } = this.#options;
+    const log = follow.log = new LogReader();
+    const events = log.readAll(snapshot);
+    const turn = events.slice(Math.max(0, events.findLastIndex(({ type }) => type === "turn/start")));
+    const seen = this.#seen.get(sessionId) ?? -1;
+    const firstNew = follow.inTurn ? turn.findIndex(({ seq, time }) => seq > seen && time >= since) : -1;
+    const news = firstNew < 0 ? [] : turn.splice(firstNew);
+
+    if (snapshot.projections) emit({ type: "projection", sessionId, projections: snapshot.projections });
+    follow.inTurn &&= turn.length > 0 && !turn.some(({ type }) => type === "turn/end");
+    this.#attempts.join(sessionId, turn);
+    if (follow.inTurn) this.#stops.join(sessionId, turn);
+    for (const event of news) this.#event(sessionId, event);
+    this.#seen.set(sessionId, snapshot.cursor);
+
+    const attempt = snapshot.assistantStream?.activeAttempt;
+    const start = { type: "start", startedAfterSeq: log.anchor ?? snapshot.cursor } as const;
+    for (const frame of attempt ? [start, ...chunksOf(attempt.stream)] : []) this.#stream(sessionId, frame);
+    this.#reconcile(sessionId);
+  }
+
+  #accept(sessionId: string, log: LogReader, value: unknown): void {
+    const item = FollowItem.safeParse(value).data;
+    if (item?.type === "event") {
+      this.#event(sessionId, log.read(item.event));
+      if (item.event.type === "turn/end") this.#reconcile(sessionId);
+    } else if (item) {
+      const { frame } = item;
+      this.#stream(sessionId, frame.type === "start" ? { ...frame, startedAfterSeq: log.anchor ?? -1 } : frame);
+    }
+  }
+
+  #event(sessionId: string, event: SessionEvent): void {
+    this.#seen.set(sessionId, event.seq);
+    this.#stops.event(sessionId, event);
+    this.#deliver(sessionId, event);
+  }
+
+  #deliver(sessionId: string, event: SessionEvent): void {
+    const follow = this.#follows.get(sessionId);
+    if (follow && (event.type === "turn/start" || event.type === "turn/end")) {
+      follow.inTurn = event.type === "turn/start";
+    }
+    this.#attempts.accept(sessionId, event);
+  }
+
+  #stream(sessionId: string, frame: AssistantStreamFrame): void {
+    this.#options.emit({ type: "assistant-stream", sessionId, frame });
+  }
+}

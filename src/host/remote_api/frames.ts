@@ -1,0 +1,75 @@
+// The stream items that the bridge has a use for. Any other fails to parse, and is skipped.
+import { z } from "zod";
+import { WireEvent } from "../events.ts";
+import { HostSession, Projections, Question, Workspace } from "../shapes.ts";
+
+const sessionId = z.string();
+const archivedSessionIds = z.array(z.string());
+
+export const Ready = z.object({ clientId: z.string(), host: z.object({ home: z.string() }) });
+
+const emit = <E extends string, A extends z.ZodType>(event: E, args: A) => z.object({ event: z.literal(event), args });
+const waterfall = <E extends string, R extends z.ZodType>(event: E, request: R) =>
+  z.object({ event: z.literal(event), eventId: z.string(), agentId: sessionId, request });
+
+/** From `$events`. */
+export const HostEvent = z.union([
+  z.object({ type: z.literal("cancel"), eventId: z.string() }).transform(({ eventId }) => ({
+    event: "cancel" as const,
+    eventId,
+  })),
+  z.discriminatedUnion("event", [
+    emit("api-session/added", z.tuple([HostSession], z.unknown())),
+    emit("api-session/status", z.tuple([sessionId, z.boolean()], z.unknown())),
+    emit("api-session/error", z.tuple([sessionId, z.string()], z.unknown())),
+    waterfall(
+      "approval/request",
+      z.object({ toolName: z.string(), callId: z.string().optional(), reason: z.string().optional().catch(undefined) }),
+    ),
+    waterfall("user-questions/request", z.object({ questions: z.array(Question) })),
+  ]),
+]);
+export type HostEvent = z.infer<typeof HostEvent>;
+
+/** From `session/control`. */
+export const ProjectionUpdate = z.object({
+  type: z.literal("projection"),
+  sessionId,
+  key: z.string(),
+  value: z.unknown(),
+  seq: z.int(),
+});
+
+/** From `workspace/follow`. */
+export const WorkspaceBaseline = z.object({ value: z.object({ items: z.array(Workspace), archivedSessionIds }) });
+export const WorkspaceUpdate = z.discriminatedUnion("type", [
+  z.object({ type: z.literal("upsert"), workspace: Workspace }),
+  z.object({ type: z.literal("remove"), workspaceId: z.string() }),
+  z.object({ type: z.literal("archived"), archivedSessionIds }),
+]);
+
+/** From `session/page` and `session/follow`. */
+export const Records = z.object({ records: z.array(z.object({ event: WireEvent })), hasMore: z.boolean() });
+export type Records = z.infer<typeof Records>;
+
+export const Snapshot = Records.extend({
+  cursor: z.int(),
+  projections: Projections.optional(),
+  /** From 0.1.3. */
+  assistantStream: z.object({ activeAttempt: z.object({ stream: z.array(z.unknown()) }).optional() }).optional(),
+});
+export type Snapshot = z.infer<typeof Snapshot>;
+
+export const TextChunk = z.object({ type: z.enum(["text-delta", "reasoning-delta"]), text: z.string() });
+
+export const FollowItem = z.discriminatedUnion("type", [
+  z.object({ type: z.literal("event"), event: WireEvent }),
+  z.object({
+    type: z.literal("assistant-stream"),
+    frame: z.discriminatedUnion("type", [
+      z.object({ type: z.literal("start") }),
+      z.object({ type: z.literal("chunk"), time: z.number(), chunk: TextChunk }),
+      z.object({ type: z.literal("end") }),
+    ]),
+  }),
+]);

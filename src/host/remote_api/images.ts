@@ -1,0 +1,29 @@
+import { z } from "zod";
+import type { SessionEvent } from "../shapes.ts";
+
+const MAX_REFERENCES = 1000;
+
+const Message = z.object({ content: z.array(z.unknown()) });
+const Image = z.object({ attachment: z.looseObject({ attachmentId: z.string() }) });
+
+/** The newest image references seen in logs. After 0.2.1, DSH wants the whole reference back, and not its id. */
+export class ImageReferences {
+  readonly #references = new Map<string, object>();
+
+  note(sessionId: string, { type, data }: SessionEvent): void {
+    if (type !== "user/message") return;
+    for (const block of Message.safeParse(data).data?.content ?? []) {
+      const reference = Image.safeParse(block).data?.attachment;
+      if (!reference) continue;
+      const key = JSON.stringify([sessionId, reference.attachmentId]);
+      this.#references.delete(key);
+      this.#references.set(key, reference);
+      const [oldest = key] = this.#references.keys();
+      if (this.#references.size > MAX_REFERENCES) this.#references.delete(oldest);
+    }
+  }
+
+  get(sessionId: string, attachmentId: string): object | undefined {
+    return this.#references.get(JSON.stringify([sessionId, attachmentId]));
+  }
+}

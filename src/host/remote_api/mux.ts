@@ -1,0 +1,119 @@
+import { once } from "node:events";
+// @ts-types="@types/ws"
+import { WebSocket } from "ws";
+import { z } from "zod";
+import { parseJson } from "../../runtime/bytes.ts";
+import { type Cancel, type Clock, SECOND, within } from "../../runtime/clock.ts";
+import { HostError } from "../host.ts";
+import { Failure } from "../rpc.ts";
+
+const TIMEOUT_MS = 10 * SECOND;
+
+const Frame = z.discriminatedUnion("type", [
+  z.object({ type: z.literal("item"), streamId: z.string(), value: z.unknown().optional() }),
+  z.object({ type: z.literal("end"), streamId: z.string() }),
+  z.object({ type: z.literal("error"), streamId: z.string(), error: Failure }),
+]);
+
+export interface Reader {
+  item(value: unknown): void;
+  /** Not called for a stream that the bridge cancels. */
+  end(error: HostError): void;
+}
+
+export interface MuxOptions {
+  clock: Clock;
+  over: AbortSignal;
+  close(cause: string): void;
+  guard(handleFrame: () => void): void;
+  errorOf(failure: z.infer<typeof Failure>): HostError;
+}
+
+/** The socket that carries every stream of the Remote API. */
+export class Mux {
+  readonly #options: MuxOptions;
+  readonly #socket: WebSocket;
+  readonly #readers = new Map<string, Reader>();
+  readonly #pongs = new Map<string, () => void>();
+  #lastId = 0;
+
+  constructor(origin: string, cookie: string | undefined, options: MuxOptions) {
+    const { over, close, guard } = options;
+    this.#options = options;
+    const init = { headers: cookie ? { cookie } : {}, handshakeTimeout: TIMEOUT_MS, maxPayload: 0 };
+    this.#socket = new WebSocket(`${origin}/api/remote.mux`, init)
+      .on("error", (error) => close(error.message))
+      .on("close", () => close("it closed its event stream"))
+      .on("pong", (data) => this.#pongs.get(String(data))?.())
+      .on("message", (data) => guard(() => this.#receive(parseJson(String(data)))));
+    over.addEventListener("abort", () => {
+      this.#socket.terminate();
+      for (const streamId of this.#readers.keys()) this.#end(streamId, broken());
+      for (const resolve of this.#pongs.values()) resolve();
+    });
+  }
+
+  async opened(): Promise<void> {
+    await once(this.#socket, "open");
+  }
+
+  open(endpoint: string, args: object, reader: Reader): Cancel {
+    const streamId = String(++this.#lastId);
+    this.#readers.set(streamId, reader);
+    if (this.#options.over.aborted) queueMicrotask(() => this.#end(streamId, broken()));
+    else this.#socket.send(JSON.stringify({ type: "open", streamId, endpoint, payload: { args } }));
+    return () => {
+      if (this.#readers.delete(streamId)) this.#socket.send(JSON.stringify({ type: "cancel", streamId }));
+    };
+  }
+
+  /** The first item of a stream. With `rest` the stream stays open, and its later items go there. */
+  async first(endpoint: string, args: object, { timeoutMs, rest }: { timeoutMs: number; rest?: Reader }) {
+    const first = Promise.withResolvers<{ value: unknown }>();
+    let reader: Reader = {
+      item(value) {
+        first.resolve({ value });
+        if (rest) reader = rest;
+        else cancel();
+      },
+      end: first.reject,
+    };
+    const cancel = this.open(endpoint, args, {
+      item: (value) => reader.item(value),
+      end: (error) => reader.end(error),
+    });
+    const item = await within(this.#options.clock, timeoutMs, first.promise);
+    if (item) return item.value;
+    cancel();
+    throw new HostError("uncertain", "DSH did not answer in time");
+  }
+
+  /** Resolves once everything that DSH has written so far has been read. */
+  async drain(): Promise<void> {
+    const { clock, over } = this.#options;
+    if (over.aborted) throw broken();
+    const id = String(++this.#lastId);
+    const pong = new Promise<true>((resolve) => this.#pongs.set(id, () => resolve(true)));
+    this.#socket.ping(id);
+    const answered = await within(clock, TIMEOUT_MS, pong).finally(() => this.#pongs.delete(id));
+    if (over.aborted) throw broken();
+    if (!answered) throw new HostError("uncertain", "DSH did not answer in time");
+  }
+
+  #receive(json: unknown): void {
+    const frame = Frame.safeParse(json).data;
+    if (frame?.type === "item") this.#readers.get(frame.streamId)?.item(frame.value);
+    else if (frame?.type === "error") this.#end(frame.streamId, this.#options.errorOf(frame.error));
+    else if (frame) this.#end(frame.streamId, new HostError("uncertain", "DSH ended a stream"));
+  }
+
+  #end(streamId: string, error: HostError): void {
+    const reader = this.#readers.get(streamId);
+    this.#readers.delete(streamId);
+    reader?.end(error);
+  }
+}
+
+function broken(): HostError {
+  return new HostError("uncertain", "The connection to DSH broke");
+}

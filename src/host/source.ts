@@ -1,0 +1,190 @@
+import { type Cancel, type Clock, DAY, MINUTE } from "../runtime/clock.ts";
+import type { Log } from "../runtime/log.ts";
+import { messageOf } from "../runtime/text.ts";
+import type { Host } from "./host.ts";
+import type { Launcher } from "./launch/launcher.ts";
+import { type Cookie, type DshAddress, isAccepted, probeApi, redeem, urlOf } from "./login.ts";
+import { ProxyApiHost } from "./proxy_api/adapter.ts";
+import { RemoteApiHost } from "./remote_api/adapter.ts";
+
+/** Often, because timers stand still while a laptop sleeps. */
+const CHECK_EVERY_MS = 60 * MINUTE;
+const WARN_AHEAD_MS = 10 * DAY;
+/** Someone who stops their own DSH is often about to start it again, and must not find ours in its place. */
+const RESTART_GRACE_MS = MINUTE;
+
+const WHAT_TO_PASTE =
+  "Run `bridge attach 'URL'` with the whole URL that `dsh web` printed at its latest start, token and all.";
+
+/** The DSH that the bridge uses, and its login there. */
+export type Attachment = DshAddress & { cookie?: Cookie | undefined };
+
+export interface SourceStatus {
+  /** Without the token. */
+  url: string;
+  /** Set if the bridge started this DSH. */
+  pid?: number;
+  loginExpiresAt?: number;
+  warning?: string;
+}
+
+/** Where connections to DSH come from. */
+export interface HostSource extends Disposable {
+  connect(signal: AbortSignal): Promise<Host>;
+  /** Makes later connections go to `address`. If it does not let the bridge in, nothing changes. */
+  attach(address: DshAddress): Promise<void>;
+  /** DSH's web page. It holds the token, so it is only for a browser. */
+  pageUrl(): string;
+  status(): SourceStatus;
+}
+
+export interface SourceOptions {
+  attachment: Attachment;
+  save(attachment: Attachment): Promise<void>;
+  /** Where else to look before starting a DSH. */
+  usualOrigin?: string | undefined;
+  /** Without it the bridge only waits for DSH. */
+  launcher?: Launcher | undefined;
+  clock: Clock;
+  log: Log;
+}
+
+/** Finds or starts DSH, logs in, and picks the adapter for its API. */
+export class DshSource implements HostSource {
+  readonly #options: SourceOptions;
+  #attachment: Attachment;
+  #pid: number | undefined;
+  #renewedAt = -Infinity;
+  /** When the connection to a DSH that somebody else started was lost. */
+  #lostAt = -Infinity;
+  #cancelCheck: Cancel | undefined;
+
+  constructor(options: SourceOptions) {
+    this.#options = options;
+    this.#attachment = options.attachment;
+    this.#scheduleCheck();
+  }
+
+  async connect(signal: AbortSignal): Promise<Host> {
+    const { clock, launcher } = this.#options;
+    const before = this.#attachment;
+    const address = launcher ? await this.#find(launcher, signal) : before;
+    const { api, attachment } = await this.#logIn(
+      address,
+      "DSH asks for a login, and the bridge has none that it takes.",
+    );
+    signal.throwIfAborted();
+    if (this.#attachment === before) await this.#keep(attachment);
+
+    const { origin } = attachment;
+    const host = api === "proxy"
+      ? new ProxyApiHost(origin, clock, signal)
+      : new RemoteApiHost({ origin, cookie: () => this.#attachment.cookie?.value }, clock, signal);
+    await host.open().catch((error) => {
+      host.close();
+      throw error;
+    });
+    if (this.#pid === undefined) host.closed.then(() => this.#lostAt = clock.now());
+    this.#warn();
+    return host;
+  }
+
+  async attach(address: DshAddress): Promise<void> {
+    const refusal = address.token ? "DSH does not take this token: each start has a new one." : "DSH asks for a login.";
+    const { attachment } = await this.#logIn(address, refusal, { mustRedeem: address.token !== undefined });
+    await this.#options.save(attachment);
+    this.#attachment = attachment;
+  }
+
+  pageUrl(): string {
+    return urlOf(this.#attachment);
+  }
+
+  status(): SourceStatus {
+    const { origin: url, cookie } = this.#attachment;
+    const isExpiring = cookie && !this.#attachment.token &&
+      cookie.expiresAt - this.#options.clock.now() < WARN_AHEAD_MS;
+    const day = cookie && new Date(cookie.expiresAt).toISOString().slice(0, 10);
+    return {
+      url,
+      ...this.#pid !== undefined && { pid: this.#pid },
+      ...cookie && { loginExpiresAt: cookie.expiresAt },
+      ...isExpiring && { warning: `The login to DSH ends on ${day}, and the bridge cannot renew it. ${WHAT_TO_PASTE}` },
+    };
+  }
+
+  [Symbol.dispose](): void {
+    this.#cancelCheck?.();
+    this.#cancelCheck = undefined;
+  }
+
+  /** A DSH that is running, wherever it is, comes before starting one. */
+  async #find(launcher: Launcher, signal: AbortSignal): Promise<DshAddress> {
+    const { usualOrigin, clock } = this.#options;
+    const answers = (origin: string) => probeApi(origin).then(() => true, () => false);
+    const { origin } = this.#attachment;
+    const own = await launcher.own(signal);
+    this.#pid = undefined;
+    if (own?.address.origin !== origin && origin && await answers(origin)) return this.#attachment;
+    if (!own && usualOrigin && await answers(usualOrigin)) return { origin: usualOrigin };
+    if (!own) {
+      const other = await launcher.other();
+      if (other) return other;
+      if (clock.now() < this.#lostAt + RESTART_GRACE_MS) {
+        throw new Error("DSH stopped. Giving it a minute to come back.");
+      }
+    }
+    const { pid, address } = own ?? await launcher.start(signal);
+    this.#pid = pid;
+    return address;
+  }
+
+  /** A token that works gives a fresh cookie. One that does not is forgotten, and the cookie has to do. */
+  async #logIn(address: DshAddress, refusal: string, { mustRedeem = false } = {}) {
+    const { origin } = address;
+    const api = await probeApi(origin);
+    if (api === "proxy") return { api, attachment: { origin } };
+    const known = this.#attachment.origin === origin ? this.#attachment : undefined;
+    const token = address.token ?? known?.token;
+    const now = this.#options.clock.now();
+    const cookie = await redeem({ origin, token }, now);
+    if (cookie) {
+      this.#renewedAt = now;
+      return { api, attachment: { origin, token, cookie } };
+    }
+    if (!mustRedeem && await isAccepted(origin, known?.cookie)) {
+      return { api, attachment: { origin, cookie: known?.cookie } };
+    }
+    throw new Error(`${refusal} ${WHAT_TO_PASTE}`);
+  }
+
+  /** A login that cannot be written still serves this run. */
+  async #keep(attachment: Attachment): Promise<void> {
+    this.#attachment = attachment;
+    await this.#options.save(attachment).catch((error) => {
+      this.#options.log.warn(`Cannot write the login to DSH: ${messageOf(error)}`);
+    });
+  }
+
+  #scheduleCheck(): void {
+    this.#cancelCheck = this.#options.clock.after(CHECK_EVERY_MS, () => {
+      this.#scheduleCheck();
+      this.#renewDaily().catch(() => {}); // DSH is down, and connecting again renews too
+    });
+  }
+
+  async #renewDaily(): Promise<void> {
+    const before = this.#attachment;
+    const now = this.#options.clock.now();
+    if (!before.cookie || now - this.#renewedAt < DAY) return;
+    this.#renewedAt = now;
+    const cookie = await redeem(before, now);
+    if (cookie && this.#cancelCheck && this.#attachment === before) await this.#keep({ ...before, cookie });
+    this.#warn();
+  }
+
+  #warn(): void {
+    const { warning } = this.status();
+    if (warning) this.#options.log.warn(warning);
+  }
+}
