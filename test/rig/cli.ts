@@ -1,6 +1,7 @@
 // The real command line, in processes of its own.
 import assert from "node:assert/strict";
 import { join } from "node:path";
+import { eventually } from "./inbox.ts";
 import { Phone } from "./phone.ts";
 import { start } from "./process.ts";
 
@@ -38,17 +39,22 @@ export function commands(dataDir) {
   }
   let address;
 
+  /** Starts `bridge serve`. Phones that were paired before follow it to its new port. */
+  async function serveWith(flags, env) {
+    const server = startCommand(["serve", "--data-dir", dataDir, ...LOOPBACK, ...flags], { env });
+    const [, url, localUrl] = await server.printed(/Serving phones at (\S+), and in plain HTTP at (\S+)\n/);
+    address = url;
+    return { ...server, url, localUrl };
+  }
+
   return {
     dataDir,
     run,
     json,
-    /** Starts `bridge serve`. Phones that were paired before follow it to its new port. */
-    async serve(dshUrl = NO_DSH, ...flags) {
-      const server = startCommand(["serve", "--data-dir", dataDir, "--dsh-url", dshUrl, ...LOOPBACK, ...flags]);
-      const [, url, localUrl] = await server.printed(/Serving phones at (\S+), and in plain HTTP at (\S+)\n/);
-      address = url;
-      return { ...server, url, localUrl };
-    },
+    serveWith,
+    serve: (dshUrl = NO_DSH, ...flags) => serveWith(["--dsh-url", dshUrl, ...flags]),
+    /** The `dsh` part of the status, once it passes `test`. */
+    dshStatus: (test) => eventually(() => json("status").then(({ dsh }) => test(dsh) && dsh)),
     async pairPhone(name, ...flags) {
       const { code, tlsFingerprint } = await json("pair", ...flags);
       const phone = new Phone(() => address, name);

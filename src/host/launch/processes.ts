@@ -9,7 +9,7 @@ export interface Process {
 }
 
 const RUNTIME = /(^|\/)(node|nodejs|bun)$/;
-const DSH_PROGRAM = /^(dsh$|[./].*\/dsh$)|\/@deepseek-ai\/dsh\/lib\/|\/apps\/cli\/(lib|src)\/bin\.[jt]s$/;
+const DSH_PROGRAM = /^(dsh$|[./].*\/dsh$)|\/@deepseek-ai\/dsh\/lib\/|(^|\/)apps\/cli\/(lib|src)\/bin\.[jt]s$/;
 
 export function listProcesses(): Promise<Process[]> {
   return Deno.build.os === "linux" ? fromProc() : fromPs();
