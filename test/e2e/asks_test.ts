@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { startStack } from "../rig/stack.ts";
+import { startStack, testEachHost } from "../rig/stack.ts";
 
-Deno.test("approvals and questions of the real DSH", async (t) => {
-  await using stack = await startStack();
+testEachHost("approvals and questions", async (host, t) => {
+  await using stack = await startStack({ host });
   const { socket, desktop } = stack;
   const other = await (await stack.pairPhone("Second phone")).connect();
 
@@ -52,7 +52,9 @@ Deno.test("approvals and questions of the real DSH", async (t) => {
   });
 
   await t.step("a command that the model's own code runs is shown and rated too", async () => {
-    const { sessionId } = await desktop.call("session.create", { cwd: stack.dsh.project, agentPreset: "code" });
+    // Releases with the Remote API call this preset "ptc", but behind a front is still 0.1.0.
+    const preset = desktop.api === "remote" && !stack.front ? "ptc" : "code";
+    const sessionId = await desktop.create(stack.dsh.project, preset);
     const call = {
       command: "rm -rf allowed",
       description: "d",
@@ -70,31 +72,38 @@ Deno.test("approvals and questions of the real DSH", async (t) => {
     await socket.ask("c2s.approval.respond", { requestId: card.requestId, decision: "deny" });
   });
 
+  // The Remote API reports a late answer as ok, so until a card has cleared only the effect shows which answer won.
   await t.step("an answer on DSH's web page clears the phones, and theirs comes too late", async () => {
     const card = await approval("touch late");
-    const { rpcId, payload: { sessionId, approvalId } } = await desktop.next(card.sessionId, "approval/requested");
-    assert.deepEqual(await desktop.respond(rpcId, { sessionId, approvalId, outcome: "rejected" }), { accepted: true });
-    const late = await socket.refusal("c2s.approval.respond", { requestId: card.requestId, decision: "allow" });
-    assert.equal(late, "E_NOT_FOUND");
+    const allow = { requestId: card.requestId, decision: "allow" };
+    const answerOnDesktop = await desktop.approval(card.sessionId);
+    await answerOnDesktop("rejected");
+    await socket.request("c2s.approval.respond", allow);
     await clearedEverywhere(card);
-    await socket.event(sessionId, "turn.end");
+    assert.equal(await other.refusal("c2s.approval.respond", allow), "E_NOT_FOUND");
+    await socket.event(card.sessionId, "turn.end");
     assert(!existsSync(file("late")));
   });
 
   await t.step("of three answers at once, exactly one counts", async () => {
-    for (let round = 0; round < 3; round++) {
-      const { requestId, sessionId } = await approval(`echo ran >> race${round}`);
-      const { rpcId, payload: { approvalId } } = await desktop.next(sessionId, "approval/requested");
+    for (const name of ["race0", "race1", "race2"]) {
+      const card = await approval(`echo ran >> ${name}`);
+      const { requestId, sessionId } = card;
+      const answerOnDesktop = await desktop.approval(sessionId);
       const answer = async (phone, decision) =>
         (await phone.request("c2s.approval.respond", { requestId, decision })).type === "s2c.ack";
-      const won = await Promise.all([
+      const [allowed, denied] = await Promise.all([
         answer(socket, "allow"),
         answer(other, "deny"),
-        desktop.respond(rpcId, { sessionId, approvalId, outcome: "rejected" }).then(({ accepted }) => accepted),
+        answerOnDesktop("rejected"),
       ]);
-      assert.equal(won.filter(Boolean).length, 1);
+      assert(!(allowed && denied));
+      await clearedEverywhere(card);
       await socket.event(sessionId, "turn.end");
-      assert.equal(existsSync(file(`race${round}`)), won[0]);
+      const outcomes = (await desktop.logged(sessionId, "approval/decided")).map(({ outcome }) => outcome);
+      const ran = existsSync(file(name));
+      assert.deepEqual(outcomes, [ran ? "allowed-once" : "rejected"]);
+      if (ran) assert.deepEqual([allowed, readFileSync(file(name), "utf8")], [true, "ran\n"]);
     }
   });
 
@@ -130,8 +139,8 @@ Deno.test("approvals and questions of the real DSH", async (t) => {
     assert.deepEqual(await socket.ask("c2s.question.respond", { requestId, answers }), {});
     await clearedEverywhere(card);
     await socket.event(sessionId, "turn.end");
-    const [{ message }] = await desktop.logged(sessionId, "tool/result");
-    assert.deepEqual(JSON.parse(message.content[0].content[0].text).answers, [
+    const [output] = await desktop.outputs(sessionId);
+    assert.deepEqual(JSON.parse(output).answers, [
       { id: "plan", selected: ["B"] },
       { id: "extras", selected: ["Docs", "Tests"] },
       { id: "note", selected: [], custom: "Be quick" },
@@ -147,9 +156,11 @@ Deno.test("approvals and questions of the real DSH", async (t) => {
 
   await t.step("a question answered on DSH's web page is cleared", async () => {
     const card = await raise("s2c.pending.question", '!ask [{"id":"go","question":"Go?"}]');
-    const { rpcId } = await desktop.next(card.sessionId, "question/requested");
-    const answer = { answers: [{ id: "go", selected: [], custom: "yes" }] };
-    assert.deepEqual(await desktop.respond(rpcId, { sessionId: card.sessionId, answer }), { accepted: true });
+    const answerOnDesktop = await desktop.question(card.sessionId);
+    const answers = [{ id: "go", selected: [], custom: "yes" }];
+    await answerOnDesktop(answers);
     await clearedEverywhere(card);
+    await socket.event(card.sessionId, "turn.end");
+    assert.deepEqual((await desktop.outputs(card.sessionId)).map((output) => JSON.parse(output)), [{ answers }]);
   });
 });

@@ -2,14 +2,14 @@ import assert from "node:assert/strict";
 import { SAMPLE_TODOS } from "../rig/model.ts";
 import { sendId } from "../rig/phone.ts";
 import { screenOf } from "../rig/screen.ts";
-import { startStack } from "../rig/stack.ts";
+import { startStack, testEachHost } from "../rig/stack.ts";
 
 const PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
 const KIB = 1024;
 const bytes = (value) => new TextEncoder().encode(JSON.stringify(value)).length;
 
-Deno.test("a conversation with the real DSH", async (t) => {
-  await using stack = await startStack();
+testEachHost("a conversation", async (host, t) => {
+  await using stack = await startStack({ host });
   const { socket, desktop, model } = stack;
   const other = await (await stack.pairPhone("Second phone")).connect();
 
@@ -179,8 +179,7 @@ Deno.test("a conversation with the real DSH", async (t) => {
     await other.next("s2c.notify", (notice) => notice.sessionId === id);
     assert.deepEqual(other.got("s2c.notify").slice(told).map(({ body }) => body), ["parent"]);
     assert.equal((await socket.list()).length, listed);
-    const fork = await desktop.call("session.fork", { sessionId: id });
-    await socket.summary(fork.sessionId, ({ title }) => title && title !== "Untitled session");
+    await socket.summary(await desktop.fork(id), ({ title }) => title && title !== "Untitled session");
   });
 
   await t.step("images and documents reach DSH, and an image can be read back", async () => {
@@ -195,7 +194,7 @@ Deno.test("a conversation with the real DSH", async (t) => {
       { kind: "image", mediaType: "image/png", name: "dot.png", width: 1, height: 1 },
       { kind: "document", mediaType: "text/markdown", name: "笔记.md", truncated: true },
     ]);
-    assert.match((await desktop.logged(sessionId, "user/message"))[0].content[2].text, /笔记\.md\n\n# Notes$/);
+    assert.match((await desktop.prompts(sessionId))[0].content[2].text, /笔记\.md\n\n# Notes$/);
     const { attachmentId } = attachments[0];
     assert.deepEqual(await socket.ask("c2s.session.attachment", { sessionId, attachmentId }), {
       mediaType: "image/png",
@@ -216,8 +215,7 @@ Deno.test("a conversation with the real DSH", async (t) => {
     await socket.event(sessionId, "turn.end");
     receipts.push(await send(), await socket.ask("c2s.session.delivery", { sessionId, clientSendId }));
     for (const receipt of receipts) assert.deepEqual(receipt, { ...receipts[0], clientSendId, status: "accepted" });
-    const prompts = (await desktop.logged(sessionId, "user/message")).filter(({ source }) => source.kind === "user");
-    assert.deepEqual(prompts.map(({ source }) => source.rpcId), [clientSendId]);
+    assert.deepEqual((await desktop.prompts(sessionId)).map(({ source }) => source.rpcId), [clientSendId]);
   });
 
   await t.step("history pages back to the start, from any boundary", async () => {
@@ -250,7 +248,7 @@ Deno.test("a conversation with the real DSH", async (t) => {
     assert.deepEqual(replies.map((row) => [row.truncated, bytes(row)]), Array(4).fill([true, 256 * KIB]));
   });
 
-  await t.step("the log holds no prompt, output or code", () => {
-    assert.doesNotMatch(stack.bridge.output.stderr, /Hello|hello|tests pass|Notes|warn/);
+  await t.step("the log holds no prompt, output, code or login", () => {
+    assert.doesNotMatch(stack.bridge.output.stderr, /Hello|hello|tests pass|Notes|warn|token=|dsh-auth/);
   });
 });

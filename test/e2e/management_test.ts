@@ -2,7 +2,8 @@ import assert from "node:assert/strict";
 import { chmodSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { tempDir } from "../rig/cli.ts";
-import { startStack } from "../rig/stack.ts";
+import { SCRIPTED_MODELS } from "../rig/dsh.ts";
+import { startStack, testEachHost } from "../rig/stack.ts";
 
 const list = (socket, path) => socket.ask("c2s.directory.list", { path }, "s2c.directory.listing");
 
@@ -27,8 +28,8 @@ async function checkListing({ socket, dsh: { home } }) {
   assert.equal(await socket.refusal("c2s.directory.list", { path: join(path, "missing") }), "E_NOT_FOUND");
 }
 
-Deno.test("managing the real DSH", async (t) => {
-  await using stack = await startStack({ patch: join(import.meta.dirname, "../rig/browse-picker.yml") });
+testEachHost("managing DSH", async (host, t) => {
+  await using stack = await startStack({ host, patch: join(import.meta.dirname, "../rig/browse-picker.yml") });
   const { socket, desktop, dsh } = stack;
   const workspaces = async () => (await socket.ask("c2s.workspaces.list", {}, "s2c.workspaces.snapshot")).workspaces;
   const adopt = (path) => socket.ask("c2s.workspace.create", { path }, "s2c.workspace.created");
@@ -56,7 +57,7 @@ Deno.test("managing the real DSH", async (t) => {
     assert.deepEqual(await socket.open(sessionId), { sessionId, messages: [], oldestSeq: 0, hasMore: false });
     assert.equal(await socket.refusal("c2s.session.create", { workspaceId: "missing" }), "E_NOT_FOUND");
 
-    await desktop.call("workspace.rename", { workspaceId: workspace.id, title: "Renamed" });
+    await desktop.renameWorkspace(workspace.id, "Renamed");
     await socket.summary(sessionId, ({ workspaceLabel }) => workspaceLabel === "Renamed");
   });
 
@@ -71,7 +72,8 @@ Deno.test("managing the real DSH", async (t) => {
     const [sessionId, onDesktop] = [await stack.session(), await stack.session()];
     await socket.list();
     assert.deepEqual(await socket.ask("c2s.session.archive", { sessionId }, "s2c.session.archived"), { sessionId });
-    await desktop.call("workspace.archiveSession", { sessionId: onDesktop });
+    await socket.next("s2c.sessions.delta", ({ removedIds }) => removedIds.includes(sessionId));
+    await desktop.archive(onDesktop);
     const removed = () => socket.got("s2c.sessions.delta").flatMap(({ removedIds }) => removedIds);
     await socket.next("s2c.sessions.delta", ({ removedIds }) => removedIds.includes(onDesktop));
     assert.deepEqual(removed(), [sessionId, onDesktop]);
@@ -83,7 +85,7 @@ Deno.test("managing the real DSH", async (t) => {
     const models = () => socket.ask("c2s.session.models", { sessionId }, "s2c.session.models");
     const { groups: [group], ...rest } = await models();
     assert.partialDeepStrictEqual(rest, { sessionId, routable: true, failures: [] });
-    assert.deepEqual(group.models.map(({ name }) => name), ["Flash", "Pro"]);
+    assert.deepEqual(group.models.map(({ name }) => name), SCRIPTED_MODELS.map(({ name }) => name));
     const { id: model, reasoning } = group.models[1];
     const selected = { provider: group.id, model, reasoningEffort: reasoning.efforts.at(-1).id };
     const reply = await socket.ask("c2s.session.selectModel", { sessionId, ...selected }, "s2c.session.modelSelected");
@@ -120,7 +122,7 @@ Deno.test("managing the real DSH", async (t) => {
   });
 });
 
-Deno.test("on a desktop DSH picks a folder with a dialog, and the bridge lists directories itself", async () => {
+testEachHost("on a desktop DSH picks a folder with a dialog, and the bridge lists directories itself", async (host) => {
   // Stand-ins for the programs that draw the dialog on Linux and macOS.
   using bin = tempDir();
   const dialog = (script) => {
@@ -130,7 +132,7 @@ Deno.test("on a desktop DSH picks a folder with a dialog, and the bridge lists d
     }
   };
   dialog(`echo "${bin.path}"`);
-  await using stack = await startStack({ env: { DISPLAY: ":0", PATH: `${bin.path}:${Deno.env.get("PATH")}` } });
+  await using stack = await startStack({ host, env: { DISPLAY: ":0", PATH: `${bin.path}:${Deno.env.get("PATH")}` } });
   const pick = () => stack.socket.ask("c2s.directory.pick", {}, "s2c.directory.picked");
   assert.deepEqual(await pick(), { path: bin.path });
   dialog('echo "User canceled. (-128)" >&2; exit 1');

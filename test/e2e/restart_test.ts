@@ -3,10 +3,10 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { sendId } from "../rig/phone.ts";
 import { screenOf } from "../rig/screen.ts";
-import { startStack } from "../rig/stack.ts";
+import { startStack, testEachHost } from "../rig/stack.ts";
 
-Deno.test("restarts of the bridge and of the real DSH", async (t) => {
-  await using stack = await startStack();
+testEachHost("restarts of the bridge and of DSH", async (host, t) => {
+  await using stack = await startStack({ host });
 
   async function killBridge() {
     await stack.bridge.stop("SIGKILL");
@@ -64,7 +64,7 @@ Deno.test("restarts of the bridge and of the real DSH", async (t) => {
     await stack.socket.summary(sessionId, ({ status }) => status === "running");
     await stack.bridge.stop();
     stack.model.release("down");
-    await stack.desktop.event(sessionId, "turn/end");
+    await stack.desktop.turnEnded(sessionId);
     await stack.startBridge();
     stack.socket = await stack.phone.connect({ resumeCursor: stack.socket.cursor });
     assert.equal(
@@ -79,7 +79,7 @@ Deno.test("restarts of the bridge and of the real DSH", async (t) => {
     await stack.prompt(sessionId, "!approve echo never");
     const { requestId } = await socket.next("s2c.pending.approval");
     const before = await socket.list();
-    await stack.dsh.stop();
+    await stack.stopDsh();
     await stack.linked(false);
 
     for (const type of ["c2s.sessions.list", "c2s.pending.list", "c2s.session.open", "c2s.session.sendPrompt"]) {
@@ -103,8 +103,8 @@ Deno.test("restarts of the bridge and of the real DSH", async (t) => {
   });
 
   await t.step("the bridge starts before DSH does, and finds it", async () => {
-    await Promise.all([stack.dsh.stop(), stack.bridge.stop()]);
-    stack.bridge = await stack.cli.serve(stack.dsh.url);
+    await Promise.all([stack.stopDsh(), stack.bridge.stop()]);
+    await stack.startBridge({ waitForDsh: false });
     await stack.bridge.printed(/Start it with `dsh web`/);
     const socket = await stack.phone.connect();
     assert.equal(await socket.refusal("c2s.sessions.list"), "E_INTERNAL");

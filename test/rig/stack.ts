@@ -1,29 +1,51 @@
+import assert from "node:assert/strict";
 import { join } from "node:path";
 import { commands, tempDir } from "./cli.ts";
 import { openDesktop } from "./desktop.ts";
 import { startDsh } from "./dsh.ts";
+import { startFront } from "./front/front.ts";
+import { HOSTS } from "./hosts.ts";
 import { eventually } from "./inbox.ts";
 import { startModel } from "./model.ts";
 import { call } from "./phone.ts";
 
-/** The scripted model, the real DSH and `bridge serve`, with one phone connected as `socket`. */
-export async function startStack(dshOptions = {}) {
+export { HOSTS, testEachHost } from "./hosts.ts";
+
+/**
+ * The scripted model, a real DSH and `bridge serve`, with one phone connected as `socket`. `host` is one of `HOSTS`.
+ * Disposal fails if a front saw its API broken.
+ */
+export async function startStack({ host = HOSTS[0], ...dshOptions } = {}) {
   await using parts = new AsyncDisposableStack();
   const root = parts.use(tempDir()).path;
   const model = parts.adopt(startModel(), (model) => model.stop());
   const cli = commands(join(root, "data"));
+  const secret = crypto.randomUUID();
+  const fronts = [];
   const stack = {
     root,
     model,
     cli,
-    /** After a stop, DSH comes back on the same home and port. */
+    /** After a stop, DSH comes back on the same home and port, with a new token in `dshUrl` if it has tokens. */
     async startDsh() {
-      stack.dsh = await startDsh({ root, modelUrl: model.url, port: stack.dsh?.port, ...dshOptions });
-      stack.desktop = await openDesktop(stack.dsh.url);
+      const { command, front: mode } = host;
+      stack.dsh = await startDsh({ root, modelUrl: model.url, port: stack.dsh?.port, command, ...dshOptions });
+      if (mode) {
+        stack.front = await startFront({ upstream: stack.dsh.url, mode, port: stack.front?.port, secret });
+        fronts.push(stack.front);
+      }
+      stack.dshUrl = (stack.front ?? stack.dsh).url;
+      stack.desktop = await openDesktop(stack.dshUrl);
     },
-    async startBridge() {
-      stack.bridge = await cli.serve(stack.dsh.url);
-      await stack.linked(true);
+    async stopDsh() {
+      await stack.desktop?.close();
+      await stack.front?.stop();
+      await stack.dsh?.stop();
+    },
+    /** Only the first start is given the token, so the others depend on the cookie that it stored. */
+    async startBridge({ waitForDsh = true } = {}) {
+      stack.bridge = await cli.serve(stack.bridge ? new URL(stack.dshUrl).origin : stack.dshUrl);
+      if (waitForDsh) await stack.linked(true);
     },
     linked: (up) => eventually(async () => (await call(`${stack.bridge.url}/phone/health`)).body.dataPlane === up),
     async pairPhone(...args) {
@@ -42,7 +64,8 @@ export async function startStack(dshOptions = {}) {
       return (await stack.socket.event(sessionId, "turn.end")).data;
     },
   };
-  parts.defer(() => Promise.all([stack.bridge?.stop(), stack.desktop?.close(), stack.dsh?.stop()]));
+  parts.defer(() => assert.deepEqual(fronts.flatMap(({ violations }) => violations), []));
+  parts.defer(() => Promise.all([stack.bridge?.stop(), stack.stopDsh()]));
   const phones = parts.use(new AsyncDisposableStack());
   await stack.startDsh();
   await stack.startBridge();
