@@ -1,0 +1,105 @@
+// The endpoints that the host carries out, with the checks and results in which a newer DSH differs from it.
+import { badRequest, Refusal } from "./errors.ts";
+import { selectionCommand } from "./log.ts";
+
+export function commands(mirror) {
+  const { upstream, current } = mirror;
+  const forward = (method) => (request, { signal }) => upstream.call(method, request, { signal });
+  const read = async (sessionId) => (await mirror.exclusive(() => mirror.read(sessionId))).log;
+  const rows = async () => (await upstream.call("session.list")).items;
+  const isRunning = async (sessionId) => (await rows()).some((row) => row.sessionId === sessionId && row.running);
+
+  /** Runs exclusively, so that of two prompts with one id only the first is new. */
+  async function promptOnce(request, requestId) {
+    const { sessionId, mode, content } = request;
+    if (content.length && !content.some(({ type, text }) => type !== "text" || text.trim())) {
+      throw badRequest("The prompt has only white space");
+    }
+    const { events } = (await mirror.read(sessionId)).log;
+    const inserted = events.flatMap(({ type, data }) => type === "agent/inbox/spliced" ? data.inserted : []);
+    if (inserted.some(({ source }) => source.rpcId === requestId)) return { accepted: true };
+    const failed = events.findLast(({ type }) => type.startsWith("turn/"))?.data.reason?.kind === "error";
+    if (!content.length && !(failed && mode === "queue")) {
+      const reason = "NO_CONTINUABLE_FAILURE_OR_PENDING_INPUT";
+      throw new Refusal("session/agent-busy", "There is no failed turn to retry", { reason });
+    }
+    return await upstream.call("session.prompt", request, { rpcId: requestId });
+  }
+
+  /** Current DSH reads its store without asking which session holds the image, and checks the reference instead. */
+  async function storedImage({ attachment }) {
+    const invalid = (reason) => new Refusal("session/attachment-invalid", "No such image is stored", { reason });
+    const { attachmentId } = attachment;
+    for (const { sessionId } of await rows()) {
+      const stored = await upstream.call("session.attachment", { sessionId, attachmentId }).catch(() => {});
+      if (!stored) continue;
+      const differs = (key) => stored.attachment[key] !== attachment[key];
+      if (["mediaType", "bytes", "width", "height"].some(differs)) throw invalid("ATTACHMENT_CORRUPT");
+      return { attachment, data: stored.data };
+    }
+    throw invalid("ATTACHMENT_NOT_FOUND");
+  }
+
+  async function catalog() {
+    const [{ provider, model }, { groups, failures }] = await Promise.all([
+      upstream.call("host.describe"),
+      upstream.call("llm.models"),
+    ]);
+    return { default: { provider, model }, routableProviders: groups.map(({ id }) => id), groups, failures };
+  }
+
+  return {
+    "$events/result": (args) => mirror.exclusive(() => mirror.events.answer(args)),
+    "session/create"(request) {
+      if ("workspaceId" in request && "cwd" in request) throw badRequest("workspaceId and cwd exclude each other");
+      return upstream.call("session.create", request);
+    },
+    async "session/rename"(request) {
+      const { title, seq } = await upstream.call("session.rename", request);
+      return { title, seq: (await read(request.sessionId)).seqs[seq] };
+    },
+    async "session/prompt"({ requestId, ...request }) {
+      if (current) await mirror.exclusive(() => promptOnce(request, requestId));
+      else await upstream.call("session.prompt", request, { rpcId: requestId });
+      return { accepted: true };
+    },
+    "session/cancel": forward("session.cancel"),
+    "session/attachment": current ? storedImage : forward("session.attachment"),
+    async "session/fork"({ sessionId, atSeq }) {
+      if (atSeq === undefined) return await upstream.call("session.fork", { sessionId });
+      if (!Number.isSafeInteger(atSeq) || atSeq < 0) throw badRequest("atSeq is not a seq");
+      const at = (await read(sessionId)).seqs.findIndex((seq) => seq >= atSeq);
+      if (current && at < 0) throw new Refusal("session/fork-unavailable", "There is no such event", { sessionId });
+      return await upstream.call("session.fork", { sessionId, atSeq: at < 0 ? atSeq : at });
+    },
+    "session/modelCatalog": catalog,
+    async "session/selectModel"({ sessionId, ...asked }) {
+      if (current) {
+        const { provider, model } = asked;
+        const { groups } = await upstream.call("session.models", { sessionId });
+        if (!groups.some(({ id, models }) => id === provider && models.some(({ id }) => id === model))) {
+          throw new Refusal("session/model-unavailable", "The model is not in the catalog", { provider, model });
+        }
+      }
+      const resolved = await upstream.call("session.selectModel", { sessionId, ...asked });
+      // Current DSH does not fill in the default effort.
+      const selected = current ? asked : resolved.selected;
+      await upstream.call("commands/execute", {
+        args: { agentId: sessionId, line: selectionCommand(selected), images: [] },
+      });
+      return { selected };
+    },
+    "workspace/create": forward("workspace.create"),
+    "workspace/rename": forward("workspace.rename"),
+    async "workspace/archiveSession"({ sessionId, stopActivity }) {
+      if (current && await isRunning(sessionId)) {
+        const details = { sessionId, activity: [{ kind: "turn" }] };
+        if (!stopActivity) throw new Refusal("workspace/session-active", "The session is running", details);
+        await upstream.call("session.cancel", { sessionId });
+      }
+      return await upstream.call("workspace.archiveSession", { sessionId });
+    },
+    "directoryPicker/list": forward("host.listDirectory"),
+    "directoryPicker/pick": async (_, { signal }) => (await upstream.call("host.pickDirectory", {}, { signal })).path,
+  };
+}

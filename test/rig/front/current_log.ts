@@ -1,0 +1,129 @@
+// A session's log as current DSH keeps it. It depends on the host's log alone, so a restart gives the same seqs.
+import { Log } from "./log.ts";
+import { streamOf } from "./runs.ts";
+
+const PRODUCERS = {
+  "@deepseek-ai/dsh-system-prompt": "runtime-context",
+  "compact": "compact-checkpoint",
+  "dsh-compaction-basic": "compact-basic",
+  "tools-code-mode": "ptc-mode",
+};
+/** An attempt that is still open at one of these has produced no message. */
+const PAST_ATTEMPT = ["llm/retry", "step/end", "turn/end"];
+
+/** Calls made by the model's own code have another infix. */
+export function currentCallId(callId) {
+  return callId?.replace(":code:", ":ptc:");
+}
+
+/** There is no `plugin` source: each producer is a kind. */
+function withProducer(message) {
+  const { kind, plugin, ...rest } = message.source;
+  return kind === "plugin" ? { ...message, source: { kind: PRODUCERS[plugin] ?? plugin, ...rest } } : message;
+}
+
+export class CurrentLog extends Log {
+  #attempt;
+  #attempts = 0;
+  #revision = 0;
+  #step;
+  #systemPrompt;
+
+  /** The `assistantStream` of a snapshot. */
+  get streaming() {
+    if (!this.#attempt) return { revision: this.#revision };
+    const { chunks, ...attempt } = this.#attempt;
+    const activeAttempt = { ...attempt, nextIndex: chunks.length, stream: streamOf(chunks) };
+    return { revision: this.#revision, activeAttempt };
+  }
+
+  convert(event) {
+    const { type, time, data } = event;
+    if (type === "assistant/chunk") return this.#chunk(event);
+    if (type === "assistant/message") return this.#settle({ ...this.#renumbered(event), sourceEventSeqs: undefined });
+    if (this.#attempt && PAST_ATTEMPT.includes(type)) this.#fail(time);
+    if (type === "step/start") this.#step = data;
+    if (type === "request/header") this.#logSystemPrompt(event);
+    if (type === "session/end-seed") this.#attempts = this.#revision = 0;
+    this.append({
+      ...this.#renumbered(event),
+      type: type.replace("tool/code-dispatch", "tool/ptc-dispatch"),
+      data: this.#reshaped(event),
+    });
+  }
+
+  #reshaped({ type, data }) {
+    switch (type) {
+      case "user/message":
+        return withProducer(data);
+      case "agent/inbox/spliced":
+        return { ...data, inserted: data.inserted.map(withProducer) };
+      case "tool/result": {
+        const { toolCallId, content, isError } = data.message.content[0];
+        return { ...data, message: { ...data.message, role: "tool", toolCallId, content, isError } };
+      }
+      case "tool/code-dispatch-start":
+      case "tool/code-dispatch":
+        return { ...data, subCallId: currentCallId(data.subCallId) };
+      case "approval/asked":
+        return { ...data, callId: currentCallId(data.callId) };
+      case "request/header":
+        return { ...data, header: { ...data.header, system: undefined } };
+      default:
+        return data.messageSeqs ? { ...data, messageSeqs: data.messageSeqs.map((seq) => this.seqs[seq]) } : data;
+    }
+  }
+
+  #renumbered(event) {
+    const { op, start, end } = event.surfaceOp ?? {};
+    return {
+      ...event,
+      sourceEventSeqs: event.sourceEventSeqs?.map((seq) => this.seqs[seq]),
+      ...op && { surfaceOp: { op, startSeq: this.seqs[start], endSeq: this.seqs[end] } },
+    };
+  }
+
+  #logSystemPrompt({ seq, time, data: { header: { system: text } } }) {
+    if (text === this.#systemPrompt) return;
+    this.#systemPrompt = text;
+    const content = text ? [{ type: "text", text }] : [];
+    const message = { id: `system-${seq}`, role: "system", content, source: { kind: "system-prompt" } };
+    this.append({ type: "system/message", time, surfaceOp: "append", data: { ...this.#step, message } });
+  }
+
+  #chunk(event) {
+    const { turn, step, chunk } = event.data;
+    if (!this.#attempt) {
+      const attempt = { attemptId: `${this.sessionId}:${++this.#attempts}`, startedAfterSeq: this.cursor, turn, step };
+      this.#attempt = { ...attempt, chunks: [] };
+      this.#frame({ type: "start", ...attempt });
+    }
+    this.#frame({ type: "chunk", index: this.#attempt.chunks.push(event) - 1, time: event.time, chunk });
+  }
+
+  #fail(time) {
+    const { turn, step, chunks } = this.#attempt;
+    const has = (...types) => chunks.some(({ data }) => types.includes(data.chunk.type));
+    // Text with neither a finish nor a message means that the host died, and its deltas were only ever in memory.
+    if (has("text-delta", "reasoning-delta") && !has("finish")) this.#end({ kind: "abandoned" });
+    else this.#settle({ type: "assistant/attempt", time, data: { turn, step } });
+  }
+
+  /** The event comes first, and then the frame that names it. */
+  #settle(event) {
+    this.append({ ...event, data: { ...event.data, stream: streamOf(this.#attempt?.chunks ?? []) } });
+    if (this.#attempt) this.#end({ kind: "committed", eventType: event.type, seq: this.cursor });
+  }
+
+  #end(outcome) {
+    this.#frame({ type: "end", index: this.#attempt.chunks.length, outcome });
+    this.#attempt = undefined;
+  }
+
+  #frame(fields) {
+    const frame = { ...fields, attemptId: this.#attempt.attemptId, revision: ++this.#revision };
+    for (const follower of this.followers) {
+      if (follower.assistantStream) follower.push({ type: "assistant-stream", frame });
+    }
+  }
+}

@@ -1,0 +1,123 @@
+// Stands before a real DSH 0.1.0 and presents it as a newer one, which speaks the Remote API.
+// It is a second reading of DSH, so nothing in this folder may use the bridge's own code.
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { createServer, STATUS_CODES } from "node:http";
+import { text } from "node:stream/consumers";
+import { WebSocketServer } from "ws";
+import { commands } from "./commands.ts";
+import { createGateway } from "./gateway.ts";
+import { createLogin } from "./login.ts";
+import { Mirror } from "./mirror.ts";
+import { serveMux } from "./mux.ts";
+import { reads } from "./reads.ts";
+import { loadPublished } from "./schemas.ts";
+import { Upstream } from "./upstream.ts";
+
+const DAY_MS = 86_400_000;
+
+/**
+ * `upstream` is the real host's URL, and `mode` is "0.1.2" or "current" (0.2.2). The same `secret` and port keep
+ * cookies valid over a restart. `without` names endpoints that this DSH lacks. `violations` collects what a client
+ * did wrong and what broke DSH's schemas. The front stops when the host does.
+ */
+export async function startFront(
+  { upstream: hostUrl, mode, port = 0, secret = "front", without = [], cookieLifetimeMs = 30 * DAY_MS },
+) {
+  assert(mode === "0.1.2" || mode === "current", `Unknown mode: ${mode}`);
+  const current = mode === "current";
+  const upstream = new Upstream(hostUrl);
+  const violations = [];
+  const violation = (what) => void (upstream.signal.aborted || violations.push(what));
+  const published = current ? undefined : await loadPublished(violation);
+  const login = createLogin(secret, cookieLifetimeMs);
+  const mirror = new Mirror(upstream, current, violation);
+  const sockets = new WebSocketServer({ noServer: true });
+  const connections = new Set();
+  const server = createServer().on("connection", (connection) => {
+    connections.add(connection.on("close", () => connections.delete(connection)));
+  });
+
+  let stopped;
+  const stop = () => stopped ??= Promise.resolve().then(shutDown);
+  async function shutDown() {
+    const closed = [...sockets.clients].map((socket) => new Promise((done) => socket.on("close", done).terminate()));
+    closed.push(new Promise((done) => server.close(done)), upstream.close());
+    for (const connection of connections) connection.destroy();
+    await Promise.all(closed);
+  }
+
+  try {
+    await upstream.listen((frame) =>
+      mirror.exclusive(() => mirror.handle(frame))
+        .catch((error) => violation(`The front failed at ${frame.payload.type}: ${error.stack}`))
+    );
+    const { home } = await upstream.call("host.describe");
+    const handlers = { ...reads(mirror, home), ...commands(mirror) };
+    const gateway = createGateway({ handlers, current, without, violation, published });
+    route(server, sockets, { login, gateway, current, violation, gone: upstream.signal });
+    await once(server.listen(port, "127.0.0.1"), "listening");
+    upstream.signal.throwIfAborted();
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+  upstream.signal.addEventListener("abort", stop);
+
+  return {
+    url: `http://127.0.0.1:${server.address().port}/?token=${login.token}`,
+    port: server.address().port,
+    violations,
+    /** The sessions with an open `session/follow`. */
+    follows: () => [...mirror.logs.values()].filter(({ followers }) => followers.size).map((log) => log.sessionId),
+    stop,
+    [Symbol.asyncDispose]: stop,
+  };
+}
+
+function route(server, sockets, { login, gateway, current, violation, gone }) {
+  /** The status, body and headers of the answer. */
+  async function answer(request, signal) {
+    const { pathname, searchParams } = new URL(request.url, "http://front");
+    if (pathname === "/") return login.index(request, searchParams);
+    if (!pathname.startsWith("/api/")) return [404, "not found"];
+    const rejection = login.rejection(request);
+    if (rejection) return [rejection, STATUS_CODES[rejection].toLowerCase()];
+    const endpoint = pathname.slice("/api/".length);
+    if (request.method !== "POST" || !gateway.has(endpoint)) return [404, "not found"];
+
+    const malformed = (status, why) => {
+      violation(`${endpoint}: ${why}`);
+      return [status, why];
+    };
+    if (!/^application\/json *(;|$)/i.test(request.headers["content-type"])) {
+      return malformed(415, "Not marked as JSON");
+    }
+    const sent = await text(request);
+    let body;
+    try {
+      body = JSON.parse(sent);
+    } catch {
+      return malformed(400, "Not JSON");
+    }
+    return [200, JSON.stringify(await gateway.call(endpoint, body, signal)), { "content-type": "application/json" }];
+  }
+
+  server.on("request", async (request, response) => {
+    const left = new AbortController();
+    response.on("close", () => left.abort());
+    const [status, body, headers] = await answer(request, left.signal).catch((error) => [500, error.stack]);
+    if (!gone.aborted) {
+      response.writeHead(status, { "content-type": "text/plain; charset=utf-8", ...headers }).end(body);
+    }
+  });
+
+  server.on("upgrade", (request, socket, head) => {
+    socket.on("error", () => {});
+    if (request.url.split("?")[0] !== "/api/remote.mux") return socket.destroy();
+    const status = login.rejection(request);
+    if (status) {
+      socket.end(`HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\nConnection: close\r\nContent-Length: 0\r\n\r\n`);
+    } else sockets.handleUpgrade(request, socket, head, (client) => serveMux(client, { gateway, current, violation }));
+  });
+}

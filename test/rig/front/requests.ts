@@ -1,0 +1,99 @@
+// What each endpoint takes. Argument names are exact, but unknown fields inside an argument are dropped silently.
+import { z } from "zod";
+
+const [string, number, flag] = [z.string(), z.number(), z.boolean().optional()];
+const id = string.min(1);
+const sessionId = string;
+const mediaType = z.enum(["image/png", "image/jpeg", "image/webp", "image/gif"]);
+const request = (fields) => ({ request: z.object(fields) });
+
+/** For each endpoint, the schema of each argument. */
+export function argumentsOf(current) {
+  const since = (fields) => current ? fields : {};
+  const address = z.union([
+    z.object({ kind: z.literal("session"), sessionId }),
+    z.object({
+      kind: z.literal("subagent"),
+      parentSessionId: string,
+      childSessionId: string,
+      mode: z.enum(["one-shot", "continuable", ...current ? ["unknown"] : []]),
+    }),
+  ]);
+  const window = {
+    address,
+    maxMessages: number.optional(),
+    ...since({ turnWindow: z.object({ minMessages: number, minTurns: number }).optional() }),
+  };
+  const page = request({ ...window, throughSeq: current ? number.optional() : number, beforeSeq: number.optional() });
+  const part = z.union([
+    z.object({ type: z.literal("text"), text: string }),
+    z.object({ type: z.literal("image"), mediaType, data: string, name: string.optional() }),
+  ]);
+  const attachment = z.object({
+    attachmentId: string,
+    mediaType,
+    bytes: number,
+    width: number,
+    height: number,
+    name: string.optional(),
+    originalDimensions: z.object({ width: number, height: number }).optional(),
+  });
+  const optional = string.optional();
+  return {
+    "$events": {},
+    "session/control": {},
+    "session/follow": request({ ...window, ...since({ activate: flag, assistantStream: z.literal(true).optional() }) }),
+    "session/list": { _request: z.object({ cursor: optional }) },
+    "session/page": page,
+    ...since({ "session/events": page, "session/projections": request({ sessionId }) }),
+    "session/create": request({ workspaceId: optional, cwd: optional, sessionId: optional, agentPreset: optional }),
+    "session/rename": request({ sessionId, title: string }),
+    "session/prompt": request({
+      requestId: string,
+      sessionId,
+      mode: z.enum(["queue", "steer"]),
+      content: z.array(part),
+      clientTimeZone: optional,
+    }),
+    "session/cancel": request({ sessionId }),
+    "session/attachment": request({ sessionId, ...current ? { attachment } : { attachmentId: string } }),
+    "session/fork": request({ sessionId, atSeq: number.optional(), ...since({ allowMigration: flag }) }),
+    "session/modelCatalog": {},
+    "session/selectModel": request({ sessionId, provider: string, model: string, reasoningEffort: optional }),
+    "workspace/follow": {},
+    "workspace/create": request({ path: string }),
+    "workspace/rename": request({ workspaceId: string, title: string }),
+    "workspace/archiveSession": request({ sessionId, ...since({ stopActivity: flag }) }),
+    "directoryPicker/list": { path: optional },
+    "directoryPicker/pick": {},
+  };
+}
+
+export const ENVELOPE = z.object({
+  type: z.literal("client-request"),
+  rpcId: string,
+  method: string,
+  payload: z.unknown().optional(),
+});
+
+export const PAYLOAD = z.strictObject({ args: z.record(string, z.unknown()) });
+
+export const EVENT_RESULT = z.strictObject({
+  clientId: id,
+  eventId: id,
+  outcome: z.union([
+    z.strictObject({ kind: z.literal("next") }),
+    z.strictObject({ kind: z.literal("result"), value: z.json().optional() }),
+    z.strictObject({
+      kind: z.literal("rejected"),
+      error: z.strictObject({ name: id, message: string, code: string.optional(), details: z.json().optional() }),
+    }),
+  ]),
+});
+
+/** What a client may send on the stream socket. */
+export function clientFrame(current) {
+  const frame = (type, fields) => z.strictObject({ type: z.literal(type), streamId: id, ...fields });
+  const uplink = [frame("item", { value: z.json().optional() }), frame("end")];
+  return z.union([frame("open", { endpoint: id, payload: z.json() }), frame("cancel"), ...current ? uplink : []]);
+}

@@ -1,0 +1,63 @@
+// The front's line to the real host, over the Proxy API.
+import { once } from "node:events";
+import { request } from "node:http";
+import { json } from "node:stream/consumers";
+import { WebSocket } from "ws";
+import { prefixed } from "./errors.ts";
+
+export class Upstream {
+  #origin;
+  #sockets = [];
+  #ended = new AbortController();
+  /** Aborts when the host is gone or the line is closed. */
+  signal = this.#ended.signal;
+
+  constructor(url) {
+    this.#origin = new URL(url).origin;
+  }
+
+  /** Opens both push sockets. */
+  async listen(onFrame) {
+    this.#sockets = ["mux", "host"].map((name) =>
+      new WebSocket(`${this.#origin}/api/events.${name}`, { maxPayload: 0 })
+        .on("message", (data) => onFrame(JSON.parse(data)))
+        .on("error", () => {})
+        .on("close", () => this.#ended.abort())
+    );
+    await Promise.all(this.#sockets.map((socket) => once(socket, "open")));
+  }
+
+  async call(method, payload = {}, { rpcId = crypto.randomUUID(), signal } = {}) {
+    const { result } = await this.#post(method, { type: "client-request", rpcId, method, payload }, signal);
+    if (!result.ok) throw prefixed(result.error);
+    return result.value;
+  }
+
+  respond(rpcId, result) {
+    return this.#post("respond", { type: "client-response", rpcId, result });
+  }
+
+  async #post(path, body, signal) {
+    const sent = request(`${this.#origin}/api/${path}`, {
+      method: "POST",
+      headers: { "content-type": "application/json" },
+      agent: false,
+      signal: AbortSignal.any(signal ? [signal, this.signal] : [this.signal]),
+    });
+    sent.on("error", () => {}).end(JSON.stringify(body));
+    try {
+      const [response] = await once(sent, "response");
+      return await json(response);
+    } catch (error) {
+      // A call can notice the host's death before the sockets do, and a dead DSH sends no error reply.
+      if (!signal?.aborted && !(error instanceof SyntaxError)) this.#ended.abort();
+      throw error;
+    }
+  }
+
+  async close() {
+    this.#ended.abort();
+    const open = this.#sockets.filter((socket) => socket.readyState !== WebSocket.CLOSED);
+    await Promise.all(open.map((socket) => new Promise((resolve) => socket.on("close", resolve).terminate())));
+  }
+}
