@@ -9,16 +9,17 @@ export interface Process {
 }
 
 const RUNTIME = /(^|\/)(node|nodejs|bun)$/;
-const DSH_PROGRAM = /^(dsh$|[./].*\/dsh$)|\/@deepseek-ai\/dsh\/lib\/|(^|\/)apps\/cli\/(lib|src)\/bin\.[jt]s$/;
+const DSH_PROGRAM = /^(dsh|[^@].*\/dsh)$|\/@deepseek-ai\/dsh\/lib\/|(^|\/)apps\/cli\/(lib|src)\/bin\.[jt]s$/;
 
 export function listProcesses(): Promise<Process[]> {
   return Deno.build.os === "linux" ? fromProc() : fromPs();
 }
 
-export function isDsh({ args: [program = "", ...args] }: Pick<Process, "args">): boolean {
+export function isDsh({ args }: Pick<Process, "args">): boolean {
   // A launcher of the bridge itself names DSH in its flags.
   if (args.some((arg) => arg.startsWith("--dsh-command"))) return false;
-  return DSH_PROGRAM.test(program) || (RUNTIME.test(program) && args.some((arg) => DSH_PROGRAM.test(arg)));
+  const runtime = args.findIndex((arg) => RUNTIME.test(arg));
+  return (runtime < 0 ? args.slice(0, 1) : args.slice(runtime + 1)).some((arg) => DSH_PROGRAM.test(arg));
 }
 
 /** Where a DSH with this environment keeps its data. */
