@@ -7,8 +7,8 @@ import { DirectoryListing, type HostSession, ModelSelection, Workspace } from ".
 
 /** Only asking shows that DSH has hung. */
 const PROBE_EVERY_MS = 15 * SECOND;
-/** Each one makes DSH read a whole log. Older sessions get their title when they are opened. */
-const MAX_TITLE_LOOKUPS = 200;
+/** Each one makes DSH read a whole log. Older rows are completed when they are opened. */
+const MAX_LOOKUPS = 200;
 
 export const PROMPT_TIMEOUT_MS = 45 * SECOND;
 export const PAGE_TIMEOUT_MS = 18 * SECOND;
@@ -131,12 +131,11 @@ export abstract class Connection {
     schedule();
   }
 
-  /** DSH can list a session without its projections after a restart, and announces a fork without its title. */
-  protected async lookUpTitles(sessions: HostSession[]): Promise<void> {
-    const untitled = sessions.filter((row) =>
-      !row.blank && row.origin !== "subagent" && !row.projections?.values.title
-    );
-    for (const { sessionId } of untitled.sort((a, b) => b.updatedAt - a.updatedAt).slice(0, MAX_TITLE_LOOKUPS)) {
+  /** A row may lack its title after a restart or a fork, and from 0.2.2 it always lacks its todos and usage. */
+  protected async completeRows(sessions: HostSession[]): Promise<void> {
+    const isComplete = ({ projections }: HostSession) => projections?.values.title && projections.values.sessionStats;
+    const wanted = sessions.filter((row) => !row.blank && row.origin !== "subagent" && !isComplete(row));
+    for (const { sessionId } of wanted.sort((a, b) => b.updatedAt - a.updatedAt).slice(0, MAX_LOOKUPS)) {
       const error = await this.readProjections(sessionId).then(() => {}, (error) => error);
       if (this.over.aborted || isHostError(error, "unsupported")) return;
     }

@@ -80,7 +80,7 @@ export class ProxyApiHost extends Connection implements Host {
     this.#earlyFrames = undefined;
     this.#translator.begin({ type: "baseline", sessions, workspaces, archivedSessionIds }, logs);
     for (const frame of frames) this.#accept(frame);
-    this.lookUpTitles(sessions);
+    this.completeRows(sessions);
     this.keepProbing(describe);
   }
 
@@ -145,7 +145,7 @@ export class ProxyApiHost extends Connection implements Host {
     if (this.#earlyFrames) return void this.#earlyFrames.push(frame);
     this.#translator.accept(frame);
     if (frame.payload.type === "host/session-added" && frame.payload.parentSessionId) {
-      this.lookUpTitles([{ ...frame.payload, updatedAt: 0, running: false }]);
+      this.completeRows([{ ...frame.payload, updatedAt: 0, running: false }]);
     }
   }
 }

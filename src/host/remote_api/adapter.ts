@@ -3,16 +3,26 @@ import { type Clock, SECOND } from "../../runtime/clock.ts";
 import { Connection, LIST_TIMEOUT_MS, PAGE_TIMEOUT_MS, PROMPT_TIMEOUT_MS, type Request } from "../connection.ts";
 import { type AskResult, type Host, HostError, type HostSignal, isHostError, type PageRequest } from "../host.ts";
 import { type CallOptions, expect, Rpc } from "../rpc.ts";
-import { HostSession, ModelSelection, Projections, SessionModels } from "../shapes.ts";
+import { type HostSession, ModelSelection, Projections, SessionModels } from "../shapes.ts";
 import { probeCapabilities } from "./capabilities.ts";
 import { ERROR_KINDS } from "./errors.ts";
 import { Follows } from "./follows.ts";
-import { HostEvent, ProjectionUpdate, Ready, Records, Snapshot, WorkspaceBaseline, WorkspaceUpdate } from "./frames.ts";
+import {
+  ControlBaseline,
+  HostEvent,
+  ProjectionUpdate,
+  Ready,
+  Records,
+  Row,
+  Snapshot,
+  WorkspaceBaseline,
+  WorkspaceUpdate,
+} from "./frames.ts";
 import { ImageReferences } from "./images.ts";
 import { pageOf } from "./log.ts";
 import { Mux } from "./mux.ts";
 
-const SessionList = z.object({ items: z.array(HostSession) });
+const SessionList = z.object({ items: z.array(Row) });
 const Archived = z.object({ archivedSessionIds: z.array(z.string()) });
 const Catalog = SessionModels.pick({ groups: true, failures: true }).extend({
   default: ModelSelection,
@@ -37,6 +47,8 @@ export class RemoteApiHost extends Connection implements Host {
   readonly #images = new ImageReferences();
   /** By subagent: its parent, which is part of its address. */
   readonly #parents = new Map<string, string>();
+  /** By session: a seq that its log is known to reach. DSH refuses a page that is cut past the end. */
+  readonly #cursors = new Map<string, number>();
   readonly #waiting = new Set<string>();
   #clientId = "";
   /** What the streams bring before the baseline is known. */
@@ -63,19 +75,21 @@ export class RemoteApiHost extends Connection implements Host {
     await this.#mux.opened();
     const unlessMissing = (error: unknown) => isHostError(error, "unsupported") ? undefined : Promise.reject(error);
     // Streams first: DSH does not replay, so whatever changes while the list is read must already be heard.
-    const [ready, workspaces, capabilities] = await Promise.all([
+    const [ready, workspaces, capabilities, control] = await Promise.all([
       this.#subscribe("$events", HostEvent, (event) => this.#onEvent(event)).then((item) =>
         expect(Ready, item, "$events")
       ),
       this.#subscribe("workspace/follow", WorkspaceUpdate, (update) => this.emit(workspaceSignal(update)))
         .then((item) => expect(WorkspaceBaseline, item, "workspace/follow").value, unlessMissing),
       probeCapabilities(this.#rpc),
-      this.#subscribe("session/control", ProjectionUpdate, ({ sessionId, key, value, seq }) => {
-        this.emit({ type: "projection", sessionId, projections: { asOfSeq: seq, values: { [key]: value } } });
-      }).catch(unlessMissing),
+      this.#subscribe("session/control", ProjectionUpdate, ({ sessionId, seq, changes }) => {
+        const values = Object.fromEntries(changes.map(({ key, val }) => [key, val]));
+        this.emit({ type: "projection", sessionId, projections: { asOfSeq: seq, values } });
+      }).then((item) => ControlBaseline.safeParse(item).data?.value.projections, unlessMissing),
     ]);
     const options = { returns: SessionList, timeoutMs: LIST_TIMEOUT_MS };
-    const { items: sessions } = await this.#rpc.call("session/list", { args: { _request: {} } }, options);
+    const { items: rows } = await this.#rpc.call("session/list", { args: { _request: {} } }, options);
+    const sessions = rows.map((row) => ({ ...row, projections: control?.[row.sessionId] ?? row.projections }));
     // The requests that are waiting come behind `ready`.
     await this.#mux.drain();
 
@@ -87,7 +101,7 @@ export class RemoteApiHost extends Connection implements Host {
     const early = this.#early ?? [];
     this.#early = undefined;
     for (const handle of early) handle();
-    this.lookUpTitles(sessions);
+    this.completeRows(sessions);
     this.keepProbing(() => this.#mux.drain());
   }
 
@@ -97,15 +111,8 @@ export class RemoteApiHost extends Connection implements Host {
 
   async page({ sessionId, beforeSeq, maxMessages }: PageRequest) {
     const wanted = maxMessages + 1;
-    const older = (throughSeq: number) => this.#records(sessionId, { throughSeq, maxMessages: wanted });
     const page = pageOf(
-      beforeSeq === undefined
-        ? await this.#snapshot(sessionId, wanted)
-        : await older(beforeSeq - 1).catch(async (error) => {
-          // DSH refuses a cut past the end of the log.
-          if (!isHostError(error, "invalid")) throw error;
-          return older(Math.min(beforeSeq - 1, (await this.#snapshot(sessionId, 1)).cursor));
-        }),
+      await (beforeSeq === undefined ? this.#snapshot(sessionId, wanted) : this.#older(sessionId, beforeSeq, wanted)),
     );
     for (const event of page.events) this.#images.note(sessionId, event);
     return page;
@@ -190,7 +197,7 @@ export class RemoteApiHost extends Connection implements Host {
     switch (item.event) {
       case "api-session/added":
         this.emit({ type: "added", session: item.args[0] });
-        if (item.args[0].parentSessionId) this.lookUpTitles([item.args[0]]);
+        this.completeRows([item.args[0]]);
         return this.#know(item.args[0]);
       case "api-session/status":
         return this.#parents.has(item.args[0]) ? undefined : this.#follows.status(item.args[0], item.args[1]);
@@ -223,14 +230,19 @@ export class RemoteApiHost extends Connection implements Host {
         this.#mux.first("session/follow", { request: { address, maxMessages } }, { timeoutMs: PAGE_TIMEOUT_MS }),
     );
     const snapshot = expect(Snapshot, item, "session/follow");
+    this.#cursors.set(sessionId, snapshot.cursor);
     if (snapshot.projections) this.emit({ type: "projection", sessionId, projections: snapshot.projections });
     return snapshot;
   }
 
-  #records(sessionId: string, window: { throughSeq: number; maxMessages: number }): Promise<Records> {
+  async #older(sessionId: string, beforeSeq: number, maxMessages: number): Promise<Records> {
+    let throughSeq = beforeSeq - 1;
+    if (throughSeq > (this.#cursors.get(sessionId) ?? -1)) {
+      throughSeq = Math.min(throughSeq, (await this.#snapshot(sessionId, 1)).cursor);
+    }
     return this.#at(sessionId, (address) => {
       const read = (endpoint: string) =>
-        this.request(endpoint, { address, ...window }, { returns: Records, timeoutMs: PAGE_TIMEOUT_MS });
+        this.request(endpoint, { address, throughSeq, maxMessages }, { returns: Records, timeoutMs: PAGE_TIMEOUT_MS });
       // 0.2.2 has renamed it, and keeps the old name only for now.
       return read("session/page").catch((error) =>
         isHostError(error, "unsupported") ? read("session/events") : Promise.reject(error)

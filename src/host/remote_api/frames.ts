@@ -6,6 +6,11 @@ import { HostSession, Projections, Question, Workspace } from "../shapes.ts";
 const sessionId = z.string();
 const archivedSessionIds = z.array(z.string());
 
+/** A row of the list. Its projections may come from a cache whose seqs are not the log's, so any others replace them. */
+export const Row = HostSession.extend({
+  projections: Projections.pick({ values: true }).transform(({ values }) => ({ values, asOfSeq: -1 })).optional(),
+});
+
 export const Ready = z.object({ clientId: z.string(), host: z.object({ home: z.string() }) });
 
 const emit = <E extends string, A extends z.ZodType>(event: E, args: A) => z.object({ event: z.literal(event), args });
@@ -19,7 +24,7 @@ export const HostEvent = z.union([
     eventId,
   })),
   z.discriminatedUnion("event", [
-    emit("api-session/added", z.tuple([HostSession], z.unknown())),
+    emit("api-session/added", z.tuple([Row], z.unknown())),
     emit("api-session/status", z.tuple([sessionId, z.boolean()], z.unknown())),
     emit("api-session/error", z.tuple([sessionId, z.string()], z.unknown())),
     waterfall(
@@ -31,14 +36,15 @@ export const HostEvent = z.union([
 ]);
 export type HostEvent = z.infer<typeof HostEvent>;
 
-/** From `session/control`. */
-export const ProjectionUpdate = z.object({
-  type: z.literal("projection"),
-  sessionId,
-  key: z.string(),
-  value: z.unknown(),
-  seq: z.int(),
-});
+/** From `session/control`. Its baseline covers the sessions that DSH has loaded. */
+export const ControlBaseline = z.object({ value: z.object({ projections: z.record(sessionId, Projections) }) });
+const Update = z.object({ type: z.literal("projection"), sessionId, seq: z.int() });
+export const ProjectionUpdate = z.union([
+  Update.extend({ changes: z.array(z.object({ key: z.string(), val: z.unknown() })) }),
+  // Before 0.2.2 a frame has one change.
+  Update.extend({ key: z.string(), value: z.unknown() })
+    .transform(({ key, value: val, ...update }) => ({ ...update, changes: [{ key, val }] })),
+]);
 
 /** From `workspace/follow`. */
 export const WorkspaceBaseline = z.object({ value: z.object({ items: z.array(Workspace), archivedSessionIds }) });
@@ -49,7 +55,10 @@ export const WorkspaceUpdate = z.discriminatedUnion("type", [
 ]);
 
 /** From `session/page` and `session/follow`. */
-export const Records = z.object({ records: z.array(z.object({ event: WireEvent })), hasMore: z.boolean() });
+export const Records = z.object({
+  records: z.array(z.object({ event: WireEvent }).nullable().catch(null)),
+  hasMore: z.boolean(),
+});
 export type Records = z.infer<typeof Records>;
 
 export const Snapshot = Records.extend({

@@ -30,7 +30,9 @@ export class LogReader {
   }
 
   readAll({ records }: Records): SessionEvent[] {
-    return records.flatMap(({ event }) => event.type.startsWith("chunkrow/") ? unpack(event) : this.read(event));
+    return records.flatMap((record) => record?.event ?? []).flatMap((event) =>
+      event.type.startsWith("chunkrow/") ? unpack(event) : this.read(event)
+    );
   }
 }
 
