@@ -5,6 +5,7 @@ import { connect, createServer } from "node:net";
 export async function startLink(url) {
   const target = new URL(url);
   const pairs = [];
+  let stalled = [];
   const server = createServer((near) => {
     const far = connect(target.port, target.hostname);
     for (const socket of [near, far]) socket.on("error", () => [near, far].forEach((end) => end.destroy()));
@@ -14,8 +15,13 @@ export async function startLink(url) {
   await once(server.listen(0, "127.0.0.1"), "listening");
   return {
     url: `${target.protocol}//127.0.0.1:${server.address().port}`,
-    stall: () => pairs.forEach(({ far }) => far.unpipe()),
-    flow: () => pairs.forEach(({ near, far }) => far.pipe(near)),
+    /** Resolves when the near end next sends on a stalled connection. Later connections are not stalled. */
+    stall() {
+      stalled = [...pairs];
+      for (const { far } of stalled) far.unpipe();
+      return new Promise((resolve) => stalled.forEach(({ near }) => near.once("data", resolve)));
+    },
+    flow: () => stalled.forEach(({ near, far }) => far.pipe(near)),
     [Symbol.dispose]() {
       server.close();
       for (const { near, far } of pairs) [near, far].forEach((end) => end.destroy());
