@@ -1,4 +1,4 @@
-import type { Cancel, Clock } from "../../runtime/clock.ts";
+import { type Cancel, type Clock, SECOND } from "../../runtime/clock.ts";
 import { Attempts } from "../attempts.ts";
 import type { AssistantStreamFrame, HostSignal } from "../host.ts";
 import { expect } from "../rpc.ts";
@@ -10,6 +10,7 @@ import type { Mux } from "./mux.ts";
 
 /** Enough to reach back over a prompt and its injected context, to the start of a turn that has only just begun. */
 const CATCH_UP_MESSAGES = 8;
+const RETRY_MS = SECOND;
 
 interface Follow {
   cancel: Cancel;
@@ -74,6 +75,7 @@ export class Follows {
 
   stop(): void {
     this.#stops.cancelAll();
+    for (const { cancel } of this.#follows.values()) cancel();
   }
 
   #reconcile(sessionId: string): void {
@@ -85,7 +87,7 @@ export class Follows {
     this.#follows.delete(sessionId);
   }
 
-  #start(sessionId: string): void {
+  #start(sessionId: string, inTurn = false): void {
     const request = { address: { kind: "session", sessionId }, maxMessages: CATCH_UP_MESSAGES, assistantStream: true };
     const cancel = this.#options.mux.open("session/follow", { request }, {
       item: (value) => {
@@ -93,12 +95,13 @@ export class Follows {
         else this.#catchUp(sessionId, follow, expect(Snapshot, value, "session/follow"));
       },
       end: (error) => {
-        this.#follows.delete(sessionId);
-        // A session that cannot be followed at all still has its status. One that breaks off has lost events.
-        if (follow.log) this.#options.close(error.message);
+        // One that breaks off has lost events. One that never began can still catch up, while there is a turn.
+        if (follow.log) return this.#options.close(error.message);
+        if (!this.#running.has(sessionId) || error.kind === "unsupported") return void this.#follows.delete(sessionId);
+        follow.cancel = this.#options.clock.after(RETRY_MS, () => this.#start(sessionId, true));
       },
     });
-    const follow: Follow = { cancel, inTurn: false };
+    const follow: Follow = { cancel, inTurn };
     this.#follows.set(sessionId, follow);
   }
 
@@ -107,10 +110,12 @@ export class Follows {
     const { emit, since } = this.#options;
     const log = follow.log = new LogReader();
     const events = log.readAll(snapshot);
-    const turn = events.slice(Math.max(0, events.findLastIndex(({ type }) => type === "turn/start")));
     const seen = this.#seen.get(sessionId) ?? -1;
-    const firstNew = follow.inTurn ? turn.findIndex(({ seq, time }) => seq > seen && time >= since) : -1;
-    const news = firstNew < 0 ? [] : turn.splice(firstNew);
+    // A fork begins with its parent's turns, which are older than it is.
+    const from = Math.max(since, snapshot.header?.createdAt ?? 0);
+    const firstNew = follow.inTurn ? events.findIndex(({ seq, time }) => seq > seen && time >= from) : -1;
+    const news = firstNew < 0 ? [] : events.splice(firstNew);
+    const turn = events.slice(Math.max(0, events.findLastIndex(({ type }) => type === "turn/start")));
 
     if (snapshot.projections) emit({ type: "projection", sessionId, projections: snapshot.projections });
     follow.inTurn &&= turn.length > 0 && !turn.some(({ type }) => type === "turn/end");

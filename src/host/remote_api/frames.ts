@@ -63,6 +63,7 @@ export type Records = z.infer<typeof Records>;
 
 export const Snapshot = Records.extend({
   cursor: z.int(),
+  header: z.object({ createdAt: z.number() }).optional().catch(undefined),
   projections: Projections.optional(),
   /** From 0.1.3. */
   assistantStream: z.object({ activeAttempt: z.object({ stream: z.array(z.unknown()) }).optional() }).optional(),

@@ -34,7 +34,6 @@ export class Mux {
   readonly #options: MuxOptions;
   readonly #socket: WebSocket;
   readonly #readers = new Map<string, Reader>();
-  readonly #pongs = new Map<string, () => void>();
   #lastId = 0;
 
   constructor(origin: string, cookie: string | undefined, options: MuxOptions) {
@@ -44,12 +43,10 @@ export class Mux {
     this.#socket = new WebSocket(`${origin}/api/remote.mux`, init)
       .on("error", (error) => close(error.message))
       .on("close", () => close("it closed its event stream"))
-      .on("pong", (data) => this.#pongs.get(String(data))?.())
       .on("message", (data) => guard(() => this.#receive(parseJson(String(data)))));
     over.addEventListener("abort", () => {
       this.#socket.terminate();
       for (const streamId of this.#readers.keys()) this.#end(streamId, broken());
-      for (const resolve of this.#pongs.values()) resolve();
     });
   }
 
@@ -88,14 +85,15 @@ export class Mux {
     throw new HostError("uncertain", "DSH did not answer in time");
   }
 
-  /** Resolves once everything that DSH has written so far has been read. */
+  /**
+   * Resolves once what DSH has queued so far has been read. A pong would not do, since it skips the queue. The
+   * refusal of a stream that does not exist takes its turn, and costs DSH nothing.
+   */
   async drain(): Promise<void> {
     const { clock, over } = this.#options;
-    if (over.aborted) throw broken();
-    const id = String(++this.#lastId);
-    const pong = new Promise<true>((resolve) => this.#pongs.set(id, () => resolve(true)));
-    this.#socket.ping(id);
-    const answered = await within(clock, TIMEOUT_MS, pong).finally(() => this.#pongs.delete(id));
+    const { promise, resolve } = Promise.withResolvers<true>();
+    const cancel = this.open("bridge/drain", {}, { item: () => resolve(true), end: () => resolve(true) });
+    const answered = await within(clock, TIMEOUT_MS, promise).finally(cancel);
     if (over.aborted) throw broken();
     if (!answered) throw new HostError("uncertain", "DSH did not answer in time");
   }
