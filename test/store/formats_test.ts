@@ -5,6 +5,7 @@ import { createPrivateKey } from "node:crypto";
 import { copyFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { FORMAT_VERSION } from "../../src/store/records.ts";
+import { Store } from "../../src/store/store.ts";
 import { tempDir } from "../rig/cli.ts";
 import { fakeClock } from "../rig/clock.ts";
 import { startLab } from "../rig/lab.ts";
@@ -12,9 +13,13 @@ import { startLab } from "../rig/lab.ts";
 for (let format = 1; format <= FORMAT_VERSION; format++) {
   Deno.test(`a store of format ${format} opens whole`, async () => {
     const folder = join(import.meta.dirname, "formats", String(format));
-    const { now, status, devices, keys, sends, notice } = JSON.parse(readFileSync(join(folder, "facts.json"), "utf8"));
+    const { now, status, devices, keys, sends, notice, login } = JSON.parse(
+      readFileSync(join(folder, "facts.json"), "utf8"),
+    );
     using dir = tempDir();
     copyFileSync(join(folder, "bridge.db"), join(dir.path, "bridge.db"));
+    const store = await Store.open(dir.path);
+    assert.deepEqual(await store.get("dsh").finally(() => store.close()), login);
     // `now` is before the store was last written, so only its records keep seq rising and the pruned send out.
     await using lab = await startLab({ dataDir: dir.path, clock: fakeClock(now) });
     assert.partialDeepStrictEqual(await lab.admin.status(), status);
