@@ -48,9 +48,13 @@ export async function openDshSource(store: Store, options: DshOptions): Promise<
   });
 }
 
+export function hasWeb(command: string): boolean {
+  return /(^|[\s=])web(\s|$)/.test(command);
+}
+
 /** No port is given: on its usual one, a later `dsh web` by hand fails instead of sharing the home. */
 function commandLine(command: string | undefined, env: Record<string, string>): string {
-  if (command) return /(^|\s)web(\s|$)/.test(command) ? command : `${command} ${WEB}`;
+  if (command) return hasWeb(command) ? command : `${command} ${WEB}`;
   if (spawnSync("/bin/sh", ["-c", "command -v dsh"], { env }).status !== 0) throw new Error(NO_DSH);
   return `dsh ${WEB}`;
 }

@@ -2,7 +2,7 @@ import { systemClock as clock } from "../runtime/clock.ts";
 import { createLog } from "../runtime/log.ts";
 import { messageOf } from "../runtime/text.ts";
 import { startBridge } from "./bridge.ts";
-import { openDshSource } from "./dsh.ts";
+import { hasWeb, openDshSource } from "./dsh.ts";
 import { DEFAULT_DSH_URL, parseDshUrl, parsePublicUrl, UsageError } from "./flags.ts";
 
 export interface ServeFlags {
@@ -20,6 +20,11 @@ export async function serve(flags: ServeFlags): Promise<void> {
   const { dataDir, dshUrl, dshCommand: command } = flags;
   if (dshUrl !== undefined && command !== undefined) throw new UsageError("Give --dsh-url or --dsh-command, not both");
   if (command?.trim() === "") throw new UsageError("--dsh-command is empty");
+  if (command && /\s--(port|host)\b/.test(command) && !hasWeb(command)) {
+    throw new UsageError(
+      "The flags of `dsh web` come after `web`, as in --dsh-command 'dsh web --no-open --port 4000'",
+    );
+  }
   const address = dshUrl === undefined ? undefined : parseDshUrl(dshUrl);
   const publicUrl = flags.publicUrl === undefined ? undefined : parsePublicUrl(flags.publicUrl);
   const log = createLog((line) => console.error(line));

@@ -84,7 +84,7 @@ export class DshSource implements HostSource {
       host.close();
       throw error;
     });
-    if (this.#pid === undefined) host.closed.then(() => this.#lostAt = clock.now());
+    if (this.#pid === undefined) host.closed.then(() => signal.aborted || (this.#lostAt = clock.now()));
     this.#warn();
     return host;
   }
@@ -123,18 +123,21 @@ export class DshSource implements HostSource {
     const { usualOrigin, clock } = this.#options;
     const answers = (origin: string) => probeApi(origin).then(() => true, () => false);
     const { origin } = this.#attachment;
-    const own = await launcher.own(signal);
+    const own = await launcher.own();
     this.#pid = undefined;
-    if (own?.address.origin !== origin && origin && await answers(origin)) return this.#attachment;
+    if (origin && origin !== own?.address?.origin && await answers(origin)) return this.#attachment;
     if (!own && usualOrigin && await answers(usualOrigin)) return { origin: usualOrigin };
-    if (!own) {
-      const other = await launcher.other();
-      if (other) return other;
-      if (clock.now() < this.#lostAt + RESTART_GRACE_MS) {
-        throw new Error("DSH stopped. Giving it a minute to come back.");
-      }
+    const other = own ? undefined : await launcher.other();
+    if (other?.address && await answers(other.address.origin)) return other.address;
+    if (other) {
+      throw new Error(
+        `A DSH is already running (pid ${other.pid}), so the bridge starts no other. ` +
+          "Run `bridge attach 'URL'` with the URL that its `dsh web` printed, or quit it if it printed none.",
+      );
     }
-    const { pid, address } = own ?? await launcher.start(signal);
+    if (clock.now() < this.#lostAt + RESTART_GRACE_MS) throw new Error("DSH stopped. Giving it a minute to come back.");
+    if (!own) await launcher.start(signal);
+    const { pid, address } = await launcher.ready(signal);
     this.#pid = pid;
     return address;
   }

@@ -131,6 +131,8 @@ Deno.test("misuse exits 2 with the cause, and repeats no token", async () => {
   const cases = [
     [["sevre"], /unknown command/],
     [[...serve, "--dsh_url=http://127.0.0.1:1/?token=secret"], /unknown option/],
+    [[...serve, "--dsh-command", "false"], /not both/],
+    [["serve", ...LOOPBACK, "--dsh-command", "false --port 0"], /come after `web`/],
     [["status", "--jsno"], /unknown option/],
     [["devices", "revok", "x"], /revok/],
     [["devices", "scopes", "id", "everything"], /The scopes are sessions\.read/],

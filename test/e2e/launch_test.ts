@@ -3,6 +3,7 @@ import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { openDshSource } from "../../src/cli/dsh.ts";
 import { commands, NO_DSH, startCommand } from "../rig/cli.ts";
+import { startFront } from "../rig/front/front.ts";
 import { eventually } from "../rig/inbox.ts";
 import { computerWithDsh, isRunning } from "../rig/installed_dsh.ts";
 import { startLab } from "../rig/lab.ts";
@@ -137,4 +138,37 @@ Deno.test("with no DSH anywhere the bridge says what to do, and starts one once 
   await lab.dshStatus(({ error }) => /no `dsh` on the PATH. Start it with `dsh web`/.test(error));
   writeFileSync(join(computer.bin, "dsh"), script, { mode: 0o755 });
   assert((await lab.dshStatus(isConnected)).pid);
+});
+
+Deno.test("the bridge's own DSH is found without its output, and does not displace an attached one that restarts", async () => {
+  await using computer = computerWithDsh();
+  await using lab = await startDefault(computer, { command: "dsh" });
+  const own = await lab.dshStatus(isConnected);
+  Deno.renameSync(join(lab.dataDir, "dsh.out"), join(computer.root, "moved"));
+  await lab.restart();
+  assert.equal((await lab.dshStatus(isConnected)).url, own.url);
+  Deno.renameSync(join(computer.root, "moved"), join(lab.dataDir, "dsh.out"));
+
+  const elsewhere = { ...computer, env: { ...computer.env, DSH_HOME: join(computer.root, "other home") } };
+  await using attached = await startByHand(elsewhere);
+  await lab.admin.attach({ origin: attached.url });
+  await attached.stop();
+  await lab.dshStatus(({ error }) => /Giving it a minute/.test(error));
+  await using _again = await startByHand(elsewhere, "--port", new URL(attached.url).port);
+  assert.equal((await lab.dshStatus(isConnected)).url, attached.url);
+});
+
+Deno.test("a DSH that prints a public URL is reached on loopback, and logged in to with the printed token", async () => {
+  await using computer = computerWithDsh();
+  await using upstream = await startByHand({
+    ...computer,
+    env: { ...computer.env, DSH_HOME: join(computer.root, "behind") },
+  });
+  await using front = await startFront({ upstream: upstream.url, mode: "current" });
+  const printed = `https://127.0.0.1:1/${new URL(front.url).search}`;
+  const command = `echo 'dsh web: ${printed}'; exec sleep 120 # web --port ${front.port}`;
+  await using lab = await startDefault(computer, { command });
+  const { pid, api } = await lab.dshStatus(isConnected);
+  Deno.kill(pid, "SIGTERM");
+  assert.deepEqual([api, await lab.admin.pageUrl()], ["Remote API", front.url]);
 });

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
-import { dshHomeOf, fromPs, isDsh } from "../../src/host/launch/processes.ts";
+import { fromPs, isDsh, mayShareHome } from "../../src/host/launch/processes.ts";
 import { start } from "../rig/process.ts";
 
 const isDshLine = (line) => isDsh({ args: line.split(" ") });
@@ -12,6 +12,8 @@ Deno.test("DSH is recognised however it was installed", () => {
     "node --import x /a/node_modules/@deepseek-ai/dsh/lib/bin.js web",
     "node apps/cli/lib/bin.js web",
     "dsh web",
+    "node /home/a/tools/dsh web",
+    "/Applications/DSH.app/MacOS/DSH --expose-internals /a/@deepseek-ai/dsh-desktop-host/lib/index.js",
     "/Users/a/Library/Application Support/fnm/bin/node /Users/a/Library/Application Support/fnm/bin/dsh web",
   ];
   for (const line of lines) assert(isDshLine(line), line);
@@ -19,7 +21,8 @@ Deno.test("DSH is recognised however it was installed", () => {
 
 Deno.test("a program that only names DSH is not one", () => {
   const lines = [
-    "vim /a/dsh",
+    "vim /a/bin/dsh",
+    "node server.js /home/a/code/dsh",
     "node /usr/bin/npm i @deepseek-ai/dsh",
     "node /usr/bin/npx bridge serve --dsh-command /a/dsh",
     "",
@@ -27,9 +30,11 @@ Deno.test("a program that only names DSH is not one", () => {
   for (const line of lines) assert(!isDshLine(line), line);
 });
 
-Deno.test("a home is the same however it is spelled", async () => {
-  const homeOf = (env) => dshHomeOf(new Map(Object.entries({ HOME: "/none", ...env })));
-  for (const env of [{}, { DSH_HOME: "" }, { DSH_HOME: "~/.dsh/" }]) assert.equal(await homeOf(env), "/none/.dsh");
+Deno.test("a home is the same however it is spelled, and a relative one may be any", async () => {
+  const envOf = (DSH_HOME) => new Map(Object.entries({ HOME: "/none", DSH_HOME }));
+  const shares = (home) => mayShareHome(envOf("/none/.dsh"), envOf(home));
+  for (const home of [undefined, "", "~/.dsh/", "../dsh"]) assert(await shares(home), home);
+  assert(!await shares("/none/other"));
 });
 
 const hasPs = spawnSync("ps").status === 0;
@@ -42,5 +47,5 @@ Deno.test("`ps`, which macOS has instead of /proc, gives arguments and environme
   await child.printed(/up/);
   const found = (await fromPs()).find(({ pid }) => pid === child.pid);
   assert.equal(found.args.at(-1), "marker");
-  assert.equal(await dshHomeOf(await found.env()), "/a b/c");
+  assert.equal((await found.env()).get("DSH_HOME"), "/a b/c");
 });

@@ -10,7 +10,7 @@ import { type Clock, MINUTE, SECOND } from "../../runtime/clock.ts";
 import type { Log } from "../../runtime/log.ts";
 import { oneLine, withoutTokens } from "../../runtime/text.ts";
 import { addressOf, type DshAddress } from "../login.ts";
-import { dshHomeOf, isDsh, listProcesses } from "./processes.ts";
+import { isDsh, listProcesses, mayShareHome } from "./processes.ts";
 
 const RESTART = { firstMs: SECOND, maxMs: MINUTE };
 /** A DSH that lived this long starts again without delay. */
@@ -18,6 +18,7 @@ const STABLE_MS = 2 * MINUTE;
 const PRINT_WAIT_MS = 30 * SECOND;
 const POLL_MS = 200;
 const SHOWN_OUTPUT = 1500;
+const LOOPBACK = /^http:\/\/(127\.0\.0\.1|localhost|\[::1\])(:|$)/;
 
 /**
  * A shell that lives as long as DSH, and passes SIGTERM on. Its `$0` names the data directory, which is how a later
@@ -25,9 +26,9 @@ const SHOWN_OUTPUT = 1500;
  */
 const KEEPER = `trap 'trap - TERM; kill 0' TERM; /bin/sh -c "$1" & wait $!`;
 
-export interface OwnDsh {
+export interface RunningDsh {
   pid: number;
-  address: DshAddress;
+  address?: DshAddress;
 }
 
 export interface LauncherOptions {
@@ -57,40 +58,43 @@ export class Launcher {
     this.#outputPath = join(options.dataDir, "dsh.out");
   }
 
-  /** The DSH that a bridge on this data directory started, if it still runs, once it has printed its address. */
-  async own(signal: AbortSignal): Promise<OwnDsh | undefined> {
+  /** The DSH that a bridge on this data directory started, if it still runs. */
+  async own(): Promise<RunningDsh | undefined> {
+    const keeper = (await listProcesses()).find(({ args }) => args.includes(this.#mark));
+    if (!keeper) return undefined;
+    const url = URL.parse(/^dsh web: (http\S+)\s/m.exec(await this.#output())?.[1] ?? "");
+    // A DSH that has a public URL prints that instead of where it listens.
+    const origin = url && (LOOPBACK.test(url.origin) ? url.origin : this.#originOf(keeper.args));
+    return { pid: keeper.pid, ...origin && { address: { ...addressOf(url), origin } } };
+  }
+
+  /** A DSH on the same home that somebody else started. Its address is a guess from its arguments. */
+  async other(): Promise<RunningDsh | undefined> {
+    const ours = new Map(Object.entries(this.#options.env));
+    for (const { pid, args, env } of (await listProcesses()).filter(isDsh)) {
+      const theirs = await env();
+      const origin = this.#originOf(args);
+      if (theirs && await mayShareHome(ours, theirs)) return { pid, ...origin && { address: { origin } } };
+    }
+  }
+
+  /** Waits until the bridge's own DSH has printed its address. */
+  async ready(signal: AbortSignal): Promise<Required<RunningDsh>> {
     for (let waited = 0;; waited += POLL_MS) {
-      const keeper = (await listProcesses()).find(({ args }) => args.includes(this.#mark));
-      if (!keeper) return undefined;
-      const url = URL.parse(/^dsh web: (http\S+)\s/m.exec(await this.#output())?.[1] ?? "");
-      if (url) return { pid: keeper.pid, address: addressOf(url) };
-      if (waited >= PRINT_WAIT_MS) throw await this.#failure(`DSH (pid ${keeper.pid}) has not printed its address.`);
+      const own = await this.own();
+      if (!own) throw await this.#failure("DSH exited, and will be started again.");
+      if (own.address) return { pid: own.pid, address: own.address };
+      if (waited >= PRINT_WAIT_MS) {
+        throw await this.#failure(`DSH (pid ${own.pid}) has not printed its URL. \`bridge attach\` takes it by hand.`);
+      }
       await sleep(POLL_MS, undefined, { signal });
     }
   }
 
-  /** A DSH on the same home that somebody else started. It is an error if its address cannot be told. */
-  async other(): Promise<DshAddress | undefined> {
-    const home = await dshHomeOf(new Map(Object.entries(this.#options.env)));
-    for (const { pid, args, env } of (await listProcesses()).filter(isDsh)) {
-      const variables = await env();
-      if (!variables || await dshHomeOf(variables) !== home) continue;
-      const port = /--port[ =](\d+)/.exec(args.join(" "))?.[1];
-      if (args.includes("web") && port !== "0") {
-        return { origin: port ? `http://127.0.0.1:${port}` : this.#options.usualOrigin };
-      }
-      throw new Error(
-        `A DSH is already running (pid ${pid}), so the bridge starts no other. ` +
-          "Run `bridge attach 'URL'` with the URL that its `dsh web` printed.",
-      );
-    }
-  }
-
-  /** Call it only when {@link own} and {@link other} have found nothing. */
-  async start(signal: AbortSignal): Promise<OwnDsh> {
+  /** Call it only when {@link own} and {@link other} have found nothing. While a restart is not yet due it does nothing. */
+  async start(signal: AbortSignal): Promise<void> {
     const { clock, env, log } = this.#options;
-    const exited = () => this.#failure("DSH exited, and will be started again.");
-    if (clock.now() < this.#nextStartAt) throw await exited();
+    if (clock.now() < this.#nextStartAt) return;
     const command = this.#options.command();
     signal.throwIfAborted();
     if (clock.now() - this.#startedAt > STABLE_MS) this.#quickExits = 0;
@@ -103,7 +107,13 @@ export class Launcher {
     await once(keeper, "spawn").finally(() => closeSync(output));
     keeper.unref();
     log.info(`Started DSH (pid ${keeper.pid}). It goes on running when the bridge stops.`);
-    return await this.own(signal) ?? Promise.reject(await exited());
+  }
+
+  /** Undefined for a DSH that took any free port. */
+  #originOf(args: string[]): string | undefined {
+    const port = /--port[ =](\d+)/.exec(args.join(" "))?.[1];
+    if (port === "0") return undefined;
+    return port ? `http://127.0.0.1:${port}` : this.#options.usualOrigin;
   }
 
   async #output(): Promise<string> {

@@ -1,5 +1,5 @@
 // The processes of this computer. DSH leaves no lock or pid file, so they are the only sign that it is running.
-import { join, resolve } from "node:path";
+import { isAbsolute, join, resolve } from "node:path";
 
 export interface Process {
   pid: number;
@@ -9,7 +9,9 @@ export interface Process {
 }
 
 const RUNTIME = /(^|\/)(node|nodejs|bun)$/;
-const DSH_PROGRAM = /^(dsh|[^@].*\/dsh)$|\/@deepseek-ai\/dsh\/lib\/|(^|\/)apps\/cli\/(lib|src)\/bin\.[jt]s$/;
+const DSH_SCRIPT = /(^|\/)(\.?bin\/dsh$|@deepseek-ai\/dsh\/lib\/|apps\/cli\/(lib|src)\/bin\.[jt]s$)/;
+/** DSH Desktop runs this on its own Electron, on the usual home. */
+const DESKTOP_HOST = /\/@deepseek-ai\/dsh-desktop-host\//;
 
 export function listProcesses(): Promise<Process[]> {
   return Deno.build.os === "linux" ? fromProc() : fromPs();
@@ -18,15 +20,24 @@ export function listProcesses(): Promise<Process[]> {
 export function isDsh({ args }: Pick<Process, "args">): boolean {
   // A launcher of the bridge itself names DSH in its flags.
   if (args.some((arg) => arg.startsWith("--dsh-command"))) return false;
+  if (args.some((arg) => DESKTOP_HOST.test(arg))) return true;
   const runtime = args.findIndex((arg) => RUNTIME.test(arg));
-  return (runtime < 0 ? args.slice(0, 1) : args.slice(runtime + 1)).some((arg) => DSH_PROGRAM.test(arg));
+  if (runtime < 0) return /(^|\/)dsh$/.test(args[0] ?? "");
+  return args.some((arg, i) => i > runtime && (DSH_SCRIPT.test(arg) || (/\/dsh$/.test(arg) && args[i + 1] === "web")));
 }
 
-/** Where a DSH with this environment keeps its data. */
-export async function dshHomeOf(env: Pick<Map<string, string>, "get">): Promise<string> {
-  const home = env.get("HOME") ?? "";
-  const path = resolve(env.get("DSH_HOME")?.trim().replace(/^~(?=$|\/)/, () => home) || join(home, ".dsh"));
-  return await Deno.realPath(path).catch(() => path);
+type Environment = Pick<Map<string, string>, "get">;
+
+/** Whether two DSHs with these environments could keep their data in one place. */
+export async function mayShareHome(...envs: [Environment, Environment]): Promise<boolean> {
+  const homes = envs.map((env) => {
+    const home = env.get("HOME") ?? "";
+    return env.get("DSH_HOME")?.trim().replace(/^~(?=$|\/)/, () => home) || join(home, ".dsh");
+  });
+  // A relative one depends on a working directory that is not known here.
+  if (!homes.every((path) => isAbsolute(path))) return true;
+  const [a, b] = await Promise.all(homes.map((path) => Deno.realPath(path).catch(() => resolve(path))));
+  return a === b;
 }
 
 async function fromProc(): Promise<Process[]> {
