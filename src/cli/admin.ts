@@ -5,11 +5,15 @@ import type { DshAddress } from "../host/login.ts";
 import type { SourceStatus } from "../host/source.ts";
 import { Access, type DeviceView } from "../phone/access.ts";
 import type { CodeState, Invitation } from "../phone/pairing.ts";
+import type { PhoneServer } from "../phone/server.ts";
 import type { Scope } from "../phone/wire.ts";
+import type { PushStatus } from "../push/pusher.ts";
 import { systemClock } from "../runtime/clock.ts";
 import { ownDataDir } from "../store/data_dir.ts";
 import { Store, storePath } from "../store/store.ts";
 import { callAdmin, NotRunningError } from "./admin_socket.ts";
+
+const HOW_TO_REGISTER = "Open the iOS app and allow its notifications.";
 
 export type ListedDevice = DeviceView & { online: boolean };
 
@@ -29,6 +33,15 @@ export interface Status {
   /** The counts are null while DSH is down. */
   dsh: SourceStatus & LinkStatus & { sessions: number | null; pending: number | null };
   devices: { paired: number; online: number };
+  push: PushStatus;
+}
+
+export interface PushTest {
+  deviceId: string;
+  deviceName: string;
+  sent: boolean;
+  /** The provider's answer in plain words. */
+  message: string;
 }
 
 /** These need only the store. */
@@ -45,15 +58,10 @@ export interface Admin extends AccessAdmin {
   codeState(code: string): Promise<CodeState>;
   attach(address: DshAddress): Promise<Status["dsh"]>;
   pageUrl(): Promise<string>;
+  testPush(id: string | undefined): Promise<PushTest[]>;
 }
 
 export function accessAdmin(access: Access, isOnline: (deviceId: string) => boolean): AccessAdmin {
-  function find(id: string, devices = access.list()): DeviceView {
-    const [device, ...others] = devices.filter(({ deviceId }) => id.trim() && deviceId.startsWith(id.trim()));
-    if (!device) throw new Error(`No paired device has the id "${id}". \`bridge devices\` lists them.`);
-    if (others.length > 0) throw new Error(`More than one device's id starts with "${id}".`);
-    return device;
-  }
   return {
     devices: () => Promise.resolve(access.list().map((device) => ({ ...device, online: isOnline(device.deviceId) }))),
     async revoke(id) {
@@ -63,12 +71,38 @@ export function accessAdmin(access: Access, isOnline: (deviceId: string) => bool
       return device;
     },
     async setScopes({ id, scopes }) {
-      const device = find(id);
+      const device = find(id, access.list());
       await access.setScopes(device.deviceId, scopes);
       return { ...device, scopes };
     },
     setPaused: (paused) => access.setPaused(paused),
   };
+}
+
+/** Without `id`, sends to every device that has registered. */
+export async function testPush({ access, pusher }: PhoneServer, id: string | undefined): Promise<PushTest[]> {
+  if (!pusher) throw new Error("Push is turned off, by --no-push.");
+  if (access.paused) throw new Error("Connections are paused, and so is push. Run `bridge resume` first.");
+  const devices = id === undefined ? access.list().filter(({ push }) => push.alert) : [find(id, access.list())];
+  if (devices.length === 0) throw new Error(`No device has registered for push. ${HOW_TO_REGISTER}`);
+  const acceptedBy = pusher.status().provider === "apns" ? "Apple accepted it" : "The push relay passed it to Apple";
+  return await Promise.all(devices.map(async ({ deviceId, deviceName, push }) => {
+    const outcome = await pusher.test(deviceId);
+    const message = outcome.result === "failed" ? outcome.cause : {
+      sent: `${acceptedBy} (${push.alert}). If it does not show, check the phone's notification settings.`,
+      withdrawn: push.alert
+        ? "It lacks the scope notifications.register."
+        : `It has not registered. ${HOW_TO_REGISTER}`,
+    }[outcome.result];
+    return { deviceId, deviceName, sent: outcome.result === "sent", message };
+  }));
+}
+
+function find(id: string, devices: DeviceView[]): DeviceView {
+  const [device, ...others] = devices.filter(({ deviceId }) => id.trim() && deviceId.startsWith(id.trim()));
+  if (!device) throw new Error(`No paired device has the id "${id}". \`bridge devices\` lists them.`);
+  if (others.length > 0) throw new Error(`More than one device's id starts with "${id}".`);
+  return device;
 }
 
 /** The bridge that is running on `dataDir`. */
@@ -80,6 +114,7 @@ export function runningAdmin(dataDir: string): Admin {
     codeState: method("codeState"),
     attach: method("attach"),
     pageUrl: method("pageUrl"),
+    testPush: method("testPush"),
     devices: method("devices"),
     revoke: method("revoke"),
     setScopes: method("setScopes"),

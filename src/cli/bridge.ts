@@ -6,6 +6,8 @@ import { bestAddress } from "../net/address.ts";
 import { listen } from "../net/listener.ts";
 import { loadTlsIdentity, servedFingerprint } from "../net/tls_identity.ts";
 import { PhoneServer } from "../phone/server.ts";
+import type { Provider } from "../push/provider.ts";
+import { NO_PUSH } from "../push/pusher.ts";
 import { type Clock, SECOND, within } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
 import { VERSION } from "../runtime/version.ts";
@@ -13,8 +15,9 @@ import { Sessions } from "../sessions/sessions.ts";
 import { ownDataDir } from "../store/data_dir.ts";
 import { loadOpenTurns } from "../store/open_turns.ts";
 import { Store } from "../store/store.ts";
-import { accessAdmin, type Admin } from "./admin.ts";
+import { accessAdmin, type Admin, testPush } from "./admin.ts";
 import { serveAdmin } from "./admin_socket.ts";
+import { isLoopback } from "./flags.ts";
 
 /** Phones reconnect the moment the port opens. Waiting a little spares them "DSH is down" when it is not. */
 const FIRST_LINK_WAIT_MS = 3 * SECOND;
@@ -27,6 +30,8 @@ export interface BridgeOptions {
   localPort: number;
   publicUrl?: URL | undefined;
   source(store: Store): Promise<HostSource>;
+  /** Without it, push is off. */
+  push?: { provider(store: Store): Promise<Provider>; preview: boolean } | undefined;
   clock: Clock;
   log: Log;
 }
@@ -54,7 +59,8 @@ export async function startBridge(options: BridgeOptions): Promise<Bridge> {
     onDown: () => sessions.detach(),
   });
   parts.defer(() => link.stop());
-  const phones = await PhoneServer.load({ store, sessions, publicUrl, clock, log });
+  const push = options.push && { ...options.push, provider: await options.push.provider(store) };
+  const phones = await PhoneServer.load({ store, sessions, publicUrl, push, clock, log });
   parts.defer(() => phones.stop());
   await within(clock, FIRST_LINK_WAIT_MS, link.connect());
 
@@ -64,7 +70,7 @@ export async function startBridge(options: BridgeOptions): Promise<Bridge> {
   const url = () => publicUrl?.origin ?? `https://${advertisedHost(host)}:${port}`;
 
   const admin: Admin = {
-    ...accessAdmin(phones.access, (deviceId) => phones.isOnline(deviceId)),
+    ...accessAdmin(phones.access, (deviceId) => phones.presence.isOnline(deviceId)),
     async invite(scopes) {
       if (phones.access.paused) throw new Error("Connections are paused. Run `bridge resume` first.");
       const served = publicUrl ? await servedFingerprint(publicUrl) : fingerprint;
@@ -83,6 +89,7 @@ export async function startBridge(options: BridgeOptions): Promise<Bridge> {
     },
     pageUrl: () =>
       link.status.connected ? Promise.resolve(source.pageUrl()) : Promise.reject(new Error(link.status.error)),
+    testPush: (id) => testPush(phones, id),
     codeState: (code) => Promise.resolve(phones.pairing.stateOf(code)),
     async status() {
       const devices = await admin.devices();
@@ -103,6 +110,7 @@ export async function startBridge(options: BridgeOptions): Promise<Bridge> {
         tlsFingerprint: fingerprint,
         dsh: { ...source.status(), ...link.status, ...counts },
         devices: { paired: devices.length, online: devices.filter(({ online }) => online).length },
+        push: phones.pusher?.status() ?? NO_PUSH,
       };
     },
   };
@@ -118,6 +126,6 @@ function advertisedHost(host: string | undefined): string {
 }
 
 function loopbackWarning(url: string): string | undefined {
-  if (!/^(127\.|localhost$|\[::1\]$)/.test(new URL(url).hostname)) return undefined;
+  if (!isLoopback(new URL(url))) return undefined;
   return `A phone cannot reach ${url}. Join a network, or check --host and --public-url of \`serve\`.`;
 }

@@ -7,6 +7,8 @@ import { addressOf, type DshAddress } from "../host/login.ts";
 import { type Scope, SCOPES } from "../phone/wire.ts";
 
 export const DEFAULT_DSH_URL = "http://127.0.0.1:3080";
+/** The DeepPilot app's publisher runs it. */
+export const DEFAULT_PUSH_RELAY_URL = "https://pilot.hailab.dev";
 
 /** Misuse that commander must not report itself, because it would repeat a value that may hold a token. */
 export class UsageError extends Error {}
@@ -16,7 +18,7 @@ export function flag(syntax: string, description: string): Option {
   const option = new Option(syntax, description);
   const name = `BRIDGE_${option.name().replaceAll("-", "_").toUpperCase()}`;
   // Commander takes any variable that exists as given, so BRIDGE_QR=0 would turn the switch on.
-  const meansUnset = option.isBoolean() ? /^(0|false|no|off|)$/i : /^$/;
+  const meansUnset = option.isBoolean() || option.negate ? /^(0|false|no|off|)$/i : /^$/;
   if (meansUnset.test(Deno.env.get(name)?.trim() ?? "")) Deno.env.delete(name);
   return option.env(name);
 }
@@ -29,10 +31,14 @@ export function dataDirFlag(): Option {
 
 export function parseDirectory(text: string): string {
   if (!text.trim()) throw new InvalidArgumentError("It is empty.");
-  // No shell expands the tilde in --data-dir=~/x or in a service's environment.
-  const path = resolve(text.replace(/^~(?=$|[/\\])/, () => homedir()));
+  const path = parsePath(text);
   if (existsSync(path) && !statSync(path).isDirectory()) throw new InvalidArgumentError("It is not a directory.");
   return path;
+}
+
+/** No shell expands the tilde in --data-dir=~/x or in a service's environment. */
+export function parsePath(text: string): string {
+  return resolve(text.replace(/^~(?=$|[/\\])/, () => homedir()));
 }
 
 /** An IPv6 address may come in the brackets that it has in a URL. */
@@ -78,6 +84,20 @@ export function parsePublicUrl(text: string): URL {
     throw new UsageError("--public-url takes a host and port only: the apps drop a path and refuse a user name");
   }
   return url;
+}
+
+/** Credentials and previews go there, so only this computer may be reached without TLS. */
+export function parseProviderUrl(text: string, name: string): URL {
+  const url = parseAddress(text.trim(), "https");
+  if (url?.protocol !== "https:" && !(url?.protocol === "http:" && isLoopback(url))) {
+    throw new UsageError(`${name} must be an https:// address`);
+  }
+  if (url.href !== url.origin + url.pathname) throw new UsageError(`${name} takes no user name, query or fragment`);
+  return url;
+}
+
+export function isLoopback({ hostname }: URL): boolean {
+  return /^(127(\.\d+){3}|localhost|\[::1\])$/.test(hostname);
 }
 
 function parseAddress(text: string, scheme: string): URL | null {

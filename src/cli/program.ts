@@ -6,6 +6,7 @@ import { runningAdmin, withAccess } from "./admin.ts";
 import { NotRunningError } from "./admin_socket.ts";
 import {
   dataDirFlag,
+  DEFAULT_PUSH_RELAY_URL,
   flag,
   parseDshUrl,
   parseHost,
@@ -16,7 +17,7 @@ import {
 } from "./flags.ts";
 import { open } from "./open.ts";
 import { pair } from "./pair.ts";
-import { deviceReport, statusReport } from "./reports.ts";
+import { deviceReport, pushTestReport, statusReport } from "./reports.ts";
 
 const EXIT = { ok: 0, failure: 1, misuse: 2 };
 
@@ -58,6 +59,15 @@ function program(): Command {
     .addOption(flag("--port <port>", "the TLS port").default(3098).argParser(parsePort))
     .addOption(flag("--local-port <port>", "the plain HTTP port on 127.0.0.1").default(3099).argParser(parsePort))
     .addOption(flag("--public-url <url>", "the https address that pairing advertises instead of the LAN one"))
+    .optionsGroup("Offline push:")
+    .addOption(flag("--no-push", "send no offline notifications"))
+    .addOption(flag("--no-push-preview", "leave titles, commands and replies out of them"))
+    .addOption(flag("--push-relay-url <url>", "the relay to use without an APNs key").default(DEFAULT_PUSH_RELAY_URL))
+    .addOption(flag("--apns-key <file>", "send straight to Apple with this .p8 key, for your own build of the app"))
+    .addOption(flag("--apns-key-id <id>", "the key's id (default: from the name AuthKey_<id>.p8)"))
+    .addOption(flag("--apns-team-id <id>", "the id of the team that owns the key"))
+    .addOption(flag("--apns-topic <bundle id>", "the app's bundle id (default: DeepPilot's)"))
+    .addOption(flag("--apns-url <url>", "use this address instead of both of Apple's"))
     // Loaded on demand, so that the other commands start without the server's libraries.
     .action(async (flags) => (await import("./serve.ts")).serve(flags));
 
@@ -90,6 +100,16 @@ function program(): Command {
       const { dataDir, json } = devices.opts<Flags>();
       const device = await withAccess(dataDir, (admin) => admin.setScopes({ id, scopes }));
       console.log(json ? JSON.stringify(device) : `${device.deviceName} now has: ${scopes.join(", ")}.`);
+    });
+
+  const push = command("push", "check offline notifications").addOption(json()).enablePositionalOptions(false);
+  push.command("test").description("send one notification, and show the provider's answer").allowUnknownOption()
+    .argument("[device]", "the device's id, or the start of it (default: every device that has registered)")
+    .action(async (id: string | undefined) => {
+      const { dataDir, json } = push.opts<Flags>();
+      const tests = await runningAdmin(dataDir).testPush(id);
+      console.log(json ? JSON.stringify(tests) : pushTestReport(tests));
+      if (!tests.every(({ sent }) => sent)) throw new Error("Not every notification was sent.");
     });
 
   command("attach", "use another DSH, or log in to it again")

@@ -1,20 +1,21 @@
-// The human-readable output of `devices` and `status`.
-import type { ListedDevice, Status } from "./admin.ts";
+// The human-readable output of `devices`, `status` and `push test`.
+import type { ListedDevice, PushTest, Status } from "./admin.ts";
 
 export function deviceReport(devices: ListedDevice[]): string {
   if (devices.length === 0) return "No device is paired. Run `bridge pair --qr`.";
-  return devices.map(({ deviceId, deviceName, appVersion, scopes, pairedAt, lastSeenAt, online }) =>
+  return devices.map(({ deviceId, deviceName, appVersion, scopes, pairedAt, lastSeenAt, online, push }) =>
     `${deviceName}\n` + table([
       ["  Id", deviceId],
       ["  App", appVersion || "unknown"],
       ["  Scopes", scopes.join(", ") || "none"],
+      ["  Push", [push.alert && `alerts (${push.alert})`, push.widget && "widget"].filter(Boolean).join(", ")],
       ["  Paired", time(pairedAt)],
       ["  Last seen", online ? "online now" : lastSeenAt === null ? "never" : time(lastSeenAt)],
     ])
   ).join("\n\n");
 }
 
-export function statusReport({ dsh, devices, ...status }: Status): string {
+export function statusReport({ dsh, devices, push, ...status }: Status): string {
   const link = dsh.connected ? `connected (${dsh.api})` : `not connected: ${dsh.error}`;
   return table([
     ["Bridge", `${status.version}, running since ${time(status.startedAt)} (pid ${status.pid})`],
@@ -26,8 +27,26 @@ export function statusReport({ dsh, devices, ...status }: Status): string {
     ["Login", dsh.warning ?? (dsh.loginExpiresAt && dsh.connected ? `good until ${time(dsh.loginExpiresAt)}` : "")],
     ["Sessions", dsh.connected ? `${dsh.sessions}, with ${dsh.pending} waiting for an answer` : "unknown"],
     ["Devices", `${devices.paired} paired, ${devices.online} online`],
+    ["Push", pushState(push)],
+    ["Push failure", push.lastFailure ? `${time(push.lastFailure.at)}: ${push.lastFailure.message}` : ""],
     ["Data", status.dataDir],
   ]);
+}
+
+export function pushTestReport(tests: PushTest[]): string {
+  return tests.map(({ deviceName, sent, message }) => `${deviceName}: ${sent ? "sent" : "not sent"}. ${message}`)
+    .join("\n");
+}
+
+function pushState({ provider, ready, preview, waiting, lastSentAt }: Status["push"]): string {
+  if (provider === "none") return "off";
+  return [
+    provider === "apns" ? "APNs" : "push relay",
+    !ready && "not enrolled (the iOS app does that when it connects)",
+    preview ? "with previews" : "without previews",
+    lastSentAt !== null && `last sent ${time(lastSentAt)}`,
+    waiting > 0 && `${waiting} waiting`,
+  ].filter(Boolean).join(", ");
 }
 
 function table(rows: [label: string, value: string][]): string {

@@ -4,8 +4,9 @@ import { messageOf } from "../runtime/text.ts";
 import { startBridge } from "./bridge.ts";
 import { hasWeb, openDshSource } from "./dsh.ts";
 import { DEFAULT_DSH_URL, parseDshUrl, parsePublicUrl, UsageError } from "./flags.ts";
+import { type PushFlags, pushSetup } from "./push.ts";
 
-export interface ServeFlags {
+export interface ServeFlags extends PushFlags {
   dataDir: string;
   host?: string;
   port: number;
@@ -28,6 +29,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
   const address = dshUrl === undefined ? undefined : parseDshUrl(dshUrl);
   const publicUrl = flags.publicUrl === undefined ? undefined : parsePublicUrl(flags.publicUrl);
   const log = createLog((line) => console.error(line));
+  const push = await pushSetup(flags, clock, log);
   const stop = Promise.withResolvers<void>();
   for (const signal of ["SIGINT", "SIGTERM"] as const) Deno.addSignalListener(signal, stop.resolve);
   // Deno dies of this signal even under nohup. It means "stop" only if there was a terminal to lose.
@@ -50,6 +52,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
   await using bridge = await startBridge({
     ...flags,
     publicUrl,
+    push,
     source: (store) => openDshSource(store, dshOptions),
     clock,
     log,

@@ -2,13 +2,17 @@ import type { Buffer } from "node:buffer";
 import type { Duplex } from "node:stream";
 // @ts-types="@types/ws"
 import type { WebSocket } from "ws";
-import { type Cancel, type Clock, SECOND } from "../runtime/clock.ts";
+import { type Cancel, type Clock, SECOND, within } from "../runtime/clock.ts";
 
 /** One burst may pass the backlog limit, up to this many times over, if the peer then catches up in time. */
 const BURST_FACTOR = 4;
 const CATCH_UP_MS = 2 * SECOND;
 /** How long a closed socket may take to deliver its close code. A stranger's has nothing queued before it. */
 const LINGER_MS = { trusted: 30 * SECOND, stranger: SECOND };
+/** What the apps themselves give a pong. */
+const PONG_WAIT_MS = 4 * SECOND;
+/** A pong can be stuck behind an upload, so the wait is repeated while bytes arrive, up to this many times. */
+const MAX_PONG_WAITS = 15;
 
 export interface SocketLimits {
   /** All that a peer may send before it is trusted, framing included. More closes with 1009. */
@@ -33,6 +37,10 @@ export class BoundedSocket {
   #trusted = false;
   #received = 0;
   #corked = false;
+  #silent = false;
+  #pings = 0;
+  /** By the number that the ping carried. */
+  readonly #probes = new Map<number, (answered: boolean) => void>();
   #cancelIdle: Cancel | undefined;
   #cancelCatchUp: Cancel | undefined;
   #cancelLinger: Cancel | undefined;
@@ -45,6 +53,8 @@ export class BoundedSocket {
     // Bytes, not messages: `ws` fixes its own limit at the upgrade, and a slow upload is not silence.
     stream.prependListener("data", (chunk: Buffer) => this.#onBytes(chunk.length));
     ws.on("message", (data, isBinary) => this.closing.aborted || this.onMessage(data as Buffer, isBinary));
+    // A peer may answer only the newest of several pings.
+    ws.on("pong", (data) => this.#probes.forEach((settle, ping) => ping <= Number(String(data)) && settle(true)));
     // `ws` has already sent the fitting close code.
     ws.on("error", () => this.#beginClosing());
     this.gone = new Promise((resolve) =>
@@ -60,6 +70,30 @@ export class BoundedSocket {
   /** Aborts as soon as either side begins to close. */
   get closing(): AbortSignal {
     return this.#closing.signal;
+  }
+
+  /** Set from a probe that got no answer until the peer next sends anything. */
+  get isSilent(): boolean {
+    return this.#silent;
+  }
+
+  /**
+   * Whether the peer has read all that was sent so far, as its answer to a ping shows. Other bytes prove nothing, since
+   * they may have left earlier. A silent socket stays open: it may be a slow link with a long reply ahead of the ping.
+   */
+  async probe(): Promise<boolean> {
+    if (this.closing.aborted || this.#silent) return false;
+    const ping = ++this.#pings;
+    const answer = new Promise<boolean>((resolve) => this.#probes.set(ping, resolve))
+      .finally(() => this.#probes.delete(ping));
+    this.#ws.ping(String(ping));
+    for (let waits = 1;; waits++) {
+      const received = this.#received;
+      const answered = await within(this.#clock, PONG_WAIT_MS, answer);
+      if (answered !== undefined) return answered;
+      this.#silent = this.#received === received;
+      if (this.#silent || waits === MAX_PONG_WAITS) this.#probes.get(ping)?.(!this.#silent);
+    }
   }
 
   trust(): void {
@@ -93,6 +127,7 @@ export class BoundedSocket {
 
   #onBytes(count: number): void {
     this.#received += count;
+    this.#silent = false;
     if (!this.#trusted && this.#received > this.#limits.strangerBytes) {
       this.close(1009, "too much data before login");
       // Left attached, `ws` would go on collecting the message. The rest is read and dropped instead.
@@ -120,5 +155,6 @@ export class BoundedSocket {
     this.#cancelCatchUp?.();
     this.#cancelLinger = this.#clock.after(LINGER_MS[this.#trusted ? "trusted" : "stranger"], () => this.terminate());
     this.#closing.abort();
+    for (const settle of this.#probes.values()) settle(false);
   }
 }

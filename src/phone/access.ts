@@ -1,7 +1,8 @@
+import type { TokenKind } from "../push/provider.ts";
 import { base64url, sha256 } from "../runtime/bytes.ts";
 import type { Clock } from "../runtime/clock.ts";
 import { messageOf, oneLine } from "../runtime/text.ts";
-import type { Stored } from "../store/records.ts";
+import type { PushToken, Stored } from "../store/records.ts";
 import type { Store, Write } from "../store/store.ts";
 import { type Scope, SCOPES } from "./wire.ts";
 
@@ -18,6 +19,8 @@ export interface DeviceView {
   scopes: Scope[];
   pairedAt: number;
   lastSeenAt: number | null;
+  /** The environment of each token that it has registered. */
+  push: Record<TokenKind, PushToken["environment"] | null>;
 }
 
 interface Introduction {
@@ -79,12 +82,13 @@ export class Access {
     return paired.map(([id, device]) => viewOf(id, device)).sort((a, b) => a.pairedAt - b.pairedAt);
   }
 
-  /** Undefined if the registry is full. Pairing a key again replaces its record. */
+  /** Undefined if the registry is full. Pairing a key again replaces its record, but for its push tokens. */
   async add(publicKey: Uint8Array, who: Introduction, scopes: Scope[]): Promise<DeviceView | undefined> {
     const deviceId = sha256(publicKey);
     if (this.list().filter((other) => other.deviceId !== deviceId).length >= MAX_DEVICES) return undefined;
     const before = this.#devices.get(deviceId);
-    const device = { publicKey: base64url(publicKey), ...tidy(who), scopes, pairedAt: this.#clock.now() };
+    const pairedAt = this.#clock.now();
+    const device = { publicKey: base64url(publicKey), ...tidy(who), scopes, pairedAt, tokens: before?.tokens };
     try {
       await this.#put(deviceId, device, "accessChanged");
     } catch (error) {
@@ -102,7 +106,7 @@ export class Access {
       this.#devices.delete(id);
       this.#unsaved.add(id);
     }
-    await this.#update(deviceId, { revokedAt: this.#clock.now() }, "revoked");
+    await this.#update(deviceId, { revokedAt: this.#clock.now(), tokens: undefined }, "revoked");
   }
 
   setScopes(deviceId: string, scopes: Scope[]): Promise<void> {
@@ -111,6 +115,26 @@ export class Access {
 
   markSeen(deviceId: string, who?: Introduction): Promise<void> {
     return this.#update(deviceId, { ...who && tidy(who), lastSeenAt: this.#clock.now() });
+  }
+
+  /** A token names one installation of the app, so a device that had it before is an earlier pairing of that one. */
+  register(
+    deviceId: string,
+    kind: TokenKind,
+    token: Pick<PushToken, "token" | "environment" | "muted">,
+  ): Promise<void> {
+    for (const [otherId, other] of this.#devices) {
+      for (const held of ["alert", "widget"] as const) {
+        if (otherId === deviceId || other.tokens?.[held]?.token !== token.token) continue;
+        delete other.tokens[held];
+        this.#unsaved.add(otherId);
+      }
+    }
+    return this.#setToken(deviceId, kind, { ...token, registeredAt: this.#clock.now() });
+  }
+
+  forgetToken(deviceId: string, kind: TokenKind): Promise<void> {
+    return this.#setToken(deviceId, kind, undefined);
   }
 
   async save(): Promise<void> {
@@ -123,6 +147,10 @@ export class Access {
       for (const id of ids) this.#unsaved.add(id);
       throw new Error(`Cannot write to the data directory (${messageOf(error)}), so a restart may undo this change`);
     }
+  }
+
+  #setToken(deviceId: string, kind: TokenKind, token: PushToken | undefined): Promise<void> {
+    return this.#update(deviceId, { tokens: { ...this.#devices.get(deviceId)?.tokens, [kind]: token } });
   }
 
   async #update(deviceId: string, fields: Partial<Device>, cause?: "revoked" | "accessChanged"): Promise<void> {
@@ -143,7 +171,7 @@ function tidy({ deviceName, appVersion }: Introduction) {
   return { name: oneLine(deviceName, 64) || "Unnamed device", appVersion: oneLine(appVersion, 32) };
 }
 
-function viewOf(deviceId: string, { name, appVersion, scopes, pairedAt, lastSeenAt }: Device): DeviceView {
+function viewOf(deviceId: string, { name, appVersion, scopes, pairedAt, lastSeenAt, tokens }: Device): DeviceView {
   return {
     deviceId,
     deviceName: name,
@@ -151,5 +179,6 @@ function viewOf(deviceId: string, { name, appVersion, scopes, pairedAt, lastSeen
     scopes: knownScopes(scopes),
     pairedAt,
     lastSeenAt: lastSeenAt ?? null,
+    push: { alert: tokens?.alert?.environment ?? null, widget: tokens?.widget?.environment ?? null },
   };
 }

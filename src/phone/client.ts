@@ -1,3 +1,4 @@
+import type { Pusher } from "../push/pusher.ts";
 import { MIB } from "../runtime/bytes.ts";
 import type { Log } from "../runtime/log.ts";
 import { messageOf } from "../runtime/text.ts";
@@ -22,6 +23,8 @@ export interface Services {
   hub: Hub;
   journal: Journal;
   access: Access;
+  /** Unset if push is turned off. */
+  pusher: Pusher | undefined;
   log: Log;
 }
 
@@ -67,6 +70,8 @@ export class Client {
 
   /** While DSH is down the apps keep their menus, and a request gets the real cause instead of "unsupported". */
   #capabilities(): Capabilities {
+    // The apps hold back their own banners once this is set, so it must not be set in hope.
+    const push = this.#services.pusher?.ready ?? false;
     return {
       historyPaging: true,
       replay: true,
@@ -78,8 +83,8 @@ export class Client {
       deviceRevoke: true,
       ...this.#services.sessions.host?.capabilities ??
         { models: true, sessionManagement: true, projectSelection: true },
-      push: false,
-      widgetPush: false,
+      push,
+      widgetPush: push,
     };
   }
 

@@ -36,6 +36,7 @@ export class Feed {
   /** An event waits for its session's tail. Everything behind it waits too, since apps keep only the highest seq. */
   #held: Parameters<Feed["offer"]>[] = [];
   #heldBytes = 0;
+  #drained: PromiseWithResolvers<void> | undefined;
 
   constructor(outlet: Outlet) {
     this.outlet = outlet;
@@ -61,6 +62,14 @@ export class Feed {
     const held = this.#held;
     [this.#held, this.#heldBytes] = [[], 0];
     for (const [push, onWritten] of held) this.offer(push, onWritten);
+    if (this.#held.length > 0) return;
+    this.#drained?.resolve();
+    this.#drained = undefined;
+  }
+
+  /** Resolves once nothing is held. */
+  drained(): Promise<void> {
+    return this.#held.length > 0 ? (this.#drained ??= Promise.withResolvers()).promise : Promise.resolve();
   }
 
   /** The ends of tools and turns always pass: they change state that a tail does not carry, and repeat harmlessly. */

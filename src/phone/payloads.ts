@@ -112,7 +112,7 @@ export const QuestionResponse = z.object({
 export const Revoke = z.object({ deviceId: id.optional() });
 export const PushRegister = z.object({
   deviceToken: z.string().regex(/^[\da-f]{32,512}$/, "Must be 32 to 512 lower-case hex digits"),
-  environment: z.enum(["development", "production"]).optional(),
-  categories: z.record(z.string(), z.boolean()).optional(),
-  enrollKey: id.optional(),
+  environment: z.enum(["development", "production"]).default("development"),
+  categories: z.record(z.string(), z.boolean()).default({}),
+  enrollKey: z.string().max(4096).trim().optional(),
 });

@@ -1,4 +1,5 @@
 import { Buffer } from "node:buffer";
+import { scopeOfNotice } from "../push/recipients.ts";
 import type { LiveEvent } from "../sessions/views.ts";
 import { PROTOCOL_VERSION, type Pushes, type Scope } from "./wire.ts";
 
@@ -9,8 +10,7 @@ const PUSH_SCOPES: { [T in keyof Pushes]: (payload: Pushes[T]) => Scope } = {
   "s2c.pending.approval": () => "interactions.respond",
   "s2c.pending.question": () => "interactions.respond",
   "s2c.pending.cleared": () => "interactions.respond",
-  "s2c.notify": ({ category }) =>
-    category === "approval.required" || category === "question.asked" ? "interactions.respond" : "sessions.read",
+  "s2c.notify": scopeOfNotice,
 };
 
 /** A sequenced frame, encoded once for every phone and for replay, with what decides who gets it. */

@@ -2,9 +2,13 @@
 import type { z } from "zod";
 import { listDirectory } from "../host/directories.ts";
 import { HostError } from "../host/host.ts";
+import type { TokenKind } from "../push/provider.ts";
+import { WIDGET_SCOPES } from "../push/recipients.ts";
 import { MIB, sha256 } from "../runtime/bytes.ts";
+import { messageOf } from "../runtime/text.ts";
 import { firstPage, fit, PAGE_BYTES } from "../sessions/fit.ts";
 import { readHistory } from "../sessions/history.ts";
+import { CATEGORIES } from "../store/records.ts";
 import type { Client, Services } from "./client.ts";
 import { parsePayload, ProtocolError } from "./errors.ts";
 import type { Feed } from "./feed.ts";
@@ -23,7 +27,7 @@ export interface Call extends Services {
 
 interface Rules {
   /** The device needs all of them. */
-  scopes: Scope[];
+  scopes: readonly Scope[];
   widget?: true;
   capability?: keyof Capabilities;
 }
@@ -144,12 +148,9 @@ export const REQUESTS: ReadonlyMap<string, Row> = new Map(Object.entries({
     },
   ),
 
-  "c2s.push.register": row(payloads.PushRegister, { scopes: ["notifications.register"] }, refusePush),
-  "c2s.widget.push.register": row(
-    payloads.PushRegister,
-    { scopes: ["notifications.register", "sessions.read", "interactions.respond"], widget: true },
-    refusePush,
-  ),
+  // Neither names its capability: the key that a registration brings is what turns that on.
+  "c2s.push.register": row(payloads.PushRegister, { scopes: ["notifications.register"] }, register("alert")),
+  "c2s.widget.push.register": row(payloads.PushRegister, { scopes: WIDGET_SCOPES, widget: true }, register("widget")),
 }));
 
 function feedOf({ client }: Call): Feed {
@@ -157,8 +158,21 @@ function feedOf({ client }: Call): Feed {
   return client.feed;
 }
 
-function refusePush(): never {
-  throw new ProtocolError("E_UNSUPPORTED", "This bridge sends no offline pushes");
+function register(kind: TokenKind) {
+  return async (payload: z.infer<typeof payloads.PushRegister>, { pusher, access, client, log, reply }: Call) => {
+    const { deviceToken: token, environment, categories, enrollKey } = payload;
+    if (!pusher) throw new ProtocolError("E_UNSUPPORTED", "Push is turned off on this bridge");
+    if (!pusher.ready && !enrollKey) throw new ProtocolError("E_UNSUPPORTED", "Push is not set up on this bridge");
+    if (kind === "widget") pusher.widgets.registering();
+    const muted = CATEGORIES.filter((category) => categories[category] === false);
+    // Stored first, so that a relay that comes back later needs no second registration. It holds even if unwritten.
+    await access.register(client.deviceId, kind, { token, environment, muted }).catch((error) => {
+      log.warn(messageOf(error));
+    });
+    if (enrollKey) await pusher.enroll(enrollKey);
+    if (!pusher.ready) throw new ProtocolError("E_UNSUPPORTED", "The bridge could not enrol with the push relay");
+    reply("s2c.ack", { enabled: true });
+  };
 }
 
 async function revoke({ deviceId }: z.infer<typeof payloads.Revoke>, { client, access, reply }: Call): Promise<void> {

@@ -6,6 +6,8 @@ import { WebSocketServer } from "ws";
 import { BoundedSocket } from "../net/bounded_socket.ts";
 import { refuseUpgrade, type Routes } from "../net/listener.ts";
 import { isOwnOrigin } from "../net/origin.ts";
+import { Pusher, type PusherOptions } from "../push/pusher.ts";
+import type { Recipients } from "../push/recipients.ts";
 import { KIB, MIB, randomToken } from "../runtime/bytes.ts";
 import { type Clock, SECOND, within } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
@@ -20,6 +22,7 @@ import { phoneHttp } from "./http.ts";
 import { Hub } from "./hub.ts";
 import { Journal } from "./journal.ts";
 import { Pairing } from "./pairing.ts";
+import { Presence } from "./presence.ts";
 import { PushLog } from "./push_log.ts";
 import { Ring } from "./ring.ts";
 
@@ -35,6 +38,7 @@ export interface PhoneServerOptions {
   store: Store;
   sessions: Sessions;
   publicUrl: URL | undefined;
+  push: Pick<PusherOptions, "provider" | "preview"> | undefined;
   clock: Clock;
   log: Log;
 }
@@ -44,21 +48,24 @@ export class PhoneServer implements Routes {
   readonly fetch: Routes["fetch"];
   readonly access: Access;
   readonly pairing: Pairing;
+  readonly presence: Presence;
+  readonly pusher: Pusher | undefined;
   readonly audience: string;
   readonly #options: PhoneServerOptions;
   readonly #services: Services;
   readonly #upgrader = new WebSocketServer({ noServer: true, clientTracking: false, maxPayload: MAX_MESSAGE_BYTES });
-  /** Every socket until it is gone. The next two hold only those that have not begun to close. */
+  /** Every socket until it is gone. The next holds only those that have not begun to close. */
   readonly #channels = new Set<Channel>();
   readonly #strangers = new Set<Channel>();
-  readonly #clients = new Set<Client>();
 
-  private constructor(options: PhoneServerOptions, services: Services, audience: string) {
+  private constructor(options: PhoneServerOptions, services: Services, presence: Presence, audience: string) {
     const { access, sessions } = services;
     this.#options = options;
     this.#services = services;
     this.audience = audience;
     this.access = access;
+    this.presence = presence;
+    this.pusher = services.pusher;
     this.pairing = new Pairing(access, options.clock);
     const isHostUp = () => sessions.host !== undefined;
     this.fetch = phoneHttp({ ...options, access, pairing: this.pairing, audience, isHostUp }).fetch;
@@ -72,12 +79,11 @@ export class PhoneServer implements Routes {
     let audience = await store.get("audience");
     if (!audience) await store.commit({ kind: "audience", value: audience = `deeppilot:${randomToken(16)}` });
     const hub = new Hub({ sessions, pushLog: await PushLog.load(options), ring: new Ring(), audience, clock });
-    return new PhoneServer(options, { sessions, hub, journal, access, log }, audience);
-  }
-
-  /** A widget does not count. */
-  isOnline(deviceId: string): boolean {
-    return this.#clientsOf(deviceId).some(({ feed }) => feed);
+    const presence = new Presence();
+    const recipients = recipientsOf(access, presence, log);
+    // After the hub, so that a notice is on the sockets before they are asked to confirm it.
+    const pusher = options.push && await Pusher.load({ ...options, ...options.push, recipients, audience });
+    return new PhoneServer(options, { sessions, hub, journal, access, pusher, log }, presence, audience);
   }
 
   upgrade(request: IncomingMessage, stream: Duplex, head: Buffer): void {
@@ -99,6 +105,7 @@ export class PhoneServer implements Routes {
     const endings = [this.#services.journal.settled(), ...[...this.#channels].map(({ socket }) => socket.gone)];
     await within(this.#options.clock, STOP_WAIT_MS, Promise.all(endings));
     for (const { socket } of this.#channels) socket.terminate();
+    await this.pusher?.stop();
     await this.access.save().catch((error) => this.#options.log.warn(messageOf(error)));
   }
 
@@ -128,24 +135,32 @@ export class PhoneServer implements Routes {
     const { deviceId, feed } = client;
     const markSeen = (who?: Login["proof"]) =>
       this.access.markSeen(deviceId, who).catch((error) => log.warn(messageOf(error)));
-    this.#clients.add(client);
+    this.presence.add(client);
     channel.socket.closing.addEventListener("abort", () => {
-      this.#clients.delete(client);
       if (!feed) return;
       hub.leave(feed);
       markSeen();
     });
-    if (feed) markSeen(login.proof);
-    for (const oldest of this.#clientsOf(deviceId).slice(0, -MAX_SOCKETS_PER_DEVICE)) oldest.channel.close("crowded");
+    if (feed) {
+      markSeen(login.proof);
+      this.pusher?.alerts.connected(deviceId);
+    }
+    for (const oldest of this.presence.of(deviceId).slice(0, -MAX_SOCKETS_PER_DEVICE)) oldest.channel.close("crowded");
   }
 
   #enforce(change: AccessChange): void {
     if (change.cause === "paused") return this.#channels.forEach((channel) => channel.close("paused"));
-    for (const { channel } of this.#clientsOf(change.deviceId)) channel.close(change.cause);
+    for (const { channel } of this.presence.of(change.deviceId)) channel.close(change.cause);
     if (change.cause === "revoked") this.#services.hub.forget(change.deviceId);
   }
+}
 
-  #clientsOf(deviceId: string): Client[] {
-    return [...this.#clients].filter((client) => client.deviceId === deviceId);
-  }
+function recipientsOf(access: Access, presence: Presence, log: Log): Recipients {
+  return {
+    ids: () => access.list().map(({ deviceId }) => deviceId),
+    get: (deviceId) => access.paused ? undefined : access.get(deviceId),
+    isOnline: (deviceId) => presence.isOnline(deviceId),
+    confirm: (deviceId) => presence.confirm(deviceId),
+    forgetToken: (deviceId, kind) => access.forgetToken(deviceId, kind).catch((error) => log.warn(messageOf(error))),
+  };
 }

@@ -113,6 +113,7 @@ export interface Replies {
     | { userSeq: number }
     | { sessionId: string }
     | { mediaType: string; data: string }
+    | { enabled: true }
     | { revoked: true };
   "s2c.sessions.snapshot": { full: true; sessions: SessionSummary[] };
   "s2c.session.tail": { sessionId: string; messages: Message[]; oldestSeq: number; hasMore: boolean };

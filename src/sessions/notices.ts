@@ -40,6 +40,11 @@ export function askNotice(card: Card, ts: number): Notice {
   };
 }
 
+/** Whether it is about something that waits for an answer. */
+export function isAsk({ category }: Pick<Notice, "category">): boolean {
+  return category === "approval.required" || category === "question.asked";
+}
+
 /** The iOS app reads the request id out of an approval's, to answer from the notification. */
 export function noticeIdOf(card: Card): string {
   return "questions" in card ? card.requestId : `apr-${card.requestId}`;

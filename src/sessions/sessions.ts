@@ -4,7 +4,7 @@ import { type Cancel, type Clock, SECOND } from "../runtime/clock.ts";
 import { Asks } from "./asks.ts";
 import { Catalog } from "./catalog.ts";
 import { type Ending, endingIn, type OpenTurns } from "./endings.ts";
-import { askNotice, completionNotice, errorNotice, noticeIdOf } from "./notices.ts";
+import { askNotice, completionNotice, errorNotice, isAsk, noticeIdOf } from "./notices.ts";
 import { Prompts } from "./prompts.ts";
 import { stepOf } from "./steps.ts";
 import { Turn } from "./turn.ts";
@@ -121,9 +121,7 @@ export class Sessions {
   stillHolds(
     { category, notificationId, sessionId }: Pick<Notice, "category" | "notificationId" | "sessionId">,
   ): boolean {
-    if (category === "approval.required" || category === "question.asked") {
-      return this.asks.cards().some((card) => noticeIdOf(card) === notificationId);
-    }
+    if (isAsk({ category })) return this.asks.cards().some((card) => noticeIdOf(card) === notificationId);
     return !this.#host || this.catalog.isListed(sessionId);
   }
 

@@ -7,6 +7,17 @@ import { z } from "zod";
  */
 export const FORMAT_VERSION = 1;
 
+export const CATEGORIES = ["turn.completed", "session.error", "approval.required", "question.asked"] as const;
+
+const PushToken = z.looseObject({
+  token: z.string(),
+  environment: z.enum(["development", "production"]),
+  registeredAt: z.number(),
+  /** The categories that the device has switched off. */
+  muted: z.array(z.string()).optional(),
+});
+export type PushToken = z.infer<typeof PushToken>;
+
 /** Each record lives at the key `[kind, id]`. A kind with a single record uses the id "". */
 export const RECORDS = {
   format: z.int(),
@@ -31,6 +42,7 @@ export const RECORDS = {
     pairedAt: z.number(),
     lastSeenAt: z.number().optional(),
     revokedAt: z.number().optional(),
+    tokens: z.looseObject({ alert: PushToken.optional(), widget: PushToken.optional() }).optional(),
   }),
   /** The prompt journal, by `<clientSendId> <device id>`. It holds a digest of each prompt, never the text. */
   send: z.object({
@@ -53,7 +65,7 @@ export const RECORDS = {
     seq: z.number(),
     payload: z.looseObject({
       notificationId: z.string(),
-      category: z.enum(["turn.completed", "session.error", "approval.required", "question.asked"]),
+      category: z.enum(CATEGORIES),
       sessionId: z.string(),
       title: z.string(),
       body: z.string(),
@@ -62,6 +74,17 @@ export const RECORDS = {
     /** Devices that had the session open, and so were not told. */
     viewers: z.array(z.string()),
   }),
+  /** The enrolment with the push relay at `url`: the keys that apps have brought, and the credential. */
+  pushRelay: z.object({
+    url: z.string(),
+    clientId: z.string(),
+    keys: z.array(z.string()),
+    token: z.string().optional(),
+  }),
+  /** A digest for each device and ask that it is known to have heard of, oldest first. */
+  told: z.array(z.string()),
+  /** The fingerprint of the overview that widgets were last told of. */
+  overview: z.string(),
 };
 
 export type Kind = keyof typeof RECORDS;

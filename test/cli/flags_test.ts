@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { homedir } from "node:os";
-import { parseDirectory, parseDshUrl, parseHost, parsePublicUrl } from "../../src/cli/flags.ts";
+import { parseDirectory, parseDshUrl, parseHost, parseProviderUrl, parsePublicUrl } from "../../src/cli/flags.ts";
 
 Deno.test("DSH's address is taken as people paste or type it", () => {
   const typed = [
@@ -27,4 +27,15 @@ Deno.test("a public address is one that the apps can use", () => {
 Deno.test("a host may have brackets, and a directory a tilde, but may not be a file", () => {
   assert.deepEqual([parseHost("[::1]"), parseDirectory("~/a b/")], ["::1", `${homedir()}/a b`]);
   assert.throws(() => parseDirectory(import.meta.filename), /not a directory/);
+});
+
+Deno.test("a push provider's address needs TLS, unless it is this computer's", () => {
+  const parse = (text) => parseProviderUrl(text, "--the-flag").href;
+  assert.deepEqual([" relay.example/push ", "http://localhost:1"].map(parse), [
+    "https://relay.example/push",
+    "http://localhost:1/",
+  ]);
+  for (const text of ["", "http://relay.example", "http://127.0.0.1.example", "https://me:pw@relay.example"]) {
+    assert.throws(() => parse(text), /--the-flag/);
+  }
 });

@@ -8,7 +8,12 @@ import { start } from "./process.ts";
 export const ROOT = join(import.meta.dirname, "../..");
 /** Nothing listens on port 1, and the default address could be somebody's real DSH. */
 export const NO_DSH = "http://127.0.0.1:1";
+/** Every bridge in a test has this for Apple and for the push relay, unless the test gives it a stand-in. */
+export const NO_PROVIDER = "https://127.0.0.1:1";
 export const LOOPBACK = ["--host", "127.0.0.1", "--port", "0", "--local-port", "0"];
+
+// Pushes use fetch, which would hand even a loopback address to the developer's proxy.
+for (const name of ["NO_PROXY", "no_proxy"]) Deno.env.set(name, `127.0.0.1,${Deno.env.get(name) ?? ""}`);
 
 /** Set to a bundle's path, the tests run that instead of the source. */
 const BUNDLE = Deno.env.get("TEST_BUNDLE");
@@ -17,7 +22,8 @@ const PROGRAM = BUNDLE ? ["--unstable-kv", "--no-config", "--no-npm", "--no-remo
 /** Runs Deno with none of the developer's own settings for the bridge or the model. */
 export function startDeno(args, { env, cwd } = {}) {
   const inherited = Object.entries(Deno.env.toObject()).filter(([name]) => !/^(BRIDGE|DEEPSEEK)_/.test(name));
-  return start(Deno.execPath(), args, { cwd, clearEnv: true, env: { ...Object.fromEntries(inherited), ...env } });
+  const own = { ...Object.fromEntries(inherited), BRIDGE_APNS_URL: NO_PROVIDER, BRIDGE_PUSH_RELAY_URL: NO_PROVIDER };
+  return start(Deno.execPath(), args, { cwd, clearEnv: true, env: { ...own, ...env } });
 }
 
 export function startCommand(args, options) {

@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import { startBridge } from "../../src/cli/bridge.ts";
 import { SCOPES } from "../../src/phone/wire.ts";
+import { PushRelay } from "../../src/push/push_relay.ts";
 import { createLog } from "../../src/runtime/log.ts";
-import { NO_DSH, tempDir } from "./cli.ts";
+import { NO_DSH, NO_PROVIDER, tempDir } from "./cli.ts";
 import { fakeClock } from "./clock.ts";
 import { FakeDsh } from "./fake_dsh.ts";
 import { eventually } from "./inbox.ts";
@@ -23,7 +24,9 @@ export async function startLab({ dsh = new FakeDsh(), clock = fakeClock(), ...op
       const fake = { connect: () => dsh.connect(), status: () => ({ url: NO_DSH }), [Symbol.dispose]() {} };
       const source = (store) => options.source?.(store, { dataDir, clock, log }) ?? fake;
       const addresses = { host: "127.0.0.1", port: 0, localPort: 0 };
-      bridge = await startBridge({ ...addresses, ...options, dataDir, source, clock, log });
+      const { preview = true, provider = (parts) => PushRelay.load({ ...parts, url: new URL(NO_PROVIDER) }) } = options;
+      const push = { preview, provider: (store) => provider({ preview, store, clock, log }) };
+      bridge = await startBridge({ ...addresses, push, ...options, dataDir, source, clock, log });
       lab.admin = bridge.admin;
       const { port, localPort } = await lab.admin.status();
       lab.url = `https://127.0.0.1:${port}`;

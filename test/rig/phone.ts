@@ -67,8 +67,8 @@ export class Phone {
   }
 
   /** A socket that has its `welcome`. `fields` go into the proof. */
-  async connect(fields = {}) {
-    const socket = await this.dial();
+  async connect(fields = {}, socketOptions) {
+    const socket = await this.dial(socketOptions);
     socket.send("c2s.auth.prove", this.proof(socket.challenge, fields));
     socket.welcome = await socket.next("s2c.welcome");
     return socket;

@@ -1,0 +1,106 @@
+import { type CryptoKey, importPKCS8, SignJWT } from "jose";
+import { createReadStream } from "node:fs";
+import { text } from "node:stream/consumers";
+import { z } from "zod";
+import { KIB } from "../runtime/bytes.ts";
+import { type Clock, MINUTE, SECOND } from "../runtime/clock.ts";
+import { messageOf } from "../runtime/text.ts";
+import type { PushToken } from "../store/records.ts";
+import { apnsRequest } from "./apns_message.ts";
+import { Reason, verdictOf } from "./apns_reasons.ts";
+import { Endpoint } from "./endpoint.ts";
+import type { Provider, PushMessage, Verdict } from "./provider.ts";
+
+const HOSTS = { production: "https://api.push.apple.com", development: "https://api.sandbox.push.apple.com" };
+/** The middle of Apple's window of 20 to 60 minutes, which leaves the most room for a clock that is off. */
+const RENEW_AFTER_MS = 40 * MINUTE;
+const NEEDS_NEW_CONNECTION = ["IdleTimeout", "UnrelatedKeyIdInToken", "Shutdown"];
+/** A key takes some 260 bytes. */
+const MAX_KEY_FILE_BYTES = 16 * KIB;
+
+const Refusal = z.object({ reason: Reason, timestamp: z.number().optional().catch(undefined) }).catch({});
+
+export interface ApnsOptions {
+  key: CryptoKey;
+  keyId: string;
+  teamId: string;
+  /** The app's bundle id. */
+  topic: string;
+  /** Replaces both of Apple's hosts. */
+  url?: URL | undefined;
+  caCerts?: string[];
+  clock: Clock;
+}
+
+export async function readApnsKey(path: string): Promise<CryptoKey> {
+  const pem = await text(createReadStream(path, { end: MAX_KEY_FILE_BYTES })).catch((error) => {
+    throw new Error(`Cannot read the APNs key ${path}: ${messageOf(error)}`);
+  });
+  return importPKCS8(pem.trim(), "ES256").catch(() => {
+    throw new Error(
+      `${path} is not an APNs key. That is the file AuthKey_<key id>.p8 from Apple's developer site: ` +
+        'a P-256 key in plain text, which starts with "-----BEGIN PRIVATE KEY-----".',
+    );
+  });
+}
+
+/** Apple's provider API, with the app publisher's own key. */
+export class Apns implements Provider {
+  readonly name = "apns";
+  readonly ready = true;
+  readonly configured = true;
+  readonly #options: ApnsOptions;
+  readonly #endpoints: Record<PushToken["environment"], Endpoint>;
+  #providerToken: { jwt: Promise<string>; signedAt: number } | undefined;
+  /** Set from a renewal that Apple asked for until it accepts a push. If that did not help, no other one will. */
+  #renewalUnproven = false;
+
+  constructor(options: ApnsOptions) {
+    const { url, clock, caCerts = [] } = options;
+    const endpoint = (host: string) =>
+      new Endpoint(url ?? new URL(host), clock, { http1: false, http2: true, poolIdleTimeout: false, caCerts });
+    this.#options = options;
+    this.#endpoints = { production: endpoint(HOSTS.production), development: endpoint(HOSTS.development) };
+  }
+
+  async send({ token, environment }: PushToken, message: PushMessage): Promise<Verdict> {
+    const endpoint = this.#endpoints[environment];
+    const { headers, body } = apnsRequest(message, this.#options.topic);
+    const jwt = this.#jwt();
+    const reply = await endpoint.post(`/3/device/${token}`, { ...headers, authorization: `bearer ${await jwt}` }, body);
+    if ("cause" in reply) return { action: "retry", afterMs: SECOND, ...reply };
+    if (reply.status === 200) {
+      this.#renewalUnproven = false;
+      return { action: "sent" };
+    }
+    const { reason, timestamp } = Refusal.parse(reply.json);
+    if (reason === "ExpiredProviderToken" && this.#replace(jwt)) return { action: "again" };
+    if (NEEDS_NEW_CONNECTION.includes(reason ?? "")) endpoint.reconnect();
+    const verdict = verdictOf({ status: reply.status, reason });
+    return verdict.action === "forget" ? { ...verdict, since: timestamp } : verdict;
+  }
+
+  close(): void {
+    for (const endpoint of Object.values(this.#endpoints)) endpoint.close();
+  }
+
+  #jwt(): Promise<string> {
+    const { key, keyId, teamId, clock } = this.#options;
+    const now = clock.now();
+    const age = now - (this.#providerToken?.signedAt ?? now);
+    // After the clock is set back, the token would date from the future.
+    if (!this.#providerToken || age >= RENEW_AFTER_MS || age < -MINUTE) {
+      const claims = new SignJWT({ iss: teamId, iat: Math.floor(now / SECOND) });
+      this.#providerToken = { jwt: claims.setProtectedHeader({ alg: "ES256", kid: keyId }).sign(key), signedAt: now };
+    }
+    return this.#providerToken.jwt;
+  }
+
+  /** Whether the next attempt will have another token. The other environment may have replaced it already. */
+  #replace(expired: Promise<string>): boolean {
+    if (this.#providerToken?.jwt !== expired) return true;
+    if (this.#renewalUnproven) return false;
+    this.#providerToken = undefined;
+    return this.#renewalUnproven = true;
+  }
+}

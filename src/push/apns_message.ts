@@ -1,0 +1,77 @@
+// What is sent to APNs: the keys that the iOS app reads, within Apple's limits.
+import { createHash } from "node:crypto";
+import { jsonBytes } from "../runtime/bytes.ts";
+import { SECOND } from "../runtime/clock.ts";
+import type { Notice } from "../sessions/views.ts";
+import type { Alert, PushMessage } from "./provider.ts";
+
+const MAX_PAYLOAD_BYTES = 4096;
+
+const WITHOUT_PREVIEW: Record<Notice["category"], { title: string; body: string }> = {
+  "turn.completed": { title: "Finished", body: "Open the app to read the reply." },
+  "session.error": { title: "Failed", body: "Open the app to see what went wrong." },
+  "approval.required": { title: "Approval needed", body: "Open the app to allow or deny it." },
+  "question.asked": { title: "Question", body: "Open the app to answer." },
+};
+
+/**
+ * The fullest form of a notice that APNs takes, directly or through the relay. A command is left out rather than
+ * cut further, since it can be approved from the notification. Undefined if the ids alone are too long.
+ */
+export function alertOf(notice: Notice, hostAudience: string, { preview }: { preview: boolean }): Alert | undefined {
+  const { ts: _, ...whole } = { ...notice, hostAudience };
+  const { toolName: _toolName, detail: _detail, ...brief } = whole;
+  const bare = { ...brief, ...WITHOUT_PREVIEW[notice.category] };
+  return (preview ? [whole, brief, bare] : [bare]).find((alert) => jsonBytes(payloadOf(alert)) <= MAX_PAYLOAD_BYTES);
+}
+
+export function apnsRequest(message: PushMessage, topic: string): { headers: Record<string, string>; body: object } {
+  const { type, priority, collapseId, suffix, body } = message.kind === "alert"
+    ? {
+      type: "alert",
+      priority: 10,
+      collapseId: collapseIdOf(message.alert),
+      suffix: "",
+      body: payloadOf(message.alert),
+    }
+    : WIDGET;
+  const headers = {
+    "apns-id": message.id,
+    "apns-topic": topic + suffix,
+    "apns-push-type": type,
+    "apns-priority": String(priority),
+    "apns-expiration": String(Math.floor(message.expiresAt / SECOND)),
+    "apns-collapse-id": collapseId,
+  };
+  return { headers, body };
+}
+
+const WIDGET = {
+  type: "widgets",
+  priority: 5,
+  collapseId: "widget-overview",
+  suffix: ".push-type.widgets",
+  body: { aps: { "content-changed": true } },
+};
+
+function payloadOf({ title, body, category, ...rest }: Alert): object {
+  const aps = {
+    alert: { title, body },
+    sound: "default",
+    category,
+    "mutable-content": 1,
+    "thread-id": hexDigest(`${rest.hostAudience}:${rest.sessionId}`),
+    ...category !== "turn.completed" && { "interruption-level": "time-sensitive" },
+  };
+  return { aps, kind: category, ...rest };
+}
+
+/** At most 64 bytes. The digest keeps apart what the filter and the cut would make equal. */
+function collapseIdOf({ hostAudience, category, sessionId }: Alert): string {
+  const name = `${hostAudience}:${category}:${sessionId}`;
+  return `${name.replace(/[^A-Za-z\d.:-]/g, "").slice(0, 51)}:${hexDigest(name).slice(0, 12)}`;
+}
+
+function hexDigest(text: string): string {
+  return createHash("sha256").update(text).digest("hex");
+}

@@ -1,0 +1,81 @@
+import { Buffer } from "node:buffer";
+import { KIB, parseJson } from "../runtime/bytes.ts";
+import { type Clock, SECOND } from "../runtime/clock.ts";
+import { messageOf, oneLine } from "../runtime/text.ts";
+
+/** Under the 12 s after which the apps give up on a registration. */
+const TIMEOUT_MS = 10 * SECOND;
+const MAX_REPLY_BYTES = 16 * KIB;
+
+export interface Reply {
+  status: number;
+  headers: Headers;
+  /** Undefined if the body is not JSON, or is too long to be an answer. */
+  json: unknown;
+}
+
+/** A provider's server, on a connection that is kept open. */
+export class Endpoint {
+  readonly #base: string;
+  readonly #clock: Clock;
+  readonly #clientOptions: Deno.CreateHttpClientOptions;
+  readonly #closed = new AbortController();
+  #client: Deno.HttpClient | undefined;
+
+  constructor(url: URL, clock: Clock, clientOptions: Deno.CreateHttpClientOptions) {
+    this.#base = url.href.replace(/\/+$/, "");
+    this.#clock = clock;
+    this.#clientOptions = clientOptions;
+  }
+
+  /** If no answer comes, the result says why, and the next request makes a new connection. */
+  async post(path: string, headers: Record<string, string>, body: object): Promise<Reply | { cause: string }> {
+    const late = new AbortController();
+    const cancel = this.#clock.after(TIMEOUT_MS, () => late.abort(`no answer in ${TIMEOUT_MS / SECOND} s`));
+    const signal = AbortSignal.any([late.signal, this.#closed.signal]);
+    try {
+      signal.throwIfAborted();
+      const response = await fetch(this.#base + path, {
+        client: this.#client ??= Deno.createHttpClient(this.#clientOptions),
+        method: "POST",
+        headers: { "content-type": "application/json", ...headers },
+        body: JSON.stringify(body),
+        // A redirect would carry the credential and the preview to an address that nobody chose.
+        redirect: "manual",
+        signal,
+      });
+      return { status: response.status, headers: response.headers, json: await boundedJson(response) };
+    } catch (error) {
+      // After sleep or a change of network, a connection is dead without having been closed.
+      this.reconnect();
+      return { cause: `Cannot reach ${this.#base}: ${reasonOf(error)}.` };
+    } finally {
+      cancel();
+    }
+  }
+
+  reconnect(): void {
+    this.#client?.close();
+    this.#client = undefined;
+  }
+
+  close(): void {
+    this.#closed.abort("the bridge is stopping");
+    this.reconnect();
+  }
+}
+
+async function boundedJson({ body }: Response): Promise<unknown> {
+  let bytes = Buffer.alloc(0);
+  for await (const chunk of body ?? []) {
+    bytes = Buffer.concat([bytes, chunk]);
+    if (bytes.length > MAX_REPLY_BYTES) return undefined;
+  }
+  return parseJson(bytes.toString());
+}
+
+/** Fetch's own message starts with the URL, which holds a device token. */
+function reasonOf(error: unknown): string {
+  const message = messageOf(error instanceof Error && error.cause ? error.cause : error);
+  return oneLine(message.replace(/^.*https?:\/\/\S+( \(\S+\):)?\s*(client error \(\w+\): )?/s, ""), 200);
+}

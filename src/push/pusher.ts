@@ -1,0 +1,161 @@
+import { type Clock, SECOND, within } from "../runtime/clock.ts";
+import type { Log } from "../runtime/log.ts";
+import { messageOf } from "../runtime/text.ts";
+import type { Sessions } from "../sessions/sessions.ts";
+import type { Change, Notice } from "../sessions/views.ts";
+import type { PushToken } from "../store/records.ts";
+import type { Store, Write } from "../store/store.ts";
+import { Alerts } from "./alerts.ts";
+import { alertOf } from "./apns_message.ts";
+import { Outbox, type Outcome, type Parcel } from "./outbox.ts";
+import type { Provider, Verdict } from "./provider.ts";
+import { alertToken, type Recipients } from "./recipients.ts";
+import { Widgets } from "./widgets.ts";
+
+const STOP_WAIT_MS = 2 * SECOND;
+/** With one more attempt after it, still within the time that a command waits for the bridge. */
+const TEST_WAIT_MS = 30 * SECOND;
+
+export interface PusherOptions {
+  provider: Provider;
+  preview: boolean;
+  sessions: Sessions;
+  recipients: Recipients;
+  audience: string;
+  store: Store;
+  clock: Clock;
+  log: Log;
+}
+
+export interface PushStatus {
+  provider: Provider["name"] | "none";
+  ready: boolean;
+  preview: boolean;
+  waiting: number;
+  lastSentAt: number | null;
+  /** Since the start. `deviceId` is null for a failure to enrol. */
+  lastFailure: { at: number; deviceId: string | null; message: string } | null;
+}
+
+export const NO_PUSH: PushStatus = {
+  provider: "none",
+  ready: false,
+  preview: false,
+  waiting: 0,
+  lastSentAt: null,
+  lastFailure: null,
+};
+
+/** Offline push. Nothing that it does is waited for on the way to a socket. */
+export class Pusher {
+  readonly alerts: Alerts;
+  readonly widgets: Widgets;
+  readonly #options: PusherOptions;
+  readonly #outbox: Outbox;
+  #lastSentAt: PushStatus["lastSentAt"] = null;
+  #lastFailure: PushStatus["lastFailure"] = null;
+  /** By device id: the failure that the log already has, so that retries do not fill it. */
+  readonly #logged = new Map<string | null, string>();
+  #stopped = false;
+
+  private constructor(options: PusherOptions, told: string[], fingerprint: string | undefined) {
+    const { provider, sessions, clock } = options;
+    const outbox = new Outbox({ provider, clock, onVerdict: (...attempt) => this.#record(...attempt) });
+    this.#options = options;
+    this.#outbox = outbox;
+    this.alerts = new Alerts({ ...options, outbox, told, saveTold: (value) => this.#save({ kind: "told", value }) });
+    const saveFingerprint = (value: string) => this.#save({ kind: "overview", value });
+    this.widgets = new Widgets({ ...options, outbox, fingerprint, saveFingerprint });
+    sessions.subscribe((change) => this.#accept(change));
+  }
+
+  static async load(options: PusherOptions): Promise<Pusher> {
+    return new Pusher(options, await options.store.get("told") ?? [], await options.store.get("overview"));
+  }
+
+  get ready(): boolean {
+    return this.#options.provider.ready;
+  }
+
+  status(): PushStatus {
+    const { provider: { name, ready }, preview } = this.#options;
+    const history = { lastSentAt: this.#lastSentAt, lastFailure: this.#lastFailure };
+    return { provider: name, ready, preview, waiting: this.#outbox.size, ...history };
+  }
+
+  /** A provider with a key of its own ignores the app's. */
+  async enroll(enrollKey: string): Promise<void> {
+    const cause = await this.#options.provider.enroll?.(enrollKey);
+    if (cause) this.#fail(null, cause);
+  }
+
+  /** One alert, whether or not the device is online and whatever its switches say. */
+  test(deviceId: string): Promise<Outcome> {
+    const { provider, recipients, audience: hostAudience, clock } = this.#options;
+    if (!provider.configured) return Promise.resolve({ result: "failed", cause: "No provider is set up." });
+    const id = crypto.randomUUID();
+    const alert = {
+      notificationId: `n-${id}`,
+      category: "turn.completed",
+      sessionId: "push-test",
+      title: "Test notification",
+      body: "The bridge can reach this phone.",
+      hostAudience,
+    } as const;
+    return this.#outbox.deliver({
+      key: id,
+      deviceId,
+      urgency: "test",
+      message: { kind: "alert", alert, id, expiresAt: clock.now() + TEST_WAIT_MS },
+      token: () => alertToken(recipients.get(deviceId)),
+    });
+  }
+
+  /** Gives what is on its way a moment to leave. */
+  async stop(): Promise<void> {
+    this.#stopped = true;
+    this.widgets.stop();
+    await within(this.#options.clock, STOP_WAIT_MS, this.#outbox.idle());
+    this.#outbox.stop();
+    this.#options.provider.close();
+  }
+
+  #accept(change: Change): void {
+    if (change.type === "event" || this.#stopped || !this.#options.provider.configured) return;
+    if (change.type === "settled") this.#outbox.withdraw((parcel) => !parcel.token());
+    if (change.type === "notice") this.#announce(change.notice);
+    else this.widgets.touch();
+  }
+
+  #announce(notice: Notice): void {
+    const alert = alertOf(notice, this.#options.audience, this.#options);
+    if (alert) this.alerts.announce(notice, alert);
+    else this.#fail(null, "A notice's ids are too long for a notification.");
+  }
+
+  #record({ deviceId, message: { kind } }: Parcel, verdict: Verdict, token?: PushToken): void {
+    const { recipients, clock } = this.#options;
+    if (verdict.action === "sent") {
+      this.#lastSentAt = clock.now();
+      this.#logged.delete(deviceId);
+    } else if (verdict.action !== "again") this.#fail(deviceId, verdict.cause);
+    if (verdict.action !== "forget" || !token) return;
+    // The app may have been installed again, or have registered again while the request was under way.
+    const current = recipients.get(deviceId)?.tokens?.[kind];
+    if (current?.token === token.token && current.registeredAt <= (verdict.since ?? token.registeredAt)) {
+      recipients.forgetToken(deviceId, kind);
+    }
+  }
+
+  #fail(deviceId: string | null, message: string): void {
+    this.#lastFailure = { at: this.#options.clock.now(), deviceId, message };
+    if (this.#logged.get(deviceId) === message) return;
+    this.#logged.set(deviceId, message);
+    this.#options.log.warn(`Push${deviceId ? ` to ${deviceId.slice(0, 8)}` : ""} failed. ${message}`);
+  }
+
+  #save(write: Write): void {
+    const { store, log } = this.#options;
+    store.commit(write).catch((error) => log.warn(`Cannot store what was pushed: ${messageOf(error)}`));
+  }
+}
