@@ -13,13 +13,14 @@ import { startLab } from "../rig/lab.ts";
 for (let format = 1; format <= FORMAT_VERSION; format++) {
   Deno.test(`a store of format ${format} opens whole`, async () => {
     const folder = join(import.meta.dirname, "formats", String(format));
-    const { now, status, devices, keys, sends, notice, login } = JSON.parse(
+    const { now, status, devices, keys, sends, notice, records, tokens } = JSON.parse(
       readFileSync(join(folder, "facts.json"), "utf8"),
     );
     using dir = tempDir();
     copyFileSync(join(folder, "bridge.db"), join(dir.path, "bridge.db"));
     const store = await Store.open(dir.path);
-    assert.deepEqual(await store.get("dsh").finally(() => store.close()), login);
+    for (const [kind, value] of Object.entries(records)) assert.deepEqual(await store.get(kind), value);
+    assert.deepEqual((await store.list("device").finally(() => store.close())).get(devices[0].deviceId).tokens, tokens);
     // `now` is before the store was last written, so only its records keep seq rising and the pruned send out.
     await using lab = await startLab({ dataDir: dir.path, clock: fakeClock(now) });
     assert.partialDeepStrictEqual(await lab.admin.status(), status);
