@@ -86,11 +86,11 @@ export async function testPush({ access, pusher }: PhoneServer, id: string | und
   const devices = id === undefined ? access.list().filter(({ push }) => push.alert) : [find(id, access.list())];
   if (devices.length === 0) throw new Error(`No device has registered for push. ${HOW_TO_REGISTER}`);
   const acceptedBy = pusher.status().provider === "apns" ? "Apple accepted it" : "The push relay passed it to Apple";
-  return await Promise.all(devices.map(async ({ deviceId, deviceName, push }) => {
+  return await Promise.all(devices.map(async ({ deviceId, deviceName, scopes, push }) => {
     const outcome = await pusher.test(deviceId);
     const message = outcome.result === "failed" ? outcome.cause : {
       sent: `${acceptedBy} (${push.alert}). If it does not show, check the phone's notification settings.`,
-      withdrawn: push.alert
+      withdrawn: push.alert && !scopes.includes("notifications.register")
         ? "It lacks the scope notifications.register."
         : `It has not registered. ${HOW_TO_REGISTER}`,
     }[outcome.result];

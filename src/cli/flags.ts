@@ -86,12 +86,9 @@ export function parsePublicUrl(text: string): URL {
   return url;
 }
 
-/** Credentials and previews go there, so only this computer may be reached without TLS. */
 export function parseProviderUrl(text: string, name: string): URL {
   const url = parseAddress(text.trim(), "https");
-  if (url?.protocol !== "https:" && !(url?.protocol === "http:" && isLoopback(url))) {
-    throw new UsageError(`${name} must be an https:// address`);
-  }
+  if (url?.protocol !== "https:") throw new UsageError(`${name} must be an https:// address`);
   if (url.href !== url.origin + url.pathname) throw new UsageError(`${name} takes no user name, query or fragment`);
   return url;
 }

@@ -28,7 +28,7 @@ export function statusReport({ dsh, devices, push, ...status }: Status): string 
     ["Sessions", dsh.connected ? `${dsh.sessions}, with ${dsh.pending} waiting for an answer` : "unknown"],
     ["Devices", `${devices.paired} paired, ${devices.online} online`],
     ["Push", pushState(push)],
-    ["Push failure", push.lastFailure ? `${time(push.lastFailure.at)}: ${push.lastFailure.message}` : ""],
+    ["Push failure", pushFailure(push.lastFailure)],
     ["Data", status.dataDir],
   ]);
 }
@@ -47,6 +47,11 @@ function pushState({ provider, ready, preview, waiting, lastSentAt }: Status["pu
     lastSentAt !== null && `last sent ${time(lastSentAt)}`,
     waiting > 0 && `${waiting} waiting`,
   ].filter(Boolean).join(", ");
+}
+
+function pushFailure(failure: Status["push"]["lastFailure"]): string {
+  if (!failure) return "";
+  return `${time(failure.at)}${failure.deviceId ? `, to ${failure.deviceId.slice(0, 8)}` : ""}: ${failure.message}`;
 }
 
 function table(rows: [label: string, value: string][]): string {

@@ -92,7 +92,9 @@ export class BoundedSocket {
       const answered = await within(this.#clock, PONG_WAIT_MS, answer);
       if (answered !== undefined) return answered;
       this.#silent = this.#received === received;
-      if (this.#silent || waits === MAX_PONG_WAITS) this.#probes.get(ping)?.(!this.#silent);
+      // All at once and in order, or a later probe would fail before an earlier one.
+      if (this.#silent) this.#failProbes();
+      else if (waits === MAX_PONG_WAITS) this.#probes.get(ping)?.(true);
     }
   }
 
@@ -125,6 +127,10 @@ export class BoundedSocket {
     this.#ws.terminate();
   }
 
+  #failProbes(): void {
+    for (const settle of this.#probes.values()) settle(false);
+  }
+
   #onBytes(count: number): void {
     this.#received += count;
     this.#silent = false;
@@ -155,6 +161,6 @@ export class BoundedSocket {
     this.#cancelCatchUp?.();
     this.#cancelLinger = this.#clock.after(LINGER_MS[this.#trusted ? "trusted" : "stranger"], () => this.terminate());
     this.#closing.abort();
-    for (const settle of this.#probes.values()) settle(false);
+    this.#failProbes();
   }
 }

@@ -28,7 +28,10 @@ interface Introduction {
   appVersion: string;
 }
 
-export type AccessChange = { cause: "paused" } | { cause: "revoked" | "accessChanged"; deviceId: string };
+export type AccessChange = { cause: "paused" } | { cause: "resumed" } | {
+  cause: "revoked" | "accessChanged";
+  deviceId: string;
+};
 
 export function knownScopes(scopes: readonly string[]): Scope[] {
   return SCOPES.filter((scope) => scopes.includes(scope));
@@ -39,7 +42,6 @@ export function knownScopes(scopes: readonly string[]): Scope[] {
  * that a failing disk cannot keep a lost phone connected. What could not be written goes with the next write.
  */
 export class Access {
-  /** Called when sockets that are open must close. */
   onChange: (change: AccessChange) => void = () => {};
   readonly #store: Store;
   readonly #clock: Clock;
@@ -67,7 +69,7 @@ export class Access {
 
   async setPaused(paused: boolean): Promise<void> {
     this.#paused = paused;
-    if (paused) this.onChange({ cause: "paused" });
+    this.onChange(paused ? { cause: "paused" } : { cause: "resumed" });
     await this.save();
   }
 

@@ -149,6 +149,7 @@ export class PhoneServer implements Routes {
   }
 
   #enforce(change: AccessChange): void {
+    if (change.cause === "resumed") return this.pusher?.catchUp();
     if (change.cause === "paused") return this.#channels.forEach((channel) => channel.close("paused"));
     for (const { channel } of this.presence.of(change.deviceId)) channel.close(change.cause);
     if (change.cause === "revoked") this.#services.hub.forget(change.deviceId);

@@ -76,7 +76,7 @@ export class Apns implements Provider {
     const { reason, timestamp } = Refusal.parse(reply.json);
     if (reason === "ExpiredProviderToken" && this.#replace(jwt)) return { action: "again" };
     if (NEEDS_NEW_CONNECTION.includes(reason ?? "")) endpoint.reconnect();
-    const verdict = verdictOf({ status: reply.status, reason });
+    const verdict = verdictOf(reply.status, reason);
     return verdict.action === "forget" ? { ...verdict, since: timestamp } : verdict;
   }
 

@@ -9,6 +9,8 @@ export const Reason = z.string().regex(/^[A-Za-z]{1,40}$/).optional().catch(unde
 interface Rule {
   reasons: string[];
   meaning: string;
+  /** Only whoever holds the key can mend it. */
+  isSetup?: true;
   then: { action: "drop" | "forget" } | Omit<Extract<Verdict, { action: "retry" }>, "cause">;
 }
 
@@ -32,25 +34,46 @@ const OUTAGE: Rule = {
 const BAD_KEY: Rule = {
   reasons: ["InvalidProviderToken", "MissingProviderToken", "BadCertificate", "Forbidden"],
   meaning: "The key is revoked, or does not go with the key id and team id.",
+  isSetup: true,
   then: DROP,
 };
-const BAD_REQUEST: Rule = { reasons: [], meaning: "The request cannot be sent as it is.", then: DROP };
+const BAD_REQUEST: Rule = {
+  reasons: [
+    "BadCollapseId",
+    "BadExpirationDate",
+    "BadMessageId",
+    "BadPriority",
+    "DuplicateHeaders",
+    "InvalidPushType",
+    "MissingDeviceToken",
+    "MissingTopic",
+    "PayloadEmpty",
+    "BadPath",
+    "MethodNotAllowed",
+    "PayloadTooLarge",
+  ],
+  meaning: "The request cannot be sent as it is.",
+  then: DROP,
+};
 
-const RULES: Rule[] = [DEAD_TOKEN, TOO_MANY, OUTAGE, BAD_KEY, {
+const RULES: Rule[] = [DEAD_TOKEN, TOO_MANY, OUTAGE, BAD_KEY, BAD_REQUEST, {
   reasons: ["BadDeviceToken"],
   meaning: "The device's token is not valid in the environment that the app named.",
   then: DROP,
 }, {
   reasons: ["DeviceTokenNotForTopic", "TopicDisallowed", "BadTopic"],
   meaning: "The topic is not the app's bundle id, or the key is from another team than the app.",
+  isSetup: true,
   then: DROP,
 }, {
   reasons: ["BadEnvironmentKeyIdInToken", "BadCertificateEnvironment"],
   meaning: "The key is not allowed in this device's environment.",
+  isSetup: true,
   then: DROP,
 }, {
   reasons: ["ExpiredProviderToken"],
-  meaning: "A freshly signed login counts as expired, so the sender's clock is wrong.",
+  meaning: "A freshly signed login counts as expired, so this computer's clock is wrong.",
+  isSetup: true,
   then: DROP,
 }, {
   reasons: ["IdleTimeout", "UnrelatedKeyIdInToken"],
@@ -62,14 +85,22 @@ const RULES: Rule[] = [DEAD_TOKEN, TOO_MANY, OUTAGE, BAD_KEY, {
   then: { action: "retry", afterMs: MINUTE },
 }];
 
-export function isKnownReason(reason: string | undefined): reason is string {
-  return RULES.some(({ reasons }) => reasons.includes(reason ?? ""));
+export function verdictOf(status: number, reason: string | undefined): Verdict {
+  const { meaning, then } = ruleOf(reason) ?? ruleOfStatus(status);
+  return { ...then, cause: `Apple answered ${status}${reason ? ` ${reason}` : ""}. ${meaning}` };
 }
 
-/** The relay passes on a reason without its status. */
-export function verdictOf({ status, reason }: { status?: number; reason: string | undefined }): Verdict {
-  const { meaning, then } = RULES.find(({ reasons }) => reasons.includes(reason ?? "")) ?? ruleOfStatus(status ?? 0);
-  return { ...then, cause: `Apple answered ${[status, reason].filter(Boolean).join(" ")}. ${meaning}` };
+/** For a reason that the push relay passes on. Undefined if it is not one of Apple's. */
+export function relayedVerdictOf(reason: string | undefined): Verdict | undefined {
+  const rule = ruleOf(reason);
+  const meaning = rule?.isSetup
+    ? "The relay's key does not work for this app. Its publisher can mend that."
+    : rule?.meaning;
+  return rule && { ...rule.then, cause: `Apple answered the push relay with ${reason}. ${meaning}` };
+}
+
+function ruleOf(reason = ""): Rule | undefined {
+  return RULES.find(({ reasons }) => reasons.includes(reason));
 }
 
 function ruleOfStatus(status: number): Rule {

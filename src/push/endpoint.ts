@@ -29,7 +29,11 @@ export class Endpoint {
   }
 
   /** If no answer comes, the result says why, and the next request makes a new connection. */
-  async post(path: string, headers: Record<string, string>, body: object): Promise<Reply | { cause: string }> {
+  async post(
+    path: string,
+    headers: Record<string, string>,
+    body: object,
+  ): Promise<Reply | { cause: string; maybeSent: boolean }> {
     const late = new AbortController();
     const cancel = this.#clock.after(TIMEOUT_MS, () => late.abort(`no answer in ${TIMEOUT_MS / SECOND} s`));
     const signal = AbortSignal.any([late.signal, this.#closed.signal]);
@@ -48,7 +52,8 @@ export class Endpoint {
     } catch (error) {
       // After sleep or a change of network, a connection is dead without having been closed.
       this.reconnect();
-      return { cause: `Cannot reach ${this.#base}: ${reasonOf(error)}.` };
+      const message = messageOf(error instanceof Error && error.cause ? error.cause : error);
+      return { cause: `Cannot reach ${this.#base}: ${reasonIn(message)}.`, maybeSent: !message.includes("(Connect)") };
     } finally {
       cancel();
     }
@@ -75,7 +80,6 @@ async function boundedJson({ body }: Response): Promise<unknown> {
 }
 
 /** Fetch's own message starts with the URL, which holds a device token. */
-function reasonOf(error: unknown): string {
-  const message = messageOf(error instanceof Error && error.cause ? error.cause : error);
+function reasonIn(message: string): string {
   return oneLine(message.replace(/^.*https?:\/\/\S+( \(\S+\):)?\s*(client error \(\w+\): )?/s, ""), 200);
 }

@@ -5,6 +5,8 @@ import type { Provider, PushMessage, Verdict } from "./provider.ts";
 const MAX_PARCELS = 512;
 /** From a first wait of a second, these span about half an hour. */
 const MAX_ATTEMPTS = 12;
+/** An attempt that may have rung the phone counts as this many, so that a slow provider rings it four times at most. */
+const UNANSWERED_WEIGHT = 3;
 const MAX_WAIT_MS = 30 * MINUTE;
 /** Most urgent first. A full outbox drops from the other end. */
 const URGENCY = ["test", "ask", "news", "widget"] as const;
@@ -58,10 +60,6 @@ export class Outbox {
     return this.#entries.size;
   }
 
-  has(key: string): boolean {
-    return this.#entries.has(key);
-  }
-
   deliver(parcel: Parcel): Promise<Outcome> {
     if (this.#stopped) return Promise.resolve({ result: "withdrawn" });
     const { promise, resolve } = Promise.withResolvers<Outcome>();
@@ -76,8 +74,9 @@ export class Outbox {
     return promise;
   }
 
-  withdraw(test: (parcel: Parcel) => boolean): void {
-    for (const entry of this.#entries.values()) if (test(entry.parcel)) this.#finish(entry, { result: "withdrawn" });
+  /** Withdraws what is no longer needed, without waiting for its turn. */
+  sweep(): void {
+    for (const entry of this.#entries.values()) if (!entry.parcel.token()) this.#finish(entry, { result: "withdrawn" });
   }
 
   /** Resolves when nothing is being sent, and whatever is left is waiting for a retry. */
@@ -87,7 +86,7 @@ export class Outbox {
 
   stop(): void {
     this.#stopped = true;
-    this.withdraw(() => true);
+    for (const entry of this.#entries.values()) this.#finish(entry, { result: "withdrawn" });
     for (const cancel of this.#holds.values()) cancel();
   }
 
@@ -108,7 +107,6 @@ export class Outbox {
 
   async #attempt(entry: Entry, token: PushToken): Promise<void> {
     const { provider, onVerdict } = this.#options;
-    entry.attempts++;
     const verdict = await provider.send(token, entry.parcel.message);
     this.#sending.delete(token.environment);
     if (this.#stopped) return;
@@ -119,7 +117,10 @@ export class Outbox {
 
   #obey(entry: Entry, verdict: Verdict): void {
     const { parcel } = entry;
-    const waitMs = verdict.action === "retry" ? Math.min(MAX_WAIT_MS, verdict.afterMs * 2 ** entry.failures++) : 0;
+    const weight = verdict.action === "retry" && verdict.maybeSent ? UNANSWERED_WEIGHT : 1;
+    const waitMs = verdict.action === "retry" ? Math.min(MAX_WAIT_MS, verdict.afterMs * 2 ** entry.failures) : 0;
+    entry.attempts += weight;
+    if (verdict.action === "retry") entry.failures += weight;
     if (verdict.action === "retry" && verdict.holds) this.#hold(verdict.holds === "all" ? "" : parcel.deviceId, waitMs);
     if (this.#entries.get(parcel.key) !== entry) return;
     if (verdict.action === "sent") return this.#finish(entry, { result: "sent" });

@@ -14,7 +14,7 @@ export type Verdict =
   /** The provider has mended something itself, such as its login. */
   | { action: "again" }
   /** `afterMs` doubles with each failure. With `holds`, other pushes wait as well. */
-  | { action: "retry"; cause: string; afterMs: number; holds?: "device" | "all" }
+  | { action: "retry"; cause: string; afterMs: number; holds?: "device" | "all"; maybeSent?: boolean }
   | { action: "drop"; cause: string }
   /** The token is dead, and has been `since` then if the provider says. */
   | { action: "forget"; cause: string; since?: number | undefined };

@@ -5,7 +5,7 @@ import type { Log } from "../runtime/log.ts";
 import { messageOf } from "../runtime/text.ts";
 import type { PushToken, Stored } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
-import { isKnownReason, Reason, verdictOf } from "./apns_reasons.ts";
+import { Reason, relayedVerdictOf } from "./apns_reasons.ts";
 import { Endpoint, type Reply } from "./endpoint.ts";
 import type { Provider, PushMessage, Verdict } from "./provider.ts";
 
@@ -165,10 +165,8 @@ function verdictOfPush({ status, headers, json }: Reply): Verdict {
   if (!pushed) return { action: "drop", cause: `${answered} It did not take the notification.` };
   const { outcome, reason } = pushed;
   if (outcome === "sent") return { action: "sent" };
-  if (isKnownReason(reason)) return verdictOf({ reason });
   const cause = `The push relay could not deliver the notification${reason ? ` (${reason})` : ""}.`;
   // Without a reason of Apple's, the likely cause is the relay's own link to Apple.
-  return reason || outcome === "invalid-token"
-    ? { action: "drop", cause }
-    : { action: "retry", cause, afterMs: MINUTE };
+  return relayedVerdictOf(reason) ??
+    (outcome === "invalid-token" ? { action: "drop", cause } : { action: "retry", cause, afterMs: MINUTE });
 }

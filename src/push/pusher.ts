@@ -1,6 +1,7 @@
 import { type Clock, SECOND, within } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
 import { messageOf } from "../runtime/text.ts";
+import { askNotice } from "../sessions/notices.ts";
 import type { Sessions } from "../sessions/sessions.ts";
 import type { Change, Notice } from "../sessions/views.ts";
 import type { PushToken } from "../store/records.ts";
@@ -92,7 +93,7 @@ export class Pusher {
   /** One alert, whether or not the device is online and whatever its switches say. */
   test(deviceId: string): Promise<Outcome> {
     const { provider, recipients, audience: hostAudience, clock } = this.#options;
-    if (!provider.configured) return Promise.resolve({ result: "failed", cause: "No provider is set up." });
+    if (!provider.configured) return Promise.resolve({ result: "withdrawn" });
     const id = crypto.randomUUID();
     const alert = {
       notificationId: `n-${id}`,
@@ -111,6 +112,13 @@ export class Pusher {
     });
   }
 
+  /** After a pause: DSH may be waiting for an answer that no phone has been asked for. */
+  catchUp(): void {
+    const { sessions, clock } = this.#options;
+    for (const card of sessions.asks.cards()) this.#accept({ type: "notice", notice: askNotice(card, clock.now()) });
+    this.widgets.touch();
+  }
+
   /** Gives what is on its way a moment to leave. */
   async stop(): Promise<void> {
     this.#stopped = true;
@@ -122,7 +130,7 @@ export class Pusher {
 
   #accept(change: Change): void {
     if (change.type === "event" || this.#stopped || !this.#options.provider.configured) return;
-    if (change.type === "settled") this.#outbox.withdraw((parcel) => !parcel.token());
+    if (change.type === "settled") this.#outbox.sweep();
     if (change.type === "notice") this.#announce(change.notice);
     else this.widgets.touch();
   }

@@ -21,7 +21,7 @@ export interface WidgetsOptions {
 export class Widgets {
   readonly #options: WidgetsOptions;
   /** The devices with a push under way or just behind them. `owed` if the overview has changed since it left. */
-  readonly #busy = new Map<string, { owed: boolean; cancel?: Cancel }>();
+  readonly #busy = new Map<string, { owed: boolean; cancelSpacing?: Cancel }>();
   #fingerprint: string | undefined;
   #cancelGather: Cancel | undefined;
 
@@ -41,12 +41,12 @@ export class Widgets {
 
   /** Call it before a token is stored. Nothing is compared while there is no widget, and a new one is up to date. */
   registering(): void {
-    if (this.#deviceIds().length === 0) this.#hasChanged();
+    if (this.#deviceIds().length === 0 && this.#hasChanged()) this.#save();
   }
 
   stop(): void {
     this.#cancelGather?.();
-    for (const { cancel } of this.#busy.values()) cancel?.();
+    for (const { cancelSpacing } of this.#busy.values()) cancelSpacing?.();
     this.#busy.clear();
   }
 
@@ -63,8 +63,14 @@ export class Widgets {
     const summaries = catalog.list().map((summary) => JSON.stringify({ ...summary, stats: null }));
     const fingerprint = sha256([...summaries, ...asks.cards().map(({ requestId }) => requestId)].sort().join("\n"));
     if (fingerprint === this.#fingerprint) return false;
-    this.#options.saveFingerprint(this.#fingerprint = fingerprint);
+    this.#fingerprint = fingerprint;
     return true;
+  }
+
+  /** Only once every widget has been told, so that a restart cannot swallow the last push. */
+  #save(): void {
+    const allTold = this.#busy.values().every(({ owed, cancelSpacing }) => !owed && cancelSpacing);
+    if (allTold && this.#fingerprint) this.#options.saveFingerprint(this.#fingerprint);
   }
 
   async #refresh(deviceId: string): Promise<void> {
@@ -80,9 +86,10 @@ export class Widgets {
       token: () => widgetToken(recipients.get(deviceId), clock.now()),
     });
     if (!this.#busy.has(deviceId)) return;
-    state.cancel = clock.after(SPACING_MS, () => {
+    state.cancelSpacing = clock.after(SPACING_MS, () => {
       this.#busy.delete(deviceId);
       if (state.owed) this.#refresh(deviceId);
     });
+    this.#save();
   }
 }

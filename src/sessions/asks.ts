@@ -58,6 +58,10 @@ export class Asks {
     }
   }
 
+  cardOf(requestId: string): Card | undefined {
+    return this.#open.get(requestId)?.card;
+  }
+
   cards(): Card[] {
     return [...this.#open.values()].flatMap(({ card }) => card ?? []);
   }

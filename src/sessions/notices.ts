@@ -46,8 +46,12 @@ export function isAsk({ category }: Pick<Notice, "category">): boolean {
 }
 
 /** The iOS app reads the request id out of an approval's, to answer from the notification. */
-export function noticeIdOf(card: Card): string {
+function noticeIdOf(card: Card): string {
   return "questions" in card ? card.requestId : `apr-${card.requestId}`;
+}
+
+export function requestIdIn({ category, notificationId }: Pick<Notice, "category" | "notificationId">): string {
+  return category === "approval.required" ? notificationId.replace(/^apr-/, "") : notificationId;
 }
 
 function freshId(): string {

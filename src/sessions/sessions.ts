@@ -4,7 +4,7 @@ import { type Cancel, type Clock, SECOND } from "../runtime/clock.ts";
 import { Asks } from "./asks.ts";
 import { Catalog } from "./catalog.ts";
 import { type Ending, endingIn, type OpenTurns } from "./endings.ts";
-import { askNotice, completionNotice, errorNotice, isAsk, noticeIdOf } from "./notices.ts";
+import { askNotice, completionNotice, errorNotice, isAsk, requestIdIn } from "./notices.ts";
 import { Prompts } from "./prompts.ts";
 import { stepOf } from "./steps.ts";
 import { Turn } from "./turn.ts";
@@ -118,11 +118,9 @@ export class Sessions {
   }
 
   /** Whether a notice that a phone missed is still worth showing. */
-  stillHolds(
-    { category, notificationId, sessionId }: Pick<Notice, "category" | "notificationId" | "sessionId">,
-  ): boolean {
-    if (isAsk({ category })) return this.asks.cards().some((card) => noticeIdOf(card) === notificationId);
-    return !this.#host || this.catalog.isListed(sessionId);
+  stillHolds(notice: Pick<Notice, "category" | "notificationId" | "sessionId">): boolean {
+    if (isAsk(notice)) return this.asks.cardOf(requestIdIn(notice)) !== undefined;
+    return !this.#host || this.catalog.isListed(notice.sessionId);
   }
 
   #accept(signal: HostSignal): void {

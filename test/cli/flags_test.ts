@@ -29,13 +29,10 @@ Deno.test("a host may have brackets, and a directory a tilde, but may not be a f
   assert.throws(() => parseDirectory(import.meta.filename), /not a directory/);
 });
 
-Deno.test("a push provider's address needs TLS, unless it is this computer's", () => {
+Deno.test("a push provider's address needs TLS", () => {
   const parse = (text) => parseProviderUrl(text, "--the-flag").href;
-  assert.deepEqual([" relay.example/push ", "http://localhost:1"].map(parse), [
-    "https://relay.example/push",
-    "http://localhost:1/",
-  ]);
-  for (const text of ["", "http://relay.example", "http://127.0.0.1.example", "https://me:pw@relay.example"]) {
+  assert.equal(parse(" relay.example/push "), "https://relay.example/push");
+  for (const text of ["", "http://127.0.0.1:1", "https://me:pw@relay.example"]) {
     assert.throws(() => parse(text), /--the-flag/);
   }
 });

@@ -156,10 +156,55 @@ Deno.test("a socket that closes before its pong, or a bridge that stops, has the
 Deno.test("a phone that is back on another socket is not pushed for its dead one", async () => {
   await using lab = await startPushLab();
   const phone = await lab.onlinePhone(LOCKED);
-  lab.finish("s1");
+  lab.dsh.askApproval("s1", "a1");
   await once(phone.socket.ws, "ping");
-  await (await phone.connect({ resumeCursor: phone.socket.welcome.cursor })).next("s2c.notify");
+  const back = await phone.connect({ resumeCursor: phone.socket.welcome.cursor });
+  await back.next("s2c.notify");
+  // The first brings the ping, and the second follows its pong.
+  await back.sync().then(() => back.sync());
   assert.equal(await lab.callsAfter(4000), 0);
+  await lab.restart();
+  assert.equal(await lab.callsAfter(4000), 0, "nor after a restart");
+});
+
+Deno.test("a phone that logs in and then dies is still pushed, after a wait for a pong or for a retry", async () => {
+  await using lab = await startPushLab();
+  const phone = await lab.onlinePhone(LOCKED);
+  const flap = async () =>
+    (await phone.connect({ resumeCursor: phone.socket.welcome.cursor }, LOCKED.socketOptions)).sync();
+  lab.apple.script.push(refusal(503, "ServiceUnavailable"));
+  lab.dsh.askApproval("s1", "a1");
+  await lab.callsAfter(3000);
+  await flap();
+  await lab.callsAfter(1000);
+  assert.equal(await lab.callsAfter(8000), 1);
+  await lab.callsAfter(15 * 60_000 - 1000);
+  await flap();
+  await lab.callsAfter(1000);
+  assert.equal(await lab.callsAfter(8000), 2);
+});
+
+Deno.test("news never overtakes newer news to a phone that was just locked", async () => {
+  await using lab = await startPushLab();
+  await lab.onlinePhone(LOCKED);
+  for (const [sessionId, text, ms] of [["s2", "other", 3000], ["s1", "older", 2000], ["s1", "newer", 10_000]]) {
+    lab.finish(sessionId, text);
+    await lab.callsAfter(ms);
+  }
+  assert.deepEqual(lab.apple.calls.map(({ body }) => body.aps.alert.body), ["other", "older", "newer"]);
+});
+
+Deno.test("an ask that came up during a pause is pushed when that ends, once", async () => {
+  await using lab = await startPushLab();
+  await lab.offlinePhone();
+  lab.dsh.askApproval("s1", "before");
+  await lab.callsAfter();
+  await lab.admin.setPaused(true);
+  lab.dsh.askApproval("s1", "during");
+  assert.equal(await lab.callsAfter(), 1);
+  await lab.admin.setPaused(false);
+  await lab.callsAfter();
+  assert.deepEqual(lab.apple.calls.map(({ body }) => body.notificationId), ["apr-before", "apr-during"]);
 });
 
 const REASONS_NOT_TO_SEND = {
@@ -168,7 +213,10 @@ const REASONS_NOT_TO_SEND = {
   "the device lost its scope": (lab, { id }) => lab.admin.setScopes({ id, scopes: ["notifications.register"] }),
   "connections were paused": (lab) => lab.admin.setPaused(true),
   "the phone came and went": async (lab, phone) => {
-    await (await phone.connect()).drop();
+    const socket = await phone.connect({ resumeCursor: phone.socket.cursor });
+    await socket.next("s2c.notify");
+    await eventually(async () => (await lab.pushStatus()).waiting === 0);
+    await socket.drop();
     await lab.offline(phone);
   },
 };

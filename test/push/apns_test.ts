@@ -194,7 +194,10 @@ Deno.test("newer news takes the place of older news that waits, and does not wai
   assert.equal(lab.apple.calls[1].body.aps.alert.body, "Newer");
 });
 
-Deno.test("retries end: after twelve attempts, or after an hour", async () => {
+Deno.test("retries end: after twelve attempts, four that may have rung, or an hour", async () => {
+  await using broken = await afterReplies(...Array(20).fill((response) => response.stream.session.destroy()));
+  for (let minutes = 0; minutes < 30; minutes++) await broken.callsAfter(MINUTE);
+  assert.equal(broken.apple.calls.length, 4);
   for (const [reply, attempts] of [[refusal(400, "IdleTimeout"), 12], [refusal(503, "ServiceUnavailable"), 3]]) {
     await using lab = await afterReplies(...Array(20).fill(reply));
     for (let minutes = 0; minutes < 90; minutes++) await lab.callsAfter(MINUTE);
@@ -211,7 +214,7 @@ Deno.test("a connection that gives no answer in 10 s, or breaks, is replaced", a
   lab.clock.tick(10_000);
   assert.equal(await eventually(() => failure(lab)), `Cannot reach ${lab.apple.url}: no answer in 10 s.`);
   assert.equal(await lab.callsAfter(1000), 3);
-  assert.equal(await lab.callsAfter(2000), 4);
+  assert.equal(await lab.callsAfter(8000), 4);
   assert.deepEqual(lab.apple.calls.map(({ connection }) => connection), [0, 0, 1, 2]);
   assert(!lab.logged.join().includes(lab.phone.token));
 });
@@ -222,9 +225,14 @@ Deno.test("a provider that is down or has an unknown certificate is named, witho
   await lab.restart();
   const [untrusted] = await lab.admin.testPush();
   assert.match(untrusted.message, /^Cannot reach https:\/\/127\.0\.0\.1:\d+: invalid peer certificate/);
-  lab.address.url = new URL("https://127.0.0.1:1");
+  const closed = Deno.listen({ hostname: "127.0.0.1", port: 0 });
+  closed.close();
+  lab.address.url = new URL(`https://127.0.0.1:${closed.addr.port}`);
   await lab.restart();
   const [down] = await lab.admin.testPush();
-  assert.match(down.message, /^Cannot reach https:\/\/127\.0\.0\.1:1: \w/);
+  assert.match(down.message, /^Cannot reach https:\/\/127\.0\.0\.1:\d+: .*refused/);
+  lab.finish("s1");
+  for (let minutes = 0; minutes < 10; minutes++) await lab.callsAfter(MINUTE);
+  assert.equal((await lab.pushStatus()).waiting, 1, "a request that never left is tried more than four times");
   assert(!(untrusted.message + down.message).includes(lab.phone.token));
 });

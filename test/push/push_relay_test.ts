@@ -153,6 +153,8 @@ const ANSWERS = [
   ["invalid-token with no reason", answer("invalid-token"), {}],
   ["Apple's outage", answer("failed", "ServiceUnavailable"), { retryMs: 15 * MINUTE }],
   ["a failure in free text", answer("failed", "\x1b[2J socket hang up"), { retryMs: MINUTE }],
+  ["a failure in one word", answer("failed", "ECONNRESET"), { retryMs: MINUTE }],
+  ["PayloadTooLarge", answer("failed", "PayloadTooLarge"), {}],
   ["a 502", { status: 502, body: "<html>" }, { retryMs: 5000 }],
   ["a 400", { status: 400 }, {}],
   ["a page instead of an answer", { status: 200, body: "<html>" }, {}],

@@ -83,6 +83,18 @@ Deno.test("an ask that comes and goes between two pushes is followed by one, sin
   assert.deepEqual([await lab.callsAfter(28_999), await lab.callsAfter(1), await lab.callsAfter(MINUTE)], [1, 2, 2]);
 });
 
+Deno.test("a restart does not swallow the push after the last change", async () => {
+  await using lab = await withWidget();
+  lab.dsh.askApproval("s1", "a1");
+  await lab.callsAfter(1000);
+  lab.dsh.settle("a1");
+  assert.equal(await lab.callsAfter(1000), 1);
+  await lab.restart();
+  assert.equal(await lab.callsAfter(1000), 2);
+  await lab.restart();
+  assert.equal(await lab.callsAfter(MINUTE), 2);
+});
+
 Deno.test("a retry counts towards the 30 s too", async () => {
   await using lab = await withWidget();
   lab.apple.script.push(refusal(429, "TooManyRequests"));

@@ -23,7 +23,7 @@ const PROGRAM = BUNDLE ? ["--unstable-kv", "--no-config", "--no-npm", "--no-remo
 export function startDeno(args, { env, cwd } = {}) {
   const inherited = Object.entries(Deno.env.toObject()).filter(([name]) => !/^(BRIDGE|DEEPSEEK)_/.test(name));
   const own = { ...Object.fromEntries(inherited), BRIDGE_APNS_URL: NO_PROVIDER, BRIDGE_PUSH_RELAY_URL: NO_PROVIDER };
-  return start(Deno.execPath(), args, { cwd, clearEnv: true, env: { ...own, ...env } });
+  return start(Deno.execPath(), args, { cwd, clearEnv: true, env: { ...own, DENO_NO_UPDATE_CHECK: "1", ...env } });
 }
 
 export function startCommand(args, options) {

@@ -16,7 +16,8 @@ export async function startStandIn({ http2 }, answer) {
   const script = [];
   const server = (http2 ? createSecureServer : createServer)({ key, cert }, async (request, response) => {
     const connection = connections.indexOf(http2 ? request.stream.session : request.socket);
-    const bytes = await buffer(request);
+    const bytes = await buffer(request).catch(() => {});
+    if (!bytes) return;
     const call = { method: request.method, path: request.url, headers: request.headers, bytes, connection };
     const usual = answer(call);
     const scripted = usual.status === 200 ? script.shift() : undefined;
