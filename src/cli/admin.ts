@@ -8,6 +8,7 @@ import type { CodeState, Invitation } from "../phone/pairing.ts";
 import type { PhoneServer } from "../phone/server.ts";
 import type { Scope } from "../phone/wire.ts";
 import type { PushStatus } from "../push/pusher.ts";
+import type { ConnectorStatus } from "../relay/connector/connector.ts";
 import { systemClock } from "../runtime/clock.ts";
 import { ownDataDir } from "../store/data_dir.ts";
 import { Store, storePath } from "../store/store.ts";
@@ -34,6 +35,8 @@ export interface Status {
   dsh: SourceStatus & LinkStatus & { sessions: number | null; pending: number | null };
   devices: { paired: number; online: number };
   push: PushStatus;
+  /** Null without --relay-url. */
+  relay: ConnectorStatus | null;
 }
 
 export interface PushTest {

@@ -8,6 +8,7 @@ import { loadTlsIdentity, servedFingerprint } from "../net/tls_identity.ts";
 import { PhoneServer } from "../phone/server.ts";
 import type { Provider } from "../push/provider.ts";
 import { NO_PUSH } from "../push/pusher.ts";
+import { Connector, type ConnectorSettings } from "../relay/connector/connector.ts";
 import { type Clock, SECOND, within } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
 import { VERSION } from "../runtime/version.ts";
@@ -32,6 +33,7 @@ export interface BridgeOptions {
   source(store: Store): Promise<HostSource>;
   /** Without it, push is off. */
   push?: { provider(store: Store): Promise<Provider>; preview: boolean } | undefined;
+  relay?: ConnectorSettings | undefined;
   clock: Clock;
   log: Log;
 }
@@ -62,6 +64,10 @@ export async function startBridge(options: BridgeOptions): Promise<Bridge> {
   const push = options.push && { ...options.push, provider: await options.push.provider(store) };
   const phones = await PhoneServer.load({ store, sessions, publicUrl, push, clock, log });
   parts.defer(() => phones.stop());
+  const connector = parts.adopt(
+    options.relay && new Connector(options.relay, { sessions, clock, log }),
+    (it) => it?.stop(),
+  );
   await within(clock, FIRST_LINK_WAIT_MS, link.connect());
 
   const close = (server: { close(): void }) => server.close();
@@ -71,6 +77,11 @@ export async function startBridge(options: BridgeOptions): Promise<Bridge> {
 
   const admin: Admin = {
     ...accessAdmin(phones.access, (deviceId) => phones.presence.isOnline(deviceId)),
+    async setPaused(paused) {
+      if (paused) connector?.stop();
+      else connector?.start();
+      await phones.access.setPaused(paused);
+    },
     async invite(scopes) {
       if (phones.access.paused) throw new Error("Connections are paused. Run `bridge resume` first.");
       const served = publicUrl ? await servedFingerprint(publicUrl) : fingerprint;
@@ -111,10 +122,13 @@ export async function startBridge(options: BridgeOptions): Promise<Bridge> {
         dsh: { ...source.status(), ...link.status, ...counts },
         devices: { paired: devices.length, online: devices.filter(({ online }) => online).length },
         push: phones.pusher?.status() ?? NO_PUSH,
+        relay: connector?.status() ?? null,
       };
     },
   };
   parts.adopt(await serveAdmin(dataDir, admin), close);
+  // Last, so that a start that fails does not take the id from a bridge that is running.
+  if (!phones.access.paused) connector?.start();
   const running = parts.move();
   return { admin, [Symbol.asyncDispose]: () => running.disposeAsync() };
 }

@@ -3,6 +3,7 @@ import envPaths from "env-paths";
 import { existsSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { resolve } from "node:path";
+import type { z } from "zod";
 import { addressOf, type DshAddress } from "../host/login.ts";
 import { type Scope, SCOPES } from "../phone/wire.ts";
 
@@ -46,6 +47,15 @@ export function parseHost(text: string): string {
   return text.trim().replace(/^\[(.*)\]$/, "$1");
 }
 
+/** Makes a flag's parser from a schema. */
+export function parseWith<T>(schema: z.ZodType<T>): (text: string) => T {
+  return (text) => {
+    const { data, error } = schema.safeParse(text);
+    if (error) throw new InvalidArgumentError(`${error.issues[0]?.message}.`);
+    return data;
+  };
+}
+
 export function parsePort(text: string): number {
   if (!/^\s*\d{1,5}\s*$/.test(text) || Number(text) > 65535) {
     throw new InvalidArgumentError("A port is a number from 0 to 65535.");
@@ -60,6 +70,13 @@ export function parseScopes(text: string, before: Scope[] = []): Scope[] {
     throw new InvalidArgumentError(`The scopes are ${SCOPES.join(", ")}.`);
   }
   return SCOPES.filter((scope) => names.includes(scope) || before.includes(scope));
+}
+
+/** For a flag that can be repeated. A variable can hold several, with commas between. */
+export function parseList(text: string, before: string[] = []): string[] {
+  const items = text.split(",").map((item) => item.trim()).filter(Boolean);
+  if (items.length === 0) throw new InvalidArgumentError("It is empty.");
+  return [...before, ...items];
 }
 
 export function scopesArgument(): Argument {
@@ -97,7 +114,7 @@ export function isLoopback({ hostname }: URL): boolean {
   return /^(127(\.\d+){3}|localhost|\[::1\])$/.test(hostname);
 }
 
-function parseAddress(text: string, scheme: string): URL | null {
+export function parseAddress(text: string, scheme: string): URL | null {
   if (/^\d*$/.test(text)) return null; // a bare port would parse as an IPv4 address
   return URL.parse(text.includes("://") ? text : `${scheme}://${text}`);
 }

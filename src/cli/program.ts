@@ -10,6 +10,7 @@ import {
   flag,
   parseDshUrl,
   parseHost,
+  parseList,
   parsePort,
   parseScopes,
   scopesArgument,
@@ -17,6 +18,7 @@ import {
 } from "./flags.ts";
 import { open } from "./open.ts";
 import { pair } from "./pair.ts";
+import { addRelayCommands } from "./relay/commands.ts";
 import { deviceReport, pushTestReport, statusReport } from "./reports.ts";
 
 const EXIT = { ok: 0, failure: 1, misuse: 2 };
@@ -68,6 +70,14 @@ function program(): Command {
     .addOption(flag("--apns-team-id <id>", "the id of the team that owns the key"))
     .addOption(flag("--apns-topic <bundle id>", "the app's bundle id (default: DeepPilot's)"))
     .addOption(flag("--apns-url <url>", "use this address instead of both of Apple's"))
+    .optionsGroup("Relay, for the DSH Remote app:")
+    .addOption(flag("--relay-url <url>", "also dial out to this relay, with the token in BRIDGE_RELAY_TOKEN"))
+    .addOption(flag("--relay-token-file <file>", "read the token from this file instead"))
+    .addOption(flag("--relay-device-id <id>", "this computer's id there (default: its host name)"))
+    .addOption(flag("--relay-device-name <name>", "its name in the app (default: its id)"))
+    .addOption(flag("--relay-ca <file>", "trust this CA for the relay"))
+    .addOption(flag("--relay-reconnect-on-replaced", "dial again even if another connection takes the id"))
+    .addOption(flag("--allowed-session <id>", "show the relay only this session (repeatable)").argParser(parseList))
     // Loaded on demand, so that the other commands start without the server's libraries.
     .action(async (flags) => (await import("./serve.ts")).serve(flags));
 
@@ -142,5 +152,6 @@ function program(): Command {
         throw error;
       }
     });
+  addRelayCommands(bridge);
   return bridge;
 }

@@ -15,7 +15,7 @@ export function deviceReport(devices: ListedDevice[]): string {
   ).join("\n\n");
 }
 
-export function statusReport({ dsh, devices, push, ...status }: Status): string {
+export function statusReport({ dsh, devices, push, relay, ...status }: Status): string {
   const link = dsh.connected ? `connected (${dsh.api})` : `not connected: ${dsh.error}`;
   return table([
     ["Bridge", `${status.version}, running since ${time(status.startedAt)} (pid ${status.pid})`],
@@ -27,6 +27,12 @@ export function statusReport({ dsh, devices, push, ...status }: Status): string 
     ["Login", dsh.warning ?? (dsh.loginExpiresAt && dsh.connected ? `good until ${time(dsh.loginExpiresAt)}` : "")],
     ["Sessions", dsh.connected ? `${dsh.sessions}, with ${dsh.pending} waiting for an answer` : "unknown"],
     ["Devices", `${devices.paired} paired, ${devices.online} online`],
+    [
+      "Relay",
+      relay
+        ? `${relay.url}, as "${relay.deviceId}", ${relay.connected ? "connected" : `not connected: ${relay.error}`}`
+        : "",
+    ],
     ["Push", pushState(push)],
     ["Push failure", pushFailure(push.lastFailure)],
     ["Data", status.dataDir],

@@ -1,12 +1,13 @@
 import { systemClock as clock } from "../runtime/clock.ts";
 import { createLog } from "../runtime/log.ts";
-import { messageOf } from "../runtime/text.ts";
 import { startBridge } from "./bridge.ts";
+import { type ConnectorFlags, connectorSettings } from "./connector.ts";
 import { hasWeb, openDshSource } from "./dsh.ts";
 import { DEFAULT_DSH_URL, parseDshUrl, parsePublicUrl, UsageError } from "./flags.ts";
+import { untilStopped } from "./lifetime.ts";
 import { type PushFlags, pushSetup } from "./push.ts";
 
-export interface ServeFlags extends PushFlags {
+export interface ServeFlags extends PushFlags, ConnectorFlags {
   dataDir: string;
   host?: string;
   port: number;
@@ -30,15 +31,8 @@ export async function serve(flags: ServeFlags): Promise<void> {
   const publicUrl = flags.publicUrl === undefined ? undefined : parsePublicUrl(flags.publicUrl);
   const log = createLog((line) => console.error(line));
   const push = await pushSetup(flags, clock, log);
-  const stop = Promise.withResolvers<void>();
-  for (const signal of ["SIGINT", "SIGTERM"] as const) Deno.addSignalListener(signal, stop.resolve);
-  // Deno dies of this signal even under nohup. It means "stop" only if there was a terminal to lose.
-  if (Deno.build.os !== "windows") Deno.addSignalListener("SIGHUP", Deno.stderr.isTerminal() ? stop.resolve : () => {});
-  // A fault in one phone's request must not take the others' connections down with the process.
-  addEventListener("unhandledrejection", (event) => {
-    event.preventDefault();
-    log.warn(`Unexpected fault: ${messageOf(event.reason)}`);
-  });
+  const relay = await connectorSettings(flags);
+  const stopped = untilStopped(log);
 
   const dshOptions = {
     address,
@@ -53,6 +47,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
     ...flags,
     publicUrl,
     push,
+    relay,
     source: (store) => openDshSource(store, dshOptions),
     clock,
     log,
@@ -62,6 +57,6 @@ export async function serve(flags: ServeFlags): Promise<void> {
   if (address && !dsh.connected) log.info("Waiting for DSH. Start it with `dsh web`; `bridge attach` takes a new URL.");
   if (paused) log.warn("Connections are paused. Run `bridge resume` to allow them.");
   else if (devices.paired === 0) log.info("No phone is paired yet. Run `bridge pair --qr`.");
-  await stop.promise;
+  await stopped;
   log.info("Stopping");
 }

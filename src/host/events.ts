@@ -10,10 +10,22 @@ const Result = z.object({ toolCallId: z.string(), content: z.array(z.unknown()),
 const Nested = z.object({ content: z.tuple([Result], z.unknown()) }).transform(({ content }) => content[0]);
 const ToolResult = z.looseObject({ message: z.union([Result, Nested]) });
 
+const NestedResult = z.looseObject({ message: z.looseObject({ content: z.tuple([Result], z.unknown()) }) });
+
 /** How DSH's shell tools end the output of a command that failed. DSH counts no error then, but a person does. */
 const FailedOutput = z.object({ text: z.string().regex(/\n\[(exit code: [1-9]\d*|killed by signal: \w+)\]$/) });
 
-export function currentEvent({ sourceEventSeqs, ...event }: WireEvent): SessionEvent {
+/** For a reader that expects current DSH's own events. Only the nesting of a tool result has to change. */
+export function flatEvent<E extends { type: string; data?: unknown }>(event: E): E {
+  const data = event.type === "tool/result" && NestedResult.safeParse(event.data).data;
+  if (!data) return event;
+  const { toolCallId, content, isError } = data.message.content[0];
+  return { ...event, data: { ...data, message: { ...data.message, toolCallId, content, isError } } };
+}
+
+export function currentEvent(wire: WireEvent): SessionEvent {
+  const { sourceEventSeqs, ...fields } = wire;
+  const event = { ...fields, wire };
   const firstChunk = sourceEventSeqs?.[0];
   if (event.type === "assistant/message" && firstChunk !== undefined) {
     return { ...event, startedAfterSeq: firstChunk - 1 };

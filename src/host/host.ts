@@ -1,3 +1,4 @@
+import type { Cancel } from "../runtime/clock.ts";
 import type {
   DirectoryListing,
   HostSession,
@@ -47,6 +48,17 @@ export interface Host {
   pickDirectory(signal: AbortSignal): Promise<string | null>;
   /** Fails with `not-found` if the request is already settled. */
   answer(eventId: string, value: AskResult): Promise<void>;
+
+  /** A call by the Remote API's name, with its arguments and result in that API's shapes. Nothing is checked. */
+  invoke(endpoint: string, args: Record<string, unknown>, signal?: AbortSignal): Promise<unknown>;
+  /** The same for `session/follow`. */
+  stream(request: object, reader: Reader): Cancel;
+}
+
+export interface Reader {
+  item(value: unknown): void;
+  /** Not called for a stream that the bridge cancels. */
+  end(error: HostError): void;
 }
 
 export interface HostCapabilities {
@@ -99,6 +111,8 @@ export type AssistantStreamFrame =
 export type HostSignal =
   | { type: "baseline"; sessions: HostSession[]; workspaces: Workspace[]; archivedSessionIds: string[] }
   | { type: "added"; session: HostSession }
+  /** DSH has unloaded it. It stays in the list. */
+  | { type: "removed"; sessionId: string }
   | { type: "status"; sessionId: string; running: boolean }
   | { type: "projection"; sessionId: string; projections: Projections }
   | { type: "workspace-upsert"; workspace: Workspace }
@@ -116,7 +130,8 @@ export type HostErrorKind = "unreachable" | "not-found" | "invalid" | "busy" | "
 export class HostError extends Error {
   override readonly name = "HostError";
 
-  constructor(readonly kind: HostErrorKind, message: string) {
+  /** `code` is DSH's own, if DSH itself refused. */
+  constructor(readonly kind: HostErrorKind, message: string, readonly code?: string) {
     super(message);
   }
 }

@@ -17,7 +17,7 @@ export interface CallOptions<T> {
   returns: z.ZodType<T>;
   rpcId?: string;
   timeoutMs?: number;
-  signal?: AbortSignal;
+  signal?: AbortSignal | undefined;
 }
 
 export interface RpcOptions {
@@ -59,7 +59,7 @@ export class Rpc {
   }
 
   errorOf({ code, message }: z.infer<typeof Failure>): HostError {
-    return new HostError(this.#options.errorKinds.get(code) ?? "uncertain", message);
+    return new HostError(this.#options.errorKinds.get(code) ?? "uncertain", message, code);
   }
 }
 

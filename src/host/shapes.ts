@@ -12,7 +12,10 @@ export const SessionEvent = z.object({
   /** Set by the adapter on an `assistant/message`: the value that the `start` frame of its stream had. */
   startedAfterSeq: z.int().optional(),
 });
-export type SessionEvent = z.infer<typeof SessionEvent>;
+export type SessionEvent = z.infer<typeof SessionEvent> & {
+  /** The event as DSH logged it. Unset on one that the adapter had to make up. */
+  wire?: z.infer<typeof SessionEvent>;
+};
 
 export const Projections = z.object({ asOfSeq: z.int(), values: z.record(z.string(), z.unknown()) });
 export type Projections = z.infer<typeof Projections>;
@@ -37,6 +40,8 @@ export const Workspace = z.object({
   sessionIds: z.array(z.string()),
 });
 export type Workspace = z.infer<typeof Workspace>;
+
+export const Archived = z.object({ archivedSessionIds: z.array(z.string()) });
 
 export const Question = z.looseObject({
   id: z.string(),

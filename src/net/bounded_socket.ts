@@ -72,6 +72,11 @@ export class BoundedSocket {
     return this.#closing.signal;
   }
 
+  /** Bytes that are waiting to be read. */
+  get backlog(): number {
+    return this.#ws.bufferedAmount;
+  }
+
   /** Set from a probe that got no answer until the peer next sends anything. */
   get isSilent(): boolean {
     return this.#silent;
@@ -96,6 +101,11 @@ export class BoundedSocket {
       if (this.#silent) this.#failProbes();
       else if (waits === MAX_PONG_WAITS) this.#probes.get(ping)?.(true);
     }
+  }
+
+  /** The peer's library answers by itself, which keeps the socket from counting as idle. */
+  ping(): void {
+    this.#ws.ping();
   }
 
   trust(): void {

@@ -1,5 +1,5 @@
-import { getRequestListener, type Http2Bindings, type HttpBindings } from "@hono/node-server";
-import type { Buffer } from "node:buffer";
+import { getRequestListener, type HttpBindings } from "@hono/node-server";
+import { Buffer } from "node:buffer";
 import { once } from "node:events";
 import { createServer, type IncomingMessage, STATUS_CODES } from "node:http";
 import { createServer as createTlsServer } from "node:https";
@@ -11,9 +11,16 @@ import { messageOf } from "../runtime/text.ts";
 /** Connections that have not become WebSockets. When there are more, the oldest makes room for the newcomer. */
 const MAX_PLAIN_CONNECTIONS = 256;
 const REQUEST_TIMEOUT_MS = 30 * SECOND;
+/** Longer than apps and proxies keep theirs: a POST that meets a closing connection is not sent again. */
+const KEEP_ALIVE_MS = 75 * SECOND;
+
+export interface Bindings extends HttpBindings {
+  /** Keeps the connection from being evicted until this response ends. The caller bounds how many it keeps. */
+  keep(): void;
+}
 
 export interface Routes {
-  fetch(request: Request, env: HttpBindings | Http2Bindings): Response | Promise<Response>;
+  fetch(request: Request, env: Bindings): Response | Promise<Response>;
   /** Takes over the socket, and with it the duty to bound and to close it. */
   upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): void;
 }
@@ -22,7 +29,8 @@ export interface ListenOptions {
   /** All interfaces if unset. */
   host?: string | undefined;
   port: number;
-  tls?: { key: string; cert: string };
+  tls?: { key: string; cert: string } | undefined;
+  maxPlainConnections?: number;
 }
 
 export interface Listener {
@@ -30,26 +38,41 @@ export interface Listener {
   close(): void;
 }
 
-export async function listen(routes: Routes, { host, port, tls }: ListenOptions): Promise<Listener> {
-  // The adapter's own Request is a stand-in that middleware cannot copy, unless it may replace the global class.
+export async function listen(routes: Routes, options: ListenOptions): Promise<Listener> {
+  const { host, port, tls, maxPlainConnections = MAX_PLAIN_CONNECTIONS } = options;
+  // Keyed by the pair of endpoints, which is all that a TLS socket is known to share with the TCP one under it.
+  const plain = new Map<string, Socket>();
+  const keyOf = (socket: Socket) => `${socket.localAddress} ${socket.remoteAddress} ${socket.remotePort}`;
+  const bindingsOf = ({ incoming, outgoing }: HttpBindings): Bindings => ({
+    incoming,
+    outgoing,
+    keep() {
+      const key = keyOf(incoming.socket);
+      const socket = plain.get(key);
+      plain.delete(key);
+      outgoing.once("close", () => socket?.destroyed === false && plain.set(key, socket));
+    },
+  });
   const handler = getRequestListener(
-    ({ url, method, headers, body }, env) => routes.fetch(new Request(url, { method, headers, body }), env),
-    { overrideGlobalObjects: false },
+    (request, env) => routes.fetch(request, bindingsOf(env as HttpBindings)),
+    // Its cleanup cuts an upload that was refused early, before the caller has read the refusal.
+    { overrideGlobalObjects: false, autoCleanupIncoming: false },
   );
-  const timeouts = { headersTimeout: REQUEST_TIMEOUT_MS, requestTimeout: REQUEST_TIMEOUT_MS };
+  const timeouts = {
+    headersTimeout: REQUEST_TIMEOUT_MS,
+    requestTimeout: REQUEST_TIMEOUT_MS,
+    keepAliveTimeout: KEEP_ALIVE_MS,
+  };
   const server = tls
     ? createTlsServer({ ...timeouts, ...tls, minVersion: "TLSv1.2", handshakeTimeout: REQUEST_TIMEOUT_MS }, handler)
     : createServer(timeouts, handler);
 
-  // Keyed by the pair of endpoints, which is all that a TLS socket is known to share with the TCP one under it.
-  const plain = new Map<string, Socket>();
-  const keyOf = (socket: Socket) => `${socket.localAddress} ${socket.remoteAddress} ${socket.remotePort}`;
   server.on("connection", (socket: Socket) => {
     const key = keyOf(socket);
     plain.set(key, socket);
     socket.once("close", () => plain.get(key) === socket && plain.delete(key));
     const [oldest] = plain;
-    if (!oldest || plain.size <= MAX_PLAIN_CONNECTIONS) return;
+    if (!oldest || plain.size <= maxPlainConnections) return;
     plain.delete(oldest[0]);
     oldest[1].destroy();
   });
@@ -73,8 +96,14 @@ export async function listen(routes: Routes, { host, port, tls }: ListenOptions)
   };
 }
 
-export function refuseUpgrade(socket: Duplex, status: number): void {
+export function refuseUpgrade(socket: Duplex, status: number, json?: object): void {
   socket.on("error", () => {});
-  const response = `HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\nConnection: close\r\nContent-Length: 0\r\n\r\n`;
-  socket.end(response, () => socket.destroy());
+  const body = json ? JSON.stringify(json) : "";
+  const head = [
+    `HTTP/1.1 ${status} ${STATUS_CODES[status]}`,
+    "Connection: close",
+    `Content-Length: ${Buffer.byteLength(body)}`,
+    ...json ? ["Content-Type: application/json"] : [],
+  ];
+  socket.end(`${head.join("\r\n")}\r\n\r\n${body}`, () => socket.destroy());
 }

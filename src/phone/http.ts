@@ -1,8 +1,8 @@
 import type { HttpBindings } from "@hono/node-server";
 import { Hono } from "hono";
-import { bodyLimit } from "hono/body-limit";
-import { FailureLimit } from "../net/failure_limit.ts";
+import { readBody } from "../net/body.ts";
 import { isOwnOrigin } from "../net/origin.ts";
+import { RateLimit } from "../net/rate_limit.ts";
 import { KIB, parseJson } from "../runtime/bytes.ts";
 import { type Clock, MINUTE, SECOND } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
@@ -14,7 +14,8 @@ import { parsePublicKey } from "./proof.ts";
 import { PROTOCOL_VERSION } from "./wire.ts";
 
 const MAX_PAIR_BYTES = 16 * KIB;
-const BAD_CODES = { failures: 5, windowMs: 10 * MINUTE };
+/** Asked only after a failure, so that it never stands in a valid caller's way. */
+const BAD_CODES = { count: 5, windowMs: 10 * MINUTE };
 
 export interface HttpOptions {
   access: Access;
@@ -28,7 +29,7 @@ export interface HttpOptions {
 
 /** The two routes that need no login: health and pairing. */
 export function phoneHttp({ access, pairing, audience, publicUrl, isHostUp, clock, log }: HttpOptions) {
-  const badCodes = new FailureLimit(clock, BAD_CODES);
+  const badCodes = new RateLimit(clock, BAD_CODES);
   const app = new Hono<{ Bindings: HttpBindings }>();
   app.notFound(() => failure(404, "Not found"));
   app.onError((error) => {
@@ -45,13 +46,14 @@ export function phoneHttp({ access, pairing, audience, publicUrl, isHostUp, cloc
     return c.json({ ok: true, enabled: !access.paused, ...versions, dataPlane: isHostUp() }, 200, NO_STORE);
   });
 
-  const limit = bodyLimit({ maxSize: MAX_PAIR_BYTES, onError: () => failure(413, "The body may be at most 16 KiB") });
-  app.post("/phone/pair", limit, async (c) => {
+  app.post("/phone/pair", async (c) => {
+    const body = await readBody(c.env.incoming, MAX_PAIR_BYTES);
+    if (body === undefined) return failure(413, "The body may be at most 16 KiB");
     // A page on another site can post a form or plain text without asking first, but not JSON.
     if (!/^application\/json\s*(;|$)/i.test(c.req.header("content-type") ?? "")) {
       return failure(415, "The body must be application/json");
     }
-    const { data: request, error } = PairRequest.safeParse(parseJson(await c.req.text().catch(() => "")));
+    const { data: request, error } = PairRequest.safeParse(parseJson(body));
     if (!request) {
       return failure(400, `Not a v2 pairing request: check ${error.issues[0]?.path.join(".") || "the JSON"}`);
     }
@@ -66,7 +68,7 @@ export function phoneHttp({ access, pairing, audience, publicUrl, isHostUp, cloc
       return c.json({ ok: true, v: PROTOCOL_VERSION, deviceId, audience, scopes, tlsFingerprint }, 201, NO_STORE);
     }
     if (result.status === "full") return failure(409, `${MAX_DEVICES} devices are paired already; revoke one first`);
-    const waitMs = badCodes.fail(c.env.incoming.socket.remoteAddress ?? "");
+    const waitMs = badCodes.take(c.env.incoming.socket.remoteAddress ?? "");
     if (waitMs > 0) return failure(429, "Too many bad codes", { "retry-after": String(Math.ceil(waitMs / SECOND)) });
     return failure(401, "The pairing code is wrong, expired or already used");
   });

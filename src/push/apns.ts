@@ -1,10 +1,7 @@
 import { type CryptoKey, importPKCS8, SignJWT } from "jose";
-import { createReadStream } from "node:fs";
-import { text } from "node:stream/consumers";
 import { z } from "zod";
-import { KIB } from "../runtime/bytes.ts";
 import { type Clock, MINUTE, SECOND } from "../runtime/clock.ts";
-import { messageOf } from "../runtime/text.ts";
+import { readSmallFile } from "../runtime/files.ts";
 import type { PushToken } from "../store/records.ts";
 import { apnsRequest } from "./apns_message.ts";
 import { Reason, verdictOf } from "./apns_reasons.ts";
@@ -15,8 +12,6 @@ const HOSTS = { production: "https://api.push.apple.com", development: "https://
 /** The middle of Apple's window of 20 to 60 minutes, which leaves the most room for a clock that is off. */
 const RENEW_AFTER_MS = 40 * MINUTE;
 const NEEDS_NEW_CONNECTION = ["IdleTimeout", "UnrelatedKeyIdInToken", "Shutdown"];
-/** A key takes some 260 bytes. */
-const MAX_KEY_FILE_BYTES = 16 * KIB;
 
 const Refusal = z.object({ reason: Reason, timestamp: z.number().optional().catch(undefined) }).catch({});
 
@@ -33,9 +28,7 @@ export interface ApnsOptions {
 }
 
 export async function readApnsKey(path: string): Promise<CryptoKey> {
-  const pem = await text(createReadStream(path, { end: MAX_KEY_FILE_BYTES })).catch((error) => {
-    throw new Error(`Cannot read the APNs key ${path}: ${messageOf(error)}`);
-  });
+  const pem = await readSmallFile(path, "the APNs key");
   return importPKCS8(pem.trim(), "ES256").catch(() => {
     throw new Error(
       `${path} is not an APNs key. That is the file AuthKey_<key id>.p8 from Apple's developer site: ` +

@@ -14,6 +14,14 @@ export function sha256(data: string | Uint8Array): string {
   return createHash("sha256").update(data).digest("base64url");
 }
 
+export function sha256Hex(data: string): string {
+  return createHash("sha256").update(data).digest("hex");
+}
+
+export function randomHex(bytes: number): string {
+  return randomBytes(bytes).toString("hex");
+}
+
 export function randomToken(bytes: number): string {
   return base64url(randomBytes(bytes));
 }

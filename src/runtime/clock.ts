@@ -21,6 +21,16 @@ export const systemClock: Clock = {
   },
 };
 
+/** Runs `run` every `ms`, the first time after `ms`. */
+export function every(clock: Clock, ms: number, run: () => void): Cancel {
+  const tick = () => {
+    cancel = clock.after(ms, tick);
+    run();
+  };
+  let cancel = clock.after(ms, tick);
+  return () => cancel();
+}
+
 /** The result of `work`, or undefined if it takes longer than `ms`. The work itself goes on. */
 export function within<T>(clock: Clock, ms: number, work: Promise<T>): Promise<T | undefined> {
   const late = Promise.withResolvers<undefined>();

@@ -58,6 +58,10 @@ export class Asks {
     }
   }
 
+  askOf(requestId: string): HostAsk | undefined {
+    return this.#open.get(requestId)?.ask;
+  }
+
   cardOf(requestId: string): Card | undefined {
     return this.#open.get(requestId)?.card;
   }

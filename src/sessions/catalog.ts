@@ -117,6 +117,10 @@ export class Catalog {
     return typeof title === "string" ? title : "";
   }
 
+  get archived(): ReadonlySet<string> {
+    return this.#archived;
+  }
+
   isListed(sessionId: string): boolean {
     return this.#states.get(sessionId)?.kind === "session" && !this.#archived.has(sessionId);
   }

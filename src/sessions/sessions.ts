@@ -20,6 +20,7 @@ export class Sessions {
   readonly prompts: Prompts;
   readonly #clock: Clock;
   readonly #listeners = new Set<(change: Change) => void>();
+  readonly #taps = new Set<(signal: HostSignal) => void>();
   readonly #turns = new Map<string, Turn>();
   readonly #openTurns: OpenTurns;
   #host: Host | undefined;
@@ -72,6 +73,11 @@ export class Sessions {
     this.#listeners.add(listener);
   }
 
+  /** For a protocol that passes DSH's own events on. A signal comes after the picture has taken it in. */
+  tap(listener: (signal: HostSignal) => void): void {
+    this.#taps.add(listener);
+  }
+
   attach(host: Host): void {
     this.#cancelAskGrace?.();
     const waiting = new Set<string>();
@@ -79,7 +85,9 @@ export class Sessions {
     this.#host = host;
     host.watch((signal) => {
       if (starting && signal.type === "ask") waiting.add(signal.ask.eventId);
-      if (this.#host === host) this.#accept(signal);
+      if (this.#host !== host) return;
+      this.#accept(signal);
+      for (const tap of this.#taps) tap(signal);
     });
     starting = false;
     host.follow(this.#open);

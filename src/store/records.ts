@@ -1,5 +1,6 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import { z } from "zod";
+import { RELAY_RECORDS } from "./relay_records.ts";
 
 /**
  * Every release must open what every earlier one stored. A new kind or an optional field needs no
@@ -85,6 +86,7 @@ export const RECORDS = {
   told: z.array(z.string()),
   /** The fingerprint of the overview that widgets were last told of. */
   overview: z.string(),
+  ...RELAY_RECORDS,
 };
 
 export type Kind = keyof typeof RECORDS;

@@ -52,9 +52,10 @@ export class Store {
     });
   }
 
-  list<K extends Kind>(kind: K): Promise<Map<string, Stored<K>>> {
+  /** In the order of their ids. */
+  list<K extends Kind>(kind: K, range?: { limit: number; reverse?: boolean }): Promise<Map<string, Stored<K>>> {
     return this.#read(async () => {
-      const entries = await Array.fromAsync(this.#kv.list({ prefix: [kind] }, { batchSize: 500 }));
+      const entries = await Array.fromAsync(this.#kv.list({ prefix: [kind] }, { batchSize: 500, ...range }));
       return new Map(entries.map(({ key, value }) => [String(key[1]), parse(kind, value)]));
     });
   }

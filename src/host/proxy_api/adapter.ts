@@ -7,10 +7,19 @@ import { type Clock, SECOND } from "../../runtime/clock.ts";
 import { endsInChunks } from "../attempts.ts";
 import { Connection, LIST_TIMEOUT_MS, PAGE_TIMEOUT_MS, PROMPT_TIMEOUT_MS, type Request } from "../connection.ts";
 import { currentEvent, WireEvent } from "../events.ts";
-import { type AskResult, type Host, HostError, type HostErrorKind, type PageRequest } from "../host.ts";
+import {
+  type AskResult,
+  type Host,
+  HostError,
+  type HostErrorKind,
+  type HostSignal,
+  type PageRequest,
+  type Reader,
+} from "../host.ts";
 import { type CallOptions, Rpc } from "../rpc.ts";
-import { HostSession, Projections, type SessionEvent, SessionModels, Workspace } from "../shapes.ts";
+import { Archived, HostSession, Projections, type SessionEvent, SessionModels, Workspace } from "../shapes.ts";
 import { Frame } from "./frames.ts";
+import { Gateway } from "./gateway.ts";
 import { Translator } from "./translator.ts";
 
 const ERROR_KINDS = new Map<string, HostErrorKind>([
@@ -34,7 +43,7 @@ const METHODS = new Map([["directoryPicker/list", "host.listDirectory"], [
 
 const Description = z.object({ home: z.string() });
 const SessionList = z.object({ items: z.array(HostSession) });
-const WorkspaceList = z.object({ items: z.array(Workspace), archivedSessionIds: z.array(z.string()) });
+const WorkspaceList = Archived.extend({ items: z.array(Workspace) });
 const History = z.object({
   events: z.array(z.object({ event: WireEvent })),
   hasMore: z.boolean(),
@@ -50,6 +59,7 @@ export class ProxyApiHost extends Connection implements Host {
   readonly #origin: string;
   readonly #rpc: Rpc;
   readonly #translator: Translator;
+  readonly #gateway: Gateway;
   /** Frames that arrive before the baseline is known. */
   #earlyFrames: Frame[] | undefined = [];
 
@@ -57,6 +67,7 @@ export class ProxyApiHost extends Connection implements Host {
     super(clock, signal);
     this.#origin = origin;
     this.#rpc = new Rpc({ origin, errorKinds: ERROR_KINDS, closed: this.over });
+    this.#gateway = new Gateway(this.#rpc, this.over);
     this.#translator = new Translator((signal) => this.emit(signal), clock);
     this.over.addEventListener("abort", () => this.#translator.stop());
   }
@@ -116,6 +127,27 @@ export class ProxyApiHost extends Connection implements Host {
     const body = { type: "client-response", rpcId: eventId, result: { ok: true, value } };
     const { accepted, reason } = await this.#rpc.post("respond", body, { returns: Receipt });
     if (!accepted) throw reason === "not-pending" ? settled : new HostError("invalid", "answer rejected");
+  }
+
+  override async selectModel(request: Request<"selectModel">) {
+    const selected = await super.selectModel(request);
+    this.#gateway.selections.set(request.sessionId, selected);
+    return selected;
+  }
+
+  async invoke(endpoint: string, args: Record<string, unknown>, signal = this.over) {
+    const value = await this.#gateway.invoke(endpoint, args, signal);
+    if (endpoint === "workspace/archiveSession") this.#translator.archive(Archived.parse(value).archivedSessionIds);
+    return value;
+  }
+
+  stream(request: object, reader: Reader) {
+    return this.#gateway.follow(request, reader);
+  }
+
+  protected override emit(signal: HostSignal): void {
+    this.#gateway.accept(signal);
+    super.emit(signal);
   }
 
   protected request<T>(endpoint: string, request: object, options: CallOptions<T>): Promise<T> {

@@ -22,6 +22,7 @@ export const Frame = z.object({
     z.object({ type: z.literal("question/requested"), sessionId, questions: z.array(Question) }),
     z.object({ type: z.literal("question/resolved"), questionRpcId: z.string() }),
     HostSession.omit({ updatedAt: true, running: true }).extend({ type: z.literal("host/session-added") }),
+    z.object({ type: z.literal("host/session-removed"), sessionId }),
     z.object({ type: z.literal("host/session-status"), sessionId, running: z.boolean() }),
     z.object({ type: z.literal("host/agent-error"), sessionId, message: z.string() }),
     z.object({ type: z.literal("host/workspace-changed"), workspace: Workspace }),

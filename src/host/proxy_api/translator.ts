@@ -65,6 +65,8 @@ export class Translator {
         return this.#settle(frame.questionRpcId);
       case "host/session-added":
         return this.#emit({ type: "added", session: { ...frame, updatedAt: this.#clock.now(), running: false } });
+      case "host/session-removed":
+        return this.#emit({ type: "removed", sessionId: frame.sessionId });
       case "host/session-status":
         return this.#stops.status(frame.sessionId, frame.running);
       case "host/agent-error":

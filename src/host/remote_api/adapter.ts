@@ -1,9 +1,17 @@
 import { z } from "zod";
 import { type Clock, SECOND } from "../../runtime/clock.ts";
 import { Connection, LIST_TIMEOUT_MS, PAGE_TIMEOUT_MS, PROMPT_TIMEOUT_MS, type Request } from "../connection.ts";
-import { type AskResult, type Host, HostError, type HostSignal, isHostError, type PageRequest } from "../host.ts";
+import {
+  type AskResult,
+  type Host,
+  HostError,
+  type HostSignal,
+  isHostError,
+  type PageRequest,
+  type Reader,
+} from "../host.ts";
 import { type CallOptions, expect, Rpc } from "../rpc.ts";
-import { type HostSession, ModelSelection, Projections, SessionModels } from "../shapes.ts";
+import { Archived, type HostSession, ModelSelection, Projections, SessionModels } from "../shapes.ts";
 import { probeCapabilities } from "./capabilities.ts";
 import { ERROR_KINDS } from "./errors.ts";
 import { Follows } from "./follows.ts";
@@ -19,11 +27,10 @@ import {
   WorkspaceUpdate,
 } from "./frames.ts";
 import { ImageReferences } from "./images.ts";
-import { pageOf } from "./log.ts";
+import { pageOf, withFlatEvents } from "./log.ts";
 import { Mux } from "./mux.ts";
 
 const SessionList = z.object({ items: z.array(Row) });
-const Archived = z.object({ archivedSessionIds: z.array(z.string()) });
 const Catalog = SessionModels.pick({ groups: true, failures: true }).extend({
   default: ModelSelection,
   routableProviders: z.array(z.string()).optional(),
@@ -167,6 +174,22 @@ export class RemoteApiHost extends Connection implements Host {
     this.emit({ type: "settled", eventId });
   }
 
+  async invoke(endpoint: string, args: object, signal?: AbortSignal) {
+    const value = await this.#rpc.call(endpoint, { args }, {
+      returns: z.unknown(),
+      timeoutMs: LIST_TIMEOUT_MS,
+      signal,
+    });
+    // The stream that also tells of it may be behind, and the next list would be stale.
+    const archived = endpoint.startsWith("workspace/") && Archived.safeParse(value).data;
+    if (archived) this.emit({ type: "archived", ...archived });
+    return withFlatEvents(value);
+  }
+
+  stream(request: object, { item, end }: Reader) {
+    return this.#mux.open("session/follow", { request }, { item: (value) => item(withFlatEvents(value)), end });
+  }
+
   protected request<T>(endpoint: string, request: object, options: CallOptions<T>): Promise<T> {
     return this.#rpc.call(endpoint, { args: endpoint.startsWith("directoryPicker/") ? request : { request } }, options);
   }
@@ -199,6 +222,8 @@ export class RemoteApiHost extends Connection implements Host {
         this.emit({ type: "added", session: item.args[0] });
         this.completeRows([item.args[0]]);
         return this.#know(item.args[0]);
+      case "api-session/removed":
+        return this.emit({ type: "removed", sessionId: item.args[0] });
       case "api-session/status":
         return this.#parents.has(item.args[0]) ? undefined : this.#follows.status(item.args[0], item.args[1]);
       case "api-session/error":

@@ -25,6 +25,7 @@ export const HostEvent = z.union([
   })),
   z.discriminatedUnion("event", [
     emit("api-session/added", z.tuple([Row], z.unknown())),
+    emit("api-session/removed", z.tuple([sessionId], z.unknown())),
     emit("api-session/status", z.tuple([sessionId, z.boolean()], z.unknown())),
     emit("api-session/error", z.tuple([sessionId, z.string()], z.unknown())),
     waterfall(

@@ -1,7 +1,7 @@
 // Reads a session's log as the Remote API sends it.
 import { z } from "zod";
 import { endsInChunks } from "../attempts.ts";
-import { currentEvent, type WireEvent } from "../events.ts";
+import { currentEvent, flatEvent, type WireEvent } from "../events.ts";
 import type { AssistantStreamFrame, Page } from "../host.ts";
 import type { SessionEvent } from "../shapes.ts";
 import { type Records, TextChunk } from "./frames.ts";
@@ -9,6 +9,10 @@ import { type Records, TextChunk } from "./frames.ts";
 /** Every event that makes a row, or opens the step of one. None of them is logged while a reply streams. */
 const ANCHORS = new Set(["turn/start", "step/start", "user/message", "assistant/message", "tool/call", "tool/result"]);
 
+const Passed = z.looseObject({
+  event: z.looseObject({ type: z.string() }).optional(),
+  records: z.array(z.unknown()).optional(),
+});
 const Run = z.object({ texts: z.array(z.string()).default([]), dt: z.array(z.unknown()) });
 const StreamRecord = z.union([
   z.object({ type: z.enum(["text-chunks", "reasoning-chunks"]), time0: z.number(), texts: z.array(z.string()) }),
@@ -46,6 +50,13 @@ export function pageOf(records: Records): Page {
   const awaitsReply = events.findLastIndex(({ type }) => type === "step/start" || type === "user/message") > lastEnd;
   const endsInReply = endsInChunks(events) || (awaitsReply && events.at(-1)?.seq !== reader.anchor);
   return { events, hasMore: records.hasMore, endsInReply };
+}
+
+/** A page or an item of a follow, whole, with its events as current DSH has them. */
+export function withFlatEvents(value: unknown): unknown {
+  const item = Passed.safeParse(value).data;
+  if (item?.event) return { ...item, event: flatEvent(item.event) };
+  return item?.records ? { ...item, records: item.records.map(withFlatEvents) } : value;
 }
 
 /** The text so far of the reply that a snapshot found streaming. */

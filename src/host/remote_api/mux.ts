@@ -4,7 +4,7 @@ import { WebSocket } from "ws";
 import { z } from "zod";
 import { parseJson } from "../../runtime/bytes.ts";
 import { type Cancel, type Clock, SECOND, within } from "../../runtime/clock.ts";
-import { HostError } from "../host.ts";
+import { HostError, type Reader } from "../host.ts";
 import { Failure } from "../rpc.ts";
 
 const TIMEOUT_MS = 10 * SECOND;
@@ -14,12 +14,6 @@ const Frame = z.discriminatedUnion("type", [
   z.object({ type: z.literal("end"), streamId: z.string() }),
   z.object({ type: z.literal("error"), streamId: z.string(), error: Failure }),
 ]);
-
-export interface Reader {
-  item(value: unknown): void;
-  /** Not called for a stream that the bridge cancels. */
-  end(error: HostError): void;
-}
 
 export interface MuxOptions {
   clock: Clock;

@@ -1,0 +1,78 @@
+import type { Command } from "commander";
+import { z } from "zod";
+import type { RelayAdmin } from "../../relay/server/admin.ts";
+import { Name, PairCode } from "../../relay/server/api.ts";
+import { UNNAMED } from "../../relay/server/pairing.ts";
+import { dataDirFlag, flag, parseHost, parseList, parsePath, parsePort, parseWith, UsageError } from "../flags.ts";
+import { type Place, relayDir } from "./settings.ts";
+
+const parseName = parseWith(Name.pipe(z.string().min(1, "It is empty")));
+
+export function addRelayCommands(bridge: Command): void {
+  const relay = bridge.command("relay").description("run a relay for the DSH Remote app, or administer one");
+  const command = (syntax: string, description: string) =>
+    relay.command(syntax).description(description).addOption(dataDirFlag())
+      .addOption(flag("--db <file>", "keep the records in the folder <file>.d instead").argParser(parsePath))
+      .addOption(flag("--json", "changes nothing: the output is always JSON").hideHelp());
+
+  command("serve", "serve desktops and phones")
+    .addOption(flag("--host <address>", "listen here (default: 127.0.0.1, or with TLS all)").argParser(parseHost))
+    .addOption(flag("--port <port>", "listen on this port (default: 8787)").argParser(parsePort))
+    .addOption(flag("--tls-cert <file>", "serve TLS with this certificate chain, in PEM").argParser(parsePath))
+    .addOption(flag("--tls-key <file>", "and this key").argParser(parsePath))
+    .action(async (flags, self) => (await import("./serve.ts")).serveRelay({ ...flags, dir: dirOf(self) }));
+
+  /** Prints the method's result. */
+  const run = async <M extends keyof RelayAdmin>(self: Command, method: M, argument?: Parameters<RelayAdmin[M]>[0]) => {
+    const result = await (await import("./admin.ts")).administer(dirOf(self), method, argument);
+    console.log(JSON.stringify(result, null, 2));
+    if ("reason" in result) throw new Error(String(result.reason));
+  };
+  const name = (description: string) => flag("--name <name>", description).argParser(parseName);
+  const desktop = () => flag("--desktop <id>", "let it use only this desktop (repeatable)").argParser(parseList);
+
+  command("issue-connector", "make a token for a desktop").addOption(name("a label for it").makeOptionMandatory())
+    .action(({ name }, self) => run(self, "issueConnector", { name }));
+  command("issue-device", "make a token for a phone, without pairing")
+    .addOption(name("a label for it").makeOptionMandatory()).addOption(desktop())
+    .action(({ name, desktop }, self) => run(self, "issueDevice", { name, desktops: desktop }));
+  command("pair-start", "make a pairing code, as a phone would").addOption(name("the phone's label").default(UNNAMED))
+    .action(({ name }, self) => run(self, "pairStart", { name }));
+  command("pair-approve", "let the phone that shows this code claim a token")
+    .argument("<code...>", "its six digits")
+    .addOption(name("a label instead of the phone's own")).addOption(desktop())
+    .addOption(flag("--by <name>", "who approves").default("admin").argParser(parseName))
+    .action((words: string[], { name, by, desktop }, self) => {
+      const { data: code } = PairCode.safeParse(words.join(""));
+      if (!code) throw new UsageError("A pairing code has six digits");
+      return run(self, "pairApprove", { code, name, by, desktops: desktop });
+    });
+
+  const lists = { pending: "pairing codes", devices: "phones", connectors: "connectors", desktops: "desktops" };
+  for (const [method, what] of Object.entries(lists)) {
+    command(method, `list the ${what}`).action((_, self) => run(self, method as keyof typeof lists));
+  }
+  command("audit", "list the latest requests, newest first")
+    .addOption(flag("--limit <count>", "how many").default(50).argParser(parseWith(z.coerce.number().int().min(1))))
+    .action(({ limit }, self) => run(self, "audit", { limit }));
+
+  command("revoke-device <id>", "end a phone's token and its connections")
+    .action((id: string, _, self) => run(self, "revokeDevice", id.trim()));
+  command("revoke-connector <id>", "end a connector's token and its connections")
+    .action((id: string, _, self) => run(self, "revokeConnector", id.trim()));
+  command("remove-desktop [id...]", "forget desktops, which frees their ids")
+    .addOption(flag("--simulators", 'also every desktop whose platform is "simulator"'))
+    .addOption(flag("--dry-run", "only show which"))
+    .action((ids: string[], { simulators, dryRun }, self) => {
+      if (ids.length === 0 && !simulators) throw new UsageError("Name the desktops, or give --simulators");
+      return run(self, "removeDesktop", { ids: ids.map((id) => id.trim()), simulators, dryRun });
+    });
+  command("init-db", "make the store, which any other command also does").action(async (_, self) => {
+    await (await import("./admin.ts")).administer(dirOf(self), "pending");
+    console.log(JSON.stringify({ ok: true, db: dirOf(self) }, null, 2));
+  });
+}
+
+function dirOf(command: Command): string {
+  return relayDir(command.opts<Place>(), command.getOptionValueSource("dataDir") === "default");
+}

@@ -1,0 +1,59 @@
+import { createPrivateKey, X509Certificate } from "node:crypto";
+import { isIPv6 } from "node:net";
+import { systemClock as clock } from "../../runtime/clock.ts";
+import { readSmallFile } from "../../runtime/files.ts";
+import { createLog } from "../../runtime/log.ts";
+import { readCertificates } from "../certificates.ts";
+import { isLoopback, parseHost, parsePort, UsageError } from "../flags.ts";
+import { untilStopped } from "../lifetime.ts";
+import { startRelay } from "./node.ts";
+import { relaySettings, variable } from "./settings.ts";
+
+const DEFAULT_PORT = 8787;
+
+export interface RelayFlags {
+  dir: string;
+  host?: string;
+  port?: number;
+  tlsCert?: string;
+  tlsKey?: string;
+}
+
+/** Runs a relay until the process is asked to stop. */
+export async function serveRelay(flags: RelayFlags): Promise<void> {
+  const settings = relaySettings();
+  const tls = await readTls(flags);
+  // Tokens must not cross a network in the clear by default.
+  const host = flags.host ?? variable("host", parseHost) ?? (tls ? undefined : "127.0.0.1");
+  const port = flags.port ?? variable("port", parsePort) ?? DEFAULT_PORT;
+  const full = createLog((line) => console.error(line));
+  const log = ["debug", "info"].includes(settings.logLevel) ? full : { ...full, info() {} };
+  const stopped = untilStopped(log);
+
+  await using relay = await startRelay({ dir: flags.dir, address: { host, port, tls }, settings, clock, log });
+  const url = `${tls ? "https" : "http"}://${isIPv6(host ?? "") ? `[${host}]` : host ?? "0.0.0.0"}:${relay.port}`;
+  log.info(`Relaying at ${url}, with its records in ${flags.dir}`);
+  if (!tls && !isLoopback(new URL(url))) log.warn("This is plain HTTP. Only a proxy that adds TLS should reach it.");
+  if ((await relay.admin.connectors()).length === 0) {
+    log.info("No desktop has a token yet. Run `bridge relay issue-connector --name NAME`.");
+  }
+  await stopped;
+  log.info("Stopping");
+}
+
+async function readTls({ tlsCert, tlsKey }: RelayFlags): Promise<{ cert: string; key: string } | undefined> {
+  if (tlsCert === undefined && tlsKey === undefined) return undefined;
+  if (tlsCert === undefined || tlsKey === undefined) throw new UsageError("Give both --tls-cert and --tls-key");
+  const cert = await readCertificates(tlsCert, "the certificate");
+  const pem = await readSmallFile(tlsKey, "the key");
+  let key;
+  try {
+    key = createPrivateKey(pem);
+  } catch {
+    throw new Error(`${tlsKey} is not a private key in PEM without a passphrase`);
+  }
+  if (!new X509Certificate(cert).checkPrivateKey(key)) {
+    throw new Error(`${tlsKey} is not the key of the first certificate in ${tlsCert}`);
+  }
+  return { cert, key: key.export({ type: "pkcs8", format: "pem" }).toString() };
+}

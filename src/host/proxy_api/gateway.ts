@@ -1,0 +1,194 @@
+// Plays the endpoints of the Remote API that protocol v1 passes through, on a DSH that does not have them.
+import { z } from "zod";
+import type { Cancel } from "../../runtime/clock.ts";
+import { LIST_TIMEOUT_MS, PAGE_TIMEOUT_MS, PROMPT_TIMEOUT_MS } from "../connection.ts";
+import { flatEvent, WireEvent } from "../events.ts";
+import { HostError, type HostSignal, type Reader } from "../host.ts";
+import type { CallOptions, Rpc } from "../rpc.ts";
+import { ModelSelection, Projections } from "../shapes.ts";
+
+/** Later releases log no chunks. A header holds the whole system prompt, which no phone shows. */
+const LEFT_OUT = new Set(["assistant/chunk", "request/header"]);
+/** Later releases' name, and this one's. */
+const PRESETS = new Map([["ptc", "code"]]);
+
+const Address = z.union([
+  z.object({ sessionId: z.string() }).transform(({ sessionId }) => sessionId),
+  z.object({ childSessionId: z.string() }).transform(({ childSessionId }) => childSessionId),
+]);
+const Window = z.object({
+  address: Address,
+  maxMessages: z.number().optional(),
+  throughSeq: z.number().optional(),
+  beforeSeq: z.number().optional(),
+  assistantStream: z.boolean().optional(),
+});
+const Request = z.looseObject({ sessionId: z.string().default(""), agentPreset: z.string().optional() });
+const Prompt = z.looseObject({ requestId: z.string(), content: z.array(z.looseObject({ type: z.string() })) });
+
+const Row = z.looseObject({
+  sessionId: z.string(),
+  running: z.boolean(),
+  origin: z.string().optional(),
+  agentPreset: z.string().optional(),
+  projections: Projections.default({ asOfSeq: -1, values: {} }),
+});
+const History = z.object({
+  events: z.array(z.object({ event: WireEvent })),
+  hasMore: z.boolean(),
+  projections: Projections.default({ asOfSeq: -1, values: {} }),
+});
+const Models = z.looseObject({ groups: z.array(z.looseObject({ id: z.string() })) });
+
+export class Gateway {
+  /** By session. This DSH tells a session's model only when asked, and asking loads the session. */
+  readonly selections = new Map<string, ModelSelection>();
+  readonly #rpc: Rpc;
+  readonly #followers = new Set<{ sessionId: string; accept(signal: HostSignal): void; end: Reader["end"] }>();
+
+  constructor(rpc: Rpc, over: AbortSignal) {
+    this.#rpc = rpc;
+    over.addEventListener("abort", () => {
+      for (const { end } of this.#followers) end(new HostError("uncertain", "The connection to DSH broke"));
+    });
+  }
+
+  accept(signal: HostSignal): void {
+    if (!("sessionId" in signal)) return;
+    for (const follower of this.#followers) if (follower.sessionId === signal.sessionId) follower.accept(signal);
+  }
+
+  async invoke(endpoint: string, { request }: Record<string, unknown>, signal: AbortSignal): Promise<unknown> {
+    const call = (method: string, payload: object, options?: Partial<CallOptions<unknown>>) =>
+      this.#rpc.call(method, payload, { returns: z.unknown(), signal, ...options });
+    switch (endpoint) {
+      case "session/list":
+        return { items: (await this.#rows(signal)).map((row) => this.#currentRow(row)) };
+      case "session/page": {
+        const { address: sessionId, maxMessages, throughSeq = Infinity, beforeSeq = Infinity } = Window.parse(request);
+        const end = Math.min(throughSeq + 1, beforeSeq);
+        const { events, hasMore } = await this.#history({
+          sessionId,
+          maxMessages,
+          ...end < Infinity && { beforeSeq: end },
+        }, signal);
+        return { records: events.flatMap(({ event }) => recordsOf(event)), hasMore };
+      }
+      case "session/prompt": {
+        const { requestId: rpcId, ...prompt } = Prompt.parse(request);
+        if (prompt.content.length === 0) throw new HostError("invalid", "The prompt is empty");
+        if (prompt.content.some(({ type }) => type === "file")) {
+          throw new HostError("unsupported", "This DSH takes no files");
+        }
+        return await call("session.prompt", prompt, { rpcId, timeoutMs: PROMPT_TIMEOUT_MS });
+      }
+      case "session/create": {
+        const { sessionId, agentPreset, ...place } = Request.parse(request);
+        const preset = agentPreset && { agentPreset: PRESETS.get(agentPreset) ?? agentPreset };
+        return await call("session.create", { ...place, ...sessionId && { sessionId }, ...preset });
+      }
+      case "session/selectModel": {
+        const choice = Request.parse(request);
+        const returns = z.object({ selected: ModelSelection });
+        const result = await this.#rpc.call("session.selectModel", choice, { returns, signal });
+        this.selections.set(choice.sessionId, result.selected);
+        return result;
+      }
+      case "session/modelCatalog": {
+        const [selection, models] = await Promise.all([
+          this.#rpc.call("host.describe", {}, { returns: ModelSelection, signal }),
+          this.#rpc.call("llm.models", {}, { returns: Models, signal }),
+        ]);
+        return { default: selection, routableProviders: models.groups.map(({ id }) => id), ...models };
+      }
+      case "workspace/archiveSession": {
+        const { sessionId, stopActivity } = Request.parse(request);
+        // This DSH would hide the session and let its turn run on.
+        if ((await this.#rows(signal)).some((row) => row.sessionId === sessionId && row.running)) {
+          if (stopActivity !== true) throw new HostError("busy", "The session is running", "workspace/session-active");
+          await call("session.cancel", { sessionId });
+        }
+        return await call("workspace.archiveSession", { sessionId });
+      }
+      default:
+        throw new HostError("unsupported", `This DSH has no ${endpoint}`);
+    }
+  }
+
+  /** The live events wait while the log is read. Those that it turns out to hold are dropped. */
+  follow(request: object, reader: Reader): Cancel {
+    const { address: sessionId, maxMessages, assistantStream } = Window.parse(request);
+    const cancelled = new AbortController();
+    const early: HostSignal[] = [];
+    const cancel = () => {
+      this.#followers.delete(follower);
+      cancelled.abort();
+    };
+    const follower = {
+      sessionId,
+      accept: (signal: HostSignal) => void early.push(signal),
+      end(error: HostError) {
+        if (!cancelled.signal.aborted) reader.end(error);
+        cancel();
+      },
+    };
+    this.#followers.add(follower);
+    Promise.all([
+      this.#history({ sessionId, maxMessages }, cancelled.signal),
+      this.#rpc.call("session.models", { sessionId }, { returns: z.object({ current: ModelSelection }) })
+        .then(({ current }) => this.selections.set(sessionId, current), () => {}),
+    ]).then(([{ events, hasMore, projections }]) => {
+      if (cancelled.signal.aborted) return;
+      const cursor = events.at(-1)?.event.seq ?? -1;
+      const records = events.flatMap(({ event }) => recordsOf(event));
+      const values = { ...projections.values, ...this.#selectionOf(sessionId) };
+      reader.item({
+        type: "snapshot",
+        header: { id: sessionId },
+        cursor,
+        records,
+        hasMore,
+        projections: { ...projections, values },
+      });
+      follower.accept = (signal) => {
+        if (cancelled.signal.aborted) return;
+        if (signal.type === "assistant-stream" && assistantStream) {
+          reader.item({ type: signal.type, frame: signal.frame });
+        }
+        const event = signal.type === "event" && signal.event.wire;
+        if (event && event.seq > cursor) recordsOf(event).forEach((record) => reader.item(record));
+      };
+      for (const signal of early.splice(0)) if (signal.type === "event") follower.accept(signal);
+    }).catch(follower.end);
+    return cancel;
+  }
+
+  async #rows(signal: AbortSignal) {
+    const options = { returns: z.object({ items: z.array(Row) }), timeoutMs: LIST_TIMEOUT_MS, signal };
+    return (await this.#rpc.call("session.list", {}, options)).items;
+  }
+
+  #history(request: object, signal: AbortSignal) {
+    return this.#rpc.call("session.history", request, { returns: History, timeoutMs: PAGE_TIMEOUT_MS, signal });
+  }
+
+  /** After a restart a row may have no projections, and the app knows a subagent only by one of them. */
+  #currentRow({ agentPreset, projections, ...row }: z.infer<typeof Row>): object {
+    const values = {
+      ...row.origin === "subagent" && { subagent: { mode: "unknown" } },
+      agentPreset: [...PRESETS].find(([, own]) => own === agentPreset)?.[0] ?? agentPreset,
+      ...projections.values,
+      ...this.#selectionOf(row.sessionId),
+    };
+    return { ...row, agentAvailable: true, projections: { ...projections, values } };
+  }
+
+  #selectionOf(sessionId: string): object {
+    const next = this.selections.get(sessionId);
+    return next ? { modelSelection: { next, lastUsed: null } } : {};
+  }
+}
+
+function recordsOf(event: WireEvent): object[] {
+  return LEFT_OUT.has(event.type) ? [] : [{ type: "event", event: flatEvent(event) }];
+}

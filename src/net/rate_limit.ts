@@ -1,0 +1,32 @@
+import type { Clock } from "../runtime/clock.ts";
+
+const MAX_KEYS = 4096;
+
+export interface Rate {
+  count: number;
+  windowMs: number;
+}
+
+/** Counts by key, in windows that begin at a key's first use. */
+export class RateLimit {
+  readonly #clock: Clock;
+  readonly #rate: Rate;
+  readonly #windows = new Map<string, { count: number; endsAt: number }>();
+
+  constructor(clock: Clock, rate: Rate) {
+    this.#clock = clock;
+    this.#rate = rate;
+  }
+
+  /** Counts one. Returns how many milliseconds the caller should wait, or 0 while it is within the limit. */
+  take(key: string): number {
+    const now = this.#clock.now();
+    let window = this.#windows.get(key);
+    if (!window || window.endsAt <= now) window = { count: 0, endsAt: now + this.#rate.windowMs };
+    this.#windows.delete(key);
+    this.#windows.set(key, window);
+    const [stalest] = this.#windows.keys();
+    if (this.#windows.size > MAX_KEYS && stalest !== undefined) this.#windows.delete(stalest);
+    return ++window.count > this.#rate.count ? window.endsAt - now : 0;
+  }
+}

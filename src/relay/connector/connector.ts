@@ -1,0 +1,96 @@
+import process from "node:process";
+import type { Clock } from "../../runtime/clock.ts";
+import type { Log } from "../../runtime/log.ts";
+import { VERSION } from "../../runtime/version.ts";
+import type { Sessions } from "../../sessions/sessions.ts";
+import { CAPABILITIES, type Fields, PROTOCOL_VERSION, type RelayFrame } from "../wire.ts";
+import { RelayedAsks } from "./asks.ts";
+import { Calls, withinFrame } from "./calls.ts";
+import { type Attachment, type Dial, HEARTBEAT_MS, RelayLink, type RelayLinkStatus } from "./link.ts";
+import type { OpContext } from "./ops.ts";
+import { SentPrompts } from "./sent_prompts.ts";
+import { Topics } from "./topics.ts";
+
+export interface ConnectorSettings extends Dial {
+  deviceId: string;
+  deviceName: string;
+  /** Empty means all. */
+  allowedSessions: string[];
+}
+
+export type ConnectorStatus = { url: string; deviceId: string } & RelayLinkStatus;
+
+/** The desktop's half of protocol v1. Make it before DSH is connected, so that it hears of every ask. */
+export class Connector {
+  readonly #settings: ConnectorSettings;
+  readonly #context: OpContext & { clock: Clock; log: Log };
+  readonly #asks: RelayedAsks;
+  #link: RelayLink | undefined;
+  #topics: Topics | undefined;
+
+  constructor(settings: ConnectorSettings, { sessions, clock, log }: { sessions: Sessions; clock: Clock; log: Log }) {
+    const { deviceId, deviceName, allowedSessions } = settings;
+    const startedAt = clock.now();
+    const info = () => ({
+      deviceId,
+      deviceName,
+      version: VERSION,
+      platform: process.platform,
+      node: process.version,
+      uptimeMs: clock.now() - startedAt,
+      gateway: sessions.host !== undefined,
+      allowedSessions,
+      hideArchivedSessions: true,
+      reconnect: { autoConnect: true, reconnect: true, heartbeatMs: HEARTBEAT_MS },
+    });
+    // A session's subagents are part of it.
+    const isAllowed = allowedSessions.length === 0
+      ? undefined
+      : (id: string) => allowedSessions.includes(id) || allowedSessions.includes(sessions.catalog.ownerOf(id));
+    this.#settings = settings;
+    this.#context = { sessions, isAllowed, prompts: new SentPrompts(), info, clock, log };
+    this.#asks = new RelayedAsks({ sessions, deviceId, isAllowed: isAllowed ?? (() => true), clock });
+    sessions.subscribe((change) => this.#asks.accept(change));
+    sessions.tap((signal) => this.#topics?.accept(signal));
+  }
+
+  start(): void {
+    const { deviceId, deviceName } = this.#settings;
+    const who = { deviceId, deviceName, platform: process.platform, harness: { version: VERSION } };
+    this.#link ??= new RelayLink({
+      ...this.#settings,
+      ...this.#context,
+      hello: { t: "hello", v: PROTOCOL_VERSION, ...who, capabilities: [...CAPABILITIES] },
+      onWelcome: (attachment) => this.#serve(attachment),
+    });
+  }
+
+  stop(): void {
+    this.#link?.stop();
+    this.#link = undefined;
+  }
+
+  status(): ConnectorStatus {
+    const { url, deviceId } = this.#settings;
+    const link = this.#link?.status ?? { connected: false, stopped: false, error: "Connections are paused" };
+    return { url: url.href, deviceId, ...link };
+  }
+
+  /** Requests and subscriptions end with their link. Asks do not. */
+  #serve(attachment: Attachment): (frame: RelayFrame) => void {
+    const calls = new Calls(attachment, this.#context);
+    const topics = this.#topics = new Topics(
+      (topic, payload) => attachment.send({ t: "evt", topic, payload: withinFrame(payload) as Fields }),
+      this.#context.isAllowed ?? (() => true),
+    );
+    attachment.over.addEventListener("abort", () => this.#topics = undefined);
+    this.#asks.attach(attachment);
+    return (frame) => {
+      if (frame.t === "req") calls.start(frame);
+      else if (frame.t === "cancel") calls.cancel(frame.id);
+      else if (frame.t === "sub") topics.subscribe(frame.id, frame.topics, frame.args ?? {});
+      else if (frame.t === "unsub") topics.unsubscribe(frame.id);
+      else if (frame.t === "approval") this.#asks.decide(frame.askId, frame);
+    };
+  }
+}

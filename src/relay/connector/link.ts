@@ -1,0 +1,145 @@
+import { HttpsProxyAgent } from "https-proxy-agent";
+import { Buffer } from "node:buffer";
+import type { IncomingMessage } from "node:http";
+// @ts-types="@types/ws"
+import { WebSocket } from "ws";
+import { BoundedSocket } from "../../net/bounded_socket.ts";
+import { backoffMs } from "../../runtime/backoff.ts";
+import { MIB } from "../../runtime/bytes.ts";
+import { type Cancel, type Clock, every, SECOND } from "../../runtime/clock.ts";
+import type { Log } from "../../runtime/log.ts";
+import { messageOf, oneLine } from "../../runtime/text.ts";
+import { CLOSE, type DesktopFrame, parseFrame, PROTOCOL_VERSION, RelayFrame, SILENT_HEARTBEATS } from "../wire.ts";
+
+export const HEARTBEAT_MS = 30 * SECOND;
+/** The reference relay is deployed with 8 MiB, and drops the link on a larger frame. */
+export const MAX_FRAME_BYTES = 8 * MIB;
+const MAX_INCOMING_BYTES = 48 * MIB;
+const WELCOME_WAIT_MS = 20 * SECOND;
+const RETRY = { firstMs: SECOND, maxMs: 30 * SECOND };
+const LIMITS = { strangerBytes: Infinity, idleMs: HEARTBEAT_MS * SILENT_HEARTBEATS, backlogBytes: 32 * MIB };
+
+const ADVICE = new Map<number, string>([
+  [CLOSE.replaced, "Another desktop has connected with this id. Give each its own --relay-device-id."],
+  [CLOSE.protocol, "The relay refuses this desktop."],
+  [CLOSE.unauthorized, "The relay refuses the token. Issue a new one with `bridge relay issue-connector`."],
+]);
+
+export interface Dial {
+  url: URL;
+  token: string;
+  /** In PEM. Trusted instead of the usual roots. */
+  ca?: string | undefined;
+  proxy?: string | undefined;
+  reconnectOnReplaced?: boolean | undefined;
+}
+
+/** One stretch from a welcome to the end of its socket. */
+export interface Attachment {
+  send(frame: DesktopFrame): void;
+  readonly over: AbortSignal;
+  readonly askTtlSeconds: number | undefined;
+}
+
+export interface LinkOptions extends Dial {
+  hello: Extract<DesktopFrame, { t: "hello" }>;
+  /** Returns the handler for that attachment's frames. */
+  onWelcome(attachment: Attachment): (frame: RelayFrame) => void;
+  clock: Clock;
+  log: Log;
+}
+
+/** `stopped` means that the relay has refused for good, and only a restart dials again. */
+export type RelayLinkStatus = { connected: true } | { connected: false; stopped: boolean; error: string };
+
+/** Keeps one connection to the relay. */
+export class RelayLink {
+  readonly #options: LinkOptions;
+  #status: RelayLinkStatus = { connected: false, stopped: false, error: "Still connecting" };
+  #failures = 0;
+  /** Ends the present connection, or the wait for the next. */
+  #cancel: Cancel = () => {};
+
+  constructor(options: LinkOptions) {
+    this.#options = options;
+    this.#dial();
+  }
+
+  get status(): RelayLinkStatus {
+    return this.#status;
+  }
+
+  stop(): void {
+    this.#cancel();
+  }
+
+  #dial(): void {
+    const { url, token, ca, proxy, hello, clock, log, onWelcome } = this.#options;
+    const over = new AbortController();
+    const ws = new WebSocket(url, {
+      // Not in the query, where a reverse proxy would log it.
+      headers: { authorization: `Bearer ${token}` },
+      maxPayload: MAX_INCOMING_BYTES,
+      perMessageDeflate: false,
+      ...ca && { ca },
+      ...proxy && { agent: new HttpsProxyAgent(proxy) },
+    });
+    let cancelTimer = clock.after(WELCOME_WAIT_MS, () => end(`no welcome in ${WELCOME_WAIT_MS / SECOND} s`));
+    let bye = "";
+    const drop = () => {
+      over.abort();
+      cancelTimer();
+      ws.terminate();
+    };
+    const end = (cause: string, code?: number) => {
+      if (over.signal.aborted) return;
+      drop();
+      this.#retry(bye || cause, code);
+    };
+    this.#cancel = drop;
+
+    ws.on("error", (error) => end(error.message));
+    ws.on("close", (code, reason) => end(`closed with ${code} ${reason}`, code));
+    ws.once("upgrade", ({ socket: stream }: IncomingMessage) =>
+      ws.once("open", () => {
+        const socket = new BoundedSocket(ws, stream, { clock, limits: LIMITS });
+        const send = (frame: DesktopFrame) => socket.send(Buffer.from(JSON.stringify(frame)));
+        let handle: ((frame: RelayFrame) => void) | undefined;
+        socket.closing.addEventListener("abort", () => end("the link fell silent, or could not keep up"));
+        socket.onMessage = (data) => {
+          const frame = parseFrame(RelayFrame, String(data));
+          if (frame.t === "broken") log.warn(`Ignoring a frame from the relay. ${frame.message}`);
+          else if (frame.t === "ping") send({ t: "pong", id: frame.id });
+          else if (frame.t === "bye") bye = `${frame.code}: ${frame.message}`;
+          else if (frame.t === "welcome" && !handle) {
+            if (frame.v !== PROTOCOL_VERSION) return end(`it speaks protocol ${frame.v}`, CLOSE.protocol);
+            cancelTimer();
+            cancelTimer = every(clock, HEARTBEAT_MS, () => send({ t: "ping", id: `p-${clock.now()}` }));
+            this.#status = { connected: true };
+            this.#failures = 0;
+            log.info(`Attached to the relay at ${url.host} as "${hello.deviceId}"`);
+            handle = onWelcome({ send, over: over.signal, askTtlSeconds: frame.askTtlSeconds });
+          } else if (frame.t !== "unknown") {
+            try {
+              handle?.(frame);
+            } catch (error) {
+              end(`the bridge failed on one of its frames: ${messageOf(error)}`);
+            }
+          }
+        };
+        send(hello);
+      }));
+  }
+
+  #retry(cause: string, code = 0): void {
+    const { url, token, clock, log, reconnectOnReplaced } = this.#options;
+    const advice = code === CLOSE.replaced && reconnectOnReplaced ? undefined : ADVICE.get(code);
+    const detail = oneLine(cause.replaceAll(token, "…"), 300);
+    const error = advice
+      ? `${advice} (${detail}) The bridge does not dial again until it is restarted.`
+      : `No link to the relay at ${url.host}: ${detail}`;
+    if (this.#status.connected || this.#status.error !== error) log.warn(error);
+    this.#status = { connected: false, stopped: advice !== undefined, error };
+    if (!advice) this.#cancel = clock.after(backoffMs(this.#failures++, RETRY), () => this.#dial());
+  }
+}

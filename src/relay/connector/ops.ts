@@ -1,0 +1,129 @@
+// One row for each op: what it must look like, which sessions it touches, and how it maps to DSH. There is no way to
+// reach any other endpoint.
+import { z } from "zod";
+import { type Host, isHostError } from "../../host/host.ts";
+import { Archived } from "../../host/shapes.ts";
+import type { Sessions } from "../../sessions/sessions.ts";
+import { Fields, type Op, parseArgs, STREAM_OP, V1Error } from "../wire.ts";
+import type { SentPrompts } from "./sent_prompts.ts";
+
+export interface OpContext {
+  sessions: Sessions;
+  /** Undefined if every session is allowed. */
+  isAllowed: ((sessionId: string) => boolean) | undefined;
+  prompts: SentPrompts;
+  info(): object;
+}
+
+type Call = OpContext & { signal: AbortSignal };
+
+const id = z.string().min(1).max(4096);
+// Fields that are not named here go to DSH unchanged, so that a newer app can use a newer DSH.
+const Session = z.looseObject({ sessionId: id });
+const Window = z.looseObject({
+  address: z.discriminatedUnion("kind", [
+    z.object({ kind: z.literal("session"), sessionId: id }),
+    z.object({ kind: z.literal("subagent"), parentSessionId: id, childSessionId: id, mode: z.string() }),
+  ]),
+  maxMessages: z.int().min(1).optional(),
+  throughSeq: z.int().min(-1).optional(),
+  beforeSeq: z.int().min(0).optional(),
+  assistantStream: z.boolean().optional(),
+});
+const Prompt = Session.extend({
+  requestId: id,
+  mode: z.enum(["queue", "steer"]),
+  content: z.array(z.looseObject({ type: z.string() })),
+});
+const List = z.object({ cursor: z.string().optional(), includeArchived: z.boolean().optional() });
+const Create = z.looseObject({ workspaceId: id.optional(), cwd: z.string().optional(), agentPreset: id.optional() });
+
+const Rows = z.looseObject({
+  items: z.array(z.looseObject({
+    sessionId: z.string(),
+    projections: z.looseObject({ values: Fields }).optional().catch(undefined),
+  })),
+});
+
+function row<A>(schema: z.ZodType<A>, run: (args: A, call: Call) => unknown) {
+  return async (args: unknown, call: Call) => await run(allowed(parseArgs(schema, args), call), call);
+}
+
+function forward<A>(schema: z.ZodType<A>, endpoint: string) {
+  return row(schema, (request, call) => invoke(call, endpoint, { request }));
+}
+
+function archive(endpoint: string) {
+  return row(Session, async (request, call) => {
+    const { archivedSessionIds } = Archived.parse(await invoke(call, endpoint, { request }));
+    return { archivedSessionIds: archivedSessionIds.filter((id) => call.isAllowed?.(id) ?? true) };
+  });
+}
+
+export const UNARY_OPS: Record<Exclude<Op, typeof STREAM_OP>, (args: unknown, call: Call) => Promise<unknown>> = {
+  "harness.info": row(z.object({}), (_, { info }) => info()),
+  "session.list": row(List, list),
+  "session.page": forward(Window, "session/page"),
+  "session.prompt": row(Prompt, (request, { sessions, prompts }) => {
+    const host = sessions.requireHost();
+    // With no signal: breaking off would not stop the prompt, and would leave its fate unknown to a repeat.
+    return prompts.once(request, () => host.invoke("session/prompt", { request }));
+  }),
+  "session.cancel": row(Session, async ({ sessionId }, { sessions }) => {
+    await sessions.requireHost().cancel({ sessionId });
+    return { accepted: true };
+  }),
+  "session.create": row(Create, (request, call) => {
+    if (call.isAllowed) throw new V1Error("session_not_allowed", "This desktop shares only certain sessions");
+    return invoke(call, "session/create", { request });
+  }),
+  "session.selectModel": forward(Session.extend({ provider: id, model: id }), "session/selectModel"),
+  "userQuestions.answer": row(z.object({ agentId: id, callId: id, answer: Fields }), async (args, call) => {
+    const value = await invoke(call, "userQuestions/answer", args);
+    // The app reads a bare `false` as success.
+    return value === false ? { value } : value;
+  }),
+  "fileUploads.upload": row(
+    z.object({ agentId: id, request: Fields }),
+    (args, call) => invoke(call, "fileUploads/upload", args),
+  ),
+  "model.catalog": row(z.object({}), (_, call) => invoke(call, "session/modelCatalog", {})),
+  "workspace.archiveSession": archive("workspace/archiveSession"),
+  "workspace.unarchiveSession": archive("workspace/unarchiveSession"),
+};
+
+export function followRequest(args: unknown, context: OpContext): object {
+  const { assistantStream, ...request } = allowed(parseArgs(Window, args), context);
+  return { ...request, ...assistantStream && { assistantStream } };
+}
+
+/** Every field that can name a session counts, whether or not this op reads it. */
+function allowed<A>(args: A, { isAllowed }: OpContext): A {
+  const { sessionId, agentId, address } = args as Fields;
+  const { sessionId: addressed, parentSessionId, childSessionId } = (address ?? {}) as Fields;
+  const named = [sessionId, agentId, addressed, parentSessionId, childSessionId].filter((id) => id !== undefined);
+  if (isAllowed && !named.every((id) => typeof id === "string" && isAllowed(id))) {
+    throw new V1Error("session_not_allowed", "This desktop does not share that session");
+  }
+  return args;
+}
+
+function invoke({ sessions, signal }: Call, endpoint: string, args: Parameters<Host["invoke"]>[1]): Promise<unknown> {
+  const call = (endpoint: string) => sessions.requireHost().invoke(endpoint, args, signal);
+  // 0.2.2 has renamed it, and keeps the old name only for now.
+  const isRenamed = (error: unknown) => endpoint === "session/page" && isHostError(error, "unsupported");
+  return call(endpoint).catch((error) => isRenamed(error) ? call("session/events") : Promise.reject(error));
+}
+
+async function list({ includeArchived, ..._request }: z.infer<typeof List>, call: Call): Promise<object> {
+  const { sessions: { catalog }, isAllowed = () => true } = call;
+  const { items, ...rest } = Rows.parse(await invoke(call, "session/list", { _request }));
+  const shown = items.filter(({ sessionId }) =>
+    isAllowed(sessionId) && (includeArchived || !catalog.archived.has(sessionId))
+  );
+  // A row can lack a title that the bridge has since looked up.
+  for (const { sessionId, projections } of shown) {
+    if (projections) projections.values.title ??= catalog.titleOf(sessionId) || null;
+  }
+  return { ...rest, items: shown, archivedSessionIds: [...catalog.archived].filter((id) => isAllowed(id)).sort() };
+}

@@ -1,0 +1,81 @@
+// The admin verbs. Each returns the JSON that its command prints, with times in Unix seconds.
+import { toSeconds } from "../wire.ts";
+import type { RelayContext } from "./context.ts";
+import type { Pairing } from "./pairing.ts";
+import type { Registry } from "./registry.ts";
+
+export type RelayAdmin = ReturnType<typeof relayAdmin>;
+
+interface Parts extends RelayContext {
+  registry: Registry;
+  pairing: Pairing;
+  flushAudit(): Promise<void>;
+}
+
+type Limited = { desktops?: string[] | undefined };
+
+export function relayAdmin({ records, routing, registry, pairing, flushAudit }: Parts) {
+  const seen = (lastSeen: number | undefined) => lastSeen === undefined ? null : toSeconds(lastSeen);
+  const holders = async <R extends "phone" | "connector">(role: R) =>
+    [...(await records.list(role)).values()].sort((a, b) => a.createdAt - b.createdAt);
+  const unknown = (what: string) => ({ reason: `No ${what} has this id. \`bridge relay ${what}s\` lists them.` });
+
+  return {
+    async issueConnector({ name }: { name: string }) {
+      const { id, token } = await registry.issueConnector(name);
+      return { connectorId: id, name, token };
+    },
+    async issueDevice({ name, desktops }: { name: string } & Limited) {
+      const { id, token } = await registry.issuePhone({ name, approvedBy: "cli", desktops });
+      return { deviceId: id, name, deviceToken: token };
+    },
+    pairStart: ({ name }: { name: string }) => pairing.start(name),
+    async pairApprove({ code, name, by, desktops }: { code: string; name?: string | undefined; by: string } & Limited) {
+      const changes = { approvedBy: by, ...name && { deviceName: name }, ...desktops && { desktops } };
+      const approved = await pairing.approve(code, changes);
+      if (!approved) return { ok: false, reason: "No phone is waiting with this code. It may have expired." };
+      return { ok: true, code, deviceName: approved.deviceName };
+    },
+    pending: async () =>
+      [...await pairing.pending()].map(([code, { deviceName, expiresAt, address = null, approvedBy = null }]) => (
+        { code, deviceName, expiresAt: toSeconds(expiresAt), address, approved: approvedBy !== null, approvedBy }
+      )),
+    devices: async () =>
+      (await holders("phone")).map(({ id, name, createdAt, lastSeen, approvedBy, desktops = null }) => (
+        { id, name, pairedAt: toSeconds(createdAt), lastSeen: seen(lastSeen), approvedBy, desktops }
+      )),
+    connectors: async () =>
+      (await holders("connector")).map(({ id, name, createdAt, lastSeen }) => (
+        { id, name, createdAt: toSeconds(createdAt), lastSeen: seen(lastSeen) }
+      )),
+    async desktops() {
+      const links = await routing.links();
+      return [...await records.list("desktop")].map(([id, desktop]) => {
+        const { name, platform, harnessVersion, connectorId, firstSeen, lastSeen } = desktop;
+        const times = { firstSeen: toSeconds(firstSeen), lastSeen: toSeconds(lastSeen) };
+        return { id, name, platform, harnessVersion, connectorId, ...times, online: links.has(id) };
+      });
+    },
+    async revokeDevice(deviceId: string) {
+      const ok = await registry.revoke("phone", deviceId);
+      return { ok, deviceId, ...!ok && unknown("device") };
+    },
+    async revokeConnector(connectorId: string) {
+      const ok = await registry.revoke("connector", connectorId);
+      return { ok, connectorId, ...!ok && unknown("connector") };
+    },
+    async removeDesktop({ ids, simulators, dryRun }: { ids: string[]; simulators?: boolean; dryRun?: boolean }) {
+      const known = await records.list("desktop");
+      const simulated = [...known].filter(([, { platform }]) => simulators && platform === "simulator");
+      const chosen = [...new Set([...ids, ...simulated.map(([id]) => id)])];
+      const [found, missing] = [chosen.filter((id) => known.has(id)), chosen.filter((id) => !known.has(id))];
+      if (dryRun) return { ok: true, dryRun, wouldRemove: found, missing };
+      for (const id of found) await registry.removeDesktop(id);
+      return { ok: true, removed: found, missing };
+    },
+    async audit({ limit }: { limit: number }) {
+      await flushAudit();
+      return (await records.recentAudit(limit)).map((row) => ({ ...row, time: toSeconds(row.time) }));
+    },
+  };
+}

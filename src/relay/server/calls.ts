@@ -1,0 +1,86 @@
+import { randomHex } from "../../runtime/bytes.ts";
+import { type Cancel, SECOND } from "../../runtime/clock.ts";
+import { type DesktopFrame, type Failure, type Op, STREAM_OP, V1Error } from "../wire.ts";
+import type { RelayContext } from "./context.ts";
+import type { Reader } from "./routing.ts";
+
+const UNEXPLAINED = new V1Error("gateway_internal", "The desktop reported a failure, and gave no cause").failure;
+
+interface Call {
+  op: Op;
+  reader: Reader;
+  isOpen: boolean;
+  cancelTimer: Cancel;
+}
+
+/** The requests that one desktop has yet to finish. */
+export class PendingCalls {
+  readonly #send: (frame: string) => void;
+  readonly #context: RelayContext;
+  readonly #calls = new Map<string, Call>();
+
+  constructor(send: (frame: string) => void, context: RelayContext) {
+    this.#send = send;
+    this.#context = context;
+  }
+
+  get size(): number {
+    return this.#calls.size;
+  }
+
+  start({ op, args }: { op: Op; args: string }, reader: Reader): Cancel {
+    const { maxPendingPerDevice, requestTimeoutSeconds } = this.#context.settings;
+    if (this.#calls.size >= maxPendingPerDevice) {
+      throw new V1Error("device_busy", `The desktop already has ${maxPendingPerDevice} requests in progress`);
+    }
+    const id = `${op === STREAM_OP ? "s" : "r"}-${randomHex(8)}`;
+    const deadlineMs = Math.ceil(requestTimeoutSeconds * SECOND);
+    const deadline = op === STREAM_OP ? "" : `,"deadlineMs":${deadlineMs}`;
+    this.#send(`{"t":"req","id":"${id}","op":"${op}","args":${args}${deadline}}`);
+    const late = `The desktop did not answer in ${requestTimeoutSeconds} s. The request may still take effect`;
+    this.#calls.set(id, { op, reader, isOpen: false, cancelTimer: this.#timeOut(id, deadlineMs, late) });
+    return () => void this.#cancel(id);
+  }
+
+  /** A call that was cancelled may still send a last frame, so an unknown id is no fault. */
+  accept(frame: Extract<DesktopFrame, { t: "res" | "stream" }>): void {
+    const { id, value = null, error } = frame;
+    const call = this.#calls.get(id);
+    if (!call) return;
+    if (frame.t === "res" ? !frame.ok : frame.phase === "error") return this.#take(id)?.end(error ?? UNEXPLAINED);
+    if ((frame.t === "stream") !== (call.op === STREAM_OP)) {
+      return this.#cancel(id)?.end(new V1Error("gateway_internal", `The desktop sent a "${frame.t}" frame`).failure);
+    }
+    if (frame.t === "res") {
+      call.reader.item("value", JSON.stringify(value));
+      return this.#take(id)?.end();
+    }
+    const { streamIdleTimeoutSeconds: idle } = this.#context.settings;
+    call.cancelTimer();
+    if (idle) call.cancelTimer = this.#timeOut(id, idle * SECOND, `The stream was silent for ${idle} s`);
+    if (!call.isOpen) call.reader.item("open", JSON.stringify({ op: call.op, streamId: id }));
+    call.isOpen = true;
+    if (frame.phase === "chunk") call.reader.item("chunk", JSON.stringify(value));
+    else if (frame.phase === "end") this.#take(id)?.end();
+  }
+
+  failAll(failure: Failure): void {
+    for (const id of this.#calls.keys()) this.#take(id)?.end(failure);
+  }
+
+  #timeOut(id: string, ms: number, message: string): Cancel {
+    return this.#context.clock.after(ms, () => this.#cancel(id)?.end(new V1Error("timeout", message).failure));
+  }
+
+  #cancel(id: string): Reader | undefined {
+    if (this.#calls.has(id)) this.#send(JSON.stringify({ t: "cancel", id }));
+    return this.#take(id);
+  }
+
+  #take(id: string): Reader | undefined {
+    const call = this.#calls.get(id);
+    this.#calls.delete(id);
+    call?.cancelTimer();
+    return call?.reader;
+  }
+}

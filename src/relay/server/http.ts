@@ -1,0 +1,125 @@
+import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
+import { type Context, Hono } from "hono";
+import type { z } from "zod";
+import { readBody } from "../../net/body.ts";
+import type { Bindings } from "../../net/listener.ts";
+import { KIB, parseJson } from "../../runtime/bytes.ts";
+import type { Log } from "../../runtime/log.ts";
+import { messageOf } from "../../runtime/text.ts";
+import { VERSION } from "../../runtime/version.ts";
+import { ATTACH_PATH, EVENTS_PATH, parseArgs, PROTOCOL_VERSION, V1Error } from "../wire.ts";
+import { API, type Reply, type Route } from "./api.ts";
+import type { RelayContext } from "./context.ts";
+import type { Desktops } from "./desktops.ts";
+import { addressOf } from "./limits.ts";
+import { docsPage, openApiDocument } from "./openapi.ts";
+import { type Pairing, UNNAMED } from "./pairing.ts";
+import { streamTo } from "./sse.ts";
+import { bearerToken, type Visit, type Visits } from "./visits.ts";
+
+/** For the routes that need no token. */
+const MAX_STRANGER_BYTES = 16 * KIB;
+const JSON_HEADERS = { "content-type": "application/json", "cache-control": "no-store" };
+
+type Env = { Bindings: Bindings; Variables: { caller: Visit<"phone"> } };
+
+export interface HttpParts extends RelayContext {
+  visits: Visits;
+  pairing: Pairing;
+  desktops: Desktops;
+  health(): Promise<Reply<"health">>;
+}
+
+export function relayHttp(parts: HttpParts): Hono<Env> {
+  const { visits, pairing, desktops, settings, log } = parts;
+  const address = (c: Context<Env>) => addressOf(c.env.incoming, settings.trustProxyHeaders);
+  const id = (c: Context<Env>) => c.req.param("id") ?? "";
+
+  async function bodyOf<T>(c: Context<Env>, schema: z.ZodType<T>): Promise<T> {
+    const maxBytes = Math.min(settings.maxRequestBytes, c.var.caller ? Infinity : MAX_STRANGER_BYTES);
+    const body = await readBody(c.env.incoming, maxBytes);
+    if (body === undefined) throw new V1Error("payload_too_large", `The body may be at most ${maxBytes} bytes`);
+    const json = parseJson(body);
+    if (json === undefined) throw new V1Error("bad_args", "The body is not JSON");
+    return parseArgs(schema, json);
+  }
+
+  const handlers: Record<keyof typeof API, (c: Context<Env>) => Response | Promise<Response>> = {
+    service(c) {
+      const links = { health: API.health.path, ...settings.enableDocs && { docs: "/docs" } };
+      const service = { service: "dsh-remote-bridge", version: VERSION, protocol: PROTOCOL_VERSION, ...links };
+      return c.json(service satisfies Reply<"service">);
+    },
+    health: async (c) => c.json(await parts.health(), 200, JSON_HEADERS),
+    async pairStart(c) {
+      const { deviceName } = await bodyOf(c, API.pairStart.body);
+      return ok(await pairing.start(deviceName || UNNAMED, address(c)) satisfies Reply<"pairStart">);
+    },
+    async pairClaim(c) {
+      const { code } = await bodyOf(c, API.pairClaim.body);
+      return ok(await pairing.claim(code, address(c)) satisfies Reply<"pairClaim">);
+    },
+    devices: async (c) => ok(await desktops.list(c.var.caller)),
+    async sessions(c) {
+      const { includeArchived, ...page } = parseArgs(API.sessions.query, c.req.query());
+      const args = { ...page, ...includeArchived && { includeArchived } };
+      return okJson(await desktops.call(c.var.caller, { desktopId: id(c), op: "session.list", args }));
+    },
+    op: async (c) => okJson(await desktops.call(c.var.caller, { ...await bodyOf(c, API.op.body), desktopId: id(c) })),
+    async stream(c) {
+      const { env: { outgoing }, var: { caller } } = c;
+      const call = { ...await bodyOf(c, API.stream.body), desktopId: id(c) };
+      await desktops.stream(caller, call, (request) => streamTo(outgoing, { ...call, ...caller, request }, parts))
+        .catch((error) => outgoing.headersSent || Promise.reject(error));
+      return RESPONSE_ALREADY_SENT;
+    },
+    asks: async (c) => ok(await desktops.asks(c.var.caller, parseArgs(API.asks.query, c.req.query()).deviceId)),
+    async decide(c) {
+      const only = parseArgs(API.decide.query, c.req.query()).deviceId;
+      return ok(
+        await desktops.decide(c.var.caller, { askId: id(c), only, decision: await bodyOf(c, API.decide.body) }),
+      );
+    },
+  };
+
+  const app = new Hono<Env>({ strict: false });
+  app.notFound((c) => refuse(new V1Error("not_found", `There is no route for this ${c.req.method} request`)));
+  app.onError((error) => refuse(refusalOf(error, log)));
+  for (const [name, { method, path, isOpen }] of Object.entries<Route>(API)) {
+    if (!isOpen) {
+      app.on(method, path, async (c, next) => {
+        c.set("caller", await visits.enter("phone", bearerToken(c.req.header("authorization")) ?? "", c.env.outgoing));
+        c.env.keep();
+        await next();
+      });
+    }
+    app.on(method, path, handlers[name as keyof typeof API]);
+  }
+  // What a proxy that does not pass upgrades on makes of them.
+  app.on("get", [ATTACH_PATH, EVENTS_PATH], () => refuse(new V1Error("bad_args", "This route needs a WebSocket")));
+  if (settings.enableDocs) {
+    const document = openApiDocument(settings.publicUrl);
+    app.get("/openapi.json", (c) => c.json(document));
+    app.get("/docs", (c) => c.html(docsPage(document)));
+  }
+  return app;
+}
+
+/** What to tell the caller. Anything that was not meant for it goes to the log. */
+export function refusalOf(error: unknown, log: Log): V1Error {
+  if (error instanceof V1Error) return error;
+  log.warn(`A request failed: ${messageOf(error)}`);
+  return new V1Error("gateway_internal", "The relay failed; its log has the cause");
+}
+
+function ok(value: object): Response {
+  return okJson(JSON.stringify(value));
+}
+
+function okJson(json: string): Response {
+  return new Response(`{"ok":true,"value":${json}}`, { headers: JSON_HEADERS });
+}
+
+function refuse({ envelope, status }: V1Error): Response {
+  return Response.json(envelope, { status, headers: JSON_HEADERS });
+}

@@ -1,0 +1,158 @@
+import { Buffer } from "node:buffer";
+import type { BoundedSocket } from "../../net/bounded_socket.ts";
+import { MIB } from "../../runtime/bytes.ts";
+import { type Cancel, every, SECOND } from "../../runtime/clock.ts";
+import { oneLine } from "../../runtime/text.ts";
+import { type Capability, type DesktopFrame, type Fields, passes, type RelayFrame, V1Error } from "../wire.ts";
+import { ASK_TOPICS, OpenAsks } from "./asks.ts";
+import { PendingCalls } from "./calls.ts";
+import type { RelayContext } from "./context.ts";
+import type { Link, LinkState, Reader, Request } from "./routing.ts";
+
+/** With this much still to be read, a desktop gets no new request. Uploads cannot then cost it its link. */
+export const BUSY_BACKLOG_BYTES = 16 * MIB;
+const MAX_SUBSCRIPTIONS = 8192;
+const MAX_AWAITED_PONGS = 2048;
+
+const NEEDS: Record<Request["kind"], Capability> = {
+  call: "ops",
+  sub: "events",
+  asks: "approvals",
+  decide: "approvals",
+};
+
+type Subscription = Extract<Request, { kind: "sub" }> & { reader: Reader };
+
+/** A desktop, from its welcome to the end of its socket. */
+export class DesktopLink implements Link {
+  readonly desktopId: string;
+  readonly #socket: BoundedSocket;
+  readonly #context: RelayContext;
+  readonly #facts: { connectedAt: number; capabilities: string[] };
+  readonly #calls: PendingCalls;
+  readonly #asks: OpenAsks;
+  readonly #subscriptions = new Map<string, Subscription>();
+  /** By the id of their ping. */
+  readonly #awaitedPongs = new Map<string, () => void>();
+  #pings = 0;
+
+  constructor(socket: BoundedSocket, hello: { desktopId: string; capabilities: string[] }, context: RelayContext) {
+    const { clock, settings } = context;
+    this.desktopId = hello.desktopId;
+    this.#socket = socket;
+    this.#context = context;
+    this.#facts = { connectedAt: clock.now(), capabilities: hello.capabilities };
+    this.#calls = new PendingCalls((frame) => socket.send(Buffer.from(frame)), context);
+    this.#asks = new OpenAsks({
+      send: (frame) => sendFrame(socket, frame),
+      afterRead: (run) => this.#ping(run),
+      publish: (topic, payload, sessionId) => this.#publish(topic, payload, sessionId),
+    }, context);
+    const stopHeartbeat = every(clock, settings.heartbeatSeconds * SECOND, () => this.#ping());
+    this.over.addEventListener("abort", () => {
+      const { failure } = new V1Error("link_lost", "The link to the desktop broke. A request may have taken effect");
+      stopHeartbeat();
+      this.#calls.failAll(failure);
+      this.#asks.dropAll();
+      for (const { reader } of this.#subscriptions.values()) reader.end(failure);
+      this.#subscriptions.clear();
+    });
+  }
+
+  get over(): AbortSignal {
+    return this.#socket.closing;
+  }
+
+  state(): LinkState {
+    const askIds = this.#asks.list().map(({ askId }) => askId);
+    return { connectedAt: this.#facts.connectedAt, pendingRequests: this.#calls.size, askIds };
+  }
+
+  open(request: Request, reader: Reader): Cancel {
+    if (!this.#facts.capabilities.includes(NEEDS[request.kind])) {
+      throw new V1Error("op_not_supported", `The desktop lacks the capability "${NEEDS[request.kind]}"`);
+    }
+    switch (request.kind) {
+      case "call":
+        if (this.#socket.backlog > BUSY_BACKLOG_BYTES) throw new V1Error("device_busy", "The desktop's link is full");
+        return this.#calls.start(request, reader);
+      case "sub":
+        return this.#subscribe({ ...request, reader });
+      case "asks":
+        reader.item("value", JSON.stringify(this.#asks.list()));
+        reader.end();
+        return () => {};
+      case "decide":
+        this.#asks.decide(request.askId, request.decision, reader);
+        return () => {};
+    }
+  }
+
+  close(code: number, reason: string): void {
+    this.#socket.close(code, reason);
+  }
+
+  accept(frame: Exclude<DesktopFrame, { t: "hello" }>): void {
+    switch (frame.t) {
+      case "res":
+      case "stream":
+        return this.#calls.accept(frame);
+      case "evt":
+        return this.#event(frame.topic, frame.payload);
+      case "ping":
+        return sendFrame(this.#socket, { t: "pong", id: frame.id });
+      case "pong":
+        this.#awaitedPongs.get(frame.id)?.();
+        this.#awaitedPongs.delete(frame.id);
+    }
+  }
+
+  #ping(onPong?: () => void): void {
+    const id = `p-${++this.#pings}`;
+    if (onPong) this.#awaitedPongs.set(id, onPong);
+    this.#awaitedPongs.delete(`p-${this.#pings - MAX_AWAITED_PONGS}`);
+    sendFrame(this.#socket, { t: "ping", id });
+  }
+
+  /** A repeated id takes the place of the earlier subscription, with no gap between them. */
+  #subscribe(subscription: Subscription): Cancel {
+    const { id, topics, filter } = subscription;
+    if (this.#subscriptions.size >= MAX_SUBSCRIPTIONS && !this.#subscriptions.has(id)) {
+      throw new V1Error("device_busy", "The desktop has too many subscriptions");
+    }
+    this.#subscriptions.set(id, subscription);
+    sendFrame(this.#socket, { t: "sub", id, topics, args: filter });
+    return () => {
+      if (this.#subscriptions.get(id) !== subscription) return;
+      this.#subscriptions.delete(id);
+      sendFrame(this.#socket, { t: "unsub", id });
+    };
+  }
+
+  #event(topic: string, payload: Fields): void {
+    const { settings, log } = this.#context;
+    const { askId, sessionId } = payload;
+    if (settings.debugEvents) log.info(`Event ${oneLine(topic, 40)} from "${this.desktopId}"`);
+    // Only the relay can tell who is connected.
+    if (topic === "device.status") return;
+    const isAsk = typeof askId === "string" && this.#facts.capabilities.includes("approvals");
+    if (isAsk && ASK_TOPICS.includes(topic)) this.#asks.announce(askId, topic, payload);
+    else if (isAsk && topic === "approval.settled") this.#asks.settle(askId, payload);
+    else this.#publish(topic, payload, sessionId);
+  }
+
+  #publish(topic: string, payload: Fields, sessionId: unknown): void {
+    // The app clears a card when it hears that the ask is settled, but never subscribes to that.
+    const wanted = topic === "approval.settled" ? [topic, ...ASK_TOPICS] : [topic];
+    let json: string | undefined;
+    for (const { topics, filter, reader } of this.#subscriptions.values()) {
+      if (topics.some((topic) => wanted.includes(topic)) && passes(filter, sessionId)) {
+        reader.item(topic, json ??= JSON.stringify(payload));
+      }
+    }
+  }
+}
+
+export function sendFrame(socket: BoundedSocket, frame: RelayFrame): void {
+  socket.send(Buffer.from(JSON.stringify(frame)));
+}

@@ -1,0 +1,36 @@
+import { Buffer } from "node:buffer";
+import { MIB } from "../../runtime/bytes.ts";
+import { type Cancel, SECOND } from "../../runtime/clock.ts";
+import { V1Error } from "../wire.ts";
+import type { RelayContext } from "./context.ts";
+
+/** Above the largest frame that a desktop may send. */
+export const MAX_BACKLOG_BYTES = 24 * MIB;
+/** A burst may pass the queue's size, if the phone then catches up. */
+const CATCH_UP_MS = 2 * SECOND;
+
+export const TOO_SLOW = new V1Error("too_slow", "The phone fell too far behind. Connect again, and reload");
+
+export interface Sink {
+  write(bytes: Uint8Array, onWritten: () => void): void;
+  /** Must end the socket or stream, with an error. */
+  overflow(): void;
+}
+
+/** What one phone has yet to read. A frame is never left out: the phone gets all of them, or is cut off. */
+export function outflow(sink: Sink, { settings, clock }: RelayContext): (text: string) => void {
+  const waiting = { frames: 0, bytes: 0 };
+  let cancelCatchUp: Cancel | undefined;
+  return (text) => {
+    if (waiting.bytes > MAX_BACKLOG_BYTES) return sink.overflow();
+    const bytes = Buffer.from(text);
+    waiting.bytes += bytes.length;
+    if (++waiting.frames > settings.eventQueueSize) cancelCatchUp ??= clock.after(CATCH_UP_MS, sink.overflow);
+    sink.write(bytes, () => {
+      waiting.bytes -= bytes.length;
+      if (--waiting.frames > settings.eventQueueSize) return;
+      cancelCatchUp?.();
+      cancelCatchUp = undefined;
+    });
+  };
+}

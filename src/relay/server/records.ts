@@ -1,0 +1,101 @@
+import { type Rate, RateLimit } from "../../net/rate_limit.ts";
+import type { Clock } from "../../runtime/clock.ts";
+import type { Stored } from "../../store/records.ts";
+import type { Store, Write } from "../../store/store.ts";
+
+export const KINDS = ["phone", "connector", "desktop", "code"] as const;
+export type Kind = typeof KINDS[number];
+export type AuditRow = Stored<"audit">;
+
+/** Returns the record to keep, or undefined for none. It may be called more than once. */
+export type Change<K extends Kind> = (old: Stored<K> | undefined) => Stored<K> | undefined;
+
+/** All that a relay remembers. */
+export interface Records {
+  get<K extends Kind>(kind: K, id: string): Promise<Stored<K> | undefined>;
+  list<K extends Kind>(kind: K): Promise<ReadonlyMap<string, Stored<K>>>;
+  /** Atomic, and stored when it resolves. Returns the record as it was. */
+  update<K extends Kind>(kind: K, id: string, change: Change<K>): Promise<Stored<K> | undefined>;
+  /** The function counts one for a key, and returns how many milliseconds it should wait, or 0. */
+  rateLimit(name: string, rate: Rate): (key: string) => Promise<number>;
+  addAudit(rows: AuditRow[]): Promise<void>;
+  /** Newest first. */
+  recentAudit(limit: number): Promise<AuditRow[]>;
+  pruneAudit(keep: { since: number; rows: number }): Promise<void>;
+}
+
+/** Within what KV takes in one commit. */
+const BATCH = 500;
+
+/** For a single node. It owns its store, so reads come from memory. */
+export class StoredRecords implements Records {
+  readonly #store: Store;
+  readonly #clock: Clock;
+  readonly #kinds: { [K in Kind]: Map<string, Stored<K>> };
+  #serial: number;
+  #updates: Promise<unknown> = Promise.resolve();
+
+  private constructor(store: Store, clock: Clock, loaded: { kinds: object; serial: number }) {
+    this.#store = store;
+    this.#clock = clock;
+    this.#kinds = loaded.kinds as { [K in Kind]: Map<string, Stored<K>> };
+    this.#serial = loaded.serial;
+  }
+
+  static async load(store: Store, clock: Clock): Promise<StoredRecords> {
+    const kinds = Object.fromEntries(await Promise.all(KINDS.map(async (kind) => [kind, await store.list(kind)])));
+    const [last = 0] = (await store.list("audit", { limit: 1, reverse: true })).keys();
+    return new StoredRecords(store, clock, { kinds, serial: Number(last) });
+  }
+
+  get<K extends Kind>(kind: K, id: string): Promise<Stored<K> | undefined> {
+    return Promise.resolve(this.#kinds[kind].get(id));
+  }
+
+  list<K extends Kind>(kind: K): Promise<ReadonlyMap<string, Stored<K>>> {
+    return Promise.resolve(this.#kinds[kind]);
+  }
+
+  update<K extends Kind>(kind: K, id: string, change: Change<K>): Promise<Stored<K> | undefined> {
+    const done = this.#updates.then(async () => {
+      const records = this.#kinds[kind];
+      const old = records.get(id);
+      const value = change(old);
+      if (value === old) return old;
+      await this.#store.commit({ kind, id, value } as Write);
+      if (value === undefined) records.delete(id);
+      else records.set(id, value);
+      return old;
+    });
+    this.#updates = done.catch(() => {});
+    return done;
+  }
+
+  /** Resolves when the updates that nobody waits for have been made. */
+  async settled(): Promise<void> {
+    await this.#updates;
+  }
+
+  rateLimit(_name: string, rate: Rate): (key: string) => Promise<number> {
+    const limit = new RateLimit(this.#clock, rate);
+    return (key) => Promise.resolve(limit.take(key));
+  }
+
+  async addAudit(rows: AuditRow[]): Promise<void> {
+    const writes = rows.map((value): Write => ({ kind: "audit", id: String(++this.#serial).padStart(16, "0"), value }));
+    while (writes.length > 0) await this.#store.commit(...writes.splice(0, BATCH));
+  }
+
+  async recentAudit(limit: number): Promise<AuditRow[]> {
+    return [...(await this.#store.list("audit", { limit, reverse: true })).values()];
+  }
+
+  async pruneAudit({ since, rows }: { since: number; rows: number }): Promise<void> {
+    for (let full = true; full;) {
+      const oldest = await this.#store.list("audit", { limit: BATCH });
+      const stale = [...oldest].filter(([serial, { time }]) => time < since || Number(serial) <= this.#serial - rows);
+      if (stale.length > 0) await this.#store.commit(...stale.map(([id]): Write => ({ kind: "audit", id })));
+      full = stale.length === BATCH;
+    }
+  }
+}

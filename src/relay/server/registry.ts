@@ -1,0 +1,93 @@
+import { randomHex, randomToken, sha256Hex } from "../../runtime/bytes.ts";
+import { MINUTE } from "../../runtime/clock.ts";
+import { messageOf } from "../../runtime/text.ts";
+import type { Stored } from "../../store/records.ts";
+import { V1Error } from "../wire.ts";
+import type { RelayContext } from "./context.ts";
+import type { Records } from "./records.ts";
+
+const MAX_DESKTOPS_PER_CONNECTOR = 1024;
+/** How exact `lastSeen` is. A write for each request would cost more than the request. */
+const SEEN_STEP_MS = MINUTE;
+
+/** What a token can stand for. */
+export type Role = "phone" | "connector";
+export type Phone = Stored<"phone">;
+type DesktopFacts = Pick<Stored<"desktop">, "name" | "platform" | "harnessVersion" | "capabilities" | "connectorId">;
+
+export function mayUse({ desktops }: Phone, desktopId: string): boolean {
+  return desktops?.includes(desktopId) ?? true;
+}
+
+/** Fails alike for a desktop that has never connected, and for one that this phone may not use. */
+export async function knownDesktop(records: Records, phone: Phone, id: string): Promise<Stored<"desktop">> {
+  const desktop = mayUse(phone, id) && await records.get("desktop", id);
+  if (!desktop) throw new V1Error("unknown_device", "No desktop with this id has connected");
+  return desktop;
+}
+
+/** Who is let in: phones, connectors and their desktops. */
+export class Registry {
+  readonly #context: RelayContext;
+
+  constructor(context: RelayContext) {
+    this.#context = context;
+  }
+
+  issuePhone(facts: Pick<Phone, "name" | "approvedBy" | "desktops">): Promise<{ id: string; token: string }> {
+    return this.#issue("phone", { ...facts, id: `dev-${randomHex(6)}`, createdAt: this.#context.clock.now() });
+  }
+
+  issueConnector(name: string): Promise<{ id: string; token: string }> {
+    return this.#issue("connector", { name, id: `con-${randomHex(6)}`, createdAt: this.#context.clock.now() });
+  }
+
+  /** False if there is no such id. */
+  async revoke(role: Role, id: string): Promise<boolean> {
+    const { records, routing } = this.#context;
+    const [tokenHash] = (await records.list(role)).entries().find(([, holder]) => holder.id === id) ?? [];
+    if (!tokenHash) return false;
+    await records.update(role, tokenHash, () => undefined);
+    await routing.announce({ type: "revoked", tokenHash });
+    return true;
+  }
+
+  /** An id belongs to the first connector that uses it, until that is revoked. Returns the reason for a refusal. */
+  async admitDesktop(id: string, facts: DesktopFacts): Promise<string | undefined> {
+    const { records, clock } = this.#context;
+    const taken = "This deviceId belongs to another connector. Choose another, or ask the relay's admin to free it";
+    const owner = (await records.get("desktop", id))?.connectorId;
+    if (owner !== facts.connectorId) {
+      if ((await records.list("connector")).values().some(({ id }) => id === owner)) return taken;
+      const owned = (await records.list("desktop")).values().filter((it) => it.connectorId === facts.connectorId);
+      if (owned.toArray().length >= MAX_DESKTOPS_PER_CONNECTOR) return "This connector has too many desktops";
+    }
+    const isFree = (old?: Stored<"desktop">) => !old || [owner, facts.connectorId].includes(old.connectorId);
+    const now = clock.now();
+    const old = await records.update(
+      "desktop",
+      id,
+      (old) => isFree(old) ? { firstSeen: now, ...old, ...facts, lastSeen: now } : old,
+    );
+    return isFree(old) ? undefined : taken;
+  }
+
+  async removeDesktop(desktopId: string): Promise<void> {
+    await this.#context.records.update("desktop", desktopId, () => undefined);
+    await this.#context.routing.announce({ type: "removed", desktopId });
+  }
+
+  /** Sets `lastSeen`, without anyone waiting for it. */
+  touch(kind: Role | "desktop", id: string, lastSeen = -Infinity): void {
+    const { records, clock, log } = this.#context;
+    if (Math.abs(clock.now() - lastSeen) < SEEN_STEP_MS) return;
+    records.update(kind, id, (old) => old && { ...old, lastSeen: clock.now() })
+      .catch((error) => log.warn(`Cannot record when a ${kind} was last seen: ${messageOf(error)}`));
+  }
+
+  async #issue<R extends Role>(role: R, holder: Stored<R>): Promise<{ id: string; token: string }> {
+    const token = randomToken(32);
+    await this.#context.records.update(role, sha256Hex(token), () => holder);
+    return { id: holder.id, token };
+  }
+}

@@ -1,0 +1,137 @@
+import type { Buffer } from "node:buffer";
+import type { IncomingMessage } from "node:http";
+import type { Duplex } from "node:stream";
+// @ts-types="@types/ws"
+import { WebSocketServer } from "ws";
+import { BoundedSocket } from "../../net/bounded_socket.ts";
+import { refuseUpgrade, type Routes } from "../../net/listener.ts";
+import { KIB, MIB } from "../../runtime/bytes.ts";
+import { SECOND, within } from "../../runtime/clock.ts";
+import { VERSION } from "../../runtime/version.ts";
+import { ATTACH_PATH, CLOSE, EVENTS_PATH, PROTOCOL_VERSION, SILENT_HEARTBEATS, toSeconds, V1Error } from "../wire.ts";
+import { type RelayAdmin, relayAdmin } from "./admin.ts";
+import type { Reply } from "./api.ts";
+import { serveDesktop } from "./attach.ts";
+import { Audit } from "./audit.ts";
+import type { RelayContext } from "./context.ts";
+import { Desktops } from "./desktops.ts";
+import { EventSocket } from "./events.ts";
+import { refusalOf, relayHttp } from "./http.ts";
+import { BUSY_BACKLOG_BYTES } from "./link.ts";
+import { MAX_BACKLOG_BYTES } from "./outflow.ts";
+import { Pairing } from "./pairing.ts";
+import { Registry, type Role } from "./registry.ts";
+import { bearerToken, Visits } from "./visits.ts";
+
+const ROLES = new Map<string, Role>([[ATTACH_PATH, "connector"], [EVENTS_PATH, "phone"]]);
+const MAX_MESSAGE_BYTES = { connector: 16 * MIB, phone: 256 * KIB };
+/** Room for a hello, which a desktop sends before it learns that its token is refused. */
+const STRANGER_BYTES = 64 * KIB;
+const GOING_AWAY = 1001;
+/** For close codes to leave before the process does. */
+const STOP_WAIT_MS = SECOND;
+
+/** The relay's half of protocol v1. */
+export class Relay implements Routes {
+  readonly admin: RelayAdmin;
+  readonly fetch: Routes["fetch"];
+  readonly #context: RelayContext & { registry: Registry };
+  readonly #audit: Audit;
+  readonly #visits: Visits;
+  readonly #startedAt: number;
+  readonly #sockets = { connector: new Set<BoundedSocket>(), phone: new Set<BoundedSocket>() };
+  readonly #servers = { connector: socketServer("connector"), phone: socketServer("phone") };
+
+  constructor(base: RelayContext) {
+    const context = this.#context = { ...base, registry: new Registry(base) };
+    const audit = this.#audit = new Audit(context);
+    const visits = this.#visits = new Visits(context);
+    const pairing = new Pairing(context);
+    const desktops = new Desktops({ ...context, audit });
+    this.#startedAt = context.clock.now();
+    this.admin = relayAdmin({ ...context, pairing, flushAudit: () => audit.flush() });
+    this.fetch = relayHttp({ ...context, visits, pairing, desktops, health: () => this.#health() }).fetch;
+  }
+
+  upgrade(request: IncomingMessage, stream: Duplex, head: Buffer): void {
+    stream.on("error", () => {});
+    this.#upgrade(request, stream, head).catch((error) => {
+      const { status, envelope } = refusalOf(error, this.#context.log);
+      refuseUpgrade(stream, status, envelope);
+    });
+  }
+
+  async stop(): Promise<void> {
+    const sockets = Object.values(this.#sockets).flatMap((sockets) => [...sockets]);
+    this.#visits.endAll();
+    await within(this.#context.clock, STOP_WAIT_MS, Promise.all(sockets.map(({ gone }) => gone)));
+    for (const socket of sockets) socket.terminate();
+    await this.#audit.stop();
+  }
+
+  async #upgrade(request: IncomingMessage, stream: Duplex, head: Buffer): Promise<void> {
+    const context = this.#context;
+    const url = URL.parse(request.url ?? "", "http://relay");
+    const role = ROLES.get(url?.pathname ?? "");
+    if (!role) throw new V1Error("not_found", "There is no WebSocket at this path");
+    const token = bearerToken(request.headers.authorization) ?? url?.searchParams.get("token") ?? "";
+    const accept = (signal: AbortSignal, serve: (socket: BoundedSocket) => void) =>
+      this.#servers[role].handleUpgrade(request, stream, head, (ws) => {
+        const socket = new BoundedSocket(ws, stream, { clock: context.clock, limits: this.#limits(role) });
+        const end = () => {
+          const { code } = (signal.reason as V1Error).failure;
+          socket.close(code === "unauthorized" ? CLOSE.unauthorized : GOING_AWAY, signal.reason.message);
+        };
+        if (signal.aborted) return end();
+        signal.addEventListener("abort", end);
+        socket.trust();
+        this.#sockets[role].add(socket);
+        socket.closing.addEventListener("abort", () => this.#sockets[role].delete(socket));
+        serve(socket);
+      });
+
+    if (role === "phone") {
+      // Refused before the upgrade: the app takes a socket that opens for a success, and would redial every second.
+      const { holder, signal } = await this.#visits.enter(role, token, stream);
+      return accept(signal, (socket) => new EventSocket(socket, holder, context));
+    }
+    try {
+      const visit = await this.#visits.enter(role, token, stream);
+      accept(visit.signal, (socket) => serveDesktop(socket, visit, context));
+    } catch (error) {
+      // Accepted and then closed, so that the connector can tell a bad token from a bad network.
+      if (!(error instanceof V1Error) || error.failure.code !== "unauthorized") throw error;
+      accept(AbortSignal.abort(error), () => {});
+    }
+  }
+
+  /** Each role has a limit of its own that comes first, so these backlogs are only the last resort. */
+  #limits(role: Role) {
+    const { heartbeatSeconds, maxRequestBytes } = this.#context.settings;
+    const backlogBytes = 2 * (role === "phone" ? MAX_BACKLOG_BYTES : BUSY_BACKLOG_BYTES + maxRequestBytes);
+    return { strangerBytes: STRANGER_BYTES, idleMs: heartbeatSeconds * SILENT_HEARTBEATS * SECOND, backlogBytes };
+  }
+
+  async #health(): Promise<Reply<"health">> {
+    const { records, routing, clock } = this.#context;
+    const [desktops, phones, links] = await Promise.all([
+      records.list("desktop"),
+      records.list("phone"),
+      routing.links(),
+    ]);
+    return {
+      status: "ok",
+      version: VERSION,
+      protocol: PROTOCOL_VERSION,
+      uptimeSeconds: toSeconds(clock.now() - this.#startedAt),
+      devices: { total: desktops.size, online: links.size },
+      phones: phones.size,
+      pendingAsks: links.values().reduce((sum, { askIds }) => sum + askIds.length, 0),
+      phoneConnections: this.#sockets.phone.size,
+    };
+  }
+}
+
+function socketServer(role: Role): WebSocketServer {
+  return new WebSocketServer({ noServer: true, clientTracking: false, maxPayload: MAX_MESSAGE_BYTES[role] });
+}

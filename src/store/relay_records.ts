@@ -1,0 +1,43 @@
+// What a relay stores. None of it is a token, or the content of a session. Times are in milliseconds.
+import { z } from "zod";
+
+const holder = { id: z.string(), name: z.string(), createdAt: z.number(), lastSeen: z.number().optional() };
+/** The only desktops that a phone may use. Without it, all. */
+const desktops = z.array(z.string()).optional();
+
+export const RELAY_RECORDS = {
+  /** By the SHA-256 of its token, in hex. */
+  phone: z.looseObject({ ...holder, approvedBy: z.string(), desktops }),
+  /** Likewise. */
+  connector: z.looseObject(holder),
+  /** By the id in its `hello`. */
+  desktop: z.looseObject({
+    name: z.string(),
+    platform: z.string(),
+    harnessVersion: z.string(),
+    capabilities: z.array(z.string()),
+    connectorId: z.string(),
+    firstSeen: z.number(),
+    lastSeen: z.number(),
+  }),
+  /** By its six digits. `address` is where it was asked for. */
+  code: z.looseObject({
+    deviceName: z.string(),
+    expiresAt: z.number(),
+    address: z.string().optional(),
+    approvedBy: z.string().optional(),
+    desktops,
+  }),
+  /** By a serial number. */
+  audit: z.looseObject({
+    time: z.number(),
+    phoneId: z.string(),
+    phoneName: z.string(),
+    desktopId: z.string(),
+    op: z.string(),
+    argsHash: z.string(),
+    outcome: z.enum(["ok", "error"]),
+    durationMs: z.number(),
+    errorCode: z.string().nullable(),
+  }),
+};
