@@ -21,7 +21,7 @@ const PROGRAM = BUNDLE ? ["--unstable-kv", "--no-config", "--no-npm", "--no-remo
 
 /** Runs Deno with none of the developer's own settings for the bridge or the model. */
 export function startDeno(args, { env, cwd } = {}) {
-  const inherited = Object.entries(Deno.env.toObject()).filter(([name]) => !/^(BRIDGE|DEEPSEEK)_/.test(name));
+  const inherited = Object.entries(Deno.env.toObject()).filter(([name]) => !/^(BRIDGE|DEEPSEEK|DSH_RELAY)_/.test(name));
   const own = { ...Object.fromEntries(inherited), BRIDGE_APNS_URL: NO_PROVIDER, BRIDGE_PUSH_RELAY_URL: NO_PROVIDER };
   return start(Deno.execPath(), args, { cwd, clearEnv: true, env: { ...own, DENO_NO_UPDATE_CHECK: "1", ...env } });
 }

@@ -11,6 +11,9 @@ export class FakeDsh {
   /** What DSH was asked to do, in order. */
   prompts = [];
   answers = [];
+  invoked = [];
+  /** The follows that are open, each with its request and its reader. */
+  streams = new Set();
   /** A test puts a method here to replace it. It gets the usual one as its last argument. */
   faults = {};
   capabilities = { models: true, sessionManagement: true, projectSelection: true };
@@ -39,6 +42,11 @@ export class FakeDsh {
         this.settle(eventId);
       },
       attachment: () => ({ mediaType: "image/png", data: "AAAA" }),
+      invoke: (endpoint, args) => {
+        this.invoked.push([endpoint, args]);
+        if (endpoint.startsWith("workspace/")) return { archivedSessionIds: ["s1", "s2"] };
+        return endpoint === "session/list" ? { items: this.sessions } : { endpoint };
+      },
     };
     const calls = Object.entries(methods).map(([name, usual]) => [
       name,
@@ -50,7 +58,12 @@ export class FakeDsh {
       for (const signal of this.early.splice(0)) listener(signal);
       for (const ask of this.#asks.values()) listener({ type: "ask", ask });
     };
-    const facts = { api: "fake", home: "/", capabilities: this.capabilities, follow() {} };
+    const stream = (request, reader) => {
+      const open = { request, ...reader };
+      this.streams.add(open);
+      return () => void this.streams.delete(open);
+    };
+    const facts = { api: "fake", home: "/", capabilities: this.capabilities, follow() {}, stream };
     return Promise.resolve({ ...facts, closed, close: () => resolve("closed"), watch, ...Object.fromEntries(calls) });
   }
 
@@ -69,7 +82,7 @@ export class FakeDsh {
     const log = this.#logOf(sessionId);
     for (const event of events) {
       log.push({ ...event, seq: log.length, time: 1000 + log.length });
-      this.emit({ type: "event", sessionId, event: log.at(-1) });
+      this.emit({ type: "event", sessionId, event: { ...log.at(-1), wire: log.at(-1) } });
     }
   }
 

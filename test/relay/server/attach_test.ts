@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
-import { refusal, valueOf } from "../rig/v1/app.ts";
-import { hello, ScriptedDesktop } from "../rig/v1/desktop.ts";
-import { startRelayLab } from "../rig/v1/relay_lab.ts";
+import { refusal, valueOf } from "../../rig/v1/app.ts";
+import { hello, ScriptedDesktop } from "../../rig/v1/desktop.ts";
+import { startRelayLab } from "../../rig/v1/relay_lab.ts";
 
 Deno.test("a desktop is welcomed, and listed in whole seconds while it is there and after", async () => {
   await using lab = await startRelayLab();

@@ -2,12 +2,12 @@ import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { StoredRecords } from "../../src/relay/server/records.ts";
-import { Store } from "../../src/store/store.ts";
-import { tempDir } from "../rig/cli.ts";
-import { fakeClock } from "../rig/clock.ts";
-import { valueOf } from "../rig/v1/app.ts";
-import { startRelayLab } from "../rig/v1/relay_lab.ts";
+import { StoredRecords } from "../../../src/relay/server/records.ts";
+import { Store } from "../../../src/store/store.ts";
+import { tempDir } from "../../rig/cli.ts";
+import { fakeClock } from "../../rig/clock.ts";
+import { valueOf } from "../../rig/v1/app.ts";
+import { startRelayLab } from "../../rig/v1/relay_lab.ts";
 
 const hex = (text) => createHash("sha256").update(text).digest("hex");
 const filesOf = (dir) =>

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
-import { eventually } from "../rig/inbox.ts";
-import { refusal, valueOf } from "../rig/v1/app.ts";
-import { startRelayLab } from "../rig/v1/relay_lab.ts";
+import { eventually } from "../../rig/inbox.ts";
+import { refusal, valueOf } from "../../rig/v1/app.ts";
+import { startRelayLab } from "../../rig/v1/relay_lab.ts";
 
 async function listening(lab) {
   const socket = await lab.app.connect();
