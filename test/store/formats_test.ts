@@ -4,11 +4,17 @@ import assert from "node:assert/strict";
 import { createPrivateKey } from "node:crypto";
 import { copyFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { startRelay } from "../../src/cli/relay/node.ts";
+import { RelaySettings } from "../../src/relay/server/settings.ts";
+import { createLog } from "../../src/runtime/log.ts";
 import { FORMAT_VERSION } from "../../src/store/records.ts";
 import { Store } from "../../src/store/store.ts";
 import { tempDir } from "../rig/cli.ts";
 import { fakeClock } from "../rig/clock.ts";
 import { startLab } from "../rig/lab.ts";
+import { call } from "../rig/phone.ts";
+import { App, valueOf } from "../rig/v1/app.ts";
+import { ScriptedDesktop } from "../rig/v1/desktop.ts";
 
 for (let format = 1; format <= FORMAT_VERSION; format++) {
   Deno.test(`a store of format ${format} opens whole`, async () => {
@@ -40,5 +46,21 @@ for (let format = 1; format <= FORMAT_VERSION; format++) {
     const refused = await revoked.dial();
     refused.send("c2s.auth.prove", revoked.proof(refused.challenge));
     assert.deepEqual(await refused.closed, [4401, "device revoked"]);
+  });
+
+  Deno.test(`a relay's store of format ${format} opens whole`, async () => {
+    const folder = join(import.meta.dirname, "formats", String(format), "relay");
+    const { now, connector, phone, code, lists } = JSON.parse(readFileSync(join(folder, "facts.json"), "utf8"));
+    using dir = tempDir();
+    copyFileSync(join(folder, "bridge.db"), join(dir.path, "bridge.db"));
+    const parts = { settings: RelaySettings.parse({}), clock: fakeClock(now), log: createLog(() => {}) };
+    await using relay = await startRelay({ ...parts, dir: dir.path, address: { host: "127.0.0.1", port: 0 } });
+    for (const [verb, rows] of Object.entries(lists)) {
+      assert.partialDeepStrictEqual(await relay.admin[verb]({ limit: 50 }), rows);
+    }
+    const url = `http://127.0.0.1:${relay.port}`;
+    await using _desktop = (await (await ScriptedDesktop.dialWith(url, connector.token)).greet("home")).echo();
+    valueOf(await new App(() => url, phone).op("home", "session.list"));
+    valueOf(await call(`${url}/api/v1/auth/pair/claim`, { body: { code } }));
   });
 }

@@ -1,0 +1,72 @@
+// The relay behind a real nginx, set up with the very lines that docs/relay.md gives.
+import assert from "node:assert/strict";
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { writeCertificate } from "../rig/certificate.ts";
+import { ROOT, tempDir } from "../rig/cli.ts";
+import { call } from "../rig/phone.ts";
+import { start } from "../rig/process.ts";
+import { findProgram, startOnFreePort } from "../rig/programs.ts";
+import { App, refusal, valueOf } from "../rig/v1/app.ts";
+import { ScriptedDesktop } from "../rig/v1/desktop.ts";
+import { startRelayLab } from "../rig/v1/relay_lab.ts";
+
+const NGINX = findProgram("nginx");
+
+async function startNginx(dir, upstream) {
+  const { cert, key } = await writeCertificate(dir);
+  const [, documented] = /```nginx\n(.*?)```/s.exec(readFileSync(join(ROOT, "docs/relay.md"), "utf8"));
+  const temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map((name) => `${name}_temp_path ${name};`);
+  return startOnFreePort((port) => {
+    const server = documented.replace("listen 443", `listen 127.0.0.1:${port}`).replace(
+      "http://127.0.0.1:8787",
+      upstream,
+    )
+      .replace(/\S+fullchain\.pem/, cert).replace(/\S+privkey\.pem/, key);
+    const main = "daemon off; master_process off; pid pid; error_log stderr info; events {}";
+    writeFileSync(join(dir, "nginx.conf"), `${main} http { access_log off; ${temporary.join(" ")} ${server} }`);
+    return start(NGINX, ["-p", dir, "-e", "stderr", "-c", "nginx.conf"]);
+  }, /using the "\w+" event method/);
+}
+
+Deno.test("through nginx, streams and sockets are live and callers are told apart", { ignore: !NGINX }, async () => {
+  using dir = tempDir();
+  await using lab = await startRelayLab({ trustProxyHeaders: "1", pairAttemptsPerHour: 2 });
+  await using nginx = await startNginx(dir.path, lab.url);
+  const url = `https://127.0.0.1:${nginx.port}`;
+  await using desktop = await (await ScriptedDesktop.dialWith(url, lab.connector.token)).greet("far");
+  await using app = new App(() => url, { deviceToken: lab.app.token });
+
+  const socket = await app.connect();
+  await socket.subscribe("asks", "far", ["approval.ask"]);
+  await desktop.ask("a1");
+  assert.equal((await socket.event("approval.ask")).askId, "a1");
+
+  const opening = app.follow("far");
+  const send = await desktop.openStream();
+  const stream = await opening;
+  for (const seq of [1, 2]) {
+    send("chunk", { value: { seq } });
+    assert.deepEqual(await stream.next("chunk"), { seq });
+  }
+  await lab.pass(15_000, desktop);
+  await stream.next("comment");
+  stream.leave();
+  assert.equal((await desktop.next("cancel")).id, send.id);
+
+  desktop.echo();
+  const data = "A".repeat(4_000_000);
+  assert.equal(valueOf(await app.op("far", "fileUploads.upload", { data })).args.data.length, data.length);
+  assert.equal(refusal(await app.op("far", "fileUploads.upload", { data: data.repeat(2) })), "413 payload_too_large");
+
+  const pair = (claimed) =>
+    call(`${url}/api/v1/auth/pair/start`, { body: {}, headers: { "x-forwarded-for": claimed } });
+  for (const claimed of ["192.0.2.1", "192.0.2.2"]) valueOf(await pair(claimed));
+  assert.equal(refusal(await pair("192.0.2.3")), "429 rate_limited");
+  valueOf(await lab.pair("start", {}, "192.0.2.3"));
+  assert.deepEqual((await lab.admin.pending()).map(({ address }) => address).sort(), [
+    "127.0.0.1",
+    "127.0.0.1",
+    "192.0.2.3",
+  ]);
+});
