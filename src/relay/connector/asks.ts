@@ -3,8 +3,9 @@ import { sha256 } from "../../runtime/bytes.ts";
 import { type Clock, every, SECOND } from "../../runtime/clock.ts";
 import { messageOf } from "../../runtime/text.ts";
 import type { Sessions } from "../../sessions/sessions.ts";
+import { describeCall } from "../../sessions/tools.ts";
 import type { Card, Change, PendingQuestion } from "../../sessions/views.ts";
-import type { Decision, Fields, SettledBy, Topic } from "../wire.ts";
+import type { Decision, ErrorCode, Fields, SettledBy, Topic } from "../wire.ts";
 import type { Attachment } from "./link.ts";
 
 /** The reference relay's default. Ours says what it uses. */
@@ -20,8 +21,11 @@ export interface RelayedAsksOptions {
 
 interface Relayed {
   card: Card;
-  /** `handedBack`: a phone has cancelled it, which leaves it to the desktop. */
-  state: "open" | "answering" | "handedBack";
+  /**
+   * `hidden`: its session is not shared, or not yet known to be a shared one's subagent.
+   * `handedBack`: a phone has cancelled it, which leaves it to the desktop.
+   */
+  state: "hidden" | "open" | "answering" | "handedBack";
 }
 
 /** Keeps the relay's list of asks true, and passes on what a person decides. Nothing else answers an ask. */
@@ -44,11 +48,11 @@ export class RelayedAsks {
   }
 
   accept(change: Change): void {
-    const { sessions, deviceId, isAllowed } = this.#options;
-    if (change.type === "ask" && isAllowed(change.card.sessionId)) {
+    const { sessions, deviceId } = this.#options;
+    if (change.type === "ask") {
       // One relay serves many desktops, and an id must never come to mean another command.
       const askId = `ask-${sha256(JSON.stringify([deviceId, change.card])).slice(0, 22)}`;
-      this.#asks.set(askId, { card: change.card, state: "open" });
+      this.#asks.set(askId, { card: change.card, state: "hidden" });
       this.#announce(askId);
     } else if (change.type === "settled") {
       for (const [askId, { card, state }] of this.#asks) {
@@ -64,7 +68,9 @@ export class RelayedAsks {
     const { sessions } = this.#options;
     const ask = this.#asks.get(askId);
     if (ask?.state === "answering") return;
-    if (ask?.state !== "open") return this.#send("approval.settled", { askId, by: "desktop" });
+    if (ask?.state !== "open") {
+      return this.#send("approval.settled", { askId, by: ask?.state === "handedBack" ? "cancelled" : "desktop" });
+    }
     const { card } = ask;
     if (decision === "cancelled") {
       ask.state = "handedBack";
@@ -78,7 +84,8 @@ export class RelayedAsks {
     } catch (error) {
       if (this.#asks.get(askId) !== ask) return;
       ask.state = "open";
-      if (sessions.asks.cardOf(card.requestId)) this.#announce(askId, { refused: messageOf(error) });
+      const refusedAs = isHostError(error, "invalid") ? "bad_args" : "gateway_internal";
+      if (sessions.asks.cardOf(card.requestId)) this.#announce(askId, { refused: messageOf(error), refusedAs });
       else this.#settle(askId, isHostError(error, "not-found") ? "desktop" : "link_lost");
     }
   }
@@ -87,17 +94,21 @@ export class RelayedAsks {
     return (this.#attachment?.askTtlSeconds ?? USUAL_TTL_SECONDS) * SECOND;
   }
 
-  #announce(askId: string, more?: { refused: string }): void {
-    const { sessions, clock } = this.#options;
-    const { card, state } = this.#asks.get(askId) ?? {};
-    if (!card || state !== "open") return;
-    const common = { askId, sessionId: card.sessionId, deadline: clock.now() + this.#ttlMs, ...more };
+  #announce(askId: string, more?: { refused: string; refusedAs: ErrorCode }): void {
+    const { sessions, isAllowed, clock } = this.#options;
+    const relayed = this.#asks.get(askId);
+    if (relayed?.state === "hidden" && isAllowed(relayed.card.sessionId)) relayed.state = "open";
+    if (relayed?.state !== "open") return;
+    const { card } = relayed;
+    const deadline = clock.now() + this.#ttlMs;
+    const common = { askId, sessionId: card.sessionId, deadline, confirmsDecision: true, ...more };
     if ("questions" in card) return this.#send("question.ask", { ...common, questions: card.questions, wait: null });
     const ask = sessions.asks.askOf(card.requestId);
     const { callId = null, reason = null } = ask && "toolName" in ask ? ask : {};
-    // DSH's reason does not name the command, and this is the text that the app shows.
-    const shown = [...new Set([card.summary, reason])].filter(Boolean).join("\n\n");
-    const { toolName, toolArguments } = card;
+    const { toolName, toolArguments, summary } = card;
+    // This is the only text that the app shows, so it has the command to its end. DSH's reason does not name it.
+    const command = toolArguments ? describeCall(toolArguments, Infinity) : summary;
+    const shown = [...new Set([command, reason])].filter(Boolean).join("\n\n");
     this.#send("approval.ask", {
       ...common,
       toolName,
@@ -109,7 +120,8 @@ export class RelayedAsks {
   }
 
   #settle(askId: string, by: SettledBy): void {
-    if (this.#asks.get(askId)?.state !== "handedBack") this.#send("approval.settled", { askId, by });
+    const { state } = this.#asks.get(askId) ?? {};
+    if (state !== "hidden" && state !== "handedBack") this.#send("approval.settled", { askId, by });
     this.#asks.delete(askId);
   }
 

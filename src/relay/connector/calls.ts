@@ -96,13 +96,21 @@ export class Calls {
   }
 }
 
-/** A stretch of a log loses its oldest records, which the app can page to. Anything else loses the ends of its texts. */
+/**
+ * A stretch of a log loses its oldest records, which the app can page to, and the session list its last rows. Anything
+ * else loses the ends of its texts.
+ */
 export function withinFrame(value: unknown): unknown {
   const fields = Fields.safeParse(value).data;
   if (!fields || jsonBytes(fields) <= MAX_VALUE_BYTES) return value;
+  let room = MAX_VALUE_BYTES - jsonBytes({ ...fields, records: [], items: [], truncated: true });
+  const overflows = (part: unknown) => (room -= jsonBytes(part) + 1) < 0;
+  if (Array.isArray(fields.items)) {
+    const items = fields.items.slice(0, Math.max(1, fields.items.findIndex(overflows)));
+    return fit({ ...fields, items, truncated: true }, MAX_VALUE_BYTES);
+  }
   if (!Array.isArray(fields.records)) return fit(fields, MAX_VALUE_BYTES);
-  let room = MAX_VALUE_BYTES - jsonBytes({ ...fields, records: [] });
-  const from = fields.records.findLastIndex((record) => (room -= jsonBytes(record) + 1) < 0) + 1;
+  const from = fields.records.findLastIndex(overflows) + 1;
   const records = fields.records.slice(Math.min(from, fields.records.length - 1));
   return fit(
     { ...fields, records, hasMore: fields.hasMore || records.length < fields.records.length },

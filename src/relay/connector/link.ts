@@ -82,7 +82,7 @@ export class RelayLink {
       maxPayload: MAX_INCOMING_BYTES,
       perMessageDeflate: false,
       ...ca && { ca },
-      ...proxy && { agent: new HttpsProxyAgent(proxy) },
+      ...proxy && { agent: new HttpsProxyAgent(proxy, { signal: over.signal }) },
     });
     let cancelTimer = clock.after(WELCOME_WAIT_MS, () => end(`no welcome in ${WELCOME_WAIT_MS / SECOND} s`));
     let bye = "";
@@ -103,13 +103,17 @@ export class RelayLink {
     ws.once("upgrade", ({ socket: stream }: IncomingMessage) =>
       ws.once("open", () => {
         const socket = new BoundedSocket(ws, stream, { clock, limits: LIMITS });
-        const send = (frame: DesktopFrame) => socket.send(Buffer.from(JSON.stringify(frame)));
+        const send = (frame: DesktopFrame) => socket.send(encode(frame));
         let handle: ((frame: RelayFrame) => void) | undefined;
         socket.closing.addEventListener("abort", () => end("the link fell silent, or could not keep up"));
         socket.onMessage = (data) => {
           const frame = parseFrame(RelayFrame, String(data));
-          if (frame.t === "broken") log.warn(`Ignoring a frame from the relay. ${frame.message}`);
-          else if (frame.t === "ping") send({ t: "pong", id: frame.id });
+          if (frame.t === "broken") {
+            const { id, message } = frame;
+            log.warn(`Ignoring a frame from the relay. ${message}`);
+            // If it was a request, a phone is waiting.
+            if (typeof id === "string") send({ t: "res", id, ok: false, error: { code: "bad_args", message } });
+          } else if (frame.t === "ping") send({ t: "pong", id: frame.id });
           else if (frame.t === "bye") bye = `${frame.code}: ${frame.message}`;
           else if (frame.t === "welcome" && !handle) {
             if (frame.v !== PROTOCOL_VERSION) return end(`it speaks protocol ${frame.v}`, CLOSE.protocol);
@@ -142,4 +146,10 @@ export class RelayLink {
     this.#status = { connected: false, stopped: advice !== undefined, error };
     if (!advice) this.#cancel = clock.after(backoffMs(this.#failures++, RETRY), () => this.#dial());
   }
+}
+
+/** The reference relay drops a link over half a surrogate pair, which is the only `\ud…` that JSON.stringify writes. */
+function encode(frame: DesktopFrame): Buffer {
+  const json = JSON.stringify(frame);
+  return Buffer.from(json.includes("\\ud") ? json.replace(/(\\\\)|\\ud.../g, (_, slash) => slash ?? "\ufffd") : json);
 }

@@ -67,7 +67,8 @@ export class OpenAsks {
     const total = this.#held.values().reduce((sum, { characters }) => sum + characters, 0);
     if (this.#held.size > MAX_ASKS || total > MAX_ASK_CHARACTERS) throw new Error("Too many asks are open");
     if (typeof payload.refused === "string") {
-      held.deciding?.end(new V1Error("bad_args", `The desktop did not take the answer: ${payload.refused}`).failure);
+      const code = payload.refusedAs === "gateway_internal" ? payload.refusedAs : "bad_args";
+      held.deciding?.end({ code, message: `The desktop did not take the answer: ${payload.refused}` });
     }
     if (!held.deciding) this.#outlet.publish(topic, payload, payload.sessionId);
   }
@@ -97,6 +98,7 @@ export class OpenAsks {
     };
     let cancelTimer = clock.after(DECISION_WAIT_MS, () => deciding.end(unsure("timeout")));
     this.#outlet.send({ t: "approval", askId, ...decision });
+    if (held.ask.payload.confirmsDecision === true) return;
     // The spec does not oblige a desktop to confirm a decision.
     this.#outlet.afterRead(() => {
       if (held.deciding !== deciding) return;

@@ -1,15 +1,18 @@
 import { randomHex } from "../../runtime/bytes.ts";
-import { type Cancel, SECOND } from "../../runtime/clock.ts";
+import { type Cancel, MINUTE, SECOND } from "../../runtime/clock.ts";
 import { type DesktopFrame, type Failure, type Op, STREAM_OP, V1Error } from "../wire.ts";
 import type { RelayContext } from "./context.ts";
 import type { Reader } from "./routing.ts";
 
 const UNEXPLAINED = new V1Error("gateway_internal", "The desktop reported a failure, and gave no cause").failure;
+/** The app lets go of a follow only at its next event, so those of idle sessions pile up. */
+const ABANDONED_AFTER_MS = MINUTE;
 
 interface Call {
   op: Op;
   reader: Reader;
-  isOpen: boolean;
+  /** When a stream last had a frame. Unset until it is open. */
+  heardAt?: number;
   cancelTimer: Cancel;
 }
 
@@ -30,7 +33,7 @@ export class PendingCalls {
 
   start({ op, args }: { op: Op; args: string }, reader: Reader): Cancel {
     const { maxPendingPerDevice, requestTimeoutSeconds } = this.#context.settings;
-    if (this.#calls.size >= maxPendingPerDevice) {
+    if (this.#calls.size >= maxPendingPerDevice && !this.#endQuietestStream()) {
       throw new V1Error("device_busy", `The desktop already has ${maxPendingPerDevice} requests in progress`);
     }
     const id = `${op === STREAM_OP ? "s" : "r"}-${randomHex(8)}`;
@@ -38,7 +41,7 @@ export class PendingCalls {
     const deadline = op === STREAM_OP ? "" : `,"deadlineMs":${deadlineMs}`;
     this.#send(`{"t":"req","id":"${id}","op":"${op}","args":${args}${deadline}}`);
     const late = `The desktop did not answer in ${requestTimeoutSeconds} s. The request may still take effect`;
-    this.#calls.set(id, { op, reader, isOpen: false, cancelTimer: this.#timeOut(id, deadlineMs, late) });
+    this.#calls.set(id, { op, reader, cancelTimer: this.#timeOut(id, deadlineMs, late) });
     return () => void this.#cancel(id);
   }
 
@@ -58,14 +61,24 @@ export class PendingCalls {
     const { streamIdleTimeoutSeconds: idle } = this.#context.settings;
     call.cancelTimer();
     if (idle) call.cancelTimer = this.#timeOut(id, idle * SECOND, `The stream was silent for ${idle} s`);
-    if (!call.isOpen) call.reader.item("open", JSON.stringify({ op: call.op, streamId: id }));
-    call.isOpen = true;
+    if (call.heardAt === undefined) call.reader.item("open", JSON.stringify({ op: call.op, streamId: id }));
+    call.heardAt = this.#context.clock.now();
     if (frame.phase === "chunk") call.reader.item("chunk", JSON.stringify(value));
     else if (frame.phase === "end") this.#take(id)?.end();
   }
 
   failAll(failure: Failure): void {
     for (const id of this.#calls.keys()) this.#take(id)?.end(failure);
+  }
+
+  /** False if no stream has been silent for long enough. */
+  #endQuietestStream(): boolean {
+    let quietest: string | undefined;
+    let since = this.#context.clock.now() - ABANDONED_AFTER_MS;
+    for (const [id, { heardAt = Infinity }] of this.#calls) if (heardAt < since) [quietest, since] = [id, heardAt];
+    if (quietest === undefined) return false;
+    this.#cancel(quietest)?.end({ code: "device_busy", message: "The stream was silent, and made room for a request" });
+    return true;
   }
 
   #timeOut(id: string, ms: number, message: string): Cancel {

@@ -1,11 +1,12 @@
 import assert from "node:assert/strict";
 import { HostError } from "../../../src/host/host.ts";
 import { toolCall, turnStart } from "../../rig/events.ts";
+import { hostSession } from "../../rig/fake_dsh.ts";
 import { eventually } from "../../rig/inbox.ts";
 import { startConnectorLab } from "../../rig/v1/scripted_relay.ts";
 
-function raise({ dsh, link }, eventId = "e1") {
-  dsh.log("s1", turnStart(), toolCall(`call-${eventId}`, "rm -rf build"));
+function raise({ dsh, link }, eventId = "e1", command = "rm -rf build") {
+  dsh.log("s1", turnStart(), toolCall(`call-${eventId}`, command));
   dsh.askApproval("s1", eventId, `call-${eventId}`);
   return link.event("approval.ask", ({ callId }) => callId === `call-${eventId}`);
 }
@@ -22,6 +23,7 @@ Deno.test("an ask goes out with no subscription, shows its command, and takes on
     sessionId: "s1",
     toolName: "bash",
     reason: null,
+    confirmsDecision: true,
     displayReason: { en: "rm -rf build", zh: "rm -rf build" },
     deadline: lab.clock.now() + 120_000,
   });
@@ -30,6 +32,22 @@ Deno.test("an ask goes out with no subscription, shows its command, and takes on
   assert.equal(await decide(lab.link, askId, "approved"), "desktop");
   assert.equal(await decide(lab.link, (await raise(lab, "e2")).askId, "denied"), "phone");
   assert.deepEqual(lab.dsh.answers, [["e1", "allowed-once"], ["e2", "rejected"]]);
+});
+
+Deno.test("the text that the app shows has a long command to its end", async () => {
+  await using lab = await startConnectorLab();
+  const command = `echo ${"a".repeat(5000)} && touch the-end`;
+  assert.equal((await raise(lab, "e1", command)).displayReason.en, command);
+});
+
+Deno.test("a subagent's ask is shared once its parent is known to be", async () => {
+  await using lab = await startConnectorLab({ relay: { allowedSessions: ["s1"] } });
+  lab.dsh.askQuestion("child", "e1");
+  await lab.link.sync();
+  assert.deepEqual(lab.link.got("evt"), []);
+  lab.dsh.emit({ type: "added", session: hostSession("child", { origin: "subagent", parentSessionId: "s1" }) });
+  lab.clock.tick(30_000);
+  await lab.link.event("question.ask");
 });
 
 Deno.test("an answer on the desktop settles the relay's ask at once", async () => {
@@ -43,6 +61,7 @@ Deno.test("time, a lost link, a cancel and an unreadable decision all leave the 
   await using lab = await startConnectorLab();
   const [kept, cancelled] = [await raise(lab, "e1"), await raise(lab, "e2")];
   assert.equal(await decide(lab.link, cancelled.askId, "cancelled"), "cancelled");
+  assert.equal(await decide(lab.link, cancelled.askId, "approved"), "cancelled");
   for (const decision of ["yes", true, undefined]) lab.link.send({ t: "approval", askId: kept.askId, decision });
   for (let round = 0; round < 10; round++) {
     await lab.link.sync();
@@ -70,7 +89,8 @@ Deno.test("an answer that DSH does not take leaves the ask open, and says why", 
   assert.deepEqual(questions.map(({ id, question }) => [id, question]), [["q", "Which?"]]);
   dsh.faults.answer = () => Promise.reject(new HostError("uncertain", "No answer in time"));
   link.send({ t: "approval", askId, decision: "approved", answers: [{ id: "q", selected: ["A"], custom: null }] });
-  assert.equal((await link.event("question.ask")).refused, "No answer in time");
+  const refusal = { refused: "No answer in time", refusedAs: "gateway_internal" };
+  assert.partialDeepStrictEqual(await link.event("question.ask"), refusal);
   delete dsh.faults.answer;
   assert.equal(await decide(link, askId, "denied"), "phone");
   assert.deepEqual(dsh.answers, [["e1", { answers: [{ id: "q", selected: [] }] }]]);

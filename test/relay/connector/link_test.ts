@@ -1,4 +1,7 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
+import { createServer } from "node:net";
+import { RelayLink } from "../../../src/relay/connector/link.ts";
 import { fakeClock } from "../../rig/clock.ts";
 import { eventually } from "../../rig/inbox.ts";
 import { startConnectorLab } from "../../rig/v1/scripted_relay.ts";
@@ -104,6 +107,20 @@ Deno.test("frames that it cannot read do not cost the link", async () => {
     lab.link.send(frame);
   }
   assert.equal((await lab.link.op("harness.info")).deviceName, "Home PC");
+  assert.equal((await lab.link.reply(lab.link.start("harness.info", {}, { deadlineMs: "1" }))).error.code, "bad_args");
+});
+
+Deno.test("a proxy that never answers is left with no socket open", async () => {
+  await using proxy = createServer().listen(0, "127.0.0.1");
+  await once(proxy, "listening");
+  const clock = fakeClock();
+  const dial = { url: new URL("ws://127.0.0.1:1"), token: "t", proxy: `http://127.0.0.1:${proxy.address().port}` };
+  const link = new RelayLink({ ...dial, hello: {}, clock, log: { warn() {} } });
+  const [socket] = await once(proxy, "connection");
+  await once(socket, "data");
+  clock.tick(20_000);
+  link.stop();
+  await eventually(() => socket.destroyed);
 });
 
 Deno.test("a pause ends the link, also across a restart, until it is resumed", async () => {

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { Buffer } from "node:buffer";
 import { HostError } from "../../../src/host/host.ts";
 import { reply, turnEnd, turnStart, user } from "../../rig/events.ts";
 import { FakeDsh, hostSession } from "../../rig/fake_dsh.ts";
@@ -108,6 +109,20 @@ Deno.test("the list hides archived sessions unless it is asked for them", async 
   }
 });
 
+Deno.test("a list that is too large for a frame keeps its first rows whole, and says so", async () => {
+  await using lab = await startConnectorLab();
+  const rows = Array.from({ length: 5000 }, (_, n) => ({ sessionId: `s${n}`, cwd: "x".repeat(2000) }));
+  lab.dsh.faults.invoke = () => ({ items: rows });
+  const { items, truncated } = await lab.link.op("session.list");
+  assert.deepEqual([items.length, items.at(-1), truncated], [4098, rows[4097], true]);
+});
+
+Deno.test("half a surrogate pair never goes to the relay, and text that looks like one does", async () => {
+  await using lab = await startConnectorLab();
+  lab.dsh.faults.invoke = () => ({ "\udc00": "a\ud83d 🙂 \\ud83d \\\ud83d" });
+  assert.deepEqual(await lab.link.op("model.catalog"), { "\ufffd": "a\ufffd 🙂 \\ud83d \\\ufffd" });
+});
+
 Deno.test("an event is sent once if any subscription wants it, and otherwise not at all", async () => {
   await using lab = await startConnectorLab();
   const { link, dsh } = lab;
@@ -148,7 +163,12 @@ Deno.test("--allowed-session covers every op, topic and ask", async () => {
     childSessionId,
     mode: "",
   });
+  const mention = (id) => {
+    const uri = `dsh-session:${Buffer.from(JSON.stringify(id)).toString("base64url")}`;
+    return ["session.prompt", { ...prompt("s1", id), content: [{ type: "text", text: `See @[it](${uri})` }] }];
+  };
   const refused = [
+    mention("s2"),
     ...opsOn("s2"),
     ["session.cancel", { sessionId: "s2" }],
     ["session.create", { cwd: "/p" }],
@@ -159,7 +179,7 @@ Deno.test("--allowed-session covers every op, topic and ask", async () => {
   ];
   for (const [op, args] of refused) assert.equal(await link.op(op, args), "session_not_allowed", op);
   assert.deepEqual([dsh.invoked, dsh.streams.size], [[], 0]);
-  for (const [op, args] of [...opsOn("s1"), ["session.page", { address: subagent("s1", "child") }]]) {
+  for (const [op, args] of [...opsOn("s1"), mention("child"), ["session.page", { address: subagent("s1", "child") }]]) {
     assert.equal(typeof await link.op(op, args), "object", op);
   }
 

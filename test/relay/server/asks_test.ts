@@ -62,7 +62,7 @@ Deno.test("an ask that is settled, or whose link is lost, leaves the list and th
   for (const askId of ["a1", "a2"]) assert.equal(refusal(await lab.app.decide(askId, "approved")), "404 unknown_ask");
 });
 
-Deno.test("a decision is never reported as made when it was not", async () => {
+Deno.test("a decision is not reported as made if the desktop objects, or is not heard from", async () => {
   await using lab = await startRelayLab();
   const { desktop } = lab;
   async function decide(meanwhile) {
@@ -75,6 +75,8 @@ Deno.test("a decision is never reported as made when it was not", async () => {
   const beaten = () => desktop.emit("approval.settled", { askId: "a1", by: "desktop" });
   assert.deepEqual(await decide(beaten), ["404 unknown_ask", []]);
   assert.deepEqual(await decide(() => desktop.ask("a1", { refused: "No such option" })), ["400 bad_args", ["a1"]]);
+  const dshDown = () => desktop.ask("a1", { refused: "DSH is down", refusedAs: "gateway_internal" });
+  assert.deepEqual(await decide(dshDown), ["500 gateway_internal", ["a1"]]);
   desktop.isMute = true;
   assert.deepEqual(await decide(() => lab.clock.tick(20_000)), ["504 timeout", ["a1"]]);
   assert.deepEqual(await decide(() => desktop.ws.terminate()), ["503 link_lost", []]);
@@ -89,6 +91,16 @@ Deno.test("a desktop that reads a decision and says nothing has taken it", async
   await lab.pass(2000, lab.desktop);
   valueOf(await reply);
   assert.deepEqual(await socket.event("approval.settled"), { askId: "a1", by: "phone" });
+});
+
+Deno.test("a desktop that has promised to confirm a decision is waited for", async () => {
+  await using lab = await startRelayLab();
+  await lab.desktop.ask("a1", { confirmsDecision: true });
+  const reply = lab.app.decide("a1", "denied");
+  await lab.desktop.next("approval");
+  await lab.pass(19_000, lab.desktop);
+  lab.desktop.emit("approval.settled", { askId: "a1", by: "desktop" });
+  assert.equal(refusal(await reply), "404 unknown_ask");
 });
 
 Deno.test("a desktop can neither settle another's ask nor catch its decision", async () => {

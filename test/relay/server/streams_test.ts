@@ -58,6 +58,18 @@ Deno.test("a quiet stream gets keepalives and stays open, until its link or its 
   await second.stream.closed;
 });
 
+Deno.test("at a desktop's limit, the stream that has been silent longest makes room after a minute", async () => {
+  await using lab = await startRelayLab({ maxPendingPerDevice: 2 });
+  const [watched, abandoned] = [await open(lab), await open(lab)];
+  await lab.pass(1000, lab.desktop);
+  watched.send("chunk", { value: 1 });
+  assert.equal(refusal(await lab.app.op("home", "session.list")), "429 device_busy");
+  await lab.pass(70_000, lab.desktop.echo());
+  assert.equal((await lab.app.op("home", "session.list")).status, 200);
+  assert.equal((await abandoned.stream.next("error")).code, "device_busy");
+  assert.deepEqual(lab.desktop.got("cancel"), [{ t: "cancel", id: abandoned.send.id }]);
+});
+
 Deno.test("with an idle timeout set, a silent stream ends with it", async () => {
   await using lab = await startRelayLab({ streamIdleTimeoutSeconds: 20 });
   const { stream } = await open(lab);
