@@ -11,6 +11,8 @@ export const SILENT_HEARTBEATS = 2.5;
 
 /** A connector does not dial again after these. */
 export const CLOSE = { replaced: 4001, protocol: 4400, unauthorized: 4401 } as const;
+/** Apps and connectors dial again after this. */
+export const TRY_AGAIN = 1013;
 
 export const CAPABILITIES = ["ops", "events", "approvals"] as const;
 export type Capability = typeof CAPABILITIES[number];
@@ -65,6 +67,8 @@ export const STATUSES = {
   link_lost: 503,
   device_offline: 503,
   too_slow: 503,
+  messages_lost: 503,
+  relay_unavailable: 503,
   timeout: 504,
 } as const;
 export type ErrorCode = keyof typeof STATUSES;

@@ -92,6 +92,12 @@ export const RECORDS = {
 export type Kind = keyof typeof RECORDS;
 export type Stored<K extends Kind> = z.infer<typeof RECORDS[K]>;
 
+export function parseRecord<K extends Kind>(kind: K, value: unknown): Stored<K> {
+  const { success, data } = RECORDS[kind].safeParse(value);
+  if (!success) throw new Error(`a "${kind}" record is damaged`);
+  return data as Stored<K>; // TypeScript does not carry K through the lookup
+}
+
 function isKeyPair({ key, cert }: { key: string; cert: string }): boolean {
   try {
     return new X509Certificate(cert).checkPrivateKey(createPrivateKey(key));

@@ -8,8 +8,8 @@ const desktops = z.array(z.string()).optional();
 export const RELAY_RECORDS = {
   /** By the SHA-256 of its token, in hex. */
   phone: z.looseObject({ ...holder, approvedBy: z.string(), desktops }),
-  /** Likewise. */
-  connector: z.looseObject(holder),
+  /** Likewise. `claims` is at least the number of its desktops. */
+  connector: z.looseObject({ ...holder, claims: z.number().optional() }),
   /** By the id in its `hello`. */
   desktop: z.looseObject({
     name: z.string(),
@@ -28,6 +28,8 @@ export const RELAY_RECORDS = {
     approvedBy: z.string().optional(),
     desktops,
   }),
+  /** Set when the records are copied to a cluster, which knows this store by the `id`. */
+  moved: z.object({ id: z.string(), to: z.string() }),
   /** By a serial number. */
   audit: z.looseObject({
     time: z.number(),

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { messageOf } from "../runtime/text.ts";
 import { lockPath } from "./data_dir.ts";
-import { FORMAT_VERSION, type Kind, RECORDS, type Stored } from "./records.ts";
+import { FORMAT_VERSION, type Kind, parseRecord, type Stored } from "./records.ts";
 
 /** Sets a record, or deletes it when there is no `value`. */
 export type Write = { [K in Kind]: { kind: K; id?: string; value?: Stored<K> | undefined } }[Kind];
@@ -48,7 +48,7 @@ export class Store {
   get<K extends Kind>(kind: K): Promise<Stored<K> | undefined> {
     return this.#read(async () => {
       const { value, versionstamp } = await this.#kv.get([kind, ""]);
-      return versionstamp === null ? undefined : parse(kind, value);
+      return versionstamp === null ? undefined : parseRecord(kind, value);
     });
   }
 
@@ -56,7 +56,7 @@ export class Store {
   list<K extends Kind>(kind: K, range?: { limit: number; reverse?: boolean }): Promise<Map<string, Stored<K>>> {
     return this.#read(async () => {
       const entries = await Array.fromAsync(this.#kv.list({ prefix: [kind] }, { batchSize: 500, ...range }));
-      return new Map(entries.map(({ key, value }) => [String(key[1]), parse(kind, value)]));
+      return new Map(entries.map(({ key, value }) => [String(key[1]), parseRecord(kind, value)]));
     });
   }
 
@@ -99,12 +99,6 @@ async function create(path: string): Promise<void> {
   const kv = await Deno.openKv(`${path}.new`);
   await kv.set(["format", ""], FORMAT_VERSION).finally(() => kv.close());
   await Deno.rename(`${path}.new`, path);
-}
-
-function parse<K extends Kind>(kind: K, value: unknown): Stored<K> {
-  const { success, data } = RECORDS[kind].safeParse(value);
-  if (!success) throw new Error(`a "${kind}" record is damaged`);
-  return data as Stored<K>; // TypeScript does not carry K through the lookup
 }
 
 function unreadable(path: string, cause: string): Error {

@@ -1,20 +1,43 @@
+import { existsSync } from "node:fs";
+import type { RedisAddress } from "../../relay/cluster/membership.ts";
 import type { RelayAdmin } from "../../relay/server/admin.ts";
 import { systemClock as clock } from "../../runtime/clock.ts";
 import { createLog } from "../../runtime/log.ts";
+import { storePath } from "../../store/store.ts";
 import { callAdmin, NotRunningError } from "../admin_socket.ts";
+import type { Home } from "./node.ts";
 import { relaySettings } from "./settings.ts";
 
-/** Acts on the running relay, or else on its store: tokens can be issued before the first start. */
-export async function administer(dir: string, method: keyof RelayAdmin, argument?: unknown): Promise<object> {
-  try {
-    return await callAdmin(dir, method, argument) as object;
-  } catch (error) {
-    if (!(error instanceof NotRunningError)) throw error;
+const LISTS: (keyof RelayAdmin)[] = ["pending", "devices", "connectors", "desktops", "audit"];
+
+/** Acts on the cluster or the running relay, or else on its store: tokens can be issued before the first start. */
+export async function administer(home: Home, method: keyof RelayAdmin, argument?: unknown): Promise<object> {
+  if ("dir" in home) {
+    try {
+      return await callAdmin(home.dir, method, argument) as object;
+    } catch (error) {
+      if (!(error instanceof NotRunningError)) throw error;
+    }
+    // Also how an admin learns that the relay which is running has another --data-dir.
+    console.error(`No relay is running on ${home.dir}. Using its store.`);
   }
-  // Also how an admin learns that the relay which is running has another --data-dir.
-  console.error(`No relay is running on ${dir}. Using its store.`);
-  const { startRelay } = await import("./node.ts");
-  const log = createLog((line) => console.error(line));
-  await using relay = await startRelay({ dir, settings: relaySettings(), clock, log });
+  await using relay = await (await import("./node.ts")).startRelay({ ...home, ...basics() });
+  if (relay.movedTo) {
+    const moved = `These records have moved to ${relay.movedTo}. Give --redis-url.`;
+    // A revocation here would seem to work, and leave the token good.
+    if (!LISTS.includes(method)) throw new Error(moved);
+    console.error(moved);
+  }
   return await relay.admin[method](argument as never);
+}
+
+export async function migrate(dir: string, redis: RedisAddress): Promise<object> {
+  if (!existsSync(storePath(dir))) {
+    throw new Error(`${dir} has no relay's records. Give that relay's --data-dir or --db.`);
+  }
+  return await (await import("./node.ts")).migrateRelay({ dir, redis, ...basics() });
+}
+
+function basics() {
+  return { settings: relaySettings(), clock, log: createLog((line) => console.error(line)) };
 }

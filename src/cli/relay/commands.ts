@@ -4,6 +4,8 @@ import type { RelayAdmin } from "../../relay/server/admin.ts";
 import { Name, PairCode } from "../../relay/server/api.ts";
 import { UNNAMED } from "../../relay/server/pairing.ts";
 import { dataDirFlag, flag, parseHost, parseList, parsePath, parsePort, parseWith, UsageError } from "../flags.ts";
+import type { Home } from "./node.ts";
+import { parseRedisUrl } from "./redis_url.ts";
 import { type Place, relayDir } from "./settings.ts";
 
 const parseName = parseWith(Name.pipe(z.string().min(1, "It is empty")));
@@ -13,6 +15,7 @@ export function addRelayCommands(bridge: Command): void {
   const command = (syntax: string, description: string) =>
     relay.command(syntax).description(description).addOption(dataDirFlag())
       .addOption(flag("--db <file>", "keep the records in the folder <file>.d instead").argParser(parsePath))
+      .addOption(flag("--redis-url <url>", "keep them in Redis or Valkey instead, as one of several nodes"))
       .addOption(flag("--json", "changes nothing: the output is always JSON").hideHelp());
 
   command("serve", "serve desktops and phones")
@@ -20,12 +23,18 @@ export function addRelayCommands(bridge: Command): void {
     .addOption(flag("--port <port>", "listen on this port (default: 8787)").argParser(parsePort))
     .addOption(flag("--tls-cert <file>", "serve TLS with this certificate chain, in PEM").argParser(parsePath))
     .addOption(flag("--tls-key <file>", "and this key").argParser(parsePath))
-    .action(async (flags, self) => (await import("./serve.ts")).serveRelay({ ...flags, dir: dirOf(self) }));
+    .addOption(flag("--metrics-port <port>", "serve Prometheus metrics on this port of 127.0.0.1").argParser(parsePort))
+    .action(async (flags, self) => (await import("./serve.ts")).serveRelay(homeOf(self), flags));
+  command("migrate", "copy a stopped relay's records to --redis-url").action(async ({ redisUrl }, self) => {
+    if (redisUrl === undefined) throw new UsageError("Give --redis-url");
+    const redis = parseRedisUrl(redisUrl);
+    print(await (await import("./admin.ts")).migrate(dirOf(self), redis));
+  });
 
   /** Prints the method's result. */
   const run = async <M extends keyof RelayAdmin>(self: Command, method: M, argument?: Parameters<RelayAdmin[M]>[0]) => {
-    const result = await (await import("./admin.ts")).administer(dirOf(self), method, argument);
-    console.log(JSON.stringify(result, null, 2));
+    const result = await (await import("./admin.ts")).administer(homeOf(self), method, argument);
+    print(result);
     if ("reason" in result) throw new Error(String(result.reason));
   };
   const name = (description: string) => flag("--name <name>", description).argParser(parseName);
@@ -68,9 +77,19 @@ export function addRelayCommands(bridge: Command): void {
       return run(self, "removeDesktop", { ids: ids.map((id) => id.trim()), simulators, dryRun });
     });
   command("init-db", "make the store, which any other command also does").action(async (_, self) => {
-    await (await import("./admin.ts")).administer(dirOf(self), "pending");
-    console.log(JSON.stringify({ ok: true, db: dirOf(self) }, null, 2));
+    const home = homeOf(self);
+    await (await import("./admin.ts")).administer(home, "pending");
+    print({ ok: true, db: "dir" in home ? home.dir : `${home.redis.host}:${home.redis.port}/${home.redis.db}` });
   });
+}
+
+function print(result: object): void {
+  console.log(JSON.stringify(result, null, 2));
+}
+
+function homeOf(command: Command): Home {
+  const { redisUrl } = command.opts<{ redisUrl?: string }>();
+  return redisUrl === undefined ? { dir: dirOf(command) } : { redis: parseRedisUrl(redisUrl) };
 }
 
 function dirOf(command: Command): string {

@@ -6,21 +6,21 @@ import { createLog } from "../../runtime/log.ts";
 import { readCertificates } from "../certificates.ts";
 import { isLoopback, parseHost, parsePort, UsageError } from "../flags.ts";
 import { untilStopped } from "../lifetime.ts";
-import { startRelay } from "./node.ts";
+import { type Home, startRelay } from "./node.ts";
 import { relaySettings, variable } from "./settings.ts";
 
 const DEFAULT_PORT = 8787;
 
 export interface RelayFlags {
-  dir: string;
   host?: string;
   port?: number;
   tlsCert?: string;
   tlsKey?: string;
+  metricsPort?: number;
 }
 
 /** Runs a relay until the process is asked to stop. */
-export async function serveRelay(flags: RelayFlags): Promise<void> {
+export async function serveRelay(home: Home, flags: RelayFlags): Promise<void> {
   const settings = relaySettings();
   const tls = await readTls(flags);
   // Tokens must not cross a network in the clear by default.
@@ -30,11 +30,16 @@ export async function serveRelay(flags: RelayFlags): Promise<void> {
   const log = ["debug", "info"].includes(settings.logLevel) ? full : { ...full, info() {} };
   const stopped = untilStopped(log);
 
-  await using relay = await startRelay({ dir: flags.dir, address: { host, port, tls }, settings, clock, log });
+  const { metricsPort } = flags;
+  await using relay = await startRelay({ ...home, address: { host, port, tls }, metricsPort, settings, clock, log });
+  if (relay.movedTo) {
+    log.warn(`These records were copied to ${relay.movedTo}. What was revoked there is still good here.`);
+  }
+  if (relay.metricsPort) log.info(`Metrics are at http://127.0.0.1:${relay.metricsPort}/metrics`);
   const url = `${tls ? "https" : "http"}://${isIPv6(host ?? "") ? `[${host}]` : host ?? "0.0.0.0"}:${relay.port}`;
-  log.info(`Relaying at ${url}, with its records in ${flags.dir}`);
+  log.info(`Relaying at ${url}, with its records in ${relay.home}`);
   if (!tls && !isLoopback(new URL(url))) log.warn("This is plain HTTP. Only a proxy that adds TLS should reach it.");
-  if ((await relay.admin.connectors()).length === 0) {
+  if (await relay.isUnused()) {
     log.info("No desktop has a token yet. Run `bridge relay issue-connector --name NAME`.");
   }
   await stopped;

@@ -49,11 +49,10 @@ export function relayAdmin({ records, routing, registry, pairing, flushAudit }: 
         { id, name, createdAt: toSeconds(createdAt), lastSeen: seen(lastSeen) }
       )),
     async desktops() {
-      const links = await routing.links();
       return [...await records.list("desktop")].map(([id, desktop]) => {
         const { name, platform, harnessVersion, connectorId, firstSeen, lastSeen } = desktop;
         const times = { firstSeen: toSeconds(firstSeen), lastSeen: toSeconds(lastSeen) };
-        return { id, name, platform, harnessVersion, connectorId, ...times, online: links.has(id) };
+        return { id, name, platform, harnessVersion, connectorId, ...times, online: routing.links.has(id) };
       });
     },
     async revokeDevice(deviceId: string) {

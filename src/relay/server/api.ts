@@ -18,6 +18,8 @@ export interface Route {
   summary: string;
   /** Needs no token. */
   isOpen?: true;
+  /** Counts towards the phone's requests per minute. */
+  isCounted?: true;
   query?: z.ZodObject;
   body?: z.ZodType;
   /** Sent as `{ok: true, value}`. */
@@ -43,7 +45,7 @@ export const API = {
   health: {
     method: "get",
     path: "/healthz",
-    summary: "Says whether the relay is up, and how much it holds.",
+    summary: "Says how much the relay holds, or fails with 503 while it cannot reach its Redis.",
     isOpen: true,
     bare: z.object({
       status: z.literal("ok"),
@@ -96,6 +98,7 @@ export const API = {
     method: "get",
     path: "/api/v1/devices/:id/sessions",
     summary: "Calls session.list on a desktop.",
+    isCounted: true,
     query: z.object({ cursor: z.string().optional(), includeArchived: z.stringbool().optional() }),
     value: z.unknown(),
   },
@@ -103,6 +106,7 @@ export const API = {
     method: "post",
     path: "/api/v1/devices/:id/op",
     summary: "Calls an op on a desktop.",
+    isCounted: true,
     body: Call,
     value: z.unknown(),
   },
@@ -110,6 +114,7 @@ export const API = {
     method: "post",
     path: "/api/v1/devices/:id/stream",
     summary: "Calls session.follow on a desktop. The events are `open`, each `chunk`, and `end` or `error`.",
+    isCounted: true,
     body: Call,
   },
   asks: {

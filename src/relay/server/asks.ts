@@ -2,7 +2,7 @@ import { MIB } from "../../runtime/bytes.ts";
 import { type Cancel, SECOND } from "../../runtime/clock.ts";
 import { type Decision, type Failure, type Fields, type RelayFrame, type SettledBy, V1Error } from "../wire.ts";
 import type { RelayContext } from "./context.ts";
-import type { Reader } from "./routing.ts";
+import { askKey, type Reader } from "./routing.ts";
 
 const MAX_ASKS = 1024;
 const MAX_ASK_CHARACTERS = 32 * MIB;
@@ -25,6 +25,8 @@ export interface OpenAsk {
 /** What the asks need of their link. */
 export interface Outlet {
   send(frame: RelayFrame): void;
+  /** An ask has come or gone. Its event is published next. */
+  changed(): void;
   /** Calls back once the desktop has read all that was sent before. */
   afterRead(run: () => void): void;
   publish(topic: string, payload: Fields, sessionId: unknown): void;
@@ -43,10 +45,15 @@ export class OpenAsks {
   readonly #outlet: Outlet;
   readonly #context: RelayContext;
   readonly #held = new Map<string, Held>();
+  #keys: readonly string[] | undefined;
 
   constructor(outlet: Outlet, context: RelayContext) {
     this.#outlet = outlet;
     this.#context = context;
+  }
+
+  get keys(): readonly string[] {
+    return this.#keys ??= [...this.#held.keys()].map(askKey);
   }
 
   list(): OpenAsk[] {
@@ -55,7 +62,7 @@ export class OpenAsks {
 
   /** A repeat renews the ask. Throws if the desktop has more than can be held. */
   announce(askId: string, topic: string, payload: Fields): void {
-    const { clock, settings } = this.#context;
+    const { clock, settings, metrics } = this.#context;
     const old = this.#held.get(askId);
     const ttlMs = settings.approvalTtlSeconds * SECOND;
     const ask = { askId, topic, payload, askedAt: old?.ask.askedAt ?? clock.now(), expiresAt: clock.now() + ttlMs };
@@ -65,7 +72,11 @@ export class OpenAsks {
     const held = Object.assign(old ?? {}, { ask, characters, cancelExpiry }) as Held;
     this.#held.set(askId, held);
     const total = this.#held.values().reduce((sum, { characters }) => sum + characters, 0);
-    if (this.#held.size > MAX_ASKS || total > MAX_ASK_CHARACTERS) throw new Error("Too many asks are open");
+    if (!old) this.#changed();
+    if (this.#held.size > MAX_ASKS || total > MAX_ASK_CHARACTERS) {
+      metrics.overflow("asks");
+      throw new Error("Too many asks are open");
+    }
     if (typeof payload.refused === "string") {
       const code = payload.refusedAs === "gateway_internal" ? payload.refusedAs : "bad_args";
       held.deciding?.end({ code, message: `The desktop did not take the answer: ${payload.refused}` });
@@ -75,7 +86,7 @@ export class OpenAsks {
 
   settle(askId: string, payload: Fields): void {
     const { ask, deciding, cancelExpiry } = this.#held.get(askId) ?? {};
-    this.#held.delete(askId);
+    if (this.#held.delete(askId)) this.#changed();
     cancelExpiry?.();
     this.#outlet.publish("approval.settled", payload, ask?.payload.sessionId);
     if (payload.by === "phone" || payload.by === deciding?.decision) deciding?.end();
@@ -110,6 +121,11 @@ export class OpenAsks {
 
   dropAll(): void {
     for (const askId of this.#held.keys()) this.#drop(askId, "link_lost");
+  }
+
+  #changed(): void {
+    this.#keys = undefined;
+    this.#outlet.changed();
   }
 
   #drop(askId: string, by: SettledBy): void {

@@ -2,27 +2,36 @@
 import type { BoundedSocket } from "../../net/bounded_socket.ts";
 import { SECOND } from "../../runtime/clock.ts";
 import { messageOf, oneLine } from "../../runtime/text.ts";
-import { CAPABILITIES, CLOSE, DesktopFrame, DesktopId, parseFrame, PROTOCOL_VERSION, toSeconds } from "../wire.ts";
+import {
+  CAPABILITIES,
+  CLOSE,
+  DesktopFrame,
+  DesktopId,
+  parseFrame,
+  PROTOCOL_VERSION,
+  toSeconds,
+  TRY_AGAIN,
+} from "../wire.ts";
 import type { RelayContext } from "./context.ts";
 import { DesktopLink, sendFrame } from "./link.ts";
+import { UNAVAILABLE } from "./records.ts";
 import type { Registry } from "./registry.ts";
-import type { Visit } from "./visits.ts";
+import { REVOKED, type Visit } from "./visits.ts";
 
 const HELLO_WAIT_MS = 10 * SECOND;
 /** Frames that may follow a hello before its welcome. */
 const MAX_EARLY_FRAMES = 64;
-/** A connector dials again after these. */
+/** A connector dials again after this. */
 const VIOLATION = 1008;
-const TRY_AGAIN = 1013;
 
 type Hello = Extract<DesktopFrame, { t: "hello" }>;
 
 export function serveDesktop(
   socket: BoundedSocket,
-  { holder: connector }: Visit<"connector">,
+  { holder: connector, tokenHash }: Visit<"connector">,
   context: RelayContext & { registry: Registry },
 ): void {
-  const { registry, routing, settings, clock, log } = context;
+  const { records, registry, routing, settings, clock, log } = context;
   let link: DesktopLink | undefined;
   let early: string[] | undefined;
   let hasWarned = false;
@@ -38,7 +47,7 @@ export function serveDesktop(
   }
 
   function fail(error: unknown): void {
-    log.warn(`Dropped ${who()}: ${messageOf(error)}`);
+    if (error !== UNAVAILABLE) log.warn(`Dropped ${who()}: ${messageOf(error)}`);
     socket.close(TRY_AGAIN, "the relay could not go on");
   }
 
@@ -47,27 +56,44 @@ export function serveDesktop(
     const { data: desktopId, error } = DesktopId.safeParse(deviceId);
     if (error) return bye("handshake_rejected", `deviceId: ${error.issues[0]?.message}`);
     const known = CAPABILITIES.filter((capability) => capabilities.includes(capability));
+    // An outage may have come between the upgrade and the hello.
+    if (await isRevoked()) return;
     const refusal = await registry.admitDesktop(desktopId, {
       name: oneLine(deviceName, 128) || desktopId,
       platform: oneLine(platform, 64),
       harnessVersion: typeof harness.version === "string" ? oneLine(harness.version, 64) : "",
       capabilities: known,
       connectorId: connector.id,
-    });
+    }, tokenHash);
     if (refusal) return bye("handshake_rejected", refusal);
     if (socket.closing.aborted) return;
+    const newLink = new DesktopLink(socket, { desktopId, capabilities: known }, context);
+    await routing.attach(newLink, { welcome: () => welcome(newLink), recheck: () => recheck(desktopId) });
+  }
+
+  async function isRevoked(): Promise<boolean> {
+    if (await records.get("connector", tokenHash)) return false;
+    socket.close(CLOSE.unauthorized, REVOKED.message);
+    return true;
+  }
+
+  async function recheck(desktopId: string): Promise<void> {
+    if (await isRevoked() || (await records.get("desktop", desktopId))?.connectorId === connector.id) return;
+    // Its next hello gets the reason.
+    socket.close(TRY_AGAIN, "this desktop's record has changed");
+  }
+
+  function welcome(newLink: DesktopLink): void {
+    const { desktopId } = link = newLink;
     cancelWait();
     const times = { serverTime: toSeconds(clock.now()), askTtlSeconds: settings.approvalTtlSeconds };
-    sendFrame(socket, { t: "welcome", v, deviceId: desktopId, ...times });
-    link = new DesktopLink(socket, { desktopId, capabilities: known }, context);
+    sendFrame(socket, { t: "welcome", v: PROTOCOL_VERSION, deviceId: desktopId, ...times });
     log.info(`Attached ${who()}`);
     socket.closing.addEventListener("abort", () => {
       log.info(`Detached ${who()}`);
       registry.touch("desktop", desktopId);
     });
-    const attached = routing.attach(link);
-    early?.splice(0).forEach(accept);
-    await attached;
+    early?.splice(0).forEach(acceptOrFail);
   }
 
   function accept(text: string): void {
@@ -87,11 +113,13 @@ export function serveDesktop(
     } else bye("handshake_rejected", "The first frame must be a hello");
   }
 
-  socket.onMessage = (data) => {
+  function acceptOrFail(text: string): void {
     try {
-      accept(String(data));
+      if (!socket.closing.aborted) accept(text);
     } catch (error) {
       fail(error);
     }
-  };
+  }
+
+  socket.onMessage = (data) => acceptOrFail(String(data));
 }

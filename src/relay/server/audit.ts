@@ -3,7 +3,7 @@ import { type Cancel, DAY, every, HOUR, SECOND } from "../../runtime/clock.ts";
 import { messageOf, oneLine } from "../../runtime/text.ts";
 import { V1Error } from "../wire.ts";
 import type { RelayContext } from "./context.ts";
-import type { AuditRow } from "./records.ts";
+import { type AuditRow, UNAVAILABLE } from "./records.ts";
 import type { Phone } from "./registry.ts";
 
 const WRITE_AFTER_MS = SECOND;
@@ -14,12 +14,13 @@ export const KEEP = { ms: 30 * DAY, rows: 100_000 };
 export class Audit {
   readonly #context: RelayContext;
   readonly #stopPruning: Cancel;
-  #waiting: AuditRow[] = [];
+  readonly #waiting: AuditRow[] = [];
   #cancelWrite: Cancel | undefined;
   #work: Promise<void> = Promise.resolve();
 
   constructor(context: RelayContext) {
-    const { records, clock } = this.#context = context;
+    const { records, news, clock } = this.#context = context;
+    news.on("recovered", () => this.flush());
     const prune = () => this.#queue(() => records.pruneAudit({ since: clock.now() - KEEP.ms, rows: KEEP.rows }));
     this.#stopPruning = every(clock, HOUR, prune);
     prune();
@@ -29,8 +30,8 @@ export class Audit {
     { phone, desktopId, op, args }: { phone: Phone; desktopId: string; op: string; args: string },
     work: () => Promise<T>,
   ): Promise<T> {
-    const { clock } = this.#context;
-    const time = clock.now();
+    const { metrics, clock } = this.#context;
+    const [time, start] = [clock.now(), performance.now()];
     const argsHash = sha256Hex(args).slice(0, 16);
     let errorCode: string | null = null;
     try {
@@ -39,18 +40,21 @@ export class Audit {
       errorCode = error instanceof V1Error ? oneLine(error.failure.code, 64) : "gateway_internal";
       throw error;
     } finally {
+      metrics.op(op, { errorCode, seconds: (performance.now() - start) / SECOND });
       const who = { phoneId: phone.id, phoneName: phone.name, desktopId };
       const outcome = errorCode === null ? "ok" : "error";
       this.#add({ time, ...who, op, argsHash, outcome, durationMs: clock.now() - time, errorCode });
     }
   }
 
-  /** Writes the rows that are waiting. */
+  /** Writes the rows that are waiting. If that fails they go on waiting, so a row can be written twice. */
   flush(): Promise<void> {
     this.#cancelWrite?.();
     this.#cancelWrite = undefined;
     return this.#queue(async () => {
-      if (this.#waiting.length > 0) await this.#context.records.addAudit(this.#waiting.splice(0));
+      const count = this.#waiting.length;
+      if (count > 0) await this.#context.records.addAudit(this.#waiting.slice());
+      this.#waiting.splice(0, count);
     });
   }
 
@@ -60,14 +64,15 @@ export class Audit {
   }
 
   #add(row: AuditRow): void {
-    const { clock, log } = this.#context;
-    if (this.#waiting.length === MAX_WAITING_ROWS) return;
-    if (this.#waiting.push(row) === MAX_WAITING_ROWS) log.warn("The audit cannot keep up, and is leaving out rows");
+    const { metrics, clock, log } = this.#context;
     this.#cancelWrite ??= clock.after(WRITE_AFTER_MS, () => this.flush());
+    if (this.#waiting.length === MAX_WAITING_ROWS) return metrics.overflow("audit");
+    if (this.#waiting.push(row) === MAX_WAITING_ROWS) log.warn("The audit cannot keep up, and is leaving out rows");
   }
 
   #queue(step: () => Promise<void>): Promise<void> {
-    return this.#work = this.#work.then(step)
-      .catch((error) => this.#context.log.warn(`Cannot write the audit: ${messageOf(error)}`));
+    return this.#work = this.#work.then(step).catch((error) => {
+      if (error !== UNAVAILABLE) this.#context.log.warn(`Cannot write the audit: ${messageOf(error)}`);
+    });
   }
 }

@@ -33,7 +33,9 @@ export class PendingCalls {
 
   start({ op, args }: { op: Op; args: string }, reader: Reader): Cancel {
     const { maxPendingPerDevice, requestTimeoutSeconds } = this.#context.settings;
-    if (this.#calls.size >= maxPendingPerDevice && !this.#endQuietestStream()) {
+    const isFull = this.#calls.size >= maxPendingPerDevice;
+    if (isFull) this.#context.metrics.overflow("in_flight");
+    if (isFull && !this.#endQuietestStream()) {
       throw new V1Error("device_busy", `The desktop already has ${maxPendingPerDevice} requests in progress`);
     }
     const id = `${op === STREAM_OP ? "s" : "r"}-${randomHex(8)}`;

@@ -1,12 +1,12 @@
-import { MINUTE, SECOND } from "../../runtime/clock.ts";
+import { SECOND } from "../../runtime/clock.ts";
 import { type Decision, type Fields, type Op, OPS, STREAM_OP, toSeconds, V1Error } from "../wire.ts";
 import type { Reply } from "./api.ts";
 import { type OpenAsk, UNKNOWN_ASK } from "./asks.ts";
 import type { Audit } from "./audit.ts";
 import type { RelayContext } from "./context.ts";
-import { type Gate, rateGate } from "./limits.ts";
-import { knownDesktop, mayUse, type Phone } from "./registry.ts";
-import { exchange, type LinkState, type Request } from "./routing.ts";
+import { refuseIfEarly } from "./limits.ts";
+import { desktopsOf, knownDesktop, mayUse, type Phone } from "./registry.ts";
+import { askKey, exchange, isAway, type Link, type Request } from "./routing.ts";
 import type { Visit } from "./visits.ts";
 
 type Caller = Visit<"phone">;
@@ -20,19 +20,16 @@ export interface Call {
 /** The desktops as a phone sees them. One that it may not use does not exist for it. */
 export class Desktops {
   readonly #context: RelayContext & { audit: Audit };
-  readonly #requests: Gate;
 
   constructor(context: RelayContext & { audit: Audit }) {
     this.#context = context;
-    const rate = { count: context.settings.opRequestsPerMinute, windowMs: MINUTE };
-    this.#requests = rateGate(context.records, "requests", rate);
   }
 
   async list({ holder: phone }: Caller): Promise<Reply<"devices">> {
     const { records, routing, clock } = this.#context;
-    const [desktops, links] = await Promise.all([records.list("desktop"), routing.links()]);
-    const items = [...desktops].filter(([id]) => mayUse(phone, id)).map(([id, desktop]) => {
-      const link = links.get(id);
+    const items = await Promise.all((await desktopsOf(records, phone)).map(async ([id, desktop]) => {
+      const load = routing.links.has(id) ? await this.#query(id, "load") : undefined;
+      const link = routing.links.get(id);
       const { name, platform, harnessVersion, capabilities, lastSeen } = desktop;
       return {
         id,
@@ -42,11 +39,12 @@ export class Desktops {
         harnessVersion,
         capabilities,
         lastSeen: toSeconds(link ? clock.now() : lastSeen),
-        pendingRequests: link?.pendingRequests ?? 0,
+        pendingRequests: Number(load ?? 0),
         connectedAt: link ? toSeconds(link.connectedAt) : null,
         linkAgeSeconds: link ? toSeconds(Math.max(0, clock.now() - link.connectedAt)) : null,
       };
-    }).sort((a, b) => a.id.localeCompare(b.id));
+    }));
+    items.sort((a, b) => a.id.localeCompare(b.id));
     return { items, online: items.filter(({ online }) => online).map(({ id }) => id) };
   }
 
@@ -64,14 +62,14 @@ export class Desktops {
   }
 
   async asks({ holder: phone, signal }: Caller, only: string | undefined): Promise<Reply<"asks">> {
-    const { routing, clock } = this.#context;
-    const asking = await this.#online(phone, only, ({ askIds }) => askIds.length > 0);
+    const { clock } = this.#context;
+    const asking = this.#online(phone, only, ({ askKeys }) => askKeys.length > 0);
     const lists = await Promise.all(asking.map(async (desktopId) => {
       // A desktop that has just left has taken its asks with it.
-      const json = await exchange(routing, { kind: "asks" }, { desktopId, signal })
-        .catch((error) => error.failure?.code === "device_offline" ? "[]" : Promise.reject(error));
+      const json = await this.#query(desktopId, "asks") ?? "[]";
       return (JSON.parse(json) as OpenAsk[]).map((ask) => ({ ...ask, deviceId: desktopId }));
     }));
+    signal.throwIfAborted();
     const items = lists.flat().sort((a, b) => a.askedAt - b.askedAt).map(({ askedAt: _, expiresAt, ...ask }) => (
       { ...ask, expiresInSeconds: Math.max(0, Math.ceil((expiresAt - clock.now()) / SECOND)) }
     ));
@@ -83,7 +81,8 @@ export class Desktops {
     { askId, only, decision }: { askId: string; only: string | undefined; decision: Decision },
   ): Promise<Reply<"decide">> {
     const { routing, audit } = this.#context;
-    const [desktopId, other] = await this.#online(phone, only, ({ askIds }) => askIds.includes(askId));
+    const key = askKey(askId);
+    const [desktopId, other] = this.#online(phone, only, ({ askKeys }) => askKeys.includes(key));
     if (desktopId === undefined) throw new V1Error("unknown_ask", UNKNOWN_ASK);
     // A guess could approve another command than the one that was shown.
     if (other !== undefined) throw new V1Error("bad_args", "Two desktops have an ask with this id. Add ?deviceId=");
@@ -96,21 +95,32 @@ export class Desktops {
 
   /** The checks that come before the desktop's own, in the order that the apps expect. */
   async #admit<T>(
-    { holder: phone }: Caller,
+    { holder: phone, waitMs }: Caller,
     { desktopId, op, args, refusal }: Call & { refusal: V1Error | false },
     send: (request: Request) => Promise<T>,
   ): Promise<T> {
-    await knownDesktop(this.#context.records, phone, desktopId);
+    const { records, routing, audit } = this.#context;
+    // One that is connected is known, which saves a lookup.
+    if (!routing.links.has(desktopId) || !mayUse(phone, desktopId)) await knownDesktop(records, phone, desktopId);
     if (!OPS.includes(op as Op)) throw new V1Error("op_not_supported", "There is no such op");
     if (refusal) throw refusal;
-    await this.#requests(phone.id);
+    refuseIfEarly("requests", waitMs);
     const request = { kind: "call", op: op as Op, args: jsonOf(args ?? {}) } as const;
-    return await this.#context.audit.record({ phone, desktopId, ...request }, () => send(request));
+    return await audit.record({ phone, desktopId, ...request }, () => send(request));
   }
 
-  async #online(phone: Phone, only: string | undefined, test: (link: LinkState) => boolean): Promise<string[]> {
-    const links = [...await this.#context.routing.links()];
-    return links.filter(([id, link]) => (!only || id === only) && mayUse(phone, id) && test(link)).map(([id]) => id);
+  #online(phone: Phone, only: string | undefined, test: (link: Link) => boolean): string[] {
+    const { links } = this.#context.routing;
+    const ids = only ? [only] : phone.desktops;
+    const candidates = ids ? new Set(ids).values().map((id) => links.get(id)) : links.values();
+    return candidates.flatMap((link) => link && test(link) && mayUse(phone, link.desktopId) ? [link.desktopId] : [])
+      .toArray();
+  }
+
+  /** Undefined if the desktop has just left. */
+  #query(desktopId: string, kind: "asks" | "load"): Promise<string | undefined> {
+    return exchange(this.#context.routing, { kind }, { desktopId })
+      .catch((error) => isAway(error.failure) ? undefined : Promise.reject(error));
   }
 }
 

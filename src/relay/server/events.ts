@@ -4,23 +4,24 @@ import { RateLimit } from "../../net/rate_limit.ts";
 import { randomHex } from "../../runtime/bytes.ts";
 import { type Cancel, every, MINUTE, SECOND } from "../../runtime/clock.ts";
 import { messageOf } from "../../runtime/text.ts";
-import { type Failure, parseFrame, PhoneFrame, PROTOCOL_VERSION, V1Error } from "../wire.ts";
+import { type Failure, parseFrame, PhoneFrame, PROTOCOL_VERSION, TRY_AGAIN, V1Error } from "../wire.ts";
 import type { RelayContext } from "./context.ts";
 import { outflow, TOO_SLOW } from "./outflow.ts";
-import { knownDesktop, mayUse, type Phone } from "./registry.ts";
-import type { News, Request } from "./routing.ts";
+import { knownDesktop, type Phone } from "./registry.ts";
+import { isAway, type Request } from "./routing.ts";
 
 const MAX_SUBSCRIPTIONS = 256;
 const MAX_WAITING_FRAMES = 1024;
 /** Each goes on to a desktop, whose link a phone must not be able to fill. */
 const CHANGES = { count: 600, windowMs: MINUTE };
-const TRY_AGAIN = 1013;
-/** A subscription outlasts these, and is sent again when its desktop is back. */
-const AWAY = ["device_offline", "link_lost"];
 
+/** It outlasts its desktop's link, and is sent again when the desktop is back. */
 interface Subscription {
+  id: string;
   desktopId: string;
-  request: Request;
+  request: Extract<Request, { kind: "sub" }>;
+  /** News of a link can overtake the end of the one before it, on another node. */
+  hasNewerLink?: boolean;
   /** Undefined while the desktop is away. */
   cancel?: Cancel | undefined;
 }
@@ -36,7 +37,7 @@ export class EventSocket {
   readonly #subscriptions = new Map<string, Subscription>();
 
   constructor(socket: BoundedSocket, phone: Phone, context: RelayContext) {
-    const { routing, settings, clock, log } = context;
+    const { routing, metrics, settings, clock, log } = context;
     this.#socket = socket;
     this.#phone = phone;
     this.#context = context;
@@ -45,7 +46,7 @@ export class EventSocket {
       write: (bytes, onWritten) => socket.send(bytes, onWritten),
       overflow: () => this.#giveUp(TOO_SLOW.failure),
     }, context);
-    const stopListening = routing.listen((news) => this.#hear(news));
+    const stopListening = routing.watch(phone.desktops, (id, connected) => this.#hear(id, connected));
     // A phone that only listens would otherwise look dead, to the relay and to a proxy.
     const stopPinging = every(clock, settings.heartbeatSeconds * SECOND, () => socket.ping());
     socket.closing.addEventListener("abort", () => {
@@ -58,7 +59,10 @@ export class EventSocket {
     let queue = Promise.resolve();
     let waiting = 0;
     socket.onMessage = (data) => {
-      if (++waiting > MAX_WAITING_FRAMES) return this.#giveUp({ code: "rate_limited", message: "Too many frames" });
+      if (++waiting > MAX_WAITING_FRAMES) {
+        metrics.overflow("phone_frames");
+        return this.#giveUp({ code: "rate_limited", message: "Too many frames" });
+      }
       queue = queue.then(() => this.#accept(String(data))).catch((error) => {
         log.warn(`An events socket failed: ${messageOf(error)}`);
         this.#giveUp({ code: "gateway_internal", message: "The relay failed; its log has the cause" });
@@ -97,9 +101,10 @@ export class EventSocket {
         `A socket may hold ${MAX_SUBSCRIPTIONS} subscriptions, and make ${CHANGES.count} a minute`,
       );
     }
-    const subscription = { desktopId, request };
+    const subscription = { id, desktopId, request };
     this.#subscriptions.set(id, subscription);
-    this.#open(id, subscription);
+    // Until the desktop's node has the new one, events come by the old.
+    await this.#open(subscription, { resumes: false });
     old?.cancel?.();
   }
 
@@ -108,30 +113,47 @@ export class EventSocket {
     this.#subscriptions.delete(id);
   }
 
-  #open(id: string, subscription: Subscription): void {
-    const { desktopId, request } = subscription;
+  /** Resolves when the subscription is in place at the desktop's link, or is not going to be. */
+  #open(subscription: Subscription, { resumes }: { resumes: boolean }): Promise<void> {
+    const { id, desktopId, request } = subscription;
     const head = `{"t":"evt","subId":${JSON.stringify(id)},"deviceId":${JSON.stringify(desktopId)},"topic":`;
-    let isOver = false;
-    const cancel = this.#context.routing.open(desktopId, request, {
-      item: (topic, json) => this.#write(`${head}${JSON.stringify(topic)},"payload":${json}}`),
+    const { promise, resolve } = Promise.withResolvers<void>();
+    let state = "opening" as "opening" | "open" | "over";
+    subscription.hasNewerLink = false;
+    const cancel = this.#context.routing.open(desktopId, { ...request, resumes }, {
+      item: (topic, json) => {
+        if (state === "open") return this.#write(`${head}${JSON.stringify(topic)},"payload":${json}}`);
+        state = "open";
+        resolve();
+      },
       end: (error) => {
-        isOver = true;
-        subscription.cancel = undefined;
-        if (!error || AWAY.includes(error.code)) return;
-        this.#subscriptions.delete(id);
-        this.#send({ t: "error", id, error });
+        state = "over";
+        resolve();
+        this.#ended(subscription, error);
       },
     });
-    if (!isOver) subscription.cancel = cancel;
+    if (state !== "over") subscription.cancel = () => resolve(cancel());
+    return promise;
   }
 
-  #hear(news: News): void {
-    if (news.type !== "status" || !mayUse(this.#phone, news.desktopId)) return;
-    const { desktopId: deviceId, connected } = news;
+  #ended(subscription: Subscription, error: Failure | undefined): void {
+    const { id, hasNewerLink } = subscription;
+    subscription.cancel = undefined;
+    if (error?.code === "messages_lost") return this.#giveUp(error);
+    if (this.#subscriptions.get(id) !== subscription || this.#socket.closing.aborted) return;
+    if (error && !isAway(error)) {
+      this.#subscriptions.delete(id);
+      this.#send({ t: "error", id, error });
+    } else if (hasNewerLink) this.#open(subscription, { resumes: true });
+  }
+
+  #hear(deviceId: string, connected: boolean): void {
     this.#send({ t: "evt", subId: null, deviceId, topic: "device.status", payload: { deviceId, connected } });
     if (!connected || this.#socket.closing.aborted) return;
-    for (const [id, subscription] of this.#subscriptions) {
-      if (subscription.desktopId === deviceId && !subscription.cancel) this.#open(id, subscription);
+    for (const subscription of this.#subscriptions.values()) {
+      if (subscription.desktopId !== deviceId) continue;
+      if (subscription.cancel) subscription.hasNewerLink = true;
+      else this.#open(subscription, { resumes: true });
     }
   }
 

@@ -4,7 +4,6 @@ import type { z } from "zod";
 import { readBody } from "../../net/body.ts";
 import type { Bindings } from "../../net/listener.ts";
 import { KIB, parseJson } from "../../runtime/bytes.ts";
-import type { Log } from "../../runtime/log.ts";
 import { messageOf } from "../../runtime/text.ts";
 import { VERSION } from "../../runtime/version.ts";
 import { ATTACH_PATH, EVENTS_PATH, parseArgs, PROTOCOL_VERSION, V1Error } from "../wire.ts";
@@ -31,7 +30,7 @@ export interface HttpParts extends RelayContext {
 }
 
 export function relayHttp(parts: HttpParts): Hono<Env> {
-  const { visits, pairing, desktops, settings, log } = parts;
+  const { visits, pairing, desktops, settings } = parts;
   const address = (c: Context<Env>) => addressOf(c.env.incoming, settings.trustProxyHeaders);
   const id = (c: Context<Env>) => c.req.param("id") ?? "";
 
@@ -84,11 +83,12 @@ export function relayHttp(parts: HttpParts): Hono<Env> {
 
   const app = new Hono<Env>({ strict: false });
   app.notFound((c) => refuse(new V1Error("not_found", `There is no route for this ${c.req.method} request`)));
-  app.onError((error) => refuse(refusalOf(error, log)));
-  for (const [name, { method, path, isOpen }] of Object.entries<Route>(API)) {
+  app.onError((error) => refuse(refusalOf(error, parts)));
+  for (const [name, { method, path, isOpen, isCounted }] of Object.entries<Route>(API)) {
     if (!isOpen) {
       app.on(method, path, async (c, next) => {
-        c.set("caller", await visits.enter("phone", bearerToken(c.req.header("authorization")) ?? "", c.env.outgoing));
+        const token = bearerToken(c.req.header("authorization")) ?? "";
+        c.set("caller", await visits.enter("phone", token, { connection: c.env.outgoing, isCounted }));
         c.env.keep();
         await next();
       });
@@ -106,7 +106,8 @@ export function relayHttp(parts: HttpParts): Hono<Env> {
 }
 
 /** What to tell the caller. Anything that was not meant for it goes to the log. */
-export function refusalOf(error: unknown, log: Log): V1Error {
+export function refusalOf(error: unknown, { metrics, log }: RelayContext): V1Error {
+  metrics.refusal(error instanceof V1Error ? error.failure.code : "gateway_internal");
   if (error instanceof V1Error) return error;
   log.warn(`A request failed: ${messageOf(error)}`);
   return new V1Error("gateway_internal", "The relay failed; its log has the cause");

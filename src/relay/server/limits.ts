@@ -10,10 +10,11 @@ export type Gate = (key: string) => Promise<void>;
 
 export function rateGate(records: Records, what: string, rate: Rate): Gate {
   const take = records.rateLimit(what, rate);
-  return async (key) => {
-    const waitMs = await take(key);
-    if (waitMs > 0) throw new V1Error("rate_limited", `Too many ${what}. Try again in ${Math.ceil(waitMs / SECOND)} s`);
-  };
+  return async (key) => refuseIfEarly(what, await take(key));
+}
+
+export function refuseIfEarly(what: string, waitMs: number): void {
+  if (waitMs > 0) throw new V1Error("rate_limited", `Too many ${what}. Try again in ${Math.ceil(waitMs / SECOND)} s`);
 }
 
 /** Who is calling, for the limits. An IPv6 address counts as its /64, all of which one subscriber holds. */

@@ -7,14 +7,14 @@ import { type Capability, type DesktopFrame, type Fields, passes, type RelayFram
 import { ASK_TOPICS, OpenAsks } from "./asks.ts";
 import { PendingCalls } from "./calls.ts";
 import type { RelayContext } from "./context.ts";
-import type { Link, LinkState, Reader, Request } from "./routing.ts";
+import { LINK_LOST, type OwnLink, type Reader, type Request } from "./routing.ts";
 
 /** With this much still to be read, a desktop gets no new request. Uploads cannot then cost it its link. */
 export const BUSY_BACKLOG_BYTES = 16 * MIB;
 const MAX_SUBSCRIPTIONS = 8192;
 const MAX_AWAITED_PONGS = 2048;
 
-const NEEDS: Record<Request["kind"], Capability> = {
+const NEEDS: Partial<Record<Request["kind"], Capability>> = {
   call: "ops",
   sub: "events",
   asks: "approvals",
@@ -24,11 +24,13 @@ const NEEDS: Record<Request["kind"], Capability> = {
 type Subscription = Extract<Request, { kind: "sub" }> & { reader: Reader };
 
 /** A desktop, from its welcome to the end of its socket. */
-export class DesktopLink implements Link {
+export class DesktopLink implements OwnLink {
   readonly desktopId: string;
+  readonly connectedAt: number;
+  onAsksChange = () => {};
   readonly #socket: BoundedSocket;
   readonly #context: RelayContext;
-  readonly #facts: { connectedAt: number; capabilities: string[] };
+  readonly #capabilities: string[];
   readonly #calls: PendingCalls;
   readonly #asks: OpenAsks;
   readonly #subscriptions = new Map<string, Subscription>();
@@ -41,20 +43,21 @@ export class DesktopLink implements Link {
     this.desktopId = hello.desktopId;
     this.#socket = socket;
     this.#context = context;
-    this.#facts = { connectedAt: clock.now(), capabilities: hello.capabilities };
+    this.connectedAt = clock.now();
+    this.#capabilities = hello.capabilities;
     this.#calls = new PendingCalls((frame) => socket.send(Buffer.from(frame)), context);
     this.#asks = new OpenAsks({
       send: (frame) => sendFrame(socket, frame),
+      changed: () => this.onAsksChange(),
       afterRead: (run) => this.#ping(run),
       publish: (topic, payload, sessionId) => this.#publish(topic, payload, sessionId),
     }, context);
     const stopHeartbeat = every(clock, settings.heartbeatSeconds * SECOND, () => this.#ping());
     this.over.addEventListener("abort", () => {
-      const { failure } = new V1Error("link_lost", "The link to the desktop broke. A request may have taken effect");
       stopHeartbeat();
-      this.#calls.failAll(failure);
+      this.#calls.failAll(LINK_LOST);
       this.#asks.dropAll();
-      for (const { reader } of this.#subscriptions.values()) reader.end(failure);
+      for (const { reader } of this.#subscriptions.values()) reader.end(LINK_LOST);
       this.#subscriptions.clear();
     });
   }
@@ -63,23 +66,25 @@ export class DesktopLink implements Link {
     return this.#socket.closing;
   }
 
-  state(): LinkState {
-    const askIds = this.#asks.list().map(({ askId }) => askId);
-    return { connectedAt: this.#facts.connectedAt, pendingRequests: this.#calls.size, askIds };
+  get askKeys(): readonly string[] {
+    return this.#asks.keys;
   }
 
   open(request: Request, reader: Reader): Cancel {
-    if (!this.#facts.capabilities.includes(NEEDS[request.kind])) {
-      throw new V1Error("op_not_supported", `The desktop lacks the capability "${NEEDS[request.kind]}"`);
+    const needed = NEEDS[request.kind];
+    if (needed && !this.#capabilities.includes(needed)) {
+      throw new V1Error("op_not_supported", `The desktop lacks the capability "${needed}"`);
     }
     switch (request.kind) {
       case "call":
-        if (this.#socket.backlog > BUSY_BACKLOG_BYTES) throw new V1Error("device_busy", "The desktop's link is full");
-        return this.#calls.start(request, reader);
+        if (this.#socket.backlog <= BUSY_BACKLOG_BYTES) return this.#calls.start(request, reader);
+        this.#context.metrics.overflow("slow_desktop");
+        throw new V1Error("device_busy", "The desktop's link is full");
       case "sub":
         return this.#subscribe({ ...request, reader });
       case "asks":
-        reader.item("value", JSON.stringify(this.#asks.list()));
+      case "load":
+        reader.item("value", JSON.stringify(request.kind === "asks" ? this.#asks.list() : this.#calls.size));
         reader.end();
         return () => {};
       case "decide":
@@ -116,12 +121,17 @@ export class DesktopLink implements Link {
 
   /** A repeated id takes the place of the earlier subscription, with no gap between them. */
   #subscribe(subscription: Subscription): Cancel {
-    const { id, topics, filter } = subscription;
+    const { id, topics, filter, resumes, reader } = subscription;
     if (this.#subscriptions.size >= MAX_SUBSCRIPTIONS && !this.#subscriptions.has(id)) {
+      this.#context.metrics.overflow("subscriptions");
       throw new V1Error("device_busy", "The desktop has too many subscriptions");
     }
     this.#subscriptions.set(id, subscription);
     sendFrame(this.#socket, { t: "sub", id, topics, args: filter });
+    reader.item("open", "null");
+    for (const { topic, payload } of resumes ? this.#asks.list() : []) {
+      if (wants(subscription, topic, payload.sessionId)) reader.item(topic, JSON.stringify(payload));
+    }
     return () => {
       if (this.#subscriptions.get(id) !== subscription) return;
       this.#subscriptions.delete(id);
@@ -135,22 +145,28 @@ export class DesktopLink implements Link {
     if (settings.debugEvents) log.info(`Event ${oneLine(topic, 40)} from "${this.desktopId}"`);
     // Only the relay can tell who is connected.
     if (topic === "device.status") return;
-    const isAsk = typeof askId === "string" && this.#facts.capabilities.includes("approvals");
+    const isAsk = typeof askId === "string" && this.#capabilities.includes("approvals");
     if (isAsk && ASK_TOPICS.includes(topic)) this.#asks.announce(askId, topic, payload);
     else if (isAsk && topic === "approval.settled") this.#asks.settle(askId, payload);
     else this.#publish(topic, payload, sessionId);
   }
 
   #publish(topic: string, payload: Fields, sessionId: unknown): void {
-    // The app clears a card when it hears that the ask is settled, but never subscribes to that.
-    const wanted = topic === "approval.settled" ? [topic, ...ASK_TOPICS] : [topic];
     let json: string | undefined;
-    for (const { topics, filter, reader } of this.#subscriptions.values()) {
-      if (topics.some((topic) => wanted.includes(topic)) && passes(filter, sessionId)) {
-        reader.item(topic, json ??= JSON.stringify(payload));
-      }
+    for (const subscription of this.#subscriptions.values()) {
+      if (wants(subscription, topic, sessionId)) subscription.reader.item(topic, json ??= JSON.stringify(payload));
     }
   }
+}
+
+export function wants(
+  { topics, filter }: Extract<Request, { kind: "sub" }>,
+  topic: string,
+  sessionId?: unknown,
+): boolean {
+  // The app clears a card when it hears that the ask is settled, but never subscribes to that.
+  const isImplied = topic === "approval.settled" && topics.some((topic) => ASK_TOPICS.includes(topic));
+  return (isImplied || topics.includes(topic)) && passes(filter, sessionId);
 }
 
 export function sendFrame(socket: BoundedSocket, frame: RelayFrame): void {

@@ -18,14 +18,21 @@ export interface Sink {
 }
 
 /** What one phone has yet to read. A frame is never left out: the phone gets all of them, or is cut off. */
-export function outflow(sink: Sink, { settings, clock }: RelayContext): (text: string) => void {
+export function outflow(sink: Sink, { settings, metrics, clock }: RelayContext): (text: string) => void {
   const waiting = { frames: 0, bytes: 0 };
   let cancelCatchUp: Cancel | undefined;
+  let isCutOff = false;
+  function cutOff(): void {
+    if (isCutOff) return;
+    isCutOff = true;
+    metrics.overflow("slow_phone");
+    sink.overflow();
+  }
   return (text) => {
-    if (waiting.bytes > MAX_BACKLOG_BYTES) return sink.overflow();
+    if (waiting.bytes > MAX_BACKLOG_BYTES) return cutOff();
     const bytes = Buffer.from(text);
     waiting.bytes += bytes.length;
-    if (++waiting.frames > settings.eventQueueSize) cancelCatchUp ??= clock.after(CATCH_UP_MS, sink.overflow);
+    if (++waiting.frames > settings.eventQueueSize) cancelCatchUp ??= clock.after(CATCH_UP_MS, cutOff);
     sink.write(bytes, () => {
       waiting.bytes -= bytes.length;
       if (--waiting.frames > settings.eventQueueSize) return;

@@ -2,6 +2,8 @@ import { type Rate, RateLimit } from "../../net/rate_limit.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import type { Stored } from "../../store/records.ts";
 import type { Store, Write } from "../../store/store.ts";
+import { V1Error } from "../wire.ts";
+import type { News } from "./context.ts";
 
 export const KINDS = ["phone", "connector", "desktop", "code"] as const;
 export type Kind = typeof KINDS[number];
@@ -10,14 +12,23 @@ export type AuditRow = Stored<"audit">;
 /** Returns the record to keep, or undefined for none. It may be called more than once. */
 export type Change<K extends Kind> = (old: Stored<K> | undefined) => Stored<K> | undefined;
 
-/** All that a relay remembers. */
+/** Counts one for a key, and returns how many milliseconds it should wait, or 0. */
+export type Limit = (key: string) => Promise<number>;
+/** Looks up a phone by its token's hash, and counts one for it if it exists. */
+export type PhoneLimit = (tokenHash: string) => Promise<{ holder: Stored<"phone"> | undefined; waitMs: number }>;
+
+export const UNAVAILABLE = new V1Error("relay_unavailable", "The relay cannot reach its Redis. Try again shortly");
+
+/** All that a relay remembers. During an outage everything fails with {@link UNAVAILABLE}. */
 export interface Records {
   get<K extends Kind>(kind: K, id: string): Promise<Stored<K> | undefined>;
   list<K extends Kind>(kind: K): Promise<ReadonlyMap<string, Stored<K>>>;
-  /** Atomic, and stored when it resolves. Returns the record as it was. */
+  count(kind: Kind): Promise<number>;
+  /** Atomic, and stored when it resolves. Returns the record as it was. A deletion is {@link News}. */
   update<K extends Kind>(kind: K, id: string, change: Change<K>): Promise<Stored<K> | undefined>;
-  /** The function counts one for a key, and returns how many milliseconds it should wait, or 0. */
-  rateLimit(name: string, rate: Rate): (key: string) => Promise<number>;
+  rateLimit(name: string, rate: Rate): Limit;
+  /** In one step, because every op waits for it. */
+  phoneLimit(rate: Rate): PhoneLimit;
   addAudit(rows: AuditRow[]): Promise<void>;
   /** Newest first. */
   recentAudit(limit: number): Promise<AuditRow[]>;
@@ -30,22 +41,22 @@ const BATCH = 500;
 /** For a single node. It owns its store, so reads come from memory. */
 export class StoredRecords implements Records {
   readonly #store: Store;
-  readonly #clock: Clock;
+  readonly #context: { clock: Clock; news: News };
   readonly #kinds: { [K in Kind]: Map<string, Stored<K>> };
   #serial: number;
   #updates: Promise<unknown> = Promise.resolve();
 
-  private constructor(store: Store, clock: Clock, loaded: { kinds: object; serial: number }) {
+  private constructor(store: Store, context: { clock: Clock; news: News }, loaded: { kinds: object; serial: number }) {
     this.#store = store;
-    this.#clock = clock;
+    this.#context = context;
     this.#kinds = loaded.kinds as { [K in Kind]: Map<string, Stored<K>> };
     this.#serial = loaded.serial;
   }
 
-  static async load(store: Store, clock: Clock): Promise<StoredRecords> {
+  static async load(store: Store, context: { clock: Clock; news: News }): Promise<StoredRecords> {
     const kinds = Object.fromEntries(await Promise.all(KINDS.map(async (kind) => [kind, await store.list(kind)])));
     const [last = 0] = (await store.list("audit", { limit: 1, reverse: true })).keys();
-    return new StoredRecords(store, clock, { kinds, serial: Number(last) });
+    return new StoredRecords(store, context, { kinds, serial: Number(last) });
   }
 
   get<K extends Kind>(kind: K, id: string): Promise<Stored<K> | undefined> {
@@ -56,6 +67,10 @@ export class StoredRecords implements Records {
     return Promise.resolve(this.#kinds[kind]);
   }
 
+  count(kind: Kind): Promise<number> {
+    return Promise.resolve(this.#kinds[kind].size);
+  }
+
   update<K extends Kind>(kind: K, id: string, change: Change<K>): Promise<Stored<K> | undefined> {
     const done = this.#updates.then(async () => {
       const records = this.#kinds[kind];
@@ -63,8 +78,8 @@ export class StoredRecords implements Records {
       const value = change(old);
       if (value === old) return old;
       await this.#store.commit({ kind, id, value } as Write);
-      if (value === undefined) records.delete(id);
-      else records.set(id, value);
+      if (value !== undefined) records.set(id, value);
+      else if (records.delete(id)) this.#context.news.emit("deleted", kind, id);
       return old;
     });
     this.#updates = done.catch(() => {});
@@ -76,9 +91,17 @@ export class StoredRecords implements Records {
     await this.#updates;
   }
 
-  rateLimit(_name: string, rate: Rate): (key: string) => Promise<number> {
-    const limit = new RateLimit(this.#clock, rate);
+  rateLimit(_name: string, rate: Rate): Limit {
+    const limit = new RateLimit(this.#context.clock, rate);
     return (key) => Promise.resolve(limit.take(key));
+  }
+
+  phoneLimit(rate: Rate): PhoneLimit {
+    const limit = new RateLimit(this.#context.clock, rate);
+    return (tokenHash) => {
+      const holder = this.#kinds.phone.get(tokenHash);
+      return Promise.resolve({ holder, waitMs: holder ? limit.take(tokenHash) : 0 });
+    };
   }
 
   async addAudit(rows: AuditRow[]): Promise<void> {

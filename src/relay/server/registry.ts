@@ -4,7 +4,7 @@ import { messageOf } from "../../runtime/text.ts";
 import type { Stored } from "../../store/records.ts";
 import { V1Error } from "../wire.ts";
 import type { RelayContext } from "./context.ts";
-import type { Records } from "./records.ts";
+import { type Records, UNAVAILABLE } from "./records.ts";
 
 const MAX_DESKTOPS_PER_CONNECTOR = 1024;
 /** How exact `lastSeen` is. A write for each request would cost more than the request. */
@@ -26,6 +26,14 @@ export async function knownDesktop(records: Records, phone: Phone, id: string): 
   return desktop;
 }
 
+export async function desktopsOf(records: Records, { desktops }: Phone): Promise<[string, Stored<"desktop">][]> {
+  if (!desktops) return [...await records.list("desktop")];
+  const found = await Promise.all(
+    [...new Set(desktops)].map(async (id) => ({ id, it: await records.get("desktop", id) })),
+  );
+  return found.flatMap(({ id, it }) => it ? [[id, it]] : []);
+}
+
 /** Who is let in: phones, connectors and their desktops. */
 export class Registry {
   readonly #context: RelayContext;
@@ -44,23 +52,21 @@ export class Registry {
 
   /** False if there is no such id. */
   async revoke(role: Role, id: string): Promise<boolean> {
-    const { records, routing } = this.#context;
+    const { records } = this.#context;
     const [tokenHash] = (await records.list(role)).entries().find(([, holder]) => holder.id === id) ?? [];
     if (!tokenHash) return false;
     await records.update(role, tokenHash, () => undefined);
-    await routing.announce({ type: "revoked", tokenHash });
     return true;
   }
 
   /** An id belongs to the first connector that uses it, until that is revoked. Returns the reason for a refusal. */
-  async admitDesktop(id: string, facts: DesktopFacts): Promise<string | undefined> {
+  async admitDesktop(id: string, facts: DesktopFacts, tokenHash: string): Promise<string | undefined> {
     const { records, clock } = this.#context;
     const taken = "This deviceId belongs to another connector. Choose another, or ask the relay's admin to free it";
     const owner = (await records.get("desktop", id))?.connectorId;
     if (owner !== facts.connectorId) {
-      if ((await records.list("connector")).values().some(({ id }) => id === owner)) return taken;
-      const owned = (await records.list("desktop")).values().filter((it) => it.connectorId === facts.connectorId);
-      if (owned.toArray().length >= MAX_DESKTOPS_PER_CONNECTOR) return "This connector has too many desktops";
+      if (owner && (await records.list("connector")).values().some(({ id }) => id === owner)) return taken;
+      if (!await this.#claimOneMore(tokenHash)) return "This connector has too many desktops";
     }
     const isFree = (old?: Stored<"desktop">) => !old || [owner, facts.connectorId].includes(old.connectorId);
     const now = clock.now();
@@ -74,15 +80,31 @@ export class Registry {
 
   async removeDesktop(desktopId: string): Promise<void> {
     await this.#context.records.update("desktop", desktopId, () => undefined);
-    await this.#context.routing.announce({ type: "removed", desktopId });
   }
 
   /** Sets `lastSeen`, without anyone waiting for it. */
   touch(kind: Role | "desktop", id: string, lastSeen = -Infinity): void {
     const { records, clock, log } = this.#context;
-    if (Math.abs(clock.now() - lastSeen) < SEEN_STEP_MS) return;
-    records.update(kind, id, (old) => old && { ...old, lastSeen: clock.now() })
-      .catch((error) => log.warn(`Cannot record when a ${kind} was last seen: ${messageOf(error)}`));
+    const now = clock.now();
+    if (Math.abs(now - lastSeen) < SEEN_STEP_MS) return;
+    // Of many requests at once, only the first writes.
+    const isDue = (old: { lastSeen?: number | undefined }) =>
+      kind === "desktop" || (old.lastSeen ?? -Infinity) === lastSeen;
+    records.update(kind, id, (old) => old && isDue(old) ? { ...old, lastSeen: now } : old).catch((error) => {
+      if (error !== UNAVAILABLE) log.warn(`Cannot record when a ${kind} was last seen: ${messageOf(error)}`);
+    });
+  }
+
+  /** Goes through all desktops only when the connector may be at its limit. */
+  async #claimOneMore(tokenHash: string): Promise<boolean> {
+    const { records } = this.#context;
+    const count = (claims: (old: number) => number) =>
+      records.update("connector", tokenHash, (old) => old && { ...old, claims: claims(old.claims ?? 0) });
+    const { id, claims = 0 } = await count((claims) => claims + 1) ?? {};
+    if (claims < MAX_DESKTOPS_PER_CONNECTOR) return true;
+    const owned = (await records.list("desktop")).values().filter((it) => it.connectorId === id).toArray().length;
+    await count(() => owned + 1);
+    return owned < MAX_DESKTOPS_PER_CONNECTOR;
   }
 
   async #issue<R extends Role>(role: R, holder: Stored<R>): Promise<{ id: string; token: string }> {

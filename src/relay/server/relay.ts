@@ -8,7 +8,16 @@ import { refuseUpgrade, type Routes } from "../../net/listener.ts";
 import { KIB, MIB } from "../../runtime/bytes.ts";
 import { SECOND, within } from "../../runtime/clock.ts";
 import { VERSION } from "../../runtime/version.ts";
-import { ATTACH_PATH, CLOSE, EVENTS_PATH, PROTOCOL_VERSION, SILENT_HEARTBEATS, toSeconds, V1Error } from "../wire.ts";
+import {
+  ATTACH_PATH,
+  CLOSE,
+  EVENTS_PATH,
+  PROTOCOL_VERSION,
+  SILENT_HEARTBEATS,
+  toSeconds,
+  TRY_AGAIN,
+  V1Error,
+} from "../wire.ts";
 import { type RelayAdmin, relayAdmin } from "./admin.ts";
 import type { Reply } from "./api.ts";
 import { serveDesktop } from "./attach.ts";
@@ -27,6 +36,7 @@ const ROLES = new Map<string, Role>([[ATTACH_PATH, "connector"], [EVENTS_PATH, "
 const MAX_MESSAGE_BYTES = { connector: 16 * MIB, phone: 256 * KIB };
 /** Room for a hello, which a desktop sends before it learns that its token is refused. */
 const STRANGER_BYTES = 64 * KIB;
+const CLOSE_CODES = new Map([["unauthorized", CLOSE.unauthorized], ["relay_unavailable", TRY_AGAIN]]);
 const GOING_AWAY = 1001;
 /** For close codes to leave before the process does. */
 const STOP_WAIT_MS = SECOND;
@@ -48,6 +58,10 @@ export class Relay implements Routes {
     const visits = this.#visits = new Visits(context);
     const pairing = new Pairing(context);
     const desktops = new Desktops({ ...context, audit });
+    const { metrics, routing } = context;
+    const ownLinks = () => routing.links.values().filter((link) => link.close).toArray().length;
+    metrics.gauge("links", "Desktops that are connected to this node", ownLinks);
+    metrics.gauge("phone_sockets", "Events sockets on this node", () => this.#sockets.phone.size);
     this.#startedAt = context.clock.now();
     this.admin = relayAdmin({ ...context, pairing, flushAudit: () => audit.flush() });
     this.fetch = relayHttp({ ...context, visits, pairing, desktops, health: () => this.#health() }).fetch;
@@ -56,7 +70,7 @@ export class Relay implements Routes {
   upgrade(request: IncomingMessage, stream: Duplex, head: Buffer): void {
     stream.on("error", () => {});
     this.#upgrade(request, stream, head).catch((error) => {
-      const { status, envelope } = refusalOf(error, this.#context.log);
+      const { status, envelope } = refusalOf(error, this.#context);
       refuseUpgrade(stream, status, envelope);
     });
   }
@@ -80,7 +94,7 @@ export class Relay implements Routes {
         const socket = new BoundedSocket(ws, stream, { clock: context.clock, limits: this.#limits(role) });
         const end = () => {
           const { code } = (signal.reason as V1Error).failure;
-          socket.close(code === "unauthorized" ? CLOSE.unauthorized : GOING_AWAY, signal.reason.message);
+          socket.close(CLOSE_CODES.get(code) ?? GOING_AWAY, signal.reason.message);
         };
         if (signal.aborted) return end();
         signal.addEventListener("abort", end);
@@ -92,11 +106,11 @@ export class Relay implements Routes {
 
     if (role === "phone") {
       // Refused before the upgrade: the app takes a socket that opens for a success, and would redial every second.
-      const { holder, signal } = await this.#visits.enter(role, token, stream);
+      const { holder, signal } = await this.#visits.enter(role, token, { connection: stream });
       return accept(signal, (socket) => new EventSocket(socket, holder, context));
     }
     try {
-      const visit = await this.#visits.enter(role, token, stream);
+      const visit = await this.#visits.enter(role, token, { connection: stream });
       accept(visit.signal, (socket) => serveDesktop(socket, visit, context));
     } catch (error) {
       // Accepted and then closed, so that the connector can tell a bad token from a bad network.
@@ -114,20 +128,16 @@ export class Relay implements Routes {
 
   async #health(): Promise<Reply<"health">> {
     const { records, routing, clock } = this.#context;
-    const [desktops, phones, links] = await Promise.all([
-      records.list("desktop"),
-      records.list("phone"),
-      routing.links(),
-    ]);
+    const [total, phones] = await Promise.all([records.count("desktop"), records.count("phone")]);
     return {
       status: "ok",
       version: VERSION,
       protocol: PROTOCOL_VERSION,
       uptimeSeconds: toSeconds(clock.now() - this.#startedAt),
-      devices: { total: desktops.size, online: links.size },
-      phones: phones.size,
-      pendingAsks: links.values().reduce((sum, { askIds }) => sum + askIds.length, 0),
-      phoneConnections: this.#sockets.phone.size,
+      devices: { total, online: routing.links.size },
+      phones,
+      pendingAsks: routing.links.values().reduce((sum, { askKeys }) => sum + askKeys.length, 0),
+      phoneConnections: routing.allWatchers,
     };
   }
 }

@@ -1,16 +1,20 @@
 // How the phone's side of a relay reaches the desktop's side. All that passes is plain data, so that the two sides need
 // not be in one process.
+import { sha256 } from "../../runtime/bytes.ts";
 import type { Cancel } from "../../runtime/clock.ts";
 import { CLOSE, type Decision, type Failure, type Filter, type Op, V1Error } from "../wire.ts";
+import type { News } from "./context.ts";
 
 /** The comments say what the reader is given. */
 export type Request =
   /** One "value", or for a stream "open" and then each "chunk". `args` is in JSON. */
   | { kind: "call"; op: Op; args: string }
-  /** Each event, under its topic. */
-  | { kind: "sub"; id: string; topics: string[]; filter: Filter }
+  /** "open", and then each event under its topic. One that `resumes` also gets the asks that were ahead of it. */
+  | { kind: "sub"; id: string; topics: string[]; filter: Filter; resumes?: boolean }
   /** One "value": the open asks. */
   | { kind: "asks" }
+  /** One "value": how many calls are in progress. */
+  | { kind: "load" }
   /** Nothing but the end. */
   | { kind: "decide"; askId: string; decision: Decision };
 
@@ -21,99 +25,140 @@ export interface Reader {
   end(failure?: Failure): void;
 }
 
-export interface LinkState {
-  connectedAt: number;
-  pendingRequests: number;
-  askIds: string[];
-}
-
-/** A desktop's connection. */
+/** A desktop's connection, to this node or to another. */
 export interface Link {
   readonly desktopId: string;
-  readonly over: AbortSignal;
-  state(): LinkState;
+  readonly connectedAt: number;
+  /** The {@link askKey} of each open ask. */
+  readonly askKeys: readonly string[];
   /** Throws a {@link V1Error} if it refuses. */
   open(request: Request, reader: Reader): Cancel;
-  close(code: number, reason: string): void;
+  /** Only the node that holds the socket can. */
+  close?(code: number, reason: string): void;
 }
 
-export type News =
-  | { type: "status"; desktopId: string; connected: boolean }
-  | { type: "revoked"; tokenHash: string }
-  | { type: "removed"; desktopId: string };
-
-export interface Routing {
-  /** Makes this the desktop's one link, until it is over. An older one is closed with 4001. */
-  attach(link: Link): Promise<void>;
-  /** By desktop id. */
-  links(): Promise<Map<string, LinkState>>;
-  /** A refusal goes to the reader, perhaps before this returns. */
-  open(desktopId: string, request: Request, reader: Reader): Cancel;
-  announce(news: News): Promise<void>;
-  listen(listener: (news: News) => void): Cancel;
+export interface OwnLink extends Required<Link> {
+  readonly over: AbortSignal;
+  onAsksChange(): void;
 }
 
-export const OFFLINE = new V1Error("device_offline", "The desktop is not connected").failure;
+export interface Handshake {
+  /** Called when the link becomes the desktop's, before any request reaches it. */
+  welcome(): void;
+  /** Closes the link if its token or its desktop has been deleted. */
+  recheck(): Promise<void>;
+}
 
-/** The links of this process. */
-export class LocalRouting implements Routing {
+export type Watcher = (desktopId: string, connected: boolean) => void;
+
+const OFFLINE = new V1Error("device_offline", "The desktop is not connected").failure;
+export const LINK_LOST = new V1Error("link_lost", "The link to the desktop broke. A request may have taken effect")
+  .failure;
+const ANY_DESKTOP = "";
+
+export function isAway(failure: Failure | undefined): boolean {
+  return failure?.code === OFFLINE.code || failure?.code === LINK_LOST.code;
+}
+
+/** Stands for an ask where every node can see it. A desktop chooses its ids, and can make them of any length. */
+export function askKey(askId: string): string {
+  return /^[\w-]{1,40}$/.test(askId) ? askId : `#${sha256(askId)}`;
+}
+
+/** Which link is each desktop's. By itself it knows those of this process. */
+export class Routing {
   readonly #links = new Map<string, Link>();
-  readonly #listeners = new Set<(news: News) => void>();
+  /** By desktop id, so that a storm of links does not visit every phone for each. */
+  readonly #watchers = new Map<string, Set<Watcher>>();
+  protected ownWatchers = 0;
 
-  async attach(link: Link): Promise<void> {
-    const { desktopId, over } = link;
-    if (over.aborted) return;
-    this.#links.get(desktopId)?.close(CLOSE.replaced, "replaced by a newer connection");
-    this.#links.set(desktopId, link);
-    over.addEventListener("abort", () => {
-      this.#links.delete(desktopId);
-      this.announce({ type: "status", desktopId, connected: false });
+  constructor(news: News) {
+    news.on("deleted", (kind, id) => {
+      if (kind === "desktop") this.#links.get(id)?.close?.(CLOSE.protocol, "this desktop was removed");
     });
-    await this.announce({ type: "status", desktopId, connected: true });
   }
 
-  links(): Promise<Map<string, LinkState>> {
-    return Promise.resolve(new Map(this.#links.entries().map(([id, link]) => [id, link.state()])));
+  /** By desktop id. */
+  get links(): ReadonlyMap<string, Link> {
+    return this.#links;
   }
 
-  open(desktopId: string, request: Request, reader: Reader): Cancel {
-    try {
-      const link = this.#links.get(desktopId);
-      if (link) return link.open(request, reader);
-      reader.end(OFFLINE);
-    } catch (error) {
-      if (!(error instanceof V1Error)) throw error;
-      reader.end(error.failure);
-    }
-    return () => {};
+  /** On all nodes. Each events socket is one. */
+  get allWatchers(): number {
+    return this.ownWatchers;
   }
 
-  announce(news: News): Promise<void> {
-    if (news.type === "removed") this.#links.get(news.desktopId)?.close(CLOSE.protocol, "this desktop was removed");
-    for (const listener of this.#listeners) listener(news);
+  /** Makes this the desktop's one link, until it is over. An older one is closed with 4001. */
+  attach(link: OwnLink, { welcome }: Handshake): Promise<void> {
+    link.over.addEventListener("abort", () => this.remove(link));
+    welcome();
+    if (!link.over.aborted) this.add(link);
     return Promise.resolve();
   }
 
-  listen(listener: (news: News) => void): Cancel {
-    this.#listeners.add(listener);
-    return () => void this.#listeners.delete(listener);
+  /** A refusal goes to the reader, perhaps before this returns. */
+  open(desktopId: string, request: Request, reader: Reader): Cancel {
+    return openOn(this.#links.get(desktopId), request, reader);
   }
+
+  /** Without `desktopIds`, it hears of all. */
+  watch(desktopIds: string[] | undefined, watcher: Watcher): Cancel {
+    const ids = desktopIds ?? [ANY_DESKTOP];
+    for (const id of ids) this.#watchers.getOrInsert(id, new Set()).add(watcher);
+    this.ownWatchers++;
+    return () => {
+      this.ownWatchers--;
+      for (const id of ids) {
+        const watchers = this.#watchers.get(id);
+        if (watchers?.delete(watcher) && watchers.size === 0) this.#watchers.delete(id);
+      }
+    };
+  }
+
+  protected add(link: Link): void {
+    const old = this.#links.get(link.desktopId);
+    old?.close?.(CLOSE.replaced, "replaced by a newer connection");
+    if (old) this.remove(old);
+    this.#links.set(link.desktopId, link);
+    this.#tell(link.desktopId, true);
+  }
+
+  protected remove(link: Link): void {
+    if (this.#links.get(link.desktopId) !== link) return;
+    this.#links.delete(link.desktopId);
+    this.#tell(link.desktopId, false);
+  }
+
+  #tell(desktopId: string, connected: boolean): void {
+    for (const id of [desktopId, ANY_DESKTOP]) this.#watchers.get(id)?.forEach((watch) => watch(desktopId, connected));
+  }
+}
+
+export function openOn(link: Link | undefined, request: Request, reader: Reader): Cancel {
+  try {
+    if (link) return link.open(request, reader);
+    reader.end(OFFLINE);
+  } catch (error) {
+    if (!(error instanceof V1Error)) throw error;
+    reader.end(error.failure);
+  }
+  return () => {};
 }
 
 /** Makes a request that has at most one item, and returns that item's JSON. `signal` aborts with a {@link V1Error}. */
 export function exchange(
   routing: Routing,
   request: Request,
-  { desktopId, signal }: { desktopId: string; signal: AbortSignal },
+  { desktopId, signal }: { desktopId: string; signal?: AbortSignal },
 ): Promise<string> {
   return new Promise((resolve, reject) => {
-    signal.throwIfAborted();
+    signal?.throwIfAborted();
     let value = "null";
     const cancel = routing.open(desktopId, request, {
       item: (_, json) => value = json,
       end: (failure) => failure ? reject(V1Error.from(failure)) : resolve(value),
     });
-    signal.addEventListener("abort", () => {
+    signal?.addEventListener("abort", () => {
       cancel();
       reject(signal.reason);
     });

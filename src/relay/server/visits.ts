@@ -1,14 +1,21 @@
 import type { EventEmitter } from "node:events";
 import { sha256Hex } from "../../runtime/bytes.ts";
+import { MINUTE } from "../../runtime/clock.ts";
 import type { Stored } from "../../store/records.ts";
 import { V1Error } from "../wire.ts";
 import type { RelayContext } from "./context.ts";
+import { type PhoneLimit, UNAVAILABLE } from "./records.ts";
 import type { Registry, Role } from "./registry.ts";
 
 const MAX_VISITS_PER_TOKEN = 1024;
 
+export const REVOKED = new V1Error("unauthorized", "The token was revoked");
+
 export interface Visit<R extends Role> {
   holder: Stored<R>;
+  tokenHash: string;
+  /** For a request that counts towards the phone's rate: how long it should have waited. */
+  waitMs: number;
   /** Aborts with a {@link V1Error} when the caller leaves, its token is revoked or the relay stops. */
   signal: AbortSignal;
 }
@@ -16,44 +23,55 @@ export interface Visit<R extends Role> {
 /** Every request, stream and socket that a token has open, so that none outlives the token. */
 export class Visits {
   readonly #context: RelayContext & { registry: Registry };
+  readonly #countRequest: PhoneLimit;
   /** By token hash. */
-  readonly #open = new Map<string, Set<AbortController>>();
+  readonly #open: Record<Role, Map<string, Set<AbortController>>> = { phone: new Map(), connector: new Map() };
 
   constructor(context: RelayContext & { registry: Registry }) {
-    this.#context = context;
-    context.routing.listen((news) => {
-      if (news.type === "revoked") this.#end(news.tokenHash, new V1Error("unauthorized", "The token was revoked"));
+    const { records, news, settings } = this.#context = context;
+    this.#countRequest = records.phoneLimit({ count: settings.opRequestsPerMinute, windowMs: MINUTE });
+    news.on("deleted", (kind, id) => {
+      if (kind === "phone" || kind === "connector") end([this.#open[kind].get(id) ?? []], REVOKED);
     });
+    // A desktop may stay: no phone can reach it until its token has been checked again.
+    news.on("outage", () => end(this.#open.phone.values(), UNAVAILABLE));
   }
 
   /** Checks the token. The visit lasts until `connection` closes. */
-  async enter<R extends Role>(role: R, token: string, connection: EventEmitter): Promise<Visit<R>> {
+  async enter<R extends Role>(
+    role: R,
+    token: string,
+    { connection, isCounted }: { connection: EventEmitter; isCounted?: (R extends "phone" ? true : never) | undefined },
+  ): Promise<Visit<R>> {
     const { records, registry } = this.#context;
     const tokenHash = sha256Hex(token);
     const visit = new AbortController();
-    const visits = this.#open.getOrInsert(tokenHash, new Set());
+    const visits = this.#open[role].getOrInsert(tokenHash, new Set());
     // Before the lookup, so that no revocation can fall between the two.
     visits.add(visit);
     connection.once("close", () => {
       visits.delete(visit);
-      if (visits.size === 0) this.#open.delete(tokenHash);
+      if (visits.size === 0) this.#open[role].delete(tokenHash);
       visit.abort(LEFT);
     });
-    const holder = await records.get(role, tokenHash);
+    const { holder, waitMs } = isCounted
+      ? await this.#countRequest(tokenHash)
+      : { holder: await records.get(role, tokenHash), waitMs: 0 };
     if (!holder) throw new V1Error("unauthorized", "The token is missing, wrong or revoked");
     visit.signal.throwIfAborted();
     if (visits.size > MAX_VISITS_PER_TOKEN) throw new V1Error("rate_limited", "This token has too many connections");
     registry.touch(role, tokenHash, holder.lastSeen);
-    return { holder, signal: visit.signal };
+    return { holder: holder as Stored<R>, tokenHash, waitMs, signal: visit.signal };
   }
 
   endAll(): void {
-    for (const tokenHash of this.#open.keys()) this.#end(tokenHash, new V1Error("link_lost", "The relay is stopping"));
+    const stopping = new V1Error("link_lost", "The relay is stopping");
+    for (const open of Object.values(this.#open)) end(open.values(), stopping);
   }
+}
 
-  #end(tokenHash: string, reason: V1Error): void {
-    for (const visit of this.#open.get(tokenHash) ?? []) visit.abort(reason);
-  }
+function end(tokens: Iterable<Iterable<AbortController>>, reason: V1Error): void {
+  for (const visits of tokens) for (const visit of visits) visit.abort(reason);
 }
 
 /** Made once, since every request ends with it. */

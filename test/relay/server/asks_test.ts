@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { eventually } from "../../rig/inbox.ts";
 import { refusal, valueOf } from "../../rig/v1/app.ts";
-import { startRelayLab } from "../../rig/v1/relay_lab.ts";
+import { relayTest } from "../../rig/v1/relay_lab.ts";
 
 async function listening(lab) {
   const socket = await lab.app.connect();
@@ -10,44 +10,50 @@ async function listening(lab) {
   return socket;
 }
 
-Deno.test("asks are listed with no subscriber, oldest first, and expire unless they are announced again", async () => {
-  await using lab = await startRelayLab();
-  const office = await lab.attach("office");
-  await office.ask("a1");
-  await lab.pass(10_500, lab.desktop, office);
-  const payload = { askId: "q1", sessionId: "s1", questions: [{ id: "q" }], wait: null };
-  lab.desktop.emit("question.ask", payload);
-  await lab.desktop.sync();
-  const question = { askId: "q1", deviceId: "home", topic: "question.ask", payload, expiresInSeconds: 120 };
-  assert.deepEqual(await lab.app.get("/approvals?deviceId=home"), { items: [question] });
-  assert.equal((await lab.app.get("/approvals")).items[0].expiresInSeconds, 110);
+relayTest(
+  "asks are listed with no subscriber, oldest first, and expire unless they are announced again",
+  async (startLab) => {
+    await using lab = await startLab();
+    const office = await lab.attach("office");
+    await office.ask("a1");
+    await lab.pass(10_500, lab.desktop, office);
+    const payload = { askId: "q1", sessionId: "s1", questions: [{ id: "q" }], wait: null };
+    lab.desktop.emit("question.ask", payload);
+    await lab.desktop.sync();
+    const question = { askId: "q1", deviceId: "home", topic: "question.ask", payload, expiresInSeconds: 120 };
+    assert.deepEqual(await lab.app.get("/approvals?deviceId=home"), { items: [question] });
+    assert.equal((await lab.app.get("/approvals")).items[0].expiresInSeconds, 110);
 
-  const socket = await listening(lab);
-  await lab.pass(100_000, lab.desktop, office, socket);
-  await office.ask("a1");
-  assert.deepEqual(await lab.app.askIds(), ["a1", "q1"]);
-  await lab.pass(20_000, lab.desktop, office, socket);
-  assert.deepEqual(await socket.event("approval.settled"), { askId: "q1", by: "timeout" });
-  assert.deepEqual(await lab.app.askIds(), ["a1"]);
-  assert.equal(refusal(await lab.app.decide("q1", "approved")), "404 unknown_ask");
-  assert.deepEqual(lab.desktop.got("approval"), []);
-});
+    const socket = await listening(lab);
+    await lab.pass(100_000, lab.desktop, office, socket);
+    await office.ask("a1");
+    assert.deepEqual(await lab.app.askIds(), ["a1", "q1"]);
+    await lab.pass(20_000, lab.desktop, office, socket);
+    assert.deepEqual(await socket.event("approval.settled"), { askId: "q1", by: "timeout" });
+    assert.deepEqual(await lab.app.askIds(), ["a1"]);
+    assert.equal(refusal(await lab.app.decide("q1", "approved")), "404 unknown_ask");
+    assert.deepEqual(lab.desktop.got("approval"), []);
+  },
+);
 
-Deno.test("of two decisions only the first reaches the desktop, and it succeeds when the desktop settles", async () => {
-  await using lab = await startRelayLab();
-  await lab.desktop.ask("a1");
-  const answers = [{ id: "q", selected: ["A"], custom: "more" }];
-  const first = lab.app.decide("a1", "approved", answers);
-  assert.deepEqual(await lab.desktop.next("approval"), { t: "approval", askId: "a1", decision: "approved", answers });
-  await lab.desktop.ask("a1");
-  assert.equal(refusal(await lab.app.decide("a1", "denied")), "404 unknown_ask");
-  lab.desktop.emit("approval.settled", { askId: "a1", by: "phone" });
-  assert.deepEqual(valueOf(await first), { askId: "a1", decision: "approved" });
-  assert.deepEqual([await lab.app.askIds(), lab.desktop.got("approval").length], [[], 1]);
-});
+relayTest(
+  "of two decisions only the first reaches the desktop, and it succeeds when the desktop settles",
+  async (startLab) => {
+    await using lab = await startLab();
+    await lab.desktop.ask("a1");
+    const answers = [{ id: "q", selected: ["A"], custom: "more" }];
+    const first = lab.app.decide("a1", "approved", answers);
+    assert.deepEqual(await lab.desktop.next("approval"), { t: "approval", askId: "a1", decision: "approved", answers });
+    await lab.desktop.ask("a1");
+    assert.equal(refusal(await lab.app.decide("a1", "denied")), "404 unknown_ask");
+    lab.desktop.emit("approval.settled", { askId: "a1", by: "phone" });
+    assert.deepEqual(valueOf(await first), { askId: "a1", decision: "approved" });
+    assert.deepEqual([await lab.app.askIds(), lab.desktop.got("approval").length], [[], 1]);
+  },
+);
 
-Deno.test("an ask that is settled, or whose link is lost, leaves the list and the phone's screen", async () => {
-  await using lab = await startRelayLab();
+relayTest("an ask that is settled, or whose link is lost, leaves the list and the phone's screen", async (startLab) => {
+  await using lab = await startLab();
   const socket = await listening(lab);
   const elsewhere = await lab.app.connect();
   await elsewhere.subscribe("a", "home", ["approval.ask"], { sessionIds: ["s2"] });
@@ -62,8 +68,8 @@ Deno.test("an ask that is settled, or whose link is lost, leaves the list and th
   for (const askId of ["a1", "a2"]) assert.equal(refusal(await lab.app.decide(askId, "approved")), "404 unknown_ask");
 });
 
-Deno.test("a decision is not reported as made if the desktop objects, or is not heard from", async () => {
-  await using lab = await startRelayLab();
+relayTest("a decision is not reported as made if the desktop objects, or is not heard from", async (startLab) => {
+  await using lab = await startLab();
   const { desktop } = lab;
   async function decide(meanwhile) {
     await desktop.ask("a1");
@@ -82,8 +88,8 @@ Deno.test("a decision is not reported as made if the desktop objects, or is not 
   assert.deepEqual(await decide(() => desktop.ws.terminate()), ["503 link_lost", []]);
 });
 
-Deno.test("a desktop that reads a decision and says nothing has taken it", async () => {
-  await using lab = await startRelayLab();
+relayTest("a desktop that reads a decision and says nothing has taken it", async (startLab) => {
+  await using lab = await startLab();
   const socket = await listening(lab);
   await lab.desktop.ask("a1");
   const reply = lab.app.decide("a1", "denied");
@@ -93,8 +99,8 @@ Deno.test("a desktop that reads a decision and says nothing has taken it", async
   assert.deepEqual(await socket.event("approval.settled"), { askId: "a1", by: "phone" });
 });
 
-Deno.test("a desktop that has promised to confirm a decision is waited for", async () => {
-  await using lab = await startRelayLab();
+relayTest("a desktop that has promised to confirm a decision is waited for", async (startLab) => {
+  await using lab = await startLab();
   await lab.desktop.ask("a1", { confirmsDecision: true });
   const reply = lab.app.decide("a1", "denied");
   await lab.desktop.next("approval");
@@ -103,8 +109,8 @@ Deno.test("a desktop that has promised to confirm a decision is waited for", asy
   assert.equal(refusal(await reply), "404 unknown_ask");
 });
 
-Deno.test("a desktop can neither settle another's ask nor catch its decision", async () => {
-  await using lab = await startRelayLab();
+relayTest("a desktop can neither settle another's ask nor catch its decision", async (startLab) => {
+  await using lab = await startLab();
   const other = await lab.attach("other");
   await lab.desktop.ask("a1");
   other.emit("approval.settled", { askId: "a1", by: "desktop" });
@@ -117,8 +123,8 @@ Deno.test("a desktop can neither settle another's ask nor catch its decision", a
   assert.deepEqual(other.got("approval"), []);
 });
 
-Deno.test("a desktop with more asks than can be held loses its link, not an ask", async () => {
-  await using lab = await startRelayLab();
+relayTest("a desktop with more asks than can be held loses its link, not an ask", async (startLab) => {
+  await using lab = await startLab();
   for (let n = 0; n <= 1024; n++) lab.desktop.emit("approval.ask", { askId: `a${n}` });
   assert.equal(await lab.desktop.closed, 1013);
   await eventually(async () => (await lab.health()).pendingAsks === 0);

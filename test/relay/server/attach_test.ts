@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { refusal, valueOf } from "../../rig/v1/app.ts";
 import { hello, ScriptedDesktop } from "../../rig/v1/desktop.ts";
-import { startRelayLab } from "../../rig/v1/relay_lab.ts";
+import { relayTest } from "../../rig/v1/relay_lab.ts";
 
-Deno.test("a desktop is welcomed, and listed in whole seconds while it is there and after", async () => {
-  await using lab = await startRelayLab();
+relayTest("a desktop is welcomed, and listed in whole seconds while it is there and after", async (startLab) => {
+  await using lab = await startLab();
   const start = lab.clock.now() / 1000;
   assert.partialDeepStrictEqual(lab.desktop.welcome, { v: 1, deviceId: "home", serverTime: start });
   lab.clock.tick(2500);
@@ -24,21 +24,24 @@ Deno.test("a desktop is welcomed, and listed in whole seconds while it is there 
   });
 });
 
-Deno.test("a connector's token may be in the header, and any other token is accepted and closed with 4401", async () => {
-  await using lab = await startRelayLab();
-  const authorization = `Bearer ${lab.connector.token}`;
-  await using desktop = await ScriptedDesktop.dial(`${lab.url}/api/v1/attach`, { authorization });
-  await desktop.greet("office");
-  for (const token of ["", "wrong", lab.app.token]) {
-    const refused = await lab.dial(token);
-    refused.send(hello("intruder"));
-    assert.deepEqual([await refused.closed, refused.frames], [4401, []]);
-  }
-  assert.deepEqual((await lab.app.get("/devices")).online, ["home", "office"]);
-});
+relayTest(
+  "a connector's token may be in the header, and any other token is accepted and closed with 4401",
+  async (startLab) => {
+    await using lab = await startLab();
+    const authorization = `Bearer ${lab.connector.token}`;
+    await using desktop = await ScriptedDesktop.dial(`${lab.url}/api/v1/attach`, { authorization });
+    await desktop.greet("office");
+    for (const token of ["", "wrong", lab.app.token]) {
+      const refused = await lab.dial(token);
+      refused.send(hello("intruder"));
+      assert.deepEqual([await refused.closed, refused.frames], [4401, []]);
+    }
+    assert.deepEqual((await lab.app.get("/devices")).online, ["home", "office"]);
+  },
+);
 
-Deno.test("a bad handshake gets a bye and 4400", async () => {
-  await using lab = await startRelayLab();
+relayTest("a bad handshake gets a bye and 4400", async (startLab) => {
+  await using lab = await startLab();
   const ids = ["", "  ", "a/b", "..", "x".repeat(129), "a\nb", 7].map((id) => hello(id));
   for (const first of [hello("a", { v: 2 }), ...ids, "{", "[]", { t: "ping", id: "1" }]) {
     const desktop = await lab.dial();
@@ -49,23 +52,23 @@ Deno.test("a bad handshake gets a bye and 4400", async () => {
   assert.equal((await lab.health()).devices.total, 1);
 });
 
-Deno.test("a desktop that sends no hello is closed after 10 s, with no bye", async () => {
-  await using lab = await startRelayLab();
+relayTest("a desktop that sends no hello is closed after 10 s, with no bye", async (startLab) => {
+  await using lab = await startLab();
   const desktop = await lab.dial();
   await lab.pass(10_000, lab.desktop);
   assert.deepEqual([await desktop.closed, desktop.frames], [1008, []]);
 });
 
-Deno.test("frames that follow a hello at once are not lost", async () => {
-  await using lab = await startRelayLab();
+relayTest("frames that follow a hello at once are not lost", async (startLab) => {
+  await using lab = await startLab();
   const desktop = await lab.dial();
   desktop.send(hello("eager"));
   await desktop.ask("a1");
   assert.deepEqual(await lab.app.askIds(), ["a1"]);
 });
 
-Deno.test("an unknown frame is ignored, and a broken one ends the link with a bye", async () => {
-  await using lab = await startRelayLab();
+relayTest("an unknown frame is ignored, and a broken one ends the link with a bye", async (startLab) => {
+  await using lab = await startLab();
   lab.desktop.send({ t: "from-the-future" });
   lab.desktop.send({ t: "res", id: "nobody-asked", ok: true, extra: 1 });
   await lab.desktop.sync();
@@ -80,8 +83,8 @@ Deno.test("an unknown frame is ignored, and a broken one ends the link with a by
   }
 });
 
-Deno.test("a link lasts over many heartbeats, and silence closes it with 1001 and no bye", async () => {
-  await using lab = await startRelayLab();
+relayTest("a link lasts over many heartbeats, and silence closes it with 1001 and no bye", async (startLab) => {
+  await using lab = await startLab();
   await lab.pass(150_000, lab.desktop);
   assert.equal(lab.desktop.got("ping").length, 5);
   lab.desktop.isMute = true;
@@ -91,8 +94,8 @@ Deno.test("a link lasts over many heartbeats, and silence closes it with 1001 an
   assert.deepEqual([await lab.desktop.closed, lab.desktop.got("bye")], [1001, []]);
 });
 
-Deno.test("a newer link replaces the older with 4001, and fails its calls", async () => {
-  await using lab = await startRelayLab();
+relayTest("a newer link replaces the older with 4001, and fails its calls", async (startLab) => {
+  await using lab = await startLab();
   const pending = lab.app.op("home", "session.list");
   await lab.desktop.next("req");
   (await lab.attach("home")).echo();
@@ -101,8 +104,8 @@ Deno.test("a newer link replaces the older with 4001, and fails its calls", asyn
   valueOf(await lab.app.op("home", "session.list"));
 });
 
-Deno.test("an id stays with its first connector, until that is revoked or the desktop is removed", async () => {
-  await using lab = await startRelayLab();
+relayTest("an id stays with its first connector, until that is revoked or the desktop is removed", async (startLab) => {
+  await using lab = await startLab();
   const { token, connectorId } = await lab.admin.issueConnector({ name: "Other" });
   const intruder = await lab.dial(token);
   intruder.send(hello("home"));
@@ -118,16 +121,16 @@ Deno.test("an id stays with its first connector, until that is revoked or the de
   await lab.attach("home");
 });
 
-Deno.test("of two connectors that claim a new id at once, one gets it", async () => {
-  await using lab = await startRelayLab();
+relayTest("of two connectors that claim a new id at once, one gets it", async (startLab) => {
+  await using lab = await startLab();
   const rivals = [await lab.dial(), await lab.dial((await lab.admin.issueConnector({ name: "Other" })).token)];
   for (const rival of rivals) rival.send(hello("new"));
   assert.equal(await Promise.race(rivals.map(({ closed }) => closed)), 4400);
   await rivals.find((rival) => rival.got("bye").length === 0).next("welcome");
 });
 
-Deno.test("what a desktop has no capability for is op_not_supported", async () => {
-  await using lab = await startRelayLab();
+relayTest("what a desktop has no capability for is op_not_supported", async (startLab) => {
+  await using lab = await startLab();
   await lab.attach("bare", { capabilities: ["telepathy"] });
   assert.equal(refusal(await lab.app.op("bare", "session.list")), "501 op_not_supported");
   const socket = await lab.app.connect();

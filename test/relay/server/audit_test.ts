@@ -1,21 +1,16 @@
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
-import { readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
 import { StoredRecords } from "../../../src/relay/server/records.ts";
 import { Store } from "../../../src/store/store.ts";
 import { tempDir } from "../../rig/cli.ts";
 import { fakeClock } from "../../rig/clock.ts";
 import { valueOf } from "../../rig/v1/app.ts";
-import { startRelayLab } from "../../rig/v1/relay_lab.ts";
+import { relayTest } from "../../rig/v1/relay_lab.ts";
 
 const hex = (text) => createHash("sha256").update(text).digest("hex");
-const filesOf = (dir) =>
-  readdirSync(dir).filter((name) => name.startsWith("bridge.db")).map((name) => readFileSync(join(dir, name), "latin1"))
-    .join();
 
-Deno.test("an audit row names the phone, is written after the reply, and is pruned after 30 days", async () => {
-  await using lab = await startRelayLab();
+relayTest("an audit row names the phone, is written after the reply, and is pruned after 30 days", async (startLab) => {
+  await using lab = await startLab();
   const time = lab.clock.now() / 1000;
   const failing = lab.app.op("home", "session.prompt", { text: "hi" });
   const { id } = await lab.desktop.next("req");
@@ -24,7 +19,7 @@ Deno.test("an audit row names the phone, is written after the reply, and is prun
   await failing;
   lab.desktop.echo();
   await lab.app.get("/devices/home/sessions");
-  assert(!filesOf(lab.dir).includes("session.prompt"));
+  assert(!lab.written().includes("session.prompt"));
 
   await lab.stop();
   await lab.start();
@@ -44,7 +39,7 @@ Deno.test("an audit row names the phone, is written after the reply, and is prun
 Deno.test("only the newest audit rows are kept", async () => {
   using dir = tempDir();
   const store = await Store.open(dir.path);
-  const records = await StoredRecords.load(store, fakeClock());
+  const records = await StoredRecords.load(store, { clock: fakeClock() });
   const row = { phoneId: "", phoneName: "", desktopId: "", op: "", argsHash: "", outcome: "ok", errorCode: null };
   await records.addAudit(Array.from({ length: 1300 }, (_, time) => ({ ...row, time, durationMs: 0 })));
   await records.pruneAudit({ since: 0, rows: 3 });
@@ -52,8 +47,8 @@ Deno.test("only the newest audit rows are kept", async () => {
   assert.deepEqual(left.map(({ time }) => time), [1299, 1298, 1297]);
 });
 
-Deno.test("no token and no content reaches the store or the log", async () => {
-  await using lab = await startRelayLab({ debugEvents: "true" });
+relayTest("no token and no content reaches the store or the log", async (startLab) => {
+  await using lab = await startLab({ debugEvents: "true" });
   const secret = "TOP-SECRET-CONTENT";
   const { code } = valueOf(await lab.pair("start", {}));
   await lab.admin.pairApprove({ code, by: "admin" });
@@ -70,7 +65,7 @@ Deno.test("no token and no content reaches the store or the log", async () => {
   assert.equal((await lab.admin.audit({ limit: 1 }))[0].op, "approval.approved");
   await lab.stop();
 
-  const kept = filesOf(lab.dir) + lab.logged.join();
+  const kept = lab.written() + lab.logged.join();
   for (const token of [deviceToken, lab.app.token, lab.connector.token]) {
     assert.deepEqual([kept.includes(token), kept.includes(hex(token))], [false, true]);
   }

@@ -1,35 +1,43 @@
 import assert from "node:assert/strict";
 import { EventsSocket } from "../../rig/v1/app.ts";
-import { startRelayLab } from "../../rig/v1/relay_lab.ts";
+import { relayTest } from "../../rig/v1/relay_lab.ts";
 
-Deno.test("each subscription goes to the desktop under the phone's id, and gets only its topics and sessions", async () => {
-  await using lab = await startRelayLab();
-  const narrow = await lab.app.connect();
-  await using broad = await EventsSocket.dial(`${lab.url}/api/v1/events?token=${lab.app.token}`);
-  const { phoneId, protocol } = narrow.ready;
-  assert.match(`${phoneId} ${protocol}`, /^phone-[\da-f]{10} 1$/);
-  const args = { sessionIds: ["s1"] };
-  assert.deepEqual(await narrow.subscribe("a:b", "home", ["session.event"], args), { t: "ack", id: "a:b", ok: true });
-  assert.deepEqual(await lab.desktop.next("sub"), { t: "sub", id: `${phoneId}:a:b`, topics: ["session.event"], args });
-  await broad.subscribe("a:b", "home", ["session.event", "session.status"]);
+relayTest(
+  "each subscription goes to the desktop under the phone's id, and gets only its topics and sessions",
+  async (startLab) => {
+    await using lab = await startLab();
+    const narrow = await lab.app.connect();
+    await using broad = await EventsSocket.dial(`${lab.url}/api/v1/events?token=${lab.app.token}`);
+    const { phoneId, protocol } = narrow.ready;
+    assert.match(`${phoneId} ${protocol}`, /^phone-[\da-f]{10} 1$/);
+    const args = { sessionIds: ["s1"] };
+    assert.deepEqual(await narrow.subscribe("a:b", "home", ["session.event"], args), { t: "ack", id: "a:b", ok: true });
+    assert.deepEqual(await lab.desktop.next("sub"), {
+      t: "sub",
+      id: `${phoneId}:a:b`,
+      topics: ["session.event"],
+      args,
+    });
+    await broad.subscribe("a:b", "home", ["session.event", "session.status"]);
 
-  for (const payload of [{ sessionId: "s2" }, { sessionId: "s1" }]) lab.desktop.emit("session.event", payload);
-  lab.desktop.emit("session.status", { sessionId: "s1" });
-  lab.desktop.emit("device.status", { connected: false });
-  lab.desktop.emit("session.event", {});
-  for (const socket of [narrow, broad]) await socket.event("session.event", ({ sessionId }) => !sessionId);
-  const frame = { t: "evt", subId: "a:b", deviceId: "home", topic: "session.event" };
-  assert.deepEqual(narrow.got("evt"), [{ ...frame, payload: { sessionId: "s1" } }, { ...frame, payload: {} }]);
-  assert.equal(broad.got("evt").length, 4);
+    for (const payload of [{ sessionId: "s2" }, { sessionId: "s1" }]) lab.desktop.emit("session.event", payload);
+    lab.desktop.emit("session.status", { sessionId: "s1" });
+    lab.desktop.emit("device.status", { connected: false });
+    lab.desktop.emit("session.event", {});
+    for (const socket of [narrow, broad]) await socket.event("session.event", ({ sessionId }) => !sessionId);
+    const frame = { t: "evt", subId: "a:b", deviceId: "home", topic: "session.event" };
+    assert.deepEqual(narrow.got("evt"), [{ ...frame, payload: { sessionId: "s1" } }, { ...frame, payload: {} }]);
+    assert.equal(broad.got("evt").length, 4);
 
-  narrow.send({ t: "unsub", id: "a:b" });
-  assert.equal((await lab.desktop.next("unsub")).id, `${phoneId}:a:b`);
-  broad.ws.terminate();
-  assert.equal((await lab.desktop.next("unsub")).id, `${(await broad.next("ready")).phoneId}:a:b`);
-});
+    narrow.send({ t: "unsub", id: "a:b" });
+    assert.equal((await lab.desktop.next("unsub")).id, `${phoneId}:a:b`);
+    broad.ws.terminate();
+    assert.equal((await lab.desktop.next("unsub")).id, `${(await broad.next("ready")).phoneId}:a:b`);
+  },
+);
 
-Deno.test("a repeated id replaces its subscription, with no gap and no event twice", async () => {
-  await using lab = await startRelayLab();
+relayTest("a repeated id replaces its subscription, with no gap and no event twice", async (startLab) => {
+  await using lab = await startLab();
   const socket = await lab.app.connect();
   for (const topic of ["session.event", "session.event", "session.status"]) {
     await socket.subscribe("a", "home", [topic]);
@@ -42,8 +50,8 @@ Deno.test("a repeated id replaces its subscription, with no gap and no event twi
   assert.deepEqual([socket.got("evt").length, lab.desktop.got("sub").length, lab.desktop.got("unsub")], [1, 2, []]);
 });
 
-Deno.test("subscriptions outlast their desktop's link, and can be made while it is away", async () => {
-  await using lab = await startRelayLab();
+relayTest("subscriptions outlast their desktop's link, and can be made while it is away", async (startLab) => {
+  await using lab = await startLab();
   const socket = await lab.app.connect();
   await socket.subscribe("before", "home", ["session.event"]);
   await socket.subscribe("dropped", "home", ["session.event"]);
@@ -65,8 +73,8 @@ Deno.test("subscriptions outlast their desktop's link, and can be made while it 
   assert.deepEqual([socket.events("session.event").length, socket.got("error")], [4, []]);
 });
 
-Deno.test("a bad frame gets an error and leaves the socket open, and a huge one closes it", async () => {
-  await using lab = await startRelayLab();
+relayTest("a bad frame gets an error and leaves the socket open, and a huge one closes it", async (startLab) => {
+  await using lab = await startLab();
   const socket = await lab.app.connect();
   for (const frame of ["{", { t: "dance", id: "d" }, { t: "sub", id: "s", deviceId: "home", topics: "all" }]) {
     socket.send(frame);
@@ -79,8 +87,8 @@ Deno.test("a bad frame gets an error and leaves the socket open, and a huge one 
   assert.equal(await socket.closed, 1009);
 });
 
-Deno.test("a phone that only listens stays connected", async () => {
-  await using lab = await startRelayLab();
+relayTest("a phone that only listens stays connected", async (startLab) => {
+  await using lab = await startLab();
   const socket = await lab.app.connect();
   for (let beats = 0; beats < 5; beats++) {
     const pinged = new Promise((resolve) => socket.ws.once("ping", resolve));

@@ -7,15 +7,15 @@ import { startLink } from "../../rig/link.ts";
 import { call } from "../../rig/phone.ts";
 import { App, FOLLOW, refusal, valueOf } from "../../rig/v1/app.ts";
 import { ScriptedDesktop } from "../../rig/v1/desktop.ts";
-import { startRelayLab } from "../../rig/v1/relay_lab.ts";
+import { relayTest } from "../../rig/v1/relay_lab.ts";
 
 const UNARY = `harness.info session.list session.page session.prompt session.cancel session.create session.selectModel
   userQuestions.answer fileUploads.upload model.catalog workspace.archiveSession workspace.unarchiveSession`.split(
   /\s+/,
 );
 
-Deno.test("each listed op passes with its args and a deadline, and no other does", async () => {
-  await using lab = await startRelayLab();
+relayTest("each listed op passes with its args and a deadline, and no other does", async (startLab) => {
+  await using lab = await startLab();
   lab.desktop.echo();
   const args = { text: "héllo\u2028 🙂", nested: { list: [1, null] } };
   for (const op of UNARY) assert.deepEqual(valueOf(await lab.app.op("home", op, args)), { op, args });
@@ -30,8 +30,8 @@ Deno.test("each listed op passes with its args and a deadline, and no other does
   assert.deepEqual((await lab.app.get("/devices/home/sessions?includeArchived=true")).args, { includeArchived: true });
 });
 
-Deno.test("a desktop's error keeps its code and message, and gets the status in the spec's table", async () => {
-  await using lab = await startRelayLab();
+relayTest("a desktop's error keeps its code and message, and gets the status in the spec's table", async (startLab) => {
+  await using lab = await startLab();
   lab.desktop.onFrame = ({ id, args }) => args && lab.desktop.send({ t: "res", id, ok: false, error: args });
   const table = `501 op_not_supported,400 bad_args,400 remote_error,504 timeout,409 cancelled,503 link_lost,\
 503 device_offline,429 device_busy,403 session_not_allowed,500 gateway_internal,500 novel,500 constructor`;
@@ -42,8 +42,8 @@ Deno.test("a desktop's error keeps its code and message, and gets the status in 
   }
 });
 
-Deno.test("the checks run in order: token, desktop, op, rate, online, in flight", async () => {
-  await using lab = await startRelayLab({ opRequestsPerMinute: 2, maxPendingPerDevice: 1 });
+relayTest("the checks run in order: token, desktop, op, rate, online, in flight", async (startLab) => {
+  await using lab = await startLab({ opRequestsPerMinute: 2, maxPendingPerDevice: 1 });
   await (await lab.attach("away"))[Symbol.asyncDispose]();
   await eventually(async () => (await lab.health()).devices.online === 1);
   const stream = lab.app.follow("home");
@@ -63,8 +63,8 @@ Deno.test("the checks run in order: token, desktop, op, rate, online, in flight"
   assert.equal(refusal(await lab.app.follow("away")), "503 device_offline");
 });
 
-Deno.test("a call is cancelled at the desktop when it times out, and when its phone leaves", async () => {
-  await using lab = await startRelayLab();
+relayTest("a call is cancelled at the desktop when it times out, and when its phone leaves", async (startLab) => {
+  await using lab = await startLab();
   const slow = lab.app.op("home", "session.list");
   const { id } = await lab.desktop.next("req");
   await lab.pass(60_000, lab.desktop);
@@ -79,8 +79,8 @@ Deno.test("a call is cancelled at the desktop when it times out, and when its ph
   assert.equal((await lab.app.get("/devices")).items[0].pendingRequests, 0);
 });
 
-Deno.test("one desktop cannot answer a call to another", async () => {
-  await using lab = await startRelayLab();
+relayTest("one desktop cannot answer a call to another", async (startLab) => {
+  await using lab = await startLab();
   const other = await lab.attach("other");
   const reply = lab.app.op("home", "session.list");
   const { id } = await lab.desktop.next("req");
@@ -90,8 +90,8 @@ Deno.test("one desktop cannot answer a call to another", async () => {
   assert.equal(valueOf(await reply), "real");
 });
 
-Deno.test("the body limit holds with and without a Content-Length", async () => {
-  await using lab = await startRelayLab();
+relayTest("the body limit holds with and without a Content-Length", async (startLab) => {
+  await using lab = await startLab();
   lab.desktop.echo();
   const bodyOf = (bytes) => `{"op":"fileUploads.upload","args":{"data":"${"A".repeat(bytes - 46)}"}}`;
   const limit = 4 * 1024 * 1024;
@@ -110,9 +110,9 @@ Deno.test("the body limit holds with and without a Content-Length", async () => 
   assert.equal(refusal(await lab.pair("start", { deviceName: "x".repeat(20_000) })), "413 payload_too_large");
 });
 
-Deno.test("uploads to a desktop that is not reading are refused, and do not cost it its link", async () => {
-  await using lab = await startRelayLab();
-  using link = await startLink(lab.url);
+relayTest("uploads to a desktop that is not reading are refused, and do not cost it its link", async (startLab) => {
+  await using lab = await startLab();
+  using link = await startLink(lab.desktopUrl);
   await using desktop = await (await ScriptedDesktop.dialWith(link.url, lab.connector.token)).greet("slow");
   link.stall();
   const data = "A".repeat(4_000_000);
@@ -123,8 +123,8 @@ Deno.test("uploads to a desktop that is not reading are refused, and do not cost
   assert((await Promise.all(uploads)).filter(({ status }) => status === 200).length >= 4);
 });
 
-Deno.test("every mistake is answered in the error envelope", async () => {
-  await using lab = await startRelayLab();
+relayTest("every mistake is answered in the error envelope", async (startLab) => {
+  await using lab = await startLab();
   const deep = `{"op":"session.list","args":${'{"0":'.repeat(200_000)}1${"}".repeat(200_000)}}`;
   for (const body of ["{", "[]", "null", { op: 1 }, { op: "session.list", args: [] }, { args: {} }, deep]) {
     assert.equal(refusal(await lab.app.request("/devices/home/op", body)), "400 bad_args", String(body).slice(0, 20));
@@ -140,8 +140,8 @@ Deno.test("every mistake is answered in the error envelope", async () => {
   assert.deepEqual(lab.desktop.got("req"), []);
 });
 
-Deno.test("a phone that is limited to a desktop can neither see nor reach another", async () => {
-  await using lab = await startRelayLab();
+relayTest("a phone that is limited to a desktop can neither see nor reach another", async (startLab) => {
+  await using lab = await startLab();
   const app = await lab.phone({ desktops: ["office"] });
   const socket = await app.connect();
   const home = await lab.attach("home");
@@ -159,8 +159,8 @@ Deno.test("a phone that is limited to a desktop can neither see nor reach anothe
   assert.deepEqual(home.frames.filter(({ t }) => !["welcome", "pong"].includes(t)), []);
 });
 
-Deno.test("/ and /healthz need no token, and /docs is made from the schemas and loads nothing", async () => {
-  await using lab = await startRelayLab({ enableDocs: "1" });
+relayTest("/ and /healthz need no token, and /docs is made from the schemas and loads nothing", async (startLab) => {
+  await using lab = await startLab({ enableDocs: "1" });
   await lab.app.connect();
   await lab.desktop.ask("a1");
   lab.clock.tick(12_500);

@@ -1,13 +1,13 @@
 import assert from "node:assert/strict";
 import { App, refusal, valueOf } from "../../rig/v1/app.ts";
-import { startRelayLab } from "../../rig/v1/relay_lab.ts";
+import { relayTest } from "../../rig/v1/relay_lab.ts";
 
 const start = async (lab, from) => valueOf(await lab.pair("start", { deviceName: "My phone" }, from));
 const approve = (lab, code, more) => lab.admin.pairApprove({ code, by: "admin", ...more });
 const other = (code) => String((Number(code) + 1) % 1e6).padStart(6, "0");
 
-Deno.test("a code gives a token only once it is approved, and only once", async () => {
-  await using lab = await startRelayLab();
+relayTest("a code gives a token only once it is approved, and only once", async (startLab) => {
+  await using lab = await startLab();
   const { code, ...times } = await start(lab);
   assert.match(code, /^\d{6}$/);
   assert.deepEqual(times, { expiresAt: lab.clock.now() / 1000 + 300, ttlSeconds: 300 });
@@ -28,8 +28,8 @@ Deno.test("a code gives a token only once it is approved, and only once", async 
   assert.deepEqual(await lab.admin.pending(), []);
 });
 
-Deno.test("a code that has expired can be neither approved nor claimed", async () => {
-  await using lab = await startRelayLab({ pairTtlSeconds: 10 });
+relayTest("a code that has expired can be neither approved nor claimed", async (startLab) => {
+  await using lab = await startLab({ pairTtlSeconds: 10 });
   const [early, late] = [await start(lab), await start(lab)];
   await approve(lab, early.code);
   lab.clock.tick(10_000);
@@ -37,8 +37,8 @@ Deno.test("a code that has expired can be neither approved nor claimed", async (
   for (const { code } of [early, late]) assert.equal(refusal(await lab.pair("claim", { code })), "400 pair_not_ready");
 });
 
-Deno.test("pairing is limited for each address, which a caller cannot choose", async () => {
-  await using direct = await startRelayLab({ pairAttemptsPerHour: 2 });
+relayTest("pairing is limited for each address, which a caller cannot choose", async (startLab) => {
+  await using direct = await startLab({ pairAttemptsPerHour: 2 });
   await start(direct, "192.0.2.1");
   await direct.pair("claim", { code: "000000" }, "192.0.2.2");
   const refused = await direct.pair("start", {}, "192.0.2.3");
@@ -47,7 +47,7 @@ Deno.test("pairing is limited for each address, which a caller cannot choose", a
   direct.clock.jump(3_600_000);
   await start(direct);
 
-  await using proxied = await startRelayLab({ pairAttemptsPerHour: 1, trustProxyHeaders: "true" });
+  await using proxied = await startLab({ pairAttemptsPerHour: 1, trustProxyHeaders: "true" });
   const same = [
     ["192.0.2.1", "198.51.100.9, 192.0.2.1", "::ffff:192.0.2.1", "192.0.2.1:4711"],
     ["2001:db8::1", "2001:DB8:0:0:ffff::2", "[2001:db8::3]:4711"],
@@ -59,18 +59,21 @@ Deno.test("pairing is limited for each address, which a caller cannot choose", a
   }
 });
 
-Deno.test("wrong claims are capped across all addresses, and the phone that started the code still pairs", async () => {
-  await using lab = await startRelayLab({ trustProxyHeaders: "true" });
-  const { code } = await start(lab, "192.0.2.1");
-  await approve(lab, code);
-  const guesses = Array.from({ length: 60 }, (_, n) => lab.pair("claim", { code: other(code) }, `198.51.100.${n}`));
-  assert.equal((await Promise.all(guesses)).filter((guess) => refusal(guess) === "400 pair_not_ready").length, 50);
-  assert.equal(refusal(await lab.pair("claim", { code }, "203.0.113.1")), "429 rate_limited");
-  valueOf(await lab.pair("claim", { code }, "192.0.2.1"));
-});
+relayTest(
+  "wrong claims are capped across all addresses, and the phone that started the code still pairs",
+  async (startLab) => {
+    await using lab = await startLab({ trustProxyHeaders: "true" });
+    const { code } = await start(lab, "192.0.2.1");
+    await approve(lab, code);
+    const guesses = Array.from({ length: 60 }, (_, n) => lab.pair("claim", { code: other(code) }, `198.51.100.${n}`));
+    assert.equal((await Promise.all(guesses)).filter((guess) => refusal(guess) === "400 pair_not_ready").length, 50);
+    assert.equal(refusal(await lab.pair("claim", { code }, "203.0.113.1")), "429 rate_limited");
+    valueOf(await lab.pair("claim", { code }, "192.0.2.1"));
+  },
+);
 
-Deno.test("strangers cannot fill the store with codes", async () => {
-  await using lab = await startRelayLab({ pairAttemptsPerHour: 1000 });
+relayTest("strangers cannot fill the store with codes", async (startLab) => {
+  await using lab = await startLab({ pairAttemptsPerHour: 1000 });
   for (let n = 0; n < 256; n++) await lab.admin.pairStart({ name: "n" });
   assert.equal(refusal(await lab.pair("start", {})), "429 rate_limited");
   lab.clock.jump(300_000);
@@ -78,8 +81,8 @@ Deno.test("strangers cannot fill the store with codes", async () => {
   assert.equal((await lab.admin.pending()).length, 1);
 });
 
-Deno.test("a name is at most 64 characters, and is kept as one harmless line", async () => {
-  await using lab = await startRelayLab();
+relayTest("a name is at most 64 characters, and is kept as one harmless line", async (startLab) => {
+  await using lab = await startLab();
   assert.equal(refusal(await lab.pair("start", { deviceName: "x".repeat(65) })), "400 bad_args");
   valueOf(await lab.pair("start", { deviceName: "a\x1b[2J\nb\u202e" }));
   assert.equal((await lab.admin.pending())[0].deviceName, "a [2J b");

@@ -4,15 +4,15 @@ import { connect } from "node:net";
 import { eventually } from "../../rig/inbox.ts";
 import { startLink } from "../../rig/link.ts";
 import { FOLLOW, refusal } from "../../rig/v1/app.ts";
-import { startRelayLab } from "../../rig/v1/relay_lab.ts";
+import { relayTest } from "../../rig/v1/relay_lab.ts";
 
 async function open(lab, app = lab.app, url) {
   const [stream, send] = await Promise.all([app.follow("home", FOLLOW, url), lab.desktop.openStream()]);
   return { stream, send };
 }
 
-Deno.test("a stream is open, its chunks in order, and end", async () => {
-  await using lab = await startRelayLab();
+relayTest("a stream is open, its chunks in order, and end", async (startLab) => {
+  await using lab = await startLab();
   const { stream, send } = await open(lab);
   assert.deepEqual(lab.desktop.got("req"), [{ t: "req", id: send.id, ...FOLLOW }]);
   assert.partialDeepStrictEqual({ ...stream.headers }, {
@@ -30,8 +30,8 @@ Deno.test("a stream is open, its chunks in order, and end", async () => {
   ]);
 });
 
-Deno.test("a stream that the desktop refuses or never opens is a plain HTTP error", async () => {
-  await using lab = await startRelayLab();
+relayTest("a stream that the desktop refuses or never opens is a plain HTTP error", async (startLab) => {
+  await using lab = await startLab();
   const error = { code: "session_not_allowed", message: "No" };
   for (const frame of [{ t: "stream", phase: "error" }, { t: "res", ok: false }]) {
     const refused = lab.app.follow("home");
@@ -44,8 +44,8 @@ Deno.test("a stream that the desktop refuses or never opens is a plain HTTP erro
   assert.equal(refusal(await ignored), "504 timeout");
 });
 
-Deno.test("a quiet stream gets keepalives and stays open, until its link or its phone goes", async () => {
-  await using lab = await startRelayLab();
+relayTest("a quiet stream gets keepalives and stays open, until its link or its phone goes", async (startLab) => {
+  await using lab = await startLab();
   const [first, second] = [await open(lab), await open(lab)];
   await lab.pass(900_000, lab.desktop);
   first.send("chunk", { value: 1 });
@@ -58,61 +58,67 @@ Deno.test("a quiet stream gets keepalives and stays open, until its link or its 
   await second.stream.closed;
 });
 
-Deno.test("at a desktop's limit, the stream that has been silent longest makes room after a minute", async () => {
-  await using lab = await startRelayLab({ maxPendingPerDevice: 2 });
-  const [watched, abandoned] = [await open(lab), await open(lab)];
-  await lab.pass(1000, lab.desktop);
-  watched.send("chunk", { value: 1 });
-  assert.equal(refusal(await lab.app.op("home", "session.list")), "429 device_busy");
-  await lab.pass(70_000, lab.desktop.echo());
-  assert.equal((await lab.app.op("home", "session.list")).status, 200);
-  assert.equal((await abandoned.stream.next("error")).code, "device_busy");
-  assert.deepEqual(lab.desktop.got("cancel"), [{ t: "cancel", id: abandoned.send.id }]);
-});
+relayTest(
+  "at a desktop's limit, the stream that has been silent longest makes room after a minute",
+  async (startLab) => {
+    await using lab = await startLab({ maxPendingPerDevice: 2 });
+    const [watched, abandoned] = [await open(lab), await open(lab)];
+    await lab.pass(1000, lab.desktop);
+    watched.send("chunk", { value: 1 });
+    assert.equal(refusal(await lab.app.op("home", "session.list")), "429 device_busy");
+    await lab.pass(70_000, lab.desktop.echo());
+    assert.equal((await lab.app.op("home", "session.list")).status, 200);
+    assert.equal((await abandoned.stream.next("error")).code, "device_busy");
+    assert.deepEqual(lab.desktop.got("cancel"), [{ t: "cancel", id: abandoned.send.id }]);
+  },
+);
 
-Deno.test("with an idle timeout set, a silent stream ends with it", async () => {
-  await using lab = await startRelayLab({ streamIdleTimeoutSeconds: 20 });
+relayTest("with an idle timeout set, a silent stream ends with it", async (startLab) => {
+  await using lab = await startLab({ streamIdleTimeoutSeconds: 20 });
   const { stream } = await open(lab);
   await lab.pass(20_000, lab.desktop);
   assert.equal((await stream.next("error")).code, "timeout");
   await lab.desktop.next("cancel");
 });
 
-Deno.test("a slow phone's stream and socket end with an error after whole frames, and slow nobody else", async () => {
-  await using lab = await startRelayLab({ eventQueueSize: 16 });
-  using link = await startLink(lab.url);
-  const slow = { ...await open(lab, lab.app, link.url), socket: await lab.app.connect(link.url) };
-  const fast = { ...await open(lab), socket: await lab.app.connect() };
-  for (const { socket } of [slow, fast]) await socket.subscribe("a", "home", ["session.event"]);
-  link.stall();
-  const count = 160;
-  for (let seq = 0; seq < count; seq++) {
-    const value = { seq, text: "x".repeat(100_000) };
-    for (const { send } of [slow, fast]) send("chunk", { value });
-    lab.desktop.emit("session.event", value);
-  }
-  const isLast = ({ seq }) => seq === count - 1;
-  await Promise.all([fast.stream.next("chunk", isLast), fast.socket.event("session.event", isLast)]);
-  lab.clock.tick(2000);
-  assert.equal((await lab.desktop.next("cancel")).id, slow.send.id);
-  await lab.desktop.next("unsub");
+relayTest(
+  "a slow phone's stream and socket end with an error after whole frames, and slow nobody else",
+  async (startLab) => {
+    await using lab = await startLab({ eventQueueSize: 16 });
+    using link = await startLink(lab.url);
+    const slow = { ...await open(lab, lab.app, link.url), socket: await lab.app.connect(link.url) };
+    const fast = { ...await open(lab), socket: await lab.app.connect() };
+    for (const { socket } of [slow, fast]) await socket.subscribe("a", "home", ["session.event"]);
+    link.stall();
+    const count = 160;
+    for (let seq = 0; seq < count; seq++) {
+      const value = { seq, text: "x".repeat(100_000) };
+      for (const { send } of [slow, fast]) send("chunk", { value });
+      lab.desktop.emit("session.event", value);
+    }
+    const isLast = ({ seq }) => seq === count - 1;
+    await Promise.all([fast.stream.next("chunk", isLast), fast.socket.event("session.event", isLast)]);
+    lab.clock.tick(2000);
+    assert.equal((await lab.desktop.next("cancel")).id, slow.send.id);
+    await lab.desktop.next("unsub");
 
-  link.flow();
-  assert.equal(await slow.socket.closed, 1013);
-  await slow.stream.closed;
-  assert.deepEqual([slow.socket.frames.at(-1).error.code, slow.stream.records.at(-1).data.code], [
-    "too_slow",
-    "too_slow",
-  ]);
-  const chunks = slow.stream.records.filter(({ event }) => event === "chunk").map(({ data }) => data);
-  for (const got of [chunks, slow.socket.events("session.event")]) assert(got.every(({ seq }, at) => seq === at));
-  await fast.socket.sync();
-  fast.send("end");
-  await fast.stream.next("end");
-});
+    link.flow();
+    assert.equal(await slow.socket.closed, 1013);
+    await slow.stream.closed;
+    assert.deepEqual([slow.socket.frames.at(-1).error.code, slow.stream.records.at(-1).data.code], [
+      "too_slow",
+      "too_slow",
+    ]);
+    const chunks = slow.stream.records.filter(({ event }) => event === "chunk").map(({ data }) => data);
+    for (const got of [chunks, slow.socket.events("session.event")]) assert(got.every(({ seq }, at) => seq === at));
+    await fast.socket.sync();
+    fast.send("end");
+    await fast.stream.next("end");
+  },
+);
 
-Deno.test("a burst far above the queue's size reaches a phone that keeps up", async () => {
-  await using lab = await startRelayLab({ eventQueueSize: 4 });
+relayTest("a burst far above the queue's size reaches a phone that keeps up", async (startLab) => {
+  await using lab = await startLab({ eventQueueSize: 4 });
   const { stream, send } = await open(lab);
   for (let value = 0; value < 3000; value++) send("chunk", { value });
   await stream.next("chunk", (value) => value === 2999);
@@ -122,8 +128,8 @@ Deno.test("a burst far above the queue's size reaches a phone that keeps up", as
   assert.equal(stream.records.length, 3002);
 });
 
-Deno.test("revoking a phone ends its socket, stream and call at once, and no other phone's", async () => {
-  await using lab = await startRelayLab();
+relayTest("revoking a phone ends its socket, stream and call at once, and no other phone's", async (startLab) => {
+  await using lab = await startLab();
   const other = await (await lab.phone()).connect();
   const socket = await lab.app.connect();
   const { stream } = await open(lab);
@@ -138,8 +144,8 @@ Deno.test("revoking a phone ends its socket, stream and call at once, and no oth
   await other.sync();
 });
 
-Deno.test("a phone that is revoked during an upload does not get its call through", async () => {
-  await using lab = await startRelayLab();
+relayTest("a phone that is revoked during an upload does not get its call through", async (startLab) => {
+  await using lab = await startLab();
   const body = JSON.stringify({ op: "session.prompt" });
   const socket = connect(new URL(lab.url).port, "127.0.0.1");
   const head = [`Authorization: Bearer ${lab.app.token}`, `Content-Length: ${body.length}`, "Expect: 100-continue"];

@@ -61,6 +61,7 @@ export class Peer {
     const id = `sync-${++pings}`;
     this.send({ t: "ping", id });
     await this.next("pong", (frame) => frame.id === id);
+    await this.afterSync?.();
   }
 
   async [Symbol.asyncDispose]() {

@@ -1,0 +1,99 @@
+import type { Buffer } from "node:buffer";
+import { backoffMs } from "../../runtime/backoff.ts";
+import { type Cancel, SECOND, systemClock } from "../../runtime/clock.ts";
+import { messageOf } from "../../runtime/text.ts";
+import type { RelayContext } from "../server/context.ts";
+import { UNAVAILABLE } from "../server/records.ts";
+import { GapError, type Member, Membership, type RedisAddress } from "./membership.ts";
+
+const RETRY = { firstMs: SECOND / 10, maxMs: SECOND };
+/** Redis's own words for what no retry will mend. */
+const REFUSAL = /^(NOAUTH|WRONGPASS|NOPERM|DENIED|ERR) /;
+
+const RISKS: [RegExp, string][] = [
+  [/^aof_enabled:0/m, "has no append-only file, so a crash would undo pairings and revocations. Set `appendonly yes`"],
+  [/^maxmemory_policy:allkeys/m, "may evict the relay's records. Set `maxmemory-policy noeviction`"],
+];
+
+type Context = Pick<RelayContext, "news" | "metrics" | "log">;
+
+/** This process's place in the cluster. It joins again, as a new node, whenever its membership ends. */
+export class Cluster {
+  /** For messages. It has no password. */
+  readonly name: string;
+  readonly #address: RedisAddress;
+  readonly #context: Context;
+  #membership: Membership | undefined;
+  #lastJoinedAs = "";
+  #lastCause: string | undefined;
+  #failures = 0;
+  #cancelRetry: Cancel | undefined;
+  #isStopped = false;
+
+  constructor(address: RedisAddress, context: Context) {
+    this.name = `Redis at ${address.host}:${address.port}`;
+    this.#address = address;
+    this.#context = context;
+  }
+
+  get node(): string {
+    return this.#membership?.node ?? "";
+  }
+
+  /** If `mayWait`, a Redis that is only out of reach is no error: it is an outage like any other. */
+  async start(member: Member, { mayWait }: { mayWait: boolean }): Promise<void> {
+    const membership = this.#membership = new Membership(this.#address, member);
+    if (await membership.join("")) this.#lastJoinedAs = membership.node;
+    const cause = membership.over.aborted ? messageOf(membership.over.reason) : undefined;
+    if (cause !== undefined && (!mayWait || REFUSAL.test(cause))) throw new Error(`Cannot use ${this.name}: ${cause}`);
+    this.#keep(membership, member);
+    if (mayWait) await this.#warnOfRisks(membership);
+  }
+
+  run: Membership["run"] = (script, args) => this.#membership?.run(script, args) ?? Promise.reject(UNAVAILABLE);
+
+  send(node: string, message: Buffer, onUnheard: () => void): void {
+    this.#membership?.send(node, message, onUnheard);
+  }
+
+  async stop(): Promise<void> {
+    this.#isStopped = true;
+    this.#cancelRetry?.();
+    await this.#membership?.leave();
+  }
+
+  #keep(membership: Membership, member: Member): void {
+    const { news, metrics, log } = this.#context;
+    const lost = () => {
+      if (this.#isStopped) return;
+      const cause = messageOf(membership.over.reason);
+      if (cause !== this.#lastCause) log.warn(`Refusing all requests until ${this.name} is back: ${cause}`);
+      if (membership.over.reason instanceof GapError) metrics.overflow("gap");
+      this.#lastCause = cause;
+      news.emit("outage");
+      this.#cancelRetry = systemClock.after(backoffMs(this.#failures++, RETRY), () => this.#rejoin(member));
+    };
+    if (membership.over.aborted) lost();
+    else membership.over.addEventListener("abort", lost);
+  }
+
+  async #rejoin(member: Member): Promise<void> {
+    const { news, log } = this.#context;
+    const membership = this.#membership = new Membership(this.#address, member);
+    this.#keep(membership, member);
+    const joined = await membership.join(this.#lastJoinedAs);
+    if (!joined || membership.over.aborted) return;
+    log.info(`${this.name} is back`);
+    if (joined.wasEmpty && this.#lastJoinedAs) {
+      log.warn(`${this.name} has lost the relay's records. Restore it from a backup.`);
+    }
+    [this.#lastJoinedAs, this.#lastCause, this.#failures] = [membership.node, undefined, 0];
+    news.emit("recovered");
+    await this.#warnOfRisks(membership);
+  }
+
+  async #warnOfRisks(membership: Membership): Promise<void> {
+    const info = await membership.info();
+    for (const [sign, risk] of RISKS) if (sign.test(info)) this.#context.log.warn(`${this.name} ${risk}.`);
+  }
+}

@@ -1,0 +1,34 @@
+import { randomHex } from "../../runtime/bytes.ts";
+import type { Store } from "../../store/store.ts";
+import { KINDS } from "../server/records.ts";
+import type { Cluster } from "./cluster.ts";
+
+const LISTS = {
+  phone: "devices",
+  connector: "connectors",
+  desktop: "desktops",
+  code: "codes",
+  audit: "audit",
+} as const;
+
+/**
+ * Copies a single node's records into Redis, all or none. What the cluster already has is kept. A store is copied only
+ * once, because a second copy would bring back the tokens that have been revoked since.
+ */
+export async function migrate(store: Store, cluster: Cluster): Promise<object> {
+  const id = (await store.get("moved"))?.id ?? randomHex(8);
+  const rows = [];
+  for (const kind of [...KINDS, "audit"] as const) {
+    const records = [...await store.list(kind)];
+    for (const [id, record] of kind === "audit" ? records.reverse() : records) {
+      rows.push([kind, id, JSON.stringify(record)] as const);
+    }
+  }
+  await store.commit({ kind: "moved", value: { id, to: cluster.name } });
+  const isNew = await cluster.run("import", [id, JSON.stringify(rows)]);
+  if (!isNew) return { ok: true, alreadyMigrated: true };
+  const copied = Object.fromEntries(Object.values(LISTS).map((list) => [list, 0]));
+  for (const [at, [kind]] of rows.entries()) copied[LISTS[kind]] = (copied[LISTS[kind]] ?? 0) + (isNew[at] ?? 0);
+  const kept = rows.filter(([kind], at) => kind === "desktop" && !isNew[at]).map(([, id]) => id);
+  return { ok: true, copied, desktopsAlreadyThere: kept };
+}

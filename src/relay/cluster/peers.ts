@@ -1,0 +1,74 @@
+import { Buffer } from "node:buffer";
+import type { Metrics } from "../server/metrics.ts";
+import type { Cluster } from "./cluster.ts";
+import { type Break, Callee, Caller, type OpenOwn, type Side } from "./exchanges.ts";
+import { type Piece, Pipe } from "./pipe.ts";
+
+/** In place of a serial: the sender no longer has this pipe. */
+const RESET = 0;
+
+/** This node's pipes. It opens one to each node that it calls, and each node that calls it opens another. */
+export class Peers {
+  readonly #cluster: Cluster;
+  readonly #parts: { openOwn: OpenOwn; metrics: Metrics };
+  /** By an id that starts with the caller's node id, and is never used again. */
+  readonly #pipes = new Map<string, { node: string; pipe: Pipe; side: Side }>();
+  /** By node. */
+  readonly #callers = new Map<string, Caller>();
+  #count = 0;
+
+  constructor(cluster: Cluster, parts: { openOwn: OpenOwn; metrics: Metrics }) {
+    this.#cluster = cluster;
+    this.#parts = parts;
+  }
+
+  callerTo(node: string): Caller {
+    return this.#callers.getOrInsertComputed(
+      node,
+      () => this.#open(`${this.#cluster.node}/${++this.#count}`, node, (pipe) => new Caller(pipe, this.#parts.metrics)),
+    );
+  }
+
+  /** A message is "<from> <pipe id> <serial> <read>", a line break and the piece's bytes. */
+  receive(message: Buffer): void {
+    const headEnd = message.indexOf("\n");
+    const [node = "", id = "", serialText, read] = message.toString("latin1", 0, headEnd).split(" ");
+    const serial = Number(serialText);
+    if (serial === RESET) return this.#break(id, "gap");
+    if (serial === 1 && id.startsWith(node)) this.#open(id, node, (pipe) => new Callee(pipe, this.#parts));
+    if (this.#pipes.get(id)?.pipe.accept({ serial, read: Number(read), bytes: message.subarray(headEnd + 1) })) return;
+    this.#post(id, node, { serial: RESET, read: 0, bytes: Buffer.alloc(0) });
+    this.#break(id, "gap");
+  }
+
+  probe(): void {
+    for (const { pipe } of this.#pipes.values()) pipe.probe();
+  }
+
+  /** Without a node, all. */
+  drop(gone?: string): void {
+    for (const [id, { node }] of this.#pipes) if (node === (gone ?? node)) this.#break(id, "gone");
+  }
+
+  #open<S extends Side>(id: string, node: string, sideOf: (pipe: Pipe) => S): S {
+    const pipe = new Pipe({ post: (piece) => this.#post(id, node, piece), onLine: (line) => side.accept(line) });
+    const side = sideOf(pipe);
+    this.#pipes.set(id, { node, pipe, side });
+    return side;
+  }
+
+  #post(id: string, node: string, { serial, read, bytes }: Piece): void {
+    const message = Buffer.concat([Buffer.from(`${this.#cluster.node} ${id} ${serial} ${read}\n`), bytes]);
+    this.#cluster.send(node, message, () => this.#break(id, "gone"));
+  }
+
+  #break(id: string, cause: Break): void {
+    const { node, pipe, side } = this.#pipes.get(id) ?? {};
+    if (!node || !pipe || !side) return;
+    if (cause === "gap") this.#parts.metrics.overflow("gap");
+    if (side === this.#callers.get(node)) this.#callers.delete(node);
+    this.#pipes.delete(id);
+    pipe.close();
+    side.break(cause);
+  }
+}

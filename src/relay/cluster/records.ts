@@ -1,0 +1,86 @@
+import type { Rate } from "../../net/rate_limit.ts";
+import type { Clock } from "../../runtime/clock.ts";
+import { parseJson } from "../../runtime/bytes.ts";
+import { parseRecord, type Stored } from "../../store/records.ts";
+import { KEEP } from "../server/audit.ts";
+import type { AuditRow, Change, Kind, Limit, PhoneLimit, Records } from "../server/records.ts";
+import type { Cluster } from "./cluster.ts";
+import type { Bulletin } from "./scripts.ts";
+
+const AUDIT_BATCH = 1000;
+
+/** For a cluster. No node keeps a copy, so each token is checked in Redis every time that it is used. */
+export class RedisRecords implements Records {
+  readonly #cluster: Cluster;
+  readonly #clock: Clock;
+
+  constructor(cluster: Cluster, clock: Clock) {
+    this.#cluster = cluster;
+    this.#clock = clock;
+  }
+
+  async get<K extends Kind>(kind: K, id: string): Promise<Stored<K> | undefined> {
+    return readIfAny(kind, await this.#cluster.run("get", [kind, id]));
+  }
+
+  async list<K extends Kind>(kind: K): Promise<ReadonlyMap<string, Stored<K>>> {
+    const records = new Map<string, Stored<K>>();
+    let cursor = "0";
+    do {
+      const [next, found] = await this.#cluster.run("scan", [kind, cursor]);
+      for (let at = 0; at < found.length; at += 2) records.set(found[at] ?? "", read(kind, found[at + 1] ?? ""));
+      cursor = next;
+    } while (cursor !== "0");
+    return records;
+  }
+
+  count(kind: Kind): Promise<number> {
+    return this.#cluster.run("count", [kind]);
+  }
+
+  async update<K extends Kind>(kind: K, id: string, change: Change<K>): Promise<Stored<K> | undefined> {
+    const deleted = JSON.stringify({ type: "deleted", kind, id } satisfies Bulletin);
+    while (true) {
+      const json = await this.#cluster.run("get", [kind, id]);
+      const old = readIfAny(kind, json);
+      const value = change(old);
+      if (value === old) return old;
+      if (await this.#cluster.run("swap", [kind, id, json ?? "", value ? JSON.stringify(value) : "", deleted])) {
+        return old;
+      }
+    }
+  }
+
+  rateLimit(name: string, { count, windowMs }: Rate): Limit {
+    const prefix = `${name.replaceAll(" ", "-")}:`;
+    return (key) => this.#cluster.run("take", [prefix + key, this.#clock.now(), count, windowMs]);
+  }
+
+  phoneLimit({ count, windowMs }: Rate): PhoneLimit {
+    return async (tokenHash) => {
+      const [json, waitMs] = await this.#cluster.run("takeForPhone", [tokenHash, this.#clock.now(), count, windowMs]);
+      return { holder: readIfAny("phone", json), waitMs };
+    };
+  }
+
+  async addAudit(rows: AuditRow[]): Promise<void> {
+    const texts = rows.map((row) => JSON.stringify(row));
+    while (texts.length > 0) await this.#cluster.run("addAudit", [KEEP.rows, ...texts.splice(0, AUDIT_BATCH)]);
+  }
+
+  async recentAudit(limit: number): Promise<AuditRow[]> {
+    return (await this.#cluster.run("recentAudit", [Math.min(limit, KEEP.rows)])).map((json) => read("audit", json));
+  }
+
+  async pruneAudit({ since, rows }: { since: number; rows: number }): Promise<void> {
+    await this.#cluster.run("pruneAudit", [since, rows]);
+  }
+}
+
+function read<K extends Kind | "audit">(kind: K, json: string): Stored<K> {
+  return parseRecord(kind, parseJson(json));
+}
+
+function readIfAny<K extends Kind>(kind: K, json: string | null): Stored<K> | undefined {
+  return json === null ? undefined : read(kind, json);
+}
