@@ -5,6 +5,7 @@ import { createPrivateKey } from "node:crypto";
 import { copyFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { startRelay } from "../../src/cli/relay/node.ts";
+import { FORMAT as REDIS_FORMAT } from "../../src/relay/cluster/scripts.ts";
 import { RelaySettings } from "../../src/relay/server/settings.ts";
 import { createLog } from "../../src/runtime/log.ts";
 import { FORMAT_VERSION } from "../../src/store/records.ts";
@@ -13,6 +14,7 @@ import { tempDir } from "../rig/cli.ts";
 import { fakeClock } from "../rig/clock.ts";
 import { startLab } from "../rig/lab.ts";
 import { call } from "../rig/phone.ts";
+import { redisTest, startRedis } from "../rig/redis.ts";
 import { App, valueOf } from "../rig/v1/app.ts";
 import { ScriptedDesktop } from "../rig/v1/desktop.ts";
 
@@ -49,18 +51,32 @@ for (let format = 1; format <= FORMAT_VERSION; format++) {
   });
 
   Deno.test(`a relay's store of format ${format} opens whole`, async () => {
-    const folder = join(import.meta.dirname, "formats", String(format), "relay");
-    const { now, connector, phone, code, lists } = JSON.parse(readFileSync(join(folder, "facts.json"), "utf8"));
     using dir = tempDir();
-    copyFileSync(join(folder, "bridge.db"), join(dir.path, "bridge.db"));
-    const parts = { settings: RelaySettings.parse({}), clock: fakeClock(now), log: createLog(() => {}) };
-    await using relay = await startRelay({ ...parts, dir: dir.path, address: { host: "127.0.0.1", port: 0 } });
-    for (const [verb, rows] of Object.entries(lists)) {
-      assert.partialDeepStrictEqual(await relay.admin[verb]({ limit: 50 }), rows);
-    }
-    const url = `http://127.0.0.1:${relay.port}`;
-    await using _desktop = (await (await ScriptedDesktop.dialWith(url, connector.token)).greet("home")).echo();
-    valueOf(await new App(() => url, phone).op("home", "session.list"));
-    valueOf(await call(`${url}/api/v1/auth/pair/claim`, { body: { code } }));
+    copyFileSync(join(import.meta.dirname, `formats/${format}/relay/bridge.db`), join(dir.path, "bridge.db"));
+    await checkRelay({ dir: dir.path }, readJson(`formats/${format}/relay/facts.json`));
   });
+}
+
+for (let format = 1; format <= REDIS_FORMAT; format++) {
+  redisTest(`a Redis of format ${format} opens whole`, async () => {
+    await using redis = await startRedis();
+    for (const command of readJson(`formats/redis-${format}/keys.json`)) await redis.call(...command);
+    await checkRelay({ redis: redis.address }, readJson(`formats/redis-${format}/facts.json`));
+  });
+}
+
+function readJson(path) {
+  return JSON.parse(readFileSync(join(import.meta.dirname, path), "utf8"));
+}
+
+async function checkRelay(home, { now, connector, phone, code, lists }) {
+  const parts = { settings: RelaySettings.parse({}), clock: fakeClock(now), log: createLog(() => {}) };
+  await using relay = await startRelay({ ...parts, ...home, address: { host: "127.0.0.1", port: 0 } });
+  for (const [verb, rows] of Object.entries(lists)) {
+    assert.partialDeepStrictEqual(await relay.admin[verb]({ limit: 50 }), rows);
+  }
+  const url = `http://127.0.0.1:${relay.port}`;
+  await using _desktop = (await (await ScriptedDesktop.dialWith(url, connector.token)).greet("home")).echo();
+  valueOf(await new App(() => url, phone).op("home", "session.list"));
+  valueOf(await call(`${url}/api/v1/auth/pair/claim`, { body: { code } }));
 }

@@ -9,6 +9,8 @@ import { GapError, type Member, Membership, type RedisAddress } from "./membersh
 const RETRY = { firstMs: SECOND / 10, maxMs: SECOND };
 /** Redis's own words for what no retry will mend. */
 const REFUSAL = /^(NOAUTH|WRONGPASS|NOPERM|DENIED|ERR) /;
+/** All that comes of speaking TLS to a plain port, or the other way round. */
+const SILENCE = /ECONNRESET|closed the connection|No answer/;
 
 const RISKS: [RegExp, string][] = [
   [/^aof_enabled:0/m, "has no append-only file, so a crash would undo pairings and revocations. Set `appendonly yes`"],
@@ -44,7 +46,7 @@ export class Cluster {
   async start(member: Member, { mayWait }: { mayWait: boolean }): Promise<void> {
     const membership = this.#membership = new Membership(this.#address, member);
     if (await membership.join("")) this.#lastJoinedAs = membership.node;
-    const cause = membership.over.aborted ? messageOf(membership.over.reason) : undefined;
+    const cause = membership.over.aborted ? this.#causeOf(membership) : undefined;
     if (cause !== undefined && (!mayWait || REFUSAL.test(cause))) throw new Error(`Cannot use ${this.name}: ${cause}`);
     this.#keep(membership, member);
     if (mayWait) await this.#warnOfRisks(membership);
@@ -66,7 +68,7 @@ export class Cluster {
     const { news, metrics, log } = this.#context;
     const lost = () => {
       if (this.#isStopped) return;
-      const cause = messageOf(membership.over.reason);
+      const cause = this.#causeOf(membership);
       if (cause !== this.#lastCause) log.warn(`Refusing all requests until ${this.name} is back: ${cause}`);
       if (membership.over.reason instanceof GapError) metrics.overflow("gap");
       this.#lastCause = cause;
@@ -90,6 +92,12 @@ export class Cluster {
     [this.#lastJoinedAs, this.#lastCause, this.#failures] = [membership.node, undefined, 0];
     news.emit("recovered");
     await this.#warnOfRisks(membership);
+  }
+
+  #causeOf({ over }: Membership): string {
+    const cause = messageOf(over.reason);
+    if (this.#lastJoinedAs || !SILENCE.test(cause)) return cause;
+    return `${cause}. Use rediss:// if it serves TLS, and redis:// if it does not`;
   }
 
   async #warnOfRisks(membership: Membership): Promise<void> {

@@ -17,7 +17,7 @@ type Limited = { desktops?: string[] | undefined };
 export function relayAdmin({ records, routing, registry, pairing, flushAudit }: Parts) {
   const seen = (lastSeen: number | undefined) => lastSeen === undefined ? null : toSeconds(lastSeen);
   const holders = async <R extends "phone" | "connector">(role: R) =>
-    [...(await records.list(role)).values()].sort((a, b) => a.createdAt - b.createdAt);
+    [...(await records.list(role)).values()].sort((a, b) => a.createdAt - b.createdAt || a.id.localeCompare(b.id));
   const unknown = (what: string) => ({ reason: `No ${what} has this id. \`bridge relay ${what}s\` lists them.` });
 
   return {
@@ -37,7 +37,7 @@ export function relayAdmin({ records, routing, registry, pairing, flushAudit }: 
       return { ok: true, code, deviceName: approved.deviceName };
     },
     pending: async () =>
-      [...await pairing.pending()].map(([code, { deviceName, expiresAt, address = null, approvedBy = null }]) => (
+      byId(await pairing.pending()).map(([code, { deviceName, expiresAt, address = null, approvedBy = null }]) => (
         { code, deviceName, expiresAt: toSeconds(expiresAt), address, approved: approvedBy !== null, approvedBy }
       )),
     devices: async () =>
@@ -49,7 +49,7 @@ export function relayAdmin({ records, routing, registry, pairing, flushAudit }: 
         { id, name, createdAt: toSeconds(createdAt), lastSeen: seen(lastSeen) }
       )),
     async desktops() {
-      return [...await records.list("desktop")].map(([id, desktop]) => {
+      return byId(await records.list("desktop")).map(([id, desktop]) => {
         const { name, platform, harnessVersion, connectorId, firstSeen, lastSeen } = desktop;
         const times = { firstSeen: toSeconds(firstSeen), lastSeen: toSeconds(lastSeen) };
         return { id, name, platform, harnessVersion, connectorId, ...times, online: routing.links.has(id) };
@@ -77,4 +77,9 @@ export function relayAdmin({ records, routing, registry, pairing, flushAudit }: 
       return (await records.recentAudit(limit)).map((row) => ({ ...row, time: toSeconds(row.time) }));
     },
   };
+}
+
+/** Redis keeps no order. */
+function byId<T>(records: ReadonlyMap<string, T>): [string, T][] {
+  return [...records].sort(([a], [b]) => a.localeCompare(b));
 }

@@ -22,3 +22,20 @@ export function relayCommands(dataDir, ...common) {
   };
   return relay;
 }
+
+/** Real nodes on one Redis. Each has the commands of {@link relayCommands}, and its `server`. */
+export async function startNodes(count, { dir, redisUrl, env }) {
+  await using parts = new AsyncDisposableStack();
+  const nodes = Array.from({ length: count }, () => {
+    const node = relayCommands(dir, "--redis-url", redisUrl);
+    node.start = async () => {
+      node.server = await node.serve(["--metrics-port", "0"], env);
+      [, node.metricsPort] = await node.server.printed(/:(\d+)\/metrics/);
+    };
+    parts.defer(() => node.server?.stop());
+    return node;
+  });
+  for (const node of nodes) await node.start();
+  const running = parts.move();
+  return Object.assign(nodes, { [Symbol.asyncDispose]: () => running.disposeAsync() });
+}

@@ -7,6 +7,7 @@ import { tempDir } from "../cli.ts";
 import { fakeClock } from "../clock.ts";
 import { call } from "../phone.ts";
 import { redisTest, startRedis } from "../redis.ts";
+import { startRedisLink } from "../redis_link.ts";
 import { App } from "./app.ts";
 import { ScriptedDesktop } from "./desktop.ts";
 
@@ -25,12 +26,14 @@ export async function startRelayLab(settings = {}) {
   return Object.assign(await startLab([{ dir }], settings, parts), { dir, written });
 }
 
-/** The same on two nodes: phones and the admin use the first, and desktops the second. `via` gives their ways to Redis. */
-export async function startClusterLab(settings = {}, via = (redis, _parts) => [redis.address, redis.address]) {
+/** The same on two nodes: phones and the admin use the first, and desktops the second. */
+export async function startClusterLab(settings = {}, { hasLinks } = {}) {
   await using parts = new AsyncDisposableStack();
   const redis = parts.use(await startRedis());
-  const homes = (await via(redis, parts)).map((redis) => ({ redis }));
-  return Object.assign(await startLab(homes, settings, parts), { redis, written: redis.written });
+  const links = hasLinks &&
+    { phone: parts.use(await startRedisLink(redis)), desktop: parts.use(await startRedisLink(redis)) };
+  const homes = (links ? Object.values(links) : [redis, redis]).map(({ address }) => ({ redis: address }));
+  return Object.assign(await startLab(homes, settings, parts), { redis, links, written: redis.written });
 }
 
 async function startLab(homes, settings, parts) {
@@ -58,6 +61,8 @@ async function startLab(homes, settings, parts) {
     },
     attach: async (id, { token, node, ...fields } = {}) => (await lab.dial(token, node)).greet(id, fields),
     phone: async (more) => peers.use(new App(() => lab.url, await lab.admin.issueDevice({ name: "Pixel", ...more }))),
+    /** The phone `app`, as it is when a balancer sends it to that node. */
+    appAt: ({ url }) => peers.use(new App(() => url, { deviceToken: lab.app.token, deviceId: lab.app.id })),
     /** `from` counts only if the relay trusts a proxy. */
     pair: (step, body, from = "192.0.2.1") =>
       call(`${lab.url}/api/v1/auth/pair/${step}`, { body, headers: { "x-forwarded-for": from } }),

@@ -1,0 +1,147 @@
+import assert from "node:assert/strict";
+import { eventually } from "../../rig/inbox.ts";
+import { call } from "../../rig/phone.ts";
+import { redisTest } from "../../rig/redis.ts";
+import { refusal, valueOf } from "../../rig/v1/app.ts";
+import { startClusterLab } from "../../rig/v1/relay_lab.ts";
+
+const GAPS = 'overflows_total{cause="gap"}';
+const startLinkedLab = () => startClusterLab({}, { hasLinks: true });
+const untilOnline = (lab, count) => eventually(async () => (await lab.health()).devices?.online === count);
+
+async function watching(lab) {
+  const socket = await lab.app.connect();
+  await socket.subscribe("a", "home", ["session.event", "approval.ask"]);
+  const [stream, send] = await Promise.all([lab.app.follow("home"), lab.desktop.openStream()]);
+  return { socket, stream, send };
+}
+
+for (const isLast of [false, true]) {
+  redisTest(`the loss of ${isLast ? "the last" : "a"} message ends the streams and sockets behind it`, async () => {
+    await using lab = await startLinkedLab();
+    const { socket, stream, send } = await watching(lab);
+    send("chunk", { value: "before" });
+    await stream.next("chunk");
+    const lost = lab.links.phone.lose(/MISSING/);
+    send("chunk", { value: "MISSING" });
+    await lost;
+    if (!isLast) send("chunk", { value: "after" }), lab.desktop.emit("session.event", {});
+    await stream.closed;
+    assert.deepEqual(stream.records.slice(1).map(({ data }) => data.code ?? data), ["before", "link_lost"]);
+    assert.equal(await socket.closed, 1013);
+    assert.deepEqual([socket.frames.at(-1).error.code, socket.got("evt")], ["messages_lost", []]);
+    assert.equal((await lab.desktop.next("cancel")).id, send.id);
+    await lab.desktop.next("unsub");
+    assert.equal((await lab.nodes[0].metrics())[GAPS], 1);
+    lab.desktop.echo();
+    valueOf(await lab.app.op("home", "session.list"));
+  });
+}
+
+redisTest("a request that is lost on its way fails, and is never sent again", async () => {
+  await using lab = await startLinkedLab();
+  lab.desktop.echo();
+  // The first message of a pipe, and then a later one.
+  for (const count of [1, 2]) {
+    lab.links.desktop.lose(/session\.prompt/);
+    assert.equal(refusal(await lab.app.op("home", "session.prompt")), "503 link_lost");
+    valueOf(await lab.app.op("home", "session.list"));
+    assert.deepEqual(lab.desktop.got("req").map(({ op }) => op), Array(count).fill("session.list"));
+  }
+});
+
+redisTest("a node that misses the news of a revocation still lets go of that phone and that desktop", async () => {
+  await using lab = await startLinkedLab();
+  const socket = await lab.appAt(lab.nodes[1]).connect();
+  lab.links.desktop.lose(/"deleted"/);
+  await lab.admin.revokeDevice(lab.app.id);
+  assert.equal(await socket.closed, 1013);
+  await eventually(() => lab.logged.join().includes("is back"));
+  await untilOnline(lab, 1);
+  lab.links.desktop.lose(/"deleted"/);
+  await lab.admin.revokeConnector(lab.connector.connectorId);
+  assert.equal(await lab.desktop.closed, 4401);
+});
+
+redisTest("while Redis is down nobody is let in, and afterwards the desktop and its ask are still there", async () => {
+  await using lab = await startClusterLab();
+  const { socket, stream } = await watching(lab);
+  await lab.desktop.ask("a1");
+  const pending = lab.app.op("home", "session.list");
+  await lab.desktop.next("req");
+  await lab.redis.kill();
+  assert.equal(refusal(await pending), "503 relay_unavailable");
+  assert.deepEqual([await socket.closed, (await stream.next("error")).code], [1013, "relay_unavailable"]);
+  for (const node of lab.nodes) {
+    const app = lab.appAt(node);
+    const health = await call(`${node.url}/healthz`);
+    assert.match(health.body.error.message, /Redis/);
+    const tries = [health, app.op("home", "session.list"), app.follow("home"), app.decide("a1", "approved")];
+    for (const reply of await Promise.all([...tries, app.request("/devices"), lab.pair("start", {})])) {
+      assert.equal(refusal(reply), "503 relay_unavailable");
+    }
+    await assert.rejects(app.connect(), /response: 503/);
+    await assert.rejects(lab.dial(undefined, node), /response: 503/);
+  }
+  assert.deepEqual([lab.desktop.got("req").length, lab.desktop.got("approval")], [2, []]);
+
+  await lab.redis.restart();
+  await untilOnline(lab, 1);
+  assert.deepEqual(await lab.app.askIds(), ["a1"]);
+  lab.desktop.echo();
+  valueOf(await lab.app.op("home", "session.list"));
+  assert.equal((await lab.admin.audit({ limit: 9 })).filter((row) => row.errorCode === "relay_unavailable").length, 2);
+  await lab.pass(60_000, lab.desktop);
+  assert.doesNotMatch(lab.logged.join("\n"), /has lost|A request failed/);
+});
+
+redisTest("a node that is cut off is taken for dead, and gives up its desktops after 30 s", async () => {
+  await using lab = await startLinkedLab();
+  const { socket, stream } = await watching(lab);
+  await lab.desktop.ask("a1");
+  await socket.event("approval.ask");
+  lab.links.desktop.silence();
+  assert.equal((await stream.next("error")).code, "link_lost");
+  assert.deepEqual(await socket.event("approval.settled"), { askId: "a1", by: "link_lost" });
+  assert.equal((await socket.event("device.status")).connected, false);
+  await eventually(async () => (await call(`${lab.desktopUrl}/healthz`)).status === 503);
+  await lab.pass(29_000, lab.desktop, socket);
+  lab.clock.tick(1000);
+  assert.equal(await lab.desktop.closed, 1013);
+  const desktop = await lab.attach("home", { node: lab.nodes[0] });
+  await desktop.next("sub");
+});
+
+redisTest("a node that comes back does not take a desktop from its newer link, and resumes the others", async () => {
+  await using lab = await startLinkedLab();
+  const office = await lab.attach("office");
+  const socket = await lab.app.connect();
+  await socket.subscribe("a", "office", ["approval.ask"]);
+  lab.links.desktop.silence();
+  const newer = (await lab.attach("home", { node: lab.nodes[0] })).echo();
+  office.emit("approval.ask", { askId: "meanwhile" });
+  lab.links.desktop.mend();
+  assert.equal(await lab.desktop.closed, 1013);
+  assert.equal((await socket.event("approval.ask")).askId, "meanwhile");
+  valueOf(await lab.appAt(lab.nodes[1]).op("home", "session.list"));
+  assert.equal(newer.got("req").length, 1);
+});
+
+redisTest("a Redis that comes back empty lets nobody in, and the log says why", async () => {
+  await using lab = await startClusterLab();
+  await lab.redis.restart({ isEmpty: true });
+  assert.equal(await lab.desktop.closed, 4401);
+  await untilOnline(lab, 0);
+  assert.equal(refusal(await lab.app.request("/devices")), "401 unauthorized");
+  assert.match(lab.logged.join("\n"), /warn Redis at \S+ has lost the relay's records/);
+});
+
+redisTest("a Redis that takes no writes is an outage, until it does", async () => {
+  await using lab = await startClusterLab();
+  await lab.redis.call("CONFIG", "SET", "maxmemory", "1");
+  await assert.rejects(lab.admin.issueDevice({ name: "n" }), /cannot reach its Redis/);
+  assert.match(lab.logged.join("\n"), /Refusing all requests until .*OOM/);
+  await lab.redis.call("CONFIG", "SET", "maxmemory", "0");
+  lab.desktop.echo();
+  await eventually(async () => (await lab.app.op("home", "session.list")).status === 200);
+});
