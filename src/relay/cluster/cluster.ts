@@ -42,6 +42,10 @@ export class Cluster {
     return this.#membership?.node ?? "";
   }
 
+  get isCurrent(): boolean {
+    return this.#membership?.isCurrent ?? false;
+  }
+
   /** If `mayWait`, a Redis that is only out of reach is no error: it is an outage like any other. */
   async start(member: Member, { mayWait }: { mayWait: boolean }): Promise<void> {
     const membership = this.#membership = new Membership(this.#address, member);

@@ -9,6 +9,8 @@ import { type Bulletin, BULLETINS, channelOf, luaScripts, type Results, type Scr
 /** Leases run on Redis's own clock, so these are in real time. A dead node is noticed within their sum. */
 const BEAT_MS = SECOND / 2;
 const LEASE_MS = 4 * SECOND;
+/** A node that has not heard from Redis for this long asks it about every token. */
+export const CURRENT_MS = SECOND;
 
 export interface RedisAddress {
   host: string;
@@ -45,6 +47,8 @@ export class Membership {
   /** Bulletins wait here until the join has returned. */
   #early: string[] | undefined = [];
   #serial = 0;
+  /** Every bulletin from before this time has been heard. */
+  #heardUpTo = -Infinity;
   /** Replies that are ahead of the bulletins, in order. */
   readonly #ahead: { serial: number; resolve(): void }[] = [];
   #cancelDeadline: Cancel | undefined;
@@ -73,6 +77,11 @@ export class Membership {
     return this.#over.signal;
   }
 
+  /** Whether it has heard every bulletin that is older than {@link CURRENT_MS}. */
+  get isCurrent(): boolean {
+    return !this.over.aborted && performance.now() - this.#heardUpTo < CURRENT_MS;
+  }
+
   /** `before` is this process's last node id, which is retired. Tells whether Redis had been used by a relay. */
   async join(before: string): Promise<{ wasEmpty: boolean } | undefined> {
     this.#renewDeadline();
@@ -99,10 +108,12 @@ export class Membership {
   async run<S extends Script>(script: S, args: Argument[]): Promise<Results[S]> {
     if (this.#early || this.over.aborted) throw UNAVAILABLE;
     try {
+      const sentAt = performance.now();
       const [serial, result] = await this.#commands[`run_${script}`](args);
       this.over.throwIfAborted();
       if (serial > this.#serial) await new Promise<void>((resolve) => this.#ahead.push({ serial, resolve }));
       this.over.throwIfAborted();
+      this.#heardUpTo = sentAt;
       return result;
     } catch (error) {
       this.end(error);

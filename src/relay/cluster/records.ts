@@ -1,22 +1,27 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Rate } from "../../net/rate_limit.ts";
-import type { Clock } from "../../runtime/clock.ts";
 import { parseJson } from "../../runtime/bytes.ts";
 import { parseRecord, type Stored } from "../../store/records.ts";
 import { KEEP } from "../server/audit.ts";
+import type { RelayContext } from "../server/context.ts";
 import type { AuditRow, Change, Kind, Limit, PhoneLimit, Records } from "../server/records.ts";
 import type { Cluster } from "./cluster.ts";
+import { CURRENT_MS } from "./membership.ts";
 import type { Bulletin } from "./scripts.ts";
+import { ticketedLimit } from "./tickets.ts";
 
 const AUDIT_BATCH = 1000;
 
-/** For a cluster. No node keeps a copy, so each token is checked in Redis every time that it is used. */
+type Context = Pick<RelayContext, "news" | "clock">;
+
+/** For a cluster. Every read goes to Redis. */
 export class RedisRecords implements Records {
   readonly #cluster: Cluster;
-  readonly #clock: Clock;
+  readonly #context: Context;
 
-  constructor(cluster: Cluster, clock: Clock) {
+  constructor(cluster: Cluster, context: Context) {
     this.#cluster = cluster;
-    this.#clock = clock;
+    this.#context = context;
   }
 
   async get<K extends Kind>(kind: K, id: string): Promise<Stored<K> | undefined> {
@@ -45,22 +50,22 @@ export class RedisRecords implements Records {
       const old = readIfAny(kind, json);
       const value = change(old);
       if (value === old) return old;
-      if (await this.#cluster.run("swap", [kind, id, json ?? "", value ? JSON.stringify(value) : "", deleted])) {
-        return old;
+      if (!await this.#cluster.run("swap", [kind, id, json ?? "", value ? JSON.stringify(value) : "", deleted])) {
+        continue;
       }
+      // By then even a node that is cut off has stopped spending the phone's tickets.
+      if (kind === "phone" && !value) await sleep(CURRENT_MS);
+      return old;
     }
   }
 
   rateLimit(name: string, { count, windowMs }: Rate): Limit {
     const prefix = `${name.replaceAll(" ", "-")}:`;
-    return (key) => this.#cluster.run("take", [prefix + key, this.#clock.now(), count, windowMs]);
+    return (key) => this.#cluster.run("take", [prefix + key, this.#context.clock.now(), count, windowMs]);
   }
 
-  phoneLimit({ count, windowMs }: Rate): PhoneLimit {
-    return async (tokenHash) => {
-      const [json, waitMs] = await this.#cluster.run("takeForPhone", [tokenHash, this.#clock.now(), count, windowMs]);
-      return { holder: readIfAny("phone", json), waitMs };
-    };
+  phoneLimit(rate: Rate): PhoneLimit {
+    return ticketedLimit(this.#cluster, rate, this.#context);
   }
 
   async addAudit(rows: AuditRow[]): Promise<void> {

@@ -67,7 +67,7 @@ const SAME_FORMAT = `
 
 /** The time is the node's, like every other that a phone meets. The key expires only to free its memory. */
 const TAKE = `
-  local function take(key, now, count, windowMs)
+  local function take(key, now, count, windowMs, maxAhead)
     key = "bridge:rate:" .. key
     local endsAt = tonumber(redis.call("HGET", key, "endsAt"))
     if not endsAt or endsAt <= tonumber(now) then
@@ -75,7 +75,11 @@ const TAKE = `
       redis.call("HSET", key, "endsAt", endsAt, "count", 0)
       redis.call("PEXPIRE", key, windowMs)
     end
-    return redis.call("HINCRBY", key, "count", 1) > tonumber(count) and endsAt - now or 0
+    local left = count - redis.call("HINCRBY", key, "count", 1)
+    -- Fewer near the limit, so that little of it is stranded on other nodes.
+    local ahead = math.max(0, math.min(maxAhead, math.floor(left / 32)))
+    if ahead > 0 then redis.call("HINCRBY", key, "count", ahead) end
+    return left < 0 and endsAt - now or 0, ahead, endsAt
   end`;
 
 /** Each is a Lua function without its `function` and `end`. */
@@ -116,10 +120,11 @@ const SCRIPTS = {
     end
     return 1`,
   take: `(key, now, count, windowMs) ${TAKE}
-    return take(key, now, count, windowMs)`,
+    return (take(key, now, count, windowMs, 0))`,
   takeForPhone: `(tokenHash, now, count, windowMs) ${TAKE}
     local phone = redis.call("HGET", "bridge:phone", tokenHash)
-    return {phone, phone and take("requests:" .. tokenHash, now, count, windowMs) or 0}`,
+    if not phone then return {false} end
+    return {phone, take("requests:" .. tokenHash, now, count, windowMs, 7)}`,
 
   addAudit: `(keep, ...)
     redis.call("LPUSH", "bridge:audit", ...)
@@ -153,7 +158,7 @@ export interface Results extends Record<Script, unknown> {
   count: number;
   swap: 0 | 1;
   take: number;
-  takeForPhone: [phone: string | null, waitMs: number];
+  takeForPhone: [phone: null] | [phone: string, waitMs: number, ahead: number, endsAt: number];
   recentAudit: string[];
   import: (0 | 1)[] | null;
 }

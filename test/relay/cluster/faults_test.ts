@@ -63,6 +63,22 @@ redisTest("a node that misses the news of a revocation still lets go of that pho
   assert.equal(await lab.desktop.closed, 4401);
 });
 
+redisTest(
+  "once a revocation has returned, not even a node that is cut off lets the phone reach its desktop",
+  async () => {
+    await using lab = await startLinkedLab();
+    const app = lab.appAt(lab.nodes[1]);
+    lab.desktop.echo();
+    valueOf(await app.op("home", "session.list"));
+    lab.links.desktop.silence();
+    await lab.admin.revokeDevice(app.id);
+    assert.equal(refusal(await app.op("home", "session.prompt")), "503 relay_unavailable");
+    lab.links.desktop.mend();
+    await eventually(async () => (await app.op("home", "session.prompt")).status === 401);
+    assert.equal(lab.desktop.got("req").length, 1);
+  },
+);
+
 redisTest("while Redis is down nobody is let in, and afterwards the desktop and its ask are still there", async () => {
   await using lab = await startClusterLab();
   const { socket, stream } = await watching(lab);

@@ -92,8 +92,12 @@ redisTest("revoking on one node closes sockets on both", async () => {
   await using lab = await startClusterLab();
   const phones = await Promise.all(lab.nodes.map((node) => lab.appAt(node).connect()));
   const desktops = [lab.desktop, await lab.attach("office", { node: lab.nodes[0] })];
+  const statuses = () =>
+    Promise.all(lab.nodes.map(async (node) => (await lab.appAt(node).op("home", "session.list")).status));
+  lab.desktop.echo();
+  assert.deepEqual(await statuses(), [200, 200]);
   await lab.admin.revokeDevice(lab.app.id);
-  for (const node of lab.nodes) assert.equal(refusal(await lab.appAt(node).request("/devices")), "401 unauthorized");
+  assert.deepEqual(await statuses(), [401, 401]);
   await lab.admin.revokeConnector(lab.connector.connectorId);
   for (const { closed } of [...phones, ...desktops]) assert.equal(await closed, 4401);
 });
@@ -109,6 +113,21 @@ redisTest("the limits count what both nodes take", async () => {
     statuses.push((await call(`${url}/api/v1/auth/pair/start`, { body: {} })).status);
   }
   assert.deepEqual(statuses, [200, 200, 429, 429]);
+});
+
+redisTest("most ops need no trip to Redis, and still exactly the limit gets through", async () => {
+  await using lab = await startClusterLab();
+  const apps = lab.nodes.map(lab.appAt);
+  lab.desktop.echo();
+  const lookups = async () =>
+    Number(/cmdstat_hincrby:calls=(\d+)/.exec(await lab.redis.call("INFO", "commandstats"))[1]);
+  for (let minute = 0; minute < 2; minute++) {
+    const statuses = [];
+    for (let n = 0; n < 250; n++) statuses.push((await apps[n % 2].op("home", "session.list")).status);
+    assert.deepEqual(statuses, [...Array(240).fill(200), ...Array(10).fill(429)]);
+    await lab.pass(60_000, lab.desktop);
+  }
+  assert(await lookups() < 500);
 });
 
 redisTest("a code and an ask can each be used once, whichever nodes are asked", async () => {
