@@ -1,5 +1,5 @@
 import { Buffer } from "node:buffer";
-import { createHash, randomBytes } from "node:crypto";
+import { hash, randomBytes } from "node:crypto";
 
 export const KIB = 1024;
 export const MIB = 1024 * KIB;
@@ -11,11 +11,11 @@ export function base64url(data: string | Uint8Array): string {
 
 /** SHA-256 as unpadded base64url. */
 export function sha256(data: string | Uint8Array): string {
-  return createHash("sha256").update(data).digest("base64url");
+  return hash("sha256", data, "base64url");
 }
 
 export function sha256Hex(data: string): string {
-  return createHash("sha256").update(data).digest("hex");
+  return hash("sha256", data, "hex");
 }
 
 export function randomHex(bytes: number): string {

@@ -1,5 +1,6 @@
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { type Context, Hono } from "hono";
+import { Buffer } from "node:buffer";
 import type { z } from "zod";
 import { readBody } from "../../net/body.ts";
 import type { Bindings } from "../../net/listener.ts";
@@ -35,7 +36,7 @@ export function relayHttp(parts: HttpParts): Hono<Env> {
   const id = (c: Context<Env>) => c.req.param("id") ?? "";
 
   async function bodyOf<T>(c: Context<Env>, schema: z.ZodType<T>): Promise<T> {
-    const maxBytes = Math.min(settings.maxRequestBytes, c.var.caller ? Infinity : MAX_STRANGER_BYTES);
+    const maxBytes = Math.min(settings.maxRequestBytes, c.get("caller") ? Infinity : MAX_STRANGER_BYTES);
     const body = await readBody(c.env.incoming, maxBytes);
     if (body === undefined) throw new V1Error("payload_too_large", `The body may be at most ${maxBytes} bytes`);
     const json = parseJson(body);
@@ -52,31 +53,33 @@ export function relayHttp(parts: HttpParts): Hono<Env> {
     health: async (c) => c.json(await parts.health(), 200, JSON_HEADERS),
     async pairStart(c) {
       const { deviceName } = await bodyOf(c, API.pairStart.body);
-      return ok(await pairing.start(deviceName || UNNAMED, address(c)) satisfies Reply<"pairStart">);
+      return ok(c, await pairing.start(deviceName || UNNAMED, address(c)) satisfies Reply<"pairStart">);
     },
     async pairClaim(c) {
       const { code } = await bodyOf(c, API.pairClaim.body);
-      return ok(await pairing.claim(code, address(c)) satisfies Reply<"pairClaim">);
+      return ok(c, await pairing.claim(code, address(c)) satisfies Reply<"pairClaim">);
     },
-    devices: async (c) => ok(await desktops.list(c.var.caller)),
+    devices: async (c) => ok(c, await desktops.list(c.get("caller"))),
     async sessions(c) {
       const { includeArchived, ...page } = parseArgs(API.sessions.query, c.req.query());
       const args = { ...page, ...includeArchived && { includeArchived } };
-      return okJson(await desktops.call(c.var.caller, { desktopId: id(c), op: "session.list", args }));
+      return okJson(c, await desktops.call(c.get("caller"), { desktopId: id(c), op: "session.list", args }));
     },
-    op: async (c) => okJson(await desktops.call(c.var.caller, { ...await bodyOf(c, API.op.body), desktopId: id(c) })),
+    op: async (c) =>
+      okJson(c, await desktops.call(c.get("caller"), { ...await bodyOf(c, API.op.body), desktopId: id(c) })),
     async stream(c) {
-      const { env: { outgoing }, var: { caller } } = c;
+      const [{ outgoing }, caller] = [c.env, c.get("caller")];
       const call = { ...await bodyOf(c, API.stream.body), desktopId: id(c) };
       await desktops.stream(caller, call, (request) => streamTo(outgoing, { ...call, ...caller, request }, parts))
         .catch((error) => outgoing.headersSent || Promise.reject(error));
       return RESPONSE_ALREADY_SENT;
     },
-    asks: async (c) => ok(await desktops.asks(c.var.caller, parseArgs(API.asks.query, c.req.query()).deviceId)),
+    asks: async (c) => ok(c, await desktops.asks(c.get("caller"), parseArgs(API.asks.query, c.req.query()).deviceId)),
     async decide(c) {
       const only = parseArgs(API.decide.query, c.req.query()).deviceId;
       return ok(
-        await desktops.decide(c.var.caller, { askId: id(c), only, decision: await bodyOf(c, API.decide.body) }),
+        c,
+        await desktops.decide(c.get("caller"), { askId: id(c), only, decision: await bodyOf(c, API.decide.body) }),
       );
     },
   };
@@ -87,7 +90,7 @@ export function relayHttp(parts: HttpParts): Hono<Env> {
   for (const [name, { method, path, isOpen, isCounted }] of Object.entries<Route>(API)) {
     if (!isOpen) {
       app.on(method, path, async (c, next) => {
-        const token = bearerToken(c.req.header("authorization")) ?? "";
+        const token = bearerToken(c.env.incoming.headers.authorization) ?? "";
         c.set("caller", await visits.enter("phone", token, { connection: c.env.outgoing, isCounted }));
         c.env.keep();
         await next();
@@ -113,12 +116,15 @@ export function refusalOf(error: unknown, { metrics, log }: RelayContext): V1Err
   return new V1Error("gateway_internal", "The relay failed; its log has the cause");
 }
 
-function ok(value: object): Response {
-  return okJson(JSON.stringify(value));
+function ok(c: Context<Env>, value: object): Response {
+  return okJson(c, JSON.stringify(value));
 }
 
-function okJson(json: string): Response {
-  return new Response(`{"ok":true,"value":${json}}`, { headers: JSON_HEADERS });
+/** Written directly, because making and reading a `Response` is a good part of an op's time. */
+function okJson({ env: { outgoing } }: Context<Env>, json: string): Response {
+  const body = `{"ok":true,"value":${json}}`;
+  outgoing.writeHead(200, { ...JSON_HEADERS, "content-length": Buffer.byteLength(body) }).end(body);
+  return RESPONSE_ALREADY_SENT;
 }
 
 function refuse({ envelope, status }: V1Error): Response {
