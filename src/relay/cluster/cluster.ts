@@ -1,4 +1,3 @@
-import type { Buffer } from "node:buffer";
 import { backoffMs } from "../../runtime/backoff.ts";
 import { type Cancel, SECOND, systemClock } from "../../runtime/clock.ts";
 import { messageOf } from "../../runtime/text.ts";
@@ -58,7 +57,7 @@ export class Cluster {
 
   run: Membership["run"] = (script, args) => this.#membership?.run(script, args) ?? Promise.reject(UNAVAILABLE);
 
-  send(node: string, message: Buffer, onUnheard: () => void): void {
+  send(node: string, message: string, onUnheard: () => void): void {
     this.#membership?.send(node, message, onUnheard);
   }
 

@@ -8,8 +8,8 @@ import { type Link, LINK_LOST, type Reader, type Request } from "../server/routi
 import { type Failure, V1Error } from "../wire.ts";
 import type { Pipe } from "./pipe.ts";
 
-/** Twice the largest request. */
-const MAX_BACKLOG_BYTES = 64 * MIB;
+/** In characters. Twice the largest request. */
+const MAX_BACKLOG = 64 * MIB;
 const MESSAGES_LOST =
   new V1Error("messages_lost", "Events were lost inside the relay. Connect again, and reload").failure;
 
@@ -39,7 +39,7 @@ export class Caller implements Side {
 
   open(link: Link, request: Request, reader: Reader): Cancel {
     const isCall = request.kind === "call";
-    if (isCall && this.#pipe.backlog > MAX_BACKLOG_BYTES) {
+    if (isCall && this.#pipe.backlog > MAX_BACKLOG) {
       this.#metrics.overflow("slow_node");
       throw new V1Error("device_busy", "The link to the desktop's node is full");
     }
@@ -106,7 +106,7 @@ export class Callee implements Side {
     };
     const item = (name: string, json: string) => {
       if (isOver) return;
-      if (this.#pipe.backlog <= MAX_BACKLOG_BYTES) return this.#pipe.send(lineOf(["item", id, name], json));
+      if (this.#pipe.backlog <= MAX_BACKLOG) return this.#pipe.send(lineOf(["item", id, name], json));
       this.#parts.metrics.overflow("slow_node");
       end(loss);
     };

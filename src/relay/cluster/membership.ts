@@ -1,5 +1,4 @@
 import { Redis } from "ioredis";
-import type { Buffer } from "node:buffer";
 import { isIP } from "node:net";
 import { randomHex } from "../../runtime/bytes.ts";
 import { type Cancel, every, SECOND, systemClock } from "../../runtime/clock.ts";
@@ -27,7 +26,7 @@ export interface Member {
   /** After a join the links come first, as if they had just been made. */
   hear(bulletin: Bulletin): void;
   /** From another node. */
-  receive(message: Buffer): void;
+  receive(message: string): void;
 }
 
 type Argument = string | number | boolean;
@@ -61,10 +60,10 @@ export class Membership {
     for (const [name, lua] of luaScripts(address.db)) {
       this.#commands.defineCommand(`run_${name}`, { lua, numberOfKeys: 0 });
     }
-    this.#subscriber.on("messageBuffer", (channel, message) => {
+    this.#subscriber.on("message", (channel, message) => {
       if (this.over.aborted) return;
       try {
-        if (String(channel).endsWith(BULLETINS)) this.#hear(String(message));
+        if (channel.endsWith(BULLETINS)) this.#hear(message);
         else member.receive(message);
       } catch (error) {
         this.end(error);
@@ -122,7 +121,7 @@ export class Membership {
   }
 
   /** Tells `onUnheard` if that node is not listening. */
-  send(node: string, message: Buffer, onUnheard: () => void): void {
+  send(node: string, message: string, onUnheard: () => void): void {
     this.#commands.publish(channelOf(this.#db, node), message)
       .then((listeners) => listeners === 0 && onUnheard(), (error) => this.end(error));
   }

@@ -1,4 +1,3 @@
-import { Buffer } from "node:buffer";
 import type { Metrics } from "../server/metrics.ts";
 import type { Cluster } from "./cluster.ts";
 import { type Break, Callee, Caller, type OpenOwn, type Side } from "./exchanges.ts";
@@ -29,15 +28,15 @@ export class Peers {
     );
   }
 
-  /** A message is "<from> <pipe id> <serial> <read>", a line break and the piece's bytes. */
-  receive(message: Buffer): void {
+  /** A message is "<from> <pipe id> <serial> <read>", a line break and the piece's text. */
+  receive(message: string): void {
     const headEnd = message.indexOf("\n");
-    const [node = "", id = "", serialText, read] = message.toString("latin1", 0, headEnd).split(" ");
+    const [node = "", id = "", serialText, read] = message.slice(0, headEnd).split(" ");
     const serial = Number(serialText);
     if (serial === RESET) return this.#break(id, "gap");
     if (serial === 1 && id.startsWith(node)) this.#open(id, node, (pipe) => new Callee(pipe, this.#parts));
-    if (this.#pipes.get(id)?.pipe.accept({ serial, read: Number(read), bytes: message.subarray(headEnd + 1) })) return;
-    this.#post(id, node, { serial: RESET, read: 0, bytes: Buffer.alloc(0) });
+    if (this.#pipes.get(id)?.pipe.accept({ serial, read: Number(read), text: message.slice(headEnd + 1) })) return;
+    this.#post(id, node, { serial: RESET, read: 0, text: "" });
     this.#break(id, "gap");
   }
 
@@ -57,9 +56,8 @@ export class Peers {
     return side;
   }
 
-  #post(id: string, node: string, { serial, read, bytes }: Piece): void {
-    const message = Buffer.concat([Buffer.from(`${this.#cluster.node} ${id} ${serial} ${read}\n`), bytes]);
-    this.#cluster.send(node, message, () => this.#break(id, "gone"));
+  #post(id: string, node: string, { serial, read, text }: Piece): void {
+    this.#cluster.send(node, `${this.#cluster.node} ${id} ${serial} ${read}\n${text}`, () => this.#break(id, "gone"));
   }
 
   #break(id: string, cause: Break): void {

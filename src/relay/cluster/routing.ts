@@ -1,4 +1,3 @@
-import type { Buffer } from "node:buffer";
 import { type Cancel, SECOND } from "../../runtime/clock.ts";
 import type { RelayContext } from "../server/context.ts";
 import { UNAVAILABLE } from "../server/records.ts";
@@ -105,7 +104,7 @@ export class ClusterRouting extends Routing implements Member {
     return this.ownWatchers;
   }
 
-  receive(message: Buffer): void {
+  receive(message: string): void {
     this.#peers.receive(message);
   }
 

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { Pipe } from "../../../src/relay/cluster/pipe.ts";
 
-const line = fc.tuple(fc.constantFrom("a", "é", "字\t", "🙂"), fc.oneof(fc.nat(20), fc.nat(200_000)))
+const line = fc.tuple(fc.constantFrom("a", "é", "字\t", "🙂"), fc.oneof(fc.nat(20), fc.nat(100_000)))
   .map(([letter, count]) => letter.repeat(count));
 const side = fc.constantFrom(0, 1);
 const step = fc.oneof(fc.record({ side, line }), fc.record({ side, deliver: fc.nat(4) }));
@@ -12,12 +12,12 @@ async function run(steps, lose) {
   let posted = 0;
   const ends = [0, 1].map(() => {
     const end = { sent: [], got: [], posted: [], sawGap: false };
-    const post = (piece) => posted++ === lose || end.posted.push(piece);
+    const post = (piece) => posted++ === lose || end.posted.push({ ...piece, text: piece.text.toWellFormed() });
     return Object.assign(end, { pipe: new Pipe({ post, onLine: (line) => end.got.push(line) }) });
   });
   function deliver(from, count) {
     const to = ends[1 - from];
-    assert(ends[from].posted.reduce((sum, { bytes }) => sum + bytes.length, 0) <= 640 * 1024);
+    assert(ends[from].posted.reduce((sum, { text }) => sum + text.length, 0) <= 320 * 1024);
     for (const piece of ends[from].posted.splice(0, count)) to.sawGap ||= !to.pipe.accept(piece);
   }
   for (const { side, line, deliver: count } of steps) {
