@@ -29,7 +29,7 @@ export const RELAY_RECORDS = {
     desktops,
   }),
   /** Set when the records are copied to a cluster, which knows this store by the `id`. */
-  moved: z.object({ id: z.string(), to: z.string() }),
+  moved: z.object({ id: z.string(), to: z.string().optional() }),
   /** By a serial number. */
   audit: z.looseObject({
     time: z.number(),

@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
-import { readdirSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { writeCertificate } from "../rig/certificate.ts";
-import { tempDir } from "../rig/cli.ts";
+import { ROOT, tempDir } from "../rig/cli.ts";
 import { eventually } from "../rig/inbox.ts";
 import { call } from "../rig/phone.ts";
 import { redisTest, startRedis } from "../rig/redis.ts";
@@ -116,9 +117,10 @@ redisTest("rediss:// checks the certificate and the password, and no message sho
   const { cert, key } = await writeCertificate(dir.path);
   const password = "p@ss/w#rd:?";
   const tls = { "tls-cert-file": cert, "tls-key-file": key, "tls-auth-clients": "no" };
-  const user = `relay on >${password} ~bridge:* &bridge:* +@all -@dangerous +info`;
-  const config = { ...tls, requirepass: "another", user, appendonly: "no", "maxmemory-policy": "allkeys-lru" };
-  await using redis = await startRedis((port) => ({ port: 0, "tls-port": port, ...config }));
+  const [, documented] = /```conf\n(.*?)```/s.exec(readFileSync(join(ROOT, "docs/relay.md"), "utf8"));
+  const file = documented.replace(/bind .*/, "").replace("ADMIN-PASSWORD", "another").replace("PASSWORD", password);
+  const config = { ...tls, appendonly: "no", "maxmemory-policy": "allkeys-lru" };
+  await using redis = await startRedis((port) => ({ port: 0, "tls-port": port, ...config }), file);
   const at = `127.0.0.1:${redis.port}`;
   const run = (url, args, env = { DENO_CERT: cert }) =>
     relayCommands(dir.path).run(args, { BRIDGE_REDIS_URL: url, ...env });
@@ -196,5 +198,7 @@ redisTest("after `relay migrate` nobody pairs again, and a second run does not u
   assert.match(await failure(["revoke-device", stolen.id]), /^1 .*have moved to Redis/s);
   await node.json("revoke-device", stolen.id);
   assert.deepEqual(await alone.json(...migrate), { ok: true, alreadyMigrated: true });
+  await (await alone.serve()).stop();
+  assert.match(await failure(migrate), /^1 .*has an earlier copy/);
   assert.equal(refusal(await stolen.request("/devices")), "401 unauthorized");
 });

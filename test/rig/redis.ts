@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, rmSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Redis } from "ioredis";
 import { tempDir } from "./cli.ts";
@@ -15,10 +15,12 @@ export function redisTest(name, fn) {
 
 const PERSISTENCE = { save: "", appendonly: "yes", appendfsync: "no" };
 
-/** A real server on loopback, with an append-only file. `config` may be a function of the port. */
-export async function startRedis(config = {}) {
+/** A real server on loopback, with an append-only file. `config` may be a function of the port, and overrides the text `file`. */
+export async function startRedis(config = {}, file = "") {
   await using parts = new AsyncDisposableStack();
   const dir = parts.use(tempDir()).path;
+  const configFile = join(parts.use(tempDir()).path, "redis.conf");
+  writeFileSync(configFile, file);
   const launch = (port) => {
     const all = {
       bind: "127.0.0.1",
@@ -27,7 +29,10 @@ export async function startRedis(config = {}) {
       ...PERSISTENCE,
       ...typeof config === "function" ? config(port) : config,
     };
-    return start(REDIS, Object.entries(all).flatMap(([name, value]) => [`--${name}`, ...String(value).split(" ")]));
+    return start(REDIS, [
+      configFile,
+      ...Object.entries(all).flatMap(([name, value]) => [`--${name}`, ...String(value).split(" ")]),
+    ]);
   };
   const READY = /Ready to accept connections/;
   let server = await startOnFreePort(launch, READY);

@@ -86,9 +86,9 @@ async function joinCluster(redis: RedisAddress, { parts, isServing, ...context }
 async function openAlone(dir: string, { parts, isServing, ...context }: Opening) {
   const store = await openStore(dir, parts);
   const records = parts.adopt(await StoredRecords.load(store, context), (records) => records.settled());
-  const movedTo = (await store.get("moved"))?.to;
+  const { id, to: movedTo } = await store.get("moved") ?? {};
   // Serving from it again is the way back from a cluster.
-  if (movedTo && isServing) await store.commit({ kind: "moved" });
+  if (id && movedTo && isServing) await store.commit({ kind: "moved", value: { id } });
   return { records, routing: new Routing(context.news), home: dir, movedTo };
 }
 

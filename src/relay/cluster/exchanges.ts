@@ -2,14 +2,17 @@
 // without being parsed.
 import { MIB } from "../../runtime/bytes.ts";
 import type { Cancel } from "../../runtime/clock.ts";
+import { ASK_TOPICS } from "../server/asks.ts";
 import { wants } from "../server/link.ts";
 import type { Metrics } from "../server/metrics.ts";
-import { type Link, LINK_LOST, type Reader, type Request } from "../server/routing.ts";
+import { askKey, type Link, LINK_LOST, type Reader, type Request } from "../server/routing.ts";
 import { type Failure, V1Error } from "../wire.ts";
 import type { Pipe } from "./pipe.ts";
 
 /** In characters. Twice the largest request. */
 const MAX_BACKLOG = 64 * MIB;
+/** A desktop that has added no more than this to a full pipe is not the cause, and its events still pass. */
+const FAIR_SHARE = MIB;
 const MESSAGES_LOST =
   new V1Error("messages_lost", "Events were lost inside the relay. Connect again, and reload").failure;
 
@@ -25,11 +28,21 @@ export interface Side {
   break(cause: Break): void;
 }
 
+interface Open {
+  link: Link;
+  request: Request;
+  reader: Reader;
+  /** Of the asks that the reader has been given, and that are not settled. */
+  askIds: Set<string>;
+}
+
 /** The phone's node. */
 export class Caller implements Side {
   readonly #pipe: Pipe;
   readonly #metrics: Metrics;
-  readonly #open = new Map<number, { link: Link; request: Request; reader: Reader }>();
+  readonly #open = new Map<number, Open>();
+  /** Their ids, by desktop id. */
+  readonly #subscriptions = new Map<string, Set<number>>();
   #count = 0;
 
   constructor(pipe: Pipe, metrics: Metrics) {
@@ -45,31 +58,58 @@ export class Caller implements Side {
     }
     const id = ++this.#count;
     const head = isCall ? { ...request, args: "" } : request;
-    this.#open.set(id, { link, request: head, reader });
+    this.#open.set(id, { link, request: head, reader, askIds: new Set() });
+    if (request.kind === "sub") this.#subscriptions.getOrInsert(link.desktopId, new Set()).add(id);
     this.#pipe.send(lineOf(["open", id, link.desktopId, head], isCall ? request.args : ""));
-    return () => {
-      if (this.#open.delete(id)) this.#pipe.send(lineOf(["cancel", id]));
-    };
+    return () => void this.#cancel(id);
   }
 
   accept(line: string): void {
     const [[type, id, detail], body] = parse<Answered>(line);
-    const reader = this.#open.get(id)?.reader;
-    if (type === "item") return reader?.item(detail, body);
-    this.#open.delete(id);
-    reader?.end(detail ?? undefined);
+    if (type === "end") return this.#take(id)?.reader.end(detail ?? undefined);
+    const open = this.#open.get(id);
+    if (ASK_TOPICS.includes(detail)) open?.askIds.add(JSON.parse(body).askId);
+    if (detail === "approval.settled") open?.askIds.delete(JSON.parse(body).askId);
+    open?.reader.item(detail, body);
+  }
+
+  endSubscriptions(desktopId: string): void {
+    for (const id of [...this.#subscriptions.get(desktopId) ?? []]) endAsLinkWould(this.#cancel(id));
   }
 
   break(cause: Break): void {
-    for (const [id, { link, request, reader }] of this.#open) {
-      this.#open.delete(id);
-      // What the link itself would have said, had it had the time.
-      if (cause === "gone" && request.kind === "sub" && wants(request, "approval.settled")) {
-        for (const askId of link.askKeys) reader.item("approval.settled", JSON.stringify({ askId, by: "link_lost" }));
-      }
-      reader.end(cause === "gone" ? LINK_LOST : afterLoss(request));
+    for (const id of this.#open.keys()) {
+      const open = this.#take(id);
+      if (cause === "gone") endAsLinkWould(open);
+      else open?.reader.end(afterLoss(open.request));
     }
   }
+
+  #cancel(id: number): Open | undefined {
+    if (this.#open.has(id)) this.#pipe.send(lineOf(["cancel", id]));
+    return this.#take(id);
+  }
+
+  #take(id: number): Open | undefined {
+    const open = this.#open.get(id);
+    if (!open) return undefined;
+    this.#open.delete(id);
+    const others = this.#subscriptions.get(open.link.desktopId);
+    if (others?.delete(id) && others.size === 0) this.#subscriptions.delete(open.link.desktopId);
+    return open;
+  }
+}
+
+function endAsLinkWould(open: Open | undefined): void {
+  if (!open) return;
+  const { link, request, reader, askIds } = open;
+  if (request.kind === "sub" && wants(request, "approval.settled")) {
+    // The phone may also have listed asks from before it subscribed. Most keys are the ids themselves.
+    for (const askId of new Set([...askIds, ...link.askKeys.filter((key) => askKey(key) === key)])) {
+      reader.item("approval.settled", JSON.stringify({ askId, by: "link_lost" }));
+    }
+  }
+  reader.end(LINK_LOST);
 }
 
 export type OpenOwn = (desktopId: string, request: Request, reader: Reader) => Cancel;
@@ -79,6 +119,8 @@ export class Callee implements Side {
   readonly #pipe: Pipe;
   readonly #parts: { openOwn: OpenOwn; metrics: Metrics };
   readonly #open = new Map<number, Cancel>();
+  /** By desktop id: the characters sent since the pipe was last empty. */
+  readonly #shares = new Map<string, number>();
 
   constructor(pipe: Pipe, parts: { openOwn: OpenOwn; metrics: Metrics }) {
     this.#pipe = pipe;
@@ -106,7 +148,12 @@ export class Callee implements Side {
     };
     const item = (name: string, json: string) => {
       if (isOver) return;
-      if (this.#pipe.backlog <= MAX_BACKLOG) return this.#pipe.send(lineOf(["item", id, name], json));
+      const { backlog } = this.#pipe;
+      if (backlog === 0) this.#shares.clear();
+      const share = (this.#shares.get(desktopId) ?? 0) + json.length;
+      this.#shares.set(desktopId, share);
+      const isSpared = name === "value" || share <= FAIR_SHARE;
+      if (backlog <= MAX_BACKLOG * (isSpared ? 2 : 1)) return this.#pipe.send(lineOf(["item", id, name], json));
       this.#parts.metrics.overflow("slow_node");
       end(loss);
     };

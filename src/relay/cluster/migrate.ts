@@ -16,7 +16,7 @@ const LISTS = {
  * once, because a second copy would bring back the tokens that have been revoked since.
  */
 export async function migrate(store: Store, cluster: Cluster): Promise<object> {
-  const id = (await store.get("moved"))?.id ?? randomHex(8);
+  const { id, to } = await store.get("moved") ?? { id: randomHex(8) };
   const rows = [];
   for (const kind of [...KINDS, "audit"] as const) {
     const records = [...await store.list(kind)];
@@ -24,8 +24,15 @@ export async function migrate(store: Store, cluster: Cluster): Promise<object> {
       rows.push([kind, id, JSON.stringify(record)] as const);
     }
   }
-  await store.commit({ kind: "moved", value: { id, to: cluster.name } });
+  await store.commit({ kind: "moved", value: { id, to } });
   const isNew = await cluster.run("import", [id, JSON.stringify(rows)]);
+  if (!isNew && !to) {
+    throw new Error(
+      `${cluster.name} has an earlier copy of these records, and either may lack the other's revocations. ` +
+        "Migrate to an empty database, or go on with that copy.",
+    );
+  }
+  await store.commit({ kind: "moved", value: { id, to: cluster.name } });
   if (!isNew) return { ok: true, alreadyMigrated: true };
   const copied = Object.fromEntries(Object.values(LISTS).map((list) => [list, 0]));
   for (const [at, [kind]] of rows.entries()) copied[LISTS[kind]] = (copied[LISTS[kind]] ?? 0) + (isNew[at] ?? 0);

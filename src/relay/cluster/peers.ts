@@ -1,4 +1,5 @@
-import type { Metrics } from "../server/metrics.ts";
+import { messageOf } from "../../runtime/text.ts";
+import type { RelayContext } from "../server/context.ts";
 import type { Cluster } from "./cluster.ts";
 import { type Break, Callee, Caller, type OpenOwn, type Side } from "./exchanges.ts";
 import { type Piece, Pipe } from "./pipe.ts";
@@ -6,17 +7,19 @@ import { type Piece, Pipe } from "./pipe.ts";
 /** In place of a serial: the sender no longer has this pipe. */
 const RESET = 0;
 
+type Parts = Pick<RelayContext, "metrics" | "log"> & { openOwn: OpenOwn };
+
 /** This node's pipes. It opens one to each node that it calls, and each node that calls it opens another. */
 export class Peers {
   readonly #cluster: Cluster;
-  readonly #parts: { openOwn: OpenOwn; metrics: Metrics };
+  readonly #parts: Parts;
   /** By an id that starts with the caller's node id, and is never used again. */
   readonly #pipes = new Map<string, { node: string; pipe: Pipe; side: Side }>();
   /** By node. */
   readonly #callers = new Map<string, Caller>();
   #count = 0;
 
-  constructor(cluster: Cluster, parts: { openOwn: OpenOwn; metrics: Metrics }) {
+  constructor(cluster: Cluster, parts: Parts) {
     this.#cluster = cluster;
     this.#parts = parts;
   }
@@ -35,9 +38,18 @@ export class Peers {
     const serial = Number(serialText);
     if (serial === RESET) return this.#break(id, "gap");
     if (serial === 1 && id.startsWith(node)) this.#open(id, node, (pipe) => new Callee(pipe, this.#parts));
-    if (this.#pipes.get(id)?.pipe.accept({ serial, read: Number(read), text: message.slice(headEnd + 1) })) return;
+    try {
+      if (this.#pipes.get(id)?.pipe.accept({ serial, read: Number(read), text: message.slice(headEnd + 1) })) return;
+    } catch (error) {
+      this.#parts.log.warn(`A message from another node failed: ${messageOf(error)}`);
+    }
     this.#post(id, node, { serial: RESET, read: 0, text: "" });
     this.#break(id, "gap");
+  }
+
+  /** When the desktop has a newer link. The older one's node may be too dead to say that they have ended. */
+  endSubscriptions(desktopId: string): void {
+    for (const caller of this.#callers.values()) caller.endSubscriptions(desktopId);
   }
 
   probe(): void {

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Rate } from "../../net/rate_limit.ts";
 import { parseJson } from "../../runtime/bytes.ts";
+import { oneLine } from "../../runtime/text.ts";
 import { parseRecord, type Stored } from "../../store/records.ts";
 import { KEEP } from "../server/audit.ts";
 import type { RelayContext } from "../server/context.ts";
@@ -12,7 +13,7 @@ import { ticketedLimit } from "./tickets.ts";
 
 const AUDIT_BATCH = 1000;
 
-type Context = Pick<RelayContext, "news" | "clock">;
+type Context = Pick<RelayContext, "news" | "clock" | "log">;
 
 /** For a cluster. Every read goes to Redis. */
 export class RedisRecords implements Records {
@@ -33,7 +34,15 @@ export class RedisRecords implements Records {
     let cursor = "0";
     do {
       const [next, found] = await this.#cluster.run("scan", [kind, cursor]);
-      for (let at = 0; at < found.length; at += 2) records.set(found[at] ?? "", read(kind, found[at + 1] ?? ""));
+      for (let at = 0; at < found.length; at += 2) {
+        const [id = "", json = ""] = found.slice(at, at + 2);
+        try {
+          records.set(id, read(kind, json));
+        } catch {
+          // Or no token could be revoked until it was mended.
+          this.#context.log.warn(`Leaving out the damaged record ${oneLine(id, 128)} of bridge:${kind}`);
+        }
+      }
       cursor = next;
     } while (cursor !== "0");
     return records;

@@ -1,4 +1,4 @@
-import { type Cancel, SECOND } from "../../runtime/clock.ts";
+import { type Cancel, SECOND, systemClock } from "../../runtime/clock.ts";
 import type { RelayContext } from "../server/context.ts";
 import { UNAVAILABLE } from "../server/records.ts";
 import {
@@ -7,6 +7,7 @@ import {
   openOn,
   type OwnLink,
   type Reader,
+  REMOVED,
   type Request,
   Routing,
 } from "../server/routing.ts";
@@ -20,8 +21,10 @@ import type { Bulletin } from "./scripts.ts";
 const OUTAGE_GRACE_MS = 30 * SECOND;
 /** So that a beat never waits behind all of a node's links. */
 const CLAIMS_AT_ONCE = 100;
+/** A report lists all of a link's asks, to every node. So with this many, it waits for more changes. */
+const MANY_ASKS = { count: 32, waitMs: SECOND / 4 };
 
-type Context = Pick<RelayContext, "news" | "metrics" | "clock">;
+type Context = Pick<RelayContext, "news" | "metrics" | "clock" | "log">;
 type LinkBulletin = Extract<Bulletin, { type: "link" }>;
 
 interface Own {
@@ -128,6 +131,10 @@ export class ClusterRouting extends Routing implements Member {
         return;
       }
       case "deleted":
+        // Also a link that is about to make its claim.
+        for (const { link } of bulletin.kind === "desktop" ? this.#own.values() : []) {
+          if (link.desktopId === bulletin.id) link.close(...REMOVED);
+        }
         this.#context.news.emit("deleted", bulletin.kind, bulletin.id);
     }
   }
@@ -141,8 +148,11 @@ export class ClusterRouting extends Routing implements Member {
       own.isWelcomed = true;
       own.handshake.welcome();
     }
-    // One of this node's own that has already ended is held like any other, until its "unlink" comes.
-    this.add(own && !own.link.over.aborted ? own.link : new RemoteLink(bulletin, this.#peers));
+    this.#peers.endSubscriptions(bulletin.desktopId);
+    if (bulletin.node !== this.#cluster.node) this.add(new RemoteLink(bulletin, this.#peers));
+    else if (own && !own.link.over.aborted) this.add(own.link);
+    // It has ended since it made its claim, which has still cost the older link its place.
+    else this.replace(bulletin.desktopId);
   }
 
   async #claim(own: Own, { yields }: { yields: boolean }): Promise<void> {
@@ -157,12 +167,14 @@ export class ClusterRouting extends Routing implements Member {
   #report(own: Own): void {
     if (own.isReportDue) return;
     own.isReportDue = true;
-    queueMicrotask(() => {
+    const report = () => {
       const { node, run } = this.#cluster;
       const { id, link: { desktopId, over } } = own;
       own.isReportDue = false;
       run("report", [node, desktopId, id, this.#bulletinOf(own), over.aborted]).catch(() => {});
-    });
+    };
+    if (own.link.askKeys.length > MANY_ASKS.count) systemClock.after(MANY_ASKS.waitMs, report);
+    else queueMicrotask(report);
   }
 
   #bulletinOf({ id, link: { desktopId, connectedAt, askKeys, over } }: Own): string {

@@ -134,7 +134,7 @@ const SCRIPTS = {
     redis.call("LTRIM", "bridge:audit", 0, keep - 1)
     while true do
       local oldest = redis.call("LINDEX", "bridge:audit", -1)
-      if not oldest or tonumber(oldest:match('"time":(%d+)')) >= tonumber(since) then return end
+      if not oldest or tonumber(oldest:match('"time":(%d+)') or 0) >= tonumber(since) then return end
       redis.call("RPOP", "bridge:audit")
     end`,
 

@@ -45,6 +45,7 @@ export class OpenAsks {
   readonly #outlet: Outlet;
   readonly #context: RelayContext;
   readonly #held = new Map<string, Held>();
+  #characters = 0;
   #keys: readonly string[] | undefined;
 
   constructor(outlet: Outlet, context: RelayContext) {
@@ -69,11 +70,11 @@ export class OpenAsks {
     const characters = JSON.stringify(payload).length;
     old?.cancelExpiry();
     const cancelExpiry = clock.after(ttlMs, () => this.#drop(askId, "timeout"));
+    this.#characters += characters - (old?.characters ?? 0);
     const held = Object.assign(old ?? {}, { ask, characters, cancelExpiry }) as Held;
     this.#held.set(askId, held);
-    const total = this.#held.values().reduce((sum, { characters }) => sum + characters, 0);
     if (!old) this.#changed();
-    if (this.#held.size > MAX_ASKS || total > MAX_ASK_CHARACTERS) {
+    if (this.#held.size > MAX_ASKS || this.#characters > MAX_ASK_CHARACTERS) {
       metrics.overflow("asks");
       throw new Error("Too many asks are open");
     }
@@ -85,7 +86,8 @@ export class OpenAsks {
   }
 
   settle(askId: string, payload: Fields): void {
-    const { ask, deciding, cancelExpiry } = this.#held.get(askId) ?? {};
+    const { ask, deciding, cancelExpiry, characters = 0 } = this.#held.get(askId) ?? {};
+    this.#characters -= characters;
     if (this.#held.delete(askId)) this.#changed();
     cancelExpiry?.();
     this.#outlet.publish("approval.settled", payload, ask?.payload.sessionId);

@@ -69,6 +69,8 @@ export function serveDesktop(
     if (socket.closing.aborted) return;
     const newLink = new DesktopLink(socket, { desktopId, capabilities: known }, context);
     await routing.attach(newLink, { welcome: () => welcome(newLink), recheck: () => recheck(desktopId) });
+    // It may have been removed before it could be found among the links.
+    await recheck(desktopId);
   }
 
   async function isRevoked(): Promise<boolean> {

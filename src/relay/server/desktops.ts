@@ -9,6 +9,9 @@ import { desktopsOf, knownDesktop, mayUse, type Phone } from "./registry.ts";
 import { askKey, exchange, isAway, type Link, type Request } from "./routing.ts";
 import type { Visit } from "./visits.ts";
 
+/** Each is a message to the desktop's node. */
+const MAX_LOADS_ASKED = 1024;
+
 type Caller = Visit<"phone">;
 
 export interface Call {
@@ -20,15 +23,26 @@ export interface Call {
 /** The desktops as a phone sees them. One that it may not use does not exist for it. */
 export class Desktops {
   readonly #context: RelayContext & { audit: Audit };
+  #listing = Promise.resolve();
 
   constructor(context: RelayContext & { audit: Audit }) {
     this.#context = context;
   }
 
-  async list({ holder: phone }: Caller): Promise<Reply<"devices">> {
+  /** A list of all desktops can be very long, so a node makes one at a time. */
+  list(caller: Caller): Promise<Reply<"devices">> {
+    if (caller.holder.desktops) return this.#list(caller);
+    const list = this.#listing.then(() => this.#list(caller));
+    this.#listing = list.then(() => {}, () => {});
+    return list;
+  }
+
+  async #list({ holder: phone, signal }: Caller): Promise<Reply<"devices">> {
     const { records, routing, clock } = this.#context;
+    signal.throwIfAborted();
+    let asked = 0;
     const items = await Promise.all((await desktopsOf(records, phone)).map(async ([id, desktop]) => {
-      const load = routing.links.has(id) ? await this.#query(id, "load") : undefined;
+      const load = routing.links.has(id) && ++asked <= MAX_LOADS_ASKED ? await this.#query(id, "load") : undefined;
       const link = routing.links.get(id);
       const { name, platform, harnessVersion, capabilities, lastSeen } = desktop;
       return {

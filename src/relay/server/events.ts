@@ -20,8 +20,6 @@ interface Subscription {
   id: string;
   desktopId: string;
   request: Extract<Request, { kind: "sub" }>;
-  /** News of a link can overtake the end of the one before it, on another node. */
-  hasNewerLink?: boolean;
   /** Undefined while the desktop is away. */
   cancel?: Cancel | undefined;
 }
@@ -119,7 +117,6 @@ export class EventSocket {
     const head = `{"t":"evt","subId":${JSON.stringify(id)},"deviceId":${JSON.stringify(desktopId)},"topic":`;
     const { promise, resolve } = Promise.withResolvers<void>();
     let state = "opening" as "opening" | "open" | "over";
-    subscription.hasNewerLink = false;
     const cancel = this.#context.routing.open(desktopId, { ...request, resumes }, {
       item: (topic, json) => {
         if (state === "open") return this.#write(`${head}${JSON.stringify(topic)},"payload":${json}}`);
@@ -137,23 +134,21 @@ export class EventSocket {
   }
 
   #ended(subscription: Subscription, error: Failure | undefined): void {
-    const { id, hasNewerLink } = subscription;
+    const { id } = subscription;
     subscription.cancel = undefined;
     if (error?.code === "messages_lost") return this.#giveUp(error);
     if (this.#subscriptions.get(id) !== subscription || this.#socket.closing.aborted) return;
     if (error && !isAway(error)) {
       this.#subscriptions.delete(id);
       this.#send({ t: "error", id, error });
-    } else if (hasNewerLink) this.#open(subscription, { resumes: true });
+    }
   }
 
   #hear(deviceId: string, connected: boolean): void {
     this.#send({ t: "evt", subId: null, deviceId, topic: "device.status", payload: { deviceId, connected } });
     if (!connected || this.#socket.closing.aborted) return;
     for (const subscription of this.#subscriptions.values()) {
-      if (subscription.desktopId !== deviceId) continue;
-      if (subscription.cancel) subscription.hasNewerLink = true;
-      else this.#open(subscription, { resumes: true });
+      if (subscription.desktopId === deviceId && !subscription.cancel) this.#open(subscription, { resumes: true });
     }
   }
 

@@ -17,7 +17,7 @@ export type Limit = (key: string) => Promise<number>;
 /** Looks up a phone by its token's hash, and counts one for it if it exists. */
 export type PhoneLimit = (tokenHash: string) => Promise<{ holder: Stored<"phone"> | undefined; waitMs: number }>;
 
-export const UNAVAILABLE = new V1Error("relay_unavailable", "The relay cannot reach its Redis. Try again shortly");
+export const UNAVAILABLE = new V1Error("relay_unavailable", "The relay cannot use its Redis. Try again shortly");
 
 /** All that a relay remembers. During an outage everything fails with {@link UNAVAILABLE}. */
 export interface Records {

@@ -54,6 +54,7 @@ export type Watcher = (desktopId: string, connected: boolean) => void;
 const OFFLINE = new V1Error("device_offline", "The desktop is not connected").failure;
 export const LINK_LOST = new V1Error("link_lost", "The link to the desktop broke. A request may have taken effect")
   .failure;
+export const REMOVED = [CLOSE.protocol, "this desktop was removed"] as const;
 const ANY_DESKTOP = "";
 
 export function isAway(failure: Failure | undefined): boolean {
@@ -74,7 +75,7 @@ export class Routing {
 
   constructor(news: News) {
     news.on("deleted", (kind, id) => {
-      if (kind === "desktop") this.#links.get(id)?.close?.(CLOSE.protocol, "this desktop was removed");
+      if (kind === "desktop") this.#links.get(id)?.close?.(...REMOVED);
     });
   }
 
@@ -116,11 +117,15 @@ export class Routing {
   }
 
   protected add(link: Link): void {
-    const old = this.#links.get(link.desktopId);
-    old?.close?.(CLOSE.replaced, "replaced by a newer connection");
-    if (old) this.remove(old);
+    this.replace(link.desktopId);
     this.#links.set(link.desktopId, link);
     this.#tell(link.desktopId, true);
+  }
+
+  protected replace(desktopId: string): void {
+    const old = this.#links.get(desktopId);
+    old?.close?.(CLOSE.replaced, "replaced by a newer connection");
+    if (old) this.remove(old);
   }
 
   protected remove(link: Link): void {

@@ -155,9 +155,70 @@ redisTest("a Redis that comes back empty lets nobody in, and the log says why", 
 redisTest("a Redis that takes no writes is an outage, until it does", async () => {
   await using lab = await startClusterLab();
   await lab.redis.call("CONFIG", "SET", "maxmemory", "1");
-  await assert.rejects(lab.admin.issueDevice({ name: "n" }), /cannot reach its Redis/);
+  await assert.rejects(lab.admin.issueDevice({ name: "n" }), /cannot use its Redis/);
   assert.match(lab.logged.join("\n"), /Refusing all requests until .*OOM/);
   await lab.redis.call("CONFIG", "SET", "maxmemory", "0");
   lab.desktop.echo();
   await eventually(async () => (await lab.app.op("home", "session.list")).status === 200);
+});
+
+redisTest(
+  "a desktop that leaves before its last report has come back costs no phone on its node anything",
+  async () => {
+    await using lab = await startClusterLab();
+    const socket = await lab.appAt(lab.nodes[1]).connect();
+    await socket.subscribe("a", "home", ["approval.ask"]);
+    await lab.redis.call("CLIENT", "PAUSE", 200);
+    lab.desktop.emit("approval.ask", { askId: "a1" });
+    await socket.event("approval.ask");
+    lab.desktop.ws.terminate();
+    await socket.event("device.status");
+    await (await lab.attach("home")).next("sub");
+    await socket.sync();
+    assert.deepEqual(socket.events("device.status").map(({ connected }) => connected), [false, true]);
+  },
+);
+
+redisTest(
+  "a subscription moves with its desktop before the phone is told, though the old node says nothing",
+  async () => {
+    await using lab = await startLinkedLab();
+    const { socket } = await watching(lab);
+    await lab.desktop.ask("call:1.2");
+    await socket.event("approval.ask");
+    lab.links.desktop.silence();
+    const moved = await lab.attach("home", { node: lab.nodes[0] });
+    await socket.event("device.status", ({ connected }) => connected);
+    assert.deepEqual(socket.events("approval.settled"), [{ askId: "call:1.2", by: "link_lost" }]);
+    moved.emit("session.event", { seq: 1 });
+    assert.deepEqual(await socket.event("session.event"), { seq: 1 });
+  },
+);
+
+redisTest("a flood for one phone does not fail another's call to another desktop", async () => {
+  await using lab = await startClusterLab();
+  const office = await lab.attach("office");
+  const [flooded, other] = [await lab.app.connect(), await lab.app.connect()];
+  for (let n = 0; n < 200; n++) await flooded.subscribe(`s${n}`, "home", ["session.event"]);
+  await other.subscribe("a", "office", ["session.event"]);
+  const pending = lab.app.op("office", "session.prompt");
+  const { id } = await office.next("req");
+  lab.desktop.emit("session.event", { text: "x".repeat(400_000) });
+  await lab.desktop.next("unsub");
+  office.send({ t: "res", id, ok: true, value: 1 });
+  office.emit("session.event", {});
+  flooded.ws.terminate();
+  assert.deepEqual([valueOf(await pending), await other.event("session.event")], [1, {}]);
+});
+
+redisTest("a damaged record stops neither a revocation nor a node", async () => {
+  await using lab = await startClusterLab();
+  await lab.redis.call("HSET", "bridge:phone", "broken", "{");
+  await lab.redis.call("RPUSH", "bridge:audit", "{");
+  await lab.stop();
+  await lab.start();
+  assert.equal((await lab.admin.revokeDevice(lab.app.id)).ok, true);
+  assert.deepEqual(lab.logged.join("\n").match(/warn .*/g), [
+    "warn Leaving out the damaged record broken of bridge:phone",
+  ]);
 });

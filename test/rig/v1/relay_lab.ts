@@ -14,7 +14,8 @@ import { ScriptedDesktop } from "./desktop.ts";
 /** Runs on both back ends. `test` gets the function that starts its lab. */
 export function relayTest(name, test) {
   Deno.test(`${name} (KV)`, () => test(startRelayLab));
-  redisTest(`${name} (Redis)`, () => test(startClusterLab));
+  redisTest(`${name} (Redis, one node)`, () => test((settings) => startClusterLab(settings, { isAlone: true })));
+  redisTest(`${name} (Redis, two nodes)`, () => test(startClusterLab));
 }
 
 /** A relay in this process on a fake clock, with a connector's token, the desktop "home" and the phone `app`. */
@@ -27,12 +28,14 @@ export async function startRelayLab(settings = {}) {
 }
 
 /** The same on two nodes: phones and the admin use the first, and desktops the second. */
-export async function startClusterLab(settings = {}, { hasLinks } = {}) {
+export async function startClusterLab(settings = {}, { hasLinks, isAlone } = {}) {
   await using parts = new AsyncDisposableStack();
   const redis = parts.use(await startRedis());
   const links = hasLinks &&
     { phone: parts.use(await startRedisLink(redis)), desktop: parts.use(await startRedisLink(redis)) };
-  const homes = (links ? Object.values(links) : [redis, redis]).map(({ address }) => ({ redis: address }));
+  const homes = (links ? Object.values(links) : isAlone ? [redis] : [redis, redis]).map(({ address }) => ({
+    redis: address,
+  }));
   return Object.assign(await startLab(homes, settings, parts), { redis, links, written: redis.written });
 }
 
