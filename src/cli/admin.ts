@@ -14,7 +14,7 @@ import { ownDataDir } from "../store/data_dir.ts";
 import { Store, storePath } from "../store/store.ts";
 import { callAdmin, NotRunningError } from "./admin_socket.ts";
 
-const HOW_TO_REGISTER = "Open the iOS app and allow its notifications.";
+const HOW_TO_REGISTER = "Open the iOS app or the web app, and allow its notifications.";
 
 export type ListedDevice = DeviceView & { online: boolean };
 
@@ -92,7 +92,9 @@ export async function testPush({ access, pusher }: PhoneServer, id: string | und
   return await Promise.all(devices.map(async ({ deviceId, deviceName, scopes, push }) => {
     const outcome = await pusher.test(deviceId);
     const message = outcome.result === "failed" ? outcome.cause : {
-      sent: `${acceptedBy} (${push.alert}). If it does not show, check the phone's notification settings.`,
+      sent: `${
+        push.alert === "web" ? "Its browser's push service accepted it" : `${acceptedBy} (${push.alert})`
+      }. If it does not show, check the phone's notification settings.`,
       withdrawn: push.alert && !scopes.includes("notifications.register")
         ? "It lacks the scope notifications.register."
         : `It has not registered. ${HOW_TO_REGISTER}`,

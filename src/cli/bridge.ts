@@ -5,9 +5,11 @@ import type { HostSource } from "../host/source.ts";
 import { bestAddress } from "../net/address.ts";
 import { listen } from "../net/listener.ts";
 import { loadTlsIdentity, servedFingerprint } from "../net/tls_identity.ts";
+import type { WebAppSource } from "../net/web_app.ts";
 import { PhoneServer } from "../phone/server.ts";
 import type { Provider } from "../push/provider.ts";
 import { NO_PUSH } from "../push/pusher.ts";
+import { WebPush, type WebPushOptions } from "../push/web_push.ts";
 import { Connector, type ConnectorSettings } from "../relay/connector/connector.ts";
 import { type Clock, SECOND, within } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
@@ -32,7 +34,12 @@ export interface BridgeOptions {
   publicUrl?: URL | undefined;
   source(store: Store): Promise<HostSource>;
   /** Without it, push is off. */
-  push?: { provider(store: Store): Promise<Provider>; preview: boolean } | undefined;
+  push?: {
+    provider(store: Store): Promise<Provider>;
+    preview: boolean;
+    web?: Pick<WebPushOptions, "testUrl" | "caCerts">;
+  } | undefined;
+  webApp?: WebAppSource;
   relay?: ConnectorSettings | undefined;
   clock: Clock;
   log: Log;
@@ -43,7 +50,7 @@ export interface Bridge extends AsyncDisposable {
 }
 
 export async function startBridge(options: BridgeOptions): Promise<Bridge> {
-  const { dataDir, host, publicUrl, clock, log } = options;
+  const { dataDir, host, publicUrl, webApp, clock, log } = options;
   const startedAt = clock.now();
   // Undone last to first, on a stop or if a later step of the start fails.
   await using parts = new AsyncDisposableStack();
@@ -61,8 +68,13 @@ export async function startBridge(options: BridgeOptions): Promise<Bridge> {
     onDown: () => sessions.detach(),
   });
   parts.defer(() => link.stop());
-  const push = options.push && { ...options.push, provider: await options.push.provider(store) };
-  const phones = await PhoneServer.load({ store, sessions, publicUrl, push, clock, log });
+  const push = options.push &&
+    {
+      ...options.push,
+      provider: await options.push.provider(store),
+      webPush: await WebPush.load({ ...options.push.web, store, clock }),
+    };
+  const phones = await PhoneServer.load({ store, sessions, publicUrl, push, webApp, clock, log });
   parts.defer(() => phones.stop());
   const connector = parts.adopt(
     options.relay && new Connector(options.relay, { sessions, clock, log }),

@@ -5,26 +5,41 @@ import { runningAdmin } from "./admin.ts";
 
 const POLL_MS = 250;
 
+const HOW = {
+  app: {
+    qr: "Scan the code with the DeepPilot app, or paste this link",
+    link: "Paste this link into the DeepPilot app",
+  },
+  web: {
+    qr: "Scan the code with the phone's camera, or open this link",
+    link: "Open this link in the phone's browser",
+  },
+};
+const SELF_SIGNED =
+  `This address has a self-signed certificate. The browser will warn you, notifications and installing the app
+will not work, and an iPhone may not connect at all. For a trusted address, point a tunnel such as \`tailscale serve\`
+at the local port (\`bridge status\` shows it), and give its URL to \`bridge serve --public-url\`.`;
+
 export interface PairFlags {
   dataDir: string;
   scopes?: Scope[];
   qr?: boolean;
+  web?: boolean;
   json?: boolean;
   wait?: boolean;
 }
 
-export async function pair({ dataDir, scopes = [...SCOPES], qr, json, wait }: PairFlags): Promise<void> {
+export async function pair({ dataDir, scopes = [...SCOPES], qr, web, json, wait }: PairFlags): Promise<void> {
   const admin = runningAdmin(dataDir);
   const { warning, ...invitation } = await admin.invite(scopes);
   const say = json ? console.error : console.log;
-  if (qr) say(qrCode(invitation.link, (json ? Deno.stderr : Deno.stdout).isTerminal()));
+  const link = web ? invitation.webUrl : invitation.link;
+  if (qr) say(qrCode(link, (json ? Deno.stderr : Deno.stdout).isTerminal()));
   if (json) console.log(JSON.stringify(invitation));
   else {
-    const how = qr
-      ? "Scan the code with the DeepPilot app, or paste this link"
-      : "Paste this link into the DeepPilot app";
-    say(`${how}. It works once, for five minutes.\n\n${invitation.link}\n`);
+    say(`${HOW[web ? "web" : "app"][qr ? "qr" : "link"]}. It works once, for five minutes.\n\n${link}\n`);
   }
+  if (web && invitation.tlsFingerprint) console.error(SELF_SIGNED);
   if (warning) console.error(warning);
   while (wait) {
     const code = await admin.codeState(invitation.code);

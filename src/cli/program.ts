@@ -1,4 +1,5 @@
 import { Command, CommanderError } from "commander";
+import type { WebAppSource } from "../net/web_app.ts";
 import type { Scope } from "../phone/wire.ts";
 import { messageOf, oneLine, withoutTokens } from "../runtime/text.ts";
 import { VERSION } from "../runtime/version.ts";
@@ -28,10 +29,12 @@ interface Flags {
   json?: boolean;
 }
 
+const fromSource: WebAppSource = async () => (await import("./web_build.ts")).buildWebApp();
+
 /** Runs one command line and returns its exit code. */
-export async function run(args: string[]): Promise<number> {
+export async function run(args: string[], webApp = fromSource): Promise<number> {
   try {
-    await program().parseAsync(args, { from: "user" });
+    await program(webApp).parseAsync(args, { from: "user" });
     return EXIT.ok;
   } catch (error) {
     if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.ok : EXIT.misuse;
@@ -40,7 +43,7 @@ export async function run(args: string[]): Promise<number> {
   }
 }
 
-function program(): Command {
+function program(webApp: WebAppSource): Command {
   const bridge = new Command("bridge")
     .description("Puts a DeepSeek Harness (DSH) coding agent on your phone.")
     .version(VERSION)
@@ -70,6 +73,7 @@ function program(): Command {
     .addOption(flag("--apns-team-id <id>", "the id of the team that owns the key"))
     .addOption(flag("--apns-topic <bundle id>", "the app's bundle id (default: DeepPilot's)"))
     .addOption(flag("--apns-url <url>", "use this address instead of both of Apple's"))
+    .addOption(flag("--web-push-url <url>", "also allow this Web Push service, for tests"))
     .optionsGroup("Relay, for the DSH Remote app:")
     .addOption(flag("--relay-url <url>", "also dial out to this relay, with the token in BRIDGE_RELAY_TOKEN"))
     .addOption(flag("--relay-token-file <file>", "read the token from this file instead"))
@@ -79,10 +83,11 @@ function program(): Command {
     .addOption(flag("--relay-reconnect-on-replaced", "dial again even if another connection takes the id"))
     .addOption(flag("--allowed-session <id>", "show the relay only this session (repeatable)").argParser(parseList))
     // Loaded on demand, so that the other commands start without the server's libraries.
-    .action(async (flags) => (await import("./serve.ts")).serve(flags));
+    .action(async (flags) => (await import("./serve.ts")).serve(flags, webApp));
 
   command("pair", "make a single-use pairing link")
     .addOption(flag("--qr", "show it as a QR code too"))
+    .addOption(flag("--web", "show the link for the web app, which needs nothing installed"))
     .addOption(json())
     .addOption(flag("--wait", "wait, and say which device paired"))
     .addOption(flag("--scopes <list>", "the most that the device may get (default: all)").argParser(parseScopes))

@@ -16,6 +16,7 @@ export interface PushFlags {
   apnsTeamId?: string;
   apnsTopic?: string;
   apnsUrl?: string;
+  webPushUrl?: string;
 }
 
 /** The bundle id of the DeepPilot app. */
@@ -25,13 +26,16 @@ const DEFAULT_TOPIC = "dev.hailab.deeppilot";
 export async function pushSetup(flags: PushFlags, clock: Clock, log: Log): Promise<BridgeOptions["push"]> {
   const { pushPreview: preview, apnsKey, apnsKeyId, apnsTeamId, apnsTopic, apnsUrl } = flags;
   if (!flags.push) return undefined;
+  const web = {
+    testUrl: flags.webPushUrl === undefined ? undefined : parseProviderUrl(flags.webPushUrl, "--web-push-url"),
+  };
   if (apnsKey === undefined) {
     // Falling back to the relay would send previews to a third party, against what was meant.
     if ((apnsKeyId ?? apnsTeamId ?? apnsTopic) !== undefined) {
       throw new UsageError("--apns-key-id, --apns-team-id and --apns-topic need --apns-key");
     }
     const url = parseProviderUrl(flags.pushRelayUrl, "--push-relay-url");
-    return { preview, provider: (store) => PushRelay.load({ url, preview, store, clock, log }) };
+    return { preview, web, provider: (store) => PushRelay.load({ url, preview, store, clock, log }) };
   }
   if (!apnsKey.trim()) throw new UsageError("--apns-key is empty");
   const path = parsePath(apnsKey);
@@ -43,7 +47,7 @@ export async function pushSetup(flags: PushFlags, clock: Clock, log: Log): Promi
     key: await readApnsKey(path),
     clock,
   });
-  return { preview, provider: () => Promise.resolve(apns) };
+  return { preview, web, provider: () => Promise.resolve(apns) };
 }
 
 function word(text: string | undefined, name: string, example: string): string {

@@ -1,3 +1,4 @@
+import type { WebAppSource } from "../net/web_app.ts";
 import { systemClock as clock } from "../runtime/clock.ts";
 import { createLog } from "../runtime/log.ts";
 import { startBridge } from "./bridge.ts";
@@ -18,7 +19,7 @@ export interface ServeFlags extends PushFlags, ConnectorFlags {
 }
 
 /** Runs the bridge until the process is asked to stop. */
-export async function serve(flags: ServeFlags): Promise<void> {
+export async function serve(flags: ServeFlags, webApp: WebAppSource): Promise<void> {
   const { dataDir, dshUrl, dshCommand: command } = flags;
   if (dshUrl !== undefined && command !== undefined) throw new UsageError("Give --dsh-url or --dsh-command, not both");
   if (command?.trim() === "") throw new UsageError("--dsh-command is empty");
@@ -48,6 +49,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
     publicUrl,
     push,
     relay,
+    webApp,
     source: (store) => openDshSource(store, dshOptions),
     clock,
     log,
@@ -56,7 +58,9 @@ export async function serve(flags: ServeFlags): Promise<void> {
   log.info(`Serving phones at ${url}, and in plain HTTP at http://127.0.0.1:${localPort}`);
   if (address && !dsh.connected) log.info("Waiting for DSH. Start it with `dsh web`; `bridge attach` takes a new URL.");
   if (paused) log.warn("Connections are paused. Run `bridge resume` to allow them.");
-  else if (devices.paired === 0) log.info("No phone is paired yet. Run `bridge pair --qr`.");
+  else if (devices.paired === 0) {
+    log.info("No phone is paired yet. Run `bridge pair --qr`, with `--web` for a browser.");
+  }
   await stopped;
   log.info("Stopping");
 }

@@ -2,7 +2,7 @@ import type { TokenKind } from "../push/provider.ts";
 import { base64url, sha256 } from "../runtime/bytes.ts";
 import type { Clock } from "../runtime/clock.ts";
 import { messageOf, oneLine } from "../runtime/text.ts";
-import type { PushToken, Stored } from "../store/records.ts";
+import type { AppleToken, PushToken, Stored, WebToken } from "../store/records.ts";
 import type { Store, Write } from "../store/store.ts";
 import { type Scope, SCOPES } from "./wire.ts";
 
@@ -123,7 +123,7 @@ export class Access {
   register(
     deviceId: string,
     kind: TokenKind,
-    token: Pick<PushToken, "token" | "environment" | "muted">,
+    token: Omit<AppleToken, "registeredAt"> | Omit<WebToken, "registeredAt">,
   ): Promise<void> {
     for (const [otherId, other] of this.#devices) {
       for (const held of ["alert", "widget"] as const) {

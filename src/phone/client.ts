@@ -40,7 +40,7 @@ export class Client {
 
   constructor(channel: Channel, { proof, scopes, id }: Login, services: Services) {
     const { deviceId, resumeCursor } = proof;
-    const { hub } = services;
+    const { hub, pusher } = services;
     this.deviceId = deviceId;
     this.channel = channel;
     this.#scopes = scopes;
@@ -51,7 +51,12 @@ export class Client {
     const welcome = (resumed: boolean) => {
       const versions = { protocolVersion: PROTOCOL_VERSION, serverVersion: VERSION } as const;
       const capabilities = this.#capabilities();
-      channel.send("s2c.welcome", { ...versions, deviceId, scopes, capabilities, cursor: hub.cursor, resumed }, { id });
+      const web = pusher && { webPushKey: pusher.webPush.publicKey };
+      channel.send(
+        "s2c.welcome",
+        { ...versions, deviceId, scopes, capabilities, cursor: hub.cursor, resumed, ...web },
+        { id },
+      );
     };
     if (proof.clientRole === "widget") {
       welcome(false);
@@ -85,6 +90,7 @@ export class Client {
         { models: true, sessionManagement: true, projectSelection: true },
       push,
       widgetPush: push,
+      webPush: this.#services.pusher !== undefined,
     };
   }
 

@@ -3,6 +3,7 @@ import { Hono } from "hono";
 import { readBody } from "../net/body.ts";
 import { isOwnOrigin } from "../net/origin.ts";
 import { RateLimit } from "../net/rate_limit.ts";
+import { webAppRoutes, type WebAppSource } from "../net/web_app.ts";
 import { KIB, parseJson } from "../runtime/bytes.ts";
 import { type Clock, MINUTE, SECOND } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
@@ -22,18 +23,19 @@ export interface HttpOptions {
   pairing: Pairing;
   audience: string;
   publicUrl: URL | undefined;
+  webApp: WebAppSource | undefined;
   isHostUp(): boolean;
   clock: Clock;
   log: Log;
 }
 
-/** The two routes that need no login: health and pairing. */
-export function phoneHttp({ access, pairing, audience, publicUrl, isHostUp, clock, log }: HttpOptions) {
+/** What needs no login: health, pairing and the web app's files. */
+export function phoneHttp({ access, pairing, audience, publicUrl, webApp, isHostUp, clock, log }: HttpOptions) {
   const badCodes = new RateLimit(clock, BAD_CODES);
   const app = new Hono<{ Bindings: HttpBindings }>();
   app.notFound(() => failure(404, "Not found"));
   app.onError((error) => {
-    log.warn(`A pairing request failed: ${error.message}`);
+    log.warn(`An HTTP request failed: ${error.message}`);
     return failure(503, "The bridge could not complete the request");
   });
   app.use(async (c, next) => {
@@ -76,6 +78,10 @@ export function phoneHttp({ access, pairing, audience, publicUrl, isHostUp, cloc
   app.all("/phone/pair", () => failure(405, "Use POST", { allow: "POST" }));
   app.all("/phone/health", () => failure(405, "Use GET", { allow: "GET" }));
   app.all("/phone", () => failure(426, "Use a WebSocket", { upgrade: "websocket" }));
+  if (webApp) {
+    const fileFor = webAppRoutes(webApp);
+    app.get("*", async (c) => await fileFor(c.req.raw) ?? c.notFound());
+  }
   return app;
 }
 

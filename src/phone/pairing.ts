@@ -18,6 +18,8 @@ export interface Invitation {
   audience: string;
   tlsFingerprint?: string;
   link: string;
+  /** Opens the web app. The code is in the fragment, which a browser sends to no server. */
+  webUrl: string;
 }
 
 export interface Destination {
@@ -60,6 +62,7 @@ export class Pairing {
     this.#codes.set(sha256(code), { expiresAt, scopes, tlsFingerprint, spent: false });
     for (const key of [...this.#codes.keys()].slice(0, -MAX_CODES)) this.#codes.delete(key);
     const query = { h: host, c: code, ...tlsFingerprint && { f: tlsFingerprint }, a: audience, e: String(expiresAt) };
+    const { h: _, e: _e, ...forWeb } = query;
     return {
       v: PROTOCOL_VERSION,
       type: "deeppilot-pairing",
@@ -69,6 +72,7 @@ export class Pairing {
       audience,
       ...tlsFingerprint && { tlsFingerprint },
       link: `deeppilot://pair?${new URLSearchParams(query)}`,
+      webUrl: `${host}/#pair?${new URLSearchParams(forWeb)}`,
     };
   }
 

@@ -2,6 +2,7 @@
 import { isAbsolute } from "node:path";
 import { z } from "zod";
 import { KIB, MIB } from "../runtime/bytes.ts";
+import { parsePublicKey } from "./proof.ts";
 
 const MAX_ATTACHMENTS = 4;
 
@@ -109,10 +110,21 @@ export const QuestionResponse = z.object({
     .refine((answers) => new Set(answers.map(({ id }) => id)).size === answers.length, "An id is repeated"),
 });
 
+const categories = z.record(z.string(), z.boolean()).default({});
+
 export const Revoke = z.object({ deviceId: id.optional() });
 export const PushRegister = z.object({
   deviceToken: z.string().regex(/^[\da-f]{32,512}$/, "Must be 32 to 512 lower-case hex digits"),
   environment: z.enum(["development", "production"]).default("development"),
-  categories: z.record(z.string(), z.boolean()).default({}),
+  categories,
   enrollKey: z.string().max(4096).trim().optional(),
+});
+export const WebPushRegister = z.object({
+  endpoint: z.string().max(4096),
+  keys: z.object({
+    p256dh: z.string().max(88).refine(parsePublicKey, "Must be an uncompressed P-256 point in base64url"),
+    auth: z.string().regex(/^[\w-]{22}(==)?$/, "Must be 16 bytes in base64url"),
+  }),
+  appUrl: z.url({ protocol: /^https?$/ }).max(512).transform((url) => new URL(url).origin),
+  categories,
 });

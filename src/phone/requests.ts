@@ -2,17 +2,15 @@
 import type { z } from "zod";
 import { listDirectory } from "../host/directories.ts";
 import { HostError } from "../host/host.ts";
-import type { TokenKind } from "../push/provider.ts";
 import { WIDGET_SCOPES } from "../push/recipients.ts";
 import { MIB, sha256 } from "../runtime/bytes.ts";
-import { messageOf } from "../runtime/text.ts";
 import { firstPage, fit, PAGE_BYTES } from "../sessions/fit.ts";
 import { readHistory } from "../sessions/history.ts";
-import { CATEGORIES } from "../store/records.ts";
 import type { Client, Services } from "./client.ts";
 import { parsePayload, ProtocolError } from "./errors.ts";
 import type { Feed } from "./feed.ts";
 import * as payloads from "./payloads.ts";
+import { registerApple, registerWeb, unregisterWeb } from "./registrations.ts";
 import { type Capabilities, MAX_FRAME_BYTES, type Replies, type Scope } from "./wire.ts";
 
 /** The most that an attachment's reply may take for an app that says it can read more than 1 MiB. */
@@ -50,6 +48,7 @@ function row<P>(schema: z.ZodType<P>, rules: Rules, handle: (payload: P, call: C
 const read: Rules = { scopes: ["sessions.read"] };
 const manage: Rules = { scopes: ["sessions.manage"] };
 const prompt: Rules = { scopes: ["prompt.send"] };
+const notify: Rules = { scopes: ["notifications.register"] };
 const respond: Rules = { scopes: ["interactions.respond"] };
 
 export const REQUESTS: ReadonlyMap<string, Row> = new Map(Object.entries({
@@ -149,30 +148,19 @@ export const REQUESTS: ReadonlyMap<string, Row> = new Map(Object.entries({
   ),
 
   // Neither names its capability: the key that a registration brings is what turns that on.
-  "c2s.push.register": row(payloads.PushRegister, { scopes: ["notifications.register"] }, register("alert")),
-  "c2s.widget.push.register": row(payloads.PushRegister, { scopes: WIDGET_SCOPES, widget: true }, register("widget")),
+  "c2s.push.register": row(payloads.PushRegister, notify, registerApple("alert")),
+  "c2s.widget.push.register": row(
+    payloads.PushRegister,
+    { scopes: WIDGET_SCOPES, widget: true },
+    registerApple("widget"),
+  ),
+  "c2s.webPush.register": row(payloads.WebPushRegister, { ...notify, capability: "webPush" }, registerWeb),
+  "c2s.webPush.unregister": row(payloads.Nothing, notify, unregisterWeb),
 }));
 
 function feedOf({ client }: Call): Feed {
   if (!client.feed) throw new ProtocolError("E_FORBIDDEN", "A widget cannot watch a session");
   return client.feed;
-}
-
-function register(kind: TokenKind) {
-  return async (payload: z.infer<typeof payloads.PushRegister>, { pusher, access, client, log, reply }: Call) => {
-    const { deviceToken: token, environment, categories, enrollKey } = payload;
-    if (!pusher) throw new ProtocolError("E_UNSUPPORTED", "Push is turned off on this bridge");
-    if (!pusher.ready && !enrollKey) throw new ProtocolError("E_UNSUPPORTED", "Push is not set up on this bridge");
-    if (kind === "widget") pusher.widgets.registering();
-    const muted = CATEGORIES.filter((category) => categories[category] === false);
-    // Stored first, so that a relay that comes back later needs no second registration. It holds even if unwritten.
-    await access.register(client.deviceId, kind, { token, environment, muted }).catch((error) => {
-      log.warn(messageOf(error));
-    });
-    if (enrollKey) await pusher.enroll(enrollKey);
-    if (!pusher.ready) throw new ProtocolError("E_UNSUPPORTED", "The bridge could not enrol with the push relay");
-    reply("s2c.ack", { enabled: true });
-  };
 }
 
 async function revoke({ deviceId }: z.infer<typeof payloads.Revoke>, { client, access, reply }: Call): Promise<void> {

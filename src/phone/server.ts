@@ -6,6 +6,7 @@ import { WebSocketServer } from "ws";
 import { BoundedSocket } from "../net/bounded_socket.ts";
 import { refuseUpgrade, type Routes } from "../net/listener.ts";
 import { isOwnOrigin } from "../net/origin.ts";
+import type { WebAppSource } from "../net/web_app.ts";
 import { Pusher, type PusherOptions } from "../push/pusher.ts";
 import type { Recipients } from "../push/recipients.ts";
 import { KIB, MIB, randomToken } from "../runtime/bytes.ts";
@@ -38,7 +39,8 @@ export interface PhoneServerOptions {
   store: Store;
   sessions: Sessions;
   publicUrl: URL | undefined;
-  push: Pick<PusherOptions, "provider" | "preview"> | undefined;
+  push: Pick<PusherOptions, "provider" | "webPush" | "preview"> | undefined;
+  webApp: WebAppSource | undefined;
   clock: Clock;
   log: Log;
 }

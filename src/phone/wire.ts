@@ -71,6 +71,7 @@ export interface Capabilities {
   projectSelection: boolean;
   push: boolean;
   widgetPush: boolean;
+  webPush: boolean;
 }
 
 export interface Receipt {
@@ -102,6 +103,8 @@ export interface Replies {
     capabilities: Capabilities;
     cursor: number;
     resumed: boolean;
+    /** With the capability `webPush`: the `applicationServerKey` to subscribe with, in base64url. */
+    webPushKey?: string;
   };
   "s2c.resume.done": Record<string, never>;
   "s2c.resync": { reason: "gap" };
@@ -113,7 +116,7 @@ export interface Replies {
     | { userSeq: number }
     | { sessionId: string }
     | { mediaType: string; data: string }
-    | { enabled: true }
+    | { enabled: boolean }
     | { revoked: true };
   "s2c.sessions.snapshot": { full: true; sessions: SessionSummary[] };
   "s2c.session.tail": { sessionId: string; messages: Message[]; oldestSeq: number; hasMore: boolean };

@@ -2,7 +2,7 @@ import { type CryptoKey, importPKCS8, SignJWT } from "jose";
 import { z } from "zod";
 import { type Clock, MINUTE, SECOND } from "../runtime/clock.ts";
 import { readSmallFile } from "../runtime/files.ts";
-import type { PushToken } from "../store/records.ts";
+import type { AppleToken } from "../store/records.ts";
 import { apnsRequest } from "./apns_message.ts";
 import { Reason, verdictOf } from "./apns_reasons.ts";
 import { Endpoint } from "./endpoint.ts";
@@ -43,7 +43,7 @@ export class Apns implements Provider {
   readonly ready = true;
   readonly configured = true;
   readonly #options: ApnsOptions;
-  readonly #endpoints: Record<PushToken["environment"], Endpoint>;
+  readonly #endpoints: Record<AppleToken["environment"], Endpoint>;
   #providerToken: { jwt: Promise<string>; signedAt: number } | undefined;
   /** Set from a renewal that Apple asked for until it accepts a push. If that did not help, no other one will. */
   #renewalUnproven = false;
@@ -56,7 +56,7 @@ export class Apns implements Provider {
     this.#endpoints = { production: endpoint(HOSTS.production), development: endpoint(HOSTS.development) };
   }
 
-  async send({ token, environment }: PushToken, message: PushMessage): Promise<Verdict> {
+  async send({ token, environment }: AppleToken, message: PushMessage): Promise<Verdict> {
     const endpoint = this.#endpoints[environment];
     const { headers, body } = apnsRequest(message, this.#options.topic);
     const jwt = this.#jwt();

@@ -32,7 +32,7 @@ export class Endpoint {
   async post(
     path: string,
     headers: Record<string, string>,
-    body: object,
+    body: Uint8Array<ArrayBuffer> | object,
   ): Promise<Reply | { cause: string; maybeSent: boolean }> {
     const late = new AbortController();
     const cancel = this.#clock.after(TIMEOUT_MS, () => late.abort(`no answer in ${TIMEOUT_MS / SECOND} s`));
@@ -43,7 +43,7 @@ export class Endpoint {
         client: this.#client ??= Deno.createHttpClient(this.#clientOptions),
         method: "POST",
         headers: { "content-type": "application/json", ...headers },
-        body: JSON.stringify(body),
+        body: body instanceof Uint8Array ? body as Uint8Array<ArrayBuffer> : JSON.stringify(body),
         // A redirect would carry the credential and the preview to an address that nobody chose.
         redirect: "manual",
         signal,

@@ -1,6 +1,6 @@
 import { type Cancel, type Clock, MINUTE } from "../runtime/clock.ts";
 import type { PushToken } from "../store/records.ts";
-import type { Provider, PushMessage, Verdict } from "./provider.ts";
+import type { PushMessage, Verdict } from "./provider.ts";
 
 const MAX_PARCELS = 512;
 /** From a first wait of a second, these span about half an hour. */
@@ -27,7 +27,7 @@ export interface Parcel {
 export type Outcome = { result: "sent" | "withdrawn" } | { result: "failed"; cause: string };
 
 export interface OutboxOptions {
-  provider: Provider;
+  send(token: PushToken, message: PushMessage): Promise<Verdict>;
   clock: Clock;
   /** Hears how each attempt went. With no `token`, the outbox itself gave the parcel up. */
   onVerdict(parcel: Parcel, verdict: Verdict, token?: PushToken): void;
@@ -43,12 +43,12 @@ interface Entry {
   resolve(outcome: Outcome): void;
 }
 
-/** The pushes that wait. Each environment has one request at a time, which is all that Apple promises to take. */
+/** The pushes that wait. Each server has one request at a time, which is all that Apple promises to take. */
 export class Outbox {
   readonly #options: OutboxOptions;
   readonly #entries = new Map<string, Entry>();
-  readonly #sending = new Map<PushToken["environment"], { entry: Entry; done: Promise<void> }>();
-  /** By device id, or "" for all devices. */
+  readonly #sending = new Map<string, { entry: Entry; done: Promise<void> }>();
+  /** By device id, or "" for all that have the iOS app. */
   readonly #holds = new Map<string, Cancel>();
   #stopped = false;
 
@@ -99,16 +99,16 @@ export class Outbox {
       if (!token) this.#finish(entry, { result: "withdrawn" });
       else if (this.#options.clock.now() >= parcel.message.expiresAt) {
         this.#giveUp(entry, entry.cause ?? "The notification was out of date before it could be sent.");
-      } else if (!this.#sending.has(token.environment) && !this.#isHeld(parcel)) {
-        this.#sending.set(token.environment, { entry, done: this.#attempt(entry, token) });
+      } else if (!this.#sending.has(serverOf(token)) && !this.#isHeld(parcel, token)) {
+        this.#sending.set(serverOf(token), { entry, done: this.#attempt(entry, token) });
       }
     }
   }
 
   async #attempt(entry: Entry, token: PushToken): Promise<void> {
-    const { provider, onVerdict } = this.#options;
-    const verdict = await provider.send(token, entry.parcel.message);
-    this.#sending.delete(token.environment);
+    const { send, onVerdict } = this.#options;
+    const verdict = await send(token, entry.parcel.message);
+    this.#sending.delete(serverOf(token));
     if (this.#stopped) return;
     onVerdict(entry.parcel, verdict, token);
     this.#obey(entry, verdict);
@@ -140,8 +140,8 @@ export class Outbox {
     this.#holds.set(name, this.#after(ms, () => this.#holds.delete(name)));
   }
 
-  #isHeld({ urgency, deviceId }: Parcel): boolean {
-    return urgency !== "test" && (this.#holds.has("") || this.#holds.has(deviceId));
+  #isHeld({ urgency, deviceId }: Parcel, { environment }: PushToken): boolean {
+    return urgency !== "test" && ((environment !== "web" && this.#holds.has("")) || this.#holds.has(deviceId));
   }
 
   #after(ms: number, release: () => void): Cancel {
@@ -161,6 +161,10 @@ export class Outbox {
     entry.cancelWait?.();
     entry.resolve(outcome);
   }
+}
+
+function serverOf({ environment, token }: PushToken): string {
+  return environment === "web" ? new URL(token).origin : environment;
 }
 
 function rank({ parcel }: Entry): number {

@@ -1,10 +1,12 @@
 import type { Notice } from "../sessions/views.ts";
-import type { PushToken } from "../store/records.ts";
+import type { AppleToken } from "../store/records.ts";
 
 export type Alert = Omit<Notice, "ts"> & { hostAudience: string };
 
 /** The same on every attempt. A widget's has no content: it only says that the overview should be fetched again. */
 export type PushMessage = { id: string; expiresAt: number } & ({ kind: "alert"; alert: Alert } | { kind: "widget" });
+
+export type AlertMessage = Extract<PushMessage, { kind: "alert" }>;
 
 export type TokenKind = PushMessage["kind"];
 
@@ -19,7 +21,7 @@ export type Verdict =
   /** The token is dead, and has been `since` then if the provider says. */
   | { action: "forget"; cause: string; since?: number | undefined };
 
-/** A way to reach a phone that has no socket. */
+/** A way to reach the iOS app while it has no socket. */
 export interface Provider {
   readonly name: "apns" | "relay";
   /** Whether a push could be sent now. */
@@ -29,6 +31,6 @@ export interface Provider {
   /** Takes the key that an app brought. Resolves to the cause if enrolling with it was tried and failed. */
   enroll?(enrollKey: string): Promise<string | undefined>;
   /** One attempt. It does not reject. */
-  send(token: PushToken, message: PushMessage): Promise<Verdict>;
+  send(token: AppleToken, message: PushMessage): Promise<Verdict>;
   close(): void;
 }

@@ -3,7 +3,7 @@ import { randomToken } from "../runtime/bytes.ts";
 import { type Clock, MINUTE, SECOND } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
 import { messageOf } from "../runtime/text.ts";
-import type { PushToken, Stored } from "../store/records.ts";
+import type { AppleToken, Stored } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import { Reason, relayedVerdictOf } from "./apns_reasons.ts";
 import { Endpoint, type Reply } from "./endpoint.ts";
@@ -68,7 +68,7 @@ export class PushRelay implements Provider {
     return this.ready ? undefined : (await this.#enrollOnce())?.cause;
   }
 
-  async send({ token: deviceToken, environment }: PushToken, message: PushMessage): Promise<Verdict> {
+  async send({ token: deviceToken, environment }: AppleToken, message: PushMessage): Promise<Verdict> {
     const { token } = this.#enrollment;
     // Enrolling takes time, in which the notice may have been settled.
     if (!token) return await this.#enrollOnce() ?? { action: "again" };

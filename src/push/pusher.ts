@@ -9,8 +9,9 @@ import type { Store, Write } from "../store/store.ts";
 import { Alerts } from "./alerts.ts";
 import { alertOf } from "./apns_message.ts";
 import { Outbox, type Outcome, type Parcel } from "./outbox.ts";
-import type { Provider, Verdict } from "./provider.ts";
+import type { AlertMessage, Provider, PushMessage, Verdict } from "./provider.ts";
 import { alertToken, type Recipients } from "./recipients.ts";
+import type { WebPush } from "./web_push.ts";
 import { Widgets } from "./widgets.ts";
 
 const STOP_WAIT_MS = 2 * SECOND;
@@ -19,6 +20,7 @@ const TEST_WAIT_MS = 30 * SECOND;
 
 export interface PusherOptions {
   provider: Provider;
+  webPush: WebPush;
   preview: boolean;
   sessions: Sessions;
   recipients: Recipients;
@@ -51,6 +53,7 @@ export const NO_PUSH: PushStatus = {
 export class Pusher {
   readonly alerts: Alerts;
   readonly widgets: Widgets;
+  readonly webPush: WebPush;
   readonly #options: PusherOptions;
   readonly #outbox: Outbox;
   #lastSentAt: PushStatus["lastSentAt"] = null;
@@ -60,10 +63,13 @@ export class Pusher {
   #stopped = false;
 
   private constructor(options: PusherOptions, told: string[], fingerprint: string | undefined) {
-    const { provider, sessions, clock } = options;
-    const outbox = new Outbox({ provider, clock, onVerdict: (...attempt) => this.#record(...attempt) });
+    const { provider, webPush, sessions, clock } = options;
+    const send = (token: PushToken, message: PushMessage) =>
+      token.environment === "web" ? webPush.send(token, message as AlertMessage) : provider.send(token, message);
+    const outbox = new Outbox({ send, clock, onVerdict: (...attempt) => this.#record(...attempt) });
     this.#options = options;
     this.#outbox = outbox;
+    this.webPush = webPush;
     this.alerts = new Alerts({ ...options, outbox, told, saveTold: (value) => this.#save({ kind: "told", value }) });
     const saveFingerprint = (value: string) => this.#save({ kind: "overview", value });
     this.widgets = new Widgets({ ...options, outbox, fingerprint, saveFingerprint });
@@ -71,7 +77,14 @@ export class Pusher {
   }
 
   static async load(options: PusherOptions): Promise<Pusher> {
-    return new Pusher(options, await options.store.get("told") ?? [], await options.store.get("overview"));
+    const { provider, recipients: all, store } = options;
+    // Only browsers can be reached until the iOS app's provider has what it needs.
+    const get = (deviceId: string) => {
+      const device = all.get(deviceId);
+      return provider.configured || device?.tokens?.alert?.environment === "web" ? device : undefined;
+    };
+    const recipients = { ...all, get };
+    return new Pusher({ ...options, recipients }, await store.get("told") ?? [], await store.get("overview"));
   }
 
   get ready(): boolean {
@@ -92,8 +105,7 @@ export class Pusher {
 
   /** One alert, whether or not the device is online and whatever its switches say. */
   test(deviceId: string): Promise<Outcome> {
-    const { provider, recipients, audience: hostAudience, clock } = this.#options;
-    if (!provider.configured) return Promise.resolve({ result: "withdrawn" });
+    const { recipients, audience: hostAudience, clock } = this.#options;
     const id = crypto.randomUUID();
     const alert = {
       notificationId: `n-${id}`,
@@ -126,13 +138,14 @@ export class Pusher {
     await within(this.#options.clock, STOP_WAIT_MS, this.#outbox.idle());
     this.#outbox.stop();
     this.#options.provider.close();
+    this.webPush.close();
   }
 
   #accept(change: Change): void {
-    if (change.type === "event" || this.#stopped || !this.#options.provider.configured) return;
+    if (change.type === "event" || this.#stopped) return;
     if (change.type === "settled") this.#outbox.sweep();
     if (change.type === "notice") this.#announce(change.notice);
-    else this.widgets.touch();
+    else if (this.#options.provider.configured) this.widgets.touch();
   }
 
   #announce(notice: Notice): void {

@@ -3,6 +3,7 @@ import { z } from "zod";
 import type { SessionEvent } from "../host/shapes.ts";
 import { oneLine } from "../runtime/text.ts";
 import { documentLabel } from "./documents.ts";
+import { detailOf } from "./tool_detail.ts";
 import { describeCall } from "./tools.ts";
 import type { Attachment, Message, ToolRow } from "./views.ts";
 
@@ -99,7 +100,7 @@ export function stepOf(event: SessionEvent): Step | undefined {
     case "tool/call":
       return read(ToolCall, ({ callId, name, arguments: json }) => {
         const summary = describeCall(json, SUMMARY_LENGTH);
-        const tool = { name: oneLine(name, 200), state: "running" as const, summary, callId };
+        const tool = { name: oneLine(name, 200), state: "running" as const, summary, callId, ...detailOf(name, json) };
         return { type: "call", row: { seq, role: "tool", tool, ts }, arguments: json };
       });
     case "tool/ptc-dispatch-start":

@@ -17,6 +17,19 @@ export interface Tool {
   state: "running" | "ok" | "error";
   summary: string;
   callId: string;
+  /** What the call acts on. Unlike the summary, it stays when the result comes. */
+  target?: { kind: "path" | "command" | "pattern" | "url" | "text"; value: string };
+  edit?: Edit;
+}
+
+export interface Edit {
+  path: string;
+  operation: "replace" | "create" | "insert";
+  oldText?: string;
+  newText?: string;
+  insertLine?: number;
+  /** Both texts are then left out, since part of a change would mislead. */
+  truncated?: boolean;
 }
 
 /** One row of a transcript. Its `seq` is the same live, in a tail, in a page and after a restart. */

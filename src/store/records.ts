@@ -10,14 +10,23 @@ export const FORMAT_VERSION = 1;
 
 export const CATEGORIES = ["turn.completed", "session.error", "approval.required", "question.asked"] as const;
 
-const PushToken = z.looseObject({
+const Registration = z.object({
   token: z.string(),
-  environment: z.enum(["development", "production"]),
   registeredAt: z.number(),
   /** The categories that the device has switched off. */
   muted: z.array(z.string()).optional(),
 });
-export type PushToken = z.infer<typeof PushToken>;
+const AppleToken = Registration.extend({ environment: z.enum(["development", "production"]) });
+/** A browser's subscription. Its `token` is the endpoint, and `appUrl` the origin at which it has the web app. */
+const WebToken = Registration.extend({
+  environment: z.literal("web"),
+  keys: z.object({ p256dh: z.string(), auth: z.string() }),
+  appUrl: z.string(),
+});
+const PushToken = z.discriminatedUnion("environment", [AppleToken.loose(), WebToken.loose()]);
+export type AppleToken = z.infer<typeof AppleToken>;
+export type WebToken = z.infer<typeof WebToken>;
+export type PushToken = AppleToken | WebToken;
 
 /** Each record lives at the key `[kind, id]`. A kind with a single record uses the id "". */
 export const RECORDS = {
@@ -82,6 +91,8 @@ export const RECORDS = {
     keys: z.array(z.string()),
     token: z.string().optional(),
   }),
+  /** The key that signs Web Push requests, as a JWK. */
+  vapid: z.object({ kty: z.string(), crv: z.string(), x: z.string(), y: z.string(), d: z.string() }),
   /** A digest for each device and ask that it is known to have heard of, oldest first. */
   told: z.array(z.string()),
   /** The fingerprint of the overview that widgets were last told of. */

@@ -5,6 +5,7 @@ import { parseArgs } from "node:util";
 import { runningAdmin } from "../../src/cli/admin.ts";
 import { parseDirectory } from "../../src/cli/flags.ts";
 import { run } from "../../src/cli/program.ts";
+import { SCOPES } from "../../src/phone/wire.ts";
 import { messageOf } from "../../src/runtime/text.ts";
 import { ownDataDir } from "../../src/store/data_dir.ts";
 import { openDesktop } from "./desktop.ts";
@@ -20,6 +21,8 @@ const SCRIPTED = `Model: scripted, because DEEPSEEK_API_KEY is not set. It answe
   !approve echo hello    a command that needs your approval
   !ask                   three questions
   !todos                 a todo list`;
+
+const EXAMPLES = ["!stream 50 20", "!approve echo hello", "!ask", "!todos"];
 
 const DEV_DIR = parseDirectory(Deno.env.get("BRIDGE_DEV_DIR") || join(import.meta.dirname, "../../.dev"));
 
@@ -48,11 +51,18 @@ async function dev() {
   const isUp = () => runningAdmin(dataDir).status().then(({ pid }) => pid === Deno.pid, () => false);
   while (!stopped && !await isUp()) await sleep(50);
   if (stopped) return served;
-  await run(["pair", "--qr", "--data-dir", dataDir]);
+  const canPair = await run(["pair", "--qr", "--data-dir", dataDir]) === 0;
+  if (canPair) await printLocalLink(runningAdmin(dataDir), dsh?.isScripted ? EXAMPLES : []);
   const quoted = `'${relative(".", dataDir).replaceAll("'", "'\\''")}'`;
   console.log(`For another code: npx -y deno@${Deno.version.deno} task bridge pair --qr --data-dir ${quoted}`);
   console.log("Ctrl-C stops everything.");
   return await served;
+}
+
+async function printLocalLink(admin, examples) {
+  const [{ localPort }, { code, audience }] = [await admin.status(), await admin.invite(SCOPES)];
+  const query = new URLSearchParams([["c", code], ["a", audience], ...examples.map((text) => ["try", text])]);
+  console.log(`Or open the web app on this computer:\n\nhttp://127.0.0.1:${localPort}/#pair?${query}\n`);
 }
 
 async function startOwnDsh(parts) {
@@ -72,7 +82,7 @@ async function startOwnDsh(parts) {
   await desktop.call("workspace.create", { path: dsh.project }).finally(desktop.close);
   console.log(`DSH: ${dsh.url}, working in ${relative(".", dsh.project)}`);
   console.log(isReal ? "Model: the real one, with your DEEPSEEK_API_KEY." : SCRIPTED);
-  return dsh;
+  return Object.assign(dsh, { isScripted: !isReal });
 }
 
 Deno.exit(

@@ -54,4 +54,6 @@ export function installSchemas() {
 if (import.meta.main) {
   await installDsh();
   installSchemas();
+  // The bundler is fetched on its first use, which must not be in a test.
+  await (await import("../../src/cli/web_build.ts")).buildWebApp();
 }

@@ -63,6 +63,7 @@ export async function* play(steps: Step[], gone: () => boolean, released: Set<st
   for (const { verb, rest } of steps.every(({ verb }) => verb === "fail") ? OK : steps) {
     const [a, b] = rest.split(" ").map(Number);
     if (verb === "say") yield { type: "text", text: rest };
+    else if (verb === "text") yield { type: "text", text: JSON.parse(rest) };
     else if (verb === "think") yield { type: "thinking", text: rest };
     else if (verb === "big") yield { type: "text", text: "x".repeat(a) };
     else if (verb === "sleep") await sleep(a);

@@ -15,7 +15,7 @@ export { HOSTS, testEachHost } from "./hosts.ts";
  * The scripted model, a real DSH and `bridge serve`, with one phone connected as `socket`. `host` is one of `HOSTS`.
  * Disposal fails if a front saw its API broken.
  */
-export async function startStack({ host = HOSTS[0], bridgeEnv, ...dshOptions } = {}) {
+export async function startStack({ host = HOSTS[0], bridgeEnv, bridgeFlags = [], ...dshOptions } = {}) {
   await using parts = new AsyncDisposableStack();
   const root = parts.use(tempDir()).path;
   const model = parts.adopt(startModel(), (model) => model.stop());
@@ -45,7 +45,7 @@ export async function startStack({ host = HOSTS[0], bridgeEnv, ...dshOptions } =
     /** Only the first start is given the token, so the others depend on the cookie that it stored. */
     async startBridge({ waitForDsh = true } = {}) {
       const dshUrl = stack.bridge ? new URL(stack.dshUrl).origin : stack.dshUrl;
-      stack.bridge = await cli.serveWith(["--dsh-url", dshUrl], bridgeEnv);
+      stack.bridge = await cli.serveWith(["--dsh-url", dshUrl, ...bridgeFlags], bridgeEnv);
       if (waitForDsh) await stack.linked(true);
     },
     linked: (up) => eventually(async () => (await call(`${stack.bridge.url}/phone/health`)).body.dataPlane === up),

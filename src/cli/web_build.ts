@@ -1,0 +1,38 @@
+// Builds the web app from src/web: for `deno task build`, and on the first visit to a bridge that runs from source.
+import { Buffer } from "node:buffer";
+import { mkdir, readdir, readFile, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import type { WebFiles } from "../net/web_app.ts";
+import { sha256 } from "../runtime/bytes.ts";
+
+const WEB = fileURLToPath(new URL("../web", import.meta.url));
+const STYLES = ["base", "sessions", "chat", "cards"];
+
+export async function buildWebApp(): Promise<WebFiles> {
+  const [app, scan, worker] = await Promise.all([bundle("main.tsx"), bundle("scan.ts"), bundle("worker/worker.ts")]);
+  const styles = await Promise.all(STYLES.map((name) => readFile(join(WEB, "styles", `${name}.css`))));
+  const files: WebFiles = { "app.js": base64(app), "scan.js": base64(scan), "app.css": base64(Buffer.concat(styles)) };
+  for (const name of (await readdir(join(WEB, "static"))).sort()) {
+    files[name] = base64(await readFile(join(WEB, "static", name)));
+  }
+  // A browser installs the worker again, and so fetches the new files, only if its bytes have changed.
+  return { ...files, "sw.js": base64(`const BUILD = "${sha256(JSON.stringify(files))}";\n{${worker}}`) };
+}
+
+async function bundle(entry: string): Promise<string> {
+  const args = ["bundle", "--quiet", "--minify", "--platform=browser", entry];
+  const { success, stdout, stderr } = await new Deno.Command(Deno.execPath(), { args, cwd: WEB }).output();
+  if (!success) throw new Error(`Cannot build the web app: ${Buffer.from(stderr)}`);
+  return Buffer.from(stdout).toString();
+}
+
+function base64(data: string | Buffer): string {
+  return Buffer.from(data).toString("base64");
+}
+
+if (import.meta.main) {
+  const output = join(WEB, "../../dist/web.json");
+  await mkdir(dirname(output), { recursive: true });
+  await writeFile(output, JSON.stringify(await buildWebApp()));
+}

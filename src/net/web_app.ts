@@ -1,0 +1,57 @@
+// Serves the web app's files. They are the same for everyone, and hold nothing of this bridge.
+import { Buffer } from "node:buffer";
+import { gzipSync } from "node:zlib";
+import { getMimeType } from "hono/utils/mime";
+import { sha256 } from "../runtime/bytes.ts";
+
+/** Each file in base64, by its path. */
+export type WebFiles = Record<string, string>;
+export type WebAppSource = () => Promise<WebFiles>;
+
+const POLICY = [
+  "default-src 'none'",
+  "script-src 'self'",
+  "style-src 'self'",
+  "img-src 'self' data:",
+  "connect-src 'self'",
+  "manifest-src 'self'",
+  "base-uri 'none'",
+  "form-action 'none'",
+  "frame-ancestors 'none'",
+].join("; ");
+
+const HEADERS = {
+  "content-security-policy": POLICY,
+  "cross-origin-opener-policy": "same-origin",
+  "referrer-policy": "no-referrer",
+  "x-content-type-options": "nosniff",
+  "cache-control": "no-cache",
+  "vary": "accept-encoding",
+};
+
+/** The result gives undefined for a path that is not one of the app's. Nothing is loaded until the first request. */
+export function webAppRoutes(source: WebAppSource): (request: Request) => Promise<Response | undefined> {
+  let loading: ReturnType<typeof load> | undefined;
+  return async ({ url, headers: asked }) => {
+    const files = await (loading ??= load(source)).catch((error) => {
+      loading = undefined;
+      throw error;
+    });
+    const file = files.get(new URL(url).pathname);
+    if (!file) return undefined;
+    const headers = { ...HEADERS, "content-type": file.type, etag: file.etag };
+    if (asked.get("if-none-match")?.includes(file.etag)) return new Response(null, { status: 304, headers });
+    if (!asked.get("accept-encoding")?.includes("gzip")) return new Response(file.bytes, { headers });
+    return new Response(file.gzipped, { headers: { ...headers, "content-encoding": "gzip" } });
+  };
+}
+
+async function load(source: WebAppSource) {
+  return new Map(
+    Object.entries(await source()).map(([name, base64]) => {
+      const bytes = Buffer.from(base64, "base64");
+      const file = { bytes, gzipped: gzipSync(bytes, { level: 9 }), etag: `W/"${sha256(bytes).slice(0, 16)}"` };
+      return [name === "index.html" ? "/" : `/${name}`, { ...file, type: getMimeType(name) ?? "" }];
+    }),
+  );
+}

@@ -1,0 +1,126 @@
+import { Buffer } from "node:buffer";
+import { exportJWK, generateKeyPair, SignJWT } from "jose";
+import { z } from "zod";
+import { base64url, sha256 } from "../runtime/bytes.ts";
+import { type Clock, HOUR, MINUTE, SECOND } from "../runtime/clock.ts";
+import type { Stored, WebToken } from "../store/records.ts";
+import type { Store } from "../store/store.ts";
+import { Endpoint, type Reply } from "./endpoint.ts";
+import type { AlertMessage, Verdict } from "./provider.ts";
+import { encrypt, MAX_BODY_BYTES, payloadOf } from "./web_push_message.ts";
+
+/** Of Chrome, Safari, Firefox and Edge. Any other address could be one inside the computer's own network. */
+const SERVICES =
+  /^((fcm\.googleapis|jmt17\.google)|[a-z\d-]+\.(push\.apple|push\.services\.mozilla|notify\.windows))\.com$/;
+/** Apple takes a new JWT at most hourly, and none that lasts over a day. */
+const JWT = { renewAfterMs: 6 * HOUR, lifetimeMs: 12 * HOUR };
+/** For an app whose own address Apple would refuse as a contact. */
+const NO_CONTACT = "mailto:web-push@example.com";
+const MAX_SERVICES = 64;
+
+const Refusal = z.object({ reason: z.string().regex(/^\w{1,60}$/) });
+
+export interface WebPushOptions {
+  /** One more service to allow, for tests. */
+  testUrl?: URL | undefined;
+  caCerts?: string[];
+  store: Store;
+  clock: Clock;
+}
+
+interface Service {
+  endpoint: Endpoint;
+  login?: { jwt: Promise<string>; signedAt: number };
+}
+
+/** Reaches browsers, through the push service that each has chosen (RFC 8030 and 8292). */
+export class WebPush {
+  /** What a browser subscribes with. A new one would void every subscription. */
+  readonly publicKey: string;
+  readonly #key: Stored<"vapid">;
+  readonly #options: WebPushOptions;
+  /** By origin. */
+  readonly #services = new Map<string, Service>();
+
+  private constructor(key: Stored<"vapid">, options: WebPushOptions) {
+    this.#key = key;
+    this.#options = options;
+    this.publicKey = base64url(
+      Buffer.concat([Buffer.of(4), ...[key.x, key.y].map((n) => Buffer.from(n, "base64url"))]),
+    );
+  }
+
+  static async load(options: WebPushOptions): Promise<WebPush> {
+    let key = await options.store.get("vapid");
+    if (!key) {
+      const { privateKey } = await generateKeyPair("ES256", { extractable: true });
+      await options.store.commit({ kind: "vapid", value: key = await exportJWK(privateKey) as Stored<"vapid"> });
+    }
+    return new WebPush(key, options);
+  }
+
+  allows(endpoint: string): boolean {
+    const url = URL.parse(endpoint);
+    if (url?.protocol !== "https:" || url.username || url.password) return false;
+    return SERVICES.test(url.host) || url.origin === this.#options.testUrl?.origin;
+  }
+
+  async send(token: WebToken, { alert, expiresAt }: AlertMessage): Promise<Verdict> {
+    if (!this.allows(token.token)) return { action: "forget", cause: "The browser's push service is not a known one." };
+    const body = encrypt(JSON.stringify(payloadOf(alert, token.appUrl)), token.keys);
+    if (body.length > MAX_BODY_BYTES) return { action: "drop", cause: "A notice is too long for a notification." };
+    const { origin, pathname, search } = new URL(token.token);
+    const service = this.#serviceAt(origin);
+    const reply = await service.endpoint.post(pathname + search, {
+      "authorization": `vapid t=${await this.#jwt(service, origin, token)}, k=${this.publicKey}`,
+      "content-type": "application/octet-stream",
+      "content-encoding": "aes128gcm",
+      "ttl": String(Math.max(1, Math.ceil((expiresAt - this.#options.clock.now()) / SECOND))),
+      "urgency": "high",
+      "topic": sha256(`${alert.hostAudience} ${alert.category} ${alert.sessionId}`).slice(0, 32),
+    }, body);
+    return "cause" in reply ? { action: "retry", afterMs: SECOND, ...reply } : verdictOf(reply);
+  }
+
+  close(): void {
+    for (const { endpoint } of this.#services.values()) endpoint.close();
+  }
+
+  #serviceAt(origin: string): Service {
+    const { clock, caCerts = [] } = this.#options;
+    for (const [name, { endpoint }] of [...this.#services].slice(0, -MAX_SERVICES)) {
+      endpoint.close();
+      this.#services.delete(name);
+    }
+    return this.#services.getOrInsertComputed(
+      origin,
+      () => ({ endpoint: new Endpoint(new URL(origin), clock, { caCerts }) }),
+    );
+  }
+
+  #jwt(service: Service, aud: string, { appUrl }: WebToken): Promise<string> {
+    const now = this.#options.clock.now();
+    if (!service.login || Math.abs(now - service.login.signedAt) >= JWT.renewAfterMs) {
+      const sub = /^https:\/\/[^/]+\.[a-z]{2,}(:\d+)?$/.test(appUrl) ? appUrl : NO_CONTACT;
+      const claims = new SignJWT({ aud, sub, exp: Math.floor((now + JWT.lifetimeMs) / SECOND) });
+      service.login = { jwt: claims.setProtectedHeader({ typ: "JWT", alg: "ES256" }).sign(this.#key), signedAt: now };
+    }
+    return service.login.jwt;
+  }
+}
+
+function verdictOf({ status, headers, json }: Reply): Verdict {
+  if (status >= 200 && status < 300) return { action: "sent" };
+  const reason = Refusal.safeParse(json).data?.reason;
+  const cause = (meaning: string) =>
+    `The browser's push service answered ${status}${reason ? ` ${reason}` : ""}. ${meaning}`;
+  if (status === 404 || status === 410) {
+    return { action: "forget", cause: cause("The subscription has ended. Turn notifications on again in the app.") };
+  }
+  if (status === 429) {
+    const afterMs = Math.max(0, Number(headers.get("retry-after")) * SECOND) || MINUTE;
+    return { action: "retry", afterMs, holds: "device", cause: cause("It has had too many pushes.") };
+  }
+  if (status >= 500) return { action: "retry", afterMs: 5 * SECOND, cause: cause("It has a fault of its own.") };
+  return { action: "drop", cause: cause("Check this computer's clock, or turn notifications off and on in the app.") };
+}

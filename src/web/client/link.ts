@@ -1,0 +1,185 @@
+// The connection to the bridge: login, requests, and dialling again. It never repeats a request.
+import { signal } from "@preact/signals";
+import type { ErrorCode, Pushes, Replies } from "../../phone/wire.ts";
+import { backoffMs } from "../../runtime/backoff.ts";
+import { type Identity, prove } from "./identity.ts";
+
+const RETRY = { firstMs: 300, maxMs: 10_000 };
+const HEARTBEAT_MS = 15_000;
+/** For any sign of life. A page cannot see a long reply arrive until it is whole, so one that is awaited gets more. */
+const PATIENCE_MS = { usual: 10_000, busy: 60_000, afterWake: 3000 };
+
+type Frames = Pushes & Replies;
+export type Frame = { [T in keyof Frames]: { type: T; payload: Frames[T]; id?: string; seq?: number } }[keyof Frames];
+export type Welcome = Replies["s2c.welcome"];
+
+/** The link does not dial again by itself in these. */
+const FINAL = ["revoked", "wrongHost", "outdated"] as const;
+export type Status = "connecting" | "online" | "unreachable" | "noSocket" | "paused" | typeof FINAL[number];
+
+/** With the code `lost`, the request may have been carried out. With `offline` it was not sent. */
+export class RequestError extends Error {
+  constructor(readonly code: ErrorCode | "lost" | "offline", message: string = code) {
+    super(message);
+  }
+}
+
+export function openSocket(): WebSocket {
+  return new WebSocket(`${location.origin.replace("http", "ws")}/phone`);
+}
+
+export async function readHealth(): Promise<{ enabled: boolean; dataPlane: boolean } | undefined> {
+  const reply = await fetch("/phone/health", { signal: AbortSignal.timeout(PATIENCE_MS.usual) })
+    .then((response) => response.json()).catch(() => undefined);
+  return reply?.ok ? reply : undefined;
+}
+
+export class Link {
+  readonly status = signal<Status>("connecting");
+  readonly isHostDown = signal(false);
+  readonly #identity: Identity;
+  readonly #onFrame: (frame: Frame) => void;
+  readonly #requests = new Map<string, { resolve(payload: never): void; reject(error: RequestError): void }>();
+  #socket: WebSocket | undefined;
+  #cursor: number | undefined;
+  #clockSkewMs = 0;
+  #count = 0;
+  #failures = 0;
+  /** For the next dial, the next ping or the end of patience: only one is due at a time. */
+  #timer: ReturnType<typeof setTimeout> | undefined;
+  #isAwaitingSign = false;
+
+  constructor(identity: Identity, onFrame: (frame: Frame) => void) {
+    this.#identity = identity;
+    this.#onFrame = onFrame;
+  }
+
+  get isBusy(): boolean {
+    return this.#requests.size > 0;
+  }
+
+  /** The time on the computer. */
+  now(): number {
+    return Date.now() + this.#clockSkewMs;
+  }
+
+  /** After sleep or a change of network, a socket can be dead without having closed. */
+  wake(): void {
+    this.#failures = 0;
+    if (this.status.peek() === "online") this.#ping(PATIENCE_MS.afterWake);
+    else if (!FINAL.some((status) => status === this.status.peek())) this.dial();
+  }
+
+  dial(): void {
+    this.hangUp();
+    const socket = this.#socket = openSocket();
+    socket.onmessage = ({ data }) => this.#accept(JSON.parse(data), socket);
+    socket.onclose = ({ code }) => this.#lost(code);
+    this.#awaitSign(PATIENCE_MS.usual);
+  }
+
+  /** Until the next {@link wake}. */
+  hangUp(): void {
+    clearTimeout(this.#timer);
+    if (this.#socket) Object.assign(this.#socket, { onmessage: null, onclose: null }).close();
+    this.#socket = undefined;
+    if (this.status.peek() === "online") this.status.value = "connecting";
+    for (const { reject } of this.#requests.values()) reject(new RequestError("lost"));
+    this.#requests.clear();
+  }
+
+  /** The reply also goes to `onFrame`, in its place among the other frames. */
+  request<Reply = unknown>(type: string, payload: object = {}): Promise<Reply> {
+    if (this.status.peek() !== "online") return Promise.reject(new RequestError("offline"));
+    const id = String(++this.#count);
+    this.#send(type, payload, id);
+    return new Promise((resolve, reject) => this.#requests.set(id, { resolve, reject }));
+  }
+
+  /** For a request that has no reply. */
+  tell(type: string, payload: object): void {
+    if (this.status.peek() === "online") this.#send(type, payload);
+  }
+
+  async checkHost(): Promise<void> {
+    const health = await readHealth();
+    if (health) this.isHostDown.value = !health.dataPlane;
+  }
+
+  #send(type: string, payload: object, id?: string): void {
+    this.#socket?.send(JSON.stringify({ v: 2, type: `c2s.${type}`, id, ts: this.now(), payload }));
+  }
+
+  #accept(frame: Frame, socket: WebSocket): void {
+    if (frame.type === "s2c.auth.challenge") return void this.#logIn(frame.payload, socket);
+    if (frame.type === "s2c.welcome") {
+      if (!frame.payload.resumed) this.#cursor = frame.payload.cursor;
+      this.#failures = 0;
+      this.status.value = "online";
+    }
+    if (this.#isAwaitingSign && this.status.peek() === "online") this.#pingLater();
+    this.#cursor = Math.max(this.#cursor ?? 0, frame.seq ?? 0) || undefined;
+    this.#onFrame(frame);
+    const request = this.#requests.get(frame.id ?? "");
+    this.#requests.delete(frame.id ?? "");
+    if (frame.type !== "s2c.error") return request?.resolve(frame.payload as never);
+    if (request && frame.payload.code === "E_INTERNAL") this.checkHost();
+    request?.reject(new RequestError(frame.payload.code, frame.payload.message));
+  }
+
+  async #logIn(challenge: Replies["s2c.auth.challenge"], socket: WebSocket): Promise<void> {
+    if (challenge.audience !== this.#identity.audience) return this.#giveUp("wrongHost");
+    this.#clockSkewMs = challenge.issuedAt - Date.now();
+    const proof = await prove(this.#identity, challenge, this.#cursor);
+    if (socket === this.#socket) this.#send("auth.prove", proof);
+  }
+
+  /** A bridge sends no frame when it loses DSH, so that is asked with each ping. */
+  #ping(patienceMs: number): void {
+    this.#send("ping", {});
+    this.#awaitSign(this.isBusy ? Math.max(patienceMs, PATIENCE_MS.usual) : patienceMs);
+    if (!document.hidden) this.checkHost();
+  }
+
+  #pingLater(): void {
+    this.#isAwaitingSign = false;
+    this.#after(HEARTBEAT_MS, () => this.#ping(this.isBusy ? PATIENCE_MS.busy : PATIENCE_MS.usual));
+  }
+
+  #awaitSign(ms: number): void {
+    const unsent = this.#socket?.bufferedAmount ?? 0;
+    this.#isAwaitingSign = true;
+    // An upload that is moving shows that the link lives.
+    this.#after(
+      ms,
+      () => unsent > 1024 && Number(this.#socket?.bufferedAmount) < unsent ? this.#awaitSign(ms) : this.#lost(),
+    );
+  }
+
+  async #lost(code?: number): Promise<void> {
+    if (code === 4401 || code === 4500) return this.#giveUp(code === 4401 ? "revoked" : "outdated");
+    this.hangUp();
+    this.#after(backoffMs(this.#failures++, RETRY), () => this.dial());
+    // One drop is an everyday thing. A browser does not say why a dial failed, so the bridge is asked over HTTP.
+    if (this.#failures < 2) return;
+    const health = await readHealth();
+    if (this.#failures < 2 || FINAL.some((status) => status === this.status.peek())) return;
+    this.status.value = !health
+      ? "unreachable"
+      : !health.enabled
+      ? "paused"
+      : this.#failures > 4
+      ? "noSocket"
+      : "connecting";
+  }
+
+  #giveUp(status: typeof FINAL[number]): void {
+    this.hangUp();
+    this.status.value = status;
+  }
+
+  #after(ms: number, run: () => void): void {
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(run, ms);
+  }
+}

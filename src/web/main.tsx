@@ -1,0 +1,21 @@
+/// <reference lib="dom" />
+/// <reference lib="dom.iterable" />
+import { render } from "preact";
+import { start } from "./state/account.ts";
+import { startWorker } from "./state/notifications.ts";
+import { go } from "./state/route.ts";
+import { App } from "./ui/app.tsx";
+
+// iOS slides the keyboard over the page, and tells only the visual viewport.
+visualViewport?.addEventListener("resize", () => {
+  const { height, scale } = visualViewport as VisualViewport;
+  const isCovered = scale === 1 && height < document.documentElement.clientHeight - 100;
+  document.body.style.height = isCovered ? `${height}px` : "";
+  if (isCovered) scrollTo(0, 0);
+});
+navigator.serviceWorker?.addEventListener("message", ({ data: hash }) => go(hash));
+navigator.serviceWorker?.startMessages();
+
+render(<App />, document.getElementById("app") as HTMLElement);
+start();
+startWorker();

@@ -1,0 +1,124 @@
+import { batch, signal } from "@preact/signals";
+import type { Replies } from "../../phone/wire.ts";
+import type { LiveEvent, Message } from "../../sessions/views.ts";
+import type { Link } from "../client/link.ts";
+
+const TAIL_ROWS = 50;
+const PAGE_ROWS = 100;
+
+/** The open session's rows. Each `seq` is there once, whatever is replayed or read again. */
+export class Conversation {
+  readonly sessionId: string;
+  /** Finished ones, oldest first. Undefined until the first tail. */
+  readonly rows = signal<Message[] | undefined>(undefined);
+  /** The reply that is streaming. It is apart, so that a token does not touch the rows. */
+  readonly draft = signal<Message | undefined>(undefined);
+  readonly hasMore = signal(false);
+  readonly error = signal<unknown>(undefined);
+  readonly #link: Pick<Link, "request" | "tell">;
+  /** Set when events have been missed, so that what is held may be out of date. */
+  #isStale = false;
+  #isPaging = false;
+
+  constructor(sessionId: string, link: Pick<Link, "request" | "tell">) {
+    this.sessionId = sessionId;
+    this.#link = link;
+  }
+
+  /** On each connection. */
+  open({ resumed }: { resumed: boolean }): void {
+    const { sessionId } = this;
+    this.#isStale ||= !resumed;
+    // A watch carried over from an earlier connection would leave out the start of a reply that is streaming.
+    if (!this.rows.peek() || this.#isStale) this.close();
+    this.#link.request("session.open", { sessionId, tailCount: TAIL_ROWS }).catch((error) => this.error.value = error);
+  }
+
+  close(): void {
+    this.#link.tell("session.close", { sessionId: this.sessionId });
+  }
+
+  acceptTail({ messages, oldestSeq, hasMore }: Replies["s2c.session.tail"]): void {
+    const held = this.rows.peek() ?? [];
+    const older = held.filter(({ seq }) => seq < oldestSeq);
+    const joins = older.length > 0 && held[older.length]?.seq === oldestSeq &&
+      !(this.#isStale && older.some(({ tool }) => tool?.state === "running"));
+    batch(() => {
+      this.rows.value = joins ? [...older, ...messages] : messages;
+      if (!joins) this.hasMore.value = hasMore;
+      if (this.#isStale || Number(this.draft.peek()?.seq) <= (messages.at(-1)?.seq ?? -1)) this.draft.value = undefined;
+      this.error.value = undefined;
+    });
+    this.#isStale = false;
+  }
+
+  async loadOlder(): Promise<void> {
+    const beforeSeq = this.rows.peek()?.[0]?.seq;
+    if (this.#isPaging || !this.hasMore.peek() || beforeSeq === undefined) return;
+    this.#isPaging = true;
+    const { messages, hasMore } = await this.#link
+      .request<Replies["s2c.history.page"]>("session.history", {
+        sessionId: this.sessionId,
+        beforeSeq,
+        limit: PAGE_ROWS,
+      })
+      .finally(() => this.#isPaging = false);
+    const rows = this.rows.peek() ?? [];
+    // A tail may have replaced the rows meanwhile.
+    if (rows[0]?.seq !== beforeSeq) return;
+    batch(() => {
+      this.rows.value = [...messages, ...rows];
+      this.hasMore.value = hasMore;
+    });
+  }
+
+  accept(event: LiveEvent): void {
+    const rows = this.rows.peek();
+    if (!rows || this.#isStale) return;
+    const { seq } = event;
+    const isFinished = () => rows.findLast((row) => row.seq <= seq)?.seq === seq;
+    switch (event.kind) {
+      case "message.start":
+        if (!isFinished()) this.draft.value = event.data;
+        return;
+      case "message.delta":
+      case "thinking.delta": {
+        if (isFinished()) return;
+        const field = event.kind === "message.delta" ? "text" : "thinking";
+        const held = this.draft.peek();
+        const draft: Message = held?.seq === seq
+          ? held
+          : { seq, role: "assistant", streaming: true, ts: event.data.ts };
+        this.draft.value = { ...draft, [field]: (draft[field] ?? "") + event.data.text };
+        return;
+      }
+      case "message.final":
+      case "tool.start":
+        return batch(() => {
+          const { role, text, thinking } = event.data;
+          if (this.draft.peek()?.seq === seq) this.draft.value = undefined;
+          // An empty reply takes back one that was abandoned.
+          if ((role !== "assistant" || text || thinking) && !isFinished()) this.#add(event.data);
+        });
+      case "tool.end": {
+        const { callId, ok, summary } = event.data;
+        const at = rows.findLastIndex(({ tool }) => tool?.callId === callId);
+        const row = rows[at];
+        if (!row?.tool) return;
+        const tool = { ...row.tool, state: ok ? "ok" as const : "error" as const, ...summary && { summary } };
+        this.rows.value = rows.with(at, { ...row, tool });
+        return;
+      }
+      case "turn.end":
+        if (Number(this.draft.peek()?.seq) <= seq) this.draft.value = undefined;
+        if (event.data.text && !isFinished()) {
+          this.#add({ seq, role: "error", text: event.data.text, ts: event.data.ts });
+        }
+    }
+  }
+
+  #add(row: Message): void {
+    const rows = this.rows.peek() ?? [];
+    this.rows.value = rows.toSpliced(rows.findLastIndex(({ seq }) => seq < row.seq) + 1, 0, row);
+  }
+}

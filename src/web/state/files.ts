@@ -1,0 +1,71 @@
+// Turns what a person picks into what a prompt can carry.
+
+export const MAX_FILES = 4;
+/** DSH refuses an image with a longer side. */
+const MAX_SIDE = 2000;
+/** In base64. Under DSH's own limit, and small enough for the bridge to send it back. */
+const MAX_IMAGE_LENGTH = 2_000_000;
+const MAX_PHOTO_BYTES = 64 * 1024 * 1024;
+const MAX_DOCUMENT_LENGTH = 256 * 1024;
+/** A JPEG is always drawn again, which turns it upright and drops the place where it was taken. */
+const KEPT_TYPES = ["image/png", "image/gif", "image/webp"];
+
+export type Attached = { name: string; mediaType: string } & ({ data: string } | { text: string });
+
+export class FileError extends Error {
+  constructor(readonly fault: "tooMany" | "badImage" | "notText" | "tooLong" | "empty", readonly fileName: string) {
+    super(fault);
+  }
+}
+
+export function attach(file: File): Promise<Attached> {
+  if (file.size === 0) return Promise.reject(new FileError("empty", file.name));
+  return file.type.startsWith("image/") && file.type !== "image/svg+xml" ? imageOf(file) : documentOf(file);
+}
+
+async function imageOf(file: File): Promise<Attached> {
+  const { name, type, size } = file;
+  const bitmap = size <= MAX_PHOTO_BYTES && await createImageBitmap(file).catch(() => undefined);
+  if (!bitmap) throw new FileError("badImage", name);
+  const { width, height } = bitmap;
+  let scale = Math.min(1, MAX_SIDE / Math.max(width, height));
+  // A file's type comes from its name, and DSH refuses one that is not what it says.
+  const isAsNamed = (await file.slice(0, 12).text()).toLowerCase().includes(type.slice("image/".length));
+  const canKeep = scale === 1 && KEPT_TYPES.includes(type) && isAsNamed && size * 4 / 3 <= MAX_IMAGE_LENGTH;
+  let url = canKeep ? await dataUrlOf(file) : undefined;
+  for (; !url || url.length > MAX_IMAGE_LENGTH; scale *= 0.75) {
+    const canvas = document.createElement("canvas");
+    [canvas.width, canvas.height] = [Math.round(width * scale) || 1, Math.round(height * scale) || 1];
+    const context = canvas.getContext("2d") as CanvasRenderingContext2D;
+    // What is transparent would turn black.
+    Object.assign(context, { fillStyle: "white", imageSmoothingQuality: "high" }).fillRect(0, 0, width, height);
+    context.drawImage(bitmap, 0, 0, canvas.width, canvas.height);
+    url = canvas.toDataURL("image/jpeg", 0.85);
+  }
+  bitmap.close();
+  return { name, mediaType: url.slice("data:".length, url.indexOf(";")), data: url.slice(url.indexOf(",") + 1) };
+}
+
+function dataUrlOf(file: File): Promise<string> {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve(reader.result as string);
+    reader.onerror = () => reject(new FileError("badImage", file.name));
+    reader.readAsDataURL(file);
+  });
+}
+
+async function documentOf(file: File): Promise<Attached> {
+  const { name, type } = file;
+  // Enough to hold the longest document, and to tell whether a longer file is text at all.
+  const start = await file.slice(0, 4 * MAX_DOCUMENT_LENGTH).arrayBuffer();
+  let text;
+  try {
+    text = new TextDecoder("utf-8", { fatal: true }).decode(start, { stream: start.byteLength < file.size });
+  } catch {
+    throw new FileError("notText", name);
+  }
+  if (text.includes("\0") || text.startsWith("%PDF-")) throw new FileError("notText", name);
+  if (text.length > MAX_DOCUMENT_LENGTH) throw new FileError("tooLong", name);
+  return { name, mediaType: type.startsWith("text/") ? type : "text/plain", text };
+}

@@ -1,0 +1,65 @@
+import { useSignal } from "@preact/signals";
+import { ChevronLeft, Circle, CircleCheck, CircleDot, Ellipsis } from "lucide";
+import { useEffect, useRef } from "preact/hooks";
+import type { TodoItem } from "../../sessions/views.ts";
+import type { Conversation } from "../state/conversation.ts";
+import { goBack } from "../state/route.ts";
+import { t } from "../text/text.ts";
+import { Composer } from "./composer.tsx";
+import { Details } from "./details.tsx";
+import { stateOf } from "./home.tsx";
+import { Icon, IconButton, useRemote } from "./parts.tsx";
+import { Transcript } from "./transcript.tsx";
+
+const TODO_ICONS = { pending: Circle, in_progress: CircleDot, completed: CircleCheck };
+
+export function Chat({ conversation }: { conversation: Conversation }) {
+  const remote = useRemote();
+  const [showsDetails, heading] = [useSignal(false), useRef<HTMLHeadingElement>(null)];
+  const session = remote.sessions.value?.get(conversation.sessionId);
+  const state = session && stateOf(session);
+  // So that a screen reader follows to the new screen.
+  useEffect(() => heading.current?.focus(), []);
+  return (
+    <>
+      <header class="bar">
+        <IconButton icon={ChevronLeft} class="back" label={t.back} onClick={goBack} />
+        <div class="heading">
+          <h1 ref={heading} class="line" tabIndex={-1}>{session ? session.title || t.newSession : t.conversation}</h1>
+          <p>
+            <span class="state" data-state={state} role="status">{state && t.state[state]}</span>
+            <span class="line">{session?.workspaceLabel}</span>
+          </p>
+        </div>
+        <IconButton icon={Ellipsis} label={t.details} disabled={!session} onClick={() => showsDetails.value = true} />
+      </header>
+      {session?.todoItems && <Todos items={session.todoItems} />}
+      <Transcript conversation={conversation} isWorking={state === "running"} />
+      <Composer conversation={conversation} isRunning={session?.status === "running"} />
+      {showsDetails.value && session && <Details session={session} onClose={() => showsDetails.value = false} />}
+    </>
+  );
+}
+
+function Todos({ items }: { items: TodoItem[] }) {
+  const done = items.filter(({ status }) => status === "completed").length;
+  return (
+    <details class="todos">
+      <summary>
+        <span class="progress">
+          <progress aria-label={t.todos} value={done} max={items.length} />
+          {done}/{items.length}
+        </span>
+        <span class="line grow">{items.find(({ status }) => status === "in_progress")?.content ?? t.todos}</span>
+      </summary>
+      <ul tabIndex={0}>
+        {items.map(({ content, status }, at) => (
+          <li key={at} data-status={status}>
+            <Icon of={TODO_ICONS[status]} label={t.todo[status]} />
+            {content}
+          </li>
+        ))}
+      </ul>
+    </details>
+  );
+}

@@ -1,0 +1,131 @@
+import { ArrowUp, Plus, Square, X } from "lucide";
+import { useLayoutEffect, useRef } from "preact/hooks";
+import type { Conversation } from "../state/conversation.ts";
+import { draftOf } from "../state/drafts.ts";
+import { attach, FileError, MAX_FILES } from "../state/files.ts";
+import { t } from "../text/text.ts";
+import { Fault, IconButton, useAction, useRemote } from "./parts.tsx";
+import { Chip } from "./rows.tsx";
+
+const MAX_TEXT_LENGTH = 256 * 1024;
+/** Safari ends a composition before the keydown that ended it, and marks that key only by this code. */
+const IME_KEY_CODE = 229;
+
+export function Composer({ conversation, isRunning }: { conversation: Conversation; isRunning: boolean }) {
+  const remote = useRemote();
+  const { sessionId } = conversation;
+  const draft = draftOf(sessionId);
+  const [text, files] = [draft.text.value, draft.files.value];
+  const [box, picker] = [useRef<HTMLTextAreaElement>(null), useRef<HTMLInputElement>(null)];
+  const { isBusy, error, run } = useAction();
+  const isOnline = remote.link.status.value === "online" && !remote.link.isHostDown.value;
+  const canSend = isOnline && !isRunning && !isBusy &&
+    Boolean(conversation.rows.value && (text.trim() || files.length));
+
+  useLayoutEffect(() => {
+    if (!box.current) return;
+    box.current.style.height = "";
+    box.current.style.height = `${box.current.scrollHeight}px`;
+  }, [text]);
+
+  async function send() {
+    if (text.length > MAX_TEXT_LENGTH) throw new Error(t.promptTooLong);
+    await remote.sends.add({ sessionId, text, files, afterSeq: conversation.rows.peek()?.at(-1)?.seq ?? -1 });
+    // Whatever was typed meanwhile stays.
+    draft.setText(draft.text.peek().replace(text, ""));
+    await draft.setFiles([]);
+  }
+
+  async function add(picked: File[]) {
+    const causes = [];
+    for (const file of picked) {
+      try {
+        if (draft.files.peek().length >= MAX_FILES) throw new FileError("tooMany", file.name);
+        const attached = await attach(file);
+        await draft.setFiles([...draft.files.peek(), attached]);
+      } catch (error) {
+        causes.push(`${file.name}: ${error instanceof FileError ? t.file[error.fault] : error}`);
+      }
+    }
+    if (causes.length > 0) throw new Error(causes.join("\n"));
+  }
+
+  function onKeyDown(event: KeyboardEvent) {
+    if (event.key !== "Enter" || event.isComposing || event.keyCode === IME_KEY_CODE || event.shiftKey) return;
+    // A phone's keyboard has no other way to a new line.
+    if (matchMedia("(pointer: coarse)").matches && !event.ctrlKey && !event.metaKey) return;
+    event.preventDefault();
+    if (canSend) run(send);
+  }
+
+  function onPaste({ clipboardData }: ClipboardEvent) {
+    // Text that is copied from a document often brings a picture of itself.
+    const pasted = clipboardData?.types.includes("text/plain") ? [] : [...clipboardData?.files ?? []];
+    if (pasted.length > 0) run(() => add(pasted));
+  }
+
+  function onPick({ currentTarget }: { currentTarget: HTMLInputElement }) {
+    const picked = [...currentTarget.files ?? []];
+    run(() => add(picked).finally(() => currentTarget.value = ""));
+  }
+
+  const stop = isRunning && remote.can("sessions.manage") && (
+    <IconButton
+      icon={Square}
+      class="primary stop"
+      label={t.stop}
+      disabled={!isOnline}
+      onClick={() => run(() => remote.link.request("session.cancel", { sessionId }))}
+    />
+  );
+  if (remote.welcome.value && !remote.can("prompt.send")) {
+    return (
+      <footer class="composer">
+        <div class="inline">
+          <p class="note grow">{t.readOnly}</p>
+          {stop}
+        </div>
+      </footer>
+    );
+  }
+  return (
+    <footer class="composer">
+      <Fault error={error} />
+      {files.length > 0 && (
+        <ul class="attached">
+          {files.map((file, at) => (
+            <li key={at}>
+              {"data" in file
+                ? <img src={`data:${file.mediaType};base64,${file.data}`} alt={file.name} />
+                : <Chip name={file.name} />}
+              <IconButton icon={X} label={t.remove(file.name)} onClick={() => draft.setFiles(files.toSpliced(at, 1))} />
+            </li>
+          ))}
+        </ul>
+      )}
+      <div class="entry">
+        <input ref={picker} type="file" multiple hidden onChange={onPick} />
+        <IconButton icon={Plus} label={t.attach} disabled={isBusy} onClick={() => picker.current?.click()} />
+        <textarea
+          ref={box}
+          rows={1}
+          aria-label={t.message}
+          placeholder={t.message}
+          value={text}
+          onInput={({ currentTarget }) => draft.setText(currentTarget.value)}
+          onKeyDown={onKeyDown}
+          onPaste={onPaste}
+        />
+        {stop || (
+          <IconButton
+            icon={ArrowUp}
+            class="primary"
+            label={t.send}
+            disabled={!canSend}
+            onClick={() => run(send)}
+          />
+        )}
+      </div>
+    </footer>
+  );
+}

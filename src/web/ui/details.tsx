@@ -1,0 +1,142 @@
+// A session's name, model and usage.
+import { useSignal } from "@preact/signals";
+import type { Replies } from "../../phone/wire.ts";
+import type { SessionSummary } from "../../sessions/views.ts";
+import { goHome } from "../state/route.ts";
+import { locale, t } from "../text/text.ts";
+import { Confirm, Fault, Sheet, useAction, useRemote, useReply } from "./parts.tsx";
+
+type Models = Replies["s2c.session.models"];
+type Reasoning = { efforts?: { id: string; name: string }[]; defaultEffort?: string };
+
+export function Details({ session, onClose }: { session: SessionSummary; onClose(): void }) {
+  const remote = useRemote();
+  const { models, sessionManagement } = remote.welcome.value?.capabilities ?? {};
+  const canManage = remote.can("sessions.manage") && sessionManagement;
+  const archive = () => remote.link.request("session.archive", { sessionId: session.id }).then(goHome);
+  return (
+    <Sheet title={t.details} onClose={onClose}>
+      {canManage && <Rename session={session} />}
+      <h3 class="label">{t.model}</h3>
+      {models ? <ModelPicker sessionId={session.id} /> : <p class="note">{t.unsupported}</p>}
+      {session.stats && <Usage stats={session.stats} />}
+      {canManage && <Confirm label={t.archive} question={t.archiveNote} onConfirm={archive} />}
+    </Sheet>
+  );
+}
+
+function Rename({ session }: { session: SessionSummary }) {
+  const { link } = useRemote();
+  const [typed, { isBusy, error, run }] = [useSignal<string | undefined>(undefined), useAction()];
+  const title = typed.value ?? session.title;
+  function submit(event: Event) {
+    event.preventDefault();
+    run(() => link.request("session.rename", { sessionId: session.id, title }).then(() => typed.value = undefined));
+  }
+  return (
+    <div>
+      <form class="inline" onSubmit={submit}>
+        <input
+          class="field"
+          aria-label={t.name}
+          placeholder={t.name}
+          maxLength={4096}
+          value={title}
+          onInput={({ currentTarget }) => typed.value = currentTarget.value}
+        />
+        <button type="submit" class="button" disabled={isBusy || !title.trim() || title === session.title}>
+          {t.save}
+        </button>
+      </form>
+      <Fault error={error} />
+    </div>
+  );
+}
+
+function ModelPicker({ sessionId }: { sessionId: string }) {
+  const remote = useRemote();
+  const { reply, error: readError } = useReply<Models>("session.models", { sessionId });
+  const { isBusy, error, run } = useAction();
+  if (!reply.value) return readError ? <Fault error={readError} /> : <p class="group item">{t.loading}</p>;
+  const { current, groups, routable, failures } = reply.value;
+  const chosen = groups.find(({ id }) => id === current.provider)?.models.find(({ id }) => id === current.model);
+  const { efforts = [], defaultEffort = "" }: Reasoning = chosen?.reasoning ?? {};
+  const keyOf = (provider: string, model: string) => JSON.stringify({ provider, model });
+  const currentKey = keyOf(current.provider, current.model);
+  const isLocked = isBusy || !remote.can("sessions.manage");
+  const select = (selection: object) =>
+    run(async () => {
+      await remote.link.request("session.selectModel", { sessionId, ...selection });
+      reply.value = await remote.link.request<Models>("session.models", { sessionId });
+    });
+  return (
+    <div>
+      <div class="group">
+        <label class="item">
+          <span class="grow">{t.model}</span>
+          <select
+            value={currentKey}
+            disabled={isLocked}
+            onChange={({ currentTarget }) => select(JSON.parse(currentTarget.value))}
+          >
+            {!chosen && <option value={currentKey}>{current.model}</option>}
+            {groups.map((group) => (
+              <optgroup key={group.id} label={group.name}>
+                {group.models.map(({ id, name }) => <option key={id} value={keyOf(group.id, id)}>{name}</option>)}
+              </optgroup>
+            ))}
+          </select>
+        </label>
+        {efforts.length > 0 && (
+          <label class="item">
+            <span class="grow">{t.effort}</span>
+            <select
+              value={current.reasoningEffort ?? defaultEffort}
+              disabled={isLocked}
+              onChange={({ currentTarget }) =>
+                select({ ...current, reasoningEffort: currentTarget.value || undefined })}
+            >
+              {!defaultEffort && <option value="">{t.usualEffort}</option>}
+              {efforts.map(({ id, name }) => <option key={id} value={id}>{name}</option>)}
+            </select>
+          </label>
+        )}
+      </div>
+      <p class="note">{t.modelNote}</p>
+      <Fault error={error ?? (!routable && t.unroutable)} />
+      {failures.map(({ id, name, message }) => <p key={id} class="note">{name}: {String(message ?? t.state.error)}</p>)}
+    </div>
+  );
+}
+
+function Usage({ stats }: { stats: Record<string, number> }) {
+  const of = (name: string) => stats[name] ?? 0;
+  const input = of("inputTokens") + of("cacheReadTokens") + of("cacheWriteTokens");
+  const count = { notation: "compact", maximumFractionDigits: 1 } as const;
+  const figures: [label: string, value: number, Intl.NumberFormatOptions][] = [
+    [t.usage.turns, of("turns"), count],
+    [t.usage.input, input, count],
+    [t.usage.output, of("outputTokens"), count],
+    [t.usage.cache, of("cacheReadTokens") / input, { style: "percent" }],
+    [t.usage.firstToken, of("ttftMs") / of("ttftSteps") / 1000, {
+      style: "unit",
+      unit: "second",
+      unitDisplay: "narrow",
+      maximumFractionDigits: 2,
+    }],
+    [t.usage.speed, of("decodeTokens") / of("decodeMs") * 1000, count],
+  ];
+  return (
+    <>
+      <h3 class="label">{t.usage.title}</h3>
+      <dl class="group usage">
+        {figures.map(([label, value, format]) => (
+          <div key={label}>
+            <dt>{label}</dt>
+            <dd>{Number.isFinite(value) ? value.toLocaleString(locale, format) : "–"}</dd>
+          </div>
+        ))}
+      </dl>
+    </>
+  );
+}

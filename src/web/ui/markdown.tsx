@@ -1,0 +1,106 @@
+// A model's output is hostile text. Its HTML is shown as text, its images become links, and what is left is sanitised.
+import DOMPurify from "dompurify";
+import { Marked, type Token } from "marked";
+import { useLayoutEffect, useRef } from "preact/hooks";
+import { t } from "../text/text.ts";
+
+const COPIED_MS = 1500;
+/** Some inputs take the parser quadratic time, so text with more marks than this in one paragraph is shown as it is. */
+const MAX_PARAGRAPH_MARKS = 2000;
+
+const RULES = {
+  ALLOWED_TAGS: "a blockquote br code del em h1 h2 h3 h4 h5 h6 hr li ol p pre strong table tbody td th thead tr ul"
+    .split(" "),
+  ALLOWED_ATTR: ["href", "class", "align", "start"],
+  ADD_URI_SAFE_ATTR: ["align", "start"],
+  ALLOWED_URI_REGEXP: /^(https?:\/\/|mailto:)/i,
+  ALLOW_DATA_ATTR: false,
+  ALLOW_ARIA_ATTR: false,
+  RETURN_DOM_FRAGMENT: true as const,
+};
+
+const marked: Marked = new Marked({
+  breaks: true,
+  // Without these, HTML is ordinary text, and is escaped like any other.
+  tokenizer: { html: () => undefined, tag: () => undefined },
+  renderer: {
+    image({ href, text, raw }) {
+      return this.link({ type: "link", raw, href, text, tokens: [{ type: "text", raw, text: text || href }] });
+    },
+    checkbox: ({ checked }) => checked ? "☑ " : "☐ ",
+  },
+});
+
+interface Block {
+  raw: string;
+  nodes: ChildNode[];
+}
+
+export function Markdown({ text, isStreaming }: { text: string; isStreaming: boolean }) {
+  const [element, drawn] = [useRef<HTMLDivElement>(null), useRef<Block[]>([])];
+  const latest = useRef({ text, frame: 0 });
+  useLayoutEffect(() => {
+    const draw = () => {
+      latest.current.frame = 0;
+      if (element.current) drawn.current = redraw(element.current, drawn.current, latest.current.text);
+    };
+    latest.current.text = text;
+    if (isStreaming) latest.current.frame ||= requestAnimationFrame(draw);
+    else draw();
+  }, [text]);
+  return <div ref={element} class="markdown" />;
+}
+
+/** More text can change only the last blocks, so the earlier ones are neither parsed nor drawn again. */
+function redraw(element: HTMLElement, drawn: Block[], whole: string): Block[] {
+  const text = whole.replace(/\r\n?/g, "\n");
+  let kept = drawn.slice(0, -3);
+  let done = kept.map(({ raw }) => raw).join("");
+  if (!text.startsWith(done)) [kept, done] = [[], ""];
+  const old = drawn.slice(kept.length);
+  const tokens = tokensOf(text.slice(done.length));
+  while (tokens[0] && tokens[0].raw === old[0]?.raw) {
+    kept.push(old.shift() as Block);
+    tokens.shift();
+  }
+  for (const { nodes } of old) for (const node of nodes) node.remove();
+  const added = tokens.map((token) => ({ raw: token.raw, nodes: nodesOf(token) }));
+  for (const { nodes } of added) element.append(...nodes);
+  return [...kept, ...added];
+}
+
+function tokensOf(text: string): Token[] {
+  const plain = [{ type: "code", raw: text, text }];
+  const prose = text.replace(/^ *```[^]*?(\n *```|$(?![^]))/gm, "");
+  if (prose.split("\n\n").some((part) => part.split(/[*_[`~]/).length > MAX_PARAGRAPH_MARKS)) return plain;
+  try {
+    return marked.lexer(text);
+  } catch {
+    return plain; // nested deeper than the stack goes
+  }
+}
+
+function nodesOf(token: Token): ChildNode[] {
+  if (token.type === "space") return [];
+  const fragment = DOMPurify.sanitize(marked.parser([token]), RULES) as DocumentFragment;
+  for (const link of fragment.querySelectorAll("a")) {
+    Object.assign(link, { target: "_blank", rel: "noopener noreferrer" });
+  }
+  for (const wide of fragment.querySelectorAll<HTMLElement>("pre, table")) wide.tabIndex = 0;
+  for (const pre of fragment.querySelectorAll("pre")) addCopyButton(pre);
+  return [...fragment.childNodes];
+}
+
+function addCopyButton(pre: HTMLElement): void {
+  const make = (tag: string, fields: object) => Object.assign(document.createElement(tag), fields);
+  const [frame, bar] = [make("div", { className: "code" }), make("div", {})];
+  const button = make("button", { type: "button", textContent: t.copy });
+  button.onclick = async () => {
+    await navigator.clipboard.writeText(pre.textContent.replace(/\n$/, ""));
+    button.textContent = t.copied;
+    setTimeout(() => button.textContent = t.copy, COPIED_MS);
+  };
+  bar.append(make("span", { textContent: pre.firstElementChild?.className.replace("language-", "") }), button);
+  pre.replaceWith(frame);
+  frame.append(bar, pre);
+}

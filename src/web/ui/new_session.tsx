@@ -1,0 +1,95 @@
+import { useSignal } from "@preact/signals";
+import { CornerLeftUp, Folder, FolderPlus, type IconNode } from "lucide";
+import type { Replies } from "../../phone/wire.ts";
+import { go, sessionHash } from "../state/route.ts";
+import { t } from "../text/text.ts";
+import { Fault, Icon, Sheet, Spinner, useAction, useRemote, useReply } from "./parts.tsx";
+
+export function NewSession({ onClose }: { onClose(): void }) {
+  const { link, welcome } = useRemote();
+  const [isBrowsing, { isBusy, error, run }] = [useSignal(false), useAction()];
+  const { reply, error: readError } = useReply<Replies["s2c.workspaces.snapshot"]>("workspaces.list");
+  async function create(workspaceId: string) {
+    const { sessionId } = await link.request<{ sessionId: string }>("session.create", { workspaceId });
+    onClose();
+    go(sessionHash(sessionId));
+  }
+  async function createIn(path: string) {
+    await create((await link.request<Replies["s2c.workspace.created"]>("workspace.create", { path })).workspace.id);
+  }
+  return (
+    <Sheet title={t.newSession} onClose={onClose}>
+      <Fault error={welcome.value?.capabilities.projectSelection ? error ?? readError : t.unsupported} />
+      {isBrowsing.value
+        ? <Folders isBusy={isBusy} onChoose={(path) => run(() => createIn(path))} />
+        : reply.value && (
+          <ul class="group" aria-busy={isBusy}>
+            {reply.value.workspaces.map(({ id, title, path }) => (
+              <Choice
+                key={id}
+                icon={Folder}
+                name={title}
+                detail={path}
+                onClick={() => run(() => create(id))}
+              />
+            ))}
+            <Choice icon={FolderPlus} name={t.otherFolder} onClick={() => isBrowsing.value = true} />
+          </ul>
+        )}
+      {!reply.value && !readError && (
+        <div class="empty">
+          <Spinner />
+        </div>
+      )}
+    </Sheet>
+  );
+}
+
+function Folders({ isBusy, onChoose }: { isBusy: boolean; onChoose(path: string): void }) {
+  const wanted = useSignal<string | undefined>(undefined);
+  const { reply, error } = useReply<Replies["s2c.directory.listing"]>("directory.list", { path: wanted.value });
+  if (!reply.value) {
+    return error ? <Fault error={error} /> : (
+      <div class="empty">
+        <Spinner />
+      </div>
+    );
+  }
+  const { path, crumbs, entries, truncated } = reply.value;
+  const [parent, shown] = [crumbs.at(-2), entries.filter(({ hidden }) => !hidden)];
+  return (
+    <>
+      <p class="path">{path}</p>
+      <Fault error={error} />
+      <ul class="group">
+        {parent && <Choice icon={CornerLeftUp} name={t.parentFolder} onClick={() => wanted.value = parent.path} />}
+        {shown.map(({ name, path }) => (
+          <Choice
+            key={path}
+            icon={Folder}
+            name={name}
+            onClick={() => wanted.value = path}
+          />
+        ))}
+      </ul>
+      {(truncated || shown.length === 0) && <p class="note">{truncated ? t.moreFolders : t.noFolders}</p>}
+      <button type="button" class="button primary wide pinned" disabled={isBusy} onClick={() => onChoose(path)}>
+        {t.useFolder}
+      </button>
+    </>
+  );
+}
+
+function Choice({ icon, name, detail, onClick }: { icon: IconNode; name: string; detail?: string; onClick(): void }) {
+  return (
+    <li>
+      <button type="button" class="item" onClick={onClick}>
+        <Icon of={icon} />
+        <span class="grow">
+          <span class="line">{name}</span>
+          {detail && <small class="line">{detail}</small>}
+        </span>
+      </button>
+    </li>
+  );
+}

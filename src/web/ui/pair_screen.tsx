@@ -1,0 +1,101 @@
+import { useSignal } from "@preact/signals";
+import { ScanLine } from "lucide";
+import { useEffect, useRef } from "preact/hooks";
+import { parseInvitation } from "../client/pairing.ts";
+import { pairing, pairWith, remote } from "../state/account.ts";
+import { isUntrusted } from "../state/notifications.ts";
+import { t } from "../text/text.ts";
+import { Fault, Icon, Phrase, Sheet } from "./parts.tsx";
+
+const SCAN_EVERY_MS = 150;
+
+export function PairScreen() {
+  const { isBusy = false, fault, invitation } = pairing.value ?? {};
+  const [link, isScanning] = [useSignal(""), useSignal(false)];
+  const isSelfSigned = isUntrusted.value || (invitation?.hasPin && invitation.origin === location.origin);
+  function submit(event: Event) {
+    event.preventDefault();
+    pairWith(link.value);
+  }
+  function onScan(text: string) {
+    isScanning.value = false;
+    pairWith(text);
+  }
+  return (
+    <main class="welcome">
+      <img src="/icon.svg" alt="" width="72" height="72" />
+      <h1>{t.pair.title}</h1>
+      <p>
+        <Phrase text={isSecureContext ? t.pair.intro : t.pair.insecure} />
+      </p>
+      <Fault error={fault && t.pair[fault]} />
+      {isSecureContext && (
+        <>
+          <button type="button" class="button primary" disabled={isBusy} onClick={() => isScanning.value = true}>
+            <Icon of={ScanLine} />
+            {isBusy ? t.pair.busy : t.pair.scan}
+          </button>
+          <form class="inline" onSubmit={submit}>
+            <input
+              class="field"
+              aria-label={t.pair.link}
+              placeholder={t.pair.link}
+              autocomplete="off"
+              autocapitalize="off"
+              spellcheck={false}
+              value={link.value}
+              onInput={({ currentTarget }) => link.value = currentTarget.value}
+            />
+            <button type="submit" class="button" disabled={isBusy || !link.value.trim()}>{t.pair.submit}</button>
+          </form>
+        </>
+      )}
+      {remote.value && !isBusy && (
+        <button type="button" class="button plain" onClick={() => pairing.value = undefined}>{t.cancel}</button>
+      )}
+      {isSelfSigned && (
+        <p class="note warning">
+          <Phrase text={t.pair.selfSigned} />
+        </p>
+      )}
+      {isScanning.value && (
+        <Sheet title={t.pair.scan} onClose={() => isScanning.value = false}>
+          <Scanner onScan={onScan} />
+        </Sheet>
+      )}
+    </main>
+  );
+}
+
+/** An app on an iPhone's Home Screen is not opened by the camera's links, so it has to scan for itself. */
+function Scanner({ onScan }: { onScan(link: string): void }) {
+  const [video, hasFailed] = [useRef<HTMLVideoElement>(null), useSignal(false)];
+  useEffect(() => {
+    const closed = new AbortController();
+    scan(video.current as HTMLVideoElement, closed.signal).then(
+      (link) => link && onScan(link),
+      () => hasFailed.value = true,
+    );
+    return () => closed.abort();
+  }, []);
+  return hasFailed.value ? <Fault error={t.pair.noCamera} /> : <video ref={video} class="camera" playsInline muted />;
+}
+
+async function scan(video: HTMLVideoElement, closed: AbortSignal): Promise<string | undefined> {
+  const { readQrCode }: typeof import("../scan.ts") = await import(new URL("/scan.js", location.href).href);
+  const camera = video.srcObject = await navigator.mediaDevices.getUserMedia({ video: { facingMode: "environment" } });
+  try {
+    await video.play();
+    const canvas = document.createElement("canvas");
+    const context = canvas.getContext("2d", { willReadFrequently: true }) as CanvasRenderingContext2D;
+    while (!closed.aborted) {
+      [canvas.width, canvas.height] = [video.videoWidth || 1, video.videoHeight || 1];
+      context.drawImage(video, 0, 0);
+      const text = readQrCode(context.getImageData(0, 0, canvas.width, canvas.height));
+      if (text && parseInvitation(text)) return text;
+      await new Promise((resolve) => setTimeout(resolve, SCAN_EVERY_MS));
+    }
+  } finally {
+    for (const track of camera.getTracks()) track.stop();
+  }
+}

@@ -1,0 +1,136 @@
+import { useSignal } from "@preact/signals";
+import { Brain, Check, CircleAlert, FileText, type IconNode, Layers, X } from "lucide";
+import type { ComponentChildren } from "preact";
+import { useEffect, useRef } from "preact/hooks";
+import type { Attachment, Message, Tool } from "../../sessions/views.ts";
+import { t } from "../text/text.ts";
+import { Diff } from "./diff.tsx";
+import { Markdown } from "./markdown.tsx";
+import { Icon, Literal, Sheet, Spinner, useRemote } from "./parts.tsx";
+
+/** With signals loaded, a component that has state is drawn again only if a prop has changed. */
+export function Row({ row, sessionId, isAccepted }: { row: Message; sessionId: string; isAccepted: boolean }) {
+  const isOpen = useSignal(false);
+  const { role, text = "", thinking, tool, attachments, context } = row;
+  /** Its content is made only when it is opened. */
+  const fold = (summary: ComponentChildren, content: () => ComponentChildren) => (
+    <details onToggle={({ currentTarget }) => isOpen.value = currentTarget.open}>
+      <summary>{summary}</summary>
+      {isOpen.value && <div class="folded">{content()}</div>}
+    </details>
+  );
+  return (
+    <div class={`row ${role}`} data-seq={row.seq}>
+      {role === "user" && (
+        <>
+          <span class="unseen">{t.you}</span>
+          {attachments?.map((file, at) =>
+            file.attachmentId
+              ? <Picture key={at} file={file} sessionId={sessionId} />
+              : <Chip key={at} name={file.name ?? ""} />
+          )}
+          {text && <p class="bubble">{text}</p>}
+          {isAccepted && (
+            <p class="receipt" role="status">
+              <Icon of={Check} />
+              {t.sent.accepted}
+            </p>
+          )}
+        </>
+      )}
+      {thinking &&
+        fold(<Title icon={Brain} name={t.thinking} detail={row.streaming && !text ? thinking.slice(-48) : ""} />, () =>
+          thinking)}
+      {role === "assistant" && text && <Markdown text={text} isStreaming={Boolean(row.streaming)} />}
+      {role === "system" && fold(<Title icon={Layers} name={t.context} detail={context?.label ?? ""} />, () =>
+        text)}
+      {tool && fold(<ToolTitle tool={tool} />, () => <ToolDetail tool={tool} />)}
+      {role === "error" && (
+        <p class="fault">
+          <Icon of={CircleAlert} label={t.state.error} />
+          {text}
+        </p>
+      )}
+      {row.truncated && <p class="note">{t.shortened}</p>}
+    </div>
+  );
+}
+
+function Title({ icon, name, detail }: { icon: IconNode; name: string; detail: string }) {
+  return (
+    <>
+      <Icon of={icon} />
+      <b>{name}</b>
+      <span class="line grow">{detail}</span>
+    </>
+  );
+}
+
+function ToolTitle({ tool: { name, state, summary, target } }: { tool: Tool }) {
+  const label = t.tool[state];
+  // The end of a path says the most.
+  const what = target?.kind === "path" ? target.value.split(/[/\\]/).slice(-2).join("/") : target?.value ?? summary;
+  return (
+    <>
+      <span class="outcome" data-state={state}>
+        {state === "running" ? <Spinner label={label} /> : <Icon of={state === "ok" ? Check : X} label={label} />}
+      </span>
+      <b>{name}</b>
+      <code class="line grow">
+        <Literal text={what.slice(0, 200)} />
+      </code>
+    </>
+  );
+}
+
+function ToolDetail({ tool: { state, summary, target, edit } }: { tool: Tool }) {
+  return (
+    <>
+      {target && <pre><Literal text={target.value} /></pre>}
+      {edit &&
+        (edit.truncated ? <p>{t.editTooLarge}</p> : <Diff before={edit.oldText ?? ""} after={edit.newText ?? ""} />)}
+      {(state !== "running" || !target) && <p>{summary}</p>}
+    </>
+  );
+}
+
+export function Chip({ name }: { name: string }) {
+  return (
+    <span class="chip">
+      <Icon of={FileText} />
+      <span class="line">{name}</span>
+    </span>
+  );
+}
+
+/** Fetched when it comes into view. Its place is kept meanwhile, so that nothing jumps. */
+function Picture({ file, sessionId }: { file: Attachment; sessionId: string }) {
+  const remote = useRemote();
+  const { attachmentId = "", width = 4, height = 3, name = t.image } = file;
+  const [frame, url] = [useRef<HTMLButtonElement>(null), useSignal<string | null | undefined>(undefined)];
+  const isLarge = useSignal(false);
+  const load = () => remote.image(sessionId, attachmentId).then((loaded) => url.value = loaded, () => url.value = null);
+  useEffect(() => {
+    const observer = new IntersectionObserver((entries) => entries.at(-1)?.isIntersecting && !url.peek() && load());
+    observer.observe(frame.current as HTMLElement);
+    return () => observer.disconnect();
+  }, [remote.link.status.value === "online"]);
+  return (
+    <>
+      <button
+        ref={frame}
+        type="button"
+        class="picture"
+        style={{ aspectRatio: String(Math.min(2.5, Math.max(0.7, width / height))) }}
+        onClick={() => url.value ? isLarge.value = true : load()}
+      >
+        {url.value ? <img src={url.value} alt={name} /> : url.value === null ? t.noImage : <Spinner />}
+      </button>
+      {isLarge.value && (
+        <Sheet title={name} onClose={() => isLarge.value = false}>
+          <img class="whole" src={url.value ?? ""} alt={name} />
+        </Sheet>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,57 @@
+// What is wrong with the link, and the way out.
+import { ShieldAlert } from "lucide";
+import type { Status } from "../client/link.ts";
+import { pairing } from "../state/account.ts";
+import { worker } from "../state/notifications.ts";
+import { t } from "../text/text.ts";
+import { Icon, Phrase, useRemote } from "./parts.tsx";
+
+type Shut = "revoked" | "wrongHost" | "outdated";
+
+export function isShutOut(status: Status): status is Shut {
+  return status === "revoked" || status === "wrongHost" || status === "outdated";
+}
+
+export function Banner() {
+  const { link } = useRemote();
+  const status = link.status.value;
+  const state = status === "online" ? link.isHostDown.value && "hostDown" : status;
+  const [title, advice] = state ? t.status[state] : [];
+  return (
+    <div role="status">
+      {state === "connecting" && <p class="connecting">{title}</p>}
+      {advice && (
+        <div class="banner">
+          <p>
+            <strong>{title}</strong> <Phrase text={advice} />
+          </p>
+          <button type="button" class="button small" onClick={() => link.wake()}>{t.retry}</button>
+        </div>
+      )}
+    </div>
+  );
+}
+
+export function ShutOut({ status }: { status: Shut }) {
+  const { link } = useRemote();
+  const [title, advice = ""] = t.status[status];
+  async function reload() {
+    await worker.peek()?.update().catch(() => {});
+    location.reload();
+  }
+  return (
+    <main class="welcome">
+      <span class="emblem">
+        <Icon of={ShieldAlert} />
+      </span>
+      <h1>{title}</h1>
+      <p role="alert">
+        <Phrase text={advice} />
+      </p>
+      {status === "outdated"
+        ? <button type="button" class="button primary" onClick={reload}>{t.reload}</button>
+        : <button type="button" class="button primary" onClick={() => pairing.value = {}}>{t.pairAgain}</button>}
+      {status === "wrongHost" && <button type="button" class="button" onClick={() => link.dial()}>{t.retry}</button>}
+    </main>
+  );
+}

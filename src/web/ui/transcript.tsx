@@ -1,0 +1,132 @@
+import { useSignal } from "@preact/signals";
+import { ArrowDown } from "lucide";
+import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
+import type { Message } from "../../sessions/views.ts";
+import type { Conversation } from "../state/conversation.ts";
+import { draftOf } from "../state/drafts.ts";
+import { rowOf } from "../state/sends.ts";
+import { t } from "../text/text.ts";
+import { AskCard } from "./cards.tsx";
+import { Outgoing } from "./outgoing.tsx";
+import { Fault, IconButton, Spinner, useAction, useRemote } from "./parts.tsx";
+import { Row } from "./rows.tsx";
+
+/** In pixels. */
+const NEAR_END = 48;
+const NEAR_START = 800;
+
+export function Transcript({ conversation, isWorking }: { conversation: Conversation; isWorking: boolean }) {
+  const remote = useRemote();
+  const { sessionId, rows: { value: rows }, hasMore: { value: hasMore } } = conversation;
+  const [scroller, content] = [useRef<HTMLDivElement>(null), useRef<HTMLDivElement>(null)];
+  const [isAtEnd, lastTop, paging] = [useSignal(true), useRef(0), useAction()];
+  const toEnd = () => scroller.current?.scrollTo(0, scroller.current.scrollHeight);
+  const loadOlder = () => paging.run(() => conversation.loadOlder());
+  const sends = remote.sends.all.value.filter((send) => send.sessionId === sessionId);
+  const cards = remote.cards.value.filter((card) => card.sessionId === sessionId);
+
+  function onScroll() {
+    const { scrollTop, scrollHeight, clientHeight } = scroller.current as HTMLElement;
+    // Only going up lets go of the end: growth also moves the end away.
+    if (scrollHeight - scrollTop - clientHeight < NEAR_END) isAtEnd.value = true;
+    else if (scrollTop < lastTop.current) isAtEnd.value = false;
+    lastTop.current = scrollTop;
+    if (scrollTop < NEAR_START && conversation.hasMore.peek() && !isAtEnd.peek()) loadOlder();
+  }
+
+  useEffect(() => {
+    const observer = new ResizeObserver(() => isAtEnd.peek() && toEnd());
+    for (const { current } of [scroller, content]) observer.observe(current as HTMLElement);
+    return () => observer.disconnect();
+  }, []);
+  useLayoutEffect(() => {
+    if (sends.at(-1)?.status === "pending") isAtEnd.value = true;
+  }, [sends.length]);
+
+  // Safari has no scroll anchoring, so when rows come in above, the one that was first is put back where it was.
+  const firstSeq = useRef(rows?.[0]?.seq);
+  const anchor = firstSeq.current !== rows?.[0]?.seq ? content.current?.querySelector(".row") : undefined;
+  const anchorTop = anchor?.getBoundingClientRect().top ?? 0;
+  useLayoutEffect(() => {
+    firstSeq.current = rows?.[0]?.seq;
+    if (anchor?.isConnected) scroller.current?.scrollBy(0, anchor.getBoundingClientRect().top - anchorTop);
+  });
+
+  const accepted = sends.filter(({ status }) => status === "accepted").map((send) => rowOf(send, rows ?? [])).at(-1);
+  return (
+    <div class="transcript">
+      <div ref={scroller} class="scroll" role="region" aria-label={t.conversation} tabIndex={0} onScroll={onScroll}>
+        <div
+          ref={content}
+          class="column"
+          // What is unfolded should stay under the finger.
+          onClick={({ target }) =>
+            (target as Element).closest("summary") && (isAtEnd.value = false, requestAnimationFrame(onScroll))}
+        >
+          {hasMore && (
+            <button type="button" class="button plain wide" onClick={loadOlder}>
+              {paging.isBusy ? <Spinner /> : t.older}
+            </button>
+          )}
+          {!rows && (
+            <div class="empty">
+              {conversation.error.value ? <Fault error={conversation.error.value} /> : <Spinner />}
+            </div>
+          )}
+          {rows?.length === 0 && sends.length === 0 && <Start sessionId={sessionId} />}
+          {rows?.map((row) => <Row key={row.seq} row={row} sessionId={sessionId} isAccepted={row === accepted} />)}
+          <Streaming conversation={conversation} isWorking={isWorking} />
+          {rows &&
+            sends.map((send) => <Outgoing key={send.clientSendId} send={send} hasRow={Boolean(rowOf(send, rows))} />)}
+          <div aria-live="polite">
+            {cards.map((card, place) => <AskCard key={card.requestId} card={card} place={place} />)}
+          </div>
+        </div>
+      </div>
+      {!isAtEnd.value && <IconButton icon={ArrowDown} class="to-end" label={t.latest} onClick={toEnd} />}
+      <Announcer row={rows?.at(-1)} isReady={Boolean(rows)} />
+    </div>
+  );
+}
+
+/** The only part that a token draws again. */
+function Streaming({ conversation, isWorking }: { conversation: Conversation; isWorking: boolean }) {
+  const row = conversation.draft.value;
+  if (row) return <Row key={row.seq} row={row} sessionId={conversation.sessionId} isAccepted={false} />;
+  return isWorking
+    ? (
+      <p class="working" aria-hidden>
+        <i />
+        <i />
+        <i />
+      </p>
+    )
+    : null;
+}
+
+/** A screen reader hears each reply once, when it is whole, and nothing of what was there before. */
+function Announcer({ row, isReady }: { row: Message | undefined; isReady: boolean }) {
+  const since = useRef<number | undefined>(undefined);
+  if (isReady) since.current ??= row?.seq ?? -1;
+  const isNews = row && row.seq > Number(since.current) && (row.role === "assistant" || row.role === "error");
+  return <p class="unseen" aria-live="polite">{isNews && row.text?.slice(0, 1000)}</p>;
+}
+
+function Start({ sessionId }: { sessionId: string }) {
+  const { examples } = useRemote().identity;
+  return (
+    <div class="empty">
+      <p>{examples.length > 0 ? t.examples : t.startHint}</p>
+      {examples.map((text) => (
+        <button
+          key={text}
+          type="button"
+          class="example"
+          onClick={() => draftOf(sessionId).setText(text)}
+        >
+          {text}
+        </button>
+      ))}
+    </div>
+  );
+}

@@ -1,0 +1,111 @@
+// A real Chromium at the size of a phone.
+import assert from "node:assert/strict";
+import { mkdirSync } from "node:fs";
+import { once } from "node:events";
+import { connect, createServer } from "node:net";
+import { join } from "node:path";
+import { findProgram } from "./programs.ts";
+
+export const CHROMIUM = Deno.env.get("TEST_CHROMIUM") ?? findProgram("chromium", "chromium-browser", "google-chrome");
+/** Set to a folder, the tests save each screen there in both themes. */
+const SCREENSHOTS = Deno.env.get("TEST_SCREENSHOTS");
+
+const PHONE = { viewport: { width: 390, height: 780 }, isMobile: true, hasTouch: true, locale: "en-US" };
+/** No name resolves, so neither the browser nor a page can reach anything but loopback. */
+const OFFLINE = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server", "--disable-quic"];
+
+/** Reported as ignored where there is no browser. */
+export function browserTest(name, fn) {
+  Deno.test({ name, fn, ignore: !CHROMIUM });
+}
+
+/** Disposal fails if a page has thrown, or broken its content security policy. */
+export async function startBrowser(args = []) {
+  const { chromium } = await import("playwright-core");
+  const browser = await chromium.launch({ executablePath: CHROMIUM, args: [...OFFLINE, ...args] });
+  const faults = [];
+  return {
+    /** A page with storage of its own, as on another phone. */
+    async newPhone(options) {
+      const context = await browser.newContext({ ...PHONE, deviceScaleFactor: SCREENSHOTS ? 2 : 1, ...options });
+      context.setDefaultTimeout(Number(Deno.env.get("TEST_PATIENCE") ?? 60_000));
+      context.on("weberror", (fault) => faults.push(fault.error().stack));
+      context.on("console", (line) => /Content Security Policy/.test(line.text()) && faults.push(line.text()));
+      return withHelpers(await context.newPage());
+    },
+    async [Symbol.asyncDispose]() {
+      await browser.close();
+      assert.deepEqual(faults, []);
+    },
+  };
+}
+
+function withHelpers(page) {
+  const app = {
+    page,
+    button: (name) => page.getByRole("button", { name, exact: typeof name === "string" }),
+    tap: (name) => app.button(name).last().click(),
+    sees: (text, within = "#app") => page.locator(within).getByText(text).filter({ visible: true }).first().waitFor(),
+    lacks: (selector) => page.locator(selector).first().waitFor({ state: "detached" }),
+    box: page.getByRole("textbox", { name: /^(Message|消息)$/ }),
+    async send(text) {
+      await app.box.fill(text);
+      await app.tap("Send");
+    },
+    idle: () => app.sees("Idle", ".heading"),
+    /** The texts of the rows that match. */
+    texts: (selector) => page.locator(selector).allInnerTexts(),
+    /** Checks the screen as it is with axe, in both themes. */
+    async inspect(name) {
+      const { source } = (await import("axe-core")).default;
+      await page.evaluate(`if (!window.axe) { ${source} }`);
+      for (const colorScheme of ["dark", "light"]) {
+        await page.emulateMedia({ colorScheme, reducedMotion: "reduce" });
+        // On a phone the list and a session are shown one at a time, and the list is not the main landmark.
+        const { violations } = await page.evaluate(() =>
+          axe.run({ rules: { "landmark-one-main": { enabled: false } } })
+        );
+        if (SCREENSHOTS) {
+          mkdirSync(SCREENSHOTS, { recursive: true });
+          await page.screenshot({ path: join(SCREENSHOTS, `${name}-${colorScheme}.png`) });
+        }
+        assert.deepEqual(violations.map(({ id, nodes }) => `${name}, ${colorScheme}: ${id} ${nodes[0].html}`), []);
+      }
+    },
+  };
+  return app;
+}
+
+/** A TCP hop that gives the app one address, whatever happens behind it. `target()` is where that leads now. */
+export async function startHop(target) {
+  const pairs = new Set();
+  const server = createServer({ noDelay: true }, (near) => {
+    if (hop.isDown) return void near.destroy();
+    const far = connect({ port: new URL(target()).port, host: "127.0.0.1", noDelay: true });
+    const pair = { near, far, up: true, down: true };
+    pairs.add(pair);
+    near.on("data", (bytes) => pair.up && far.write(bytes));
+    far.on("data", (bytes) => pair.down && near.write(bytes));
+    for (const [one, other] of [[near, far], [far, near]]) {
+      one.on("error", () => {}).on("close", () => pair.down && other.end());
+    }
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const hop = {
+    url: `http://127.0.0.1:${server.address().port}`,
+    isDown: false,
+    /** On the connections that are open, loses all that goes "up" to the bridge, or "down". */
+    swallow: (...ways) => pairs.forEach((pair) => ways.forEach((way) => pair[way] = false)),
+    cut() {
+      for (const { near, far } of pairs) [near, far].forEach((end) => end.destroy());
+      pairs.clear();
+    },
+    /** An invitation's link, at this address. */
+    link: ({ webUrl }) => `${hop.url}/${new URL(webUrl).hash}`,
+    [Symbol.dispose]() {
+      server.close();
+      hop.cut();
+    },
+  };
+  return hop;
+}
