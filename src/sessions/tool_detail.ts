@@ -16,6 +16,7 @@ const TARGETS = {
   path: "path",
   url: "url",
   query: "text",
+  question: "text",
 } as const;
 
 const text = z.string();
@@ -40,7 +41,8 @@ const Edits: Record<string, z.ZodType<Edit>> = {
 };
 
 export function detailOf(name: string, json: string): Pick<Tool, "target" | "edit"> {
-  const call: Record<string, unknown> = Object(parseJson(json));
+  const fields = Object(parseJson(json));
+  const call: Record<string, unknown> = { question: fields.questions?.[0]?.question, ...fields };
   const edit = Object.hasOwn(Edits, name) ? Edits[name]?.safeParse(call).data : undefined;
   // That editor's `command` is only a verb, such as "view".
   const [target] = Object.entries(TARGETS).filter(([key]) => key !== "command" || name !== "str_replace_editor")

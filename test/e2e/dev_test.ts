@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
+import { browserTest, startBrowser } from "../rig/browser.ts";
 import { LOOPBACK, NO_DSH, ROOT, startDeno, tempDir } from "../rig/cli.ts";
 import { eventually } from "../rig/inbox.ts";
 import { startModel } from "../rig/model.ts";
@@ -75,4 +76,24 @@ Deno.test("with --dsh-url the dev task starts no DSH of its own", async () => {
   await dev.printed(/^deeppilot:/m);
   await dev.printed(/DSH is not running at http:\/\/127.0.0.1:1\n/);
   assert.deepEqual(readdirSync(dir.path).sort(), ["bridge", "lock"]);
+});
+
+browserTest("the dev task's local link opens the web app, with examples that work from the keyboard", async () => {
+  using dir = tempDir();
+  await using dev = startDev(dir);
+  await using browser = await startBrowser();
+  const app = await browser.newPhone({ viewport: { width: 1100, height: 700 }, isMobile: false, hasTouch: false });
+  const [link] = await dev.printed(/^http:\/\/127\.0\.0\.1:\d+\/#pair\S+(?=\n)/m);
+  await app.page.goto(link);
+  await app.tap("New session");
+  await app.tap(/^project/);
+  await app.tap("!approve echo hello");
+  await app.box.press("Enter");
+  await app.button("Allow").click({ trial: true });
+  await app.inspect("wide");
+  await app.button("Allow").press("Enter");
+  await app.sees("ok", ".markdown");
+  // The code is spent, and that is no fault for a browser that it has paired.
+  await app.page.goto(link);
+  await app.sees("Choose a session");
 });

@@ -25,6 +25,16 @@ export async function startBrowser(args = []) {
   const browser = await chromium.launch({ executablePath: CHROMIUM, args: [...OFFLINE, ...args] });
   const faults = [];
   return {
+    /** The length in milliseconds of each task that the page runs during `work`. */
+    async tasksOf({ page }, work) {
+      await browser.startTracing(page, { categories: ["disabled-by-default-devtools.timeline"] });
+      await work();
+      const { traceEvents } = JSON.parse(await browser.stopTracing());
+      const threads = traceEvents.filter(({ args }) => args?.name === "CrRendererMain").map(({ tid }) => tid);
+      return traceEvents.filter(({ name, tid, dur }) => name === "RunTask" && dur && threads.includes(tid)).map((
+        { dur },
+      ) => dur / 1000);
+    },
     /** A page with storage of its own, as on another phone. */
     async newPhone(options) {
       const context = await browser.newContext({ ...PHONE, deviceScaleFactor: SCREENSHOTS ? 2 : 1, ...options });

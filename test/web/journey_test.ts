@@ -149,6 +149,8 @@ browserTest("a phone pairs, and works with DSH from the web app", async (t) => {
     await send(`!approve ${command}`);
     await sees("Destructive");
     assert.deepEqual(await app.texts(".command pre"), [command.replace("\u202e", "U+202E")]);
+    const { y } = await page.locator(".command").boundingBox();
+    assert(y > 56, "The start of a long command is in view");
     await tap("Back");
     await sees("Needs approval", ".session");
     await app.inspect("list");

@@ -7,9 +7,8 @@ const WAIT_MS = 10_000;
 export interface Invitation {
   code: string;
   audience: string;
-  /** The address that the bridge advertised. */
-  origin: string;
-  hasPin: boolean;
+  /** Whether it has a pin for this page's own address. */
+  isSelfSigned: boolean;
   examples: string[];
 }
 
@@ -31,19 +30,19 @@ export class PairError extends Error {
 
 /** Takes the link for the web app or for the iOS app, also inside other text or wrapped by a terminal. */
 export function parseInvitation(text: string): Invitation | undefined {
-  const [link = ""] =
-    /(deeppilot:\/\/|https?:\/\/[^\s#]+#)pair\?[\w%&=.*+:/-]+(\s*\n\s*[\w%&=.*+:/-]+$)*/im.exec(text) ?? [];
-  const [address = "", query] = link.replace(/\s/g, "").replace(/\.$/, "").split("pair?");
+  const [, address, query] = /(?:deeppilot:\/\/|(https?:\/\/[^/#]+)\/?#)pair\?(.*)/i.exec(text.replace(/\s/g, "")) ??
+    [];
   const fields = new URLSearchParams(query);
-  const [code, audience, origin] = [fields.get("c"), fields.get("a"), fields.get("h") ?? address.replace(/\/?#$/, "")];
-  return code && audience
-    ? { code, audience, origin, hasPin: fields.has("f"), examples: fields.getAll("try") }
-    : undefined;
+  // By its length, since it can be the last field, and then has the next words stuck to it.
+  const [audience] = /^deeppilot:[\w-]{22}/.exec(fields.get("a") ?? "") ?? [];
+  const [code, origin] = [fields.get("c"), address ?? fields.get("h") ?? ""];
+  const isSelfSigned = fields.has("f") && origin === `https://${location.host}`;
+  return code && audience ? { code, audience, isSelfSigned, examples: fields.getAll("try") } : undefined;
 }
 
 /** With the keys of an earlier pairing, that one is replaced and does not linger in `bridge devices`. */
 export async function pair(invitation: Invitation, earlier: Identity | undefined): Promise<Identity> {
-  const { code, audience, origin, hasPin, examples } = invitation;
+  const { code, audience, isSelfSigned, examples } = invitation;
   // First, so that a code is neither shown to another bridge nor spent where no socket can be opened.
   if (await audienceHere() !== audience) throw new PairError("otherHost");
   const keys = earlier?.audience === audience ? earlier.keys : await newKeys();
@@ -58,7 +57,7 @@ export async function pair(invitation: Invitation, earlier: Identity | undefined
   const faults: Record<number, PairFault> = { 401: "badCode", 429: "badCode", 409: "full" };
   if (response?.status !== 201) throw new PairError(faults[response?.status ?? 0] ?? "unreachable");
   const { deviceId } = await response.json();
-  return { keys, deviceId, deviceName: name, audience, isSelfSigned: hasPin && origin === location.origin, examples };
+  return { keys, deviceId, deviceName: name, audience, isSelfSigned, examples };
 }
 
 async function audienceHere(): Promise<string> {

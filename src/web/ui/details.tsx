@@ -17,7 +17,6 @@ export function Details({ session, onClose }: { session: SessionSummary; onClose
   return (
     <Sheet title={t.details} onClose={onClose}>
       {canManage && <Rename session={session} />}
-      <h3 class="label">{t.model}</h3>
       {models ? <ModelPicker sessionId={session.id} /> : <p class="note">{t.unsupported}</p>}
       {session.stats && <Usage stats={session.stats} />}
       {canManage && <Confirm label={t.archive} question={t.archiveNote} onConfirm={archive} />}

@@ -33,6 +33,7 @@ const marked: Marked = new Marked({
 
 interface Block {
   raw: string;
+  definitions: string | undefined;
   nodes: ChildNode[];
 }
 
@@ -56,15 +57,17 @@ function redraw(element: HTMLElement, drawn: Block[], whole: string): Block[] {
   const text = whole.replace(/\r\n?/g, "\n");
   let kept = drawn.slice(0, -3);
   let done = kept.map(({ raw }) => raw).join("");
-  if (!text.startsWith(done)) [kept, done] = [[], ""];
+  // The definition of a link can change any block.
+  const definitions = text.match(/^ {0,3}\[[^\]\n]+\]:.*/gm)?.join();
+  if (definitions || !text.startsWith(done)) [kept, done] = [[], ""];
   const old = drawn.slice(kept.length);
   const tokens = tokensOf(text.slice(done.length));
-  while (tokens[0] && tokens[0].raw === old[0]?.raw) {
+  while (tokens[0] && tokens[0].raw === old[0]?.raw && old[0].definitions === definitions) {
     kept.push(old.shift() as Block);
     tokens.shift();
   }
   for (const { nodes } of old) for (const node of nodes) node.remove();
-  const added = tokens.map((token) => ({ raw: token.raw, nodes: nodesOf(token) }));
+  const added = tokens.map((token) => ({ raw: token.raw, definitions, nodes: nodesOf(token) }));
   for (const { nodes } of added) element.append(...nodes);
   return [...kept, ...added];
 }

@@ -12,7 +12,7 @@ const SCAN_EVERY_MS = 150;
 export function PairScreen() {
   const { isBusy = false, fault, invitation } = pairing.value ?? {};
   const [link, isScanning] = [useSignal(""), useSignal(false)];
-  const isSelfSigned = isUntrusted.value || (invitation?.hasPin && invitation.origin === location.origin);
+  const isSelfSigned = isUntrusted.value || invitation?.isSelfSigned;
   function submit(event: Event) {
     event.preventDefault();
     pairWith(link.value);

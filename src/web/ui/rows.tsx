@@ -9,7 +9,9 @@ import { Markdown } from "./markdown.tsx";
 import { Icon, Literal, Sheet, Spinner, useRemote } from "./parts.tsx";
 
 /** With signals loaded, a component that has state is drawn again only if a prop has changed. */
-export function Row({ row, sessionId, isAccepted }: { row: Message; sessionId: string; isAccepted: boolean }) {
+export function Row({ row: given, sessionId, isAccepted }: { row: Message; sessionId: string; isAccepted: boolean }) {
+  const { conversation } = useRemote();
+  const row = (given.streaming && conversation.peek()?.draft.value) || given;
   const isOpen = useSignal(false);
   const { role, text = "", thinking, tool, attachments, context } = row;
   /** Its content is made only when it is opened. */

@@ -1,15 +1,15 @@
-import { useSignal } from "@preact/signals";
+import { useComputed, useSignal } from "@preact/signals";
 import { ArrowDown } from "lucide";
-import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
+import { useEffect, useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import type { Message } from "../../sessions/views.ts";
 import type { Conversation } from "../state/conversation.ts";
 import { draftOf } from "../state/drafts.ts";
 import { rowOf } from "../state/sends.ts";
 import { t } from "../text/text.ts";
 import { AskCard } from "./cards.tsx";
+import { Chunks } from "./chunks.tsx";
 import { Outgoing } from "./outgoing.tsx";
 import { Fault, IconButton, Spinner, useAction, useRemote } from "./parts.tsx";
-import { Row } from "./rows.tsx";
 
 /** In pixels. */
 const NEAR_END = 48;
@@ -22,6 +22,9 @@ export function Transcript({ conversation, isWorking }: { conversation: Conversa
   const [isAtEnd, lastTop, paging] = [useSignal(true), useRef(0), useAction()];
   const toEnd = () => scroller.current?.scrollTo(0, scroller.current.scrollHeight);
   const loadOlder = () => paging.run(() => conversation.loadOlder());
+  // A reply has its row from the start, so that its end redraws nothing. That row alone hears of each token.
+  const streamingSeq = useComputed(() => conversation.draft.value?.seq).value;
+  const streaming = useMemo(() => conversation.draft.peek(), [streamingSeq]);
   const sends = remote.sends.all.value.filter((send) => send.sessionId === sessionId);
   const cards = remote.cards.value.filter((card) => card.sessionId === sessionId);
 
@@ -35,7 +38,15 @@ export function Transcript({ conversation, isWorking }: { conversation: Conversa
   }
 
   useEffect(() => {
-    const observer = new ResizeObserver(() => isAtEnd.peek() && toEnd());
+    const observer = new ResizeObserver(() => {
+      if (!isAtEnd.peek()) return;
+      toEnd();
+      // A command is read from its start, so the end is not followed past the top of a card.
+      const card = content.current?.querySelector(".card");
+      if (!card || card.getBoundingClientRect().top >= Number(scroller.current?.getBoundingClientRect().top)) return;
+      isAtEnd.value = false;
+      card.scrollIntoView();
+    });
     for (const { current } of [scroller, content]) observer.observe(current as HTMLElement);
     return () => observer.disconnect();
   }, []);
@@ -74,8 +85,14 @@ export function Transcript({ conversation, isWorking }: { conversation: Conversa
             </div>
           )}
           {rows?.length === 0 && sends.length === 0 && <Start sessionId={sessionId} />}
-          {rows?.map((row) => <Row key={row.seq} row={row} sessionId={sessionId} isAccepted={row === accepted} />)}
-          <Streaming conversation={conversation} isWorking={isWorking} />
+          {rows && <Chunks rows={streaming ? [...rows, streaming] : rows} sessionId={sessionId} accepted={accepted} />}
+          {isWorking && !streaming && (
+            <p class="working" aria-hidden>
+              <i />
+              <i />
+              <i />
+            </p>
+          )}
           {rows &&
             sends.map((send) => <Outgoing key={send.clientSendId} send={send} hasRow={Boolean(rowOf(send, rows))} />)}
           <div aria-live="polite">
@@ -87,21 +104,6 @@ export function Transcript({ conversation, isWorking }: { conversation: Conversa
       <Announcer row={rows?.at(-1)} isReady={Boolean(rows)} />
     </div>
   );
-}
-
-/** The only part that a token draws again. */
-function Streaming({ conversation, isWorking }: { conversation: Conversation; isWorking: boolean }) {
-  const row = conversation.draft.value;
-  if (row) return <Row key={row.seq} row={row} sessionId={conversation.sessionId} isAccepted={false} />;
-  return isWorking
-    ? (
-      <p class="working" aria-hidden>
-        <i />
-        <i />
-        <i />
-      </p>
-    )
-    : null;
 }
 
 /** A screen reader hears each reply once, when it is whole, and nothing of what was there before. */

@@ -1,0 +1,57 @@
+// A long transcript in chunks. Those that have not changed are not compared, and those out of view are not painted.
+import { Component, createRef } from "preact";
+import { useRef } from "preact/hooks";
+import type { Message } from "../../sessions/views.ts";
+import { Row } from "./rows.tsx";
+
+const CHUNK_ROWS = 50;
+
+interface Props {
+  rows: Message[];
+  sessionId: string;
+  accepted: Message | undefined;
+}
+
+export function Chunks({ rows, sessionId, accepted }: Props) {
+  // Counted from one row in both directions, so that older rows do not move the others to another chunk.
+  const firstSeq = useRef<number | undefined>(undefined);
+  firstSeq.current ??= rows[0]?.seq;
+  const origin = Math.max(0, rows.findIndex(({ seq }) => seq >= Number(firstSeq.current)));
+  const chunks = [];
+  for (let start = origin - Math.ceil(origin / CHUNK_ROWS) * CHUNK_ROWS; start < rows.length; start += CHUNK_ROWS) {
+    const own = rows.slice(Math.max(0, start), start + CHUNK_ROWS);
+    chunks.push(
+      <Chunk key={start - origin} rows={own} sessionId={sessionId} accepted={own.find((row) => row === accepted)} />,
+    );
+  }
+  return <div>{chunks}</div>;
+}
+
+class Chunk extends Component<Props> {
+  readonly #element = createRef<HTMLDivElement>();
+
+  override shouldComponentUpdate({ rows, accepted }: Props): boolean {
+    const old = this.props;
+    return accepted !== old.accepted || rows.length !== old.rows.length || rows.some((row, at) => row !== old.rows[at]);
+  }
+
+  override componentDidMount(): void {
+    this.componentDidUpdate();
+  }
+
+  /** It is laid out once before it may be skipped, so that it keeps its true height. */
+  override componentDidUpdate(): void {
+    const classes = this.#element.current?.classList;
+    classes?.remove("measured");
+    requestAnimationFrame(() => requestAnimationFrame(() => classes?.add("measured")));
+  }
+
+  override render() {
+    const { rows, sessionId, accepted } = this.props;
+    return (
+      <div ref={this.#element} class="chunk">
+        {rows.map((row) => <Row key={row.seq} row={row} sessionId={sessionId} isAccepted={row === accepted} />)}
+      </div>
+    );
+  }
+}

@@ -1,0 +1,106 @@
+import assert from "node:assert/strict";
+import { PushRelay } from "../../src/push/push_relay.ts";
+import { WebPush } from "../../src/push/web_push.ts";
+import { NO_PROVIDER } from "../rig/cli.ts";
+import { reply, turnEnd, turnStart } from "../rig/events.ts";
+import { eventually } from "../rig/inbox.ts";
+import { startLab } from "../rig/lab.ts";
+import { startWebPushService } from "../rig/web_push.ts";
+
+/** A browser that has subscribed and gone, on a bridge whose push relay has never been enrolled with. */
+async function subscribed(parts, { preview = true, ...fields } = {}) {
+  const service = parts.use(await startWebPushService());
+  const web = { testUrl: new URL(service.url), caCerts: [service.cert] };
+  const provider = (store) => PushRelay.load({ store, url: new URL(NO_PROVIDER) });
+  const lab = parts.use(await startLab({ push: { preview, web, provider } }));
+  const phone = await lab.pairPhone();
+  const socket = await phone.connect();
+  const registration = { ...service.subscription, appUrl: "https://desk.example.org/x", ...fields };
+  assert.deepEqual(await socket.ask("c2s.webPush.register", registration), { enabled: true });
+  await socket.drop();
+  await lab.offline(phone);
+  const status = async () => (await lab.admin.status()).push;
+  return { service, lab, phone, registration, status, welcome: socket.welcome };
+}
+
+Deno.test("a browser that is away gets an encrypted push, under a key that outlasts a restart", async () => {
+  await using parts = new AsyncDisposableStack();
+  const { service, lab, welcome } = await subscribed(parts, { categories: { "session.error": false } });
+  await lab.restart();
+  lab.dsh.log("s2", turnStart(), turnEnd({ kind: "error", error: { message: "Muted" } }));
+  lab.dsh.log("s1", turnStart(), reply("全部 done"), turnEnd());
+  const { path, headers, key, claims, payload } = await service.next();
+  assert.deepEqual([path, key, welcome.capabilities.webPush], ["/send/secret-id?x=1", welcome.webPushKey, true]);
+  assert.deepEqual(claims, {
+    aud: service.url,
+    sub: "https://desk.example.org",
+    exp: lab.clock.now() / 1000 + 12 * 3600,
+  });
+  assert.partialDeepStrictEqual({ ...headers }, { "content-encoding": "aes128gcm", ttl: "3600", urgency: "high" });
+  assert.match(headers.topic, /^[\w-]{32}$/);
+  const notification = {
+    title: "Finished: Title of s1",
+    body: "全部 done",
+    navigate: "https://desk.example.org/#s/s1",
+  };
+  assert.partialDeepStrictEqual(payload, { web_push: 8030, notification, sessionId: "s1", category: "turn.completed" });
+});
+
+Deno.test("--no-push-preview holds for browsers, and a local address is not given as the contact", async () => {
+  await using parts = new AsyncDisposableStack();
+  const { service, lab } = await subscribed(parts, { preview: false, appUrl: "https://127.0.0.1:3098" });
+  lab.dsh.log("s1", turnStart(), reply("Secret"), turnEnd());
+  const { payload, claims } = await service.next();
+  assert.doesNotMatch(JSON.stringify(payload), /Secret|Title of/);
+  assert.match(claims.sub, /^mailto:/);
+});
+
+Deno.test("a push is retried after a fault, and a subscription that has ended is forgotten", async () => {
+  await using parts = new AsyncDisposableStack();
+  const { service, lab, status } = await subscribed(parts);
+  service.script.push({ status: 503 }, { status: 410 });
+  lab.dsh.askQuestion("s1", "q1");
+  await eventually(async () => /503/.test((await status()).lastFailure?.message));
+  lab.clock.tick(5000);
+  await eventually(async () => (await lab.admin.devices())[0].push.alert === null);
+  assert.deepEqual([service.calls.length, (await status()).waiting], [2, 0]);
+  assert.doesNotMatch(lab.logged.join(), /secret-id/);
+});
+
+Deno.test("a registration is checked, can be tested, and can be taken back", async () => {
+  await using parts = new AsyncDisposableStack();
+  const { lab, phone, registration } = await subscribed(parts);
+  assert.partialDeepStrictEqual(await lab.admin.testPush(), [{ sent: true }]);
+  const socket = await phone.connect();
+  const codeOf = async (socket, fields) =>
+    (await socket.ask("c2s.webPush.register", { ...registration, ...fields }, "s2c.error")).code;
+  assert.equal(await codeOf(socket, { endpoint: `${NO_PROVIDER}/x` }), "E_UNSUPPORTED");
+  assert.equal(await codeOf(socket, { keys: { ...registration.keys, p256dh: `B${"A".repeat(86)}` } }), "E_PROTOCOL");
+  assert.equal(await codeOf(socket, { appUrl: "javascript:1" }), "E_PROTOCOL");
+  assert.equal(await codeOf(await lab.connect(["sessions.read"])), "E_FORBIDDEN");
+  assert.deepEqual(await socket.ask("c2s.webPush.unregister"), { enabled: false });
+  assert.equal((await lab.admin.devices()).find(({ deviceId }) => deviceId === phone.id).push.alert, null);
+});
+
+Deno.test("only the browsers' own push services are allowed", async () => {
+  // Nothing is sent: this asks only what would be.
+  const webPush = await WebPush.load({ store: { get() {}, commit() {} } });
+  const known = [
+    "fcm.googleapis.com",
+    "web.push.apple.com",
+    "updates.push.services.mozilla.com",
+    "wns2-by3p.notify.windows.com",
+  ];
+  for (const host of known) assert(webPush.allows(`https://${host}/x`), host);
+  const others = [
+    "fcm.googleapis.com.example.org",
+    "notpush.apple.com",
+    "storage.googleapis.com",
+    "fcm.googleapis.com:8443",
+    "a@fcm.googleapis.com",
+    "127.0.0.1",
+  ];
+  for (const url of ["", "http://fcm.googleapis.com/x", ...others.map((host) => `https://${host}/x`)]) {
+    assert(!webPush.allows(url), url);
+  }
+});

@@ -1,0 +1,104 @@
+import assert from "node:assert/strict";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { browserTest } from "../rig/browser.ts";
+import { tempDir } from "../rig/cli.ts";
+import { eventually } from "../rig/inbox.ts";
+import { startWebPushService } from "../rig/web_push.ts";
+import { startWebStack } from "../rig/web_stack.ts";
+
+/** A browser subscribes only at its maker's service, so this gives the page the stand-in's subscription instead. */
+function subscribeTo(json) {
+  const current = () =>
+    localStorage.vapid && {
+      options: { applicationServerKey: Uint8Array.fromBase64(localStorage.vapid).buffer },
+      toJSON: () => json,
+      unsubscribe: () => delete localStorage.vapid,
+    };
+  PushManager.prototype.getSubscription = () => Promise.resolve(current());
+  PushManager.prototype.subscribe = ({ applicationServerKey }) => {
+    localStorage.vapid = applicationServerKey.toBase64();
+    return Promise.resolve(current());
+  };
+}
+
+browserTest("an approval reaches an app in the background by Web Push, and a tap opens its session", async () => {
+  using dir = tempDir();
+  using service = await startWebPushService();
+  writeFileSync(join(dir.path, "ca.pem"), service.cert);
+  const bridgeEnv = { DENO_CERT: join(dir.path, "ca.pem") };
+  await using web = await startWebStack({ bridgeEnv, bridgeFlags: ["--web-push-url", service.url] });
+  const { stack } = web;
+  const app = await web.pairedApp(undefined, { permissions: ["notifications"], locale: "zh-CN" });
+  const { page } = app;
+  await page.addInitScript(subscribeTo, service.subscription);
+  await page.reload();
+  const device = async () => (await stack.cli.json("devices"))[1];
+  const setHidden = (value) =>
+    page.evaluate((value) => {
+      Object.defineProperty(document, "hidden", { value, configurable: true });
+      document.dispatchEvent(new Event("visibilitychange"));
+    }, value);
+
+  await app.tap("设置");
+  await page.getByRole("switch").click();
+  await page.getByRole("switch", { checked: true }).waitFor();
+  await page.reload();
+  await app.tap("设置");
+  await page.getByRole("switch", { checked: true }).waitFor();
+  await app.tap("关闭");
+  await setHidden(true);
+  await eventually(async () => !(await device()).online);
+
+  const sessionId = await stack.session();
+  await stack.prompt(sessionId, "!approve echo pushed");
+  const { payload, key } = await service.next();
+  assert.deepEqual(payload.notification, {
+    title: "Approval needed",
+    body: "bash: echo pushed",
+    navigate: `${web.hop.url}/#s/${sessionId}`,
+  });
+  assert.equal(
+    key,
+    await page.evaluate(() =>
+      Uint8Array.fromBase64(localStorage.vapid).toBase64({ alphabet: "base64url", omitPadding: true })
+    ),
+  );
+
+  const tools = await page.context().newCDPSession(page);
+  const registered = new Promise((resolve) =>
+    tools.on("ServiceWorker.workerRegistrationUpdated", ({ registrations: [it] }) => it && resolve(it))
+  );
+  await tools.send("ServiceWorker.enable");
+  const { registrationId } = await registered;
+  const [worker] = page.context().serviceWorkers();
+  // Asking for the list while one is being shown can make Chromium drop it, so the call is watched instead.
+  await worker.evaluate(() => {
+    const show = registration.showNotification.bind(registration);
+    globalThis.shown = new Promise((resolve) =>
+      registration.showNotification = (...args) => show(...args).then(resolve)
+    );
+  });
+  await tools.send("ServiceWorker.deliverPushMessage", {
+    origin: web.hop.url,
+    registrationId,
+    data: JSON.stringify(payload),
+  });
+  const shown = await worker.evaluate(async () => {
+    await globalThis.shown;
+    const [notification] = await registration.getNotifications();
+    // Only a real tap may bring a window to the front, or keep the worker alive.
+    WindowClient.prototype.focus = ExtendableEvent.prototype.waitUntil = () => {};
+    dispatchEvent(new NotificationEvent("notificationclick", { notification }));
+    return [notification.title, notification.body];
+  });
+  assert.deepEqual(shown, ["需要批准", "bash: echo pushed"]);
+  await setHidden(false);
+  await app.sees("echo pushed", ".command");
+  await app.inspect("approval-zh");
+
+  await app.tap("返回");
+  await app.tap("设置");
+  await page.getByRole("switch").click();
+  await eventually(async () => (await device()).push.alert === null);
+});

@@ -1,0 +1,93 @@
+import assert from "node:assert/strict";
+import { browserTest } from "../rig/browser.ts";
+import { reply, user } from "../rig/events.ts";
+import { eventually } from "../rig/inbox.ts";
+import { startWebLab } from "../rig/web_stack.ts";
+
+const DESKTOP = { isMobile: false, hasTouch: false };
+const SAMPLE =
+  `# Title\r\n\r\nOne *two*\nthree\n\n1. a\n\n2. b\n   - c\n\n   more\n\nName\n---\n\n\`\`\`js\nlet a;\n\nlet b;\n\`\`\`
+
+| a | b |\n| - | -: |\n| 1 | 2 |\n\n> quoted\nlazily\n\n    indented\n\n    still\n\nSee [this][ref].\n\nA\n\nB\n\nC\n\n[ref]: https://example.com/\n\nEnd`;
+
+browserTest("a conversation in the web app", async (t) => {
+  await using web = await startWebLab({}, DESKTOP);
+  const { lab: { dsh }, app, app: { page, sees } } = web;
+  for (let n = 0; n < 150; n++) dsh.log("s1", user(`Question ${n}`), reply(`Answer ${n}\n\n${"word ".repeat(n % 40)}`));
+  await app.tap(/Title of s1/);
+  await sees("Answer 149");
+  const scroller = page.getByRole("region", { name: "Conversation" });
+  const frame = () => page.evaluate(() => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve))));
+
+  for (const overflowAnchor of ["auto", "none"]) {
+    await t.step(`older rows come in without a jump, with scroll anchoring ${overflowAnchor}`, async () => {
+      const moved = await scroller.evaluate(async (it, overflowAnchor) => {
+        it.style.overflowAnchor = overflowAnchor;
+        const first = it.querySelector(".row");
+        it.scrollTop = 300;
+        const { top } = first.getBoundingClientRect();
+        while (it.querySelector(".row") === first) await new Promise(requestAnimationFrame);
+        return first.getBoundingClientRect().top - top;
+      }, overflowAnchor);
+      assert(Math.abs(moved) <= 1, `It moved by ${moved}`);
+    });
+  }
+
+  await t.step("a reader who has scrolled up is left there, and every row is there once", async () => {
+    await scroller.evaluate((it) => it.scrollTop = 0);
+    await sees("Question 0");
+    await frame();
+    const before = await scroller.evaluate((it) => it.scrollTop);
+    dsh.log("s1", reply("Latest"));
+    await sees("Latest");
+    await frame();
+    assert.equal(await scroller.evaluate((it) => it.scrollTop), before);
+    assert.deepEqual(
+      await page.locator(".bubble").allTextContents(),
+      Array.from({ length: 150 }, (_, n) => `Question ${n}`),
+    );
+    await app.tap("Go to the latest");
+    await app.lacks(".to-end");
+  });
+
+  await t.step("Markdown that is streamed ends as it is when drawn whole", async () => {
+    const stream = dsh.stream("s1");
+    const last = () => page.locator(".markdown").last();
+    for (const piece of SAMPLE.match(/[^]{1,3}/g)) {
+      stream.say(piece);
+      await frame();
+    }
+    await last().getByText("End").waitFor();
+    const streamed = await last().innerHTML();
+    stream.finish(reply(SAMPLE));
+    await page.reload();
+    await sees("End");
+    assert.equal(streamed, await last().innerHTML());
+    assert.match(streamed, /<td align="right">2.*<a href="https:\/\/example.com\/"/s);
+  });
+
+  await t.step("news of another session leads to it", async () => {
+    dsh.askApproval("s2", "a1");
+    await sees("Approval needed", ".toast");
+    await app.inspect("toast");
+    await app.tap(/Approval needed/);
+    await sees("Title of s2", ".heading");
+    dsh.settle("a1");
+    await app.lacks(".card");
+  });
+
+  await t.step("Enter sends, but not while it chooses a character", async () => {
+    await app.box.focus();
+    const ime = await page.context().newCDPSession(page);
+    await ime.send("Input.imeSetComposition", { text: "nihao", selectionStart: 5, selectionEnd: 5 });
+    await ime.send("Input.dispatchKeyEvent", { type: "rawKeyDown", key: "Enter", windowsVirtualKeyCode: 13 });
+    await ime.send("Input.insertText", { text: "你好" });
+    // As in Safari, where the key comes after the composition has ended.
+    await ime.send("Input.dispatchKeyEvent", { type: "rawKeyDown", key: "Enter", windowsVirtualKeyCode: 229 });
+    await app.box.press("Shift+Enter");
+    await app.box.pressSequentially("x");
+    await app.box.press("Enter");
+    await eventually(() => dsh.prompts.length > 0);
+    assert.deepEqual(dsh.prompts.map(({ content }) => content[0].text), ["你好\nx"]);
+  });
+});
