@@ -23,12 +23,20 @@ browserTest("hostile Markdown from the model stays text", async () => {
   const { page } = app;
   const requests = [];
   page.on("request", (request) => requests.push(request.url()));
-  const texts = [HOSTILE, `${">".repeat(20_000)} deep`, `${"[*_".repeat(20_000)} slow`];
+  const texts = [
+    HOSTILE,
+    `${">".repeat(20_000)} deep`,
+    `${"[*_".repeat(20_000)} slow`,
+    `${"|a".repeat(400)}|\n${"|-".repeat(400)}|\n${"x\n".repeat(400)}wide`,
+  ];
   for (const text of texts) await web.stack.turn(sessionId, `!text ${JSON.stringify(text)}`);
   await web.stack.socket.ask("c2s.session.rename", { sessionId, title: "<img src=x>" }, "s2c.session.renamed");
   await app.sees("<img src=x>", ".heading");
   await app.sees(/slow\s*$/, ".markdown");
   await app.sees(/deep\s*$/, ".markdown");
+
+  await app.sees(/wide\s*$/, ".markdown");
+  assert.equal(await page.locator("td").count(), 0);
 
   const found = await page.locator(".markdown").first().evaluate((root) => {
     const all = [...root.querySelectorAll("*")];

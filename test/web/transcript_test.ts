@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { HostError } from "../../src/host/host.ts";
 import { browserTest } from "../rig/browser.ts";
 import { reply, user } from "../rig/events.ts";
 import { eventually } from "../rig/inbox.ts";
@@ -47,7 +48,7 @@ browserTest("a conversation in the web app", async (t) => {
       Array.from({ length: 150 }, (_, n) => `Question ${n}`),
     );
     await app.tap("Go to the latest");
-    await app.lacks(".to-end");
+    await page.locator(".to-end").waitFor({ state: "hidden" });
   });
 
   await t.step("Markdown that is streamed ends as it is when drawn whole", async () => {
@@ -64,6 +65,33 @@ browserTest("a conversation in the web app", async (t) => {
     await sees("End");
     assert.equal(streamed, await last().innerHTML());
     assert.match(streamed, /<td align="right">2.*<a href="https:\/\/example.com\/"/s);
+  });
+
+  await t.step("the second tap of two on the way to the end approves nothing", async () => {
+    dsh.askApproval("s1", "unseen");
+    await app.button("Allow").click({ trial: true });
+    await scroller.evaluate((it) => it.scrollTop -= 2000);
+    await app.button("Go to the latest").dblclick({ delay: 50 });
+    await frame();
+    assert.deepEqual([await page.locator(".card").count(), dsh.answers], [1, []]);
+    dsh.settle("unseen");
+  });
+
+  await t.step("a draft is the same in two tabs", async () => {
+    const tab = await page.context().newPage();
+    await tab.goto(page.url());
+    await tab.getByLabel("Message", { exact: true }).fill("typed there");
+    await eventually(async () => await app.box.inputValue() === "typed there");
+    await tab.close();
+  });
+
+  await t.step("a session that cannot be read again says so, until it can", async () => {
+    dsh.faults.page = () => Promise.reject(new HostError("invalid", "The log is locked"));
+    web.hop.cut();
+    await sees("The log is locked");
+    delete dsh.faults.page;
+    await app.tap("Try again");
+    await app.lacks(".fault");
   });
 
   await t.step("news of another session leads to it", async () => {

@@ -30,7 +30,7 @@ export class PairError extends Error {
 
 /** Takes the link for the web app or for the iOS app, also inside other text or wrapped by a terminal. */
 export function parseInvitation(text: string): Invitation | undefined {
-  const [, address, query] = /(?:deeppilot:\/\/|(https?:\/\/[^/#]+)\/?#)pair\?(.*)/i.exec(text.replace(/\s/g, "")) ??
+  const [, address, query] = /(?:deeppilot:\/\/|(https?:\/\/[^/?#]+)[^#]*#)pair\?(.*)/i.exec(text.replace(/\s/g, "")) ??
     [];
   const fields = new URLSearchParams(query);
   // By its length, since it can be the last field, and then has the next words stuck to it.

@@ -9,7 +9,9 @@ import { goHome } from "./route.ts";
 /** Null if it is not paired, and undefined until that is known. */
 export const remote = signal<Remote | null | undefined>(undefined);
 /** Set while the pairing screen is to be shown over an earlier pairing, and while it has something to say. */
-export const pairing = signal<{ isBusy?: true; fault?: PairFault; invitation?: Invitation | undefined } | undefined>(
+export const pairing = signal<
+  { isBusy?: true; fault?: PairFault; text?: string; invitation?: Invitation | undefined } | undefined
+>(
   undefined,
 );
 
@@ -45,7 +47,7 @@ export async function pairWith(text: string, { isOpened = false } = {}): Promise
   } catch (error) {
     const fault = error instanceof PairError ? error.fault : "noStorage";
     const isOldLink = isOpened && fault === "badCode" && earlier?.identity.audience === invitation?.audience;
-    pairing.value = isOldLink ? undefined : { fault, invitation };
+    pairing.value = isOldLink ? undefined : { fault, text, invitation };
   }
 }
 

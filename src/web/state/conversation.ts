@@ -31,7 +31,10 @@ export class Conversation {
     this.#isStale ||= !resumed;
     // A watch carried over from an earlier connection would leave out the start of a reply that is streaming.
     if (!this.rows.peek() || this.#isStale) this.close();
-    this.#link.request("session.open", { sessionId, tailCount: TAIL_ROWS }).catch((error) => this.error.value = error);
+    this.#link.request("session.open", { sessionId, tailCount: TAIL_ROWS }).catch((error) => {
+      // The next connection opens it again.
+      if (error.code !== "lost" && error.code !== "offline") this.error.value = error;
+    });
   }
 
   close(): void {

@@ -9,7 +9,7 @@ export function draftOf(sessionId: string): Draft {
 }
 
 export function hasDraft(sessionId: string): boolean {
-  return localStorage.getItem(`draft:${sessionId}`) !== null;
+  return [`draft:${sessionId}`, `files of draft:${sessionId}`].some((key) => key in localStorage);
 }
 
 /** What has been typed and attached in one session. The text is written at once, so that no reload can be too soon. */
@@ -22,6 +22,11 @@ export class Draft {
     this.#key = key;
     this.text = signal(localStorage.getItem(key) ?? "");
     get<Attached[]>(key).then((stored = []) => this.files.value = [...stored, ...this.files.peek()]);
+    // Or what another tab has sent would still be here, to be sent again.
+    addEventListener("storage", async ({ key: changed, newValue }) => {
+      if (changed === key) this.text.value = newValue ?? "";
+      if (changed === `files of ${key}`) this.files.value = await get(key) ?? [];
+    });
   }
 
   setText(text: string): void {
@@ -30,8 +35,10 @@ export class Draft {
     else localStorage.removeItem(this.#key);
   }
 
-  setFiles(files: Attached[]): Promise<void> {
+  async setFiles(files: Attached[]): Promise<void> {
     this.files.value = files;
-    return files.length > 0 ? set(this.#key, files) : del(this.#key);
+    await (files.length > 0 ? set(this.#key, files) : del(this.#key));
+    if (files.length > 0) localStorage.setItem(`files of ${this.#key}`, crypto.randomUUID());
+    else localStorage.removeItem(`files of ${this.#key}`);
   }
 }

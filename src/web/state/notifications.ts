@@ -35,8 +35,12 @@ export class Notifications {
 
   async turnOff(): Promise<void> {
     await this.#link.request("webPush.unregister");
+    await this.unsubscribe();
+  }
+
+  async unsubscribe(): Promise<void> {
     this.isOn.value = false;
-    await (await worker.peek()?.pushManager.getSubscription())?.unsubscribe();
+    await (await worker.peek()?.pushManager?.getSubscription())?.unsubscribe();
   }
 
   /** On each connection, since a browser can change a subscription, and a new pairing starts without one. */
@@ -44,8 +48,7 @@ export class Notifications {
     const subscription = await worker.peek()?.pushManager?.getSubscription();
     const itsKey = subscription?.options.applicationServerKey;
     if (subscription && itsKey && base64url(new Uint8Array(itsKey)) === key) return await this.#register(subscription);
-    this.isOn.value = false;
-    await subscription?.unsubscribe();
+    await this.unsubscribe();
   }
 
   async #register(subscription: PushSubscription): Promise<void> {

@@ -101,6 +101,7 @@ export class Remote {
       case "s2c.welcome": {
         const isFirst = !this.welcome.peek();
         this.welcome.value = frame.payload;
+        this.#isSynced &&= frame.payload.resumed;
         this.sends.check().catch(ignore);
         // After any other welcome, the bridge ends its replay with one of the next two.
         return isFirst ? this.#sync({ resumed: false }) : undefined;

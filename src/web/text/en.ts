@@ -140,6 +140,7 @@ export const EN = {
   approval: "Approval needed",
   risk: { read: "Reads", write: "Makes changes", destructive: "Destructive" },
   cutRequest: "This is too long to show in full. Read it on the computer before you answer.",
+  unknownCall: "DSH has not said what this would run. Look on the computer before you answer.",
   allow: "Allow",
   deny: "Deny",
   question: "Question",

@@ -128,6 +128,7 @@ export const ZH: typeof EN = {
   approval: "需要批准",
   risk: { read: "只读", write: "会做修改", destructive: "破坏性操作" },
   cutRequest: "内容过长，未能完整显示。回答前请先在电脑上查看。",
+  unknownCall: "DSH 没有说明将要执行什么。回答前请先在电脑上查看。",
   allow: "允许",
   deny: "拒绝",
   question: "提问",

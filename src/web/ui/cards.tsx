@@ -6,7 +6,7 @@ import type { Card, PendingApproval, PendingQuestion } from "../../sessions/view
 import { t } from "../text/text.ts";
 import { Diff } from "./diff.tsx";
 import { Markdown } from "./markdown.tsx";
-import { Fault, Icon, Literal, useAction, useRemote } from "./parts.tsx";
+import { Fault, Icon, Literal, useAction, useGrowingBox, useRemote } from "./parts.tsx";
 
 /** A card that has just come or moved may be under a finger that was meant for another. */
 const SETTLE_MS = 600;
@@ -85,6 +85,7 @@ function Approval({ card, isLocked, respond }: Props<PendingApproval>) {
       )}
       {isEdit && <Diff before={before} after={after} />}
       {truncated && <p class="note warning">{t.cutRequest}</p>}
+      {toolArguments === undefined && <p class="note warning">{t.unknownCall}</p>}
       <div class="actions">
         <button type="button" class="button" disabled={isLocked} onClick={decide("deny")}>{t.deny}</button>
         <button
@@ -152,6 +153,7 @@ function Choices(
   const { multiSelect, options, detail } = question;
   const { selected, custom } = answer;
   const [name, hint] = [useId(), options.length > 0 ? t.otherAnswer : t.ownAnswer];
+  const box = useGrowingBox(custom);
   const toggled = (label: string) =>
     selected.includes(label) ? selected.filter((it) => it !== label) : [...selected, label];
   return (
@@ -172,6 +174,7 @@ function Choices(
       ))}
       <textarea
         class="field"
+        ref={box}
         rows={1}
         aria-label={hint}
         placeholder={hint}

@@ -1,10 +1,10 @@
 import { ArrowUp, Plus, Square, X } from "lucide";
-import { useLayoutEffect, useRef } from "preact/hooks";
+import { useRef } from "preact/hooks";
 import type { Conversation } from "../state/conversation.ts";
 import { draftOf } from "../state/drafts.ts";
 import { attach, FileError, MAX_FILES } from "../state/files.ts";
 import { t } from "../text/text.ts";
-import { Fault, IconButton, useAction, useRemote } from "./parts.tsx";
+import { Fault, IconButton, useAction, useGrowingBox, useRemote } from "./parts.tsx";
 import { Chip } from "./rows.tsx";
 
 const MAX_TEXT_LENGTH = 256 * 1024;
@@ -16,17 +16,11 @@ export function Composer({ conversation, isRunning }: { conversation: Conversati
   const { sessionId } = conversation;
   const draft = draftOf(sessionId);
   const [text, files] = [draft.text.value, draft.files.value];
-  const [box, picker] = [useRef<HTMLTextAreaElement>(null), useRef<HTMLInputElement>(null)];
+  const [box, picker] = [useGrowingBox(text), useRef<HTMLInputElement>(null)];
   const { isBusy, error, run } = useAction();
   const isOnline = remote.link.status.value === "online" && !remote.link.isHostDown.value;
   const canSend = isOnline && !isRunning && !isBusy &&
     Boolean(conversation.rows.value && (text.trim() || files.length));
-
-  useLayoutEffect(() => {
-    if (!box.current) return;
-    box.current.style.height = "";
-    box.current.style.height = `${box.current.scrollHeight}px`;
-  }, [text]);
 
   async function send() {
     if (text.length > MAX_TEXT_LENGTH) throw new Error(t.promptTooLong);

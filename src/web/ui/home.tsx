@@ -21,7 +21,9 @@ export function Home() {
   const openId = route.value.page === "session" && route.value.sessionId;
   const words = query.value.toLowerCase().split(/\s+/).filter(Boolean);
   const listed = [...sessions?.values() ?? []]
-    .filter(({ id, title }) => title || id === openId || hasDraft(id))
+    .filter(({ id, title }) =>
+      title || id === openId || hasDraft(id) || remote.sends.all.value.some(({ sessionId }) => sessionId === id)
+    )
     .filter(({ title, workspaceLabel }) =>
       words.every((word) => `${title} ${workspaceLabel ?? ""}`.toLowerCase().includes(word))
     )

@@ -1,12 +1,13 @@
 // A model's output is hostile text. Its HTML is shown as text, its images become links, and what is left is sanitised.
 import DOMPurify from "dompurify";
-import { Marked, type Token } from "marked";
+import { Lexer, Marked, type Token } from "marked";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { t } from "../text/text.ts";
 
 const COPIED_MS = 1500;
-/** Some inputs take the parser quadratic time, so text with more marks than this in one paragraph is shown as it is. */
-const MAX_PARAGRAPH_MARKS = 2000;
+/** Past these, the parser could take seconds, so the paragraph or table is shown as plain text. */
+const MAX_PARAGRAPH_MARKS = 1000;
+const MAX_TABLE_COLUMNS = 24;
 
 const RULES = {
   ALLOWED_TAGS: "a blockquote br code del em h1 h2 h3 h4 h5 h6 hr li ol p pre strong table tbody td th thead tr ul"
@@ -21,8 +22,13 @@ const RULES = {
 
 const marked: Marked = new Marked({
   breaks: true,
-  // Without these, HTML is ordinary text, and is escaped like any other.
-  tokenizer: { html: () => undefined, tag: () => undefined },
+  tokenizer: {
+    // Without these two, HTML is ordinary text, and is escaped like any other.
+    html: () => undefined,
+    tag: () => undefined,
+    // Each row is filled up to the width of the first. False leaves the work to marked.
+    table: (source) => (source.split("\n", 2)[1] ?? "").split("|").length > MAX_TABLE_COLUMNS + 2 ? undefined : false,
+  },
   renderer: {
     image({ href, text, raw }) {
       return this.link({ type: "link", raw, href, text, tokens: [{ type: "text", raw, text: text || href }] });
@@ -30,6 +36,14 @@ const marked: Marked = new Marked({
     checkbox: ({ checked }) => checked ? "☑ " : "☐ ",
   },
 });
+
+class BoundedLexer extends Lexer {
+  override inlineTokens(text: string, tokens: Token[] = []): Token[] {
+    if (text.split(/[*_[`~]/).length <= MAX_PARAGRAPH_MARKS) return super.inlineTokens(text, tokens);
+    tokens.push({ type: "text", raw: text, text });
+    return tokens;
+  }
+}
 
 interface Block {
   raw: string;
@@ -39,16 +53,22 @@ interface Block {
 
 export function Markdown({ text, isStreaming }: { text: string; isStreaming: boolean }) {
   const [element, drawn] = [useRef<HTMLDivElement>(null), useRef<Block[]>([])];
-  const latest = useRef({ text, frame: 0 });
+  const latest = useRef({ text, frame: 0, restUntil: 0 });
   useLayoutEffect(() => {
     const draw = () => {
       latest.current.frame = 0;
+      const start = performance.now();
       if (element.current) drawn.current = redraw(element.current, drawn.current, latest.current.text);
+      // A long table or list is one block, and must not take all of the page's time.
+      latest.current.restUntil = start + (performance.now() - start) * 8;
+    };
+    const drawSoon = () => {
+      latest.current.frame = requestAnimationFrame(performance.now() < latest.current.restUntil ? drawSoon : draw);
     };
     latest.current.text = text;
-    if (isStreaming) latest.current.frame ||= requestAnimationFrame(draw);
-    else draw();
-  }, [text]);
+    if (!isStreaming) draw();
+    else if (!latest.current.frame) drawSoon();
+  }, [text, isStreaming]);
   return <div ref={element} class="markdown" />;
 }
 
@@ -58,7 +78,7 @@ function redraw(element: HTMLElement, drawn: Block[], whole: string): Block[] {
   let kept = drawn.slice(0, -3);
   let done = kept.map(({ raw }) => raw).join("");
   // The definition of a link can change any block.
-  const definitions = text.match(/^ {0,3}\[[^\]\n]+\]:.*/gm)?.join();
+  const definitions = text.match(/^[ >*+\d.-]*\[[^\]\n]+\]:.*/gm)?.join();
   if (definitions || !text.startsWith(done)) [kept, done] = [[], ""];
   const old = drawn.slice(kept.length);
   const tokens = tokensOf(text.slice(done.length));
@@ -73,13 +93,10 @@ function redraw(element: HTMLElement, drawn: Block[], whole: string): Block[] {
 }
 
 function tokensOf(text: string): Token[] {
-  const plain = [{ type: "code", raw: text, text }];
-  const prose = text.replace(/^ *```[^]*?(\n *```|$(?![^]))/gm, "");
-  if (prose.split("\n\n").some((part) => part.split(/[*_[`~]/).length > MAX_PARAGRAPH_MARKS)) return plain;
   try {
-    return marked.lexer(text);
+    return new BoundedLexer(marked.defaults).lex(text);
   } catch {
-    return plain; // nested deeper than the stack goes
+    return [{ type: "code", raw: text, text }]; // nested deeper than the stack goes
   }
 }
 

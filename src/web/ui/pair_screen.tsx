@@ -10,12 +10,14 @@ import { Fault, Icon, Phrase, Sheet } from "./parts.tsx";
 const SCAN_EVERY_MS = 150;
 
 export function PairScreen() {
-  const { isBusy = false, fault, invitation } = pairing.value ?? {};
-  const [link, isScanning] = [useSignal(""), useSignal(false)];
+  const { isBusy = false, fault, text, invitation } = pairing.value ?? {};
+  const [typed, isScanning] = [useSignal<string | undefined>(undefined), useSignal(false)];
+  // A link that was opened or scanned can be tried again.
+  const link = typed.value ?? text ?? "";
   const isSelfSigned = isUntrusted.value || invitation?.isSelfSigned;
   function submit(event: Event) {
     event.preventDefault();
-    pairWith(link.value);
+    pairWith(link);
   }
   function onScan(text: string) {
     isScanning.value = false;
@@ -43,10 +45,10 @@ export function PairScreen() {
               autocomplete="off"
               autocapitalize="off"
               spellcheck={false}
-              value={link.value}
-              onInput={({ currentTarget }) => link.value = currentTarget.value}
+              value={link}
+              onInput={({ currentTarget }) => typed.value = currentTarget.value}
             />
-            <button type="submit" class="button" disabled={isBusy || !link.value.trim()}>{t.pair.submit}</button>
+            <button type="submit" class="button" disabled={isBusy || !link.trim()}>{t.pair.submit}</button>
           </form>
         </>
       )}

@@ -2,7 +2,7 @@
 import { useSignal } from "@preact/signals";
 import { type IconNode, X } from "lucide";
 import { type ComponentChildren, createContext, h } from "preact";
-import { useContext, useEffect, useId, useRef } from "preact/hooks";
+import { useContext, useEffect, useId, useLayoutEffect, useRef } from "preact/hooks";
 import { RequestError } from "../client/link.ts";
 import type { Remote } from "../state/remote.ts";
 import { t } from "../text/text.ts";
@@ -50,10 +50,10 @@ export function Phrase({ text }: { text: string }) {
   return <>{text.split("`").map((part, at) => at % 2 ? <code key={at}>{part}</code> : part)}</>;
 }
 
-/** Shows the characters that would hide a part of the text, or make it read in another order than it runs. */
+/** Shows the characters that would hide a part of the text, pass for a space, or make it read in another order than it runs. */
 export function Literal({ text }: { text: string }) {
   const name = (letter: string) => `U+${letter.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}`;
-  const parts = text.replaceAll("\r\n", "\n").split(/((?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}])/u);
+  const parts = text.split(/((?![\n\t ])[\p{Cc}\p{Cf}\p{Z}\p{Default_Ignorable_Code_Point}])/u);
   return <>{parts.map((part, at) => at % 2 ? <mark key={at}>{name(part)}</mark> : part)}</>;
 }
 
@@ -82,6 +82,18 @@ export function useAction() {
     isBusy.value = false;
   }
   return { isBusy: isBusy.value, error: error.value, run };
+}
+
+/** The `ref` of a text area that is as high as its text. */
+export function useGrowingBox(text: string) {
+  const ref = useRef<HTMLTextAreaElement>(null);
+  useLayoutEffect(() => {
+    const box = ref.current;
+    if (!box) return;
+    box.style.height = "";
+    box.style.height = `${box.scrollHeight + box.offsetHeight - box.clientHeight}px`;
+  }, [text]);
+  return ref;
 }
 
 /** The reply to a request that only reads. It is made again when the link is back. */

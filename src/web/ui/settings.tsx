@@ -6,8 +6,9 @@ import { Confirm, Fault, Phrase, Sheet, useAction, useRemote } from "./parts.tsx
 export function SettingsSheet({ onClose }: { onClose(): void }) {
   const remote = useRemote();
   async function unpair() {
-    // Out of reach, the bridge keeps a record that no key can use any more.
+    // Out of reach, the bridge keeps a record that no key can use, and that no push reaches.
     await remote.link.request("device.revoke").catch(() => {});
+    await remote.notifications.unsubscribe();
     remote.stop();
     await forget();
   }

@@ -4,7 +4,7 @@ import { useEffect, useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import type { Message } from "../../sessions/views.ts";
 import type { Conversation } from "../state/conversation.ts";
 import { draftOf } from "../state/drafts.ts";
-import { rowOf } from "../state/sends.ts";
+import { rowOf, type Send } from "../state/sends.ts";
 import { t } from "../text/text.ts";
 import { AskCard } from "./cards.tsx";
 import { Chunks } from "./chunks.tsx";
@@ -63,6 +63,11 @@ export function Transcript({ conversation, isWorking }: { conversation: Conversa
     if (anchor?.isConnected) scroller.current?.scrollBy(0, anchor.getBoundingClientRect().top - anchorTop);
   });
 
+  // After a long absence, its row is among those that have not been fetched.
+  const hasRow = (send: Send) =>
+    Boolean(rowOf(send, rows ?? [])) ||
+    (send.status === "accepted" && hasMore && send.afterSeq < Number(rows?.[0]?.seq));
+  const error = conversation.error.value;
   const accepted = sends.filter(({ status }) => status === "accepted").map((send) => rowOf(send, rows ?? [])).at(-1);
   return (
     <div class="transcript">
@@ -79,9 +84,9 @@ export function Transcript({ conversation, isWorking }: { conversation: Conversa
               {paging.isBusy ? <Spinner /> : t.older}
             </button>
           )}
-          {!rows && (
+          {!rows && !error && (
             <div class="empty">
-              {conversation.error.value ? <Fault error={conversation.error.value} /> : <Spinner />}
+              <Spinner />
             </div>
           )}
           {rows?.length === 0 && sends.length === 0 && <Start sessionId={sessionId} />}
@@ -94,13 +99,21 @@ export function Transcript({ conversation, isWorking }: { conversation: Conversa
             </p>
           )}
           {rows &&
-            sends.map((send) => <Outgoing key={send.clientSendId} send={send} hasRow={Boolean(rowOf(send, rows))} />)}
+            sends.map((send) => <Outgoing key={send.clientSendId} send={send} hasRow={hasRow(send)} />)}
+          {Boolean(error) && (
+            <div class="empty">
+              <Fault error={error} />
+              <button type="button" class="button small" onClick={() => conversation.open({ resumed: false })}>
+                {t.retry}
+              </button>
+            </div>
+          )}
           <div aria-live="polite">
             {cards.map((card, place) => <AskCard key={card.requestId} card={card} place={place} />)}
           </div>
         </div>
       </div>
-      {!isAtEnd.value && <IconButton icon={ArrowDown} class="to-end" label={t.latest} onClick={toEnd} />}
+      <IconButton icon={ArrowDown} class={isAtEnd.value ? "to-end gone" : "to-end"} label={t.latest} onClick={toEnd} />
       <Announcer row={rows?.at(-1)} isReady={Boolean(rows)} />
     </div>
   );
