@@ -7,7 +7,7 @@ import type { WebFiles } from "../net/web_app.ts";
 import { sha256 } from "../runtime/bytes.ts";
 
 const WEB = fileURLToPath(new URL("../web", import.meta.url));
-const STYLES = ["base", "sessions", "chat", "cards"];
+const STYLES = ["base", "controls", "overlays", "sessions", "chat", "markdown", "composer", "cards"];
 
 export async function buildWebApp(): Promise<WebFiles> {
   const [app, scan, worker] = await Promise.all([bundle("main.tsx"), bundle("scan.ts"), bundle("worker/worker.ts")]);

@@ -5,7 +5,7 @@ import { reply, turnEnd, turnStart } from "../rig/events.ts";
 import { FakeDsh } from "../rig/fake_dsh.ts";
 import { startLab } from "../rig/lab.ts";
 
-/** The spec's table. */
+/** The spec's table, and the requests for Web Push. */
 const NEEDS = {
   "sessions.read": [
     "sessions.list",
@@ -29,7 +29,7 @@ const NEEDS = {
     "directory.pick",
   ],
   "interactions.respond": ["pending.list", "approval.respond", "question.respond", "widget.push.register"],
-  "notifications.register": ["push.register", "widget.push.register"],
+  "notifications.register": ["push.register", "widget.push.register", "webPush.register", "webPush.unregister"],
 };
 
 /** The payload is invalid, so nothing runs, and a missing scope has to be reported first. */

@@ -79,7 +79,7 @@ async function joinCluster(redis: RedisAddress, { parts, isServing, ...context }
   const cluster = parts.adopt(new Cluster(redis, context), (cluster) => cluster.stop());
   const routing = new ClusterRouting(cluster, context);
   await cluster.start(routing, { mayWait: isServing });
-  const records = new RedisRecords(cluster, context);
+  const records = parts.adopt(new RedisRecords(cluster, context), (records) => records.settled());
   return { cluster, records, routing, home: cluster.name, movedTo: undefined };
 }
 

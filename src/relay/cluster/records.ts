@@ -19,6 +19,7 @@ type Context = Pick<RelayContext, "news" | "clock" | "log">;
 export class RedisRecords implements Records {
   readonly #cluster: Cluster;
   readonly #context: Context;
+  readonly #updates = new Set<Promise<unknown>>();
 
   constructor(cluster: Cluster, context: Context) {
     this.#cluster = cluster;
@@ -52,7 +53,18 @@ export class RedisRecords implements Records {
     return this.#cluster.run("count", [kind]);
   }
 
-  async update<K extends Kind>(kind: K, id: string, change: Change<K>): Promise<Stored<K> | undefined> {
+  update<K extends Kind>(kind: K, id: string, change: Change<K>): Promise<Stored<K> | undefined> {
+    const update = this.#update(kind, id, change).finally(() => this.#updates.delete(update));
+    this.#updates.add(update);
+    return update;
+  }
+
+  /** Resolves when the updates that nobody waits for have been made. */
+  async settled(): Promise<void> {
+    await Promise.allSettled(this.#updates);
+  }
+
+  async #update<K extends Kind>(kind: K, id: string, change: Change<K>): Promise<Stored<K> | undefined> {
     const deleted = JSON.stringify({ type: "deleted", kind, id } satisfies Bulletin);
     while (true) {
       const json = await this.#cluster.run("get", [kind, id]);
