@@ -5,10 +5,11 @@ import { createPrivateKey } from "node:crypto";
 import { copyFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { startRelay } from "../../src/cli/relay/node.ts";
+import { WebPush } from "../../src/push/web_push.ts";
 import { FORMAT as REDIS_FORMAT } from "../../src/relay/cluster/scripts.ts";
 import { RelaySettings } from "../../src/relay/server/settings.ts";
 import { createLog } from "../../src/runtime/log.ts";
-import { FORMAT_VERSION } from "../../src/store/records.ts";
+import { FORMAT_VERSION, parseRecord } from "../../src/store/records.ts";
 import { Store } from "../../src/store/store.ts";
 import { tempDir } from "../rig/cli.ts";
 import { fakeClock } from "../rig/clock.ts";
@@ -64,6 +65,12 @@ for (let format = 1; format <= REDIS_FORMAT; format++) {
     await checkRelay({ redis: redis.address }, readJson(`formats/redis-${format}/facts.json`));
   });
 }
+
+Deno.test("the Web Push records of format 1 are read whole, and give the key that browsers subscribed with", async () => {
+  const { webPushKey, ...records } = readJson("formats/1/web_push.json");
+  for (const [kind, value] of Object.entries(records)) assert.deepEqual(parseRecord(kind, value), value);
+  assert.equal((await WebPush.load({ store: { get: (kind) => records[kind] } })).publicKey, webPushKey);
+});
 
 function readJson(path) {
   return JSON.parse(readFileSync(join(import.meta.dirname, path), "utf8"));
