@@ -61,8 +61,7 @@ export class Pairing {
     const expiresAt = this.#clock.now() + CODE_LIFETIME_MS;
     this.#codes.set(sha256(code), { expiresAt, scopes, tlsFingerprint, spent: false });
     for (const key of [...this.#codes.keys()].slice(0, -MAX_CODES)) this.#codes.delete(key);
-    const query = { h: host, c: code, ...tlsFingerprint && { f: tlsFingerprint }, a: audience, e: String(expiresAt) };
-    const { h: _, e: _e, ...forWeb } = query;
+    const fields = { c: code, ...tlsFingerprint && { f: tlsFingerprint }, a: audience };
     return {
       v: PROTOCOL_VERSION,
       type: "deeppilot-pairing",
@@ -71,8 +70,8 @@ export class Pairing {
       expiresAt,
       audience,
       ...tlsFingerprint && { tlsFingerprint },
-      link: `deeppilot://pair?${new URLSearchParams(query)}`,
-      webUrl: `${host}/#pair?${new URLSearchParams(forWeb)}`,
+      link: `deeppilot://pair?${new URLSearchParams({ h: host, ...fields, e: String(expiresAt) })}`,
+      webUrl: `${host}/#pair?${new URLSearchParams(fields)}`,
     };
   }
 

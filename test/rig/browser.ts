@@ -1,10 +1,9 @@
 // A real Chromium at the size of a phone.
 import assert from "node:assert/strict";
 import { mkdirSync } from "node:fs";
-import { once } from "node:events";
-import { connect, createServer } from "node:net";
 import { join } from "node:path";
 import { findProgram } from "./programs.ts";
+import { startTcpHop } from "./tcp_hop.ts";
 
 export const CHROMIUM = Deno.env.get("TEST_CHROMIUM") ?? findProgram("chromium", "chromium-browser", "google-chrome");
 /** Set to a folder, the tests save each screen there in both themes. */
@@ -88,34 +87,17 @@ function withHelpers(page) {
 
 /** A TCP hop that gives the app one address, whatever happens behind it. `target()` is where that leads now. */
 export async function startHop(target) {
-  const pairs = new Set();
-  const server = createServer({ noDelay: true }, (near) => {
-    if (hop.isDown) return void near.destroy();
-    const far = connect({ port: new URL(target()).port, host: "127.0.0.1", noDelay: true });
-    const pair = { near, far, up: true, down: true };
-    pairs.add(pair);
+  const hop = await startTcpHop(() => !hop.isDown && new URL(target()).port, (pair) => {
+    const { near, far } = Object.assign(pair, { up: true, down: true });
     near.on("data", (bytes) => pair.up && far.write(bytes));
     far.on("data", (bytes) => pair.down && near.write(bytes));
-    for (const [one, other] of [[near, far], [far, near]]) {
-      one.on("error", () => {}).on("close", () => pair.down && other.end());
-    }
+    for (const [one, other] of [[near, far], [far, near]]) one.on("close", () => pair.down && other.end());
   });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  const hop = {
-    url: `http://127.0.0.1:${server.address().port}`,
+  return Object.assign(hop, {
     isDown: false,
     /** On the connections that are open, loses all that goes "up" to the bridge, or "down". */
-    swallow: (...ways) => pairs.forEach((pair) => ways.forEach((way) => pair[way] = false)),
-    cut() {
-      for (const { near, far } of pairs) [near, far].forEach((end) => end.destroy());
-      pairs.clear();
-    },
+    swallow: (...ways) => hop.pairs.forEach((pair) => ways.forEach((way) => pair[way] = false)),
     /** An invitation's link, at this address. */
     link: ({ webUrl }) => `${hop.url}/${new URL(webUrl).hash}`,
-    [Symbol.dispose]() {
-      server.close();
-      hop.cut();
-    },
-  };
-  return hop;
+  });
 }

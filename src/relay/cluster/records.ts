@@ -1,14 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Rate } from "../../net/rate_limit.ts";
-import { parseJson } from "../../runtime/bytes.ts";
 import { oneLine } from "../../runtime/text.ts";
-import { parseRecord, type Stored } from "../../store/records.ts";
+import type { Stored } from "../../store/records.ts";
 import { KEEP } from "../server/audit.ts";
 import type { RelayContext } from "../server/context.ts";
 import type { AuditRow, Change, Kind, Limit, PhoneLimit, Records } from "../server/records.ts";
 import type { Cluster } from "./cluster.ts";
 import { CURRENT_MS } from "./membership.ts";
 import type { Bulletin } from "./scripts.ts";
+import { read, readIfAny } from "./stored.ts";
 import { ticketedLimit } from "./tickets.ts";
 
 const AUDIT_BATCH = 1000;
@@ -101,12 +101,4 @@ export class RedisRecords implements Records {
   async pruneAudit({ since, rows }: { since: number; rows: number }): Promise<void> {
     await this.#cluster.run("pruneAudit", [since, rows]);
   }
-}
-
-function read<K extends Kind | "audit">(kind: K, json: string): Stored<K> {
-  return parseRecord(kind, parseJson(json));
-}
-
-function readIfAny<K extends Kind>(kind: K, json: string | null): Stored<K> | undefined {
-  return json === null ? undefined : read(kind, json);
 }

@@ -1,11 +1,10 @@
 import type { Rate } from "../../net/rate_limit.ts";
-import { parseJson } from "../../runtime/bytes.ts";
 import type { Clock } from "../../runtime/clock.ts";
-import { parseRecord } from "../../store/records.ts";
 import type { News } from "../server/context.ts";
 import type { PhoneLimit } from "../server/records.ts";
 import type { Phone } from "../server/registry.ts";
 import type { Cluster } from "./cluster.ts";
+import { readIfAny } from "./stored.ts";
 
 interface Held {
   holder?: Phone | undefined;
@@ -41,7 +40,7 @@ export function ticketedLimit(cluster: Cluster, rate: Rate, { news, clock }: { n
       tickets.delete(tokenHash);
       throw error;
     });
-    const holder = json === null ? undefined : parseRecord("phone", parseJson(json));
+    const holder = readIfAny("phone", json);
     if (!holder) tickets.delete(tokenHash);
     Object.assign(held, { holder, left: ahead + (held.endsAt === endsAt ? held.left : 0), endsAt });
     return { holder, waitMs };

@@ -1,0 +1,12 @@
+// Records as Redis holds them: in JSON.
+import { parseJson } from "../../runtime/bytes.ts";
+import { parseRecord, type Stored } from "../../store/records.ts";
+import type { Kind } from "../server/records.ts";
+
+export function read<K extends Kind | "audit">(kind: K, json: string): Stored<K> {
+  return parseRecord(kind, parseJson(json));
+}
+
+export function readIfAny<K extends Kind>(kind: K, json: string | null): Stored<K> | undefined {
+  return json === null ? undefined : read(kind, json);
+}

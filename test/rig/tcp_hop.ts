@@ -1,0 +1,38 @@
+import { once } from "node:events";
+import { connect, createServer } from "node:net";
+
+/** Connects each caller to the loopback port that `target()` gives, or drops it if none. `wire` passes on the bytes. */
+export async function startTcpHop(target, wire) {
+  const pairs = new Set();
+  const destroy = ({ near, far }) => [near, far].forEach((end) => end.destroy());
+  const server = createServer({ noDelay: true }, (near) => {
+    const port = target();
+    if (!port) return void near.destroy();
+    const pair = { near, far: connect({ port, host: "127.0.0.1", noDelay: true }) };
+    for (const end of [near, pair.far]) end.on("error", () => {});
+    pairs.add(pair);
+    wire(pair);
+  });
+  await once(server.listen({ port: 0, host: "127.0.0.1", backlog: 2048 }), "listening");
+  const { port } = server.address();
+  function cut() {
+    pairs.forEach(destroy);
+    pairs.clear();
+  }
+  return {
+    port,
+    url: `http://127.0.0.1:${port}`,
+    pairs,
+    cut,
+    [Symbol.dispose]() {
+      server.close();
+      cut();
+    },
+  };
+}
+
+/** The plain way to wire a pair. */
+export function pipeBothWays({ near, far }) {
+  for (const end of [near, far]) end.on("error", () => [near, far].forEach((it) => it.destroy()));
+  near.pipe(far).pipe(near);
+}
