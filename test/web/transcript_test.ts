@@ -104,6 +104,23 @@ browserTest("a conversation in the web app", async (t) => {
     await app.lacks(".card");
   });
 
+  await t.step("free text takes the place of a single choice", async () => {
+    dsh.askQuestion("s2", "q1");
+    await page.getByRole("radio").check();
+    await page.getByLabel("Something else").fill("都不要");
+    await app.tap("Answer");
+    await app.lacks(".card");
+    assert.deepEqual(dsh.answers, [["q1", { answers: [{ id: "q", selected: [], custom: "都不要" }] }]]);
+  });
+
+  await t.step("nothing is under a notch or a home bar", async () => {
+    const tools = await page.context().newCDPSession(page);
+    await tools.send("Emulation.setSafeAreaInsetsOverride", { insets: { top: 59, bottom: 34 } });
+    await eventually(async () => (await page.locator(".detail .bar").boundingBox()).y === 59);
+    const { y, height } = await page.locator(".entry").boundingBox();
+    assert.equal(y + height, page.viewportSize().height - 34);
+  });
+
   await t.step("Enter sends, but not while it chooses a character", async () => {
     await app.box.focus();
     const ime = await page.context().newCDPSession(page);
