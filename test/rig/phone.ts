@@ -6,6 +6,7 @@ import { once } from "node:events";
 import http from "node:http";
 import https from "node:https";
 import { text } from "node:stream/consumers";
+import { inflateRawSync } from "node:zlib";
 import { WebSocket } from "ws";
 import { Inbox } from "./inbox.ts";
 
@@ -86,14 +87,18 @@ class PhoneSocket {
   maxFrameBytes = 1024 * 1024;
   #inbox = new Inbox();
   #highestSeq = -1;
+  /** The binary formats that were asked for. */
+  #formats = new Set();
 
   constructor(url, options) {
     this.ws = new WebSocket(url, { rejectUnauthorized: false, ...options });
     this.ws.on("upgrade", (response) => this.stream = response.socket).on("error", () => {});
     this.ws.on("message", (data, isBinary) => {
-      const frame = JSON.parse(data);
-      if (isBinary || frame.v !== 2) this.violations.push(`${frame.type} is not a v2 text frame`);
-      if (data.length > this.maxFrameBytes) this.violations.push(`${frame.type} takes ${data.length} bytes`);
+      const { json, body } = isBinary ? this.#unpack(data) : { json: data };
+      // Not enumerable, so that frames compare by their envelopes.
+      const frame = Object.defineProperties(JSON.parse(json), { body: { value: body }, bytes: { value: data.length } });
+      if (frame.v !== 2) this.violations.push(`${frame.type} is not a v2 frame`);
+      if (json.length > this.maxFrameBytes) this.violations.push(`${frame.type} takes ${json.length} bytes`);
       if (frame.seq <= this.#highestSeq) this.violations.push(`${frame.type} is out of order`);
       this.#highestSeq = frame.seq ?? this.#highestSeq;
       this.#inbox.put(frame);
@@ -107,6 +112,14 @@ class PhoneSocket {
     this.closed = new Promise((resolve) => this.ws.on("close", (code, reason) => resolve([code, String(reason)])));
   }
 
+  #unpack(data) {
+    if (!this.#formats.has(data[0])) this.violations.push(`A binary frame of format ${data[0]} was not asked for`);
+    if (data[0] === 2) return { json: inflateRawSync(data.subarray(1)) };
+    const end = 5 + data.readUInt32BE(1);
+    return { json: data.subarray(5, end), body: data.subarray(end) };
+  }
+
+  /** Each has `bytes`, its size as it was sent, and a binary chunk has its `body`. */
   get frames() {
     return this.#inbox.all;
   }
@@ -122,6 +135,8 @@ class PhoneSocket {
   }
 
   send(type, payload, id) {
+    if (payload?.binary === true) this.#formats.add(1);
+    if (payload?.acceptEncoding?.includes?.("deflate-raw")) this.#formats.add(2);
     this.ws.send(JSON.stringify({ v: 2, type, id, ts: Date.now(), payload }));
   }
 
@@ -129,7 +144,20 @@ class PhoneSocket {
   request(type, payload) {
     const id = crypto.randomUUID();
     this.send(type, payload, id);
-    return this.#inbox.take((frame) => frame.id === id, `an answer to ${type}`);
+    return this.#inbox.take((frame) => frame.id === id && !frame.type.endsWith(".chunk"), `an answer to ${type}`);
+  }
+
+  /** The receipt of a request that is answered in chunks, with their `data` put together. */
+  async download(type, payload) {
+    const { id, type: replyType, payload: receipt } = await this.request(type, payload);
+    assert.equal(replyType, "s2c.ack", JSON.stringify(receipt));
+    const chunks = this.frames.filter((frame) => frame.id === id && frame.type === `s2c${type.slice(3)}.chunk`);
+    assert.deepEqual(chunks.map(({ payload }) => payload.index), [...Array(receipt.chunks).keys()]);
+    const data = Buffer.concat(
+      chunks.map((chunk) => payload.binary ? chunk.body : Buffer.from(chunk.payload.data, "base64")),
+    );
+    assert.equal(data.length, receipt.bytes);
+    return { ...receipt, data };
   }
 
   /** The payload of an answer that must have `replyType`. */
@@ -158,8 +186,8 @@ class PhoneSocket {
     return find(await this.next("s2c.sessions.delta", find));
   }
 
-  open(sessionId, tailCount) {
-    return this.ask("c2s.session.open", { sessionId, tailCount }, "s2c.session.tail");
+  open(sessionId, tailCount, sinceSeq) {
+    return this.ask("c2s.session.open", { sessionId, tailCount, sinceSeq }, "s2c.session.tail");
   }
 
   async list() {

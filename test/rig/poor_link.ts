@@ -1,0 +1,47 @@
+import { startTcpHop } from "./tcp_hop.ts";
+
+const PACKET_BYTES = 1400;
+
+/**
+ * A TCP hop to `url` with a rate and a round trip. Like a tunnel it takes in all that it is given, so that the sender's
+ * own buffers show nothing. A new connection costs one round trip, as TCP's handshake does.
+ */
+export async function startPoorLink(url, { bytesPerSecond = 50_000, roundTripMs = 150 } = {}) {
+  const target = new URL(url);
+  const timers = new Set();
+  const link = { bytesDown: 0 };
+
+  function carry(from, to, freeAt) {
+    const packets = [];
+    function deliver() {
+      while (packets[0]?.at <= performance.now()) packets.shift().send();
+      if (packets.length > 0) wake();
+    }
+    function wake() {
+      const timer = setTimeout(() => timers.delete(timer) && deliver(), packets[0].at - performance.now());
+      timers.add(timer);
+    }
+    function enqueue(bytes, send) {
+      freeAt = Math.max(freeAt, performance.now()) + bytes * 1000 / bytesPerSecond;
+      if (packets.push({ at: freeAt + roundTripMs / 2, send }) === 1) wake();
+    }
+    from.on("data", (data) => {
+      for (let start = 0; start < data.length; start += PACKET_BYTES) {
+        const packet = data.subarray(start, start + PACKET_BYTES);
+        enqueue(packet.length, () => to.write(packet));
+      }
+    }).on("close", () => to.destroyed || enqueue(0, () => to.end()));
+  }
+
+  const hop = await startTcpHop(() => target.port, ({ near, far }) => {
+    carry(near, far, performance.now() + roundTripMs);
+    carry(far.on("data", ({ length }) => link.bytesDown += length), near, 0);
+  });
+  return Object.assign(link, {
+    url: `${target.protocol}//127.0.0.1:${hop.port}`,
+    [Symbol.dispose]() {
+      hop[Symbol.dispose]();
+      timers.forEach(clearTimeout);
+    },
+  });
+}
