@@ -58,6 +58,19 @@ Deno.test("the front refuses and records a wrong request", async () => {
   assert.match(front.violations.pop(), /invalid frame/);
 });
 
+Deno.test("the front lets a client try the other spelling of a command's attachments, and nothing more", async () => {
+  await using front = await startWith({});
+  const execute = (more) => front.call("commands/execute", { agentId: "s", line: "/plan", ...more });
+  assert.equal((await execute({ submittedAttachments: [] })).error.code, "gateway/arguments-invalid");
+  assert.equal((await execute({ images: [] })).ok, true);
+  assert.deepEqual(front.violations, []);
+
+  for (const more of [{}, { images: [], submittedAttachments: [] }, { attachments: [] }]) {
+    assert.equal((await execute(more)).error.code, "gateway/arguments-invalid");
+    assert.match(front.violations.pop(), /commands\/execute/);
+  }
+});
+
 Deno.test("the front records a reply or a stream item that DSH's schemas do not allow", async () => {
   await using front = await startWith({
     "session.cancel": { accepted: "yes" },

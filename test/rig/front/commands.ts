@@ -1,23 +1,26 @@
 // The endpoints that the host carries out, with the checks and results in which a newer DSH differs from it.
+import { archive, unarchive } from "./archive.ts";
 import { badRequest, Refusal } from "./errors.ts";
-import { selectionCommand } from "./log.ts";
+import { logEvent } from "./log.ts";
 
-export function commands(mirror) {
+const isBlank = (content) => !content.some(({ type, text }) => type !== "text" || text.trim());
+
+export function commands(mirror, violation) {
   const { upstream, current } = mirror;
   const forward = (method) => (request, { signal }) => upstream.call(method, request, { signal });
   const read = async (sessionId) => (await mirror.exclusive(() => mirror.read(sessionId))).log;
   const rows = async () => (await upstream.call("session.list")).items;
   const isRunning = async (sessionId) => (await rows()).some((row) => row.sessionId === sessionId && row.running);
+  /** Prompts taken out of a queue, whose request ids current DSH forgets. */
+  const removed = new Set();
 
   /** Runs exclusively, so that of two prompts with one id only the first is new. */
   async function promptOnce(request, requestId) {
     const { sessionId, mode, content } = request;
-    if (content.length && !content.some(({ type, text }) => type !== "text" || text.trim())) {
-      throw badRequest("The prompt has only white space");
-    }
+    if (content.length && isBlank(content)) throw badRequest("The prompt has only white space");
     const { events } = (await mirror.read(sessionId)).log;
     const inserted = events.flatMap(({ type, data }) => type === "agent/inbox/spliced" ? data.inserted : []);
-    if (inserted.some(({ source }) => source.rpcId === requestId)) return { accepted: true };
+    if (inserted.some(({ id, source }) => source.rpcId === requestId && !removed.has(id))) return { accepted: true };
     const failed = events.findLast(({ type }) => type.startsWith("turn/"))?.data.reason?.kind === "error";
     if (!content.length && !(failed && mode === "queue")) {
       const reason = "NO_CONTINUABLE_FAILURE_OR_PENDING_INPUT";
@@ -38,6 +41,15 @@ export function commands(mirror) {
       return { attachment, data: stored.data };
     }
     throw invalid("ATTACHMENT_NOT_FOUND");
+  }
+
+  /** Current DSH cuts at exactly `atSeq`, and the host only at the end of a turn. */
+  function turnEndAt({ sessionId, events }, atSeq) {
+    if (!events[atSeq]) throw new Refusal("session/fork-unavailable", "There is no such event", { sessionId });
+    const edge = events.findLast(({ type, seq }) => seq <= atSeq && (type === "turn/start" || type === "turn/end"));
+    if (edge?.type === "turn/end") return edge.seq;
+    violation(`session/fork: current DSH would cut at ${atSeq}, before its turn ends, and the front cannot`);
+    return atSeq;
   }
 
   async function catalog() {
@@ -63,14 +75,24 @@ export function commands(mirror) {
       else await upstream.call("session.prompt", request, { rpcId: requestId });
       return { accepted: true };
     },
+    async "session/updateQueue"(request) {
+      const { sessionId, itemId, action } = request;
+      if (current && action.kind === "edit" && isBlank(action.content)) throw badRequest("The edit is blank");
+      // Of a session that cannot be loaded, the host's next answer says what current DSH would.
+      if (current && !mirror.isLoaded(sessionId)) await upstream.load(sessionId).catch(() => {});
+      const result = await upstream.call("session.updateQueue", request);
+      if (action.kind === "remove") removed.add(itemId);
+      return result;
+    },
     "session/cancel": forward("session.cancel"),
     "session/attachment": current ? storedImage : forward("session.attachment"),
     async "session/fork"({ sessionId, atSeq }) {
       if (atSeq === undefined) return await upstream.call("session.fork", { sessionId });
       if (!Number.isSafeInteger(atSeq) || atSeq < 0) throw badRequest("atSeq is not a seq");
-      const at = (await read(sessionId)).seqs.findIndex((seq) => seq >= atSeq);
-      if (current && at < 0) throw new Refusal("session/fork-unavailable", "There is no such event", { sessionId });
-      return await upstream.call("session.fork", { sessionId, atSeq: at < 0 ? atSeq : at });
+      if (!current) return await upstream.call("session.fork", { sessionId, atSeq });
+      const log = await read(sessionId);
+      const end = turnEndAt(log, atSeq);
+      return await upstream.call("session.fork", { sessionId, atSeq: log.seqs.findIndex((seq) => seq >= end) });
     },
     "session/modelCatalog": catalog,
     async "session/selectModel"({ sessionId, ...asked }) {
@@ -84,9 +106,7 @@ export function commands(mirror) {
       const resolved = await upstream.call("session.selectModel", { sessionId, ...asked });
       // Current DSH does not fill in the default effort.
       const selected = current ? asked : resolved.selected;
-      await upstream.call("commands/execute", {
-        args: { agentId: sessionId, line: selectionCommand(selected), images: [] },
-      });
+      await logEvent(upstream, sessionId, "model/selection", selected);
       return { selected };
     },
     "workspace/create": forward("workspace.create"),
@@ -97,8 +117,9 @@ export function commands(mirror) {
         if (!stopActivity) throw new Refusal("workspace/session-active", "The session is running", details);
         await upstream.call("session.cancel", { sessionId });
       }
-      return await upstream.call("workspace.archiveSession", { sessionId });
+      return await archive(mirror, sessionId);
     },
+    "workspace/unarchiveSession": ({ sessionId }) => unarchive(mirror, sessionId),
     "directoryPicker/list": forward("host.listDirectory"),
     "directoryPicker/pick": async (_, { signal }) => (await upstream.call("host.pickDirectory", {}, { signal })).path,
   };

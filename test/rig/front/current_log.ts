@@ -37,6 +37,22 @@ export class CurrentLog extends Log {
     return { revision: this.#revision, activeAttempt };
   }
 
+  /**
+   * The `inbox` projection as of `seq`. The host drops the input that a fork inherits, and its log does not tell that
+   * seed's end from a restart's, so with `isFork` each of them empties the inbox.
+   */
+  inbox(seq, isFork) {
+    const empty = () => ({ "next-turn": [], "next-step": [] });
+    let inbox = empty();
+    for (const { type, data } of this.events.slice(0, seq + 1)) {
+      if (type === "session/end-seed" && isFork) inbox = empty();
+      if (type === "agent/inbox/spliced") {
+        inbox[data.target].splice(data.start, data.removedCount ?? 0, ...data.inserted);
+      }
+    }
+    return inbox;
+  }
+
   convert(event) {
     const { type, time, data } = event;
     if (type === "assistant/chunk") return this.#chunk(event);
@@ -67,6 +83,8 @@ export class CurrentLog extends Log {
         return { ...data, subCallId: currentCallId(data.subCallId) };
       case "approval/asked":
         return { ...data, callId: currentCallId(data.callId) };
+      case "command/done":
+        return { ...data, sourceEventSeq: this.seqs[data.sourceEventSeq] };
       case "request/header":
         return { ...data, header: { ...data.header, system: undefined } };
       default:

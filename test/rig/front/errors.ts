@@ -23,6 +23,8 @@ const RENAMED = {
   "internal": "gateway/internal",
   "invalid-time-zone": "session/invalid-time-zone",
   "model-unavailable": "session/model-unavailable",
+  "queue-item-not-found": "session/queue-item-not-found",
+  "steer-unavailable": "session/steer-unavailable",
   "title-invalid": "session/title-invalid",
   "workspace-attach-failed": "session/workspace-attach-failed",
 };

@@ -6,20 +6,22 @@ import { createServer, STATUS_CODES } from "node:http";
 import { text } from "node:stream/consumers";
 import { WebSocketServer } from "ws";
 import { commands } from "./commands.ts";
+import { downloads } from "./downloads.ts";
 import { createGateway } from "./gateway.ts";
 import { createLogin } from "./login.ts";
 import { Mirror } from "./mirror.ts";
 import { serveMux } from "./mux.ts";
 import { reads } from "./reads.ts";
 import { loadPublished } from "./schemas.ts";
+import { slashCommands } from "./slash_commands.ts";
 import { Upstream } from "./upstream.ts";
 
 const DAY_MS = 86_400_000;
 
 /**
  * `upstream` is the real host's URL, and `mode` is "0.1.2" or "current" (0.2.2). The same `secret` and port keep
- * cookies valid over a restart. `without` names endpoints that this DSH lacks. `violations` collects what a client
- * did wrong and what broke DSH's schemas. The front stops when the host does.
+ * cookies valid over a restart. `without` names endpoints and downloads that this DSH lacks. `violations` collects
+ * what a client did wrong and what broke DSH's schemas. The front stops when the host does.
  */
 export async function startFront(
   { upstream: hostUrl, mode, port = 0, secret = "front", without = [], cookieLifetimeMs = 30 * DAY_MS },
@@ -32,6 +34,7 @@ export async function startFront(
   const published = current ? undefined : await loadPublished(violation);
   const login = createLogin(secret, cookieLifetimeMs);
   const mirror = new Mirror(upstream, current, violation);
+  const uploads = [];
   const sockets = new WebSocketServer({ noServer: true });
   const connections = new Set();
   const server = createServer().on("connection", (connection) => {
@@ -53,9 +56,10 @@ export async function startFront(
         .catch((error) => violation(`The front failed at ${frame.payload.type}: ${error.stack}`))
     );
     const { home } = await upstream.call("host.describe");
-    const handlers = { ...reads(mirror, home), ...commands(mirror) };
+    const handlers = { ...reads(mirror, home), ...commands(mirror, violation), ...slashCommands(mirror, uploads) };
     const gateway = createGateway({ handlers, current, without, violation, published });
-    route(server, sockets, { login, gateway, current, violation, gone: upstream.signal });
+    const files = downloads(mirror, without);
+    route(server, sockets, { login, gateway, files, current, violation, gone: upstream.signal });
     await once(server.listen(port, "127.0.0.1"), "listening");
     upstream.signal.throwIfAborted();
   } catch (error) {
@@ -68,6 +72,8 @@ export async function startFront(
     url: `http://127.0.0.1:${server.address().port}/?token=${login.token}`,
     port: server.address().port,
     violations,
+    /** Each `{sessionId, receiptId, name, data, lines}`, where `lines` are the commands that were given the file. */
+    uploads,
     /** The sessions with an open `session/follow`. */
     follows: () => [...mirror.logs.values()].filter(({ followers }) => followers.size).map((log) => log.sessionId),
     stop,
@@ -75,7 +81,7 @@ export async function startFront(
   };
 }
 
-function route(server, sockets, { login, gateway, current, violation, gone }) {
+function route(server, sockets, { login, gateway, files, current, violation, gone }) {
   /** The status, body and headers of the answer. */
   async function answer(request, signal) {
     const { pathname, searchParams } = new URL(request.url, "http://front");
@@ -84,6 +90,9 @@ function route(server, sockets, { login, gateway, current, violation, gone }) {
     const rejection = login.rejection(request);
     if (rejection) return [rejection, STATUS_CODES[rejection].toLowerCase()];
     const endpoint = pathname.slice("/api/".length);
+    if (["GET", "HEAD"].includes(request.method) && files.has(endpoint)) {
+      return await files.get(endpoint)(searchParams, signal);
+    }
     if (request.method !== "POST" || !gateway.has(endpoint)) return [404, "not found"];
 
     const malformed = (status, why) => {

@@ -4,6 +4,7 @@ import { argumentsOf, ENVELOPE, PAYLOAD } from "./requests.ts";
 
 const STREAMS = ["$events", "session/control", "session/follow", "workspace/follow"];
 const RESULT = "$events/result";
+const SPELLINGS = "images,submittedAttachments";
 
 export function createGateway({ handlers, current, without, violation, published }) {
   const declared = argumentsOf(current);
@@ -20,7 +21,12 @@ export function createGateway({ handlers, current, without, violation, published
     const schemas = declared[endpoint] ?? {};
     const extra = Object.keys(args).filter((name) => !Object.hasOwn(schemas, name));
     const missing = Object.keys(schemas).filter((name) => !(name in args || schemas[name].safeParse().success));
-    if (extra.length || missing.length) throw fault("arguments-invalid", `Missing [${missing}], extra [${extra}]`);
+    if (extra.length || missing.length) {
+      const message = `Missing [${missing}], extra [${extra}]`;
+      // A client can learn which spelling this DSH takes only by trying one.
+      const isTrial = endpoint === "commands/execute" && [...missing, ...extra].sort().join() === SPELLINGS;
+      throw new (isTrial ? Refusal : Malformed)("gateway/arguments-invalid", message, { endpoint });
+    }
     published?.request(endpoint, args);
     const decoded = {};
     for (const [field, schema] of Object.entries(schemas)) {
@@ -29,7 +35,8 @@ export function createGateway({ handlers, current, without, violation, published
       decoded[field] = data;
     }
     if (STREAMS.includes(endpoint) !== streaming) throw fault("signature-invalid", "Calls and streams do not mix");
-    return decoded.request ?? decoded;
+    const { request, ...others } = decoded;
+    return { ...others, ...request };
   }
 
   async function invoke(endpoint, payload, stream) {

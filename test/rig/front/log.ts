@@ -3,12 +3,13 @@ import { isDeepStrictEqual } from "node:util";
 import { Topic } from "./topic.ts";
 
 /**
- * A newer DSH logs each model selection, and 0.1.0 does not. So the front has it log a command that fails and changes
- * nothing, with the selection as its argument. That gives the selection a seq, and keeps it over restarts.
+ * A newer DSH logs events that 0.1.0 cannot, such as each model selection. So the front has it log a command that fails
+ * and changes nothing, with the event as its argument. That gives the event a seq, and keeps it over restarts.
  */
-const MARK = "model-selection=";
-export function selectionCommand(selected) {
-  return `/permission ${MARK}${JSON.stringify(selected)}`;
+const MARK = " front-event=";
+export function logEvent(upstream, agentId, type, data) {
+  const line = `/permission${MARK}${JSON.stringify({ type, data })}`;
+  return upstream.call("commands/execute", { args: { agentId, line, images: [] } });
 }
 
 export class Log {
@@ -33,10 +34,13 @@ export class Log {
   add(event) {
     if (event.seq !== this.seqs.length) return;
     const { commandId, args } = event.type.startsWith("command/") ? event.data : {};
-    if (args?.includes(MARK)) this.#marks.set(commandId, JSON.parse(args.split(MARK)[1]));
-    if (this.#marks.has(commandId)) event = { ...event, type: "model/selection", data: this.#marks.get(commandId) };
+    if (args?.startsWith(MARK)) this.#marks.set(commandId, JSON.parse(args.slice(MARK.length)));
+    const mark = this.#marks.get(commandId);
+    // A command is two events. A selection may as well be logged twice, and 0.1.2 has no seq to spare.
+    const isEcho = mark && mark.type !== "model/selection" && event.type === "command/done";
+    event = { ...event, ...mark };
     this.#select(event);
-    this.convert(event);
+    if (!isEcho) this.convert(event);
     this.seqs.push(this.cursor);
   }
 

@@ -1,4 +1,5 @@
 // What the front knows of the host, kept up from its push frames, and the host-wide streams that those feed.
+import { stillArchived } from "./archive.ts";
 import { currentCallId, CurrentLog } from "./current_log.ts";
 import { Events } from "./events.ts";
 import { Log } from "./log.ts";
@@ -59,7 +60,7 @@ export class Mirror {
     if (page.events[0]?.event.seq > log.seqs.length) page = await history(Number.MAX_SAFE_INTEGER);
     for (const { event } of page.events) log.add(event);
     this.logs.set(sessionId, log);
-    const values = this.#values(log, await this.row(sessionId), page.projections?.values);
+    const values = this.#values(log, await this.row(sessionId), page.projections?.values, log.cursor);
     return { log, projections: { asOfSeq: log.cursor, values } };
   }
 
@@ -69,13 +70,20 @@ export class Mirror {
     return seq < log?.seqs.length ? log : (await this.read(sessionId)).log;
   }
 
-  #values(log, row, values) {
+  #values(log, row, values, seq) {
     return {
-      ...values,
+      ...this.#reshaped(values),
+      ...this.current && { inbox: log.inbox(seq, !!row?.parentSessionId) },
       ...values?.subagent && { subagent: { ...values.subagent, seq: log.seqs[values.subagent.seq] } },
       agentPreset: row?.agentPreset ?? null,
       modelSelection: log.modelSelection,
     };
+  }
+
+  /** Current DSH has the presets in a catalog, and not in each session. */
+  #reshaped(values) {
+    if (!this.current || !values?.permissions) return { ...values };
+    return { ...values, permissions: { currentValue: values.permissions.currentValue } };
   }
 
   async #summary(row) {
@@ -84,7 +92,8 @@ export class Mirror {
     if (row.projections) {
       const { asOfSeq, values } = row.projections;
       const log = await this.logThrough(sessionId, asOfSeq);
-      summary.projections = { asOfSeq: log.seqs[asOfSeq] ?? -1, values: this.#values(log, row, values) };
+      const seq = log.seqs[asOfSeq] ?? -1;
+      summary.projections = { asOfSeq: seq, values: this.#values(log, row, values, seq) };
     }
     if (!this.current) return summary;
 
@@ -161,7 +170,7 @@ export class Mirror {
       case "host/workspace-order-changed":
         return this.workspaces.publish({ type: "order", ...fields });
       case "host/archived-sessions-changed":
-        return this.workspaces.publish({ type: "archived", ...fields });
+        return this.workspaces.publish({ type: "archived", ...stillArchived(fields) });
     }
   }
 
@@ -182,10 +191,13 @@ export class Mirror {
     // Where deltas have no seq, what they changed goes out with the next event that has one.
     if (this.current && event.type === "assistant/chunk") return;
 
-    const values = { ...this.#changes.get(sessionId) };
+    const values = this.#reshaped(this.#changes.get(sessionId));
     this.#changes.delete(sessionId);
     if (log.selectionChanges.has(event.seq)) values.modelSelection = log.selectionChanges.get(event.seq);
     const frame = { type: "projection", sessionId, seq: log.seqs[event.seq] };
+    if (this.current && event.type === "agent/inbox/spliced") {
+      values.inbox = log.inbox(frame.seq, !!(await this.row(sessionId))?.parentSessionId);
+    }
     const changes = Object.entries(values).map(([key, val]) => ({ key, val }));
     if (!this.current) changes.forEach(({ key, val }) => this.control.publish({ ...frame, key, value: val }));
     else if (changes.length) this.control.publish({ ...frame, changes });

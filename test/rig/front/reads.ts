@@ -1,4 +1,5 @@
 // The endpoints that read: lists, pages and streams.
+import { stillArchived } from "./archive.ts";
 import { badRequest, Refusal } from "./errors.ts";
 import { recordsOf } from "./runs.ts";
 
@@ -80,8 +81,7 @@ export function reads(mirror, home) {
       });
       log.followers.join({ ...stream, assistantStream });
       if (!activate || row.origin || mirror.isLoaded(row.sessionId)) return;
-      // Asking for its models is what makes the host load a session and nothing more.
-      upstream.call("session.models", { sessionId: row.sessionId })
+      upstream.load(row.sessionId)
         .catch(({ message }) => mirror.events.emit("api-session/error", row.sessionId, message));
     },
     async "session/control"(_, stream) {
@@ -89,7 +89,7 @@ export function reads(mirror, home) {
       mirror.control.join(stream);
     },
     async "workspace/follow"(_, stream) {
-      const value = { ...await upstream.call("workspace.list"), ...current && { pinnedSessionIds: [] } };
+      const value = { ...stillArchived(await upstream.call("workspace.list")), ...current && { pinnedSessionIds: [] } };
       stream.push({ type: "baseline", value });
       mirror.workspaces.join(stream);
     },

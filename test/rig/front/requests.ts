@@ -5,6 +5,15 @@ const [string, number, flag] = [z.string(), z.number(), z.boolean().optional()];
 const id = string.min(1);
 const sessionId = string;
 const mediaType = z.enum(["image/png", "image/jpeg", "image/webp", "image/gif"]);
+const FEEDBACK_CATEGORIES = [
+  "task-result",
+  "instruction-following",
+  "product-interaction",
+  "service-stability",
+  "resource-cost",
+  "security-privacy-permission",
+  "other",
+];
 const request = (fields) => ({ request: z.object(fields) });
 
 /** For each endpoint, the schema of each argument. */
@@ -25,9 +34,13 @@ export function argumentsOf(current) {
     ...since({ turnWindow: z.object({ minMessages: number, minTurns: number }).optional() }),
   };
   const page = request({ ...window, throughSeq: current ? number.optional() : number, beforeSeq: number.optional() });
-  const part = z.union([
-    z.object({ type: z.literal("text"), text: string }),
-    z.object({ type: z.literal("image"), mediaType, data: string, name: string.optional() }),
+  const image = z.object({ mediaType, data: string, name: string.optional() });
+  const imagePart = image.extend({ type: z.literal("image") });
+  const part = z.union([z.object({ type: z.literal("text"), text: string }), imagePart]);
+  const submitted = z.union([imagePart, z.object({ type: z.literal("file"), receiptId: string })]);
+  const action = z.union([
+    z.object({ kind: z.enum(["remove", "steer"]) }),
+    z.object({ kind: z.literal("edit"), content: z.array(z.looseObject({ type: string })) }),
   ]);
   const attachment = z.object({
     attachmentId: string,
@@ -55,6 +68,7 @@ export function argumentsOf(current) {
       content: z.array(part),
       clientTimeZone: optional,
     }),
+    "session/updateQueue": request({ sessionId, itemId: string, action }),
     "session/cancel": request({ sessionId }),
     "session/attachment": request({ sessionId, ...current ? { attachment } : { attachmentId: string } }),
     "session/fork": request({ sessionId, atSeq: number.optional(), ...since({ allowMigration: flag }) }),
@@ -66,6 +80,23 @@ export function argumentsOf(current) {
     "workspace/archiveSession": request({ sessionId, ...since({ stopActivity: flag }) }),
     "directoryPicker/list": { path: optional },
     "directoryPicker/pick": {},
+    "skills/list": request({ sessionId }),
+    "commands/list": { agentId: sessionId },
+    "commands/execute": {
+      agentId: sessionId,
+      line: string,
+      ...current ? { submittedAttachments: z.array(submitted) } : { images: z.array(image) },
+    },
+    ...since({
+      "workspace/unarchiveSession": request({ sessionId }),
+      "fileUploads/upload": { agentId: sessionId, ...request({ data: string, name: optional }) },
+      "permissionPresets/catalog": {},
+      "sessionFeedback/record": request({
+        sessionId,
+        text: optional,
+        category: z.enum(FEEDBACK_CATEGORIES).optional(),
+      }),
+    }),
   };
 }
 

@@ -9,8 +9,8 @@ export async function loadPublished(violation) {
     modules.flatMap((module) => module.default.descriptors).map((each) => [`${each.namespace}/${each.method}`, each]),
   );
   const report = (what, problem) => violation(`${what} breaks DSH's schema: ${problem.slice(0, 1000)}`);
-  // `$events` belongs to the gateway, whose package has no schemas.
-  const isCovered = (endpoint) => !endpoint.startsWith("$events");
+  // These belong to packages that have no schemas, or were not published with 0.1.2.
+  const isCovered = (endpoint) => !endpoint.startsWith("$events") && !endpoint.startsWith("commands/");
 
   return {
     request(endpoint, args) {

@@ -1,7 +1,7 @@
 // The front's line to the real host, over the Proxy API.
 import { once } from "node:events";
 import { request } from "node:http";
-import { json } from "node:stream/consumers";
+import { buffer, json } from "node:stream/consumers";
 import { WebSocket } from "ws";
 import { prefixed } from "./errors.ts";
 
@@ -33,13 +33,28 @@ export class Upstream {
     return result.value;
   }
 
+  /** Asking for its models is what makes the host load a session and nothing more. */
+  load(sessionId) {
+    return this.call("session.models", { sessionId });
+  }
+
   respond(rpcId, result) {
     return this.#post("respond", { type: "client-response", rpcId, result });
   }
 
-  async #post(path, body, signal) {
+  /** The status, body and headers of a GET. */
+  download(path, signal) {
+    const read = async (response) => [response.statusCode, await buffer(response), response.headers];
+    return this.#send("GET", path, undefined, read, signal);
+  }
+
+  #post(path, body, signal) {
+    return this.#send("POST", path, body, json, signal);
+  }
+
+  async #send(method, path, body, read, signal) {
     const sent = request(`${this.#origin}/api/${path}`, {
-      method: "POST",
+      method,
       headers: { "content-type": "application/json" },
       agent: false,
       signal: AbortSignal.any(signal ? [signal, this.signal] : [this.signal]),
@@ -47,7 +62,7 @@ export class Upstream {
     sent.on("error", () => {}).end(JSON.stringify(body));
     try {
       const [response] = await once(sent, "response");
-      return await json(response);
+      return await read(response);
     } catch (error) {
       // A call can notice the host's death before the sockets do, and a dead DSH sends no error reply.
       if (!signal?.aborted && !(error instanceof SyntaxError)) this.#ended.abort();
