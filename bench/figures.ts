@@ -16,3 +16,13 @@ export function printTable(title, rows) {
 export function against(value, target) {
   return target === undefined ? "" : `${target}: ${value <= target ? "met" : "missed"}`;
 }
+
+/** The median of the rounds' own ratios, which a slow spell of the machine moves less than a ratio of medians. */
+export function medianRatio(values, baselines) {
+  return median(values.map((value, round) => value / baselines[round]));
+}
+
+/** The last two cells of a row. */
+export function ratioCells(ratio, target) {
+  return { Ratio: ratio.toFixed(2), Target: against(ratio, target) };
+}

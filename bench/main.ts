@@ -2,26 +2,38 @@
 import { cpus } from "node:os";
 import { CHROMIUM } from "../test/rig/browser.ts";
 import { REDIS } from "../test/rig/redis.ts";
+import { frameCpu } from "./frame_cpu.ts";
+import { linkTime } from "./link_time.ts";
 import { relayFailover } from "./relay_failover.ts";
 import { relayLatency } from "./relay_latency.ts";
 import { relayMemory } from "./relay_memory.ts";
+import { scale } from "./scale.ts";
+import { sessionOpen } from "./session_open.ts";
+import { startUp } from "./start_up.ts";
+import { tokenDelay } from "./token_delay.ts";
 import { webApp } from "./web_app.ts";
 
+const redis = { lacks: !REDIS && "Redis or Valkey" };
 const BENCHMARKS = {
-  "relay-latency": relayLatency,
-  "relay-memory": relayMemory,
-  "relay-failover": relayFailover,
-  web: webApp,
+  token: { run: tokenDelay },
+  cpu: { run: frameCpu },
+  open: { run: sessionOpen },
+  link: { run: linkTime },
+  start: { run: startUp },
+  scale: { run: scale },
+  "relay-latency": { run: relayLatency, ...redis },
+  "relay-memory": { run: relayMemory, ...redis },
+  "relay-failover": { run: relayFailover, ...redis },
+  web: { run: webApp, lacks: !CHROMIUM && "Chromium" },
 };
 
 const names = Deno.args.length > 0 ? Deno.args : Object.keys(BENCHMARKS);
-const fault = names.every((name) => Object.hasOwn(BENCHMARKS, name))
-  ? names.some((name) => !(name === "web" ? CHROMIUM : REDIS)) &&
-    "The relay's need Redis or Valkey, and `web` Chromium."
-  : `The benchmarks are ${Object.keys(BENCHMARKS).join(", ")}.`;
-if (fault) {
-  console.error(fault);
+const faults = names.every((name) => Object.hasOwn(BENCHMARKS, name))
+  ? names.filter((name) => BENCHMARKS[name].lacks).map((name) => `${name} needs ${BENCHMARKS[name].lacks}.`)
+  : [`The benchmarks are ${Object.keys(BENCHMARKS).join(", ")}.`];
+if (faults.length > 0) {
+  console.error(faults.join("\n"));
   Deno.exit(2);
 }
 console.log(`Deno ${Deno.version.deno} on ${Deno.build.target}, ${cpus().length} cores`);
-for (const name of names) await BENCHMARKS[name]();
+for (const name of names) await BENCHMARKS[name].run();

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { call } from "../test/rig/phone.ts";
-import { start } from "../test/rig/process.ts";
 import { ScriptedDesktop } from "../test/rig/v1/desktop.ts";
 import { against, printTable } from "./figures.ts";
 import { connectorToken, startAlone, startCluster } from "./relays.ts";
+import { residentBytes } from "./usage.ts";
 
 const LINKS = 5000;
 const PER_CONNECTOR = 1000;
@@ -19,9 +19,9 @@ export async function relayMemory() {
   const alone = await startAlone(parts);
   const { redis, nodes: [holder, other] } = await startCluster(parts, 2);
   const rows = [
-    { name: "One node, KV", read: () => residentBytes(alone), target: TARGET_KB },
-    { name: "Redis, the node that holds them", read: () => residentBytes(holder), target: TARGET_KB },
-    { name: "Redis, any other node", read: () => residentBytes(other) },
+    { name: "One node, KV", read: () => residentBytes(alone.server.pid), target: TARGET_KB },
+    { name: "Redis, the node that holds them", read: () => residentBytes(holder.server.pid), target: TARGET_KB },
+    { name: "Redis, any other node", read: () => residentBytes(other.server.pid) },
     { name: "Redis itself", read: async () => Number(/used_memory:(\d+)/.exec(await redis.call("INFO"))[1]) },
   ];
   await sleep(IDLE_MS);
@@ -52,8 +52,4 @@ async function attachAll(relay, parts) {
     }
   }));
   return (performance.now() - began) / 1000;
-}
-
-async function residentBytes({ server }) {
-  return Number((await start("ps", ["-o", "rss=", "-p", String(server.pid)]).exited).stdout) * 1024;
 }

@@ -1,0 +1,48 @@
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { Agent, request } from "node:http";
+import { buffer } from "node:stream/consumers";
+import { WebSocket } from "ws";
+import { tempDir } from "../test/rig/cli.ts";
+import { startDsh } from "../test/rig/dsh.ts";
+import { installDsh } from "../test/rig/install.ts";
+import { startFedModel } from "./fed_model.ts";
+
+/** The pinned DSH on a fed model, and the quickest client of it: one that keeps its connection and checks nothing. */
+export async function startRealDsh(parts) {
+  await installDsh();
+  const model = await startFedModel(parts);
+  const { url, project } = parts.use(await startDsh({ root: parts.use(tempDir()).path, modelUrl: model.url }));
+  const { origin } = new URL(url);
+  const agent = parts.adopt(new Agent({ keepAlive: true }), (agent) => agent.destroy());
+
+  async function call(method, payload) {
+    const options = { method: "POST", headers: { "content-type": "application/json" }, agent };
+    const body = JSON.stringify({ type: "client-request", rpcId: crypto.randomUUID(), method, payload });
+    const [response] = await once(request(`${origin}/api/${method}`, options).end(body), "response");
+    const { result } = JSON.parse(await buffer(response));
+    assert(result.ok, result.error?.message);
+    return result.value;
+  }
+
+  return {
+    url: origin,
+    project,
+    call,
+    newSession: async () => (await call("session.create", { cwd: project })).sessionId,
+    /** Starts a turn in which the model gives `replies`. */
+    prompt(sessionId, text, replies) {
+      model.replies.push(...replies);
+      return call("session.prompt", { sessionId, mode: "queue", content: [{ type: "text", text }] });
+    },
+    /** Reads the events of all sessions from DSH's own socket, until the result is disposed. */
+    async listen(onEvent) {
+      const ws = new WebSocket(`${origin}/api/events.mux`).on("message", (data) => {
+        const { payload } = JSON.parse(data);
+        if (payload.type === "session/event") onEvent(payload.event);
+      });
+      await once(ws, "open");
+      return { [Symbol.dispose]: () => ws.terminate() };
+    },
+  };
+}

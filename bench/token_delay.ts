@@ -1,0 +1,109 @@
+import assert from "node:assert/strict";
+import { setTimeout as sleep } from "node:timers/promises";
+import { eventually, Inbox } from "../test/rig/inbox.ts";
+import { phoneAt, startBridge } from "./bridges.ts";
+import { median, medianRatio, percentile, printTable, ratioCells } from "./figures.ts";
+import { deltaOf, takeFrames } from "./reading.ts";
+import { startRealDsh } from "./real_dsh.ts";
+import { alternate, column } from "./rounds.ts";
+import { startScriptedDsh } from "./scripted_dsh.ts";
+
+const WARM_UP = { count: 3000, perSecond: 1000 };
+const ROUND = { count: 250, perSecond: 100 };
+const ROUNDS = 5;
+const TARGET = 1.3;
+/** DSH is busy with the title and the log when a turn begins. */
+const FIRST_TOKEN_MS = 300;
+
+/**
+ * From the model's write to the reader's parsed frame, on one clock and without TLS, which DSH lacks. DSH serves its
+ * sockets one after the other, so it has one reader at a time: while it is read directly, the bridge is attached
+ * elsewhere, which keeps its process warm.
+ */
+export async function tokenDelay() {
+  await using parts = new AsyncDisposableStack();
+  const dsh = await startRealDsh(parts);
+  const elsewhere = await startScriptedDsh(parts, 1);
+  const bridge = await startBridge(parts, dsh.url);
+  const phone = parts.use(phoneAt(bridge.server.localUrl, await bridge.pairPhone("Bench")));
+
+  async function attach(url, sessionId) {
+    await bridge.json("attach", url);
+    const socket = await phone.connect();
+    const list = async () => (await socket.request("c2s.sessions.list", {})).payload.sessions;
+    await eventually(async () => (await list())?.some(({ id }) => id === sessionId));
+    return socket;
+  }
+  const readers = (pace) => ({
+    async direct() {
+      await (await attach(elsewhere.url, elsewhere.sessionIds[0])).drop();
+      const stream = new StampedStream(pace);
+      using _ = await dsh.listen(({ data: { chunk } }) => chunk?.type === "text-delta" && stream.receive(chunk.text));
+      return await stream.play(dsh, await dsh.newSession());
+    },
+    async bridged() {
+      const sessionId = await dsh.newSession();
+      const socket = await attach(dsh.url, sessionId);
+      await socket.open(sessionId);
+      const stream = new StampedStream(pace);
+      takeFrames(socket, (frame) => stream.receive(deltaOf(frame)));
+      return await stream.play(dsh, sessionId).finally(() => socket.drop());
+    },
+  });
+
+  await alternate(1, readers(WARM_UP));
+  const { direct, bridged } = await alternate(ROUNDS, readers(ROUND));
+  const row = (name, results, target) => ({
+    Reader: name,
+    "p50 ms": median(column(results, "p50")).toFixed(2),
+    "p99 ms": median(column(results, "p99")).toFixed(2),
+    "Mean ms": median(column(results, "mean")).toFixed(2),
+    ...ratioCells(medianRatio(column(results, "mean"), column(direct, "mean")), target),
+  });
+  printTable(`Model token to reader, ${ROUND.perSecond} a second: medians of ${ROUNDS} rounds of ${ROUND.count}`, [
+    row("DSH's own socket", direct),
+    row("A phone", bridged, TARGET),
+  ]);
+}
+
+/** A reply whose tokens are their own numbers, so that each is timed even if several arrive as one. */
+class StampedStream {
+  #pace;
+  #sentAt = [];
+  #numbers = [];
+  #delays = [];
+  #ends = new Inbox();
+
+  constructor(pace) {
+    this.#pace = pace;
+  }
+
+  async play(dsh, sessionId) {
+    await dsh.prompt(sessionId, "Count", [{ tokens: this.#tokens() }]);
+    await this.#ends.take(() => true, "the last token");
+    assert.deepEqual(this.#numbers, [...this.#sentAt.keys()]);
+    const delays = this.#delays;
+    const mean = delays.reduce((sum, delay) => sum + delay) / delays.length;
+    return { mean, p50: median(delays), p99: percentile(delays, 0.99) };
+  }
+
+  receive(text) {
+    const now = performance.now();
+    for (const number of text?.match(/\d+/g)?.map(Number) ?? []) {
+      this.#numbers.push(number);
+      if (this.#delays.push(now - this.#sentAt[number]) === this.#pace.count) this.#ends.put(now);
+    }
+  }
+
+  async *#tokens() {
+    const { count, perSecond } = this.#pace;
+    const began = performance.now() + FIRST_TOKEN_MS;
+    for (let number = 0; number <= count; number++) {
+      await sleep(Math.max(0, began + number * 1000 / perSecond - performance.now()));
+      // The end of the reply keeps the same distance, so that DSH's work on it does not hold up the last token.
+      if (number === count) return;
+      this.#sentAt.push(performance.now());
+      yield ` ${number}`;
+    }
+  }
+}
