@@ -1,10 +1,9 @@
 // Wires the parts into a running bridge.
-import { isIPv6 } from "node:net";
 import { HostLink } from "../host/link.ts";
 import type { HostSource } from "../host/source.ts";
-import { bestAddress } from "../net/address.ts";
 import { listen } from "../net/listener.ts";
-import { loadTlsIdentity, servedFingerprint } from "../net/tls_identity.ts";
+import { PublicAddress } from "../net/public_address.ts";
+import { loadTlsIdentity } from "../net/tls_identity.ts";
 import type { WebAppSource } from "../net/web_app.ts";
 import { PhoneServer } from "../phone/server.ts";
 import type { Provider } from "../push/provider.ts";
@@ -18,6 +17,7 @@ import { Sessions } from "../sessions/sessions.ts";
 import { ownDataDir } from "../store/data_dir.ts";
 import { loadOpenTurns } from "../store/open_turns.ts";
 import { Store } from "../store/store.ts";
+import { advertisedHost, routeHints } from "./addresses.ts";
 import { accessAdmin, type Admin, testPush } from "./admin.ts";
 import { serveAdmin } from "./admin_socket.ts";
 import { isLoopback } from "./flags.ts";
@@ -74,7 +74,10 @@ export async function startBridge(options: BridgeOptions): Promise<Bridge> {
       provider: await options.push.provider(store),
       webPush: await WebPush.load({ ...options.push.web, store, clock }),
     };
-  const phones = await PhoneServer.load({ store, sessions, publicUrl, push, webApp, clock, log });
+  const publicAddress = publicUrl && await PublicAddress.load({ url: publicUrl, fingerprint, store, log });
+  const routes = () =>
+    routeHints({ host, port, fingerprint, remote: publicAddress?.servesOwnKey ? undefined : publicUrl });
+  const phones = await PhoneServer.load({ store, sessions, publicUrl, routes, push, webApp, clock, log });
   parts.defer(() => phones.stop());
   const connector = parts.adopt(
     options.relay && new Connector(options.relay, { sessions, clock, log }),
@@ -86,6 +89,7 @@ export async function startBridge(options: BridgeOptions): Promise<Bridge> {
   const { port } = parts.adopt(await listen(phones, { host, port: options.port, tls }), close);
   const local = parts.adopt(await listen(phones, { host: "127.0.0.1", port: options.localPort }), close);
   const url = () => publicUrl?.origin ?? `https://${advertisedHost(host)}:${port}`;
+  publicAddress?.check(parts.adopt(new AbortController(), (stopped) => stopped.abort()).signal);
 
   const admin: Admin = {
     ...accessAdmin(phones.access, (deviceId) => phones.presence.isOnline(deviceId)),
@@ -96,10 +100,10 @@ export async function startBridge(options: BridgeOptions): Promise<Bridge> {
     },
     async invite(scopes) {
       if (phones.access.paused) throw new Error("Connections are paused. Run `bridge resume` first.");
-      const served = publicUrl ? await servedFingerprint(publicUrl) : fingerprint;
-      const tlsFingerprint = served === fingerprint ? fingerprint : undefined;
+      const isReached = await publicAddress?.check() ?? true;
+      const tlsFingerprint = isReached && (publicAddress?.servesOwnKey ?? true) ? fingerprint : undefined;
       const invitation = phones.pairing.invite({ host: url(), audience: phones.audience, tlsFingerprint }, scopes);
-      const warning = served
+      const warning = isReached
         ? loopbackWarning(url())
         : `This computer cannot reach ${url()}, so the link has no pin. ` +
           "It will work only if that address has a certificate that phones trust.";
@@ -143,12 +147,6 @@ export async function startBridge(options: BridgeOptions): Promise<Bridge> {
   if (!phones.access.paused) connector?.start();
   const running = parts.move();
   return { admin, [Symbol.asyncDispose]: () => running.disposeAsync() };
-}
-
-/** Looked up for each pairing, since a laptop changes networks while the bridge runs. */
-function advertisedHost(host: string | undefined): string {
-  if (host && host !== "0.0.0.0" && host !== "::") return isIPv6(host) ? `[${host}]` : host;
-  return bestAddress(Deno.networkInterfaces().filter(({ family }) => family === "IPv4")) ?? "127.0.0.1";
 }
 
 function loopbackWarning(url: string): string | undefined {

@@ -1,9 +1,9 @@
 import { z } from "zod";
 import { type Cancel, type Clock, MINUTE, SECOND } from "../runtime/clock.ts";
 import { messageOf } from "../runtime/text.ts";
-import { type Host, type HostSignal, isHostError, type Page, type PageRequest } from "./host.ts";
+import { type Host, HostError, type HostSignal, isHostError, type Page, type PageRequest } from "./host.ts";
 import type { CallOptions } from "./rpc.ts";
-import { DirectoryListing, type HostSession, ModelSelection, Workspace } from "./shapes.ts";
+import { DirectoryListing, type HostSession, ModelSelection, Skill, Workspace } from "./shapes.ts";
 
 /** Only asking shows that DSH has hung. */
 const PROBE_EVERY_MS = 15 * SECOND;
@@ -16,7 +16,8 @@ export const LIST_TIMEOUT_MS = 2 * MINUTE;
 
 const Image = z.object({ attachment: z.object({ mediaType: z.string() }), data: z.string() });
 
-export type Request<M extends "create" | "rename" | "prompt" | "attachment" | "selectModel"> = Parameters<Host[M]>[0];
+type Call = "create" | "rename" | "prompt" | "updateQueue" | "fork" | "attachment" | "selectModel";
+export type Request<M extends Call> = Parameters<Host[M]>[0];
 
 /** What the adapters share: the life of a connection, and the calls that differ between the APIs in name only. */
 export abstract class Connection {
@@ -66,6 +67,27 @@ export abstract class Connection {
     const { title, seq } = await this.request("session/rename", request, { returns });
     this.emit({ type: "projection", sessionId: request.sessionId, projections: { asOfSeq: seq, values: { title } } });
     return { title };
+  }
+
+  async updateQueue({ action: kind, ...item }: Request<"updateQueue">) {
+    try {
+      await this.request("session/updateQueue", { ...item, action: { kind } }, { returns: z.unknown() });
+      return true;
+    } catch (error) {
+      if (error instanceof HostError && error.code?.endsWith("steer-unavailable")) return false;
+      throw error;
+    }
+  }
+
+  async fork(request: Request<"fork">) {
+    const options = { returns: z.object({ sessionId: z.string() }), timeoutMs: PAGE_TIMEOUT_MS };
+    const { sessionId } = await this.request("session/fork", request, options);
+    this.emit({ type: "added", session: { sessionId, updatedAt: this.clock.now(), running: false, blank: false } });
+    return sessionId;
+  }
+
+  async skills(request: { sessionId: string }) {
+    return (await this.request("skills/list", request, { returns: z.object({ skills: z.array(Skill) }) })).skills;
   }
 
   async cancel(request: { sessionId: string }) {

@@ -1,12 +1,15 @@
 import type { Cancel } from "../runtime/clock.ts";
+import type { Commands } from "./commands.ts";
 import type {
   DirectoryListing,
   HostSession,
+  InboxItem,
   ModelSelection,
   Projections,
   Question,
   SessionEvent,
   SessionModels,
+  Skill,
   Workspace,
 } from "./shapes.ts";
 
@@ -14,6 +17,7 @@ import type {
 export interface Host {
   readonly api: string;
   readonly capabilities: HostCapabilities;
+  readonly commands: Commands;
   /** The home directory of the user that DSH runs as. */
   readonly home: string;
   /** Resolves, with the cause, once the connection is over. A `Host` never reconnects. */
@@ -36,6 +40,11 @@ export interface Host {
   prompt(
     request: { requestId: string; sessionId: string; mode: "queue" | "steer"; content: PromptPart[] },
   ): Promise<void>;
+  /** False if it is too late to steer. */
+  updateQueue(request: { sessionId: string; itemId: string; action: "remove" | "steer" }): Promise<boolean>;
+  /** Returns the new session's id. Up to 0.1.2 the fork has all of the turn that holds `atSeq`. */
+  fork(request: { sessionId: string; atSeq?: number }): Promise<string>;
+  skills(request: { sessionId: string }): Promise<Skill[]>;
   /** Succeeds for an idle session too. */
   cancel(request: { sessionId: string }): Promise<void>;
   attachment(request: { sessionId: string; attachmentId: string }): Promise<{ mediaType: string; data: string }>;
@@ -43,6 +52,7 @@ export interface Host {
   selectModel(request: { sessionId: string } & ModelSelection): Promise<ModelSelection>;
   createWorkspace(request: { path: string }): Promise<{ workspace: Workspace; created: boolean }>;
   archiveSession(request: { sessionId: string }): Promise<void>;
+  unarchiveSession(request: { sessionId: string }): Promise<void>;
   listDirectory(request: { path?: string | undefined }): Promise<DirectoryListing>;
   /** Opens a dialog on the computer's screen. Null if it was dismissed. */
   pickDirectory(signal: AbortSignal): Promise<string | null>;
@@ -61,11 +71,17 @@ export interface Reader {
   end(error: HostError): void;
 }
 
-export interface HostCapabilities {
-  models: boolean;
-  sessionManagement: boolean;
-  projectSelection: boolean;
-}
+export const ALL_CAPABILITIES = {
+  models: true,
+  sessionManagement: true,
+  projectSelection: true,
+  promptQueue: true,
+  sessionFork: true,
+  sessionRestore: true,
+  skills: true,
+  commands: true,
+};
+export type HostCapabilities = typeof ALL_CAPABILITIES;
 
 export interface PageRequest {
   sessionId: string;
@@ -120,6 +136,9 @@ export type HostSignal =
   | { type: "archived"; archivedSessionIds: string[] }
   | { type: "event"; sessionId: string; event: SessionEvent }
   | { type: "assistant-stream"; sessionId: string; frame: AssistantStreamFrame }
+  | { type: "queue"; sessionId: string; items: InboxItem[] }
+  /** What `skills` or `commands` list may have changed, for one session or for all. */
+  | { type: "menu"; menu: "skills" | "commands"; sessionId?: string | undefined }
   | { type: "ask"; ask: HostAsk }
   | { type: "settled"; eventId: string };
 

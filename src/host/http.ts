@@ -1,7 +1,7 @@
 // Requests to DSH. They use node:http because fetch obeys HTTP_PROXY even for loopback, and does not tell
 // a refused connection (nothing was sent) from a broken one (it may have run).
 import { type IncomingHttpHeaders, type IncomingMessage, request } from "node:http";
-import { text } from "node:stream/consumers";
+import { buffer } from "node:stream/consumers";
 import { SECOND } from "../runtime/clock.ts";
 import { HostError } from "./host.ts";
 
@@ -23,7 +23,13 @@ export interface HttpReply {
 }
 
 /** Follows no redirect. Its errors name only the origin, since `url` may hold a token. */
-export async function send(url: string, { body, cookie, timeoutMs, signal }: SendOptions = {}): Promise<HttpReply> {
+export async function send(url: string, options: SendOptions = {}): Promise<HttpReply> {
+  const { status, headers, body } = await open(url, options);
+  return { status, headers, text: (await buffer(body)).toString() };
+}
+
+/** The same, for a body that is read as it comes. The timeout covers that too. */
+export async function open(url: string, { body, cookie, timeoutMs, signal }: SendOptions) {
   const timeout = AbortSignal.timeout(timeoutMs ?? DEFAULT_TIMEOUT_MS);
   const init = {
     method: body ? "POST" : "GET",
@@ -32,15 +38,21 @@ export async function send(url: string, { body, cookie, timeoutMs, signal }: Sen
     agent: false,
     signal: signal ? AbortSignal.any([signal, timeout]) : timeout,
   };
-  try {
-    const response = await new Promise<IncomingMessage>((resolve, reject) => {
-      request(url, init, resolve).on("error", reject).end(body && JSON.stringify(body));
-    });
-    return { status: response.statusCode, headers: response.headers, text: await text(response) };
-  } catch (error) {
+  function fail(error: unknown): never {
     if ((error as { code?: string }).code === "ECONNREFUSED") {
       throw new HostError("unreachable", `DSH is not running at ${new URL(url).origin}`);
     }
     throw new HostError("uncertain", timeout.aborted ? "DSH did not answer in time" : "The connection to DSH broke");
   }
+  const response = await new Promise<IncomingMessage>((resolve, reject) => {
+    request(url, init, resolve).on("error", reject).end(body && JSON.stringify(body));
+  }).catch(fail);
+  async function* read(): AsyncGenerator<Uint8Array> {
+    try {
+      yield* response;
+    } catch (error) {
+      fail(error);
+    }
+  }
+  return { status: response.statusCode, headers: response.headers, body: read() };
 }

@@ -1,8 +1,9 @@
 // Unary calls. Both of DSH's APIs use this envelope.
+import { buffer } from "node:stream/consumers";
 import { z } from "zod";
 import { parseJson } from "../runtime/bytes.ts";
 import { HostError, type HostErrorKind } from "./host.ts";
-import { send } from "./http.ts";
+import { open, send } from "./http.ts";
 
 export const Failure = z.object({ code: z.string(), message: z.string() });
 
@@ -43,23 +44,35 @@ export class Rpc {
     return expect(options.returns, result.value, method);
   }
 
-  async post<T>(path: string, body: object, { returns, timeoutMs, signal }: CallOptions<T>): Promise<T> {
-    const { origin, closed, login } = this.#options;
-    const { status, text } = await send(`${origin}/api/${path}`, {
-      body,
-      cookie: login?.cookie(),
-      timeoutMs,
-      signal: signal ? AbortSignal.any([closed, signal]) : closed,
-    });
-    if (status === 200) return expect(returns, parseJson(text), path);
-    if (status === 401) login?.onRefused();
-    if (status === 401 || status === 403) throw new HostError("unreachable", "DSH refuses the bridge's login");
-    if (status === 404) throw new HostError("unsupported", `This DSH has no ${path}`);
-    throw new HostError("uncertain", `DSH answered ${path} with HTTP ${status}`);
+  async post<T>(path: string, body: object, options: CallOptions<T>): Promise<T> {
+    const { status, text } = await send(`${this.#options.origin}/api/${path}`, { body, ...this.#sendOptions(options) });
+    if (status === 200) return expect(options.returns, parseJson(text), path);
+    throw status === 404 ? new HostError("unsupported", `This DSH has no ${path}`) : this.#failureOf(status, path);
+  }
+
+  /** A file about a session. */
+  async *download(path: string, options: Pick<CallOptions<never>, "timeoutMs" | "signal">): AsyncGenerator<Uint8Array> {
+    const { status, body } = await open(`${this.#options.origin}/api/${path}`, this.#sendOptions(options));
+    if (status === 200) return yield* body;
+    await buffer(body);
+    throw status === 404
+      ? new HostError("not-found", "DSH has no such session")
+      : this.#failureOf(status, "a download");
   }
 
   errorOf({ code, message }: z.infer<typeof Failure>): HostError {
     return new HostError(this.#options.errorKinds.get(code) ?? "uncertain", message, code);
+  }
+
+  #sendOptions({ timeoutMs, signal }: Pick<CallOptions<never>, "timeoutMs" | "signal">) {
+    const { closed, login } = this.#options;
+    return { cookie: login?.cookie(), timeoutMs, signal: signal ? AbortSignal.any([closed, signal]) : closed };
+  }
+
+  #failureOf(status: number | undefined, what: string): HostError {
+    if (status === 401) this.#options.login?.onRefused();
+    if (status === 401 || status === 403) return new HostError("unreachable", "DSH refuses the bridge's login");
+    return new HostError("uncertain", `DSH answered ${what} with HTTP ${status}`);
   }
 }
 

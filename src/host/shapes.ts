@@ -51,6 +51,42 @@ export const Question = z.looseObject({
 });
 export type Question = z.infer<typeof Question>;
 
+/** A message that waits for the agent. One that is `context` is not a person's. */
+export interface InboxItem {
+  id: string;
+  placement: "queued" | "steering" | "context";
+  content: unknown[];
+  rpcId?: string | undefined;
+}
+
+export const Skill = z.object({ name: z.string(), description: z.string(), modelInvocable: z.boolean() });
+export type Skill = z.infer<typeof Skill>;
+
+export const Command = z.object({
+  name: z.string(),
+  description: z.string(),
+  definitionId: z.string().optional(),
+  // Before 0.1.3 the flag is called `images`.
+  input: z.object({ hint: z.string(), attachments: z.boolean().optional(), images: z.boolean().optional() })
+    .transform(({ hint, attachments, images }) => ({ hint, attachments: attachments ?? images ?? false })).optional(),
+});
+export type Command = z.infer<typeof Command>;
+
+export const CommandResult = z.object({
+  commandId: z.string(),
+  result: z.object({
+    kind: z.enum(["success", "error"]),
+    text: z.string().optional(),
+    sourceEventSeq: z.int().optional(),
+  }),
+});
+export type CommandResult = z.infer<typeof CommandResult>;
+
+export interface Permissions {
+  currentValue: string | undefined;
+  options: { value: string; name: string; description?: string | undefined; confirmation: boolean }[];
+}
+
 export const ModelSelection = z.object({
   provider: z.string(),
   model: z.string(),

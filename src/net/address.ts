@@ -27,6 +27,14 @@ export function bestAddress(interfaces: Interface[]): string | undefined {
   return usable.toSorted((a, b) => rank(a) - rank(b))[0]?.address;
 }
 
+/** Those of its addresses that are on a LAN, with a VPN's last. */
+export function lanAddresses(interfaces: Interface[]): string[] {
+  const usable = interfaces.filter(({ name, address }) => !VIRTUAL.test(name) && LAN.check(address));
+  return usable.toSorted((a, b) => Number(TUNNEL.test(a.name)) - Number(TUNNEL.test(b.name))).map(({ address }) =>
+    address
+  );
+}
+
 function ranges(...cidrs: string[]): BlockList {
   const list = new BlockList();
   for (const [network = "", prefix] of cidrs.map((cidr) => cidr.split("/"))) list.addSubnet(network, Number(prefix));

@@ -10,9 +10,11 @@ const CATCH_UP_MS = 2 * SECOND;
 /** How long a closed socket may take to deliver its close code. A stranger's has nothing queued before it. */
 const LINGER_MS = { trusted: 30 * SECOND, stranger: SECOND };
 /** What the apps themselves give a pong. */
-const PONG_WAIT_MS = 4 * SECOND;
+export const PONG_WAIT_MS = 4 * SECOND;
 /** A pong can be stuck behind an upload, so the wait is repeated while bytes arrive, up to this many times. */
 const MAX_PONG_WAITS = 15;
+/** The longest ping. Its number is below any real one's. */
+const PADDING = "0".repeat(125);
 
 export interface SocketLimits {
   /** All that a peer may send before it is trusted, framing included. More closes with 1009. */
@@ -27,6 +29,8 @@ export interface SocketLimits {
 export class BoundedSocket {
   /** Never called once the socket has begun to close. */
   onMessage: (data: Buffer, isBinary: boolean) => void = () => {};
+  /** Gets the number of a ping. The peer has read all that was sent before that one. */
+  onPong: (ping: number) => void = () => {};
   /** Resolves when the connection is really gone. */
   readonly gone: Promise<void>;
   readonly #ws: WebSocket;
@@ -36,6 +40,8 @@ export class BoundedSocket {
   readonly #closing = new AbortController();
   #trusted = false;
   #received = 0;
+  #waiting = 0;
+  #isClosing = false;
   #corked = false;
   #silent = false;
   #pings = 0;
@@ -52,9 +58,13 @@ export class BoundedSocket {
     this.#limits = limits;
     // Bytes, not messages: `ws` fixes its own limit at the upgrade, and a slow upload is not silence.
     stream.prependListener("data", (chunk: Buffer) => this.#onBytes(chunk.length));
-    ws.on("message", (data, isBinary) => this.closing.aborted || this.onMessage(data as Buffer, isBinary));
+    ws.on("message", (data, isBinary) => this.#isClosing || this.onMessage(data as Buffer, isBinary));
     // A peer may answer only the newest of several pings.
-    ws.on("pong", (data) => this.#probes.forEach((settle, ping) => ping <= Number(String(data)) && settle(true)));
+    ws.on("pong", (data) => {
+      const answered = Number(String(data));
+      for (const [ping, settle] of this.#probes) if (ping <= answered) settle(true);
+      this.onPong(answered);
+    });
     // `ws` has already sent the fitting close code.
     ws.on("error", () => this.#beginClosing());
     this.gone = new Promise((resolve) =>
@@ -72,9 +82,19 @@ export class BoundedSocket {
     return this.#closing.signal;
   }
 
+  get isClosing(): boolean {
+    return this.#isClosing;
+  }
+
   /** Bytes that are waiting to be read. */
   get backlog(): number {
-    return this.#ws.bufferedAmount;
+    return this.#ws.bufferedAmount + this.#waiting;
+  }
+
+  /** Counts bytes that the owner has yet to send as part of the backlog. */
+  setWaiting(bytes: number): void {
+    this.#waiting = bytes;
+    this.#checkBacklog();
   }
 
   /** Set from a probe that got no answer until the peer next sends anything. */
@@ -87,11 +107,10 @@ export class BoundedSocket {
    * they may have left earlier. A silent socket stays open: it may be a slow link with a long reply ahead of the ping.
    */
   async probe(): Promise<boolean> {
-    if (this.closing.aborted || this.#silent) return false;
-    const ping = ++this.#pings;
+    if (this.#isClosing || this.#silent) return false;
+    const ping = this.ping();
     const answer = new Promise<boolean>((resolve) => this.#probes.set(ping, resolve))
       .finally(() => this.#probes.delete(ping));
-    this.#ws.ping(String(ping));
     for (let waits = 1;; waits++) {
       const received = this.#received;
       const answered = await within(this.#clock, PONG_WAIT_MS, answer);
@@ -104,37 +123,57 @@ export class BoundedSocket {
   }
 
   /** The peer's library answers by itself, which keeps the socket from counting as idle. */
-  ping(): void {
-    this.#ws.ping();
+  ping(): number {
+    this.#cork();
+    this.#ws.ping(String(++this.#pings));
+    return this.#pings;
+  }
+
+  /** Sends bytes that only the peer's library sees. */
+  pad(pings: number): void {
+    this.#cork();
+    for (let sent = 0; sent < pings; sent++) this.#ws.ping(PADDING);
   }
 
   trust(): void {
     this.#trusted = true;
   }
 
-  /** Sends UTF-8 as a text frame. Frames of one burst share one write, which leaves as soon as the burst is over. */
+  /** Sends UTF-8 as a text frame. */
   send(text: Uint8Array, onWritten?: () => void): void {
-    if (this.closing.aborted) return onWritten?.();
-    if (!this.#corked) {
-      this.#corked = true;
-      this.#stream.cork();
-      queueMicrotask(() => {
-        this.#corked = false;
-        this.#stream.uncork();
-      });
-    }
-    this.#ws.send(text, { binary: false }, onWritten);
-    this.#checkBacklog();
+    this.#send(text, { binary: false }, onWritten);
+  }
+
+  sendBinary(data: Uint8Array): void {
+    this.#send(data, { binary: true });
   }
 
   close(code: number, reason: string): void {
-    if (this.closing.aborted) return;
+    if (this.#isClosing) return;
     this.#ws.close(code, reason);
     this.#beginClosing();
   }
 
   terminate(): void {
     this.#ws.terminate();
+  }
+
+  #send(data: Uint8Array, options: { binary: boolean }, onWritten?: () => void): void {
+    if (this.#isClosing) return onWritten?.();
+    this.#cork();
+    this.#ws.send(data, options, onWritten);
+    this.#checkBacklog();
+  }
+
+  /** Frames of one burst share one write, which leaves as soon as the burst is over. */
+  #cork(): void {
+    if (this.#corked) return;
+    this.#corked = true;
+    this.#stream.cork();
+    queueMicrotask(() => {
+      this.#corked = false;
+      this.#stream.uncork();
+    });
   }
 
   #failProbes(): void {
@@ -149,7 +188,7 @@ export class BoundedSocket {
       // Left attached, `ws` would go on collecting the message. The rest is read and dropped instead.
       this.#stream.removeAllListeners("data").resume().end();
     }
-    if (this.closing.aborted) return;
+    if (this.#isClosing) return;
     this.#cancelIdle?.();
     this.#cancelIdle = this.#clock.after(this.#limits.idleMs, () => this.close(1001, "idle"));
   }
@@ -157,16 +196,17 @@ export class BoundedSocket {
   #checkBacklog(): void {
     const { backlogBytes } = this.#limits;
     const giveUp = () => this.close(1013, "too slow to read");
-    if (this.#ws.bufferedAmount <= backlogBytes) return;
-    if (this.#ws.bufferedAmount > backlogBytes * BURST_FACTOR) return giveUp();
+    if (this.backlog <= backlogBytes || this.#isClosing) return;
+    if (this.backlog > backlogBytes * BURST_FACTOR) return giveUp();
     this.#cancelCatchUp ??= this.#clock.after(CATCH_UP_MS, () => {
       this.#cancelCatchUp = undefined;
-      if (this.#ws.bufferedAmount > backlogBytes) giveUp();
+      if (this.backlog > backlogBytes) giveUp();
     });
   }
 
   #beginClosing(): void {
-    if (this.closing.aborted) return;
+    if (this.#isClosing) return;
+    this.#isClosing = true;
     this.#cancelIdle?.();
     this.#cancelCatchUp?.();
     this.#cancelLinger = this.#clock.after(LINGER_MS[this.#trusted ? "trusted" : "stranger"], () => this.terminate());

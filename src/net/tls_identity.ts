@@ -39,7 +39,7 @@ export function fingerprintOf(cert: string | Uint8Array): string {
 }
 
 /** The fingerprint of the key that an https address serves. Undefined if it cannot be reached. */
-export async function servedFingerprint({ hostname, port }: URL): Promise<string | undefined> {
+export async function servedFingerprint({ hostname, port }: URL, signal?: AbortSignal): Promise<string | undefined> {
   const host = hostname.replace(/^\[|\]$/g, "");
   // The chain is beside the point: nothing is sent, and only the key is compared.
   const socket = connect({
@@ -49,7 +49,8 @@ export async function servedFingerprint({ hostname, port }: URL): Promise<string
     ...!isIP(host) && { servername: host },
   });
   try {
-    await once(socket, "secureConnect", { signal: AbortSignal.timeout(PROBE_TIMEOUT_MS) });
+    const timeout = AbortSignal.timeout(PROBE_TIMEOUT_MS);
+    await once(socket, "secureConnect", { signal: signal ? AbortSignal.any([signal, timeout]) : timeout });
     return fingerprintOf(socket.getPeerCertificate().raw);
   } catch {
     return undefined;

@@ -1,14 +1,17 @@
 import type { BoundedSocket } from "../net/bounded_socket.ts";
 import { parseJson } from "../runtime/bytes.ts";
 import type { Clock } from "../runtime/clock.ts";
+import { encodeFrame, encodeWithBody } from "./frames.ts";
 import { Envelope } from "./payloads.ts";
-import { encodeFrame } from "./pushes.ts";
+import { type LinkFacts, Sender } from "./sender.ts";
 import { CLOSE, type CloseCause, type ErrorCode, MAX_FRAME_BYTES, PROTOCOL_VERSION, type Replies } from "./wire.ts";
 
 export interface ReplyOptions {
   id?: string | undefined;
   /** A larger frame is replaced by `E_TOO_LARGE`. */
   maxBytes?: number | undefined;
+  /** Raw bytes, which make it a binary frame. */
+  body?: Uint8Array;
 }
 
 /** A socket that speaks in v2 envelopes. */
@@ -17,6 +20,8 @@ export class Channel {
   onEnvelope: (envelope: Envelope, bytes: number) => void = () => {};
   readonly socket: BoundedSocket;
   readonly #clock: Clock;
+  /** Unset before the login. */
+  #sender: Sender | undefined;
 
   constructor(socket: BoundedSocket, clock: Clock) {
     this.socket = socket;
@@ -27,14 +32,21 @@ export class Channel {
     };
   }
 
-  send<T extends keyof Replies>(
-    type: T,
-    payload: Replies[T],
-    { id, maxBytes = MAX_FRAME_BYTES }: ReplyOptions = {},
-  ): void {
-    const frame = encodeFrame({ type, id, ts: this.#clock.now(), payload });
-    if (frame.length <= maxBytes) this.socket.send(frame);
-    else this.refuse("E_TOO_LARGE", `The reply takes ${frame.length} bytes and the limit is ${maxBytes}`, id);
+  /** For after the login: lifts the limit on what may arrive, and paces what is sent. */
+  trust(link: LinkFacts): Sender {
+    this.socket.trust();
+    return this.#sender = new Sender(this.socket, this.#clock, link);
+  }
+
+  send<T extends keyof Replies>(type: T, payload: Replies[T], options: ReplyOptions = {}): void {
+    const { id, maxBytes = MAX_FRAME_BYTES, body } = options;
+    const envelope = { type, id, ts: this.#clock.now(), payload };
+    const frame = body ? encodeWithBody(envelope, body) : encodeFrame(envelope);
+    if (frame.length > maxBytes) {
+      this.refuse("E_TOO_LARGE", `The reply takes ${frame.length} bytes and the limit is ${maxBytes}`, id);
+    } else if (!this.#sender) this.socket.send(frame);
+    else if (type === "s2c.pong") this.#sender.sendUrgent(frame);
+    else this.#sender.send(frame);
   }
 
   refuse(code: ErrorCode, message: string, id?: string): void {
@@ -47,6 +59,7 @@ export class Channel {
 
   close(cause: CloseCause): void {
     const [code, reason] = CLOSE[cause];
+    if (cause !== "slow") this.#sender?.flush();
     this.socket.close(code, reason);
   }
 

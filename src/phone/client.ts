@@ -1,3 +1,4 @@
+import { ALL_CAPABILITIES } from "../host/host.ts";
 import type { Pusher } from "../push/pusher.ts";
 import { MIB } from "../runtime/bytes.ts";
 import type { Log } from "../runtime/log.ts";
@@ -7,21 +8,43 @@ import type { Sessions } from "../sessions/sessions.ts";
 import type { Access } from "./access.ts";
 import type { Channel } from "./channel.ts";
 import { ProtocolError, refusalOf } from "./errors.ts";
-import type { Feed } from "./feed.ts";
+import type { Feed, Outlet } from "./feed.ts";
+import type { Call } from "./handlers/call.ts";
 import type { Login } from "./handshake.ts";
 import type { Hub } from "./hub.ts";
 import type { Journal } from "./journal.ts";
 import type { Envelope } from "./payloads.ts";
-import { type Call, REQUESTS } from "./requests.ts";
-import { type Capabilities, PROTOCOL_VERSION, type Scope } from "./wire.ts";
+import { REQUESTS } from "./requests.ts";
+import type { Sender } from "./sender.ts";
+import type { Tails } from "./tails.ts";
+import { type Capabilities, PROTOCOL_VERSION, type RouteHints, type Scope } from "./wire.ts";
 
 /** Requests run side by side, so that a slow one does not hold back a pong. These bound how many, and how large. */
 const IN_FLIGHT = { requests: 256, bytes: 96 * MIB };
+
+/** Those that do not depend on DSH. */
+const OWN_CAPABILITIES = {
+  historyPaging: true,
+  replay: true,
+  approvals: true,
+  questions: true,
+  pendingSnapshot: true,
+  notifyAllCategories: true,
+  promptDelivery: true,
+  deviceRevoke: true,
+  sessionInterest: true,
+  incrementalTail: true,
+  compressedFrames: true,
+  binaryFrames: true,
+  routeHints: true,
+};
 
 export interface Services {
   sessions: Sessions;
   hub: Hub;
   journal: Journal;
+  tails: Tails;
+  routes(): RouteHints;
   access: Access;
   /** Unset if push is turned off. */
   pusher: Pusher | undefined;
@@ -32,62 +55,78 @@ export interface Services {
 export class Client {
   readonly deviceId: string;
   readonly channel: Channel;
+  readonly sender: Sender;
   /** A widget has none: it gets no pushes. */
   readonly feed: Feed | undefined;
+  /** It has used an extension that is as new as the prompt queue, and so is also told of a queue that is empty. */
+  knowsQueue: boolean;
   readonly #scopes: Scope[];
   readonly #services: Services;
   readonly #inFlight = { requests: 0, bytes: 0 };
+  #transfers: Promise<unknown> = Promise.resolve();
 
-  constructor(channel: Channel, { proof, scopes, id }: Login, services: Services) {
-    const { deviceId, resumeCursor } = proof;
-    const { hub, pusher } = services;
+  constructor(channel: Channel, { proof, scopes, id, roundTripMs }: Login, services: Services) {
+    const { deviceId, resumeCursor, watchSessions, acceptEncoding } = proof;
+    const { hub, pusher, routes } = services;
+    const isWidget = proof.clientRole === "widget";
     this.deviceId = deviceId;
     this.channel = channel;
+    this.sender = channel.trust({ roundTripMs, deflates: acceptEncoding?.includes("deflate-raw") ?? false });
+    this.knowsQueue = !!(watchSessions ?? acceptEncoding);
     this.#scopes = scopes;
     this.#services = services;
-    channel.socket.trust();
     channel.onEnvelope = (envelope, bytes) => this.#run(envelope, bytes);
 
     const welcome = (resumed: boolean) => {
       const versions = { protocolVersion: PROTOCOL_VERSION, serverVersion: VERSION } as const;
       const capabilities = this.#capabilities();
-      const web = pusher && { webPushKey: pusher.webPush.publicKey };
+      const extras = { ...pusher && { webPushKey: pusher.webPush.publicKey }, ...!isWidget && { routes: routes() } };
       channel.send(
         "s2c.welcome",
-        { ...versions, deviceId, scopes, capabilities, cursor: hub.cursor, resumed, ...web },
+        { ...versions, deviceId, scopes, capabilities, cursor: hub.cursor, resumed, ...extras },
         { id },
       );
     };
-    if (proof.clientRole === "widget") {
+    if (isWidget) {
       welcome(false);
       return;
     }
-    this.feed = hub.join({
+    const outlet: Outlet = {
       deviceId,
       scopes,
-      send: (frame, onWritten) => channel.socket.send(frame, onWritten),
+      sender: this.sender,
       welcome,
       resumeDone: () => channel.send("s2c.resume.done", {}),
       resync: () => channel.send("s2c.resync", { reason: "gap" }),
       overflow: () => channel.close("slow"),
-    }, resumeCursor);
+    };
+    this.feed = hub.join(outlet, resumeCursor, watchSessions);
   }
 
-  /** While DSH is down the apps keep their menus, and a request gets the real cause instead of "unsupported". */
+  authorize(scopes: readonly Scope[]): void {
+    const missing = scopes.find((scope) => !this.#scopes.includes(scope));
+    if (missing) throw new ProtocolError("E_FORBIDDEN", `This device lacks the scope ${missing}`);
+  }
+
+  require(capability: keyof Capabilities): void {
+    if (this.#capabilities()[capability]) return;
+    throw new ProtocolError("E_UNSUPPORTED", `The capability ${capability} is not available`);
+  }
+
+  /** Runs `work` after the transfers before it, so that a connection holds one file in memory. */
+  transfer(work: () => Promise<void>): Promise<void> {
+    const done = this.#transfers.then(() => this.channel.socket.isClosing ? undefined : work());
+    this.#transfers = done.catch(() => {});
+    return done;
+  }
+
   #capabilities(): Capabilities {
     // The apps hold back their own banners once this is set, so it must not be set in hope.
     const push = this.#services.pusher?.ready ?? false;
     return {
-      historyPaging: true,
-      replay: true,
-      approvals: true,
-      questions: true,
-      pendingSnapshot: true,
-      notifyAllCategories: true,
-      promptDelivery: true,
-      deviceRevoke: true,
-      ...this.#services.sessions.host?.capabilities ??
-        { models: true, sessionManagement: true, projectSelection: true },
+      ...OWN_CAPABILITIES,
+      // While DSH is down the apps keep their menus, and a request gets the real cause instead of "unsupported".
+      ...this.#services.sessions.host?.capabilities ?? ALL_CAPABILITIES,
       push,
       widgetPush: push,
       webPush: this.#services.pusher !== undefined,
@@ -102,16 +141,13 @@ export class Client {
       const row = REQUESTS.get(type);
       if (!this.feed && !row?.widget) throw new ProtocolError("E_FORBIDDEN", "A widget may not send this request");
       if (!row) throw new ProtocolError("E_PROTOCOL", `Unknown request type ${type}`);
-      const missing = row.scopes.find((scope) => !this.#scopes.includes(scope));
-      if (missing) throw new ProtocolError("E_FORBIDDEN", `This device lacks the scope ${missing}`);
+      this.authorize(row.scopes);
       const handle = row.parse(payload);
-      if (row.capability && !this.#capabilities()[row.capability]) {
-        throw new ProtocolError("E_UNSUPPORTED", `The capability ${row.capability} is not available`);
-      }
+      if (row.capability) this.require(row.capability);
       if (type !== "c2s.ping" && (load.requests > IN_FLIGHT.requests || load.bytes > IN_FLIGHT.bytes)) {
         throw new ProtocolError("E_BUSY", "Too many requests are in progress on this connection");
       }
-      const reply: Call["reply"] = (type, payload, maxBytes) => this.channel.send(type, payload, { id, maxBytes });
+      const reply: Call["reply"] = (type, payload, options) => this.channel.send(type, payload, { ...options, id });
       const running = handle({ ...this.#services, client: this, id, reply });
       // Requests that are answered at once arrive by the hundred in one read, and must not count as in progress.
       if (running) await running;

@@ -1,5 +1,6 @@
 import { MIB } from "../runtime/bytes.ts";
 import type { Push } from "./pushes.ts";
+import type { Sender } from "./sender.ts";
 import type { Scope } from "./wire.ts";
 
 const MAX_HELD_BYTES = 4 * MIB;
@@ -8,7 +9,7 @@ const MAX_HELD_BYTES = 4 * MIB;
 export interface Outlet {
   deviceId: string;
   scopes: Scope[];
-  send(frame: Uint8Array, onWritten?: () => void): void;
+  sender: Pick<Sender, "send" | "sendPage" | "isFar">;
   welcome(resumed: boolean): void;
   /** Tells the phone that it has had all that it missed. */
   resumeDone(): void;
@@ -21,20 +22,28 @@ export interface Outlet {
 export interface Watch {
   /** The cursor at which it began. Earlier events of the session were never meant for this device. */
   since: number;
-  /** Opened on this connection, and not merely carried over from the one that it resumes. */
+  /** Opened on this connection, and not merely of interest or carried over from the one that it resumes. */
   viewing: boolean;
+  /** The phone may lack the start of the reply that is streaming. */
+  lacksStart?: boolean;
   /** The rows of the last tail. Events that would add them again are dropped. */
-  shown?: Set<number>;
+  shown?: Set<number> | undefined;
 }
 
 /** The pushes of one connection, in order of seq: those that its scopes allow, for the sessions that it watches. */
 export class Feed {
   readonly outlet: Outlet;
   readonly watches = new Map<string, Watch>();
+  /** The sessions that are watched whether they are open or not. */
+  interest: ReadonlySet<string> = new Set();
+  /** It has read a list of skills or commands, and so is told when one changes. */
+  hasMenus = false;
+  /** How many session lists are still being sent in pages. */
+  listings = 0;
   /** By session: the newest tail that is being read. */
   readonly tails = new Map<string, Promise<unknown>>();
   /** An event waits for its session's tail. Everything behind it waits too, since apps keep only the highest seq. */
-  #held: Parameters<Feed["offer"]>[] = [];
+  #held: Push[] = [];
   #heldBytes = 0;
   #drained: PromiseWithResolvers<void> | undefined;
 
@@ -42,26 +51,25 @@ export class Feed {
     this.outlet = outlet;
   }
 
-  wants({ scope, event, seq }: Push): boolean {
+  wants({ scope, sessionId, seq }: Push): boolean {
     if (!this.outlet.scopes.includes(scope)) return false;
-    return !event || seq > (this.watches.get(event.sessionId)?.since ?? Infinity);
+    return sessionId === undefined || seq > (this.watches.get(sessionId)?.since ?? Infinity);
   }
 
-  /** `onWritten` is called once the frame has left, or never will. */
-  offer(push: Push, onWritten?: () => void): void {
-    if (!push.frame || !this.wants(push)) return onWritten?.();
-    if (this.#held.length > 0 || (push.event && this.tails.has(push.event.sessionId))) {
-      this.#held.push([push, onWritten]);
+  offer(push: Push): void {
+    if (!push.frame || !this.wants(push)) return;
+    if (this.#held.length > 0 || (push.sessionId !== undefined && this.tails.has(push.sessionId))) {
+      this.#held.push(push);
       this.#heldBytes += push.frame.length;
       if (this.#heldBytes > MAX_HELD_BYTES) this.outlet.overflow();
-    } else if (!this.#isShown(push)) this.outlet.send(push.frame, onWritten);
+    } else if (!this.#isShown(push)) this.outlet.sender.send(push.frame, push);
   }
 
   /** Sends what was held, as far as it now can. Call it after a watch has changed. */
   release(): void {
     const held = this.#held;
     [this.#held, this.#heldBytes] = [[], 0];
-    for (const [push, onWritten] of held) this.offer(push, onWritten);
+    for (const push of held) this.offer(push);
     if (this.#held.length > 0) return;
     this.#drained?.resolve();
     this.#drained = undefined;
@@ -73,7 +81,7 @@ export class Feed {
   }
 
   /** The ends of tools and turns always pass: they change state that a tail does not carry, and repeat harmlessly. */
-  #isShown({ event }: Push): boolean {
-    return !!event && event.kind !== "turn.end" && !!this.watches.get(event.sessionId)?.shown?.has(event.seq);
+  #isShown({ sessionId = "", event }: Push): boolean {
+    return !!event && event.kind !== "turn.end" && !!this.watches.get(sessionId)?.shown?.has(event.seq);
   }
 }

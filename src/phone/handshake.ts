@@ -13,6 +13,8 @@ export interface Login {
   scopes: Scope[];
   /** The `id` of the frame that carried the proof. */
   id: string | undefined;
+  /** From the challenge to the proof. */
+  roundTripMs: number;
 }
 
 export interface HandshakeOptions {
@@ -39,6 +41,7 @@ export function challenge(channel: Channel, options: HandshakeOptions): void {
     };
     // Timers stand still while the computer sleeps, and the clock does not.
     if (clock.now() > issued.expiresAt) return channel.close("late");
+    const roundTripMs = Math.max(0, clock.now() - issuedAt);
     const proof = Proof.safeParse(payload).data;
     const publicKey = proof && answers(proof, issued) && access.get(proof.deviceId)?.publicKey;
     const isGenuine = publicKey && await isSignedBy(publicKey, proof);
@@ -47,7 +50,7 @@ export function challenge(channel: Channel, options: HandshakeOptions): void {
     if (!device) return deny("badProof", "The device is not paired, or its proof is not valid");
     if (device.revokedAt !== undefined) return deny("revoked", "The device was revoked");
     cancelDeadline();
-    options.onLogin({ proof, scopes: knownScopes(device.scopes), id });
+    options.onLogin({ proof, scopes: knownScopes(device.scopes), id, roundTripMs });
   }
 
   let tried = false;

@@ -1,15 +1,16 @@
 import { type Cancel, type Clock, SECOND } from "../runtime/clock.ts";
-import { firstPage, pages } from "../sessions/fit.ts";
+import { pages } from "../sessions/fit.ts";
 import type { Sessions } from "../sessions/sessions.ts";
-import type { Change, LiveEvent, Message, Notice } from "../sessions/views.ts";
+import type { Change, LiveEvent, Message, Notice, SessionSummary } from "../sessions/views.ts";
 import { ProtocolError } from "./errors.ts";
-import { Feed, type Outlet, type Watch } from "./feed.ts";
+import { Feed, type Outlet } from "./feed.ts";
 import type { PushLog } from "./push_log.ts";
 import { encodePush, type Push } from "./pushes.ts";
+import { Replay } from "./replay.ts";
 import type { Ring } from "./ring.ts";
 import type { Pushes } from "./wire.ts";
 
-const MAX_WATCHES = 256;
+const MAX_OPEN = 256;
 /** A resumed connection goes on getting the events of its sessions for this long, while the app opens them again. */
 const REOPEN_MS = 30 * SECOND;
 
@@ -24,12 +25,12 @@ export interface HubOptions {
 /** Numbers the changes of DSH, sends them to the phones that may and want to see them, and replays them. */
 export class Hub {
   readonly #options: HubOptions;
+  readonly #replay: Replay;
   readonly #feeds = new Map<Feed, Cancel | undefined>();
-  /** By device, then session: watches that ended without being closed. A cursor up to `until` takes one over. */
-  readonly #parked = new Map<string, Map<string, { since: number; until: number }>>();
 
   constructor(options: HubOptions) {
     this.#options = options;
+    this.#replay = new Replay(options.ring);
     options.sessions.subscribe((change) => this.#accept(change));
   }
 
@@ -38,9 +39,12 @@ export class Hub {
   }
 
   /** Welcomes a connection and sends what it missed: everything, or else the notices that still hold. */
-  join(outlet: Outlet, cursor: number | undefined): Feed {
+  join(outlet: Outlet, cursor: number | undefined, interest?: string[]): Feed {
     const feed = new Feed(outlet);
-    const missed = cursor === undefined ? undefined : this.#replayFor(feed, cursor);
+    const others = this.#feeds.keys().filter((other) => other.outlet.deviceId === outlet.deviceId).toArray();
+    const isKnown = cursor !== undefined && cursor <= this.cursor;
+    const missed = isKnown ? this.#replay.resume(feed, { cursor, interest, others }) : undefined;
+    if (interest) this.watch(feed, interest);
     outlet.welcome(missed !== undefined);
     if (cursor !== undefined) {
       // A device that had the session open saw the news itself if it got the frame before the notice.
@@ -49,7 +53,8 @@ export class Hub {
       if (missed) outlet.resumeDone();
       else outlet.resync();
     }
-    const parkUnopened = () => this.#park(feed, ({ viewing }) => !viewing);
+    const parkUnopened = () =>
+      this.#replay.park(feed, this.cursor, ({ viewing }, id) => !viewing && !feed.interest.has(id));
     this.#feeds.set(feed, feed.watches.size > 0 ? this.#options.clock.after(REOPEN_MS, parkUnopened) : undefined);
     return feed;
   }
@@ -57,35 +62,42 @@ export class Hub {
   leave(feed: Feed): void {
     this.#feeds.get(feed)?.();
     this.#feeds.delete(feed);
-    this.#park(feed, () => true);
+    this.#replay.park(feed, this.cursor, () => true);
     this.#watchesChanged(feed);
   }
 
   forget(deviceId: string): void {
-    this.#parked.delete(deviceId);
+    this.#replay.forget(deviceId);
   }
 
-  /** Watches a session. Its events wait until `sendTail` has sent the tail and returned its rows. */
-  async open(feed: Feed, sessionId: string, sendTail: () => Promise<Message[]>): Promise<void> {
-    const before = feed.watches.get(sessionId);
-    if (!before?.viewing && feed.watches.values().filter(({ viewing }) => viewing).toArray().length >= MAX_WATCHES) {
-      throw new ProtocolError("E_PROTOCOL", `At most ${MAX_WATCHES} sessions can be open; close one first`);
+  /** Replaces the sessions whose events a connection gets without having them open. */
+  watch(feed: Feed, sessionIds: string[]): void {
+    feed.interest = new Set(sessionIds);
+    for (const [id, { viewing }] of feed.watches) if (!viewing && !feed.interest.has(id)) this.close(feed, id);
+    for (const id of feed.interest) {
+      const watch = feed.watches.getOrInsert(id, { since: this.cursor, viewing: false, lacksStart: true });
+      watch.lacksStart &&= this.#options.sessions.catchUp(id).length > 0;
     }
-    const watch = before ?? { since: this.cursor, viewing: true };
-    feed.watches.set(sessionId, watch);
-    watch.viewing = true;
+  }
+
+  /** Opens a session. Its events wait until `sendTail` has sent the tail and returned its rows. */
+  async open(feed: Feed, sessionId: string, sendTail: () => Promise<Message[]>): Promise<void> {
+    const isOpen = feed.watches.get(sessionId)?.viewing;
+    if (!isOpen && feed.watches.values().filter(({ viewing }) => viewing).toArray().length >= MAX_OPEN) {
+      throw new ProtocolError("E_PROTOCOL", `At most ${MAX_OPEN} sessions can be open; close one first`);
+    }
+    const watch = feed.watches.getOrInsert(sessionId, { since: this.cursor, viewing: true, lacksStart: true });
+    const catchUp = watch.lacksStart ? this.#options.sessions.catchUp(sessionId) : [];
+    Object.assign(watch, { viewing: true, lacksStart: false });
     // One after the other, so that an older tail never lands last.
     const tail = Promise.resolve(feed.tails.get(sessionId)).then(sendTail, sendTail);
     feed.tails.set(sessionId, tail);
     const isNewest = () => feed.tails.get(sessionId) === tail;
-    // A watch that was already there has had the reply from its start.
-    for (const event of before ? [] : this.#options.sessions.catchUp(sessionId)) {
-      this.#sendEvent(sessionId, event, feed);
-    }
+    for (const event of catchUp) this.#sendEvent(sessionId, event, feed);
     try {
       watch.shown = new Set((await tail).map(({ seq }) => seq));
     } catch (error) {
-      if (isNewest() && !watch.shown) feed.watches.delete(sessionId);
+      if (isNewest() && !watch.shown) this.#leaveView(feed, sessionId);
       throw error;
     } finally {
       if (isNewest()) feed.tails.delete(sessionId);
@@ -94,33 +106,52 @@ export class Hub {
   }
 
   close(feed: Feed, sessionId: string): void {
-    feed.watches.delete(sessionId);
-    this.#parked.get(feed.outlet.deviceId)?.delete(sessionId);
+    this.#leaveView(feed, sessionId);
+    this.#replay.forget(feed.outlet.deviceId, sessionId);
     this.#watchesChanged(feed);
   }
 
-  /** Sends the sessions that did not fit a snapshot, each page once the last has left, so that no link is too slow. */
+  /** Sends the sessions that did not fit a snapshot, each page when the link is free. */
   async sendRestOfList(feed: Feed, sessionIds: string[]): Promise<void> {
     const { sessions: { catalog }, ring } = this.#options;
-    for (let rest = sessionIds; rest.length > 0;) {
-      const current = rest.flatMap((id) => catalog.summaryOf(id) ?? []);
-      const upserted = firstPage(current);
-      rest = current.slice(upserted.length).map(({ id }) => id);
-      const push = {
-        ...this.#encode("s2c.sessions.delta", { upserted, removedIds: [] }),
-        deviceId: feed.outlet.deviceId,
-      };
+    let rest = sessionIds;
+    const read = () => rest.values().flatMap((id) => [catalog.summaryOf(id) ?? []].flat());
+    const send = (upserted: SessionSummary[]) => {
+      const last = upserted.at(-1);
+      rest = last ? rest.slice(rest.indexOf(last.id) + 1) : [];
+      const push = this.#encode("s2c.sessions.delta", { upserted, removedIds: [] });
+      push.deviceId = feed.outlet.deviceId;
       // Kept whole, a long list would push everybody's frames out of the ring.
       ring.add({ ...push, frame: undefined });
-      if (!this.#feeds.has(feed)) return;
-      await new Promise<void>((resolve) => feed.offer(push, () => resolve()));
-    }
+      feed.offer(push);
+    };
+    feed.listings++;
+    // One page is made even for a connection that has ended, so that its cursor is not resumed with half a list.
+    do {
+      await feed.drained();
+      await feed.outlet.sender.sendPage(read, send);
+    } while (rest.length > 0 && this.#feeds.has(feed));
+    feed.listings--;
   }
 
   #accept(change: Change): void {
     switch (change.type) {
       case "event":
         return this.#isWatched(change.sessionId) ? this.#sendEvent(change.sessionId, change.event) : undefined;
+      case "queue": {
+        const { sessionId, items } = change;
+        if (!this.#isWatched(sessionId)) return;
+        const push = this.#encode("s2c.session.queue", { sessionId, items });
+        return this.#publish({ ...push, sessionId }, this.#feeds.keys());
+      }
+      case "menu": {
+        const { menu, sessionId } = change;
+        // Not kept for a replay: the apps read their menus anew on each connection.
+        const readers = this.#feeds.keys().filter(({ hasMenus }) => hasMenus).toArray();
+        if (readers.length === 0) return;
+        const push = this.#encode(`s2c.${menu}.changed`, { sessionId });
+        return readers.forEach((feed) => feed.offer(push));
+      }
       case "list":
         for (const upserted of pages(change.upserted)) {
           this.#broadcast("s2c.sessions.delta", { upserted, removedIds: [] });
@@ -165,7 +196,9 @@ export class Hub {
 
   #sendEvent(sessionId: string, event: LiveEvent, only?: Feed): void {
     const push = this.#encode("s2c.session.event", { sessionId, ...event });
-    push.event = { sessionId, kind: event.kind, seq: event.seq };
+    push.sessionId = sessionId;
+    push.event = { kind: event.kind, seq: event.seq };
+    if (event.kind === "message.delta" || event.kind === "thinking.delta") push.text = event.data.text;
     if (only) push.deviceId = only.outlet.deviceId;
     this.#publish(push, only ? [only] : this.#feeds.keys());
   }
@@ -185,41 +218,21 @@ export class Hub {
 
   /** Events that nobody could be owed take no seq, and so cannot push other frames out of the ring. */
   #isWatched(sessionId: string): boolean {
-    return this.#feeds.keys().some((feed) => feed.watches.has(sessionId)) ||
-      this.#parked.values().some((parked) => this.#options.ring.serves(parked.get(sessionId)?.until ?? -1));
+    for (const feed of this.#feeds.keys()) if (feed.watches.has(sessionId)) return true;
+    return this.#replay.isOwed(sessionId, this.cursor);
+  }
+
+  #leaveView(feed: Feed, sessionId: string): void {
+    const watch = feed.watches.get(sessionId);
+    // An app may ignore the events of a session that is not on its screen.
+    if (watch && feed.interest.has(sessionId)) Object.assign(watch, { viewing: false, lacksStart: true });
+    else feed.watches.delete(sessionId);
   }
 
   #watchesChanged(feed: Feed): void {
     feed.release();
     const viewed = this.#feeds.keys().flatMap(({ watches }) => watches).filter(([, { viewing }]) => viewing);
     this.#options.sessions.setOpen(new Set(viewed.map(([sessionId]) => sessionId)));
-  }
-
-  #park(feed: Feed, test: (watch: Watch) => boolean): void {
-    const parked = this.#parked.getOrInsert(feed.outlet.deviceId, new Map());
-    for (const [sessionId, watch] of feed.watches) {
-      if (!test(watch)) continue;
-      feed.watches.delete(sessionId);
-      parked.delete(sessionId);
-      parked.set(sessionId, { since: watch.since, until: this.cursor });
-    }
-    for (const sessionId of [...parked.keys()].slice(0, -MAX_WATCHES)) parked.delete(sessionId);
-  }
-
-  /** Undefined if anything is missing. Otherwise `feed` takes over the watches of its device. */
-  #replayFor(feed: Feed, cursor: number): Push[] | undefined {
-    const { deviceId } = feed.outlet;
-    const missed = this.#options.ring.after(cursor)?.filter((push) => (push.deviceId ?? deviceId) === deviceId);
-    if (!missed || cursor > this.cursor || missed.some(({ frame }) => !frame)) return undefined;
-    const inherit = (sessionId: string, since: number) => feed.watches.set(sessionId, { since, viewing: false });
-    for (const [sessionId, { since, until }] of this.#parked.get(deviceId) ?? []) {
-      if (cursor <= until) inherit(sessionId, since);
-    }
-    // The connection that this one replaces often still looks alive.
-    for (const other of this.#feeds.keys().filter(({ outlet }) => outlet.deviceId === deviceId)) {
-      for (const [sessionId, { since }] of other.watches) inherit(sessionId, since);
-    }
-    return missed;
   }
 
   #noticesAfter(cursor: number): Push[] {

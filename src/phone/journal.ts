@@ -21,13 +21,16 @@ export interface SendId {
   sessionId: string;
 }
 
+/** A fork says which session it made. */
+type Dispatch = () => Promise<void | { forkId: string }>;
+
 interface Parts {
   store: Store;
   clock: Clock;
   log: Log;
 }
 
-/** Dispatches each `clientSendId` of a device at most once, whatever crashes in between. */
+/** Dispatches each `clientSendId` or `clientRequestId` of a device at most once, whatever crashes in between. */
 export class Journal {
   readonly #parts: Parts;
   readonly #sends: Map<string, Stored<"send">>;
@@ -67,12 +70,12 @@ export class Journal {
   }
 
   /** `digest` stands for the content. `dispatch` runs only once the id is on disk, and only if it was not before. */
-  send(id: SendId, digest: string, dispatch: () => Promise<void>): Receipt | Promise<Receipt> {
+  send(id: SendId, digest: string, dispatch: Dispatch): Receipt | Promise<Receipt> {
     const { clientSendId, sessionId } = id;
     const key = keyOf(id);
     const known = this.#sends.get(key);
     if (known?.digest === digest) return this.#inFlight.get(key) ?? receiptOf(clientSendId, known);
-    if (known) return rejected(clientSendId, "E_PROTOCOL", "This clientSendId was used for another prompt");
+    if (known) return rejected(clientSendId, "E_PROTOCOL", "This id was used for another prompt or fork");
     if (this.#mayBeForgotten(key)) return { clientSendId, status: "expired" };
     if (timeOf(key) > this.#parts.clock.now() + FUTURE_SKEW_MS) {
       return rejected(
@@ -90,6 +93,14 @@ export class Journal {
     const receipt = this.#dispatch(id, record, { pruning, dispatch }).finally(() => this.#inFlight.delete(key));
     this.#inFlight.set(key, receipt);
     return receipt;
+  }
+
+  has(id: SendId): boolean {
+    return this.#sends.has(keyOf(id));
+  }
+
+  forkOf(id: SendId): string | undefined {
+    return this.#sends.get(keyOf(id))?.forkId;
   }
 
   async query(id: SendId): Promise<Receipt> {
@@ -110,7 +121,7 @@ export class Journal {
   async #dispatch(
     id: SendId,
     record: Stored<"send">,
-    { pruning, dispatch }: { pruning: Write[]; dispatch: () => Promise<void> },
+    { pruning, dispatch }: { pruning: Write[]; dispatch: Dispatch },
   ): Promise<Receipt> {
     const save = (...more: Write[]) =>
       this.#parts.store.commit({ kind: "send", id: keyOf(id), value: { ...record } }, ...more).then(
@@ -125,8 +136,8 @@ export class Journal {
     }
     let message;
     try {
-      await dispatch();
-      Object.assign(record, { status: "accepted", userSeq: this.nextUserSeq() });
+      const made = await dispatch();
+      Object.assign(record, made, { status: "accepted", userSeq: this.nextUserSeq() });
     } catch (error) {
       const refusal = refusalOf(error);
       const mayHaveRun = !refusal || (error instanceof HostError && error.kind === "uncertain");
@@ -147,8 +158,13 @@ export class Journal {
 
   /** Forgets sends that have left the window. The deletes and the new floor must be committed together. */
   #prune(): Write[] {
-    const old = this.#sends.keys().filter((key) => this.#isTooOld(key) && !this.#inFlight.has(key))
-      .take(PRUNED_PER_SEND).toArray();
+    const old: string[] = [];
+    for (const key of this.#sends.keys()) {
+      if (this.#isTooOld(key) && !this.#inFlight.has(key)) old.push(key);
+      // The keys are nearly in order of time. Only a full journal is worth searching for the rest.
+      else if (this.#sends.size - old.length < MAX_SENDS) break;
+      if (old.length === PRUNED_PER_SEND) break;
+    }
     if (old.length === 0) return [];
     for (const key of old) this.#sends.delete(key);
     this.#floor = Math.max(this.#floor, ...old.map((key) => timeOf(key) + 1));

@@ -2,9 +2,11 @@
 import { isAbsolute } from "node:path";
 import { z } from "zod";
 import { KIB, MIB } from "../runtime/bytes.ts";
+import { SEND_ID } from "../sessions/prompts.ts";
 import { parsePublicKey } from "./proof.ts";
 
 const MAX_ATTACHMENTS = 4;
+const MAX_INTEREST = 16;
 
 const id = z.string().min(1).max(4096);
 const path = z.string().max(32768).refine(
@@ -14,10 +16,14 @@ const path = z.string().max(32768).refine(
 const note = z.string().max(65536);
 const longText = z.string().max(256 * KIB);
 const fileName = z.string().max(4096);
-const clientSendId = z.string().regex(
-  /^\d{13}-[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i,
-  "Must be 13 digits of milliseconds, a hyphen and a UUID",
-);
+const clientSendId = z.string().regex(SEND_ID, "Must be 13 digits of milliseconds, a hyphen and a UUID");
+const seq = z.int().min(0);
+const binary = z.boolean().default(false);
+const imageType = z.enum(["image/png", "image/jpeg", "image/webp", "image/gif"]);
+
+function base64(maxLength: number) {
+  return z.string().max(maxLength, { abort: true }).regex(/^[A-Za-z\d+/]+={0,2}$/, "Must be standard base64");
+}
 
 /** Checks the length first, so that a huge list is refused without reading its items. */
 function list<T extends z.ZodType>(item: T, max: number) {
@@ -53,14 +59,20 @@ export const Proof = z.object({
   resumeCursor: z.int().optional(),
   clientRole: z.string().optional(),
   signature: z.string().max(256),
+  // Neither is signed, and a bad one counts as not given.
+  watchSessions: list(id, MAX_INTEREST).optional().catch(undefined),
+  acceptEncoding: z.array(z.unknown()).optional().catch(undefined),
 });
 export type Proof = z.infer<typeof Proof>;
 
 export const Nothing = z.object({});
 export const Session = z.object({ sessionId: id });
-export const Open = Session.extend({ tailCount: z.int().min(1).max(10000).default(100) });
-export const History = Session.extend({ beforeSeq: z.int().min(0), limit: z.int().min(1).max(500).default(100) });
-export const Attachment = Session.extend({ attachmentId: id, maxFrameBytes: z.int().min(1).optional() });
+export const Open = Session.extend({ tailCount: z.int().min(1).max(10000).default(100), sinceSeq: seq.optional() });
+export const Watch = z.object({ sessionIds: list(id, MAX_INTEREST) });
+export const History = Session.extend({ beforeSeq: seq, limit: z.int().min(1).max(500).default(100) });
+export const Attachment = Session.extend({ attachmentId: id, maxFrameBytes: z.int().min(1).optional(), binary });
+export const Export = Session.extend({ format: z.enum(["zip", "markdown"]).optional(), binary });
+export const Fork = Session.extend({ clientRequestId: clientSendId, atSeq: seq.optional() });
 export const Rename = Session.extend({ title: z.string().max(4096).regex(/\S/, "Must not be blank") });
 export const SelectModel = Session.extend({
   provider: z.string().min(1).max(256),
@@ -78,11 +90,7 @@ export const Create = z.object({ workspaceId: id.optional(), cwd: path.optional(
 export const Directory = z.object({ path: path.optional() });
 export const Workspace = z.object({ path });
 
-const Image = z.object({
-  mediaType: z.enum(["image/png", "image/jpeg", "image/webp", "image/gif"]),
-  data: z.string().max(8 * MIB, { abort: true }).regex(/^[A-Za-z\d+/]+={0,2}$/, "Must be standard base64"),
-  name: fileName.optional(),
-});
+const Image = z.object({ mediaType: imageType, data: base64(8 * MIB), name: fileName.optional() });
 const Document = z.object({
   mediaType: z.string().min(1).max(256),
   name: fileName.min(1),
@@ -94,10 +102,37 @@ export const SendPrompt = Session.extend({
   images: list(Image, MAX_ATTACHMENTS).default([]),
   documents: list(Document, MAX_ATTACHMENTS).default([]),
   clientSendId: clientSendId.optional(),
+  mode: z.enum(["queue", "steer"]).optional(),
 })
   .refine(({ images, documents }) => images.length + documents.length <= MAX_ATTACHMENTS, "At most 4 attachments")
   .refine(({ text, images, documents }) => text.trim() || images.length || documents.length, "The prompt is empty");
 export const Delivery = Session.extend({ clientSendId });
+export const QueueUpdate = Session.extend({ itemId: id, action: z.enum(["remove", "steer", "edit"]) });
+
+const Upload = z.object({ name: fileName, data: base64(16 * MIB) });
+export const RunCommand = Session.extend({
+  line: note.regex(/^\/[a-z][a-z\d_-]*(\s|$)/, "Must begin with a slash and the name of a command"),
+  attachments: list(
+    z.discriminatedUnion("type", [
+      Upload.extend({ type: z.literal("image"), mediaType: imageType }),
+      Upload.extend({ type: z.literal("document") }),
+    ]),
+    MAX_ATTACHMENTS,
+  ).default([]),
+  expectedDefinitionId: z.string().min(1).max(512).optional(),
+});
+export const Feedback = Session.extend({
+  text: note,
+  category: z.enum([
+    "task-result",
+    "instruction-following",
+    "product-interaction",
+    "service-stability",
+    "resource-cost",
+    "security-privacy-permission",
+    "other",
+  ]).optional(),
+});
 
 export const ApprovalResponse = z.object({
   requestId: id,

@@ -21,9 +21,9 @@ export class Presence {
 
   /** Whether the device proves to have had all that was sent so far. A phone that was just locked still looks online. */
   confirm(deviceId: string): Promise<boolean> {
-    const proofs = this.of(deviceId).map(async ({ feed, channel }) => {
+    const proofs = this.of(deviceId).map(async ({ feed, sender }) => {
       await feed?.drained();
-      if (!feed || !await channel.socket.probe()) throw new Error("No proof");
+      if (!feed || !await sender.confirm()) throw new Error("No proof");
     });
     return Promise.any(proofs).then(() => true, () => false);
   }

@@ -1,27 +1,17 @@
 // One row for each request: who may send it, what it must look like, and what it does.
 import type { z } from "zod";
 import { listDirectory } from "../host/directories.ts";
-import { HostError } from "../host/host.ts";
 import { WIDGET_SCOPES } from "../push/recipients.ts";
-import { MIB, sha256 } from "../runtime/bytes.ts";
-import { firstPage, fit, PAGE_BYTES } from "../sessions/fit.ts";
-import { readHistory } from "../sessions/history.ts";
-import type { Client, Services } from "./client.ts";
+import { fit, PAGE_BYTES } from "../sessions/fit.ts";
 import { parsePayload, ProtocolError } from "./errors.ts";
-import type { Feed } from "./feed.ts";
+import { type Call, feedOf, type Payload } from "./handlers/call.ts";
+import { feedback, listCommands, listPermissions, listSkills, runCommand } from "./handlers/commands.ts";
+import { history, listArchived, listSessions, open } from "./handlers/reading.ts";
+import { registerApple, registerWeb, unregisterWeb } from "./handlers/registrations.ts";
+import { fork, sendPrompt, updateQueue } from "./handlers/sends.ts";
+import { attachment, exportLog } from "./handlers/transfers.ts";
 import * as payloads from "./payloads.ts";
-import { registerApple, registerWeb, unregisterWeb } from "./registrations.ts";
-import { type Capabilities, MAX_FRAME_BYTES, type Replies, type Scope } from "./wire.ts";
-
-/** The most that an attachment's reply may take for an app that says it can read more than 1 MiB. */
-const MAX_ATTACHMENT_FRAME_BYTES = 2 * MIB;
-
-/** One request in progress. */
-export interface Call extends Services {
-  client: Client;
-  id: string | undefined;
-  reply<T extends keyof Replies>(type: T, payload: Replies[T], maxBytes?: number): void;
-}
+import type { Capabilities, Scope } from "./wire.ts";
 
 interface Rules {
   /** The device needs all of them. */
@@ -59,10 +49,11 @@ export const REQUESTS: ReadonlyMap<string, Row> = new Map(Object.entries({
   "c2s.sessions.list": row(payloads.Nothing, { ...read, widget: true }, listSessions),
   "c2s.session.open": row(payloads.Open, read, open),
   "c2s.session.close": row(payloads.Session, read, ({ sessionId }, call) => call.hub.close(feedOf(call), sessionId)),
-  "c2s.session.history": row(payloads.History, read, async (request, { sessions, id, reply }) => {
-    if (id === undefined) throw new ProtocolError("E_PROTOCOL", "c2s.session.history needs an id");
-    reply("s2c.history.page", { sessionId: request.sessionId, ...await readHistory(sessions.requireHost(), request) });
+  "c2s.session.watch": row(payloads.Watch, read, ({ sessionIds }, call) => {
+    call.hub.watch(feedOf(call), sessionIds);
+    call.reply("s2c.ack", {});
   }),
+  "c2s.session.history": row(payloads.History, read, history),
   "c2s.session.attachment": row(payloads.Attachment, read, attachment),
 
   "c2s.session.models": row(payloads.Session, { ...read, capability: "models" }, async (request, call) => {
@@ -114,6 +105,16 @@ export const REQUESTS: ReadonlyMap<string, Row> = new Map(Object.entries({
       call.reply("s2c.session.archived", request);
     },
   ),
+  "c2s.sessions.archived": row(payloads.Nothing, read, listArchived),
+  "c2s.session.unarchive": row(payloads.Session, { ...manage, capability: "sessionRestore" }, async (request, call) => {
+    await call.sessions.requireHost().unarchiveSession(request);
+    call.reply("s2c.session.unarchived", request);
+  }),
+  "c2s.session.fork": row(
+    payloads.Fork,
+    { scopes: ["sessions.read", "sessions.manage"], capability: "sessionFork" },
+    fork,
+  ),
   "c2s.session.cancel": row(payloads.Session, manage, async (request, { sessions, journal, reply }) => {
     await journal.settled(request.sessionId);
     await sessions.prompts.logged(request.sessionId);
@@ -125,6 +126,14 @@ export const REQUESTS: ReadonlyMap<string, Row> = new Map(Object.entries({
   "c2s.session.delivery": row(payloads.Delivery, prompt, async (request, { journal, client, reply }) => {
     reply("s2c.ack", await journal.query({ ...request, deviceId: client.deviceId }));
   }),
+  "c2s.session.queue.update": row(payloads.QueueUpdate, { ...prompt, capability: "promptQueue" }, updateQueue),
+
+  "c2s.session.skills": row(payloads.Session, { ...read, capability: "skills" }, listSkills),
+  "c2s.session.commands": row(payloads.Session, { ...read, capability: "commands" }, listCommands),
+  "c2s.session.permissions": row(payloads.Session, { ...read, capability: "commands" }, listPermissions),
+  "c2s.session.export": row(payloads.Export, { ...read, capability: "commands" }, exportLog),
+  "c2s.session.command": row(payloads.RunCommand, { ...prompt, capability: "commands" }, runCommand),
+  "c2s.session.feedback": row(payloads.Feedback, { ...prompt, capability: "commands" }, feedback),
 
   "c2s.pending.list": row(payloads.Nothing, { ...respond, widget: true }, async (_, { sessions, reply }) => {
     sessions.requireHost();
@@ -158,64 +167,11 @@ export const REQUESTS: ReadonlyMap<string, Row> = new Map(Object.entries({
   "c2s.webPush.unregister": row(payloads.Nothing, notify, unregisterWeb),
 }));
 
-function feedOf({ client }: Call): Feed {
-  if (!client.feed) throw new ProtocolError("E_FORBIDDEN", "A widget cannot watch a session");
-  return client.feed;
-}
-
-async function revoke({ deviceId }: z.infer<typeof payloads.Revoke>, { client, access, reply }: Call): Promise<void> {
+async function revoke({ deviceId }: Payload<"Revoke">, { client, access, reply }: Call): Promise<void> {
   if (deviceId !== undefined && deviceId !== client.deviceId) {
     throw new ProtocolError("E_FORBIDDEN", "A device can revoke only itself");
   }
   // Revoking closes this socket at once, so the ack has to be on its way first.
   reply("s2c.ack", { revoked: true });
   await access.revoke(client.deviceId);
-}
-
-function listSessions(_: unknown, { sessions, hub, client, reply }: Call): void | Promise<void> {
-  sessions.requireHost();
-  const all = sessions.catalog.list();
-  const newest = firstPage(all);
-  reply("s2c.sessions.snapshot", { full: true, sessions: newest });
-  const rest = all.slice(newest.length).map(({ id }) => id);
-  if (client.feed && rest.length > 0) return hub.sendRestOfList(client.feed, rest);
-}
-
-function open({ sessionId, tailCount }: z.infer<typeof payloads.Open>, call: Call): Promise<void> {
-  return call.hub.open(feedOf(call), sessionId, async () => {
-    const { messages, hasMore } = await readHistory(call.sessions.requireHost(), { sessionId, limit: tailCount });
-    call.reply("s2c.session.tail", { sessionId, messages, oldestSeq: messages[0]?.seq ?? 0, hasMore });
-    return messages;
-  });
-}
-
-async function attachment(payload: z.infer<typeof payloads.Attachment>, { sessions, reply }: Call): Promise<void> {
-  const { maxFrameBytes = MAX_FRAME_BYTES, ...request } = payload;
-  try {
-    reply(
-      "s2c.ack",
-      await sessions.requireHost().attachment(request),
-      Math.min(maxFrameBytes, MAX_ATTACHMENT_FRAME_BYTES),
-    );
-  } catch (error) {
-    // The spec has one code for a bad id and for a host that is down.
-    throw error instanceof HostError ? new ProtocolError("E_NOT_FOUND", error.message) : error;
-  }
-}
-
-async function sendPrompt({ clientSendId, ...prompt }: z.infer<typeof payloads.SendPrompt>, call: Call): Promise<void> {
-  const { sessions, journal, client: { deviceId }, reply } = call;
-  const dispatch = () => sessions.prompts.send(sessions.requireHost(), prompt, clientSendId ?? crypto.randomUUID());
-  if (clientSendId === undefined) {
-    await dispatch();
-    return reply("s2c.ack", { userSeq: journal.nextUserSeq() });
-  }
-  // Digests are stored, so this is part of the storage format.
-  const digest = sha256(JSON.stringify([
-    prompt.sessionId,
-    prompt.text,
-    prompt.images.map(({ mediaType, data, name }) => [mediaType, data, name ?? ""]),
-    prompt.documents.map(({ mediaType, name, text, truncated }) => [mediaType, name, text, truncated ?? false]),
-  ]));
-  reply("s2c.ack", await journal.send({ deviceId, clientSendId, sessionId: prompt.sessionId }, digest, dispatch));
 }

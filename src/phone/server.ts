@@ -26,6 +26,8 @@ import { Pairing } from "./pairing.ts";
 import { Presence } from "./presence.ts";
 import { PushLog } from "./push_log.ts";
 import { Ring } from "./ring.ts";
+import { Tails } from "./tails.ts";
+import type { RouteHints } from "./wire.ts";
 
 /** Four images of the largest size, and room to spare. */
 const MAX_MESSAGE_BYTES = 48 * MIB;
@@ -39,6 +41,8 @@ export interface PhoneServerOptions {
   store: Store;
   sessions: Sessions;
   publicUrl: URL | undefined;
+  /** Where phones can reach the bridge now. */
+  routes(): RouteHints;
   push: Pick<PusherOptions, "provider" | "webPush" | "preview"> | undefined;
   webApp: WebAppSource | undefined;
   clock: Clock;
@@ -75,17 +79,19 @@ export class PhoneServer implements Routes {
   }
 
   static async load(options: PhoneServerOptions): Promise<PhoneServer> {
-    const { store, sessions, clock, log } = options;
+    const { store, sessions, routes, clock, log } = options;
     const access = await Access.load(store, clock);
     const journal = await Journal.load(options);
     let audience = await store.get("audience");
     if (!audience) await store.commit({ kind: "audience", value: audience = `deeppilot:${randomToken(16)}` });
     const hub = new Hub({ sessions, pushLog: await PushLog.load(options), ring: new Ring(), audience, clock });
+    const tails = new Tails();
+    sessions.subscribe(({ type }) => type === "link" && tails.clear());
     const presence = new Presence();
     const recipients = recipientsOf(access, presence, log);
     // After the hub, so that a notice is on the sockets before they are asked to confirm it.
     const pusher = options.push && await Pusher.load({ ...options, ...options.push, recipients, audience });
-    return new PhoneServer(options, { sessions, hub, journal, access, pusher, log }, presence, audience);
+    return new PhoneServer(options, { sessions, hub, journal, tails, routes, access, pusher, log }, presence, audience);
   }
 
   upgrade(request: IncomingMessage, stream: Duplex, head: Buffer): void {

@@ -1,11 +1,20 @@
 // DeepPilot Bridge Protocol v2: its constants, and the frames that the bridge sends.
-import type { DirectoryListing, ModelSelection, SessionModels } from "../host/shapes.ts";
+import type {
+  Command,
+  CommandResult,
+  DirectoryListing,
+  ModelSelection,
+  Permissions,
+  SessionModels,
+  Skill,
+} from "../host/shapes.ts";
 import type {
   LiveEvent,
   Message,
   Notice,
   PendingApproval,
   PendingQuestion,
+  Queue,
   SessionSummary,
   WorkspaceView,
 } from "../sessions/views.ts";
@@ -24,6 +33,9 @@ export type Scope = typeof SCOPES[number];
 
 /** Older iOS builds drop the socket on a larger frame, and then loop. */
 export const MAX_FRAME_BYTES = 1024 * 1024;
+
+/** The first byte of a binary frame. */
+export const BINARY_FORMAT = { body: 1, deflated: 2 } as const;
 
 /** The apps stop reconnecting after 4401 and 4500, so those are only for a bad key or version. */
 export const CLOSE = {
@@ -48,6 +60,7 @@ export type ErrorCode =
   | "E_BUSY"
   | "E_UNSUPPORTED"
   | "E_TOO_LARGE"
+  | "E_STEER_UNAVAILABLE"
   | "E_INTERNAL";
 
 export interface Challenge {
@@ -72,6 +85,32 @@ export interface Capabilities {
   push: boolean;
   widgetPush: boolean;
   webPush: boolean;
+  sessionInterest: boolean;
+  incrementalTail: boolean;
+  compressedFrames: boolean;
+  binaryFrames: boolean;
+  routeHints: boolean;
+  promptQueue: boolean;
+  sessionFork: boolean;
+  sessionRestore: boolean;
+  skills: boolean;
+  commands: boolean;
+}
+
+export interface RouteHints {
+  lan?: { urls: string[]; tlsFingerprint: string };
+  /** The apps check its certificate against the system's trust store. */
+  remote?: { url: string };
+}
+
+export interface Tail {
+  sessionId: string;
+  messages: Message[];
+  oldestSeq: number;
+  hasMore: boolean;
+  /** `messages` then holds only the rows that changed after `sinceSeq`. */
+  incremental?: true;
+  sinceSeq?: number;
 }
 
 export interface Receipt {
@@ -82,10 +121,19 @@ export interface Receipt {
   message?: string;
 }
 
+/** In a binary frame the bytes follow the envelope. Otherwise they are in `data`, as base64. */
+interface Chunk {
+  index: number;
+  data?: string;
+}
+
 /** Frames that carry `seq`. */
 export interface Pushes {
   "s2c.sessions.delta": { upserted: SessionSummary[]; removedIds: string[] };
   "s2c.session.event": { sessionId: string } & LiveEvent;
+  "s2c.session.queue": Queue;
+  "s2c.skills.changed": { sessionId: string | undefined };
+  "s2c.commands.changed": { sessionId: string | undefined };
   "s2c.pending.approval": PendingApproval;
   "s2c.pending.question": PendingQuestion;
   "s2c.pending.cleared": { requestId: string };
@@ -105,6 +153,7 @@ export interface Replies {
     resumed: boolean;
     /** With the capability `webPush`: the `applicationServerKey` to subscribe with, in base64url. */
     webPushKey?: string;
+    routes?: RouteHints;
   };
   "s2c.resume.done": Record<string, never>;
   "s2c.resync": { reason: "gap" };
@@ -115,16 +164,34 @@ export interface Replies {
     | Receipt
     | { userSeq: number }
     | { sessionId: string }
+    | { sessionId: string; itemId: string }
     | { mediaType: string; data: string }
+    | { sessionId?: string; fileName?: string; mediaType?: string; chunks: number; bytes: number }
     | { enabled: boolean }
     | { revoked: true };
   "s2c.sessions.snapshot": { full: true; sessions: SessionSummary[] };
-  "s2c.session.tail": { sessionId: string; messages: Message[]; oldestSeq: number; hasMore: boolean };
+  "s2c.sessions.archived.snapshot": { sessions: (SessionSummary & { archived: true })[] };
+  "s2c.session.tail": Tail;
+  "s2c.session.queue": Queue;
+  "s2c.session.attachment.chunk": Chunk;
+  "s2c.session.export.chunk": Chunk;
   "s2c.history.page": { sessionId: string; messages: Message[]; hasMore: boolean };
   "s2c.session.models": { sessionId: string } & SessionModels;
   "s2c.session.modelSelected": { sessionId: string; selected: ModelSelection };
   "s2c.session.renamed": { sessionId: string; title: string };
   "s2c.session.archived": { sessionId: string };
+  "s2c.session.unarchived": { sessionId: string };
+  "s2c.session.forked": {
+    clientRequestId: string;
+    sourceSessionId: string;
+    sessionId: string;
+    atSeq?: number | undefined;
+    replayed?: true;
+  };
+  "s2c.session.skills": { sessionId: string; skills: Skill[] };
+  "s2c.session.commands": { sessionId: string; commands: Command[]; permissions: boolean; export: boolean };
+  "s2c.session.commandResult": { sessionId: string } & CommandResult;
+  "s2c.session.permissions": { sessionId: string } & Permissions;
   "s2c.workspaces.snapshot": { workspaces: WorkspaceView[] };
   "s2c.workspace.created": { workspace: WorkspaceView; created: boolean };
   "s2c.directory.listing": DirectoryListing;

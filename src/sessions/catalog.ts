@@ -49,6 +49,7 @@ export class Catalog {
   add({ sessionId, origin, parentSessionId, cwd, blank, running, updatedAt, projections }: HostSession): void {
     const state = this.#touch(sessionId);
     state.cwd ??= cwd;
+    if (projections) this.project(sessionId, projections);
     // DSH also "adds" an old session whenever it loads one.
     if (state.kind) return;
     state.kind = origin === "subagent" ? "subagent" : "session";
@@ -56,7 +57,6 @@ export class Catalog {
     state.blank &&= blank;
     state.lastActivityTs = Math.max(state.lastActivityTs, updatedAt);
     if (running) state.status = "running";
-    if (projections) this.project(sessionId, projections);
   }
 
   project(sessionId: string, { asOfSeq: seq, values }: Projections): void {
@@ -104,7 +104,13 @@ export class Catalog {
   /** Newest first. Subagents and archived sessions are left out. */
   list(): SessionSummary[] {
     this.flush();
-    return [...this.#listed.values()].sort((a, b) => b.lastActivityTs - a.lastActivityTs);
+    return [...this.#listed.values()].sort(newestFirst);
+  }
+
+  /** Newest first. */
+  listArchived(): SessionSummary[] {
+    const states = [...this.#archived].flatMap((id) => this.#states.get(id) ?? []);
+    return states.filter(({ kind }) => kind === "session").map((state) => this.#summarize(state)).sort(newestFirst);
   }
 
   /** As last reported. */
@@ -170,8 +176,7 @@ export class Catalog {
         if (this.#listed.delete(id)) removedIds.push(id);
         continue;
       }
-      const workspace = this.#workspaces.get(this.#workspaceIds.get(id) ?? "");
-      const summary = summarize(state, workspace, this.#options.pendingOf(id));
+      const summary = this.#summarize(state);
       if (JSON.stringify(summary) === JSON.stringify(this.#listed.get(id))) continue;
       this.#listed.set(id, summary);
       upserted.push(summary);
@@ -179,4 +184,13 @@ export class Catalog {
     this.#changed.clear();
     return { upserted, removedIds };
   }
+
+  #summarize(state: SessionState): SessionSummary {
+    const workspace = this.#workspaces.get(this.#workspaceIds.get(state.id) ?? "");
+    return summarize(state, workspace, this.#options.pendingOf(state.id));
+  }
+}
+
+function newestFirst(a: SessionSummary, b: SessionSummary): number {
+  return b.lastActivityTs - a.lastActivityTs;
 }

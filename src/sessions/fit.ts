@@ -32,13 +32,13 @@ function cap(value: unknown, length: number): unknown {
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, cap(item, length)]));
 }
 
-/** The first items of `items` whose JSON array stays within the page budget. */
-export function firstPage<T>(items: Iterable<T>): T[] {
+/** The first items of `items` whose JSON array stays within `budget`. */
+export function firstPage<T>(items: Iterable<T>, budget = PAGE_BYTES): T[] {
   const page: T[] = [];
   let bytes = 1;
   for (const item of items) {
     bytes += jsonBytes(item) + 1;
-    if (bytes > PAGE_BYTES) break;
+    if (bytes > budget) break;
     page.push(item);
   }
   return page;

@@ -1,13 +1,15 @@
 import type { Host, Page } from "../host/host.ts";
 import type { SessionEvent } from "../host/shapes.ts";
 import { firstPage, fit } from "./fit.ts";
-import { isEmptyReply, stepOf } from "./steps.ts";
-import type { Message, Tool } from "./views.ts";
+import { ENDINGS, isEmptyReply, stepOf } from "./steps.ts";
+import type { Message, Tool, ToolRow } from "./views.ts";
 
 /** DSH's pages have no byte limit, so a long request is read in parts and stops when the budget is full. */
 const MESSAGES_PER_CALL = 200;
 /** How many events past a page's end are read first in search of its results. It grows until they are found. */
 const FIRST_LOOKAHEAD = 64;
+/** How many events after a turn's last row its end may come. */
+const TURN_END_REACH = 8;
 
 export interface HistoryRequest {
   sessionId: string;
@@ -20,8 +22,26 @@ export interface HistoryPage {
   hasMore: boolean;
 }
 
+/** A page, with what it takes to tell which of its rows a phone already holds. */
+export interface Stretch extends HistoryPage {
+  /** By row: the seq of the event that last changed it. Unset if that is its own. */
+  changedAt: ReadonlyMap<number, number>;
+  /** No row before the page was changed by a later event. */
+  olderChangedAt: number;
+  /** The seq of the last event that was read, and of the last that changed the prompt queue. Both are -1 for none. */
+  lastSeq: number;
+  queueSeq: number;
+  /** DSH was stopped in one of its turns. */
+  hasCrash: boolean;
+}
+
 /** The newest rows before `beforeSeq`: at most `limit`, and within the page budget. */
 export async function readHistory(host: Pick<Host, "page">, request: HistoryRequest): Promise<HistoryPage> {
+  const { messages, hasMore } = await readStretch(host, request);
+  return { messages, hasMore };
+}
+
+export async function readStretch(host: Pick<Host, "page">, request: HistoryRequest): Promise<Stretch> {
   const { sessionId, beforeSeq, limit } = request;
   let events: SessionEvent[] = [];
   for (let cursor = beforeSeq, found = 0;;) {
@@ -33,37 +53,73 @@ export async function readHistory(host: Pick<Host, "page">, request: HistoryRequ
     events = older.concat(
       isFirst ? await lookAhead(host, { sessionId, beforeSeq }, { ...page, events: older }) : events,
     );
-    const rows = rowsOf(events).filter(({ seq }) => seq < (beforeSeq ?? Infinity));
+    const { rows: all, changedAt } = rowsOf(events);
+    const rows = all.filter(({ seq }) => seq < (beforeSeq ?? Infinity));
     const messages = firstPage(rows.slice(-limit).reverse().values().map((row) => fit(row))).reverse();
-    const hasMore = messages.length < rows.length;
-    if (hasMore || !page.hasMore || !older[0]) return { messages, hasMore };
+    const leftOut = rows.slice(0, rows.length - messages.length);
+    if (leftOut.length > 0 || !page.hasMore || !older[0]) {
+      return {
+        messages,
+        hasMore: leftOut.length > 0,
+        changedAt,
+        olderChangedAt: leftOut.reduce((newest, { seq }) => Math.max(newest, changedAt.get(seq) ?? seq), -1),
+        lastSeq: events.at(-1)?.seq ?? -1,
+        queueSeq: events.findLast(({ type }) => type === "agent/inbox/spliced")?.seq ?? -1,
+        hasCrash: rows.some(({ role, text }) => role === "error" && text === ENDINGS.get("interrupted")),
+      };
+    }
     [cursor, found] = [older[0].seq, rows.length];
   }
 }
 
+/**
+ * The event after which a fork at `seq` has to be cut, since a row has the seq at which it began. A turn's last row
+ * takes the end of the turn with it. Undefined if the log does not reach `seq`.
+ */
+export async function forkPoint(host: Pick<Host, "page">, sessionId: string, seq: number): Promise<number | undefined> {
+  const { changedAt, lastSeq } = await readStretch(host, { sessionId, beforeSeq: seq + 1, limit: 1 });
+  if (lastSeq < seq) return undefined;
+  const rowEnd = changedAt.get(seq);
+  if (rowEnd === undefined) return seq;
+  const { events } = await host.page({
+    sessionId,
+    beforeSeq: rowEnd + 1 + TURN_END_REACH,
+    maxMessages: TURN_END_REACH,
+  });
+  const next = events.find((event) => event.seq > rowEnd && stepOf(event));
+  return next?.type === "turn/end" ? next.seq : rowEnd;
+}
+
 /** The rows of a stretch of the log, each seq once and in order. A call and its result make one row. */
-function rowsOf(events: SessionEvent[]): Message[] {
+function rowsOf(events: SessionEvent[]): { rows: Message[]; changedAt: Map<number, number> } {
   const rows = new Map<number, Message>();
-  const running = new Map<string, Tool>();
-  for (const event of new Map(events.map((event) => [event.seq, event])).values()) {
+  const changedAt = new Map<number, number>();
+  const running = new Map<string, ToolRow>();
+  const finish = (row: ToolRow, { seq }: SessionEvent, result: Partial<Tool>) => {
+    Object.assign(row.tool, result);
+    changedAt.set(row.seq, seq);
+    running.delete(row.tool.callId);
+  };
+  const seen = new Set<number>();
+  for (const event of events) {
     const step = stepOf(event);
-    if (step?.type === "message" && !isEmptyReply(step.row)) rows.set(step.row.seq, step.row);
-    if (step?.type === "call") {
+    if (!step || seen.has(event.seq)) continue;
+    seen.add(event.seq);
+    if (step.type === "message" && !isEmptyReply(step.row)) {
       rows.set(step.row.seq, step.row);
-      running.set(step.row.tool.callId, step.row.tool);
-    }
-    if (step?.type === "result") {
-      const tool = running.get(step.callId);
-      if (tool) Object.assign(tool, { state: step.ok ? "ok" : "error", summary: step.summary || tool.summary });
-      running.delete(step.callId);
-    }
-    if (step?.type === "turn-end") {
-      for (const tool of running.values()) tool.state = "error";
-      running.clear();
+      changedAt.set(step.row.seq, event.seq);
+    } else if (step.type === "call") {
+      rows.set(step.row.seq, step.row);
+      running.set(step.row.tool.callId, step.row);
+    } else if (step.type === "result") {
+      const row = running.get(step.callId);
+      if (row) finish(row, event, { state: step.ok ? "ok" : "error", summary: step.summary || row.tool.summary });
+    } else if (step.type === "turn-end") {
+      for (const row of running.values()) finish(row, event, { state: "error" });
       if (step.error) rows.set(step.error.seq, step.error);
     }
   }
-  return [...rows.values()].sort((a, b) => a.seq - b.seq);
+  return { rows: [...rows.values()].sort((a, b) => a.seq - b.seq), changedAt };
 }
 
 /** The events from `beforeSeq` on that complete rows which begin before it: results of calls, the end of a reply. */
@@ -75,7 +131,7 @@ async function lookAhead(
   const endsReply = ({ type }: SessionEvent) => type === "assistant/message" || type === "turn/end";
   const isIncomplete = (newer: SessionEvent[]) =>
     (endsInReply && !newer.some(endsReply)) ||
-    rowsOf(older.concat(newer)).some(({ seq, tool }) => seq < beforeSeq && tool?.state === "running");
+    rowsOf(older.concat(newer)).rows.some(({ seq, tool }) => seq < beforeSeq && tool?.state === "running");
 
   let newer: SessionEvent[] = [];
   let logGoesOn = older.at(-1)?.seq === beforeSeq - 1;

@@ -5,8 +5,13 @@ import { documentBlock, type DocumentLabel } from "./documents.ts";
 /** A prompt that DSH accepts is in its log within milliseconds. This only frees a session where it was not. */
 const START_WAIT_MS = 5 * SECOND;
 
+/** An id that a phone gives a request that must run at most once: milliseconds, and a UUID. */
+export const SEND_ID = /^\d{13}-[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
+
 export interface Prompt {
   sessionId: string;
+  /** Without it, a session that is working refuses the prompt. */
+  mode?: "queue" | "steer" | undefined;
   text: string;
   images: { mediaType: string; data: string; name?: string | undefined }[];
   documents: (DocumentLabel & { text: string })[];
@@ -17,12 +22,14 @@ interface Claim {
   cancelExpiry?: Cancel;
 }
 
-/** Sends prompts, one at a time for each session. DSH would queue a second one instead of refusing it. */
+/** Sends prompts, one at a time for each session. DSH itself never refuses one for being busy. */
 export class Prompts {
   readonly #clock: Clock;
   readonly #isRunning: (sessionId: string) => boolean;
   /** Sessions that have been sent a prompt that has not yet been seen in their log. */
   readonly #claims = new Map<string, Claim>();
+  /** By session: the newest prompt that DSH has yet to answer. Each call has its own connection, and could overtake. */
+  readonly #calls = new Map<string, Promise<void>>();
 
   constructor(clock: Clock, isRunning: (sessionId: string) => boolean) {
     this.#clock = clock;
@@ -33,13 +40,14 @@ export class Prompts {
   async send(host: Host, prompt: Prompt, requestId: string): Promise<void> {
     const { sessionId } = prompt;
     if (this.#isRunning(sessionId) || this.#claims.has(sessionId)) {
+      if (prompt.mode) return await this.#call(host, prompt, requestId);
       throw new HostError("busy", "The session is still working on the last prompt");
     }
     const claim: Claim = { released: Promise.withResolvers() };
     this.#claims.set(sessionId, claim);
     let mayStart = true;
     try {
-      await host.prompt({ requestId, sessionId, mode: "queue", content: contentOf(prompt) });
+      await this.#call(host, prompt, requestId);
     } catch (error) {
       mayStart = !(error instanceof HostError) || error.kind === "uncertain";
       throw error;
@@ -65,6 +73,14 @@ export class Prompts {
 
   releaseAll(): void {
     for (const sessionId of this.#claims.keys()) this.release(sessionId);
+  }
+
+  async #call(host: Host, prompt: Prompt, requestId: string): Promise<void> {
+    const { sessionId, mode = "queue" } = prompt;
+    const send = () => host.prompt({ requestId, sessionId, mode, content: contentOf(prompt) });
+    const call = this.#calls.get(sessionId)?.then(send, send) ?? send();
+    this.#calls.set(sessionId, call);
+    await call.finally(() => this.#calls.get(sessionId) === call && this.#calls.delete(sessionId));
   }
 }
 

@@ -6,7 +6,9 @@ import { Catalog } from "./catalog.ts";
 import { type Ending, endingIn, type OpenTurns } from "./endings.ts";
 import { askNotice, completionNotice, errorNotice, isAsk, requestIdIn } from "./notices.ts";
 import { Prompts } from "./prompts.ts";
+import { Queues } from "./queues.ts";
 import { stepOf } from "./steps.ts";
+import { Transcripts } from "./transcripts.ts";
 import { Turn } from "./turn.ts";
 import type { Card, Change, LiveEvent, Notice } from "./views.ts";
 
@@ -18,6 +20,8 @@ export class Sessions {
   readonly catalog: Catalog;
   readonly asks: Asks;
   readonly prompts: Prompts;
+  readonly queues: Queues;
+  readonly transcripts = new Transcripts();
   readonly #clock: Clock;
   readonly #listeners = new Set<(change: Change) => void>();
   readonly #taps = new Set<(signal: HostSignal) => void>();
@@ -55,7 +59,9 @@ export class Sessions {
         this.#reportPending(card);
       },
     });
-    this.prompts = new Prompts(clock, (sessionId) => this.catalog.isRunning(sessionId));
+    const isRunning = (sessionId: string) => this.catalog.isRunning(sessionId);
+    this.prompts = new Prompts(clock, isRunning);
+    this.queues = new Queues({ clock, isRunning, emit: (change) => this.#emit(change) });
   }
 
   /** Undefined while the link is down. */
@@ -103,6 +109,8 @@ export class Sessions {
     for (const [sessionId, turn] of this.#turns) this.#publish(sessionId, turn.withdrawDraft());
     this.#turns.clear();
     this.prompts.releaseAll();
+    this.queues.clear();
+    this.transcripts.clear();
     this.#emit({ type: "link", up: false });
     this.#cancelAskGrace = this.#clock.after(ASK_GRACE_MS, () => this.asks.settle(() => true));
   }
@@ -111,6 +119,7 @@ export class Sessions {
     this.#host = undefined;
     this.#cancelAskGrace?.();
     this.prompts.releaseAll();
+    this.queues.clear();
     this.catalog.stop();
   }
 
@@ -132,6 +141,7 @@ export class Sessions {
   }
 
   #accept(signal: HostSignal): void {
+    this.transcripts.accept(signal);
     switch (signal.type) {
       case "assistant-stream":
         return this.#publish(signal.sessionId, this.#turnOf(signal.sessionId).stream(signal.frame));
@@ -149,6 +159,12 @@ export class Sessions {
         return this.catalog.setStatus(signal.sessionId, signal.running ? "running" : "idle");
       case "projection":
         return this.catalog.project(signal.sessionId, signal.projections);
+      case "queue": {
+        const isSubagent = this.catalog.ownerOf(signal.sessionId) !== signal.sessionId;
+        return isSubagent ? undefined : this.queues.set(signal.sessionId, signal.items);
+      }
+      case "menu":
+        return this.#emit(signal);
       case "workspace-upsert":
         return this.catalog.putWorkspace(signal.workspace.workspaceId, signal.workspace);
       case "workspace-remove":

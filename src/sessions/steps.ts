@@ -140,14 +140,24 @@ function userFields({ content, source }: z.infer<typeof UserMessage>): Omit<Mess
     const context = { label, ...source.form && { form: source.form } };
     return { role: "system", text: texts(content).join("\n\n"), context };
   }
+  const { text, attachments } = promptOf(content);
+  return { role: "user", text, ...attachments.length > 0 && { attachments } };
+}
+
+/** For the content of a message that is not yet in the log. */
+export function promptIn(blocks: unknown[]): { text: string; attachments: Attachment[] } {
+  return promptOf(content.parse(blocks));
+}
+
+function promptOf(blocks: Content): { text: string; attachments: Attachment[] } {
   const said: string[] = [];
   const attachments: Attachment[] = [];
-  for (const block of content) {
+  for (const block of blocks) {
     if (block?.type === "image") attachments.push({ kind: "image", ...block.attachment });
     if (block?.type !== "text") continue;
     const label = documentLabel(block.text);
     if (label) attachments.push({ kind: "document", ...label });
     else said.push(block.text);
   }
-  return { role: "user", text: said.join("\n\n"), ...attachments.length > 0 && { attachments } };
+  return { text: said.join("\n\n"), attachments };
 }

@@ -18,8 +18,17 @@ export interface Tool {
   summary: string;
   callId: string;
   /** What the call acts on. Unlike the summary, it stays when the result comes. */
-  target?: { kind: "path" | "command" | "pattern" | "url" | "text"; value: string };
+  target?: Target;
   edit?: Edit;
+}
+
+export interface Target {
+  kind: "path" | "command" | "pattern" | "url" | "text";
+  value: string;
+  /** For a command: what the model says that it does. */
+  label?: string;
+  /** For a pattern: where it is looked for. */
+  scope?: string;
 }
 
 export interface Edit {
@@ -60,6 +69,22 @@ export type LiveEvent =
     }
     | { kind: "turn.end"; data: { ok: boolean; text?: string; reason?: "interrupted"; ts: number } }
   );
+
+/** A prompt that waits for the next turn, or when `steering` for the next step of this one. */
+export interface QueueItem {
+  itemId: string;
+  placement: "queued" | "steering";
+  text: string;
+  truncated?: boolean;
+  imageCount: number;
+  documentCount: number;
+  clientSendId?: string;
+}
+
+export interface Queue {
+  sessionId: string;
+  items: QueueItem[];
+}
 
 export interface TodoItem {
   content: string;
@@ -123,6 +148,9 @@ export type Notice = {
 export type Change =
   | { type: "list"; upserted: SessionSummary[]; removedIds: string[] }
   | { type: "event"; sessionId: string; event: LiveEvent }
+  | { type: "queue" } & Queue
+  /** The list of skills or of commands has changed, for one session or for all. */
+  | { type: "menu"; menu: "skills" | "commands"; sessionId?: string | undefined }
   | { type: "ask"; card: Card }
   | { type: "settled"; requestId: string }
   | { type: "notice"; notice: Notice }

@@ -36,6 +36,8 @@ export const RECORDS = {
   /** Both in PEM. */
   tls: z.object({ key: z.string(), cert: z.string() }).refine(isKeyPair),
   paused: z.boolean(),
+  /** The public URL that was last seen serving that key. */
+  pinnedUrl: z.string(),
   /** The DSH that the bridge uses and its login there, with a digest of the flags that were given at the time. */
   dsh: z.object({
     origin: z.string(),
@@ -61,6 +63,8 @@ export const RECORDS = {
     status: z.enum(["accepted", "rejected", "unknown"]),
     userSeq: z.number().optional(),
     code: z.string().optional(),
+    /** For a fork: the session that it made. */
+    forkId: z.string().optional(),
   }),
   /** No send with an earlier timestamp is dispatched. */
   sendFloor: z.number(),

@@ -37,7 +37,10 @@ Deno.test("through any cuts, a phone gets every frame once and in order, or is t
         if (cursor !== undefined) outcomes.add(resumed);
         if (!resumed) [owed, had, cursor] = [[], [], hub.cursor];
       }
-      feed = hub.join({ deviceId: "d", scopes: SCOPES, send, welcome, resumeDone() {}, resync() {} }, cursor);
+      feed = hub.join(
+        { deviceId: "d", scopes: SCOPES, sender: { send }, welcome, resumeDone() {}, resync() {} },
+        cursor,
+      );
       await hub.open(feed, "open", () => Promise.resolve([]));
     }
     function deliver(count) {

@@ -1,5 +1,5 @@
 // A `Host` for what the real DSH cannot be made to do on cue: fail, stall, or hold 5,000 sessions.
-import { HostError } from "../../src/host/host.ts";
+import { ALL_CAPABILITIES, HostError } from "../../src/host/host.ts";
 import { pageOf } from "./events.ts";
 
 export function hostSession(sessionId, { title = `Title of ${sessionId}`, ...fields } = {}) {
@@ -16,7 +16,7 @@ export class FakeDsh {
   streams = new Set();
   /** A test puts a method here to replace it. It gets the usual one as its last argument. */
   faults = {};
-  capabilities = { models: true, sessionManagement: true, projectSelection: true };
+  capabilities = { ...ALL_CAPABILITIES };
   isUp = true;
   /** Signals that arose while the next connection was being made. */
   early = [];
@@ -41,6 +41,7 @@ export class FakeDsh {
         this.answers.push([eventId, value]);
         this.settle(eventId);
       },
+      fork: () => `fork-${crypto.randomUUID()}`,
       attachment: () => ({ mediaType: "image/png", data: "AAAA" }),
       invoke: (endpoint, args) => {
         this.invoked.push([endpoint, args]);
@@ -93,6 +94,7 @@ export class FakeDsh {
     frame({ type: "start", startedAfterSeq });
     return {
       say: (text) => frame({ type: "chunk", time: 1, chunk: { type: "text-delta", text } }),
+      think: (text) => frame({ type: "chunk", time: 1, chunk: { type: "reasoning-delta", text } }),
       finish: (event) => {
         this.log(sessionId, { ...event, startedAfterSeq });
         frame({ type: "end" });

@@ -7,6 +7,7 @@ const target = { kind: "path", value: "/a" };
 Deno.test("each of DSH's ways to change a file gives an edit", () => {
   const cases = [
     ["edit", { file_path: "/a", old_string: "x", new_string: "" }, { operation: "replace", oldText: "x", newText: "" }],
+    ["edit", { file_path: "/a", old_string: "", new_string: "y" }, { operation: "create", newText: "y" }],
     ["write", { file_path: "/a", content: "y" }, { operation: "create", newText: "y" }],
     ["write", { file_path: "/a", content: "字".repeat(6000) }, { operation: "create", truncated: true }],
     ["str_replace_editor", { command: "create", path: "/a", file_text: "y" }, { operation: "create", newText: "y" }],
@@ -32,6 +33,24 @@ Deno.test("any other call has at most a target", () => {
     kind: "text",
     value: "Why?",
   });
-  assert.match(detail("bash", { command: "x".repeat(3000) }).target.value, /^x{1999}…$/);
   for (const json of ["{", "null", "[]", '{"command":7}']) assert.deepEqual(detailOf("constructor", json), {});
+});
+
+Deno.test("a target has the fields and the byte limits of the protocol's table", () => {
+  const cases = [
+    ["bash", { command: "cd a\n  ls", description: "Look" }, { kind: "command", value: "cd a ls", label: "Look" }],
+    ["grep", { pattern: "a  b", path: "/src" }, { kind: "pattern", value: "a  b", scope: "/src" }],
+    ["web_fetch", { url: "https://a.test/" }, { kind: "url", value: "https://a.test/" }],
+    ["web_search", { queries: ["deno", "kv"] }, { kind: "text", value: "deno" }],
+    ["subagent", { description: "Review", prompt: "…" }, { kind: "text", value: "Review" }],
+    ["send_message", { subagent_id: "s1", message: "Hi" }, { kind: "text", value: "s1" }],
+    ["job_output", { job_id: "j1" }, { kind: "text", value: "j1" }],
+    ["read", { file_path: `${"😀".repeat(300)}/a.ts` }, { kind: "path", value: `…${"😀".repeat(254)}/a.ts` }],
+    ["bash", { command: "字".repeat(400), description: "😀".repeat(65) }, {
+      kind: "command",
+      value: `${"字".repeat(340)}…`,
+      label: `${"😀".repeat(63)}…`,
+    }],
+  ];
+  for (const [name, call, target] of cases) assert.deepEqual(detail(name, call), { target });
 });

@@ -5,14 +5,17 @@ import { z } from "zod";
 import { parseJson } from "../../runtime/bytes.ts";
 import { type Clock, SECOND } from "../../runtime/clock.ts";
 import { endsInChunks } from "../attempts.ts";
+import { Commands } from "../commands.ts";
 import { Connection, LIST_TIMEOUT_MS, PAGE_TIMEOUT_MS, PROMPT_TIMEOUT_MS, type Request } from "../connection.ts";
 import { currentEvent, WireEvent } from "../events.ts";
 import {
+  ALL_CAPABILITIES,
   type AskResult,
   type Host,
   HostError,
   type HostErrorKind,
   type HostSignal,
+  isHostError,
   type PageRequest,
   type Reader,
 } from "../host.ts";
@@ -26,7 +29,9 @@ const ERROR_KINDS = new Map<string, HostErrorKind>([
   ["session-not-found", "not-found"],
   ["workspace-not-found", "not-found"],
   ["directory-unreadable", "not-found"],
+  ["queue-item-not-found", "not-found"],
   ["bad-request", "invalid"],
+  ["fork-unavailable", "invalid"],
   ["attachment-error", "invalid"],
   ["model-unavailable", "invalid"],
   ["title-invalid", "invalid"],
@@ -36,10 +41,11 @@ const ERROR_KINDS = new Map<string, HostErrorKind>([
 ]);
 
 /** Any other call has a dot where the Remote API has a slash. */
-const METHODS = new Map([["directoryPicker/list", "host.listDirectory"], [
-  "directoryPicker/pick",
-  "host.pickDirectory",
-]]);
+const METHODS = new Map([
+  ["directoryPicker/list", "host.listDirectory"],
+  ["directoryPicker/pick", "host.pickDirectory"],
+  ["skills/list", "skill.list"],
+]);
 
 const Description = z.object({ home: z.string() });
 const SessionList = z.object({ items: z.array(HostSession) });
@@ -54,7 +60,8 @@ const Receipt = z.object({ accepted: z.boolean(), reason: z.string().optional() 
 /** {@link Host} on the Proxy API of DSH 0.1.0 and 0.1.1. */
 export class ProxyApiHost extends Connection implements Host {
   readonly api = "Proxy API";
-  readonly capabilities = { models: true, sessionManagement: true, projectSelection: true };
+  readonly capabilities = { ...ALL_CAPABILITIES, sessionRestore: false };
+  readonly commands: Commands;
   home = "";
   readonly #origin: string;
   readonly #rpc: Rpc;
@@ -67,6 +74,8 @@ export class ProxyApiHost extends Connection implements Host {
     super(clock, signal);
     this.#origin = origin;
     this.#rpc = new Rpc({ origin, errorKinds: ERROR_KINDS, closed: this.over });
+    const projectionsOf = async (sessionId: string) => (await this.#history({ sessionId, maxMessages: 1 })).projections;
+    this.commands = new Commands({ rpc: this.#rpc, projectionsOf, takesImages: true });
     this.#gateway = new Gateway(this.#rpc, this.over);
     this.#translator = new Translator((signal) => this.emit(signal), clock);
     this.over.addEventListener("abort", () => this.#translator.stop());
@@ -99,7 +108,7 @@ export class ProxyApiHost extends Connection implements Host {
   follow(): void {}
 
   async page(request: PageRequest) {
-    const history = await this.#rpc.call("session.history", request, { returns: History, timeoutMs: PAGE_TIMEOUT_MS });
+    const history = await this.#history(request);
     const { hasMore, projections } = history;
     if (projections && !this.#earlyFrames) this.emit({ type: "projection", sessionId: request.sessionId, projections });
     const events = history.events.map(({ event }) => currentEvent(event));
@@ -117,6 +126,19 @@ export class ProxyApiHost extends Connection implements Host {
   async archiveSession(request: { sessionId: string }) {
     await this.#rpc.call("workspace.archiveSession", request, { returns: z.unknown() });
     this.#translator.archive([request.sessionId]);
+  }
+
+  unarchiveSession() {
+    return Promise.reject(new HostError("unsupported", "This DSH cannot restore a session"));
+  }
+
+  /** This DSH knows the skills only of a session that it has loaded. */
+  override skills(request: { sessionId: string }) {
+    return super.skills(request).catch(async (error) => {
+      if (!isHostError(error, "not-found")) throw error;
+      await this.commands.list(request.sessionId);
+      return await super.skills(request);
+    });
   }
 
   async answer(eventId: string, answer: AskResult) {
@@ -156,6 +178,10 @@ export class ProxyApiHost extends Connection implements Host {
 
   protected readProjections(sessionId: string) {
     return this.page({ sessionId, maxMessages: 1 });
+  }
+
+  #history(request: PageRequest) {
+    return this.#rpc.call("session.history", request, { returns: History, timeoutMs: PAGE_TIMEOUT_MS });
   }
 
   #listen(name: string): Promise<unknown> {

@@ -1,6 +1,7 @@
 // The frames of the two push sockets that the bridge has a use for.
 import { z } from "zod";
 import { WireEvent } from "../events.ts";
+import { QueueItems } from "../queues.ts";
 import { HostSession, Question, Workspace } from "../shapes.ts";
 
 const sessionId = z.string();
@@ -10,6 +11,8 @@ export const Frame = z.object({
   payload: z.discriminatedUnion("type", [
     z.object({ type: z.literal("session/event"), sessionId, event: WireEvent }),
     z.object({ type: z.literal("session/projection"), sessionId, key: z.string(), value: z.unknown(), seq: z.int() }),
+    z.object({ type: z.literal("session/queue"), sessionId, items: QueueItems }),
+    z.object({ type: z.literal("host/remote-event"), event: z.string(), args: z.array(z.unknown()) }),
     z.object({
       type: z.literal("approval/requested"),
       sessionId,

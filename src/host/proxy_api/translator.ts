@@ -2,6 +2,7 @@ import type { Clock } from "../../runtime/clock.ts";
 import { Attempts } from "../attempts.ts";
 import { currentEvent } from "../events.ts";
 import type { HostSignal } from "../host.ts";
+import { menusChangedBy } from "../menus.ts";
 import type { SessionEvent } from "../shapes.ts";
 import { Stops } from "../stops.ts";
 import type { Frame } from "./frames.ts";
@@ -43,8 +44,13 @@ export class Translator {
         return this.#attempts.accept(frame.sessionId, currentEvent(frame.event));
       case "session/projection": {
         const projections = { asOfSeq: frame.seq, values: { [frame.key]: frame.value } };
-        return this.#emit({ type: "projection", sessionId: frame.sessionId, projections });
+        this.#emit({ type: "projection", sessionId: frame.sessionId, projections });
+        return menusChangedBy(frame.key, frame.sessionId).forEach(this.#emit);
       }
+      case "session/queue":
+        return this.#emit({ type: "queue", sessionId: frame.sessionId, items: frame.items });
+      case "host/remote-event":
+        return menusChangedBy(frame.event, frame.args[0]).forEach(this.#emit);
       case "approval/requested": {
         const { sessionId, approvalId, toolName, callId, reason } = frame;
         this.#asks.set(eventId, { sessionId, approvalId });

@@ -1,7 +1,9 @@
 import { z } from "zod";
 import { type Clock, SECOND } from "../../runtime/clock.ts";
+import { Commands } from "../commands.ts";
 import { Connection, LIST_TIMEOUT_MS, PAGE_TIMEOUT_MS, PROMPT_TIMEOUT_MS, type Request } from "../connection.ts";
 import {
+  ALL_CAPABILITIES,
   type AskResult,
   type Host,
   HostError,
@@ -10,6 +12,8 @@ import {
   type PageRequest,
   type Reader,
 } from "../host.ts";
+import { menusChangedBy } from "../menus.ts";
+import { Inbox } from "../queues.ts";
 import { type CallOptions, expect, Rpc } from "../rpc.ts";
 import { Archived, type HostSession, ModelSelection, Projections, SessionModels } from "../shapes.ts";
 import { probeCapabilities } from "./capabilities.ts";
@@ -17,8 +21,8 @@ import { ERROR_KINDS } from "./errors.ts";
 import { Follows } from "./follows.ts";
 import {
   ControlBaseline,
+  ControlUpdate,
   HostEvent,
-  ProjectionUpdate,
   Ready,
   Records,
   Row,
@@ -46,7 +50,8 @@ export interface RemoteLogin {
 /** {@link Host} on the Remote API of DSH 0.1.2 and later. */
 export class RemoteApiHost extends Connection implements Host {
   readonly api = "Remote API";
-  capabilities = { models: false, sessionManagement: false, projectSelection: false };
+  capabilities = ALL_CAPABILITIES;
+  readonly commands: Commands;
   home = "";
   readonly #rpc: Rpc;
   readonly #mux: Mux;
@@ -66,6 +71,8 @@ export class RemoteApiHost extends Connection implements Host {
     const close = (cause: string) => this.close(cause);
     const login = { cookie, onRefused: () => close("it no longer takes the bridge's login") };
     const rpc = this.#rpc = new Rpc({ origin, errorKinds: ERROR_KINDS, closed: this.over, login });
+    const projectionsOf = async (sessionId: string) => (await this.#snapshot(sessionId, 1)).projections;
+    this.commands = new Commands({ rpc, projectionsOf });
     const guard = (handleFrame: () => void) => this.guard(handleFrame);
     const mux = this.#mux = new Mux(origin, cookie(), {
       clock,
@@ -89,22 +96,31 @@ export class RemoteApiHost extends Connection implements Host {
       this.#subscribe("workspace/follow", WorkspaceUpdate, (update) => this.emit(workspaceSignal(update)))
         .then((item) => expect(WorkspaceBaseline, item, "workspace/follow").value, unlessMissing),
       probeCapabilities(this.#rpc),
-      this.#subscribe("session/control", ProjectionUpdate, ({ sessionId, seq, changes }) => {
-        const values = Object.fromEntries(changes.map(({ key, val }) => [key, val]));
-        this.emit({ type: "projection", sessionId, projections: { asOfSeq: seq, values } });
-      }).then((item) => ControlBaseline.safeParse(item).data?.value.projections, unlessMissing),
+      this.#subscribe("session/control", ControlUpdate, (update) => this.#onControl(update))
+        .then((item) => ControlBaseline.safeParse(item).data?.value, unlessMissing),
     ]);
     const options = { returns: SessionList, timeoutMs: LIST_TIMEOUT_MS };
     const { items: rows } = await this.#rpc.call("session/list", { args: { _request: {} } }, options);
-    const sessions = rows.map((row) => ({ ...row, projections: control?.[row.sessionId] ?? row.projections }));
+    const sessions = rows.map((row) => ({
+      ...row,
+      projections: control?.projections[row.sessionId] ?? row.projections,
+    }));
     // The requests that are waiting come behind `ready`.
     await this.#mux.drain();
 
     [this.#clientId, this.home] = [ready.clientId, ready.host.home];
-    this.capabilities = { ...capabilities, projectSelection: capabilities.projectSelection && !!workspaces };
+    this.capabilities = {
+      ...capabilities,
+      projectSelection: capabilities.projectSelection && !!workspaces,
+      promptQueue: capabilities.promptQueue && !!control,
+    };
     const { items = [], archivedSessionIds = [] } = workspaces ?? {};
     this.emit({ type: "baseline", sessions, workspaces: items, archivedSessionIds });
     for (const session of sessions) this.#know(session);
+    for (const [sessionId, { values }] of Object.entries(control?.projections ?? {})) {
+      const items = control?.queues[sessionId] ?? Inbox.safeParse(values.inbox).data;
+      if (items?.length) this.emit({ type: "queue", sessionId, items });
+    }
     const early = this.#early ?? [];
     this.#early = undefined;
     for (const handle of early) handle();
@@ -155,6 +171,13 @@ export class RemoteApiHost extends Connection implements Host {
 
   async archiveSession(request: { sessionId: string }) {
     this.emit({ type: "archived", ...await this.request("workspace/archiveSession", request, { returns: Archived }) });
+  }
+
+  async unarchiveSession(request: { sessionId: string }) {
+    this.emit({
+      type: "archived",
+      ...await this.request("workspace/unarchiveSession", request, { returns: Archived }),
+    });
   }
 
   /** DSH reports a late answer as ok. But it sends `cancel` only to clients whose answer did not count. */
@@ -216,6 +239,16 @@ export class RemoteApiHost extends Connection implements Host {
     return this.#mux.first(endpoint, {}, { timeoutMs: 30 * SECOND, rest: { item, end } });
   }
 
+  #onControl(update: z.infer<typeof ControlUpdate>): void {
+    if (update.type === "queue") return this.emit(update);
+    const { sessionId, seq, changes } = update;
+    const values = Object.fromEntries(changes.map(({ key, val }) => [key, val]));
+    this.emit({ type: "projection", sessionId, projections: { asOfSeq: seq, values } });
+    for (const signal of changes.flatMap(({ key }) => menusChangedBy(key, sessionId))) this.emit(signal);
+    const items = "inbox" in values && Inbox.safeParse(values.inbox).data;
+    if (items) this.emit({ type: "queue", sessionId, items });
+  }
+
   #onEvent(item: HostEvent): void {
     switch (item.event) {
       case "api-session/added":
@@ -228,6 +261,8 @@ export class RemoteApiHost extends Connection implements Host {
         return this.#parents.has(item.args[0]) ? undefined : this.#follows.status(item.args[0], item.args[1]);
       case "api-session/error":
         return this.#parents.has(item.args[0]) ? undefined : this.#follows.failure(item.args[0], item.args[1]);
+      case "other":
+        return menusChangedBy(item.name, item.args[0]).forEach((signal) => this.emit(signal));
       case "cancel":
         this.#waiting.delete(item.eventId);
         return this.emit({ type: "settled", eventId: item.eventId });

@@ -8,15 +8,29 @@ const TIMEOUT_MS = 2 * SECOND;
 
 /** DSH does not list its endpoints. Each is called with a session or a path that cannot exist, which changes nothing. */
 export async function probeCapabilities(rpc: Rpc): Promise<HostCapabilities> {
-  const has = (endpoint: string, request?: object) =>
-    rpc.call(endpoint, { args: request ? { request } : {} }, { returns: z.unknown(), timeoutMs: TIMEOUT_MS })
-      .then(() => true, (error) => !isHostError(error, "unsupported"));
-  const all = async (...probes: Promise<boolean>[]) => (await Promise.all(probes)).every(Boolean);
   const sessionId = `session-${crypto.randomUUID()}`;
-  const [models, sessionManagement, projectSelection] = await Promise.all([
-    all(has("session/modelCatalog"), has("session/selectModel", { sessionId, provider: "none", model: "none" })),
-    all(has("session/rename", { sessionId, title: "none" }), has("workspace/archiveSession", { sessionId })),
-    has("workspace/create", { path: "/dev/null/none" }),
+  const probes: Record<keyof HostCapabilities, Record<string, object>> = {
+    models: {
+      "session/modelCatalog": {},
+      "session/selectModel": { request: { sessionId, provider: "none", model: "none" } },
+    },
+    sessionManagement: {
+      "session/rename": { request: { sessionId, title: "none" } },
+      "workspace/archiveSession": { request: { sessionId } },
+    },
+    projectSelection: { "workspace/create": { request: { path: "/dev/null/none" } } },
+    promptQueue: { "session/updateQueue": { request: { sessionId, itemId: "none", action: { kind: "remove" } } } },
+    sessionFork: { "session/fork": { request: { sessionId } } },
+    sessionRestore: { "workspace/unarchiveSession": { request: { sessionId } } },
+    skills: { "skills/list": { request: { sessionId } } },
+    commands: { "commands/list": { agentId: sessionId } },
+  };
+  const has = ([endpoint, args]: [string, object]) =>
+    rpc.call(endpoint, { args }, { returns: z.unknown(), timeoutMs: TIMEOUT_MS })
+      .then(() => true, (error) => !isHostError(error, "unsupported"));
+  const found = Object.entries(probes).map(async ([capability, calls]) => [
+    capability,
+    (await Promise.all(Object.entries(calls).map(has))).every(Boolean),
   ]);
-  return { models, sessionManagement, projectSelection };
+  return Object.fromEntries(await Promise.all(found));
 }

@@ -5,6 +5,8 @@ export const ERROR_KINDS = new Map<string, HostErrorKind>([
   ["subagent/not-found", "not-found"],
   ["workspace/not-found", "not-found"],
   ["directory-picker/unreadable", "not-found"],
+  ["session/queue-item-not-found", "not-found"],
+  ["session/fork-unavailable", "invalid"],
   ["gateway/bad-request", "invalid"],
   ["gateway/arguments-invalid", "invalid"],
   ["gateway/input-invalid", "invalid"],

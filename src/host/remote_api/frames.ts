@@ -1,6 +1,7 @@
 // The stream items that the bridge has a use for. Any other fails to parse, and is skipped.
 import { z } from "zod";
 import { WireEvent } from "../events.ts";
+import { QueueItems } from "../queues.ts";
 import { HostSession, Projections, Question, Workspace } from "../shapes.ts";
 
 const sessionId = z.string();
@@ -34,13 +35,21 @@ export const HostEvent = z.union([
     ),
     waterfall("user-questions/request", z.object({ questions: z.array(Question) })),
   ]),
+  z.object({ type: z.literal("emit"), event: z.string(), args: z.array(z.unknown()) })
+    .transform(({ event: name, args }) => ({ event: "other" as const, name, args })),
 ]);
 export type HostEvent = z.infer<typeof HostEvent>;
 
 /** From `session/control`. Its baseline covers the sessions that DSH has loaded. */
-export const ControlBaseline = z.object({ value: z.object({ projections: z.record(sessionId, Projections) }) });
+export const ControlBaseline = z.object({
+  value: z.object({
+    projections: z.record(sessionId, Projections),
+    queues: z.record(sessionId, QueueItems).catch({}),
+  }),
+});
 const Update = z.object({ type: z.literal("projection"), sessionId, seq: z.int() });
-export const ProjectionUpdate = z.union([
+export const ControlUpdate = z.union([
+  z.object({ type: z.literal("queue"), sessionId, items: QueueItems }),
   Update.extend({ changes: z.array(z.object({ key: z.string(), val: z.unknown() })) }),
   // Before 0.2.2 a frame has one change.
   Update.extend({ key: z.string(), value: z.unknown() })

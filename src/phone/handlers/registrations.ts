@@ -1,11 +1,11 @@
 // The requests by which a device says how it can be reached while it is offline.
 import type { z } from "zod";
-import type { TokenKind } from "../push/provider.ts";
-import { messageOf } from "../runtime/text.ts";
-import { CATEGORIES } from "../store/records.ts";
-import { ProtocolError } from "./errors.ts";
-import type * as payloads from "./payloads.ts";
-import type { Call } from "./requests.ts";
+import type { TokenKind } from "../../push/provider.ts";
+import { messageOf } from "../../runtime/text.ts";
+import { CATEGORIES } from "../../store/records.ts";
+import { ProtocolError } from "../errors.ts";
+import type * as payloads from "../payloads.ts";
+import type { Call } from "./call.ts";
 
 export function registerApple(kind: TokenKind) {
   return async (payload: z.infer<typeof payloads.PushRegister>, { pusher, access, client, log, reply }: Call) => {

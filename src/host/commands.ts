@@ -1,0 +1,101 @@
+import { z } from "zod";
+import { MINUTE } from "../runtime/clock.ts";
+import { HostError, isHostError } from "./host.ts";
+import type { Rpc } from "./rpc.ts";
+import { Command, CommandResult, type Permissions, type Projections } from "./shapes.ts";
+
+/** What the apps give a command or an export. DSH aborts a command whose call is dropped. */
+const TIMEOUT_MS = 10 * MINUTE;
+/** DSH does not say what a preset allows, so any other than these asks the user to confirm. */
+const SANDBOXED_PRESETS = new Set(["read-only", "workspace-write"]);
+
+const Presets = z.array(z.object({ value: z.string(), name: z.string(), description: z.string().optional() }));
+const PermissionProjection = z.object({ currentValue: z.string().optional(), options: Presets.optional() });
+
+export interface CommandRequest {
+  sessionId: string;
+  line: string;
+  attachments: (({ type: "image"; mediaType: string } | { type: "document" }) & { name: string; data: string })[];
+}
+
+export interface CommandsOptions {
+  rpc: Rpc;
+  projectionsOf(sessionId: string): Promise<Projections | undefined>;
+  /** Unset if it has to be found out. From 0.1.3 a command takes `submittedAttachments` in place of `images`. */
+  takesImages?: true;
+}
+
+/** Slash commands, and what DSH's own page offers beside them. Both APIs have these endpoints under the same names. */
+export class Commands {
+  readonly #options: CommandsOptions;
+
+  constructor(options: CommandsOptions) {
+    this.#options = options;
+  }
+
+  /** DSH loads the session for it. */
+  list(sessionId: string): Promise<Command[]> {
+    return this.#call("commands/list", { agentId: sessionId }, z.array(Command));
+  }
+
+  async run({ sessionId: agentId, line, attachments }: CommandRequest): Promise<CommandResult> {
+    const execute = (args: object) =>
+      this.#call("commands/execute", { agentId, line, ...args }, CommandResult.optional());
+    const submittedAttachments = await Array.fromAsync(attachments, async (attachment) => {
+      if (attachment.type === "image") return attachment;
+      // The app sends a document's text, not its file.
+      const request = { name: `${attachment.name}.txt`, data: attachment.data };
+      const receipt = await this.#call("fileUploads/upload", { agentId, request }, z.object({ receiptId: z.string() }));
+      return { type: "file", ...receipt };
+    });
+    const withImages = () => execute({ images: submittedAttachments.map(({ type: _, ...image }) => image) });
+    // DSH checks the names of the arguments before it does anything, so the second try is no second run.
+    const result =
+      await (this.#options.takesImages
+        ? withImages()
+        : execute({ submittedAttachments }).catch((error) =>
+          error.code === "gateway/arguments-invalid" ? withImages() : Promise.reject(error)
+        ));
+    if (!result) throw new HostError("not-found", "DSH has no such command");
+    return result;
+  }
+
+  async permissions(sessionId: string): Promise<Permissions> {
+    const projection = PermissionProjection.safeParse(
+      (await this.#options.projectionsOf(sessionId))?.values.permissions,
+    );
+    const { options } = projection.data?.options
+      ? { options: projection.data.options }
+      : await this.#call("permissionPresets/catalog", {}, z.object({ options: Presets }));
+    return {
+      currentValue: projection.data?.currentValue,
+      options: options.map((option) => ({ ...option, confirmation: !SANDBOXED_PRESETS.has(option.value) })),
+    };
+  }
+
+  async feedback({ sessionId, text, category }: { sessionId: string; text: string; category?: string | undefined }) {
+    await this.list(sessionId);
+    const request = { sessionId, text: text.trim() || undefined, category };
+    const isRecorded = await this.#call("sessionFeedback/record", { request }, z.object({ ok: z.boolean() })).then(
+      ({ ok }) => ok,
+      async (error) => {
+        if (!isHostError(error, "unsupported")) throw error;
+        // Before 0.1.5 there is only the command, which has no category.
+        const line = `/feedback ${category ? `[${category}] ` : ""}${text}`;
+        return (await this.run({ sessionId, line, attachments: [] })).result.kind === "success";
+      },
+    );
+    if (!isRecorded) throw new HostError("invalid", "DSH did not record the feedback");
+  }
+
+  /** A ZIP of the session's log, with its subagents and attachments. */
+  export(sessionId: string, signal: AbortSignal): AsyncIterable<Uint8Array> {
+    const query = new URLSearchParams({ sessionId, includeDescendants: "true" });
+    return this.#options.rpc.download(`session.export?${query}`, { signal, timeoutMs: TIMEOUT_MS });
+  }
+
+  #call<T>(endpoint: string, args: object, returns: z.ZodType<T>): Promise<T> {
+    const isRun = endpoint === "commands/execute";
+    return this.#options.rpc.call(endpoint, { args }, { returns, ...isRun && { timeoutMs: TIMEOUT_MS } });
+  }
+}

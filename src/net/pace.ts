@@ -1,0 +1,130 @@
+import { KIB, MIB } from "../runtime/bytes.ts";
+import { type Clock, SECOND } from "../runtime/clock.ts";
+import { type BoundedSocket, PONG_WAIT_MS } from "./bounded_socket.ts";
+
+/** A ping follows this many bytes. Less than the smallest window, so that a full window always has a pong to come. */
+const MARK_BYTES = 16 * KIB;
+/** How much may be on its way: what the link carries in half a second, within these bounds. */
+const WINDOW = { seconds: 0.5, min: 32 * KIB, max: MIB };
+/** A phone moves, so a rate is not relied on for longer. */
+const RATE_LIFETIME_MS = 30 * SECOND;
+/** A link with a longer round trip is no LAN, and counts as slow until what is sent on it shows otherwise. */
+const FAR_MS = 100;
+/**
+ * A nearer link counts as fast if it echoes 4 KB of pings this soon. It gets several tries, since a busy phone can be
+ * late with one. Many more pings at once would look like a flood to the phone's library.
+ */
+const SOUNDING = { pings: 32, ms: 40, tries: 3 };
+
+interface Mark {
+  ping: number;
+  /** The bytes sent up to the ping. */
+  sent: number;
+  /** Where and when the frame before the ping began. */
+  start: { sent: number; at: number };
+  /** The same for the oldest frame that was then still on its way. */
+  base: Mark["start"];
+}
+
+/**
+ * How much of what was sent the peer has read, and how fast. The socket's own buffer cannot tell: the kernel and a
+ * tunnel take in megabytes that the link needs a minute for. So pings mark the stream, and their pongs are receipts.
+ */
+export class Pace {
+  /** Called when there may be more room. */
+  onProgress: () => void = () => {};
+  readonly #socket: BoundedSocket;
+  readonly #clock: Clock;
+  readonly #marks: Mark[] = [];
+  #sent = 0;
+  #marked = 0;
+  #read = 0;
+  #roundTripMs: number;
+  #rate: { bytesPerSecond: number; at: number } | undefined;
+  #window = WINDOW.min;
+  /** The ping that ends the present try. */
+  #sounding: { ping: number; triesLeft: number } | undefined;
+  /** A peer that ignores pings cannot be paced. */
+  #isDeaf = false;
+
+  /** `roundTripMs` may be too high. */
+  constructor(socket: BoundedSocket, clock: Clock, roundTripMs: number) {
+    this.#socket = socket;
+    this.#clock = clock;
+    this.#roundTripMs = roundTripMs;
+    const cancel = clock.after(PONG_WAIT_MS, () => {
+      this.#isDeaf = true;
+      this.onProgress();
+    });
+    socket.closing.addEventListener("abort", cancel);
+    socket.onPong = (ping) => {
+      cancel();
+      this.#confirm(ping);
+    };
+    this.#mark(0);
+  }
+
+  get hasRoom(): boolean {
+    return this.#sent - this.#read < this.#window || this.#isDeaf;
+  }
+
+  get isFar(): boolean {
+    return this.#roundTripMs >= FAR_MS;
+  }
+
+  get isSounding(): boolean {
+    return !!this.#sounding && !this.#isDeaf;
+  }
+
+  /** Undefined if nothing large was sent lately. */
+  get bytesPerSecond(): number | undefined {
+    if (this.#isDeaf) return Infinity;
+    return this.#rate && this.#clock.now() - this.#rate.at < RATE_LIFETIME_MS ? this.#rate.bytesPerSecond : undefined;
+  }
+
+  /** Call it after each frame. */
+  count(bytes: number): void {
+    this.#sent += bytes;
+    if (this.#sent - this.#marked >= MARK_BYTES && !this.#isDeaf) this.#mark(bytes);
+  }
+
+  /** Finds out whether a near link is fast, unless its rate is known. */
+  sound(tries = SOUNDING.tries): void {
+    if (this.isFar || this.bytesPerSecond !== undefined || tries === 0) return;
+    this.#socket.pad(SOUNDING.pings);
+    this.#sounding = { ping: this.#mark(0), triesLeft: tries - 1 };
+  }
+
+  #mark(frameBytes: number): number {
+    const start = { sent: this.#sent - frameBytes, at: this.#clock.now() };
+    const base = this.#marks.find(({ sent }) => sent > 0)?.start ?? start;
+    const ping = this.#socket.ping();
+    this.#marks.push({ ping, sent: this.#marked = this.#sent, start, base });
+    return ping;
+  }
+
+  #confirm(ping: number): void {
+    // A peer may answer only the newest of several pings.
+    const mark = this.#marks.splice(0, this.#marks.findLastIndex((mark) => mark.ping <= ping) + 1).at(-1);
+    if (!mark) return;
+    const now = this.#clock.now();
+    const bytes = mark.sent - mark.base.sent;
+    if (bytes >= MARK_BYTES) {
+      const bytesPerSecond = bytes * SECOND / Math.max(1, now - mark.base.at - this.#roundTripMs);
+      this.#rate = { bytesPerSecond, at: now };
+      this.#window = Math.min(Math.max(bytesPerSecond * WINDOW.seconds, WINDOW.min), WINDOW.max);
+    }
+    this.#roundTripMs = Math.min(this.#roundTripMs, Math.max(0, now - mark.start.at));
+    this.#read = mark.sent;
+    if (this.#isDeaf) [this.#isDeaf, this.#read, this.#marked] = [false, this.#sent, this.#sent];
+    if (this.#sounding && this.#sounding.ping <= ping) {
+      if (now - mark.start.at <= SOUNDING.ms && this.bytesPerSecond === undefined) {
+        this.#rate = { bytesPerSecond: Infinity, at: now };
+      }
+      const { triesLeft } = this.#sounding;
+      this.#sounding = undefined;
+      this.sound(triesLeft);
+    }
+    this.onProgress();
+  }
+}

@@ -1,0 +1,79 @@
+// Lists and transcripts, which go out in pages that suit the link.
+import { firstPage } from "../../sessions/fit.ts";
+import { readHistory, type Stretch } from "../../sessions/history.ts";
+import type { Message, SessionSummary } from "../../sessions/views.ts";
+import { ProtocolError } from "../errors.ts";
+import { type Call, feedOf, type Payload } from "./call.ts";
+
+export function listSessions(_: unknown, { sessions, hub, client, reply }: Call): void | Promise<void> {
+  sessions.requireHost();
+  const { feed, sender } = client;
+  // A widget gets no pushes, so the snapshot has to hold all that it can.
+  if (!feed) return reply("s2c.sessions.snapshot", { full: true, sessions: firstPage(sessions.catalog.list()) });
+  let all: SessionSummary[] = [];
+  return sender.sendPage(() => all = sessions.catalog.list(), (newest) => {
+    reply("s2c.sessions.snapshot", { full: true, sessions: newest });
+    if (newest.length < all.length) return hub.sendRestOfList(feed, all.slice(newest.length).map(({ id }) => id));
+  });
+}
+
+/** The protocol has no way to page it, so it holds the newest that fit a frame. */
+export function listArchived(_: unknown, { sessions, client, reply }: Call): Promise<void> {
+  sessions.requireHost();
+  return client.sender.whenFree(0, () => {
+    const archived = sessions.catalog.listArchived().map((summary) => ({ ...summary, archived: true as const }));
+    reply("s2c.sessions.archived.snapshot", { sessions: firstPage(archived) });
+  });
+}
+
+export function open(request: Payload<"Open">, call: Call): Promise<void> {
+  const { sessionId, tailCount } = request;
+  const { sessions, hub } = call;
+  return hub.open(feedOf(call), sessionId, async () => {
+    const stretch = await sessions.transcripts.tail(sessions.requireHost(), sessionId, tailCount);
+    await sendTail(request, stretch, call);
+    return stretch.messages;
+  });
+}
+
+async function sendTail({ sessionId, tailCount, sinceSeq }: Payload<"Open">, stretch: Stretch, call: Call) {
+  const { sessions, tails, client, reply } = call;
+  const copy = { deviceId: client.deviceId, sessionId, sinceSeq };
+  const send = (messages: Message[], increment?: { incremental: true; sinceSeq: number }) => {
+    const hasMore = stretch.hasMore || messages.length < stretch.messages.length;
+    tails.sending(copy, stretch);
+    reply("s2c.session.tail", { sessionId, messages, oldestSeq: messages[0]?.seq ?? 0, hasMore, ...increment });
+    const items = sessions.queues.of(sessionId);
+    const isUnchanged = increment && messages.length === 0 && stretch.queueSeq <= increment.sinceSeq;
+    if (items.length > 0 || (client.knowsQueue && !isUnchanged)) {
+      client.channel.send("s2c.session.queue", { sessionId, items });
+    }
+  };
+  const sendWhole = () => sendRows(call, stretch.messages.slice(-tailCount), send);
+  const changed = tails.increment(copy, stretch);
+  if (sinceSeq === undefined || !changed || changed.length > tailCount) return await sendWhole();
+  // Part of an increment would leave a hole.
+  await sendRows(
+    call,
+    changed,
+    (rows) => rows.length < changed.length ? sendWhole() : send(rows, { incremental: true, sinceSeq }),
+  );
+}
+
+export async function history(request: Payload<"History">, call: Call): Promise<void> {
+  if (call.id === undefined) throw new ProtocolError("E_PROTOCOL", "c2s.session.history needs an id");
+  const page = await readHistory(call.sessions.requireHost(), request);
+  await sendRows(call, page.messages, (messages) => {
+    const hasMore = page.hasMore || messages.length < page.messages.length;
+    call.reply("s2c.history.page", { sessionId: request.sessionId, messages, hasMore });
+  });
+}
+
+/** A slow link gets only the newest. */
+function sendRows(
+  { client }: Call,
+  rows: Message[],
+  send: (messages: Message[]) => void | Promise<void>,
+): void | Promise<void> {
+  return client.sender.sendPage(() => rows.toReversed(), (newest) => send(newest.toReversed()));
+}

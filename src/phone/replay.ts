@@ -1,0 +1,78 @@
+import { KIB } from "../runtime/bytes.ts";
+import type { Feed, Watch } from "./feed.ts";
+import { continues, type Push } from "./pushes.ts";
+import type { Ring } from "./ring.ts";
+
+const MAX_PARKED = 256;
+/** All else waits behind a replay, and the apps read the list and the open session again after it anyway. */
+const MAX_REPLAY_BYTES = { near: 512 * KIB, far: 128 * KIB };
+
+/** Decides what a connection that returns with a cursor has missed, and whether all of that can still be sent. */
+export class Replay {
+  readonly #ring: Ring;
+  /** By device, then session: watches that ended without being closed. A cursor up to `until` takes one over. */
+  readonly #parked = new Map<string, Map<string, { since: number; until: number }>>();
+  /** By session: the cursor at its last event that was not kept. */
+  readonly #skipped = new Map<string, number>();
+
+  constructor(ring: Ring) {
+    this.#ring = ring;
+  }
+
+  /** Ends those watches of `feed` that pass `test`, and keeps them for the device's next connection. */
+  park(feed: Feed, until: number, test: (watch: Watch, sessionId: string) => boolean): void {
+    const parked = this.#parked.getOrInsert(feed.outlet.deviceId, new Map());
+    for (const [sessionId, watch] of feed.watches) {
+      if (!test(watch, sessionId)) continue;
+      feed.watches.delete(sessionId);
+      parked.delete(sessionId);
+      parked.set(sessionId, { since: watch.since, until });
+    }
+    for (const sessionId of [...parked.keys()].slice(0, -MAX_PARKED)) parked.delete(sessionId);
+  }
+
+  forget(deviceId: string, sessionId?: string): void {
+    if (sessionId === undefined) this.#parked.delete(deviceId);
+    else this.#parked.get(deviceId)?.delete(sessionId);
+  }
+
+  /** Whether a device that is away could be owed a session's next event. If not, that event counts as skipped. */
+  isOwed(sessionId: string, cursor: number): boolean {
+    for (const parked of this.#parked.values()) if (this.#ring.serves(parked.get(sessionId)?.until ?? -1)) return true;
+    this.#skipped.set(sessionId, cursor);
+    return false;
+  }
+
+  /**
+   * Undefined if anything is missing, or if it is too much. Otherwise `feed` takes over the watches of its device, or
+   * gets those of `interest`. `others` are the device's other connections: the one it replaces often still looks alive.
+   */
+  resume(
+    feed: Feed,
+    { cursor, interest, others }: { cursor: number; interest: string[] | undefined; others: Feed[] },
+  ): Push[] | undefined {
+    const { deviceId, sender } = feed.outlet;
+    const pushes = this.#ring.after(cursor)?.filter((push) => (push.deviceId ?? deviceId) === deviceId);
+    if (!pushes || pushes.some(({ frame }) => !frame) || others.some(({ listings }) => listings > 0)) return undefined;
+
+    const parked = this.#parked.get(deviceId)?.entries().filter(([, { until }]) => cursor <= until) ?? [];
+    const earlier = new Map<string, Pick<Watch, "since">>([
+      ...parked,
+      ...others.flatMap(({ watches }) => [...watches]),
+    ]);
+    const sessionIds = interest ?? [...earlier.keys()];
+    if (sessionIds.some((id) => !earlier.has(id) && (this.#skipped.get(id) ?? -1) >= cursor)) return undefined;
+    for (const id of sessionIds) {
+      feed.watches.set(id, { since: earlier.get(id)?.since ?? cursor, viewing: false, lacksStart: !earlier.has(id) });
+    }
+
+    const missed = pushes.filter((push) => feed.wants(push));
+    if (mergedBytes(missed) <= MAX_REPLAY_BYTES[sender.isFar ? "far" : "near"]) return missed;
+    feed.watches.clear();
+  }
+}
+
+function mergedBytes(pushes: Push[]): number {
+  const bytesOf = (push: Push, earlier?: Push) => (continues(earlier, push) ? push.text : push.frame)?.length ?? 0;
+  return pushes.reduce((sum, push, index) => sum + bytesOf(push, pushes[index - 1]), 0);
+}

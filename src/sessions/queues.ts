@@ -1,0 +1,72 @@
+import type { InboxItem } from "../host/shapes.ts";
+import { type Cancel, type Clock, SECOND } from "../runtime/clock.ts";
+import { firstPage } from "./fit.ts";
+import { SEND_ID } from "./prompts.ts";
+import { promptIn } from "./steps.ts";
+import type { Change, QueueItem } from "./views.ts";
+
+const MAX_TEXT_CODE_POINTS = 4096;
+/** Steering takes an item out of one list and then puts it in the other. */
+const GATHER_MS = 100;
+/** Every prompt passes through the queue. One for an idle session is taken at once, and is not worth a frame. */
+const PASSING_MS = SECOND;
+
+export interface QueuesOptions {
+  clock: Clock;
+  isRunning(sessionId: string): boolean;
+  emit(change: Change): void;
+}
+
+/** The prompts that wait in each session. */
+export class Queues {
+  readonly #options: QueuesOptions;
+  /** As last reported. Empty ones are left out. */
+  readonly #queues = new Map<string, QueueItem[]>();
+  readonly #pending = new Map<string, Cancel>();
+
+  constructor(options: QueuesOptions) {
+    this.#options = options;
+  }
+
+  of(sessionId: string): QueueItem[] {
+    return this.#queues.get(sessionId) ?? [];
+  }
+
+  set(sessionId: string, inbox: InboxItem[]): void {
+    const { clock, isRunning } = this.#options;
+    const items = firstPage(inbox.flatMap(itemOf));
+    const mayPass = !isRunning(sessionId) && items.length > this.of(sessionId).length;
+    this.#pending.get(sessionId)?.();
+    this.#pending.set(sessionId, clock.after(mayPass ? PASSING_MS : GATHER_MS, () => this.#report(sessionId, items)));
+  }
+
+  clear(): void {
+    for (const cancel of this.#pending.values()) cancel();
+    this.#pending.clear();
+    this.#queues.clear();
+  }
+
+  #report(sessionId: string, items: QueueItem[]): void {
+    this.#pending.delete(sessionId);
+    if (JSON.stringify(items) === JSON.stringify(this.of(sessionId))) return;
+    if (items.length > 0) this.#queues.set(sessionId, items);
+    else this.#queues.delete(sessionId);
+    this.#options.emit({ type: "queue", sessionId, items });
+  }
+}
+
+function itemOf({ id: itemId, placement, content, rpcId = "" }: InboxItem): QueueItem[] {
+  const { text, attachments } = promptIn(content);
+  if (placement === "context" || (!text && attachments.length === 0)) return [];
+  const shown = text[Symbol.iterator]().take(MAX_TEXT_CODE_POINTS).toArray().join("");
+  const count = (kind: string) => attachments.filter((attachment) => attachment.kind === kind).length;
+  return [{
+    itemId,
+    placement,
+    text: shown,
+    ...shown !== text && { truncated: true },
+    imageCount: count("image"),
+    documentCount: count("document"),
+    ...SEND_ID.test(rpcId) && { clientSendId: rpcId },
+  }];
+}

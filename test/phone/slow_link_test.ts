@@ -1,0 +1,203 @@
+import assert from "node:assert/strict";
+import { randomBytes } from "node:crypto";
+
+import { reply, turnStart, user } from "../rig/events.ts";
+import { FakeDsh, hostSession } from "../rig/fake_dsh.ts";
+import { eventually } from "../rig/inbox.ts";
+import { startLab } from "../rig/lab.ts";
+
+const KIB = 1024;
+const DEFLATE = { acceptEncoding: ["deflate-raw"] };
+const noise = (length) => randomBytes(length).toString("base64").slice(0, length);
+const deltas = (socket) => socket.got("s2c.session.event").filter(({ kind }) => kind.endsWith(".delta"));
+const textOf = (socket) => deltas(socket).map(({ data }) => data.text).join("");
+
+/**
+ * A connection on a link that the test runs by the lab's clock. The bridge learns what a phone has read from its
+ * pongs, so `carry` sends each one after the time that the bytes before it take.
+ */
+async function connectOn(lab, phone, { bytesPerSecond = 50_000, roundTripMs = 150, ...proof } = {}) {
+  const socket = await phone.dial({ autoPong: false });
+  const pings = [];
+  let bytes = 0;
+  socket.ws.on("message", ({ length }) => bytes += length).on("ping", (data) => {
+    pings.push({ data, bytes: bytes + data.length });
+    bytes = 0;
+  });
+  lab.clock.tick(roundTripMs);
+  socket.send("c2s.auth.prove", phone.proof(socket.challenge, proof));
+  socket.welcome = await socket.next("s2c.welcome");
+  let isHeld = true;
+  /** Lets the link run until `work` is done. */
+  socket.carry = async (work) => {
+    let isDone = false;
+    work.finally(() => isDone = true).catch(() => {});
+    await eventually(() => {
+      if (isDone) return true;
+      if (pings.length === 0) return false;
+      const batch = pings.splice(0);
+      lab.clock.tick(
+        roundTripMs + (isHeld ? 0 : batch.reduce((sum, { bytes }) => sum + bytes, 0) * 1000 / bytesPerSecond),
+      );
+      socket.ws.pong(batch.at(-1).data);
+    });
+    return await work;
+  };
+  await socket.carry(eventually(() => pings.length === 0).then(() => socket.sync()));
+  isHeld = false;
+  return socket;
+}
+
+function longSession(dsh, rows = 100, rowLength = 5 * KIB) {
+  dsh.log("s1", ...Array.from({ length: rows }, () => user(noise(rowLength))));
+}
+
+for (const [name, link] of Object.entries({ far: {}, near: { roundTripMs: 0 }, compressing: DEFLATE })) {
+  Deno.test(`on a slow ${name} link pages are near 64 KB, and paging still gets every row`, async () => {
+    await using lab = await startLab();
+    longSession(lab.dsh);
+    const socket = await connectOn(lab, await lab.pairPhone(), link);
+    let page = await socket.carry(socket.open("s1", 100));
+    const rows = page.messages;
+    while (page.hasMore) {
+      const request = { sessionId: "s1", beforeSeq: rows[0].seq };
+      page = await socket.carry(socket.ask("c2s.session.history", request, "s2c.history.page"));
+      rows.unshift(...page.messages);
+    }
+    assert.deepEqual(rows.map(({ seq }) => seq), [...Array(100).keys()]);
+    const sizes = socket.frames.filter(({ payload }) => payload.hasMore).map(({ bytes }) => bytes);
+    assert(sizes.length >= 5 && sizes.every((size) => size > 55 * KIB && size < 66 * KIB), String(sizes));
+  });
+}
+
+Deno.test("a far link that turns out to be fast gets whole pages after its first", async () => {
+  await using lab = await startLab();
+  longSession(lab.dsh);
+  const socket = await connectOn(lab, await lab.pairPhone(), { bytesPerSecond: 5_000_000 });
+  const { messages } = await socket.carry(socket.open("s1", 100));
+  const older = socket.ask("c2s.session.history", { sessionId: "s1", beforeSeq: messages[0].seq }, "s2c.history.page");
+  assert.deepEqual([messages.length, (await socket.carry(older)).messages.length], [12, 88]);
+});
+
+Deno.test("a row that is larger than a slow link's page comes whole, by itself", async () => {
+  await using lab = await startLab();
+  longSession(lab.dsh, 2, 100 * KIB);
+  const socket = await connectOn(lab, await lab.pairPhone());
+  const { messages, hasMore } = await socket.carry(socket.open("s1"));
+  assert.deepEqual([messages.map(({ text }) => text.length), hasMore], [[100 * KIB], true]);
+});
+
+Deno.test("a pong and an approval pass large replies that wait, and a snapshot is as new as its place", async () => {
+  const sessions = Array.from({ length: 600 }, (_, i) => hostSession(`s${i}`, { title: noise(60), updatedAt: -i }));
+  await using lab = await startLab({ dsh: new FakeDsh(sessions) });
+  longSession(lab.dsh);
+  lab.dsh.faults.attachment = () => ({ mediaType: "image/png", data: noise(400 * KIB) });
+  const socket = await connectOn(lab, await lab.pairPhone());
+  const pages = [100, 80, 60].map((beforeSeq) => socket.request("c2s.session.history", { sessionId: "s1", beforeSeq }));
+  await pages[0];
+  const image = socket.download("c2s.session.attachment", { sessionId: "s1", attachmentId: "a", binary: true });
+  const list = socket.list();
+  await socket.sync();
+  lab.dsh.askApproval("s0", "a1");
+  const [snapshot] = await socket.carry(Promise.all([list, image, socket.summary("s599"), ...pages]));
+
+  const types = socket.frames.map(({ type }) => type);
+  const afterFirstPage = types.slice(types.indexOf("s2c.history.page") + 1);
+  assert.deepEqual(afterFirstPage.slice(0, 2), ["s2c.pong", "s2c.pending.approval"]);
+  assert.equal(snapshot[0].pendingApproval, true);
+  const rest = socket.got("s2c.sessions.delta").slice(1).flatMap(({ upserted }) => upserted);
+  assert.deepEqual([...snapshot, ...rest].map(({ id }) => id), sessions.map(({ sessionId }) => sessionId));
+  assert(socket.frames.every(({ bytes }) => bytes < 66 * KIB));
+});
+
+Deno.test("a pong passes a long line of pushes", async () => {
+  await using lab = await startLab();
+  const socket = await connectOn(lab, await lab.pairPhone());
+  await socket.open("s1");
+  longSession(lab.dsh);
+  socket.send("c2s.ping", {}, "urgent");
+  await eventually(() => (lab.clock.tick(50), socket.frames.some(({ id }) => id === "urgent")));
+  assert(socket.got("s2c.session.event").length < 10);
+  await socket.carry(socket.event("s1", "message.final", ({ seq }) => seq === 99));
+});
+
+Deno.test("deltas are merged for a phone that is behind and for no other, and any of them is an exact cursor", async () => {
+  await using lab = await startLab();
+  const phone = await lab.pairPhone();
+  const [slow, fast] = [await connectOn(lab, phone), await lab.connect()];
+  for (const socket of [slow, fast]) await socket.open("s1");
+  const tokens = Array.from({ length: 3000 }, (_, i) => `[${i}😀]`);
+  const stream = lab.dsh.stream("s1");
+  for (const [index, token] of tokens.entries()) {
+    stream.say(token);
+    if (index === 1000) lab.dsh.askApproval("s2", "a1");
+    if (index % 100 === 99) {
+      await fast.event("s1", "message.delta", ({ text }) => text === token);
+      lab.clock.tick(50);
+    }
+  }
+  await slow.carry(slow.event("s1", "message.delta", ({ text }) => text.endsWith(tokens.at(-1))));
+  assert.deepEqual([deltas(fast).length, textOf(fast), textOf(slow)], [3000, tokens.join(""), tokens.join("")]);
+  assert(deltas(slow).length < 250);
+
+  const cut = slow.frames.findIndex(({ type }) => type === "s2c.pending.approval") - 1;
+  const before = slow.frames.slice(0, cut + 1).map(({ payload }) => payload.data?.text ?? "").join("");
+  assert.equal(before, tokens.slice(0, 1001).join(""));
+  await slow.drop();
+  const resumed = await phone.connect({ resumeCursor: slow.frames[cut].seq });
+  await resumed.next("s2c.resume.done");
+  assert.equal(before + textOf(resumed), tokens.join(""));
+});
+
+Deno.test("thinking, text and other sessions are never merged with each other", async () => {
+  await using lab = await startLab();
+  const socket = await connectOn(lab, await lab.pairPhone());
+  for (const id of ["s1", "s2"]) await socket.open(id);
+  lab.dsh.log("s1", user(noise(40 * KIB)));
+  lab.dsh.log("s2", user("Go"));
+  const [one, two] = [lab.dsh.stream("s1"), lab.dsh.stream("s2")];
+  for (const text of "ab") one.think(text);
+  for (const text of "cd") one.say(text);
+  two.say("e");
+  one.say("f");
+  await socket.carry(socket.event("s1", "message.delta", ({ text }) => text === "f"));
+  assert.deepEqual(deltas(socket).map(({ sessionId, kind, data }) => `${sessionId} ${kind} ${data.text}`), [
+    "s1 thinking.delta ab",
+    "s1 message.delta cd",
+    "s2 message.delta e",
+    "s1 message.delta f",
+  ]);
+});
+
+Deno.test("a replay that is not worth its bytes becomes a resync, sooner on a far link", async () => {
+  await using lab = await startLab();
+  const phone = await lab.pairPhone();
+  const socket = await phone.connect();
+  await socket.open("s1");
+  await socket.drop();
+  const isResumed = async (roundTripMs) => {
+    const again = await connectOn(lab, phone, { roundTripMs, resumeCursor: socket.cursor });
+    await again.carry(again.next(again.welcome.resumed ? "s2c.resume.done" : "s2c.resync"));
+    await again.drop();
+    return again.welcome.resumed;
+  };
+  lab.dsh.log("s1", turnStart());
+  const stream = lab.dsh.stream("s1");
+  for (let i = 0; i < 5000; i++) stream.say("word ");
+  assert.equal(await isResumed(150), true);
+  stream.finish(reply(noise(200 * KIB)));
+  assert.deepEqual([await isResumed(150), await isResumed(0)], [false, true]);
+  longSession(lab.dsh, 2, 200 * KIB);
+  assert.equal(await isResumed(0), false);
+});
+
+Deno.test("a client that never answers a ping gets everything, after one wait", async () => {
+  await using lab = await startLab();
+  longSession(lab.dsh);
+  const socket = await (await lab.pairPhone()).connect({}, { autoPong: false });
+  const tail = socket.open("s1");
+  await socket.sync();
+  lab.clock.tick(4000);
+  assert.equal((await tail).messages.length, 100);
+  assert.equal((await socket.open("s1")).messages.length, 100);
+});
