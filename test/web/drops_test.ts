@@ -51,6 +51,21 @@ browserTest("the web app loses nothing and repeats nothing", async (t) => {
     });
   }
 
+  await t.step("a long transcript comes deflated, and is not sent again after a cut", async () => {
+    await stack.turn(sessionId, "!big 30000");
+    const frames = [];
+    page.on("websocket", (socket) => socket.on("framereceived", ({ payload }) => frames.push(payload)));
+    await page.reload();
+    await isAsLogged();
+    assert(frames.some((frame) => frame[0] === 2) && frames.every(({ length }) => length < 10_000));
+    frames.length = 0;
+    hop.cut();
+    const tail = await eventually(() => frames.find((frame) => frame.includes("s2c.session.tail")));
+    assert.partialDeepStrictEqual(JSON.parse(tail).payload, { incremental: true, messages: [] });
+    assert(tail.length <= 300);
+    await isAsLogged();
+  });
+
   await t.step("a prompt whose receipt is lost is unknown, and then accepted", async () => {
     hop.swallow("down");
     await send("receipt lost");

@@ -180,6 +180,29 @@ browserTest("a phone pairs, and works with DSH from the web app", async (t) => {
     assert.match(messages.findLast(({ tool }) => tool).tool.summary, /"plan","selected":\["A"\].*\["Docs","Tests"\]/);
   });
 
+  await t.step("prompts that are sent during a turn wait, and can be removed or added to it", async () => {
+    await send("!say Still at it\n!wait queue");
+    await sees("Still at it", ".markdown");
+    for (const text of ["Then the docs", "Never mind", "Use tabs"]) {
+      await app.box.fill(text);
+      await tap("Send after this turn");
+      await sees(text, ".queue");
+    }
+    const item = (text) => page.getByRole("listitem").filter({ hasText: text });
+    await item("Never mind").getByLabel("Remove from the queue").click();
+    await item("Use tabs").getByLabel("Add to this turn").click();
+    await sees("Joins this turn at its next step");
+    await app.box.fill("And one more");
+    await app.inspect("queue");
+    await page.reload();
+    await sees("Then the docs", ".queue");
+    stack.model.release("queue");
+    await app.lacks(".queue");
+    await sees("Then the docs", ".row.user");
+    await app.idle();
+    assert.deepEqual((await app.texts(".row.user .bubble")).slice(-2), ["Use tabs", "Then the docs"]);
+  });
+
   await t.step("a turn can be stopped, and a failure is shown", async () => {
     await send("!say Working on it\n!hang");
     await sees("Working on it", ".markdown");
@@ -203,7 +226,7 @@ browserTest("a phone pairs, and works with DSH from the web app", async (t) => {
       await picker.selectOption(await picker.locator("option:not(:checked)").last().getAttribute("value"));
       await eventually(async () => JSON.stringify(await current()) !== JSON.stringify(before));
     }
-    assert.match(await page.locator(".usage").innerText(), /Turns\s+6\s+Input tokens\s+[1-9]/);
+    assert.match(await page.locator(".usage").innerText(), /Turns\s+8\s+Input tokens\s+[1-9]/);
     await app.inspect("details");
     await tap("Close");
     await tap("Back");

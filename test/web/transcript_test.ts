@@ -87,6 +87,7 @@ browserTest("a conversation in the web app", async (t) => {
 
   await t.step("a session that cannot be read again says so, until it can", async () => {
     dsh.faults.page = () => Promise.reject(new HostError("invalid", "The log is locked"));
+    dsh.log("s1", { type: "step/end", data: {} });
     web.hop.cut();
     await sees("The log is locked");
     delete dsh.faults.page;

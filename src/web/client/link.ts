@@ -1,7 +1,8 @@
 // The connection to the bridge: login, requests, and dialling again. It never repeats a request.
 import { signal } from "@preact/signals";
-import type { ErrorCode, Pushes, Replies } from "../../phone/wire.ts";
+import type { ErrorCode, Replies } from "../../phone/wire.ts";
 import { backoffMs } from "../../runtime/backoff.ts";
+import { decodeFrame, type Frame } from "./frames.ts";
 import { type Identity, prove } from "./identity.ts";
 
 const RETRY = { firstMs: 300, maxMs: 10_000 };
@@ -9,8 +10,6 @@ const HEARTBEAT_MS = 15_000;
 /** For any sign of life. A page cannot see a long reply arrive until it is whole, so one that is awaited gets more. */
 const PATIENCE_MS = { usual: 10_000, busy: 60_000, afterWake: 3000 };
 
-type Frames = Pushes & Replies;
-export type Frame = { [T in keyof Frames]: { type: T; payload: Frames[T]; id?: string; seq?: number } }[keyof Frames];
 export type Welcome = Replies["s2c.welcome"];
 
 /** The link does not dial again by itself in these. */
@@ -22,6 +21,12 @@ export class RequestError extends Error {
   constructor(readonly code: ErrorCode | "lost" | "offline", message: string = code) {
     super(message);
   }
+}
+
+interface Pending {
+  resolve(payload: never): void;
+  reject(error: RequestError): void;
+  chunks: Blob[];
 }
 
 export function openSocket(): WebSocket {
@@ -39,7 +44,7 @@ export class Link {
   readonly isHostDown = signal(false);
   readonly #identity: Identity;
   readonly #onFrame: (frame: Frame) => void;
-  readonly #requests = new Map<string, { resolve(payload: never): void; reject(error: RequestError): void }>();
+  readonly #requests = new Map<string, Pending>();
   #socket: WebSocket | undefined;
   #cursor: number | undefined;
   #clockSkewMs = 0;
@@ -73,8 +78,12 @@ export class Link {
   dial(): void {
     this.hangUp();
     const socket = this.#socket = openSocket();
-    socket.onmessage = ({ data }) => this.#accept(JSON.parse(data), socket);
-    socket.onclose = ({ code }) => this.#lost(code);
+    // Inflating takes a moment, in which nothing may overtake.
+    let last = Promise.resolve();
+    const inTurn = <T>(event: T | Promise<T>, handle: (event: T) => unknown) =>
+      last = last.then(() => event).then((event) => void (socket === this.#socket && handle(event))).catch(reportError);
+    socket.onmessage = ({ data }) => inTurn(decodeFrame(data), (frame) => this.#accept(frame, socket));
+    socket.onclose = ({ code }) => inTurn(code, (code) => this.#lost(code));
     this.#awaitSign(PATIENCE_MS.usual);
   }
 
@@ -88,12 +97,12 @@ export class Link {
     this.#requests.clear();
   }
 
-  /** The reply also goes to `onFrame`, in its place among the other frames. */
-  request<Reply = unknown>(type: string, payload: object = {}): Promise<Reply> {
+  /** The reply also goes to `onFrame`, in its place among the other frames. Any before it are added to `chunks`. */
+  request<Reply = unknown>(type: string, payload: object = {}, chunks: Blob[] = []): Promise<Reply> {
     if (this.status.peek() !== "online") return Promise.reject(new RequestError("offline"));
     const id = String(++this.#count);
     this.#send(type, payload, id);
-    return new Promise((resolve, reject) => this.#requests.set(id, { resolve, reject }));
+    return new Promise((resolve, reject) => this.#requests.set(id, { resolve, reject, chunks }));
   }
 
   /** For a request that has no reply. */
@@ -121,6 +130,7 @@ export class Link {
     this.#cursor = Math.max(this.#cursor ?? 0, frame.seq ?? 0) || undefined;
     this.#onFrame(frame);
     const request = this.#requests.get(frame.id ?? "");
+    if (frame.body) return void request?.chunks.push(frame.body);
     this.#requests.delete(frame.id ?? "");
     if (frame.type !== "s2c.error") return request?.resolve(frame.payload as never);
     if (request && frame.payload.code === "E_INTERNAL") this.checkHost();
@@ -131,7 +141,7 @@ export class Link {
     if (challenge.audience !== this.#identity.audience) return this.#giveUp("wrongHost");
     this.#clockSkewMs = challenge.issuedAt - Date.now();
     const proof = await prove(this.#identity, challenge, this.#cursor);
-    if (socket === this.#socket) this.#send("auth.prove", proof);
+    if (socket === this.#socket) this.#send("auth.prove", { ...proof, acceptEncoding: ["deflate-raw"] });
   }
 
   /** A bridge sends no frame when it loses DSH, so that is asked with each ping. */

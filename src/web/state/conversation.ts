@@ -1,6 +1,6 @@
 import { batch, signal } from "@preact/signals";
 import type { Replies } from "../../phone/wire.ts";
-import type { LiveEvent, Message } from "../../sessions/views.ts";
+import type { LiveEvent, Message, QueueItem } from "../../sessions/views.ts";
 import type { Link } from "../client/link.ts";
 
 const TAIL_ROWS = 50;
@@ -15,10 +15,13 @@ export class Conversation {
   readonly draft = signal<Message | undefined>(undefined);
   readonly hasMore = signal(false);
   readonly error = signal<unknown>(undefined);
+  readonly queue = signal<QueueItem[]>([]);
   readonly #link: Pick<Link, "request" | "tell">;
   /** Set when events have been missed, so that what is held may be out of date. */
   #isStale = false;
   #isPaging = false;
+  /** The newest row of the last tail. Live events may have had gaps since. */
+  #sinceSeq: number | undefined;
 
   constructor(sessionId: string, link: Pick<Link, "request" | "tell">) {
     this.sessionId = sessionId;
@@ -31,7 +34,7 @@ export class Conversation {
     this.#isStale ||= !resumed;
     // A watch carried over from an earlier connection would leave out the start of a reply that is streaming.
     if (!this.rows.peek() || this.#isStale) this.close();
-    this.#link.request("session.open", { sessionId, tailCount: TAIL_ROWS }).catch((error) => {
+    this.#link.request("session.open", { sessionId, tailCount: TAIL_ROWS, sinceSeq: this.#sinceSeq }).catch((error) => {
       // The next connection opens it again.
       if (error.code !== "lost" && error.code !== "offline") this.error.value = error;
     });
@@ -41,8 +44,12 @@ export class Conversation {
     this.#link.tell("session.close", { sessionId: this.sessionId });
   }
 
-  acceptTail({ messages, oldestSeq, hasMore }: Replies["s2c.session.tail"]): void {
+  acceptTail(tail: Replies["s2c.session.tail"]): void {
     const held = this.rows.peek() ?? [];
+    const { messages, oldestSeq, hasMore } = tail.sinceSeq === undefined
+      ? tail
+      : this.#withIncrement(tail, tail.sinceSeq);
+    this.#sinceSeq = messages.at(-1)?.seq;
     const older = held.filter(({ seq }) => seq < oldestSeq);
     const joins = older.length > 0 && held[older.length]?.seq === oldestSeq &&
       !(this.#isStale && older.some(({ tool }) => tool?.state === "running"));
@@ -118,6 +125,13 @@ export class Conversation {
           this.#add({ seq, role: "error", text: event.data.text, ts: event.data.ts });
         }
     }
+  }
+
+  /** The whole tail that an incremental one stands for. */
+  #withIncrement({ messages: changed }: Replies["s2c.session.tail"], sinceSeq: number) {
+    const kept = this.rows.peek()?.filter(({ seq }) => seq <= sinceSeq) ?? [];
+    const messages = [...new Map([...kept, ...changed].map((row) => [row.seq, row])).values()];
+    return { messages, oldestSeq: messages[0]?.seq ?? 0, hasMore: this.hasMore.peek() };
   }
 
   #add(row: Message): void {

@@ -46,12 +46,12 @@ async function imageOf(file: File): Promise<Attached> {
   return { name, mediaType: url.slice("data:".length, url.indexOf(";")), data: url.slice(url.indexOf(",") + 1) };
 }
 
-function dataUrlOf(file: File): Promise<string> {
+export function dataUrlOf(blob: Blob): Promise<string> {
   return new Promise((resolve, reject) => {
     const reader = new FileReader();
     reader.onload = () => resolve(reader.result as string);
-    reader.onerror = () => reject(new FileError("badImage", file.name));
-    reader.readAsDataURL(file);
+    reader.onerror = () => reject(reader.error);
+    reader.readAsDataURL(blob);
   });
 }
 

@@ -1,14 +1,15 @@
 import { effect, signal } from "@preact/signals";
 import type { Scope } from "../../phone/wire.ts";
 import type { Card, Notice, SessionSummary } from "../../sessions/views.ts";
+import type { Frame } from "../client/frames.ts";
 import type { Identity } from "../client/identity.ts";
-import { type Frame, Link, type Welcome } from "../client/link.ts";
+import { Link, type Welcome } from "../client/link.ts";
 import { Conversation } from "./conversation.ts";
+import { dataUrlOf } from "./files.ts";
 import { Notifications, worker } from "./notifications.ts";
 import { Sends } from "./sends.ts";
 
 const MAX_IMAGES = 24;
-const MAX_IMAGE_FRAME_BYTES = 2 * 1024 * 1024;
 
 export type Toasted = Pick<Notice, "notificationId" | "sessionId" | "title" | "body"> & { category: string };
 
@@ -77,10 +78,10 @@ export class Remote {
 
   /** A `data:` URL. */
   image(sessionId: string, attachmentId: string): Promise<string> {
-    const request = { sessionId, attachmentId, maxFrameBytes: MAX_IMAGE_FRAME_BYTES };
+    const chunks: Blob[] = [];
     const url = this.#images.get(attachmentId) ??
-      this.link.request<{ mediaType: string; data: string }>("session.attachment", request)
-        .then(({ mediaType, data }) => `data:${mediaType};base64,${data}`);
+      this.link.request<{ mediaType: string }>("session.attachment", { sessionId, attachmentId, binary: true }, chunks)
+        .then(({ mediaType: type }) => dataUrlOf(new Blob(chunks, { type })));
     this.#images.set(attachmentId, url);
     url.catch(() => this.#images.delete(attachmentId));
     for (const id of [...this.#images.keys()].slice(0, -MAX_IMAGES)) this.#images.delete(id);
@@ -128,6 +129,10 @@ export class Remote {
         return;
       case "s2c.session.tail":
         if (frame.payload.sessionId === conversation?.sessionId) conversation.acceptTail(frame.payload);
+        return;
+      case "s2c.session.queue":
+        this.sends.forgetQueued(frame.payload.items);
+        if (frame.payload.sessionId === conversation?.sessionId) conversation.queue.value = frame.payload.items;
         return;
       case "s2c.session.event":
         if (frame.payload.sessionId === conversation?.sessionId) conversation.accept(frame.payload);

@@ -1,7 +1,7 @@
 import { signal } from "@preact/signals";
 import { del, getMany, keys, set } from "idb-keyval";
 import type { Receipt } from "../../phone/wire.ts";
-import type { Message } from "../../sessions/views.ts";
+import type { Message, QueueItem } from "../../sessions/views.ts";
 import type { Link, RequestError } from "../client/link.ts";
 import type { Attached } from "./files.ts";
 
@@ -12,6 +12,8 @@ export interface Send {
   sessionId: string;
   text: string;
   files: Attached[];
+  /** Set if the user knew that a turn was running. Otherwise one that is refuses the prompt. */
+  mode?: "queue" | undefined;
   /** The newest row at the time. Its own row comes after that. */
   afterSeq: number;
   /** `notFound`: the bridge has not had it. */
@@ -43,7 +45,7 @@ export class Sends {
   }
 
   /** Resolves once the prompt is stored, and so can no longer be lost. */
-  async add(prompt: Pick<Send, "sessionId" | "text" | "files" | "afterSeq">): Promise<void> {
+  async add(prompt: Pick<Send, "sessionId" | "text" | "files" | "mode" | "afterSeq">): Promise<void> {
     const send: Send = { ...prompt, clientSendId: `${this.#link.now()}-${crypto.randomUUID()}`, status: "pending" };
     await set(PREFIX + send.clientSendId, send);
     this.all.value = [...this.all.peek(), send];
@@ -52,14 +54,12 @@ export class Sends {
 
   /** Always with the same id, so that it runs once even if an earlier try is still on its way. */
   async transmit(send: Send): Promise<void> {
-    const { sessionId, clientSendId, text, files } = send;
+    const { sessionId, clientSendId, text, files, mode } = send;
     const [images, documents] = [files.filter((file) => "data" in file), files.filter((file) => "text" in file)];
     this.#update(send, { status: "pending", cause: undefined });
     try {
-      this.#note(
-        send,
-        await this.#link.request("session.sendPrompt", { sessionId, clientSendId, text, images, documents }),
-      );
+      const prompt = { sessionId, clientSendId, text, images, documents, mode };
+      this.#note(send, await this.#link.request("session.sendPrompt", prompt));
     } catch (error) {
       const { code, message } = error as RequestError;
       if (code === "lost" || code === "E_INTERNAL") this.#update(send, { status: "unknown" });
@@ -85,6 +85,12 @@ export class Sends {
   /** The transcript has them from here on. */
   forgetAccepted(): void {
     this.all.value = this.all.peek().filter(({ status }) => status !== "accepted");
+  }
+
+  /** The queue shows them from here on, and they may be removed from it without ever getting a row. */
+  forgetQueued(items: QueueItem[]): void {
+    const queued = new Set(items.map(({ clientSendId }) => clientSendId));
+    for (const send of this.all.peek()) if (queued.has(send.clientSendId)) this.remove(send);
   }
 
   #note(send: Send, { status, message }: Receipt): void {

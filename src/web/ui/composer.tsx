@@ -5,6 +5,7 @@ import { draftOf } from "../state/drafts.ts";
 import { attach, FileError, MAX_FILES } from "../state/files.ts";
 import { t } from "../text/text.ts";
 import { Fault, IconButton, useAction, useGrowingBox, useRemote } from "./parts.tsx";
+import { Queue } from "./queue.tsx";
 import { Chip } from "./rows.tsx";
 
 const MAX_TEXT_LENGTH = 256 * 1024;
@@ -19,12 +20,13 @@ export function Composer({ conversation, isRunning }: { conversation: Conversati
   const [box, picker] = [useGrowingBox(text), useRef<HTMLInputElement>(null)];
   const { isBusy, error, run } = useAction();
   const isOnline = remote.link.status.value === "online" && !remote.link.isHostDown.value;
-  const canSend = isOnline && !isRunning && !isBusy &&
-    Boolean(conversation.rows.value && (text.trim() || files.length));
+  const hasContent = Boolean(text.trim() || files.length);
+  const canSend = isOnline && !isBusy && hasContent && Boolean(conversation.rows.value);
 
   async function send() {
     if (text.length > MAX_TEXT_LENGTH) throw new Error(t.promptTooLong);
-    await remote.sends.add({ sessionId, text, files, afterSeq: conversation.rows.peek()?.at(-1)?.seq ?? -1 });
+    const afterSeq = conversation.rows.peek()?.at(-1)?.seq ?? -1;
+    await remote.sends.add({ sessionId, text, files, mode: isRunning ? "queue" : undefined, afterSeq });
     // Whatever was typed meanwhile stays.
     draft.setText(draft.text.peek().replace(text, ""));
     await draft.setFiles([]);
@@ -66,7 +68,7 @@ export function Composer({ conversation, isRunning }: { conversation: Conversati
   const stop = isRunning && remote.can("sessions.manage") && (
     <IconButton
       icon={Square}
-      class="primary stop"
+      class={hasContent ? "stop" : "primary stop"}
       label={t.stop}
       disabled={!isOnline}
       onClick={() => run(() => remote.link.request("session.cancel", { sessionId }))}
@@ -84,6 +86,7 @@ export function Composer({ conversation, isRunning }: { conversation: Conversati
   }
   return (
     <footer class="composer">
+      <Queue conversation={conversation} isRunning={isRunning} />
       <Fault error={error} />
       {files.length > 0 && (
         <ul class="attached">
@@ -110,11 +113,12 @@ export function Composer({ conversation, isRunning }: { conversation: Conversati
           onKeyDown={onKeyDown}
           onPaste={onPaste}
         />
-        {stop || (
+        {stop}
+        {(!stop || hasContent) && (
           <IconButton
             icon={ArrowUp}
             class="primary"
-            label={t.send}
+            label={isRunning ? t.queue.send : t.send}
             disabled={!canSend}
             onClick={() => run(send)}
           />
