@@ -9,7 +9,7 @@ import { PhoneServer } from "../phone/server.ts";
 import type { Provider } from "../push/provider.ts";
 import { NO_PUSH } from "../push/pusher.ts";
 import { WebPush, type WebPushOptions } from "../push/web_push.ts";
-import { Connector, type ConnectorSettings } from "../relay/connector/connector.ts";
+import type { ConnectorSettings } from "../relay/connector/connector.ts";
 import { type Clock, SECOND, within } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
 import { VERSION } from "../runtime/version.ts";
@@ -47,6 +47,8 @@ export interface BridgeOptions {
 
 export interface Bridge extends AsyncDisposable {
   admin: Admin;
+  /** No phone is connected directly. */
+  isIdle(): boolean;
 }
 
 export async function startBridge(options: BridgeOptions): Promise<Bridge> {
@@ -80,7 +82,8 @@ export async function startBridge(options: BridgeOptions): Promise<Bridge> {
   const phones = await PhoneServer.load({ store, sessions, publicUrl, routes, push, webApp, clock, log });
   parts.defer(() => phones.stop());
   const connector = parts.adopt(
-    options.relay && new Connector(options.relay, { sessions, clock, log }),
+    options.relay &&
+      new (await import("../relay/connector/connector.ts")).Connector(options.relay, { sessions, clock, log }),
     (it) => it?.stop(),
   );
   await within(clock, FIRST_LINK_WAIT_MS, link.connect());
@@ -146,7 +149,7 @@ export async function startBridge(options: BridgeOptions): Promise<Bridge> {
   // Last, so that a start that fails does not take the id from a bridge that is running.
   if (!phones.access.paused) connector?.start();
   const running = parts.move();
-  return { admin, [Symbol.asyncDispose]: () => running.disposeAsync() };
+  return { admin, isIdle: () => phones.presence.isEmpty, [Symbol.asyncDispose]: () => running.disposeAsync() };
 }
 
 function loopbackWarning(url: string): string | undefined {

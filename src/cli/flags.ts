@@ -3,7 +3,7 @@ import envPaths from "env-paths";
 import { existsSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { resolve } from "node:path";
-import type { z } from "zod";
+import type * as z from "zod";
 import { addressOf, type DshAddress } from "../host/login.ts";
 import { type Scope, SCOPES } from "../phone/wire.ts";
 

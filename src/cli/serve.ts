@@ -1,6 +1,7 @@
 import type { WebAppSource } from "../net/web_app.ts";
 import { systemClock as clock } from "../runtime/clock.ts";
 import { createLog } from "../runtime/log.ts";
+import { returnMemoryWhen } from "../runtime/memory.ts";
 import { startBridge } from "./bridge.ts";
 import { type ConnectorFlags, connectorSettings } from "./connector.ts";
 import { hasWeb, openDshSource } from "./dsh.ts";
@@ -61,6 +62,6 @@ export async function serve(flags: ServeFlags, webApp: WebAppSource): Promise<vo
   else if (devices.paired === 0) {
     log.info("No phone is paired yet. Run `bridge pair --qr`, with `--web` for a browser.");
   }
-  await stopped;
+  await stopped.finally(returnMemoryWhen(bridge.isIdle, clock));
   log.info("Stopping");
 }

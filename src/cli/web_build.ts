@@ -3,6 +3,7 @@ import { Buffer } from "node:buffer";
 import { mkdir, readdir, readFile, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { gzipSync } from "node:zlib";
 import type { WebFiles } from "../net/web_app.ts";
 import { sha256 } from "../runtime/bytes.ts";
 
@@ -12,12 +13,12 @@ const STYLES = ["base", "controls", "overlays", "sessions", "chat", "markdown", 
 export async function buildWebApp(): Promise<WebFiles> {
   const [app, scan, worker] = await Promise.all([bundle("main.tsx"), bundle("scan.ts"), bundle("worker/worker.ts")]);
   const styles = await Promise.all(STYLES.map((name) => readFile(join(WEB, "styles", `${name}.css`))));
-  const files: WebFiles = { "app.js": base64(app), "scan.js": base64(scan), "app.css": base64(Buffer.concat(styles)) };
+  const files: WebFiles = { "app.js": pack(app), "scan.js": pack(scan), "app.css": pack(Buffer.concat(styles)) };
   for (const name of (await readdir(join(WEB, "static"))).sort()) {
-    files[name] = base64(await readFile(join(WEB, "static", name)));
+    files[name] = pack(await readFile(join(WEB, "static", name)));
   }
   // A browser installs the worker again, and so fetches the new files, only if its bytes have changed.
-  return { ...files, "sw.js": base64(`const BUILD = "${sha256(JSON.stringify(files))}";\n{${worker}}`) };
+  return { ...files, "sw.js": pack(`const BUILD = "${sha256(JSON.stringify(files))}";\n{${worker}}`) };
 }
 
 async function bundle(entry: string): Promise<string> {
@@ -27,8 +28,8 @@ async function bundle(entry: string): Promise<string> {
   return Buffer.from(stdout).toString();
 }
 
-function base64(data: string | Buffer): string {
-  return Buffer.from(data).toString("base64");
+function pack(data: string | Buffer): string {
+  return gzipSync(data, { level: 9 }).toString("base64");
 }
 
 if (import.meta.main) {

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { MINUTE } from "../runtime/clock.ts";
 import { HostError, isHostError } from "./host.ts";
 import type { Rpc } from "./rpc.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { type Cancel, type Clock, MINUTE, SECOND } from "../runtime/clock.ts";
 import { messageOf } from "../runtime/text.ts";
 import { type Host, HostError, type HostSignal, isHostError, type Page, type PageRequest } from "./host.ts";

@@ -1,5 +1,5 @@
 // Brings log events of any release to the shapes that the bridge reads.
-import { z } from "zod";
+import * as z from "zod";
 import { SessionEvent } from "./shapes.ts";
 
 export const WireEvent = SessionEvent.extend({ sourceEventSeqs: z.array(z.int()).optional().catch(undefined) });

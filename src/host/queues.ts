@@ -1,5 +1,5 @@
 // The two forms in which DSH tells what waits in a session.
-import { z } from "zod";
+import * as z from "zod";
 import type { InboxItem } from "./shapes.ts";
 
 const rpcId = z.string().optional().catch(undefined);

@@ -1,6 +1,6 @@
 // Unary calls. Both of DSH's APIs use this envelope.
 import { buffer } from "node:stream/consumers";
-import { z } from "zod";
+import * as z from "zod";
 import { parseJson } from "../runtime/bytes.ts";
 import { HostError, type HostErrorKind } from "./host.ts";
 import { open, send } from "./http.ts";

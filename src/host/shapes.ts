@@ -1,5 +1,5 @@
 // What DSH sends, in the words of its current (Remote) API. Adapters parse with these schemas.
-import { z } from "zod";
+import * as z from "zod";
 
 /** One entry of a session's log. Readers parse the `data` of the types they know and skip the rest. */
 export const SessionEvent = z.object({

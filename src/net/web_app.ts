@@ -1,10 +1,10 @@
 // Serves the web app's files. They are the same for everyone, and hold nothing of this bridge.
 import { Buffer } from "node:buffer";
-import { gzipSync } from "node:zlib";
+import { gunzipSync } from "node:zlib";
 import { getMimeType } from "hono/utils/mime";
 import { sha256 } from "../runtime/bytes.ts";
 
-/** Each file in base64, by its path. */
+/** Each file gzipped and in base64, by its path. */
 export type WebFiles = Record<string, string>;
 export type WebAppSource = () => Promise<WebFiles>;
 
@@ -49,8 +49,9 @@ export function webAppRoutes(source: WebAppSource): (request: Request) => Promis
 async function load(source: WebAppSource) {
   return new Map(
     Object.entries(await source()).map(([name, base64]) => {
-      const bytes = Buffer.from(base64, "base64");
-      const file = { bytes, gzipped: gzipSync(bytes, { level: 9 }), etag: `W/"${sha256(bytes).slice(0, 16)}"` };
+      const gzipped = Buffer.from(base64, "base64");
+      const bytes = gunzipSync(gzipped);
+      const file = { bytes, gzipped, etag: `W/"${sha256(bytes).slice(0, 16)}"` };
       return [name === "index.html" ? "/" : `/${name}`, { ...file, type: getMimeType(name) ?? "" }];
     }),
   );

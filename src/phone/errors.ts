@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import { HostError, type HostErrorKind } from "../host/host.ts";
 import { oneLine } from "../runtime/text.ts";
 import type { ErrorCode, Replies } from "./wire.ts";

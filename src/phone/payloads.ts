@@ -1,6 +1,6 @@
 // What a phone may send, with the limits of the spec's section 10. Unknown fields are dropped.
 import { isAbsolute } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { KIB, MIB } from "../runtime/bytes.ts";
 import { SEND_ID } from "../sessions/prompts.ts";
 import { parsePublicKey } from "./proof.ts";

@@ -4,6 +4,10 @@ import type { Client } from "./client.ts";
 export class Presence {
   readonly #clients = new Set<Client>();
 
+  get isEmpty(): boolean {
+    return this.#clients.size === 0;
+  }
+
   add(client: Client): void {
     this.#clients.add(client);
     client.channel.socket.closing.addEventListener("abort", () => this.#clients.delete(client));

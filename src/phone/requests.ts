@@ -1,5 +1,5 @@
 // One row for each request: who may send it, what it must look like, and what it does.
-import type { z } from "zod";
+import type * as z from "zod";
 import { listDirectory } from "../host/directories.ts";
 import { WIDGET_SCOPES } from "../push/recipients.ts";
 import { fit, PAGE_BYTES } from "../sessions/fit.ts";

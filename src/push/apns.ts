@@ -1,5 +1,5 @@
 import { type CryptoKey, importPKCS8, SignJWT } from "jose";
-import { z } from "zod";
+import * as z from "zod";
 import { type Clock, MINUTE, SECOND } from "../runtime/clock.ts";
 import { readSmallFile } from "../runtime/files.ts";
 import type { AppleToken } from "../store/records.ts";

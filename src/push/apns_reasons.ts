@@ -1,5 +1,5 @@
 // What Apple asks a sender to do for each refusal, and what it means in plain words.
-import { z } from "zod";
+import * as z from "zod";
 import { MINUTE, SECOND } from "../runtime/clock.ts";
 import type { Verdict } from "./provider.ts";
 

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { randomToken } from "../runtime/bytes.ts";
 import { type Clock, MINUTE, SECOND } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";

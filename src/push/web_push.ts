@@ -1,6 +1,6 @@
 import { Buffer } from "node:buffer";
 import { exportJWK, generateKeyPair, SignJWT } from "jose";
-import { z } from "zod";
+import * as z from "zod";
 import { base64url, sha256 } from "../runtime/bytes.ts";
 import { type Clock, HOUR, MINUTE, SECOND } from "../runtime/clock.ts";
 import type { Stored, WebToken } from "../store/records.ts";

@@ -1,5 +1,5 @@
 // DSH Remote Bridge protocol v1: its constants, and the frames between a desktop and a relay.
-import { z } from "zod";
+import * as z from "zod";
 import { parseJson } from "../runtime/bytes.ts";
 import { oneLine } from "../runtime/text.ts";
 

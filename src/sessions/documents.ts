@@ -1,7 +1,7 @@
 // DSH has no file attachments, so a document travels as a text block under a marker line. The marker is the
 // DeepPilot plugin's, which keeps the histories that it wrote readable.
 import { Buffer } from "node:buffer";
-import { z } from "zod";
+import * as z from "zod";
 import { base64url, parseJson } from "../runtime/bytes.ts";
 import { oneLine } from "../runtime/text.ts";
 

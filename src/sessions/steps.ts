@@ -1,5 +1,5 @@
 // Reads the events of a session's log. Live events and history both come through here, so their rows agree.
-import { z } from "zod";
+import * as z from "zod";
 import type { SessionEvent } from "../host/shapes.ts";
 import { oneLine } from "../runtime/text.ts";
 import { documentLabel } from "./documents.ts";

@@ -1,5 +1,5 @@
 import { basename } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import type { Workspace } from "../host/shapes.ts";
 import { fit } from "./fit.ts";
 import type { SessionSummary, TodoItem } from "./views.ts";

@@ -1,6 +1,6 @@
 // What a tool row shows beside its summary: the call's target, and for a change to a file, the change.
 import { Buffer } from "node:buffer";
-import { z } from "zod";
+import * as z from "zod";
 import { KIB, parseJson } from "../runtime/bytes.ts";
 import { oneLine } from "../runtime/text.ts";
 import type { Edit, Target, Tool } from "./views.ts";

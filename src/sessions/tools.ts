@@ -1,5 +1,5 @@
 // What a tool call means to the person who watches or approves it.
-import { z } from "zod";
+import * as z from "zod";
 import { parseJson } from "../runtime/bytes.ts";
 import { oneLine } from "../runtime/text.ts";
 

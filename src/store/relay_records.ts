@@ -1,5 +1,5 @@
 // What a relay stores. None of it is a token, or the content of a session. Times are in milliseconds.
-import { z } from "zod";
+import * as z from "zod";
 
 const holder = { id: z.string(), name: z.string(), createdAt: z.number(), lastSeen: z.number().optional() };
 /** The only desktops that a phone may use. Without it, all. */

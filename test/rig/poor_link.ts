@@ -18,7 +18,7 @@ export async function startPoorLink(url, { bytesPerSecond = 50_000, roundTripMs 
       if (packets.length > 0) wake();
     }
     function wake() {
-      const timer = setTimeout(() => timers.delete(timer) && deliver(), packets[0].at - performance.now());
+      const timer = setTimeout(() => timers.delete(timer) && deliver(), Math.max(0, packets[0].at - performance.now()));
       timers.add(timer);
     }
     function enqueue(bytes, send) {

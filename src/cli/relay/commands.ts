@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { z } from "zod";
+import * as z from "zod";
 import type { RelayAdmin } from "../../relay/server/admin.ts";
 import { Name, PairCode } from "../../relay/server/api.ts";
 import { UNNAMED } from "../../relay/server/pairing.ts";

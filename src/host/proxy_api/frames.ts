@@ -1,5 +1,5 @@
 // The frames of the two push sockets that the bridge has a use for.
-import { z } from "zod";
+import * as z from "zod";
 import { WireEvent } from "../events.ts";
 import { QueueItems } from "../queues.ts";
 import { HostSession, Question, Workspace } from "../shapes.ts";

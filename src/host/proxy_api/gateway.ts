@@ -1,5 +1,5 @@
 // Plays the endpoints of the Remote API that protocol v1 passes through, on a DSH that does not have them.
-import { z } from "zod";
+import * as z from "zod";
 import type { Cancel } from "../../runtime/clock.ts";
 import { LIST_TIMEOUT_MS, PAGE_TIMEOUT_MS, PROMPT_TIMEOUT_MS } from "../connection.ts";
 import { flatEvent, WireEvent } from "../events.ts";

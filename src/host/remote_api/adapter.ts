@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { type Clock, SECOND } from "../../runtime/clock.ts";
 import { Commands } from "../commands.ts";
 import { Connection, LIST_TIMEOUT_MS, PAGE_TIMEOUT_MS, PROMPT_TIMEOUT_MS, type Request } from "../connection.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { SECOND } from "../../runtime/clock.ts";
 import { type HostCapabilities, isHostError } from "../host.ts";
 import type { Rpc } from "../rpc.ts";

@@ -1,5 +1,5 @@
 // The stream items that the bridge has a use for. Any other fails to parse, and is skipped.
-import { z } from "zod";
+import * as z from "zod";
 import { WireEvent } from "../events.ts";
 import { QueueItems } from "../queues.ts";
 import { HostSession, Projections, Question, Workspace } from "../shapes.ts";

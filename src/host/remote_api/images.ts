@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { SessionEvent } from "../shapes.ts";
 
 const MAX_REFERENCES = 1000;

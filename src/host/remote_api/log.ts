@@ -1,5 +1,5 @@
 // Reads a session's log as the Remote API sends it.
-import { z } from "zod";
+import * as z from "zod";
 import { endsInChunks } from "../attempts.ts";
 import { currentEvent, flatEvent, type WireEvent } from "../events.ts";
 import type { AssistantStreamFrame, Page } from "../host.ts";

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 // @ts-types="@types/ws"
 import { WebSocket } from "ws";
-import { z } from "zod";
+import * as z from "zod";
 import { parseJson } from "../../runtime/bytes.ts";
 import { type Cancel, type Clock, SECOND, within } from "../../runtime/clock.ts";
 import { HostError, type Reader } from "../host.ts";

@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import type { ReplyOptions } from "../channel.ts";
 import type { Client, Services } from "../client.ts";
 import { ProtocolError } from "../errors.ts";

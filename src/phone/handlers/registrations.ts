@@ -1,5 +1,5 @@
 // The requests by which a device says how it can be reached while it is offline.
-import type { z } from "zod";
+import type * as z from "zod";
 import type { TokenKind } from "../../push/provider.ts";
 import { messageOf } from "../../runtime/text.ts";
 import { CATEGORIES } from "../../store/records.ts";

@@ -1,7 +1,7 @@
 // One row for each op: what it must look like, which sessions it touches, and how it maps to DSH. There is no way to
 // reach any other endpoint.
 import { Buffer } from "node:buffer";
-import { z } from "zod";
+import * as z from "zod";
 import { type Host, isHostError } from "../../host/host.ts";
 import { Archived } from "../../host/shapes.ts";
 import { parseJson } from "../../runtime/bytes.ts";

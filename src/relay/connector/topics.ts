@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { flatEvent } from "../../host/events.ts";
 import type { HostSignal } from "../../host/host.ts";
 import type { SessionEvent } from "../../host/shapes.ts";

@@ -1,6 +1,6 @@
 // The HTTP API, one row for each route. Requests are parsed with these schemas, replies are typed by them, and the
 // OpenAPI document is made from them.
-import { z } from "zod";
+import * as z from "zod";
 import { oneLine } from "../../runtime/text.ts";
 import { Decision, Fields, OPS } from "../wire.ts";
 

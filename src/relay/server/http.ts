@@ -1,7 +1,7 @@
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { type Context, Hono } from "hono";
 import { Buffer } from "node:buffer";
-import type { z } from "zod";
+import type * as z from "zod";
 import { readBody } from "../../net/body.ts";
 import type { Bindings } from "../../net/listener.ts";
 import { KIB, parseJson } from "../../runtime/bytes.ts";

@@ -1,5 +1,5 @@
 import { html } from "hono/html";
-import { z } from "zod";
+import * as z from "zod";
 import { VERSION } from "../../runtime/version.ts";
 import { ATTACH_PATH, EVENTS_PATH, Failure, STATUSES } from "../wire.ts";
 import { API, type Route } from "./api.ts";

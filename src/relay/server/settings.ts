@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { MIB } from "../../runtime/bytes.ts";
 
 const count = (usual: number, max = 1e9) => z.coerce.number().int().min(1).max(max).default(usual);
