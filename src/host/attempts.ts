@@ -12,6 +12,16 @@ export function endsInChunks(events: SessionEvent[]): boolean {
     "assistant/chunk";
 }
 
+/**
+ * For the records of a page before they are checked. Nearly all are chunks of replies that have ended, which nothing
+ * reads. The first record stays in any case, since the next page is asked for by its seq.
+ */
+export function withoutSpentChunks(records: unknown): unknown {
+  if (!Array.isArray(records)) return records;
+  const lastEnd = records.findLastIndex((record) => ENDS_ATTEMPT.has(record?.event?.type));
+  return records.filter((record, index) => index === 0 || index > lastEnd || record?.event?.type !== "assistant/chunk");
+}
+
 /** Up to 0.1.2, DSH logs each chunk of a reply as an event. This turns them into the assistant stream. */
 export class Attempts {
   readonly #emit: (signal: HostSignal) => void;

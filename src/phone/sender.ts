@@ -11,6 +11,8 @@ import type { Push } from "./pushes.ts";
 /** A page holds what the link carries in this time. With a window ahead of it, a pong still makes the apps' 4 s. */
 const PAGE_SECONDS = 1.25;
 const MIN_PAGE_BYTES = 64 * KIB;
+/** Text and code seldom shrink more. */
+const BEST_DEFLATION = 4;
 /** A page up to this size takes its place in line like any other frame. */
 const SMALL_PAGE_BYTES = 8 * KIB;
 
@@ -53,6 +55,12 @@ export class Sender {
 
   get isFar(): boolean {
     return this.#pace.isFar;
+  }
+
+  /** No page of more JSON than this will be sent whole, so reading more would be wasted. */
+  get maxPageBytes(): number {
+    if (this.#pace.bytesPerSecond === undefined && !this.#pace.isFar) return PAGE_BYTES;
+    return Math.min(PAGE_BYTES, this.#pageBytes() * (this.#deflates ? BEST_DEFLATION : 1));
   }
 
   /** Frames that are given here leave in that order. */
@@ -141,7 +149,7 @@ export class Sender {
       const json = Buffer.from(JSON.stringify(page));
       const excess = this.#onWire(json).length / budget;
       if (excess <= 1) break;
-      page = page.slice(0, Math.max(1, firstPage(page, json.length / excess - 1).length));
+      page = firstPage(page, json.length / excess - 1);
     }
     return page;
   }

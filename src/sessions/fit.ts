@@ -32,13 +32,13 @@ function cap(value: unknown, length: number): unknown {
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, cap(item, length)]));
 }
 
-/** The first items of `items` whose JSON array stays within `budget`. */
+/** The first items of `items` whose JSON array stays within `budget`. The very first only has to fit a page. */
 export function firstPage<T>(items: Iterable<T>, budget = PAGE_BYTES): T[] {
   const page: T[] = [];
   let bytes = 1;
   for (const item of items) {
     bytes += jsonBytes(item) + 1;
-    if (bytes > budget) break;
+    if (bytes > (page.length > 0 ? budget : PAGE_BYTES)) break;
     page.push(item);
   }
   return page;

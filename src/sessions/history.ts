@@ -1,11 +1,14 @@
 import type { Host, Page } from "../host/host.ts";
 import type { SessionEvent } from "../host/shapes.ts";
-import { firstPage, fit } from "./fit.ts";
+import { jsonBytes } from "../runtime/bytes.ts";
+import { firstPage, fit, PAGE_BYTES } from "./fit.ts";
 import { ENDINGS, isEmptyReply, stepOf } from "./steps.ts";
 import type { Message, Tool, ToolRow } from "./views.ts";
 
 /** DSH's pages have no byte limit, so a long request is read in parts and stops when the budget is full. */
-const MESSAGES_PER_CALL = 200;
+const MESSAGES_PER_CALL = { first: 50, later: 200 };
+/** DSH counts only messages, and an agent's tool rows are about as many again. */
+const ROWS_PER_MESSAGE = 2;
 /** How many events past a page's end are read first in search of its results. It grows until they are found. */
 const FIRST_LOOKAHEAD = 64;
 /** How many events after a turn's last row its end may come. */
@@ -15,6 +18,8 @@ export interface HistoryRequest {
   sessionId: string;
   beforeSeq?: number | undefined;
   limit: number;
+  /** A lower budget than a whole page. A row that is larger still makes a page by itself. */
+  maxBytes?: number;
 }
 
 export interface HistoryPage {
@@ -42,11 +47,11 @@ export async function readHistory(host: Pick<Host, "page">, request: HistoryRequ
 }
 
 export async function readStretch(host: Pick<Host, "page">, request: HistoryRequest): Promise<Stretch> {
-  const { sessionId, beforeSeq, limit } = request;
+  const { sessionId, beforeSeq, limit, maxBytes = PAGE_BYTES } = request;
   let events: SessionEvent[] = [];
-  for (let cursor = beforeSeq, found = 0;;) {
-    // One row more than is wanted shows that there are more.
-    const maxMessages = Math.min(MESSAGES_PER_CALL, limit + 1 - found);
+  // One row more than is wanted shows that there are more.
+  let maxMessages = Math.min(MESSAGES_PER_CALL.first, Math.ceil((limit + 1) / ROWS_PER_MESSAGE));
+  for (let cursor = beforeSeq, asked = 0;;) {
     const page = await host.page({ sessionId, beforeSeq: cursor, maxMessages });
     const older = page.events.filter(({ seq }) => seq < (cursor ?? Infinity));
     const isFirst = events.length === 0 && beforeSeq !== undefined;
@@ -55,7 +60,7 @@ export async function readStretch(host: Pick<Host, "page">, request: HistoryRequ
     );
     const { rows: all, changedAt } = rowsOf(events);
     const rows = all.filter(({ seq }) => seq < (beforeSeq ?? Infinity));
-    const messages = firstPage(rows.slice(-limit).reverse().values().map((row) => fit(row))).reverse();
+    const messages = firstPage(rows.slice(-limit).reverse().values().map((row) => fit(row)), maxBytes).reverse();
     const leftOut = rows.slice(0, rows.length - messages.length);
     if (leftOut.length > 0 || !page.hasMore || !older[0]) {
       return {
@@ -68,7 +73,10 @@ export async function readStretch(host: Pick<Host, "page">, request: HistoryRequ
         hasCrash: rows.some(({ role, text }) => role === "error" && text === ENDINGS.get("interrupted")),
       };
     }
-    [cursor, found] = [older[0].seq, rows.length];
+    cursor = older[0].seq;
+    asked += maxMessages;
+    const share = Math.max(rows.length / (limit + 1), jsonBytes(messages) / maxBytes);
+    maxMessages = Math.min(MESSAGES_PER_CALL.later, Math.max(1, Math.ceil(asked / share - asked) + 1));
   }
 }
 

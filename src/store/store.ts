@@ -60,7 +60,7 @@ export class Store {
     });
   }
 
-  /** Applies up to 1,000 writes, all or none, after every earlier commit. Resolves once they are synced to disk. */
+  /** Applies up to 1,000 writes and 80 KB of keys, all or none, after every earlier commit. Resolves once they are synced to disk. */
   commit(...writes: Write[]): Promise<void> {
     const done = this.#writes.then(async () => {
       const batch = this.#kv.atomic();

@@ -43,7 +43,10 @@ async function connectOn(lab, phone, { bytesPerSecond = 50_000, roundTripMs = 15
     });
     return await work;
   };
-  await socket.carry(eventually(() => pings.length === 0).then(() => socket.sync()));
+  /** Resolves once the bridge knows that all has been read. */
+  socket.settle = () =>
+    socket.carry(socket.sync().then(() => eventually(() => pings.length === 0)).then(() => socket.sync()));
+  await socket.settle();
   isHeld = false;
   return socket;
 }
@@ -75,6 +78,7 @@ Deno.test("a far link that turns out to be fast gets whole pages after its first
   longSession(lab.dsh);
   const socket = await connectOn(lab, await lab.pairPhone(), { bytesPerSecond: 5_000_000 });
   const { messages } = await socket.carry(socket.open("s1", 100));
+  await socket.settle();
   const older = socket.ask("c2s.session.history", { sessionId: "s1", beforeSeq: messages[0].seq }, "s2c.history.page");
   assert.deepEqual([messages.length, (await socket.carry(older)).messages.length], [12, 88]);
 });

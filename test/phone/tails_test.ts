@@ -50,17 +50,17 @@ Deno.test("a tail is read from DSH once, and again after any sign that the log h
   const socket = await lab.connect();
   let [reads, during] = [0, () => {}];
   lab.dsh.faults.page = (request, usual) => [usual(request), reads++, during()][0];
-  const readsFor = async (tailCount = 2) => {
+  const didRead = async (tailCount = 2) => {
     reads = 0;
     await socket.open("s1", tailCount);
-    return reads;
+    return reads > 0;
   };
   const project = (asOfSeq) =>
     lab.dsh.emit({ type: "projection", sessionId: "s1", projections: { asOfSeq, values: {} } });
   lab.dsh.log("s1", user("a"), user("b"), user("c"));
-  assert.deepEqual([await readsFor(), await readsFor(), await readsFor(1), await readsFor(3)], [1, 0, 0, 1]);
+  assert.deepEqual([await didRead(), await didRead(), await didRead(1), await didRead(3)], [true, false, false, true]);
   project(2);
-  assert.equal(await readsFor(), 0);
+  assert.equal(await didRead(), false);
   const signs = [
     () => lab.dsh.log("s1", user("d")),
     () => project(9),
@@ -69,11 +69,11 @@ Deno.test("a tail is read from DSH once, and again after any sign that the log h
   ];
   for (const sign of signs) {
     await sign();
-    assert.deepEqual([await readsFor(), await readsFor()], [1, 0]);
+    assert.deepEqual([await didRead(), await didRead()], [true, false]);
   }
   project(9);
   during = () => lab.dsh.log("s1", user("e"));
-  assert.deepEqual([await readsFor(), await readsFor()], [1, 1]);
+  assert.deepEqual([await didRead(), await didRead()], [true, true]);
 });
 
 Deno.test("whichever tails are lost, a phone that merges as the Android app does ends up with the host's rows", async () => {

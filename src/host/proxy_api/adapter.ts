@@ -4,7 +4,7 @@ import { WebSocket } from "ws";
 import * as z from "zod";
 import { parseJson } from "../../runtime/bytes.ts";
 import { type Clock, SECOND } from "../../runtime/clock.ts";
-import { endsInChunks } from "../attempts.ts";
+import { endsInChunks, withoutSpentChunks } from "../attempts.ts";
 import { Commands } from "../commands.ts";
 import { Connection, LIST_TIMEOUT_MS, PAGE_TIMEOUT_MS, PROMPT_TIMEOUT_MS, type Request } from "../connection.ts";
 import { currentEvent, WireEvent } from "../events.ts";
@@ -51,7 +51,7 @@ const Description = z.object({ home: z.string() });
 const SessionList = z.object({ items: z.array(HostSession) });
 const WorkspaceList = Archived.extend({ items: z.array(Workspace) });
 const History = z.object({
-  events: z.array(z.object({ event: WireEvent })),
+  events: z.preprocess(withoutSpentChunks, z.array(z.object({ event: WireEvent }))),
   hasMore: z.boolean(),
   projections: Projections.optional(),
 });

@@ -62,7 +62,10 @@ async function sendTail({ sessionId, tailCount, sinceSeq }: Payload<"Open">, str
 
 export async function history(request: Payload<"History">, call: Call): Promise<void> {
   if (call.id === undefined) throw new ProtocolError("E_PROTOCOL", "c2s.session.history needs an id");
-  const page = await readHistory(call.sessions.requireHost(), request);
+  const page = await readHistory(call.sessions.requireHost(), {
+    ...request,
+    maxBytes: call.client.sender.maxPageBytes,
+  });
   await sendRows(call, page.messages, (messages) => {
     const hasMore = page.hasMore || messages.length < page.messages.length;
     call.reply("s2c.history.page", { sessionId: request.sessionId, messages, hasMore });
