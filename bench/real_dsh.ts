@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
+import { Buffer } from "node:buffer";
 import { once } from "node:events";
 import { Agent, request } from "node:http";
-import { buffer } from "node:stream/consumers";
 import { WebSocket } from "ws";
 import { tempDir } from "../test/rig/cli.ts";
 import { startDsh } from "../test/rig/dsh.ts";
@@ -20,7 +20,7 @@ export async function startRealDsh(parts) {
     const options = { method: "POST", headers: { "content-type": "application/json" }, agent };
     const body = JSON.stringify({ type: "client-request", rpcId: crypto.randomUUID(), method, payload });
     const [response] = await once(request(`${origin}/api/${method}`, options).end(body), "response");
-    const { result } = JSON.parse(await buffer(response));
+    const { result } = JSON.parse(Buffer.concat(await Array.fromAsync(response)));
     assert(result.ok, result.error?.message);
     return result.value;
   }
@@ -36,8 +36,8 @@ export async function startRealDsh(parts) {
       return call("session.prompt", { sessionId, mode: "queue", content: [{ type: "text", text }] });
     },
     /** Reads the events of all sessions from DSH's own socket, until the result is disposed. */
-    async listen(onEvent) {
-      const ws = new WebSocket(`${origin}/api/events.mux`).on("message", (data) => {
+    async listen(onEvent, at = origin) {
+      const ws = new WebSocket(`${at}/api/events.mux`).on("message", (data) => {
         const { payload } = JSON.parse(data);
         if (payload.type === "session/event") onEvent(payload.event);
       });

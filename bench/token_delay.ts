@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { startDeno } from "../test/rig/cli.ts";
 import { eventually, Inbox } from "../test/rig/inbox.ts";
 import { phoneAt, startBridge } from "./bridges.ts";
 import { median, medianRatio, percentile, printTable, ratioCells } from "./figures.ts";
@@ -26,6 +28,8 @@ export async function tokenDelay() {
   const elsewhere = await startScriptedDsh(parts, 1);
   const bridge = await startBridge(parts, dsh.url);
   const phone = parts.use(phoneAt(bridge.server.localUrl, await bridge.pairPhone("Bench")));
+  const forwarder = parts.use(startDeno(["run", "-A", join(import.meta.dirname, "bare_forwarder.ts"), dsh.url]));
+  const [, forwarderUrl] = await forwarder.printed(/Forwarding at (\S+),/);
 
   async function attach(url, sessionId) {
     await bridge.json("attach", url);
@@ -34,13 +38,16 @@ export async function tokenDelay() {
     await eventually(async () => (await list())?.some(({ id }) => id === sessionId));
     return socket;
   }
+  async function readAt(url, pace) {
+    await (await attach(elsewhere.url, elsewhere.sessionIds[0])).drop();
+    const stream = new StampedStream(pace);
+    const onEvent = ({ data: { chunk } }) => chunk?.type === "text-delta" && stream.receive(chunk.text);
+    using _ = await dsh.listen(onEvent, url);
+    return await stream.play(dsh, await dsh.newSession());
+  }
   const readers = (pace) => ({
-    async direct() {
-      await (await attach(elsewhere.url, elsewhere.sessionIds[0])).drop();
-      const stream = new StampedStream(pace);
-      using _ = await dsh.listen(({ data: { chunk } }) => chunk?.type === "text-delta" && stream.receive(chunk.text));
-      return await stream.play(dsh, await dsh.newSession());
-    },
+    direct: () => readAt(undefined, pace),
+    forwarded: () => readAt(forwarderUrl, pace),
     async bridged() {
       const sessionId = await dsh.newSession();
       const socket = await attach(dsh.url, sessionId);
@@ -52,7 +59,7 @@ export async function tokenDelay() {
   });
 
   await alternate(1, readers(WARM_UP));
-  const { direct, bridged } = await alternate(ROUNDS, readers(ROUND));
+  const { direct, forwarded, bridged } = await alternate(ROUNDS, readers(ROUND));
   const row = (name, results, target) => ({
     Reader: name,
     "p50 ms": median(column(results, "p50")).toFixed(2),
@@ -62,6 +69,7 @@ export async function tokenDelay() {
   });
   printTable(`Model token to reader, ${ROUND.perSecond} a second: medians of ${ROUNDS} rounds of ${ROUND.count}`, [
     row("DSH's own socket", direct),
+    row("A bare forwarder", forwarded),
     row("A phone", bridged, TARGET),
   ]);
 }

@@ -1,7 +1,7 @@
 // Requests to DSH. They use node:http because fetch obeys HTTP_PROXY even for loopback, and does not tell
 // a refused connection (nothing was sent) from a broken one (it may have run).
+import { Buffer } from "node:buffer";
 import { type IncomingHttpHeaders, type IncomingMessage, request } from "node:http";
-import { buffer } from "node:stream/consumers";
 import { SECOND } from "../runtime/clock.ts";
 import { HostError } from "./host.ts";
 
@@ -25,7 +25,7 @@ export interface HttpReply {
 /** Follows no redirect. Its errors name only the origin, since `url` may hold a token. */
 export async function send(url: string, options: SendOptions = {}): Promise<HttpReply> {
   const { status, headers, body } = await open(url, options);
-  return { status, headers, text: (await buffer(body)).toString() };
+  return { status, headers, text: Buffer.concat(await Array.fromAsync(body)).toString() };
 }
 
 /** The same, for a body that is read as it comes. The timeout covers that too. */

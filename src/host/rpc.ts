@@ -1,5 +1,4 @@
 // Unary calls. Both of DSH's APIs use this envelope.
-import { buffer } from "node:stream/consumers";
 import * as z from "zod";
 import { parseJson } from "../runtime/bytes.ts";
 import { HostError, type HostErrorKind } from "./host.ts";
@@ -54,7 +53,7 @@ export class Rpc {
   async *download(path: string, options: Pick<CallOptions<never>, "timeoutMs" | "signal">): AsyncGenerator<Uint8Array> {
     const { status, body } = await open(`${this.#options.origin}/api/${path}`, this.#sendOptions(options));
     if (status === 200) return yield* body;
-    await buffer(body);
+    await Array.fromAsync(body);
     throw status === 404
       ? new HostError("not-found", "DSH has no such session")
       : this.#failureOf(status, "a download");

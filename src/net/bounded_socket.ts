@@ -3,6 +3,7 @@ import type { Duplex } from "node:stream";
 // @ts-types="@types/ws"
 import type { WebSocket } from "ws";
 import { type Cancel, type Clock, SECOND, within } from "../runtime/clock.ts";
+import { MAX_BATCHED_BYTES, textFrames } from "./batch.ts";
 
 /** One burst may pass the backlog limit, up to this many times over, if the peer then catches up in time. */
 const BURST_FACTOR = 4;
@@ -42,7 +43,7 @@ export class BoundedSocket {
   #received = 0;
   #waiting = 0;
   #isClosing = false;
-  #corked = false;
+  #batch: Uint8Array[] = [];
   #silent = false;
   #pings = 0;
   /** By the number that the ping carried. */
@@ -125,6 +126,7 @@ export class BoundedSocket {
   /** The peer's library answers by itself, which keeps the socket from counting as idle. */
   ping(): number {
     this.#cork();
+    this.#flush();
     this.#ws.ping(String(++this.#pings));
     return this.#pings;
   }
@@ -139,9 +141,19 @@ export class BoundedSocket {
     this.#trusted = true;
   }
 
-  /** Sends UTF-8 as a text frame. */
+  /** Sends UTF-8 as a text frame. Frames of one burst share one write, which leaves as soon as the burst is over. */
   send(text: Uint8Array, onWritten?: () => void): void {
     this.#send(text, { binary: false }, onWritten);
+  }
+
+  /** The same at less cost. It does not mask, so it is only for a server's end. */
+  sendUnmasked(text: Uint8Array): void {
+    if (text.length > MAX_BATCHED_BYTES) return this.send(text);
+    if (this.#isClosing || this.#batch.push(text) > 1) return;
+    queueMicrotask(() => {
+      this.#flush();
+      this.#checkBacklog();
+    });
   }
 
   sendBinary(data: Uint8Array): void {
@@ -150,6 +162,7 @@ export class BoundedSocket {
 
   close(code: number, reason: string): void {
     if (this.#isClosing) return;
+    this.#flush();
     this.#ws.close(code, reason);
     this.#beginClosing();
   }
@@ -161,19 +174,23 @@ export class BoundedSocket {
   #send(data: Uint8Array, options: { binary: boolean }, onWritten?: () => void): void {
     if (this.#isClosing) return onWritten?.();
     this.#cork();
+    this.#flush();
     this.#ws.send(data, options, onWritten);
     this.#checkBacklog();
   }
 
-  /** Frames of one burst share one write, which leaves as soon as the burst is over. */
+  #flush(): void {
+    const texts = this.#batch;
+    if (texts.length === 0) return;
+    this.#batch = [];
+    if (this.#ws.readyState === this.#ws.OPEN) this.#stream.write(textFrames(texts));
+  }
+
+  /** What `ws` writes in one burst shares one write. */
   #cork(): void {
-    if (this.#corked) return;
-    this.#corked = true;
+    if (this.#stream.writableCorked) return;
     this.#stream.cork();
-    queueMicrotask(() => {
-      this.#corked = false;
-      this.#stream.uncork();
-    });
+    queueMicrotask(() => this.#stream.uncork());
   }
 
   #failProbes(): void {

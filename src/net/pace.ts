@@ -3,9 +3,11 @@ import { type Clock, SECOND } from "../runtime/clock.ts";
 import { type BoundedSocket, PONG_WAIT_MS } from "./bounded_socket.ts";
 
 /** A ping follows this many bytes. Less than the smallest window, so that a full window always has a pong to come. */
-const MARK_BYTES = 16 * KIB;
+const MARK_BYTES = 32 * KIB;
+/** The least that says something about the rate. A frame of this size gets a ping of its own. */
+const SAMPLE_BYTES = 16 * KIB;
 /** How much may be on its way: what the link carries in half a second, within these bounds. */
-const WINDOW = { seconds: 0.5, min: 32 * KIB, max: MIB };
+const WINDOW = { seconds: 0.5, min: 48 * KIB, max: MIB };
 /** A phone moves, so a rate is not relied on for longer. */
 const RATE_LIFETIME_MS = 30 * SECOND;
 /** A link with a longer round trip is no LAN, and counts as slow until what is sent on it shows otherwise. */
@@ -85,7 +87,7 @@ export class Pace {
   /** Call it after each frame. */
   count(bytes: number): void {
     this.#sent += bytes;
-    if (this.#sent - this.#marked >= MARK_BYTES && !this.#isDeaf) this.#mark(bytes);
+    if ((bytes >= SAMPLE_BYTES || this.#sent - this.#marked >= MARK_BYTES) && !this.#isDeaf) this.#mark(bytes);
   }
 
   /** Finds out whether a near link is fast, unless its rate is known. */
@@ -109,7 +111,7 @@ export class Pace {
     if (!mark) return;
     const now = this.#clock.now();
     const bytes = mark.sent - mark.base.sent;
-    if (bytes >= MARK_BYTES) {
+    if (bytes >= SAMPLE_BYTES) {
       const bytesPerSecond = bytes * SECOND / Math.max(1, now - mark.base.at - this.#roundTripMs);
       this.#rate = { bytesPerSecond, at: now };
       this.#window = Math.min(Math.max(bytesPerSecond * WINDOW.seconds, WINDOW.min), WINDOW.max);

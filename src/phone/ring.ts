@@ -1,14 +1,15 @@
 import { MIB } from "../runtime/bytes.ts";
 import type { Push } from "./pushes.ts";
 
-/** Half the backlog that a socket may have, so that a whole replay always fits. */
+/** Half the backlog that a socket may have, so that any replay fits. */
 const LIMITS = { frames: 10_000, bytes: 2 * MIB };
 
 /** The newest pushes. It serves a cursor only if it has every push after it. */
 export class Ring {
   readonly #limits: typeof LIMITS;
-  /** By seq. A Map gives up its oldest entry in constant time. */
-  readonly #pushes = new Map<number, Push>();
+  /** In two stacks, `#older` with its oldest on top: taking from the front of a long array or a Map is slow. */
+  #older: Push[] = [];
+  #newer: Push[] = [];
   #bytes = 0;
   /** The oldest cursor that can be served. */
   #floor = Infinity;
@@ -19,17 +20,17 @@ export class Ring {
 
   /** Forgets everything, and from now on serves cursors from `floor`. With Infinity it serves none. */
   restart(floor: number): void {
-    this.#pushes.clear();
+    [this.#older, this.#newer] = [[], []];
     this.#bytes = 0;
     this.#floor = floor;
   }
 
   add(push: Push): void {
-    this.#pushes.set(push.seq, push);
+    this.#newer.push(push);
     this.#bytes += push.frame?.length ?? 0;
-    while (this.#pushes.size > this.#limits.frames || this.#bytes > this.#limits.bytes) {
-      const [oldest = push] = this.#pushes.values();
-      this.#pushes.delete(oldest.seq);
+    while (this.#older.length + this.#newer.length > this.#limits.frames || this.#bytes > this.#limits.bytes) {
+      if (this.#older.length === 0) [this.#older, this.#newer] = [this.#newer.reverse(), []];
+      const oldest = this.#older.pop() ?? push;
       this.#bytes -= oldest.frame?.length ?? 0;
       this.#floor = Math.max(this.#floor, oldest.seq);
     }
@@ -40,6 +41,7 @@ export class Ring {
   }
 
   after(cursor: number): Push[] | undefined {
-    return this.serves(cursor) ? this.#pushes.values().filter(({ seq }) => seq > cursor).toArray() : undefined;
+    if (!this.serves(cursor)) return undefined;
+    return this.#older.toReversed().concat(this.#newer).filter(({ seq }) => seq > cursor);
   }
 }

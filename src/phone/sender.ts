@@ -138,7 +138,7 @@ export class Sender {
     if (this.#socket.isClosing) return;
     const data = this.#onWire(frame);
     if (isBinary(data)) this.#socket.sendBinary(data);
-    else this.#socket.send(data);
+    else this.#socket.sendUnmasked(data);
     this.#pace.count(data.length);
   }
 

@@ -8,6 +8,8 @@ import { describeCall } from "./tools.ts";
 import type { Attachment, Message, ToolRow } from "./views.ts";
 
 const SUMMARY_LENGTH = 90;
+/** How much of a tool's output is looked at for it. */
+const SUMMARIZED_LENGTH = 1000;
 
 /** What one event adds to a transcript. Rows are whole: whoever sends one makes it fit. */
 export type Step =
@@ -112,7 +114,10 @@ export function stepOf(event: SessionEvent): Step | undefined {
       return read(SubCall, ({ subCallId }) => ({ type: "subresult", callId: subCallId }));
     case "tool/result":
       return read(ToolResult, ({ message }) => {
-        const summary = oneLine(texts(message.content).join(" "), SUMMARY_LENGTH);
+        const summary = oneLine(
+          texts(message.content).join(" ").trimStart().slice(0, SUMMARIZED_LENGTH),
+          SUMMARY_LENGTH,
+        );
         return { type: "result", callId: message.toolCallId, ok: !message.isError, summary };
       });
     case "turn/end":

@@ -27,8 +27,10 @@ const DESTRUCTIVE_COMMAND = new RegExp(
   "i",
 );
 
+const Fields = z.record(z.string(), z.unknown());
+
 function stringArguments(json: string): Map<string, string> | undefined {
-  const fields = z.record(z.string(), z.unknown()).safeParse(parseJson(json)).data;
+  const fields = Fields.safeParse(parseJson(json)).data;
   return fields &&
     new Map(Object.entries(fields).filter((field): field is [string, string] => typeof field[1] === "string"));
 }
