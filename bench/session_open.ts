@@ -64,6 +64,7 @@ export async function sessionOpen() {
   const row = (name, times, target) => ({
     Call: name,
     ms: median(times).toFixed(1),
+    [`Against ${TAIL_ROWS} messages`]: medianRatio(times, generous).toFixed(2),
     ...ratioCells(medianRatio(times, exact), target),
   });
   printTable(`The last ${TAIL_ROWS} of ${rows} rows: medians of ${ROUNDS} rounds`, [

@@ -6,9 +6,7 @@ import { ENDINGS, isEmptyReply, stepOf } from "./steps.ts";
 import type { Message, Tool, ToolRow } from "./views.ts";
 
 /** DSH's pages have no byte limit, so a long request is read in parts and stops when the budget is full. */
-const MESSAGES_PER_CALL = { first: 50, later: 200 };
-/** DSH counts only messages, and an agent's tool rows are about as many again. */
-const ROWS_PER_MESSAGE = 2;
+const MESSAGES_PER_CALL = 200;
 /** How many events past a page's end are read first in search of its results. It grows until they are found. */
 const FIRST_LOOKAHEAD = 64;
 /** How many events after a turn's last row its end may come. */
@@ -20,15 +18,19 @@ export interface HistoryRequest {
   limit: number;
   /** A lower budget than a whole page. A row that is larger still makes a page by itself. */
   maxBytes?: number;
+  /** What to expect of one of DSH's messages. It pages by those, and a tool row is none. */
+  density?: Density;
 }
 
-export interface HistoryPage {
-  messages: Message[];
-  hasMore: boolean;
+export interface Density {
+  rows: number;
+  bytes: number;
 }
 
 /** A page, with what it takes to tell which of its rows a phone already holds. */
-export interface Stretch extends HistoryPage {
+export interface Stretch {
+  messages: Message[];
+  hasMore: boolean;
   /** By row: the seq of the event that last changed it. Unset if that is its own. */
   changedAt: ReadonlyMap<number, number>;
   /** No row before the page was changed by a later event. */
@@ -38,20 +40,20 @@ export interface Stretch extends HistoryPage {
   queueSeq: number;
   /** DSH was stopped in one of its turns. */
   hasCrash: boolean;
+  /** Unset if the log ran out, which makes it no measure. */
+  density: Density | undefined;
 }
 
 /** The newest rows before `beforeSeq`: at most `limit`, and within the page budget. */
-export async function readHistory(host: Pick<Host, "page">, request: HistoryRequest): Promise<HistoryPage> {
-  const { messages, hasMore } = await readStretch(host, request);
-  return { messages, hasMore };
-}
-
-export async function readStretch(host: Pick<Host, "page">, request: HistoryRequest): Promise<Stretch> {
+export async function readHistory(host: Pick<Host, "page">, request: HistoryRequest): Promise<Stretch> {
   const { sessionId, beforeSeq, limit, maxBytes = PAGE_BYTES } = request;
   let events: SessionEvent[] = [];
   // One row more than is wanted shows that there are more.
-  let maxMessages = Math.min(MESSAGES_PER_CALL.first, Math.ceil((limit + 1) / ROWS_PER_MESSAGE));
+  const needed = ({ rows, bytes }: Density) => Math.ceil(Math.min((limit + 1) / rows, maxBytes / bytes + 1));
+  let density = request.density ?? { rows: 1, bytes: 0 };
   for (let cursor = beforeSeq, asked = 0;;) {
+    const maxMessages = Math.min(MESSAGES_PER_CALL, Math.max(needed(density) - asked, Math.ceil(asked / 4)));
+    asked += maxMessages;
     const page = await host.page({ sessionId, beforeSeq: cursor, maxMessages });
     const older = page.events.filter(({ seq }) => seq < (cursor ?? Infinity));
     const isFirst = events.length === 0 && beforeSeq !== undefined;
@@ -62,10 +64,13 @@ export async function readStretch(host: Pick<Host, "page">, request: HistoryRequ
     const rows = all.filter(({ seq }) => seq < (beforeSeq ?? Infinity));
     const messages = firstPage(rows.slice(-limit).reverse().values().map((row) => fit(row)), maxBytes).reverse();
     const leftOut = rows.slice(0, rows.length - messages.length);
+    const rowsPerMessage = rows.length / asked;
+    density = { rows: rowsPerMessage, bytes: rowsPerMessage * jsonBytes(messages) / Math.max(1, messages.length) };
     if (leftOut.length > 0 || !page.hasMore || !older[0]) {
       return {
         messages,
         hasMore: leftOut.length > 0,
+        density: page.hasMore ? density : undefined,
         changedAt,
         olderChangedAt: leftOut.reduce((newest, { seq }) => Math.max(newest, changedAt.get(seq) ?? seq), -1),
         lastSeq: events.at(-1)?.seq ?? -1,
@@ -74,9 +79,6 @@ export async function readStretch(host: Pick<Host, "page">, request: HistoryRequ
       };
     }
     cursor = older[0].seq;
-    asked += maxMessages;
-    const share = Math.max(rows.length / (limit + 1), jsonBytes(messages) / maxBytes);
-    maxMessages = Math.min(MESSAGES_PER_CALL.later, Math.max(1, Math.ceil(asked / share - asked) + 1));
   }
 }
 
@@ -85,7 +87,7 @@ export async function readStretch(host: Pick<Host, "page">, request: HistoryRequ
  * takes the end of the turn with it. Undefined if the log does not reach `seq`.
  */
 export async function forkPoint(host: Pick<Host, "page">, sessionId: string, seq: number): Promise<number | undefined> {
-  const { changedAt, lastSeq } = await readStretch(host, { sessionId, beforeSeq: seq + 1, limit: 1 });
+  const { changedAt, lastSeq } = await readHistory(host, { sessionId, beforeSeq: seq + 1, limit: 1 });
   if (lastSeq < seq) return undefined;
   const rowEnd = changedAt.get(seq);
   if (rowEnd === undefined) return seq;

@@ -2,13 +2,14 @@ import { LRUCache } from "lru-cache";
 import type { Host, HostSignal } from "../host/host.ts";
 import { jsonBytes, MIB } from "../runtime/bytes.ts";
 import { MINUTE } from "../runtime/clock.ts";
-import { readStretch, type Stretch } from "./history.ts";
+import { type Density, type HistoryRequest, readHistory, type Stretch } from "./history.ts";
 
 const MAX_BYTES = 16 * MIB;
 /** Another DSH process on the same home can add to a log without a signal. */
 const LIFETIME_MS = 10 * MINUTE;
+const DENSITY_SAMPLES = 4;
 
-/** The newest rows of the sessions that were opened lately, each kept until DSH signals anything about its log. */
+/** Reads logs. It keeps the newest rows of the sessions that were opened lately, until DSH signals a change. */
 export class Transcripts {
   readonly #tails = new LRUCache<string, { stretch: Stretch; limit: number }>({
     maxSize: MAX_BYTES,
@@ -17,6 +18,19 @@ export class Transcripts {
   });
   /** Reads in progress, with how far the log is known to have grown meanwhile. */
   readonly #reads = new Set<{ sessionId: string; seq: number }>();
+  #densities: Density[] = [];
+
+  /**
+   * DSH reads the whole log of a session that it has not loaded for each call, so one that is a little too large costs
+   * less than two. A person's sessions are much alike, and the thinnest of the last few says how much to ask for.
+   */
+  async page(host: Pick<Host, "page">, request: HistoryRequest): Promise<Stretch> {
+    const least = (field: keyof Density) => Math.min(...this.#densities.map((density) => density[field]));
+    const known = this.#densities.length > 0 && { density: { rows: least("rows"), bytes: least("bytes") } };
+    const stretch = await readHistory(host, { ...request, ...known });
+    if (stretch.density) this.#densities = [...this.#densities, stretch.density].slice(-DENSITY_SAMPLES);
+    return stretch;
+  }
 
   /** At least the newest `limit` rows, as far as they fit a page. */
   async tail(host: Pick<Host, "page">, sessionId: string, limit: number): Promise<Stretch> {
@@ -24,7 +38,7 @@ export class Transcripts {
     if (kept && (kept.limit >= limit || !kept.stretch.hasMore)) return kept.stretch;
     const read = { sessionId, seq: -1 };
     this.#reads.add(read);
-    const stretch = await readStretch(host, { sessionId, limit }).catch((error) => {
+    const stretch = await this.page(host, { sessionId, limit }).catch((error) => {
       this.#reads.delete(read);
       throw error;
     });

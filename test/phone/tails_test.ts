@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { Tails } from "../../src/phone/tails.ts";
-import { readStretch } from "../../src/sessions/history.ts";
+import { readHistory } from "../../src/sessions/history.ts";
 import { pageOf, reply, toolCall, toolResult, turnEnd, turnStart, user } from "../rig/events.ts";
 import { startLab } from "../rig/lab.ts";
 
@@ -97,7 +97,7 @@ Deno.test("whichever tails are lost, a phone that merges as the Android app does
         if (step === "end") add(turnEnd(), running.length = 0);
         if (step === "restart") tails.clear();
         if (step !== "open" && step !== "lost") continue;
-        const stretch = await readStretch({ page: (request) => pageOf(log, request) }, { sessionId: "s", limit });
+        const stretch = await readHistory({ page: (request) => pageOf(log, request) }, { sessionId: "s", limit });
         const copy = { deviceId: "d", sessionId: "s", sinceSeq };
         const changed = tails.increment(copy, stretch);
         tails.sending(copy, stretch);
@@ -106,7 +106,7 @@ Deno.test("whichever tails are lost, a phone that merges as the Android app does
         else held = new Map();
         for (const row of changed ?? stretch.messages) held.set(row.seq, row);
         sinceSeq = held.size > 0 ? Math.max(...held.keys()) : undefined;
-        const whole = await readStretch({ page: (request) => pageOf(log, request) }, { sessionId: "s", limit: 99 });
+        const whole = await readHistory({ page: (request) => pageOf(log, request) }, { sessionId: "s", limit: 99 });
         assert.deepEqual([...held.values()], whole.messages.slice(whole.messages.length - held.size));
       }
     },

@@ -1,6 +1,6 @@
 // Lists and transcripts, which go out in pages that suit the link.
 import { firstPage } from "../../sessions/fit.ts";
-import { readHistory, type Stretch } from "../../sessions/history.ts";
+import type { Stretch } from "../../sessions/history.ts";
 import type { Message, SessionSummary } from "../../sessions/views.ts";
 import { ProtocolError } from "../errors.ts";
 import { type Call, feedOf, type Payload } from "./call.ts";
@@ -62,9 +62,10 @@ async function sendTail({ sessionId, tailCount, sinceSeq }: Payload<"Open">, str
 
 export async function history(request: Payload<"History">, call: Call): Promise<void> {
   if (call.id === undefined) throw new ProtocolError("E_PROTOCOL", "c2s.session.history needs an id");
-  const page = await readHistory(call.sessions.requireHost(), {
+  const { sessions, client } = call;
+  const page = await sessions.transcripts.page(sessions.requireHost(), {
     ...request,
-    maxBytes: call.client.sender.maxPageBytes,
+    maxBytes: client.sender.maxPageBytes,
   });
   await sendRows(call, page.messages, (messages) => {
     const hasMore = page.hasMore || messages.length < page.messages.length;
