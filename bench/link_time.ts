@@ -17,6 +17,10 @@ const PROBE_EVERY_MS = 1000;
 const TARGETS = { ratio: 0.35, waitSeconds: 4 };
 /** What each client adds to its proof. */
 const CLIENTS = { "No extension": {}, "Extensions": { acceptEncoding: ["deflate-raw"], watchSessions: [] } };
+const ORDERS = [
+  { how: "together, as the Android app does after a welcome", waitsForList: false },
+  { how: "one after the other", waitsForList: true },
+];
 
 /** Over TLS. Each connection has a link to itself, and begins with nothing cached. */
 export async function linkTime() {
@@ -28,25 +32,30 @@ export async function linkTime() {
     clients.push({ name, proof, phone: await bridge.pairPhone(name) });
   }
 
-  /** The session is opened as soon as a list is on the screen, as a person would. */
-  async function arrive({ phone, proof }, sessionId, linkOptions) {
+  async function arrive({ phone, proof }, sessionId, { waitsForList, ...linkOptions }) {
     const link = parts.use(await startPoorLink(bridge.server.url, linkOptions));
     const { ms, value } = await timed(async () => {
       const socket = await parts.use(phoneAt(link.url, phone)).connect(proof);
-      const snapshot = await socket.list();
-      const [tail] = await Promise.all([readTail(socket, sessionId), completeList(socket, snapshot, dsh.sessionIds)]);
+      const listed = socket.list();
+      if (waitsForList) await listed;
+      const [tail] = await Promise.all([
+        readTail(socket, sessionId),
+        listed.then((snapshot) => completeList(socket, snapshot, dsh.sessionIds)),
+      ]);
       return { socket, tail };
     });
     return { ...value, seconds: ms / 1000, kb: link.bytesDown / 1000 };
   }
 
   const [warmUpId, longId, askingId, ...roundIds] = dsh.sessionIds;
-  for (const id of [warmUpId, ...roundIds.slice(0, ROUNDS)]) dsh.fill(id, { rows: 4 * TAIL_ROWS });
+  for (const id of [warmUpId, ...roundIds.slice(0, ROUNDS * ORDERS.length)]) dsh.fill(id, { rows: 4 * TAIL_ROWS });
   const visit = (client, sessionId, linkOptions) =>
     arrive(client, sessionId, linkOptions).then((arrival) => arrival.socket.drop().then(() => arrival));
   for (const client of clients) await visit(client, warmUpId, { bytesPerSecond: Infinity, roundTripMs: 0 });
-  const contenders = clients.map((client) => [client.name, (round) => visit(client, roundIds[round], LINK)]);
-  printArrivals(await alternate(ROUNDS, Object.fromEntries(contenders)));
+  for (const [order, { how, waitsForList }] of ORDERS.entries()) {
+    const run = (client) => (round) => visit(client, roundIds[order * ROUNDS + round], { ...LINK, waitsForList });
+    printArrivals(how, await alternate(ROUNDS, Object.fromEntries(clients.map((it) => [it.name, run(it)]))));
+  }
 
   const rows = dsh.fill(longId, LONG_HISTORY);
   const arrivals = await Promise.all(clients.map((client) => arrive(client, longId, LINK)));
@@ -81,10 +90,10 @@ async function probeDuring(loads, dsh, sessionId) {
   )));
 }
 
-function printArrivals(results) {
+function printArrivals(how, results) {
   const [plain] = Object.values(results);
   printTable(
-    `Connect, list ${SESSIONS} sessions and open one, at ${LINK.bytesPerSecond / 1000} KB/s and ` +
+    `Connect, list ${SESSIONS} sessions and open one (${how}), at ${LINK.bytesPerSecond / 1000} KB/s and ` +
       `${LINK.roundTripMs} ms round trip: medians of ${ROUNDS} rounds`,
     Object.entries(results).map(([name, rounds]) => ({
       Client: name,

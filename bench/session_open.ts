@@ -13,7 +13,7 @@ import { rowsIn, tokensOf, turnsOf } from "./work.ts";
 
 const ROWS = 2000;
 const WARM_UP_ROUNDS = 4;
-const ROUNDS = 7;
+const ROUNDS = 11;
 const TARGETS = { first: 1.3, again: 0.2, reopenBytes: 300 };
 /** Long enough for what one step left to do, such as collecting garbage, to stay out of the next. */
 const SETTLE_MS = 150;

@@ -8,6 +8,7 @@ const MAX_BYTES = 16 * MIB;
 /** Another DSH process on the same home can add to a log without a signal. */
 const LIFETIME_MS = 10 * MINUTE;
 const DENSITY_SAMPLES = 4;
+const MARGIN = 0.95;
 
 /** Reads logs. It keeps the newest rows of the sessions that were opened lately, until DSH signals a change. */
 export class Transcripts {
@@ -26,7 +27,8 @@ export class Transcripts {
    */
   async page(host: Pick<Host, "page">, request: HistoryRequest): Promise<Stretch> {
     const least = (field: keyof Density) => Math.min(...this.#densities.map((density) => density[field]));
-    const known = this.#densities.length > 0 && { density: { rows: least("rows"), bytes: least("bytes") } };
+    const known = this.#densities.length > 0 &&
+      { density: { rows: Math.max(1, least("rows") * MARGIN), bytes: least("bytes") } };
     const stretch = await readHistory(host, { ...request, ...known });
     if (stretch.density) this.#densities = [...this.#densities, stretch.density].slice(-DENSITY_SAMPLES);
     return stretch;

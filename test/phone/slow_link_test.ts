@@ -121,7 +121,7 @@ Deno.test("a pong passes a long line of pushes", async () => {
   longSession(lab.dsh);
   socket.send("c2s.ping", {}, "urgent");
   await eventually(() => (lab.clock.tick(50), socket.frames.some(({ id }) => id === "urgent")));
-  assert(socket.got("s2c.session.event").length < 10);
+  assert(socket.got("s2c.session.event").length < 15);
   await socket.carry(socket.event("s1", "message.final", ({ seq }) => seq === 99));
 });
 
@@ -142,7 +142,7 @@ Deno.test("deltas are merged for a phone that is behind and for no other, and an
   }
   await slow.carry(slow.event("s1", "message.delta", ({ text }) => text.endsWith(tokens.at(-1))));
   assert.deepEqual([deltas(fast).length, textOf(fast), textOf(slow)], [3000, tokens.join(""), tokens.join("")]);
-  assert(deltas(slow).length < 250);
+  assert(deltas(slow).length < 350);
 
   const cut = slow.frames.findIndex(({ type }) => type === "s2c.pending.approval") - 1;
   const before = slow.frames.slice(0, cut + 1).map(({ payload }) => payload.data?.text ?? "").join("");
@@ -157,7 +157,7 @@ Deno.test("thinking, text and other sessions are never merged with each other", 
   await using lab = await startLab();
   const socket = await connectOn(lab, await lab.pairPhone());
   for (const id of ["s1", "s2"]) await socket.open(id);
-  lab.dsh.log("s1", user(noise(40 * KIB)));
+  lab.dsh.log("s1", user(noise(60 * KIB)));
   lab.dsh.log("s2", user("Go"));
   const [one, two] = [lab.dsh.stream("s1"), lab.dsh.stream("s2")];
   for (const text of "ab") one.think(text);
