@@ -100,7 +100,9 @@ testEachHost("the DSH Remote app drives DSH through the relay", async (host, t) 
     assert.equal(refusal(await app.op("home", "session.prompt", prompt)), "400 remote_error");
     if (host.command) return;
     const upload = { agentId: sessionId, request: { data: PIXEL } };
-    assert.equal(refusal(await app.op("home", "fileUploads.upload", upload)), "501 op_not_supported");
+    const uploaded = await app.op("home", "fileUploads.upload", upload);
+    if (host.front === "current") assert.equal(typeof uploaded.body.value.receiptId, "string");
+    else assert.equal(refusal(uploaded), "501 op_not_supported");
   });
 
   await t.step("a turn is cancelled, and a running session is archived only on request", async () => {
