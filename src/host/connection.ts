@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { type Cancel, type Clock, MINUTE, SECOND } from "../runtime/clock.ts";
 import { messageOf } from "../runtime/text.ts";
+import type { Commands } from "./commands.ts";
 import { type Host, HostError, type HostSignal, isHostError, type Page, type PageRequest } from "./host.ts";
 import type { CallOptions } from "./rpc.ts";
 import { DirectoryListing, type HostSession, ModelSelection, Skill, Workspace } from "./shapes.ts";
@@ -21,6 +22,7 @@ export type Request<M extends Call> = Parameters<Host[M]>[0];
 
 /** What the adapters share: the life of a connection, and the calls that differ between the APIs in name only. */
 export abstract class Connection {
+  abstract readonly commands: Commands;
   readonly closed: Promise<string>;
   /** Aborts, with the cause, when the connection is over. */
   protected readonly over: AbortSignal;
@@ -71,7 +73,7 @@ export abstract class Connection {
 
   async updateQueue({ action: kind, ...item }: Request<"updateQueue">) {
     try {
-      await this.request("session/updateQueue", { ...item, action: { kind } }, { returns: z.unknown() });
+      await this.#requestLoaded("session/updateQueue", { ...item, action: { kind } }, z.unknown());
       return true;
     } catch (error) {
       if (error instanceof HostError && error.code?.endsWith("steer-unavailable")) return false;
@@ -82,12 +84,13 @@ export abstract class Connection {
   async fork(request: Request<"fork">) {
     const options = { returns: z.object({ sessionId: z.string() }), timeoutMs: PAGE_TIMEOUT_MS };
     const { sessionId } = await this.request("session/fork", request, options);
-    this.emit({ type: "added", session: { sessionId, updatedAt: this.clock.now(), running: false, blank: false } });
+    const facts = { parentSessionId: request.sessionId, updatedAt: this.clock.now(), running: false, blank: false };
+    this.emit({ type: "added", session: { sessionId, ...facts } });
     return sessionId;
   }
 
   async skills(request: { sessionId: string }) {
-    return (await this.request("skills/list", request, { returns: z.object({ skills: z.array(Skill) }) })).skills;
+    return (await this.#requestLoaded("skills/list", request, z.object({ skills: z.array(Skill) }))).skills;
   }
 
   async cancel(request: { sessionId: string }) {
@@ -161,5 +164,13 @@ export abstract class Connection {
       const error = await this.readProjections(sessionId).then(() => {}, (error) => error);
       if (this.over.aborted || isHostError(error, "unsupported")) return;
     }
+  }
+
+  /** For a call to which older releases say "not found" until they have loaded the session. */
+  #requestLoaded<T, R extends { sessionId: string }>(endpoint: string, request: R, returns: z.ZodType<T>): Promise<T> {
+    const call = () => this.request(endpoint, request, { returns });
+    return call().catch((error) =>
+      isHostError(error, "not-found") ? this.commands.list(request.sessionId).then(call) : Promise.reject(error)
+    );
   }
 }

@@ -1,6 +1,6 @@
-// The two forms in which DSH tells what waits in a session.
+// The forms in which DSH tells what waits in a session.
 import * as z from "zod";
-import type { InboxItem } from "./shapes.ts";
+import type { InboxItem, SessionEvent } from "./shapes.ts";
 
 const rpcId = z.string().optional().catch(undefined);
 const Message = z.object({
@@ -24,6 +24,33 @@ export const Inbox = z.object({ "next-turn": z.array(Message), "next-step": z.ar
   ...inbox["next-turn"].map((message) => itemOf(message, "queued")),
   ...inbox["next-step"].map((message) => itemOf(message, message.source?.kind === "user" ? "steering" : "context")),
 ]);
+
+const Splice = z.object({
+  target: z.enum(["next-turn", "next-step"]),
+  start: z.int().min(0).max(10_000),
+  removedCount: z.int().min(0).max(10_000).default(0),
+  inserted: z.array(Message),
+});
+
+export function isAboutQueue({ type }: SessionEvent): boolean {
+  return type === "agent/inbox/spliced" || type === "session/end-seed";
+}
+
+/** What still waits of all that a stretch of the log has queued. A fork has its source's log, but not its queue. */
+export function queueIn(events: SessionEvent[], { isFork }: { isFork: boolean }): InboxItem[] {
+  const lists: Record<string, unknown[]> = {};
+  const from = isFork ? events.findLastIndex(({ type }) => type === "session/end-seed") + 1 : 0;
+  for (const event of events.slice(from)) {
+    const splice = Splice.safeParse(event.data).data;
+    if (!splice) continue;
+    const list = lists[splice.target] ??= [];
+    // What was queued before the stretch is a gap in the list.
+    list.length = Math.max(list.length, splice.start + splice.removedCount);
+    list.splice(splice.start, splice.removedCount, ...splice.inserted);
+  }
+  const known = (target: string) => lists[target]?.filter(Boolean) ?? [];
+  return Inbox.parse({ "next-turn": known("next-turn"), "next-step": known("next-step") });
+}
 
 function itemOf({ id, content, source }: z.infer<typeof Message>, placement: InboxItem["placement"]): InboxItem {
   return { id, placement, content, rpcId: source?.rpcId };

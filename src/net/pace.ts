@@ -1,5 +1,5 @@
 import { KIB, MIB } from "../runtime/bytes.ts";
-import { type Clock, SECOND } from "../runtime/clock.ts";
+import { type Cancel, type Clock, SECOND } from "../runtime/clock.ts";
 import { type BoundedSocket, PONG_WAIT_MS } from "./bounded_socket.ts";
 
 /** A ping follows this many bytes. Less than the smallest window, so that a full window always has a pong to come. */
@@ -10,13 +10,13 @@ const SAMPLE_BYTES = 16 * KIB;
 const WINDOW = { seconds: 0.5, min: 48 * KIB, max: MIB };
 /** A phone moves, so a rate is not relied on for longer. */
 const RATE_LIFETIME_MS = 30 * SECOND;
-/** A link with a longer round trip is no LAN, and counts as slow until what is sent on it shows otherwise. */
+/** A link with a longer round trip counts as slow until what is sent on it shows otherwise. */
 const FAR_MS = 100;
 /**
- * A nearer link counts as fast if it echoes 4 KB of pings this soon. It gets several tries, since a busy phone can be
- * late with one. Many more pings at once would look like a flood to the phone's library.
+ * A nearer link counts as fast if it echoes 8 KB of pings this soon, which leaves room for a delayed TCP ACK. It gets
+ * several tries, since a busy phone can be late with one. Many more pings at once look like a flood to its library.
  */
-const SOUNDING = { pings: 32, ms: 40, tries: 3 };
+const SOUNDING = { pings: 64, ms: 90, tries: 3 };
 
 interface Mark {
   ping: number;
@@ -45,25 +45,20 @@ export class Pace {
   #rate: { bytesPerSecond: number; at: number } | undefined;
   #window = WINDOW.min;
   /** The ping that ends the present try. */
-  #sounding: { ping: number; triesLeft: number } | undefined;
+  #sounding: { ping: number; isPadded: boolean; triesLeft: number } | undefined;
   /** A peer that ignores pings cannot be paced. */
   #isDeaf = false;
+  #hasAnswered = false;
+  #cancelDeafness: Cancel | undefined;
 
   /** `roundTripMs` may be too high. */
   constructor(socket: BoundedSocket, clock: Clock, roundTripMs: number) {
     this.#socket = socket;
     this.#clock = clock;
     this.#roundTripMs = roundTripMs;
-    const cancel = clock.after(PONG_WAIT_MS, () => {
-      this.#isDeaf = true;
-      this.onProgress();
-    });
-    socket.closing.addEventListener("abort", cancel);
-    socket.onPong = (ping) => {
-      cancel();
-      this.#confirm(ping);
-    };
-    this.#mark(0);
+    // No ping yet: until its pong is acknowledged, Nagle's algorithm would hold back the phone's first request.
+    socket.closing.addEventListener("abort", () => this.#cancelDeafness?.());
+    socket.onPong = (ping) => this.#confirm(ping);
   }
 
   get hasRoom(): boolean {
@@ -92,14 +87,20 @@ export class Pace {
 
   /** Finds out whether a near link is fast, unless its rate is known. */
   sound(tries = SOUNDING.tries): void {
-    if (this.isFar || this.bytesPerSecond !== undefined || tries === 0) return;
-    this.#socket.pad(SOUNDING.pings);
-    this.#sounding = { ping: this.#mark(0), triesLeft: tries - 1 };
+    if ((this.isFar && this.#hasAnswered) || this.bytesPerSecond !== undefined || tries === 0) return;
+    // A login can take long for reasons of its own, so a link that seems far gets one bare ping.
+    const isPadded = !this.isFar;
+    if (isPadded) this.#socket.pad(SOUNDING.pings);
+    this.#sounding = { ping: this.#mark(0), isPadded, triesLeft: tries - 1 };
   }
 
   #mark(frameBytes: number): number {
     const start = { sent: this.#sent - frameBytes, at: this.#clock.now() };
-    const base = this.#marks.find(({ sent }) => sent > 0)?.start ?? start;
+    const base = this.#marks[0]?.start ?? start;
+    this.#cancelDeafness ??= this.#clock.after(PONG_WAIT_MS, () => {
+      this.#isDeaf = true;
+      this.onProgress();
+    });
     const ping = this.#socket.ping();
     this.#marks.push({ ping, sent: this.#marked = this.#sent, start, base });
     return ping;
@@ -109,24 +110,31 @@ export class Pace {
     // A peer may answer only the newest of several pings.
     const mark = this.#marks.splice(0, this.#marks.findLastIndex((mark) => mark.ping <= ping) + 1).at(-1);
     if (!mark) return;
-    const now = this.#clock.now();
-    const bytes = mark.sent - mark.base.sent;
-    if (bytes >= SAMPLE_BYTES) {
-      const bytesPerSecond = bytes * SECOND / Math.max(1, now - mark.base.at - this.#roundTripMs);
-      this.#rate = { bytesPerSecond, at: now };
-      this.#window = Math.min(Math.max(bytesPerSecond * WINDOW.seconds, WINDOW.min), WINDOW.max);
-    }
-    this.#roundTripMs = Math.min(this.#roundTripMs, Math.max(0, now - mark.start.at));
+    this.#cancelDeafness?.();
+    this.#hasAnswered = true;
     this.#read = mark.sent;
     if (this.#isDeaf) [this.#isDeaf, this.#read, this.#marked] = [false, this.#sent, this.#sent];
+    const now = this.#clock.now();
+    // The clock can be set back.
+    if (now >= mark.start.at) this.#measure(mark, now);
     if (this.#sounding && this.#sounding.ping <= ping) {
-      if (now - mark.start.at <= SOUNDING.ms && this.bytesPerSecond === undefined) {
-        this.#rate = { bytesPerSecond: Infinity, at: now };
-      }
-      const { triesLeft } = this.#sounding;
+      const { isPadded, triesLeft } = this.#sounding;
       this.#sounding = undefined;
+      const isQuick = isPadded && now - mark.start.at <= SOUNDING.ms;
+      if (isQuick && this.bytesPerSecond === undefined) this.#rate = { bytesPerSecond: Infinity, at: now };
       this.sound(triesLeft);
     }
     this.onProgress();
+  }
+
+  #measure({ sent, start, base }: Mark, now: number): void {
+    const [bytes, ms] = [sent - base.sent, now - base.at];
+    if (bytes >= SAMPLE_BYTES) {
+      // The round trip may be too high, and taking all of it off would make a slow link look instant.
+      const bytesPerSecond = bytes * SECOND / Math.max(1, ms - this.#roundTripMs, ms / 2);
+      this.#rate = { bytesPerSecond, at: now };
+      this.#window = Math.min(Math.max(bytesPerSecond * WINDOW.seconds, WINDOW.min), WINDOW.max);
+    }
+    this.#roundTripMs = Math.min(this.#roundTripMs, now - start.at);
   }
 }

@@ -58,7 +58,9 @@ export class Client {
   readonly sender: Sender;
   /** A widget has none: it gets no pushes. */
   readonly feed: Feed | undefined;
-  /** It has used an extension that is as new as the prompt queue, and so is also told of a queue that is empty. */
+  /** Its proof has asked for one. */
+  readonly usesExtensions: boolean;
+  /** Only then is it told of a queue that is empty. */
   knowsQueue: boolean;
   readonly #scopes: Scope[];
   readonly #services: Services;
@@ -72,7 +74,7 @@ export class Client {
     this.deviceId = deviceId;
     this.channel = channel;
     this.sender = channel.trust({ roundTripMs, deflates: acceptEncoding?.includes("deflate-raw") ?? false });
-    this.knowsQueue = !!(watchSessions ?? acceptEncoding);
+    this.knowsQueue = this.usesExtensions = !!(watchSessions ?? acceptEncoding);
     this.#scopes = scopes;
     this.#services = services;
     channel.onEnvelope = (envelope, bytes) => this.#run(envelope, bytes);

@@ -15,6 +15,8 @@ const MIN_PAGE_BYTES = 64 * KIB;
 const BEST_DEFLATION = 4;
 /** A page up to this size takes its place in line like any other frame. */
 const SMALL_PAGE_BYTES = 8 * KIB;
+/** How much may pass something large before that gets a place in line. */
+const MAX_PASSING_BYTES = 128 * KIB;
 
 export interface LinkFacts {
   /** It may be too high. */
@@ -26,8 +28,9 @@ export interface LinkFacts {
 /** Something large, which is made and sent only when nothing else waits. */
 interface Bulk {
   bytes: number;
-  /** It has to know the link's rate. */
+  /** It will be cut to what the link carries. */
   isSized: boolean;
+  isSounded?: boolean;
   send(): void;
 }
 
@@ -41,7 +44,8 @@ export class Sender {
   readonly #deflates: boolean;
   readonly #line: Line;
   readonly #bulk: Bulk[] = [];
-  #bulkBytes = 0;
+  /** The bytes that have left the line since it last let something large go. */
+  #passed = 0;
 
   constructor(socket: BoundedSocket, clock: Clock, { roundTripMs, deflates }: LinkFacts) {
     this.#socket = socket;
@@ -59,7 +63,7 @@ export class Sender {
 
   /** No page of more JSON than this will be sent whole, so reading more would be wasted. */
   get maxPageBytes(): number {
-    if (this.#pace.bytesPerSecond === undefined && !this.#pace.isFar) return PAGE_BYTES;
+    if (this.#pace.bytesPerSecond === undefined) return PAGE_BYTES;
     return Math.min(PAGE_BYTES, this.#pageBytes() * (this.#deflates ? BEST_DEFLATION : 1));
   }
 
@@ -82,22 +86,26 @@ export class Sender {
     const sent = new Promise<void>((resolve, reject) => {
       this.#bulk.push({ bytes, isSized, send: () => Promise.try(send).then(resolve, reject) });
     });
-    this.#bulkBytes += bytes;
     this.#pump();
     return sent;
   }
 
   /**
    * Calls `send` with as many of the first items as suit the link, and at least one. They are read again after a wait,
-   * so that a snapshot is never older than a push that left before it.
+   * so that a snapshot is never older than a push that left before it. With `whole`, only the protocol limits the page.
    */
-  sendPage<T>(read: () => Iterable<T>, send: (page: T[]) => void | Promise<void>): void | Promise<void> {
+  sendPage<T>(
+    read: () => Iterable<T>,
+    send: (page: T[]) => void | Promise<void>,
+    { whole = false } = {},
+  ): void | Promise<void> {
     const page = firstPage(read());
     const json = Buffer.from(JSON.stringify(page));
     if (json.length <= SMALL_PAGE_BYTES) return send(page);
-    const fits = json.length <= this.#pageBytes() || this.#onWire(json).length <= this.#pageBytes();
+    const fits = whole || json.length <= this.#pageBytes() || this.#onWire(json).length <= this.#pageBytes();
     if (fits && this.#isFree()) return send(page);
-    return this.whenFree(json.length, () => send(this.#trim(firstPage(read()))), !fits);
+    const reread = () => whole ? firstPage(read()) : this.#trim(firstPage(read()));
+    return this.whenFree(json.length, () => send(reread()), !fits);
   }
 
   /** Whether the phone proves to have read all that is in line now. */
@@ -118,16 +126,20 @@ export class Sender {
 
   #pump(): void {
     while (this.#hasRoom()) {
-      const frame = this.#line.take();
       const [bulk] = this.#bulk;
-      if (frame) this.#write(frame);
-      else if (!bulk || (this.#pace.isSounding && !this.#socket.isClosing)) break;
-      else if (bulk.isSized) {
-        bulk.isSized = false;
+      const isReady = bulk && (!this.#pace.isSounding || this.#socket.isClosing);
+      // Several replies that stream at once can keep the line from ever being empty.
+      const frame = isReady && this.#passed > MAX_PASSING_BYTES ? undefined : this.#line.take();
+      if (frame) {
+        this.#passed = bulk ? this.#passed + frame.length : 0;
+        this.#write(frame);
+      } else if (!isReady) break;
+      else if (bulk.isSized && !bulk.isSounded) {
+        bulk.isSounded = true;
         this.#pace.sound();
       } else {
         this.#bulk.shift();
-        this.#bulkBytes -= bulk.bytes;
+        this.#passed = 0;
         bulk.send();
       }
     }
@@ -171,6 +183,11 @@ export class Sender {
   }
 
   #reportWaiting(): void {
-    this.#socket.setWaiting(this.#line.bytes + this.#bulkBytes);
+    const most = this.#bulk.length > 0 && this.#pace.bytesPerSecond !== undefined ? this.#pageBytes() : Infinity;
+    const bulkBytes = this.#bulk.reduce(
+      (sum, { bytes, isSized }) => sum + (isSized ? Math.min(bytes, most) : bytes),
+      0,
+    );
+    this.#socket.setWaiting(this.#line.bytes + bulkBytes);
   }
 }

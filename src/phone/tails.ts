@@ -39,8 +39,8 @@ export class Tails {
   sending(copy: Copy, { messages }: Stretch): void {
     const newest = messages.at(-1)?.seq;
     const before = this.#sent.get(keyOf(copy));
-    // If the phone would send the same `sinceSeq` without this tail as with it, that still proves only what it did.
-    const wasFinal = newest !== copy.sinceSeq || (before?.newest === newest && !!before?.isFinal);
+    // A copy without this tail, on the same phone or in another tab, would send the same `sinceSeq` as one with it.
+    const wasFinal = before && before.newest === newest ? before.isFinal : newest !== copy.sinceSeq;
     const isFinal = wasFinal && messages.every(({ tool }) => tool?.state !== "running");
     this.#sent.set(keyOf(copy), { newest, isFinal });
   }

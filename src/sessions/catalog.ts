@@ -131,6 +131,10 @@ export class Catalog {
     return this.#states.get(sessionId)?.kind === "session" && !this.#archived.has(sessionId);
   }
 
+  hasParent(sessionId: string): boolean {
+    return this.#states.get(sessionId)?.parentId !== undefined;
+  }
+
   isRunning(sessionId: string): boolean {
     return this.#states.get(sessionId)?.status === "running";
   }

@@ -1,4 +1,5 @@
 import type { Host, Page } from "../host/host.ts";
+import { isAboutQueue } from "../host/queues.ts";
 import type { SessionEvent } from "../host/shapes.ts";
 import { jsonBytes } from "../runtime/bytes.ts";
 import { firstPage, fit, PAGE_BYTES } from "./fit.ts";
@@ -35,9 +36,10 @@ export interface Stretch {
   changedAt: ReadonlyMap<number, number>;
   /** No row before the page was changed by a later event. */
   olderChangedAt: number;
-  /** The seq of the last event that was read, and of the last that changed the prompt queue. Both are -1 for none. */
+  /** The seq of the last event that was read, or -1. */
   lastSeq: number;
-  queueSeq: number;
+  /** Those of the events that bear on the prompt queue. */
+  queueLog: SessionEvent[];
   /** DSH was stopped in one of its turns. */
   hasCrash: boolean;
   /** Unset if the log ran out, which makes it no measure. */
@@ -74,7 +76,7 @@ export async function readHistory(host: Pick<Host, "page">, request: HistoryRequ
         changedAt,
         olderChangedAt: leftOut.reduce((newest, { seq }) => Math.max(newest, changedAt.get(seq) ?? seq), -1),
         lastSeq: events.at(-1)?.seq ?? -1,
-        queueSeq: events.findLast(({ type }) => type === "agent/inbox/spliced")?.seq ?? -1,
+        queueLog: events.filter(isAboutQueue),
         hasCrash: rows.some(({ role, text }) => role === "error" && text === ENDINGS.get("interrupted")),
       };
     }

@@ -1,4 +1,5 @@
-import type { InboxItem } from "../host/shapes.ts";
+import { queueIn } from "../host/queues.ts";
+import type { InboxItem, SessionEvent } from "../host/shapes.ts";
 import { type Cancel, type Clock, SECOND } from "../runtime/clock.ts";
 import { firstPage } from "./fit.ts";
 import { SEND_ID } from "./prompts.ts";
@@ -14,13 +15,14 @@ const PASSING_MS = SECOND;
 export interface QueuesOptions {
   clock: Clock;
   isRunning(sessionId: string): boolean;
+  isFork(sessionId: string): boolean;
   emit(change: Change): void;
 }
 
 /** The prompts that wait in each session. */
 export class Queues {
   readonly #options: QueuesOptions;
-  /** As last reported. Empty ones are left out. */
+  /** As last reported, for the sessions of which it is known. */
   readonly #queues = new Map<string, QueueItem[]>();
   readonly #pending = new Map<string, Cancel>();
 
@@ -28,14 +30,16 @@ export class Queues {
     this.#options = options;
   }
 
-  of(sessionId: string): QueueItem[] {
-    return this.#queues.get(sessionId) ?? [];
+  /** A DSH that was killed keeps its queues, but tells of none until it changes. Until then `queueLog` has to. */
+  of(sessionId: string, queueLog: SessionEvent[]): QueueItem[] {
+    const isFork = this.#options.isFork(sessionId);
+    return this.#queues.getOrInsertComputed(sessionId, () => itemsOf(queueIn(queueLog, { isFork })));
   }
 
   set(sessionId: string, inbox: InboxItem[]): void {
     const { clock, isRunning } = this.#options;
-    const items = firstPage(inbox.flatMap(itemOf));
-    const mayPass = !isRunning(sessionId) && items.length > this.of(sessionId).length;
+    const [items, before] = [itemsOf(inbox), this.#queues.getOrInsert(sessionId, [])];
+    const mayPass = !isRunning(sessionId) && items.length > before.length;
     this.#pending.get(sessionId)?.();
     this.#pending.set(sessionId, clock.after(mayPass ? PASSING_MS : GATHER_MS, () => this.#report(sessionId, items)));
   }
@@ -48,11 +52,14 @@ export class Queues {
 
   #report(sessionId: string, items: QueueItem[]): void {
     this.#pending.delete(sessionId);
-    if (JSON.stringify(items) === JSON.stringify(this.of(sessionId))) return;
-    if (items.length > 0) this.#queues.set(sessionId, items);
-    else this.#queues.delete(sessionId);
+    if (JSON.stringify(items) === JSON.stringify(this.#queues.get(sessionId))) return;
+    this.#queues.set(sessionId, items);
     this.#options.emit({ type: "queue", sessionId, items });
   }
+}
+
+function itemsOf(inbox: InboxItem[]): QueueItem[] {
+  return firstPage(inbox.flatMap(itemOf));
 }
 
 function itemOf({ id: itemId, placement, content, rpcId = "" }: InboxItem): QueueItem[] {

@@ -61,7 +61,12 @@ export class Sessions {
     });
     const isRunning = (sessionId: string) => this.catalog.isRunning(sessionId);
     this.prompts = new Prompts(clock, isRunning);
-    this.queues = new Queues({ clock, isRunning, emit: (change) => this.#emit(change) });
+    this.queues = new Queues({
+      clock,
+      isRunning,
+      isFork: (id) => this.catalog.hasParent(id),
+      emit: (change) => this.#emit(change),
+    });
   }
 
   /** Undefined while the link is down. */

@@ -14,7 +14,7 @@ const MARGIN = 0.95;
 export class Transcripts {
   readonly #tails = new LRUCache<string, { stretch: Stretch; limit: number }>({
     maxSize: MAX_BYTES,
-    sizeCalculation: ({ stretch }) => jsonBytes(stretch.messages),
+    sizeCalculation: ({ stretch }) => jsonBytes([stretch.messages, stretch.queueLog]),
     ttl: LIFETIME_MS,
   });
   /** Reads in progress, with how far the log is known to have grown meanwhile. */

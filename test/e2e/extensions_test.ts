@@ -93,6 +93,26 @@ testEachHost("the optional capabilities", async (host, t) => {
     assert.deepEqual(said(await again.open(sessionId)).slice(1), ["Now", "Sooner", "Later"]);
   });
 
+  await t.step("a queue that a killed DSH has kept is shown, and can be emptied", async () => {
+    const sessionId = await stack.session();
+    await stack.prompt(sessionId, "!say Working\n!hang");
+    await stack.socket.event(sessionId, "message.delta");
+    await stack.prompt(sessionId, "Kept", { mode: "queue" });
+    const { items } = await stack.socket.next("s2c.session.queue", ({ items }) => items[0]?.text === "Kept");
+    // An export makes DSH write its log out.
+    await stack.socket.download("c2s.session.export", { sessionId });
+    await stack.dsh.stop("SIGKILL");
+    await stack.stopDsh();
+    await stack.linked(false);
+    await stack.startDsh();
+    await stack.linked(true);
+    const socket = stack.socket = await phone.connect();
+    await socket.open(sessionId);
+    assert.deepEqual(await socket.next("s2c.session.queue"), { sessionId, items });
+    await socket.ask("c2s.session.queue.update", { sessionId, itemId: items[0].itemId, action: "remove" });
+    await socket.next("s2c.session.queue", (queue) => queue.sessionId === sessionId && queue.items.length === 0);
+  });
+
   await t.step("a fork is made once, also across a restart, and leaves its source as it was", async () => {
     const source = await stack.socket.open(sessionId);
     const atSeq = source.messages.find(({ role, text }) => role === "assistant" && text).seq;
@@ -102,6 +122,10 @@ testEachHost("the optional capabilities", async (host, t) => {
     assert.deepEqual(forked, { ...request, sourceSessionId: sessionId, sessionId: forked.sessionId });
     await stack.socket.summary(forked.sessionId, ({ workspacePath }) => workspacePath === dsh.project);
     assert.deepEqual(said(await stack.socket.open(forked.sessionId)), said(source).slice(0, 1));
+    await stack.socket.sync();
+    if (!isCurrent) {
+      assert(!stack.socket.got("s2c.session.queue").some((queue) => queue.sessionId === forked.sessionId));
+    }
     const whole = await fork({ sessionId, clientRequestId: sendId() });
     assert.deepEqual(said(await stack.socket.open(whole.sessionId)), said(source));
 

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
+import { once } from "node:events";
 
 import { reply, turnStart, user } from "../rig/events.ts";
 import { FakeDsh, hostSession } from "../rig/fake_dsh.ts";
@@ -16,7 +17,11 @@ const textOf = (socket) => deltas(socket).map(({ data }) => data.text).join("");
  * A connection on a link that the test runs by the lab's clock. The bridge learns what a phone has read from its
  * pongs, so `carry` sends each one after the time that the bytes before it take.
  */
-async function connectOn(lab, phone, { bytesPerSecond = 50_000, roundTripMs = 150, ...proof } = {}) {
+async function connectOn(
+  lab,
+  phone,
+  { bytesPerSecond = 50_000, roundTripMs = 150, loginMs = roundTripMs, ...proof } = {},
+) {
   const socket = await phone.dial({ autoPong: false });
   const pings = [];
   let bytes = 0;
@@ -24,10 +29,9 @@ async function connectOn(lab, phone, { bytesPerSecond = 50_000, roundTripMs = 15
     pings.push({ data, bytes: bytes + data.length });
     bytes = 0;
   });
-  lab.clock.tick(roundTripMs);
+  lab.clock.tick(loginMs);
   socket.send("c2s.auth.prove", phone.proof(socket.challenge, proof));
   socket.welcome = await socket.next("s2c.welcome");
-  let isHeld = true;
   /** Lets the link run until `work` is done. */
   socket.carry = async (work) => {
     let isDone = false;
@@ -37,7 +41,7 @@ async function connectOn(lab, phone, { bytesPerSecond = 50_000, roundTripMs = 15
       if (pings.length === 0) return false;
       const batch = pings.splice(0);
       lab.clock.tick(
-        roundTripMs + (isHeld ? 0 : batch.reduce((sum, { bytes }) => sum + bytes, 0) * 1000 / bytesPerSecond),
+        roundTripMs + batch.reduce((sum, { bytes }) => sum + bytes, 0) * 1000 / bytesPerSecond,
       );
       socket.ws.pong(batch.at(-1).data);
     });
@@ -46,8 +50,6 @@ async function connectOn(lab, phone, { bytesPerSecond = 50_000, roundTripMs = 15
   /** Resolves once the bridge knows that all has been read. */
   socket.settle = () =>
     socket.carry(socket.sync().then(() => eventually(() => pings.length === 0)).then(() => socket.sync()));
-  await socket.settle();
-  isHeld = false;
   return socket;
 }
 
@@ -96,7 +98,10 @@ Deno.test("a pong and an approval pass large replies that wait, and a snapshot i
   await using lab = await startLab({ dsh: new FakeDsh(sessions) });
   longSession(lab.dsh);
   lab.dsh.faults.attachment = () => ({ mediaType: "image/png", data: noise(400 * KIB) });
-  const socket = await connectOn(lab, await lab.pairPhone());
+  const socket = await connectOn(lab, await lab.pairPhone(), { watchSessions: [] });
+  await socket.carry(socket.request("c2s.session.history", { sessionId: "s1", beforeSeq: 20 }));
+  await socket.settle();
+  socket.frames.length = 0;
   const pages = [100, 80, 60].map((beforeSeq) => socket.request("c2s.session.history", { sessionId: "s1", beforeSeq }));
   await pages[0];
   const image = socket.download("c2s.session.attachment", { sessionId: "s1", attachmentId: "a", binary: true });
@@ -195,13 +200,55 @@ Deno.test("a replay that is not worth its bytes becomes a resync, sooner on a fa
   assert.equal(await isResumed(0), false);
 });
 
-Deno.test("a client that never answers a ping gets everything, after one wait", async () => {
+Deno.test("a client that never echoes a ping gets everything, after one wait", async () => {
   await using lab = await startLab();
   longSession(lab.dsh);
   const socket = await (await lab.pairPhone()).connect({}, { autoPong: false });
   const tail = socket.open("s1");
+  await once(socket.ws, "ping");
+  socket.ws.pong("not an echo");
   await socket.sync();
   lab.clock.tick(4000);
   assert.equal((await tail).messages.length, 100);
   assert.equal((await socket.open("s1")).messages.length, 100);
+});
+
+Deno.test("a slow link does not cut an increment, nor the list of a client that uses no extension", async () => {
+  const sessions = Array.from({ length: 600 }, (_, i) => hostSession(`s${i}`));
+  await using lab = await startLab({ dsh: new FakeDsh(sessions) });
+  longSession(lab.dsh, 41);
+  const socket = await connectOn(lab, await lab.pairPhone());
+  const { incremental, messages } = await socket.carry(socket.open("s1", 60, 0));
+  assert.deepEqual([incremental, messages.length, (await socket.carry(socket.list())).length], [true, 40, 600]);
+});
+
+Deno.test("a login that was slow does not make a slow link look fast", async () => {
+  await using lab = await startLab();
+  longSession(lab.dsh);
+  const phone = await lab.pairPhone();
+  const socket = await connectOn(lab, phone, { loginMs: 2000 });
+  await socket.carry(socket.open("s1", 4));
+  await socket.settle();
+  assert((await socket.carry(socket.open("s1", 100))).messages.length < 20);
+});
+
+Deno.test("a slow reader that opens many long sessions at once is not closed", async () => {
+  const sessions = Array.from({ length: 8 }, (_, i) => hostSession(`s${i}`));
+  await using lab = await startLab({ dsh: new FakeDsh(sessions) });
+  for (const { sessionId } of sessions) lab.dsh.log(sessionId, ...Array(100).fill(user(noise(8 * KIB))));
+  const socket = await connectOn(lab, await lab.pairPhone());
+  const tails = await socket.carry(Promise.all(sessions.map(({ sessionId }) => socket.open(sessionId))));
+  assert(tails.every(({ messages }) => messages.length > 0));
+});
+
+Deno.test("a page gets its turn while two replies keep the line full", async () => {
+  await using lab = await startLab({ dsh: new FakeDsh(["s1", "s2", "s3"].map((id) => hostSession(id))) });
+  longSession(lab.dsh);
+  const socket = await connectOn(lab, await lab.pairPhone(), { watchSessions: ["s2", "s3"] });
+  const streams = [lab.dsh.stream("s2"), lab.dsh.stream("s3")];
+  const talk = () => Array(100).fill(streams).flat().forEach((stream) => stream.say("word"));
+  socket.ws.on("ping", talk);
+  for (const _ of "1234") talk();
+  await socket.carry(socket.open("s1"));
+  socket.ws.off("ping", talk);
 });

@@ -114,3 +114,14 @@ Deno.test("whichever tails are lost, a phone that merges as the Android app does
   await fc.assert(property, { seed: 8, numRuns: 500 });
   assert(increments > 500);
 });
+
+Deno.test("a tab that holds a call as running gets its result, whatever another tab was sent", async () => {
+  await using lab = await startLab();
+  const phone = await lab.pairPhone();
+  const [one, other] = [await phone.connect(), await phone.connect()];
+  lab.dsh.log("s1", user("Go"), toolCall("a", "ls"));
+  await one.open("s1");
+  lab.dsh.log("s1", toolResult("a", "x"));
+  await other.open("s1");
+  assert.deepEqual(seqs(await one.open("s1", 60, 1)), [1]);
+});

@@ -66,6 +66,23 @@ browserTest("the web app loses nothing and repeats nothing", async (t) => {
     await isAsLogged();
   });
 
+  await t.step("a queued prompt that leaves the queue without running is kept, across a reload too", async () => {
+    await send("!say Busy\n!wait dropped");
+    await sees("Busy", ".markdown");
+    await app.box.fill("Dropped");
+    await tap("Send after this turn");
+    await sees("Dropped", ".queue");
+    await stack.socket.open(sessionId);
+    const { items: [{ itemId }] } = await stack.socket.next("s2c.session.queue", ({ items }) => items.length > 0);
+    await stack.socket.ask("c2s.session.queue.update", { sessionId, itemId, action: "remove" });
+    stack.model.release("dropped");
+    await page.reload();
+    await sees("This has left the queue");
+    await sees("Dropped", ".outgoing");
+    await tap("Discard");
+    await isAsLogged();
+  });
+
   await t.step("a prompt whose receipt is lost is unknown, and then accepted", async () => {
     hop.swallow("down");
     await send("receipt lost");

@@ -200,6 +200,7 @@ browserTest("a phone pairs, and works with DSH from the web app", async (t) => {
     await app.lacks(".queue");
     await sees("Then the docs", ".row.user");
     await app.idle();
+    await app.lacks(".outgoing");
     assert.deepEqual((await app.texts(".row.user .bubble")).slice(-2), ["Use tabs", "Then the docs"]);
   });
 

@@ -15,7 +15,6 @@ import {
   HostError,
   type HostErrorKind,
   type HostSignal,
-  isHostError,
   type PageRequest,
   type Reader,
 } from "../host.ts";
@@ -130,15 +129,6 @@ export class ProxyApiHost extends Connection implements Host {
 
   unarchiveSession() {
     return Promise.reject(new HostError("unsupported", "This DSH cannot restore a session"));
-  }
-
-  /** This DSH knows the skills only of a session that it has loaded. */
-  override skills(request: { sessionId: string }) {
-    return super.skills(request).catch(async (error) => {
-      if (!isHostError(error, "not-found")) throw error;
-      await this.commands.list(request.sessionId);
-      return await super.skills(request);
-    });
   }
 
   async answer(eventId: string, answer: AskResult) {

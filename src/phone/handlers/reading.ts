@@ -11,10 +11,12 @@ export function listSessions(_: unknown, { sessions, hub, client, reply }: Call)
   // A widget gets no pushes, so the snapshot has to hold all that it can.
   if (!feed) return reply("s2c.sessions.snapshot", { full: true, sessions: firstPage(sessions.catalog.list()) });
   let all: SessionSummary[] = [];
-  return sender.sendPage(() => all = sessions.catalog.list(), (newest) => {
+  const send = (newest: SessionSummary[]) => {
     reply("s2c.sessions.snapshot", { full: true, sessions: newest });
     if (newest.length < all.length) return hub.sendRestOfList(feed, all.slice(newest.length).map(({ id }) => id));
-  });
+  };
+  // A client that uses no extension may well take the snapshot for the whole list.
+  return sender.sendPage(() => all = sessions.catalog.list(), send, { whole: !client.usesExtensions });
 }
 
 /** The protocol has no way to page it, so it holds the newest that fit a frame. */
@@ -43,21 +45,19 @@ async function sendTail({ sessionId, tailCount, sinceSeq }: Payload<"Open">, str
     const hasMore = stretch.hasMore || messages.length < stretch.messages.length;
     tails.sending(copy, stretch);
     reply("s2c.session.tail", { sessionId, messages, oldestSeq: messages[0]?.seq ?? 0, hasMore, ...increment });
-    const items = sessions.queues.of(sessionId);
-    const isUnchanged = increment && messages.length === 0 && stretch.queueSeq <= increment.sinceSeq;
+    const items = sessions.queues.of(sessionId, stretch.queueLog);
+    const isUnchanged = increment && messages.length === 0 &&
+      stretch.queueLog.every(({ seq }) => seq <= increment.sinceSeq);
     if (items.length > 0 || (client.knowsQueue && !isUnchanged)) {
       client.channel.send("s2c.session.queue", { sessionId, items });
     }
   };
-  const sendWhole = () => sendRows(call, stretch.messages.slice(-tailCount), send);
   const changed = tails.increment(copy, stretch);
-  if (sinceSeq === undefined || !changed || changed.length > tailCount) return await sendWhole();
-  // Part of an increment would leave a hole.
-  await sendRows(
-    call,
-    changed,
-    (rows) => rows.length < changed.length ? sendWhole() : send(rows, { incremental: true, sinceSeq }),
-  );
+  if (sinceSeq === undefined || !changed || changed.length > tailCount) {
+    return await sendRows(call, stretch.messages.slice(-tailCount), send);
+  }
+  // However slow the link: the apps never fetch rows that are left out between those that they hold and the newest.
+  await client.sender.sendPage(() => changed, (rows) => send(rows, { incremental: true, sinceSeq }), { whole: true });
 }
 
 export async function history(request: Payload<"History">, call: Call): Promise<void> {

@@ -131,7 +131,7 @@ export class Remote {
         if (frame.payload.sessionId === conversation?.sessionId) conversation.acceptTail(frame.payload);
         return;
       case "s2c.session.queue":
-        this.sends.forgetQueued(frame.payload.items);
+        this.sends.noteQueued(frame.payload.items);
         if (frame.payload.sessionId === conversation?.sessionId) conversation.queue.value = frame.payload.items;
         return;
       case "s2c.session.event":

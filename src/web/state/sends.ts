@@ -16,8 +16,8 @@ export interface Send {
   mode?: "queue" | undefined;
   /** The newest row at the time. Its own row comes after that. */
   afterSeq: number;
-  /** `notFound`: the bridge has not had it. */
-  status: "pending" | "accepted" | "rejected" | "unknown" | "notFound";
+  /** `notFound`: the bridge has not had it. `queued`: it was seen in the queue, which DSH drops when it stops. */
+  status: "pending" | "accepted" | "queued" | "rejected" | "unknown" | "notFound";
   cause?: string | undefined;
 }
 
@@ -77,7 +77,7 @@ export class Sends {
     }
   }
 
-  remove({ clientSendId }: Send): void {
+  remove({ clientSendId }: { clientSendId?: string }): void {
     this.all.value = this.all.peek().filter((other) => other.clientSendId !== clientSendId);
     del(PREFIX + clientSendId);
   }
@@ -87,10 +87,11 @@ export class Sends {
     this.all.value = this.all.peek().filter(({ status }) => status !== "accepted");
   }
 
-  /** The queue shows them from here on, and they may be removed from it without ever getting a row. */
-  forgetQueued(items: QueueItem[]): void {
+  noteQueued(items: QueueItem[]): void {
     const queued = new Set(items.map(({ clientSendId }) => clientSendId));
-    for (const send of this.all.peek()) if (queued.has(send.clientSendId)) this.remove(send);
+    for (const send of this.all.peek()) {
+      if (queued.has(send.clientSendId)) this.#update(send, { status: "queued", cause: undefined });
+    }
   }
 
   #note(send: Send, { status, message }: Receipt): void {
@@ -100,9 +101,10 @@ export class Sends {
   #update(send: Send, change: Pick<Send, "status" | "cause">): void {
     const changed = { ...send, ...change };
     const key = PREFIX + send.clientSendId;
-    if (!this.all.peek().some(({ clientSendId }) => clientSendId === send.clientSendId)) return;
+    const held = this.all.peek().find(({ clientSendId }) => clientSendId === send.clientSendId);
+    if (!held || held.status === "queued") return;
     this.all.value = this.all.peek().map((other) => other.clientSendId === send.clientSendId ? changed : other);
     if (changed.status === "accepted") del(key);
-    else if (changed.status === "rejected") set(key, changed);
+    else if (changed.status === "rejected" || changed.status === "queued") set(key, changed);
   }
 }

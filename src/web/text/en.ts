@@ -122,6 +122,7 @@ export const EN = {
   sent: {
     pending: "Sending…",
     accepted: "Accepted",
+    queued: "This has left the queue. Check whether it ran.",
     rejected: "Refused",
     unknown: "Not known whether this ran. Check before you send it again.",
     notFound: "This did not arrive.",

@@ -110,6 +110,7 @@ export const ZH: typeof EN = {
   sent: {
     pending: "正在发送…",
     accepted: "已受理",
+    queued: "已不在队列中。请确认是否已执行。",
     rejected: "被拒绝",
     unknown: "不确定是否已执行。再次发送前请先确认。",
     notFound: "未送达。",

@@ -1,3 +1,4 @@
+import { useEffect } from "preact/hooks";
 import { draftOf } from "../state/drafts.ts";
 import type { Send } from "../state/sends.ts";
 import { t } from "../text/text.ts";
@@ -6,9 +7,12 @@ import { Chip } from "./rows.tsx";
 
 /** A prompt of this device's, until it has both a receipt and a row. */
 export function Outgoing({ send, hasRow }: { send: Send; hasRow: boolean }) {
-  const { sends } = useRemote();
+  const { sends, conversation } = useRemote();
   const { status, text, files, cause } = send;
-  if (status === "accepted" && hasRow) return null;
+  const hasRun = status === "queued" && hasRow;
+  const isWaiting = conversation.value?.queue.value.some(({ clientSendId }) => clientSendId === send.clientSendId);
+  useEffect(() => void (hasRun && !isWaiting && sends.remove(send)), [hasRun, isWaiting]);
+  if ((status === "accepted" && hasRow) || hasRun || isWaiting) return null;
   const isInDoubt = status !== "pending" && status !== "accepted";
   async function edit() {
     const draft = draftOf(send.sessionId);

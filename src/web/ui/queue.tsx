@@ -6,12 +6,15 @@ import { Fault, IconButton, useAction, useRemote } from "./parts.tsx";
 
 /** The prompts that wait on the computer, whoever sent them. */
 export function Queue({ conversation, isRunning }: { conversation: Conversation; isRunning: boolean }) {
-  const { link } = useRemote();
+  const { link, sends } = useRemote();
   const { isBusy, error, run } = useAction();
   const { sessionId, queue: { value: items } } = conversation;
   if (items.length === 0) return null;
-  const update = ({ itemId }: QueueItem, action: "remove" | "steer") =>
-    run(() => link.request("session.queue.update", { sessionId, itemId, action }));
+  const update = (item: QueueItem, action: "remove" | "steer") =>
+    run(async () => {
+      await link.request("session.queue.update", { sessionId, itemId: item.itemId, action });
+      if (action === "remove") sends.remove(item);
+    });
   const noteOn = ({ placement }: QueueItem) => t.queue[placement === "queued" && !isRunning ? "held" : placement];
   return (
     <>
