@@ -13,10 +13,12 @@ const RATE_LIFETIME_MS = 30 * SECOND;
 /** A link with a longer round trip counts as slow until what is sent on it shows otherwise. */
 const FAR_MS = 100;
 /**
- * A nearer link counts as fast if it echoes 8 KB of pings this soon, which leaves room for a delayed TCP ACK. It gets
- * several tries, since a busy phone can be late with one. Many more pings at once look like a flood to its library.
+ * A nearer link counts as fast if it echoes 5 KB of pings this soon, which leaves room for a delayed TCP ACK. It gets
+ * several tries, since a busy phone can be late with one.
  */
-const SOUNDING = { pings: 64, ms: 90, tries: 3 };
+const SOUNDING = { pings: 40, ms: 80, tries: 3 };
+/** A library may take many pings at once for a flood: `ws` drops the connection when 60 wait for their pongs. */
+const MAX_MARKS = 12;
 
 interface Mark {
   ping: number;
@@ -82,7 +84,8 @@ export class Pace {
   /** Call it after each frame. */
   count(bytes: number): void {
     this.#sent += bytes;
-    if ((bytes >= SAMPLE_BYTES || this.#sent - this.#marked >= MARK_BYTES) && !this.#isDeaf) this.#mark(bytes);
+    const isDue = bytes >= SAMPLE_BYTES || this.#sent - this.#marked >= MARK_BYTES;
+    if (isDue && this.#marks.length < MAX_MARKS && !this.#isDeaf) this.#mark(bytes);
   }
 
   /** Finds out whether a near link is fast, unless its rate is known. */
@@ -124,6 +127,7 @@ export class Pace {
       if (isQuick && this.bytesPerSecond === undefined) this.#rate = { bytesPerSecond: Infinity, at: now };
       this.sound(triesLeft);
     }
+    this.count(0);
     this.onProgress();
   }
 

@@ -28,6 +28,7 @@ async function connectOn(
   socket.ws.on("message", ({ length }) => bytes += length).on("ping", (data) => {
     pings.push({ data, bytes: bytes + data.length });
     bytes = 0;
+    socket.mostPings = Math.max(socket.mostPings ?? 0, pings.length);
   });
   lab.clock.tick(loginMs);
   socket.send("c2s.auth.prove", phone.proof(socket.challenge, proof));
@@ -251,4 +252,15 @@ Deno.test("a page gets its turn while two replies keep the line full", async () 
   for (const _ of "1234") talk();
   await socket.carry(socket.open("s1"));
   socket.ws.off("ping", talk);
+});
+
+Deno.test("a phone never has so many pings to answer that its library sees a flood", async () => {
+  await using lab = await startLab();
+  longSession(lab.dsh);
+  const socket = await connectOn(lab, await lab.pairPhone(), { bytesPerSecond: Infinity, roundTripMs: 0 });
+  assert.equal((await socket.carry(socket.open("s1"))).messages.length, 100);
+  await socket.settle();
+  longSession(lab.dsh, 200, 17 * KIB);
+  await socket.carry(socket.event("s1", "message.final", ({ seq }) => seq === 299));
+  assert(socket.mostPings > 10 && socket.mostPings < 60);
 });
