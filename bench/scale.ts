@@ -8,7 +8,7 @@ import { alternate, column, timed } from "./rounds.ts";
 import { startScriptedDsh } from "./scripted_dsh.ts";
 import { residentBytes } from "./usage.ts";
 
-const ROUNDS = 5;
+const ROUNDS = 11;
 const GROWTH = 10;
 /** "The same", give or take the disk. */
 const SAME = 1.2;

@@ -81,11 +81,13 @@ export class Pace {
     return this.#rate && this.#clock.now() - this.#rate.at < RATE_LIFETIME_MS ? this.#rate.bytesPerSecond : undefined;
   }
 
-  /** Call it after each frame. */
-  count(bytes: number): void {
-    this.#sent += bytes;
-    const isDue = bytes >= SAMPLE_BYTES || this.#sent - this.#marked >= MARK_BYTES;
-    if (isDue && this.#marks.length < MAX_MARKS && !this.#isDeaf) this.#mark(bytes);
+  send(frame: Uint8Array, isBinary: boolean): void {
+    // The first ping shows whether the peer answers at all, so it must not be stuck behind much.
+    if (!this.#cancelDeafness && this.#sent + frame.length >= SAMPLE_BYTES) this.#mark(0);
+    if (isBinary) this.#socket.sendBinary(frame);
+    else this.#socket.sendUnmasked(frame);
+    this.#sent += frame.length;
+    this.#markIfDue(frame.length);
   }
 
   /** Finds out whether a near link is fast, unless its rate is known. */
@@ -95,6 +97,11 @@ export class Pace {
     const isPadded = !this.isFar;
     if (isPadded) this.#socket.pad(SOUNDING.pings);
     this.#sounding = { ping: this.#mark(0), isPadded, triesLeft: tries - 1 };
+  }
+
+  #markIfDue(frameBytes: number): void {
+    const isDue = frameBytes >= SAMPLE_BYTES || this.#sent - this.#marked >= MARK_BYTES;
+    if (isDue && this.#marks.length < MAX_MARKS && !this.#isDeaf) this.#mark(frameBytes);
   }
 
   #mark(frameBytes: number): number {
@@ -127,7 +134,7 @@ export class Pace {
       if (isQuick && this.bytesPerSecond === undefined) this.#rate = { bytesPerSecond: Infinity, at: now };
       this.sound(triesLeft);
     }
-    this.count(0);
+    this.#markIfDue(0);
     this.onProgress();
   }
 

@@ -149,9 +149,7 @@ export class Sender {
   #write(frame: Uint8Array): void {
     if (this.#socket.isClosing) return;
     const data = this.#onWire(frame);
-    if (isBinary(data)) this.#socket.sendBinary(data);
-    else this.#socket.sendUnmasked(data);
-    this.#pace.count(data.length);
+    this.#pace.send(data, isBinary(data));
   }
 
   #trim<T>(items: T[]): T[] {

@@ -264,3 +264,21 @@ Deno.test("a phone never has so many pings to answer that its library sees a flo
   await socket.carry(socket.event("s1", "message.final", ({ seq }) => seq === 299));
   assert(socket.mostPings > 10 && socket.mostPings < 60);
 });
+
+Deno.test("a first frame that takes longer than a pong may does not end the pacing", async () => {
+  await using lab = await startLab();
+  longSession(lab.dsh);
+  lab.dsh.log("s2", user(noise(250 * KIB)));
+  const socket = await connectOn(lab, await lab.pairPhone());
+  const firstPing = once(socket.ws, "ping");
+  const arrivals = [];
+  for (const type of ["ping", "message"]) socket.ws.on(type, () => arrivals.push(type));
+  await socket.open("s2", 1, 0);
+  lab.dsh.log("s2", user(noise(250 * KIB)));
+  await socket.event("s2", "message.final");
+  assert.deepEqual(arrivals.slice(1, 3), ["ping", "message"]);
+  socket.ws.pong((await firstPing)[0]);
+  await socket.sync();
+  lab.clock.tick(5000);
+  assert((await socket.carry(socket.open("s1"))).messages.length < 20);
+});
