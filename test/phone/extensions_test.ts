@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { routeHints } from "../../src/cli/addresses.ts";
 import { HostError } from "../../src/host/host.ts";
+import { menusChangedBy } from "../../src/host/menus.ts";
 import { reply, toolCall, toolResult, turnEnd, turnStart, user } from "../rig/events.ts";
 import { eventually } from "../rig/inbox.ts";
 import { startLab } from "../rig/lab.ts";
@@ -198,4 +199,17 @@ Deno.test("the queue shows only what waits, and an empty one only to an app that
   await queue(1000, item("3", "queued", "😀".repeat(4097)));
   const fields = { itemId: "3", placement: "queued", truncated: true, imageCount: 0, documentCount: 0 };
   assert.deepEqual(plain.got("s2c.session.queue")[0].items, [{ ...fields, text: "😀".repeat(4096) }]);
+});
+
+Deno.test("a change of skills or commands is told to those who have read a list of them", async () => {
+  await using lab = await startLab();
+  const [reader, other] = [await lab.connect(), await lab.connect()];
+  await reader.ask("c2s.session.skills", { sessionId: "s1" }, "s2c.session.skills");
+  for (const [name, subject] of [["agent-preset/selected", "s1"], ["skills/change"], ["settings/document-updated"]]) {
+    for (const signal of menusChangedBy(name, subject)) lab.dsh.emit(signal);
+  }
+  await Promise.all([reader.sync(), other.sync()]);
+  assert.deepEqual(reader.got("s2c.skills.changed"), [{ sessionId: "s1" }, {}]);
+  assert.deepEqual(reader.got("s2c.commands.changed"), [{ sessionId: "s1" }]);
+  assert.deepEqual(other.frames.filter(({ seq }) => seq), []);
 });

@@ -42,6 +42,7 @@ export class FakeDsh {
         this.settle(eventId);
       },
       fork: () => `fork-${crypto.randomUUID()}`,
+      skills: () => [],
       attachment: () => ({ mediaType: "image/png", data: "AAAA" }),
       invoke: (endpoint, args) => {
         this.invoked.push([endpoint, args]);

@@ -72,6 +72,31 @@ Deno.test("the Web Push records of format 1 are read whole, and give the key tha
   assert.equal((await WebPush.load({ store: { get: (kind) => records[kind] } })).publicKey, webPushKey);
 });
 
+Deno.test("a fork, a steering prompt and a pinned URL that format 1 holds are still known", async () => {
+  const { fork, steer, pinnedUrl } = readJson("formats/1/options.json");
+  await using lab = await startLab({ publicUrl: new URL(pinnedUrl) });
+  const phone = await lab.pairPhone();
+  await lab.stop();
+  const store = await Store.open(lab.dataDir);
+  await store.commit(
+    { kind: "send", id: `${fork.request.clientRequestId} ${phone.id}`, value: fork.record },
+    { kind: "send", id: `${steer.request.clientSendId} ${phone.id}`, value: steer.record },
+    { kind: "pinnedUrl", value: pinnedUrl },
+  );
+  await store.close();
+  await lab.start();
+  const socket = await phone.connect();
+  const { sessionId, replayed } = await socket.ask("c2s.session.fork", fork.request, "s2c.session.forked");
+  const { status } = await socket.ask("c2s.session.sendPrompt", steer.request);
+  assert.deepEqual([sessionId, replayed, status, lab.dsh.prompts, socket.welcome.routes], [
+    "s3",
+    true,
+    "accepted",
+    [],
+    {},
+  ]);
+});
+
 function readJson(path) {
   return JSON.parse(readFileSync(join(import.meta.dirname, path), "utf8"));
 }

@@ -15,9 +15,9 @@ const CHUNK_BYTES = 48 * KIB;
 export function attachment(payload: Payload<"Attachment">, call: Call): Promise<void> {
   const { maxFrameBytes = MAX_FRAME_BYTES, binary, ...request } = payload;
   const { sessions, client, reply } = call;
-  const read = async () => await sessions.requireHost().attachment(request);
+  const read = () => sessions.requireHost().attachment(request);
   return client.transfer(async () => {
-    const image = await read().catch((error) => {
+    const image = await Promise.try(read).catch((error) => {
       // The spec has one code for a bad id and for a host that is down.
       throw error instanceof HostError ? new ProtocolError("E_NOT_FOUND", error.message) : error;
     });
