@@ -25,7 +25,7 @@ export interface LinkFacts {
   deflates: boolean;
 }
 
-/** Something large, which is made and sent only when nothing else waits. */
+/** Something large, which lets the line go first, and is made only when its turn comes. */
 interface Bulk {
   bytes: number;
   /** It will be cut to what the link carries. */

@@ -8,6 +8,7 @@ const MAX_BYTES = 16 * MIB;
 /** Another DSH process on the same home can add to a log without a signal. */
 const LIFETIME_MS = 10 * MINUTE;
 const DENSITY_SAMPLES = 4;
+/** Expects a little less of a message than it has lately given, so that one call is enough. */
 const MARGIN = 0.95;
 
 /** Reads logs. It keeps the newest rows of the sessions that were opened lately, until DSH signals a change. */

@@ -77,7 +77,7 @@ export async function history(request: Payload<"History">, call: Call): Promise<
 function sendRows(
   { client }: Call,
   rows: Message[],
-  send: (messages: Message[]) => void | Promise<void>,
+  send: (messages: Message[]) => void,
 ): void | Promise<void> {
   return client.sender.sendPage(() => rows.toReversed(), (newest) => send(newest.toReversed()));
 }

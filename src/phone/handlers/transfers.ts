@@ -1,4 +1,4 @@
-// Attachments and exports. A connection has one under way at a time, and it moves only while nothing else waits.
+// Attachments and exports. A connection has one under way at a time, and other frames pass its chunks.
 import { Buffer } from "node:buffer";
 import { HostError } from "../../host/host.ts";
 import { KIB, MIB } from "../../runtime/bytes.ts";
