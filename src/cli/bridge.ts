@@ -15,7 +15,7 @@ import { type Clock, SECOND, within } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
 import { Sessions } from "../sessions/sessions.ts";
 import { ownDataDir } from "../store/data_dir.ts";
-import { loadOpenTurns } from "../store/open_turns.ts";
+import { loadTurns } from "../store/turns.ts";
 import { Store } from "../store/store.ts";
 import { Addresses, portsOf } from "./addresses.ts";
 import type { Admin } from "./admin.ts";
@@ -66,7 +66,7 @@ export async function startBridge(options: BridgeOptions): Promise<Bridge> {
   const store = parts.adopt(await Store.open(dataDir), (store) => store.close());
   const { fingerprint, ...tls } = await loadTlsIdentity(store, clock.now());
 
-  const sessions = parts.adopt(new Sessions(clock, await loadOpenTurns(store, log)), (sessions) => sessions.stop());
+  const sessions = parts.adopt(new Sessions(clock, await loadTurns(store, log)), (sessions) => sessions.stop());
   if (caffeinate) parts.use(keepAwake({ caffeinate, sessions, clock, log }));
   const source = parts.use(await options.source(store));
   const link = new HostLink({

@@ -1,10 +1,11 @@
 import * as z from "zod";
 import type { AssistantStreamFrame, HostSignal } from "./host.ts";
-import type { SessionEvent } from "./shapes.ts";
+import type { Reply, SessionEvent } from "./shapes.ts";
 
-const TextChunk = z.object({ chunk: z.object({ type: z.enum(["text-delta", "reasoning-delta"]), text: z.string() }) });
+const ChunkEvent = z.object({ chunk: z.object({ type: z.enum(["text-delta", "reasoning-delta"]), text: z.string() }) });
+type TextChunk = z.infer<typeof ChunkEvent>["chunk"];
 
-const ENDS_ATTEMPT = new Set(["assistant/message", "llm/retry", "step/end", "turn/end"]);
+export const ENDS_ATTEMPT = new Set(["assistant/message", "llm/retry", "step/end", "turn/end"]);
 
 /** Whether a stretch of a log ends among the chunks of a reply. */
 export function endsInChunks(events: SessionEvent[]): boolean {
@@ -13,19 +14,52 @@ export function endsInChunks(events: SessionEvent[]): boolean {
 }
 
 /**
- * For the records of a page before they are checked. Nearly all are chunks of replies that have ended, which nothing
- * reads. The first record stays in any case, since the next page is asked for by its seq.
+ * For the records of a page before they are checked. Nearly all are chunks of replies that have a message or were tried
+ * again, which nothing reads. The first record stays in any case, since the next page is asked for by its seq.
  */
 export function withoutSpentChunks(records: unknown): unknown {
   if (!Array.isArray(records)) return records;
-  const lastEnd = records.findLastIndex((record) => ENDS_ATTEMPT.has(record?.event?.type));
-  return records.filter((record, index) => index === 0 || index > lastEnd || record?.event?.type !== "assistant/chunk");
+  let isSpent = false;
+  return records.toReversed().filter((record, index) => {
+    const type = record?.event?.type;
+    if (ENDS_ATTEMPT.has(type)) isSpent = type !== "step/end";
+    return !isSpent || type !== "assistant/chunk" || index === records.length - 1;
+  }).reverse();
+}
+
+/** Marks the steps of a page that ended among the chunks of a reply. */
+export function withUnfinishedReplies(events: SessionEvent[]): SessionEvent[] {
+  let reply: Reply | undefined;
+  return events.map((event) => {
+    if (event.type === "assistant/chunk") addChunk(reply ??= emptyReply(event.seq - 1), chunkIn(event));
+    if (!ENDS_ATTEMPT.has(event.type)) return event;
+    const ended = endedIn(event, reply);
+    reply = undefined;
+    return ended;
+  });
+}
+
+export function emptyReply(startedAfterSeq: number): Reply {
+  return { startedAfterSeq, text: "", thinking: "" };
+}
+
+export function addChunk(reply: Reply, chunk: TextChunk | undefined): void {
+  if (chunk) reply[chunk.type === "text-delta" ? "text" : "thinking"] += chunk.text;
+}
+
+/** DSH's own page shows a reply that broke off, unless the model was asked again. */
+export function endedIn(event: SessionEvent, reply: Reply | undefined): SessionEvent {
+  return event.type === "step/end" && (reply?.text || reply?.thinking) ? { ...event, unfinishedReply: reply } : event;
+}
+
+function chunkIn({ data }: SessionEvent): TextChunk | undefined {
+  return ChunkEvent.safeParse(data).data?.chunk;
 }
 
 /** Up to 0.1.2, DSH logs each chunk of a reply as an event. This turns them into the assistant stream. */
 export class Attempts {
   readonly #emit: (signal: HostSignal) => void;
-  readonly #streaming = new Set<string>();
+  readonly #streaming = new Map<string, Reply>();
   /** For sessions that were joined in mid-turn: the last seq that came from the log instead of the socket. */
   readonly #joinedAt = new Map<string, number>();
 
@@ -46,20 +80,24 @@ export class Attempts {
       if (isNew) this.#chunk(sessionId, event);
       return;
     }
-    const ends = isNew && ENDS_ATTEMPT.has(event.type) && this.#streaming.delete(sessionId);
-    const commits = event.type === "assistant/message";
-    if (ends && !commits) this.#frame(sessionId, { type: "end" });
-    this.#emit({ type: "event", sessionId, event });
-    if (ends && commits) this.#frame(sessionId, { type: "end" });
+    const reply = isNew && ENDS_ATTEMPT.has(event.type) ? this.#streaming.get(sessionId) : undefined;
+    if (!reply) return this.#emit({ type: "event", sessionId, event });
+    this.#streaming.delete(sessionId);
+    const ended = endedIn(event, reply);
+    const commits = event.type === "assistant/message" || ended.unfinishedReply;
+    if (!commits) this.#frame(sessionId, { type: "end" });
+    this.#emit({ type: "event", sessionId, event: ended });
+    if (commits) this.#frame(sessionId, { type: "end" });
   }
 
-  #chunk(sessionId: string, { seq, time, data }: SessionEvent): void {
-    if (!this.#streaming.has(sessionId)) {
-      this.#streaming.add(sessionId);
-      this.#frame(sessionId, { type: "start", startedAfterSeq: seq - 1 });
-    }
-    const chunk = TextChunk.safeParse(data).data?.chunk;
-    if (chunk) this.#frame(sessionId, { type: "chunk", time, chunk });
+  #chunk(sessionId: string, event: SessionEvent): void {
+    const reply = this.#streaming.getOrInsertComputed(sessionId, () => {
+      this.#frame(sessionId, { type: "start", startedAfterSeq: event.seq - 1 });
+      return emptyReply(event.seq - 1);
+    });
+    const chunk = chunkIn(event);
+    addChunk(reply, chunk);
+    if (chunk) this.#frame(sessionId, { type: "chunk", time: event.time, chunk });
   }
 
   #frame(sessionId: string, frame: AssistantStreamFrame): void {

@@ -15,7 +15,15 @@ export const SessionEvent = z.object({
 export type SessionEvent = z.infer<typeof SessionEvent> & {
   /** The event as DSH logged it. Unset on one that the adapter had to make up. */
   wire?: z.infer<typeof SessionEvent>;
+  /** Set by the adapter on a `step/end`: what the model had said when its reply broke off, which no message holds. */
+  unfinishedReply?: Reply;
 };
+
+export interface Reply {
+  startedAfterSeq: number;
+  text: string;
+  thinking: string;
+}
 
 export const Projections = z.object({ asOfSeq: z.int(), values: z.record(z.string(), z.unknown()) });
 export type Projections = z.infer<typeof Projections>;

@@ -83,12 +83,19 @@ export function phoneHttp({ access, pairing, audience, publicUrl, webApp, isHost
   app.all("/phone", () => failure(426, "Use a WebSocket", { upgrade: "websocket" }));
   if (webApp) {
     const fileFor = webAppRoutes(webApp);
-    app.get("*", async (c) => await fileFor(c.req.raw) ?? c.notFound());
+    app.get("*", async (c) => await fileFor(c.req.raw) ?? intoApp(c.req.raw) ?? c.notFound());
   }
   return app;
 }
 
 const NO_STORE = { "cache-control": "no-store" };
+
+/** Leads a person who has mistyped an address, or a pairing link that has lost its `#`, into the web app. */
+function intoApp({ url, headers }: Request): Response | undefined {
+  const [, fields] = /pair(?:\?|%3F)(.*)/i.exec(url) ?? [];
+  if (fields === undefined && !headers.get("accept")?.includes("text/html")) return undefined;
+  return new Response(null, { status: 302, headers: { ...NO_STORE, location: fields ? `/#pair?${fields}` : "/" } });
+}
 
 function failure(status: number, error: string, headers: Record<string, string> = {}): Response {
   return Response.json({ ok: false, error }, { status, headers: { ...NO_STORE, ...headers } });

@@ -163,6 +163,8 @@ export class Hub {
           this.#broadcast("s2c.sessions.delta", { upserted: [], removedIds });
         }
         return;
+      case "archived-active":
+        return this.#broadcast("s2c.sessions.delta", { upserted: [], removedIds: [], archivedActive: change.sessions });
       case "ask":
         return this.#broadcast(
           "questions" in change.card ? "s2c.pending.question" : "s2c.pending.approval",
@@ -179,6 +181,7 @@ export class Hub {
 
   /** No cursor from before or during a stretch in which the bridge was not watching DSH can be resumed. */
   #relink(up: boolean): void {
+    if (!up) this.#broadcast("s2c.sessions.delta", { upserted: [], removedIds: [], dataPlane: false });
     this.#options.ring.restart(up ? this.#options.pushLog.nextSeq() : Infinity);
     for (const feed of this.#feeds.keys()) {
       for (const watch of feed.watches.values()) {

@@ -137,8 +137,8 @@ export const Feedback = Session.extend({
   ]).optional(),
 });
 
-export const ApprovalResponse = z.object({
-  requestId: id,
+export const Approval = z.object({ requestId: id });
+export const ApprovalResponse = Approval.extend({
   decision: z.enum(["allow", "deny"]),
   reason: note.optional(),
 });

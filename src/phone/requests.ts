@@ -4,6 +4,7 @@ import { listDirectory } from "../host/directories.ts";
 import { WIDGET_SCOPES } from "../push/recipients.ts";
 import { fit, PAGE_BYTES } from "../sessions/fit.ts";
 import { parsePayload, ProtocolError } from "./errors.ts";
+import { answerApproval } from "./handlers/approvals.ts";
 import { type Call, feedOf, type Payload } from "./handlers/call.ts";
 import { feedback, listCommands, listPermissions, listSkills, runCommand } from "./handlers/commands.ts";
 import { history, listArchived, listSessions, open } from "./handlers/reading.ts";
@@ -139,14 +140,11 @@ export const REQUESTS: ReadonlyMap<string, Row> = new Map(Object.entries({
     sessions.requireHost();
     reply("s2c.pending.snapshot", await sessions.asks.snapshot());
   }),
-  "c2s.approval.respond": row(
-    payloads.ApprovalResponse,
-    respond,
-    async ({ requestId, decision }, { sessions, reply }) => {
-      await sessions.asks.answer(sessions.requireHost(), requestId, { allow: decision === "allow" });
-      reply("s2c.ack", {});
-    },
-  ),
+  "c2s.approval.respond": row(payloads.ApprovalResponse, respond, answerApproval),
+  "c2s.approval.outcome": row(payloads.Approval, respond, async ({ requestId }, { sessions, reply }) => {
+    const outcome = await sessions.asks.outcomeOf(sessions.requireHost(), requestId);
+    reply("s2c.approval.outcome", { requestId, outcome });
+  }),
   "c2s.question.respond": row(
     payloads.QuestionResponse,
     respond,

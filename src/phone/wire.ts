@@ -9,6 +9,7 @@ import type {
   Skill,
 } from "../host/shapes.ts";
 import type {
+  ApprovalOutcome,
   LiveEvent,
   Message,
   Notice,
@@ -129,7 +130,14 @@ interface Chunk {
 
 /** Frames that carry `seq`. */
 export interface Pushes {
-  "s2c.sessions.delta": { upserted: SessionSummary[]; removedIds: string[] };
+  "s2c.sessions.delta": {
+    upserted: SessionSummary[];
+    removedIds: string[];
+    /** If it has changed: all the archived sessions that run or wait for an answer. */
+    archivedActive?: SessionSummary[];
+    /** The bridge has lost DSH. A resync follows when it is back. */
+    dataPlane?: false;
+  };
   "s2c.session.event": { sessionId: string } & LiveEvent;
   "s2c.session.queue": Queue;
   "s2c.skills.changed": { sessionId: string | undefined };
@@ -169,7 +177,7 @@ export interface Replies {
     | { sessionId?: string; fileName?: string; mediaType?: string; chunks: number; bytes: number }
     | { enabled: boolean }
     | { revoked: true };
-  "s2c.sessions.snapshot": { full: true; sessions: SessionSummary[] };
+  "s2c.sessions.snapshot": { full: true; sessions: SessionSummary[]; archivedActive?: SessionSummary[] };
   "s2c.sessions.archived.snapshot": { sessions: (SessionSummary & { archived: true })[] };
   "s2c.session.tail": Tail;
   "s2c.session.queue": Queue;
@@ -196,5 +204,6 @@ export interface Replies {
   "s2c.workspace.created": { workspace: WorkspaceView; created: boolean };
   "s2c.directory.listing": DirectoryListing;
   "s2c.directory.picked": { path: string | null };
+  "s2c.approval.outcome": { requestId: string; outcome: ApprovalOutcome };
   "s2c.pending.snapshot": { approvals: PendingApproval[]; questions: PendingQuestion[] };
 }

@@ -1,4 +1,7 @@
-const UNSAFE_SPACE = /[\s\p{Cc}\p{Bidi_Control}]+/gu;
+/** A run of what shows as nothing: spaces, controls, zero-width characters, and accents past the fourth on a letter. */
+const BLANKS = /(?:[\s\p{Cc}\p{Default_Ignorable_Code_Point}\u2800]|(?<=\p{M}{4})\p{M})+/gu;
+/** Emoji and some scripts are spelt with one or two joiners or variation selectors. */
+const SPELLING = /^[\u200c\u200d\p{Variation_Selector}]{1,2} ?$/u;
 const PART_LENGTH = 4096;
 
 /** At most `length` UTF-16 units of `text`, never half of a surrogate pair. */
@@ -9,14 +12,14 @@ export function cut(text: string, length: number): string {
 }
 
 /**
- * `text` as one line that is safe to show, in a terminal too: no control characters, and no
- * direction overrides that would make it read differently from what it is.
+ * `text` as one line that is safe to show, in a terminal too: no control characters, no direction overrides that would
+ * make it read differently from what it is, and no invisible padding that would push its end past `length`.
  */
 export function oneLine(text: string, length = Infinity): string {
   let [line, isSpaced] = ["", true];
   // In parts, because a peer can send megabytes where one line is wanted.
   for (let at = 0; at < text.length && line.length <= length + 1; at += PART_LENGTH) {
-    const part = text.slice(at, at + PART_LENGTH).replace(UNSAFE_SPACE, " ");
+    const part = text.slice(at, at + PART_LENGTH).replace(BLANKS, (run) => SPELLING.test(run) ? run : " ");
     line += isSpaced ? part.trimStart() : part;
     isSpaced = part.endsWith(" ");
   }

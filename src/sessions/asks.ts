@@ -1,12 +1,14 @@
 import { type Answer, type AskResult, type Host, type HostAsk, HostError, isHostError } from "../host/host.ts";
 import { InTurn } from "../runtime/in_turn.ts";
-import { oneLine } from "../runtime/text.ts";
+import { setNewest } from "../runtime/maps.ts";
+import { messageOf } from "../runtime/text.ts";
 import { answerable, normalizeAnswers } from "./answers.ts";
+import { approvalCard, fitCard, loggedOutcome } from "./approvals.ts";
 import { fit, PAGE_BYTES, ROW_BYTES } from "./fit.ts";
-import { describeCall, riskOf } from "./tools.ts";
-import type { Card, PendingApproval, PendingQuestion } from "./views.ts";
+import type { ApprovalOutcome, Card, PendingApproval, PendingQuestion } from "./views.ts";
 
-const SUMMARY_LENGTH = 600;
+/** How many approvals that no longer wait can still be asked about. */
+const MAX_SETTLED = 1024;
 
 interface OpenAsk {
   ask: HostAsk;
@@ -20,6 +22,7 @@ interface OpenAsk {
 export interface AsksOptions {
   /** The session that shows the asks of `sessionId`. */
   ownerOf(sessionId: string): string;
+  folderOf(sessionId: string): string | undefined;
   argumentsOf(sessionId: string, callId: string): string | Promise<string | undefined>;
   onOpen(card: Card): void;
   onSettled(card: Card): void;
@@ -30,6 +33,8 @@ export class Asks {
   readonly #options: AsksOptions;
   /** By request id. */
   readonly #open = new Map<string, OpenAsk>();
+  /** By request id, oldest first. */
+  readonly #settled = new Map<string, HostAsk>();
 
   constructor(options: AsksOptions) {
     this.#options = options;
@@ -40,14 +45,14 @@ export class Asks {
     if (this.#open.has(requestId)) return;
     const open: OpenAsk = { ask, answering: new InTurn() };
     this.#open.set(requestId, open);
-    const show = (json?: string) => {
+    const show = (card: Card) => {
       if (this.#open.get(requestId) !== open) return;
-      open.card = fit(cardOf(ask, this.#options.ownerOf(ask.sessionId), json));
-      this.#options.onOpen(open.card);
+      open.card = card;
+      this.#options.onOpen(card);
     };
-    const json = "callId" in ask && ask.callId ? this.#options.argumentsOf(ask.sessionId, ask.callId) : undefined;
-    if (json instanceof Promise) open.lookup = json.then(show);
-    else show(json);
+    const card = this.#cardOf(ask);
+    if (card instanceof Promise) open.lookup = card.then(show);
+    else show(card);
   }
 
   /** Closes the asks whose event ids pass `test`. */
@@ -55,6 +60,7 @@ export class Asks {
     for (const [requestId, { ask, card }] of this.#open) {
       if (!test(ask.eventId)) continue;
       this.#open.delete(requestId);
+      if ("toolName" in ask) setNewest(this.#settled, requestId, ask, MAX_SETTLED);
       if (card) this.#options.onSettled(card);
     }
   }
@@ -75,11 +81,22 @@ export class Asks {
   async snapshot(): Promise<{ approvals: PendingApproval[]; questions: PendingQuestion[] }> {
     await Promise.all([...this.#open.values()].map(({ lookup }) => lookup));
     const cards = this.cards();
-    const fitted = cards.map((card) => fit(card, Math.min(ROW_BYTES, Math.floor(PAGE_BYTES / cards.length))));
+    const fitted = cards.map((card) => fitCard(card, Math.min(ROW_BYTES, Math.floor(PAGE_BYTES / cards.length))));
     return {
       approvals: fitted.filter((card) => "toolName" in card),
       questions: fitted.filter((card) => "questions" in card),
     };
+  }
+
+  /** What has become of an approval, whoever answered it. An answer that is on its way to DSH is waited for. */
+  async outcomeOf(host: Host, requestId: string): Promise<ApprovalOutcome> {
+    await this.#open.get(requestId)?.answering.settled();
+    const ask = this.askOf(requestId) ?? this.#settled.get(requestId);
+    // DSH is asked even while it waits here, since a DSH that hangs may hold an answer that it has not confirmed.
+    const logged = ask && "callId" in ask && ask.callId
+      ? await loggedOutcome(host, ask.sessionId, ask.callId)
+      : undefined;
+    return logged ?? (this.#open.has(requestId) ? "pending" : "unknown");
   }
 
   /** The first answer wins. Any later one fails with `not-found`. */
@@ -94,10 +111,25 @@ export class Asks {
         await host.answer(eventId, result);
       } catch (error) {
         if (isHostError(error, "not-found")) this.settle((id) => id === eventId);
-        throw error;
+        if (!isHostError(error, "uncertain")) throw error;
+        throw new HostError("uncertain", `It is not known yet whether your answer counted. ${messageOf(error)}`);
       }
       this.settle((id) => id === eventId);
     });
+  }
+
+  #cardOf(ask: HostAsk): Card | Promise<Card> {
+    const { ownerOf, folderOf, argumentsOf } = this.#options;
+    const sessionId = ownerOf(ask.sessionId);
+    const about = {
+      requestId: requestIdOf(ask),
+      sessionId,
+      ...sessionId !== ask.sessionId && { bySubagent: true } as const,
+    };
+    if ("questions" in ask) return fit({ ...about, questions: answerable(ask.questions) });
+    const card = (json?: string) => approvalCard({ ...ask, ...about }, json, folderOf(ask.sessionId));
+    const json = ask.callId ? argumentsOf(ask.sessionId, ask.callId) : undefined;
+    return json instanceof Promise ? json.then(card) : card(json);
   }
 }
 
@@ -114,19 +146,4 @@ function resultOf(ask: HostAsk, reply: { allow: boolean } | { answers: Answer[] 
 /** Made from DSH's own id, so that a card can still be answered after the bridge restarts. */
 function requestIdOf(ask: HostAsk): string {
   return "questions" in ask ? `q-${ask.eventId}` : ask.eventId;
-}
-
-function cardOf(ask: HostAsk, sessionId: string, json: string | undefined): Card {
-  const requestId = requestIdOf(ask);
-  if ("questions" in ask) return { requestId, sessionId, questions: answerable(ask.questions) };
-  const { toolName, reason } = ask;
-  const summary = json ? describeCall(json, SUMMARY_LENGTH) : oneLine(reason ?? toolName, SUMMARY_LENGTH);
-  return {
-    requestId,
-    sessionId,
-    toolName,
-    summary,
-    riskLevel: riskOf(toolName, json),
-    ...json && { toolArguments: json },
-  };
 }

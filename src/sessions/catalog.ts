@@ -1,14 +1,20 @@
 import type { HostSignal } from "../host/host.ts";
 import type { HostSession, Projections, Workspace } from "../host/shapes.ts";
 import type { Cancel, Clock } from "../runtime/clock.ts";
+import { KIB } from "../runtime/bytes.ts";
+import type { SessionTimes } from "./endings.ts";
+import { firstPage, fit } from "./fit.ts";
 import { type SessionState, summarize, SUMMARY_PROJECTIONS } from "./summary.ts";
-import type { Change, SessionSummary, WorkspaceView } from "./views.ts";
+import type { Change, Retry, SessionSummary, WorkspaceView } from "./views.ts";
 
 /** One step of a turn changes several projections. They go out together. */
 const GATHER_MS = 100;
+/** The archived sessions that are active share a frame with a whole page of the list. */
+const ARCHIVED_ACTIVE_BYTES = 64 * KIB;
 
 export interface CatalogOptions {
   clock: Clock;
+  failedTurns: SessionTimes;
   pendingOf(sessionId: string): Pick<SessionSummary, "pendingApproval" | "pendingQuestion">;
   emit(change: Change): void;
 }
@@ -22,6 +28,8 @@ export class Catalog {
   #archived = new Set<string>();
   /** The list as it was last reported. */
   readonly #listed = new Map<string, SessionSummary>();
+  /** The same for the archived sessions that run or wait for an answer. */
+  readonly #archivedActive = new Map<string, SessionSummary>();
   readonly #changed = new Set<string>();
   #cancelFlush: Cancel | undefined;
 
@@ -32,16 +40,21 @@ export class Catalog {
   /** Replaces everything, and reports nothing: phones are told to resync instead. */
   reset({ sessions, workspaces, archivedSessionIds }: Extract<HostSignal, { type: "baseline" }>): void {
     const known = new Map(this.#states);
-    for (const map of [this.#states, this.#workspaces, this.#workspaceIds, this.#listed]) map.clear();
+    for (const map of [this.#states, this.#workspaces, this.#workspaceIds, this.#listed, this.#archivedActive]) {
+      map.clear();
+    }
     this.#archived = new Set(archivedSessionIds);
     for (const workspace of workspaces) this.putWorkspace(workspace.workspaceId, workspace);
     for (const session of sessions) this.add(session);
     // DSH's list has the time of the last prompt, and neither when nor how its turn ended.
+    const { failedTurns } = this.#options;
+    for (const [id, failedAt] of failedTurns.times) {
+      const state = this.#states.get(id);
+      if (state?.status === "idle" && state.lastActivityTs <= failedAt) this.setStatus(id, "error", failedAt);
+      else failedTurns.set(id);
+    }
     for (const [id, state] of this.#states) {
-      const before = known.get(id);
-      if (!before || before.lastActivityTs < state.lastActivityTs) continue;
-      state.lastActivityTs = before.lastActivityTs;
-      if (before.status === "error" && state.status === "idle") state.status = "error";
+      state.lastActivityTs = Math.max(state.lastActivityTs, known.get(id)?.lastActivityTs ?? 0);
     }
     this.#takeChanges();
   }
@@ -69,7 +82,18 @@ export class Catalog {
 
   setStatus(sessionId: string, status: SessionSummary["status"], ts = 0): void {
     const state = this.#touch(sessionId);
-    Object.assign(state, { status, blank: false, lastActivityTs: Math.max(state.lastActivityTs, ts) });
+    Object.assign(state, {
+      status,
+      blank: false,
+      retry: undefined,
+      lastActivityTs: Math.max(state.lastActivityTs, ts),
+    });
+    this.#options.failedTurns.set(sessionId, status === "error" ? state.lastActivityTs : undefined);
+  }
+
+  /** Without `retry`, the model is answering again. */
+  setRetry(sessionId: string, retry?: Retry): void {
+    if (retry !== this.#states.get(sessionId)?.retry) this.#touch(sessionId).retry = retry;
   }
 
   /** Without `workspace`, removes it. */
@@ -97,7 +121,9 @@ export class Catalog {
 
   /** Reports the changes so far without waiting for more. */
   flush(): void {
-    const { upserted, removedIds } = this.#takeChanges();
+    const { upserted, removedIds, isArchiveChanged } = this.#takeChanges();
+    // First, so that a running session that is being archived is never in neither list.
+    if (isArchiveChanged) this.#options.emit({ type: "archived-active", sessions: this.listArchivedActive() });
     if (upserted.length + removedIds.length > 0) this.#options.emit({ type: "list", upserted, removedIds });
   }
 
@@ -113,6 +139,12 @@ export class Catalog {
     return states.filter(({ kind }) => kind === "session").map((state) => this.#summarize(state)).sort(newestFirst);
   }
 
+  /** Archiving does not stop a turn, so a person must still be able to find and stop it. */
+  listArchivedActive(): SessionSummary[] {
+    const brief = this.#archivedActive.values().map((summary) => fit(summary, ARCHIVED_ACTIVE_BYTES / 8));
+    return firstPage(brief, ARCHIVED_ACTIVE_BYTES);
+  }
+
   /** As last reported. */
   summaryOf(sessionId: string): SessionSummary | undefined {
     return this.#listed.get(sessionId);
@@ -121,6 +153,10 @@ export class Catalog {
   titleOf(sessionId: string): string {
     const title = this.#states.get(sessionId)?.projections.title?.value;
     return typeof title === "string" ? title : "";
+  }
+
+  folderOf(sessionId: string): string | undefined {
+    return this.#states.get(sessionId)?.cwd;
   }
 
   get archived(): ReadonlySet<string> {
@@ -179,25 +215,33 @@ export class Catalog {
     this.stop();
     const upserted: SessionSummary[] = [];
     const removedIds: string[] = [];
+    let isArchiveChanged = false;
     for (const id of this.#changed) {
       const state = this.#states.get(id);
-      if (!state || !this.isListed(id)) {
-        if (this.#listed.delete(id)) removedIds.push(id);
-        continue;
-      }
-      const summary = this.#summarize(state);
-      if (JSON.stringify(summary) === JSON.stringify(this.#listed.get(id))) continue;
-      this.#listed.set(id, summary);
-      upserted.push(summary);
+      const summary = state?.kind === "session" ? this.#summarize(state) : undefined;
+      const [listed, archived] = this.#archived.has(id) ? [undefined, summary] : [summary, undefined];
+      const isActive = archived?.status === "running" || archived?.pendingApproval || archived?.pendingQuestion;
+      if (put(this.#archivedActive, id, isActive ? archived : undefined)) isArchiveChanged = true;
+      if (!put(this.#listed, id, listed)) continue;
+      if (listed) upserted.push(listed);
+      else removedIds.push(id);
     }
     this.#changed.clear();
-    return { upserted, removedIds };
+    return { upserted, removedIds, isArchiveChanged };
   }
 
   #summarize(state: SessionState): SessionSummary {
     const workspace = this.#workspaces.get(this.#workspaceIds.get(state.id) ?? "");
     return summarize(state, workspace, this.#options.pendingOf(state.id));
   }
+}
+
+/** Without `summary`, removes the session. Tells whether the list has changed. */
+function put(list: Map<string, SessionSummary>, id: string, summary: SessionSummary | undefined): boolean {
+  if (!summary) return list.delete(id);
+  if (JSON.stringify(summary) === JSON.stringify(list.get(id))) return false;
+  list.set(id, summary);
+  return true;
 }
 
 function newestFirst(a: SessionSummary, b: SessionSummary): number {

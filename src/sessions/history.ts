@@ -2,8 +2,9 @@ import type { Host, Page } from "../host/host.ts";
 import { isAboutQueue } from "../host/queues.ts";
 import type { SessionEvent } from "../host/shapes.ts";
 import { jsonBytes } from "../runtime/bytes.ts";
+import { DSH_STOPPED } from "./failures.ts";
 import { firstPage, fit, PAGE_BYTES } from "./fit.ts";
-import { type CallEnd, endedBy, ENDINGS, isEmptyReply, stepOf } from "./steps.ts";
+import { type CallEnd, endedBy, isEmptyReply, stepOf } from "./steps.ts";
 import type { Message, ToolRow } from "./views.ts";
 
 /** DSH's pages have no byte limit, so a long request is read in parts and stops when the budget is full. */
@@ -78,7 +79,7 @@ export async function readHistory(host: Pick<Host, "page">, request: HistoryRequ
         olderChangedAt: leftOut.reduce((newest, row) => Math.max(newest, finalAt(row)), -1),
         lastSeq: events.at(-1)?.seq ?? -1,
         queueLog: events.filter(isAboutQueue),
-        hasCrash: rows.some(({ role, text }) => role === "error" && text === ENDINGS.get("interrupted")),
+        hasCrash: rows.some(({ role, text }) => role === "error" && text === DSH_STOPPED),
       };
     }
     cursor = older[0].seq;

@@ -3,7 +3,7 @@ import type { SessionEvent } from "../host/shapes.ts";
 import { type Cancel, type Clock, SECOND } from "../runtime/clock.ts";
 import { Asks } from "./asks.ts";
 import { Catalog } from "./catalog.ts";
-import { type Ending, endingIn, type OpenTurns } from "./endings.ts";
+import { type Ending, endingIn, type SessionTimes, type StoredTurns } from "./endings.ts";
 import type { Stretch } from "./history.ts";
 import { askNotice, completionNotice, errorNotice, isAsk, requestIdIn } from "./notices.ts";
 import { Prompts } from "./prompts.ts";
@@ -29,16 +29,17 @@ export class Sessions {
   readonly #taps = new Set<(signal: HostSignal) => void>();
   readonly #turns = new Map<string, Turn>();
   readonly #readings = new Set<Reading>();
-  readonly #openTurns: OpenTurns;
+  readonly #openTurns: SessionTimes;
   #host: Host | undefined;
   #open: ReadonlySet<string> = new Set();
   #cancelAskGrace: Cancel | undefined;
 
-  constructor(clock: Clock, openTurns: OpenTurns) {
-    this.#openTurns = openTurns;
+  constructor(clock: Clock, turns: StoredTurns) {
+    this.#openTurns = turns.open;
     this.#clock = clock;
     this.catalog = new Catalog({
       clock,
+      failedTurns: turns.failed,
       emit: (change) => this.#emit(change),
       pendingOf: (sessionId) => {
         const cards = this.asks.cards().filter((card) => card.sessionId === sessionId);
@@ -50,6 +51,7 @@ export class Sessions {
     });
     this.asks = new Asks({
       ownerOf: (sessionId) => this.catalog.ownerOf(sessionId),
+      folderOf: (sessionId) => this.catalog.folderOf(sessionId),
       argumentsOf: (sessionId, callId) =>
         this.#turns.get(sessionId)?.argumentsOf(callId) ?? this.#loggedArguments(sessionId, callId),
       onOpen: (card) => {
@@ -112,7 +114,7 @@ export class Sessions {
     host.follow(this.#open);
     this.asks.settle((eventId) => !waiting.has(eventId));
     this.#emit({ type: "link", up: true });
-    for (const [id, startedAt] of this.#openTurns.startedAt) {
+    for (const [id, startedAt] of this.#openTurns.times) {
       if (!this.catalog.isRunning(id)) this.#announceMissedEnd(id, startedAt);
     }
   }
@@ -181,12 +183,13 @@ export class Sessions {
     this.transcripts.accept(signal);
     switch (signal.type) {
       case "assistant-stream":
+        if (signal.frame.type === "chunk") this.catalog.setRetry(signal.sessionId);
         return this.#publish(signal.sessionId, this.#turnOf(signal.sessionId).stream(signal.frame));
       case "event":
         return this.#event(signal.sessionId, signal.event);
       case "baseline":
         for (const { sessionId, running, updatedAt } of signal.sessions) {
-          if (running && !this.#openTurns.startedAt.has(sessionId)) this.#openTurns.set(sessionId, updatedAt);
+          if (running && !this.#openTurns.times.has(sessionId)) this.#openTurns.set(sessionId, updatedAt);
         }
         return this.catalog.reset(signal);
       case "added":
@@ -221,6 +224,7 @@ export class Sessions {
     for (const reading of this.#readings) if (reading.sessionId === sessionId) reading.accept(step, event.seq);
     const turn = this.#turnOf(sessionId);
     this.#publish(sessionId, turn.step(step, event));
+    this.catalog.setRetry(sessionId, step.type === "retry" ? step.retry : undefined);
     if (step.type === "turn-start") {
       this.#openTurns.set(sessionId, event.time);
       this.catalog.setStatus(sessionId, "running", event.time);
@@ -248,7 +252,7 @@ export class Sessions {
   async #announceMissedEnd(sessionId: string, startedAt: number): Promise<void> {
     if (!this.catalog.isListed(sessionId)) return this.#openTurns.set(sessionId);
     const events = await this.#newestEvents(sessionId);
-    const isStillOpen = this.#host && this.#openTurns.startedAt.get(sessionId) === startedAt;
+    const isStillOpen = this.#host && this.#openTurns.times.get(sessionId) === startedAt;
     if (events && isStillOpen) this.#end(sessionId, endingIn(events, startedAt));
   }
 

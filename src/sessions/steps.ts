@@ -1,13 +1,16 @@
 // Reads the events of a session's log. Live events and history both come through here, so their rows agree.
 import * as z from "zod";
-import type { SessionEvent } from "../host/shapes.ts";
+import type { Reply, SessionEvent } from "../host/shapes.ts";
 import { oneLine } from "../runtime/text.ts";
 import { documentLabel } from "./documents.ts";
-import { detailOf } from "./tool_detail.ts";
+import { explain, ProviderError } from "./failures.ts";
+import { SEND_ID } from "./prompts.ts";
+import { appliedEdit, detailOf } from "./tool_detail.ts";
 import { describeCall } from "./tools.ts";
-import type { Attachment, Message, Tool, ToolRow } from "./views.ts";
+import type { Attachment, Edit, Message, Retry, Tool, ToolRow } from "./views.ts";
 
 const SUMMARY_LENGTH = 90;
+const CAUSE_LENGTH = 200;
 /** How much of a tool's output is looked at for it. */
 const SUMMARIZED_LENGTH = 1000;
 
@@ -19,7 +22,8 @@ export type Step =
   /** A call made by code that the model wrote. It has no row, but can need an approval. */
   | { type: "subcall"; callId: string; arguments: string }
   | { type: "subresult"; callId: string }
-  | { type: "result"; callId: string; ok: boolean; summary: string }
+  | { type: "result"; callId: string; ok: boolean; summary: string; edit?: Edit | undefined }
+  | { type: "retry"; retry: Retry }
   /** A turn that the user cancelled is not `ok`, and has no `error`. */
   | { type: "turn-end"; ok: boolean; error?: Message & { text: string } };
 
@@ -49,29 +53,33 @@ const UserMessage = z.object({
     form: optionalText,
     plugin: optionalText,
     name: optionalText,
+    rpcId: optionalText,
     changes: z.array(z.object({ path: z.string() })).optional().catch(undefined),
   }),
 });
-const AssistantMessage = z.object({ message: z.object({ content }) });
+const AssistantMessage = z.object({ message: z.object({ content }), interrupted: z.unknown().optional() });
 const ToolCall = z.object({ callId: z.string(), name: z.string(), arguments: z.string() });
 const SubCall = z.object({ subCallId: z.string(), arguments: z.unknown() });
 const ToolResult = z.object({
   message: z.object({ toolCallId: z.string(), isError: z.boolean().optional(), content }),
+  meta: z.object({
+    diffs: z.array(z.object({ path: z.string(), oldText: z.string().nullable(), newText: z.string() })),
+  })
+    .optional().catch(undefined),
+});
+const ModelRetry = z.object({
+  retry: z.int(),
+  maxRetries: z.int().optional().catch(undefined),
+  delayMs: z.number(),
+  failure: ProviderError.optional().catch(undefined),
 });
 const TurnEnd = z.object({
   reason: z.object({
     kind: z.string(),
     reason: z.object({ kind: z.string() }).optional().catch(undefined),
-    error: z.object({ message: z.string() }).optional().catch(undefined),
+    error: ProviderError.optional().catch(undefined),
   }),
 });
-
-export const ENDINGS = new Map([
-  ["max-tokens", "The reply reached the model's output limit."],
-  ["interrupted", "DSH stopped during this turn."],
-  ["aborted", "DSH aborted this turn."],
-  ["blocked", "DSH blocked this turn."],
-]);
 
 /** Undefined for an event that is of no interest, unknown or malformed. */
 export function stepOf(event: SessionEvent): Step | undefined {
@@ -87,23 +95,25 @@ export function stepOf(event: SessionEvent): Step | undefined {
     case "user/message":
       return read(UserMessage, (data) => ({ type: "message", row: { seq, ...userFields(data), ts } }));
     case "assistant/message":
-      return read(AssistantMessage, ({ message }) => {
+      return read(AssistantMessage, ({ message, interrupted }) => {
         const [text, thinking] = [texts(message.content).join(""), texts(message.content, "reasoning").join("")];
-        // Its deltas went out before this event had a seq, so the row has the seq at which its stream began.
-        const rowSeq = event.startedAfterSeq === undefined ? seq : event.startedAfterSeq + 1;
-        const row: Message = {
-          seq: rowSeq,
-          role: "assistant",
-          text,
-          ...thinking && { thinking },
-          streaming: false,
-          ts,
-        };
-        return { type: "message", row };
+        return replyStep({ text, thinking, startedAfterSeq: event.startedAfterSeq ?? seq - 1 }, ts, !!interrupted);
       });
+    case "step/end":
+      return event.unfinishedReply && replyStep(event.unfinishedReply, ts, true);
+    case "llm/retry":
+      return read(ModelRetry, ({ retry: attempt, maxRetries: maxAttempts, delayMs, failure }) => ({
+        type: "retry",
+        retry: {
+          attempt,
+          maxAttempts,
+          at: Math.round(ts + delayMs),
+          cause: oneLine(explain("error", failure), CAUSE_LENGTH),
+        },
+      }));
     case "tool/call":
       return read(ToolCall, ({ callId, name, arguments: json }) => {
-        const summary = describeCall(json, SUMMARY_LENGTH);
+        const summary = describeCall(json, SUMMARY_LENGTH, name);
         const tool = { name: oneLine(name, 200), state: "running" as const, summary, callId, ...detailOf(name, json) };
         return { type: "call", row: { seq, role: "tool", tool, ts }, arguments: json };
       });
@@ -115,27 +125,42 @@ export function stepOf(event: SessionEvent): Step | undefined {
     case "tool/ptc-dispatch":
       return read(SubCall, ({ subCallId }) => ({ type: "subresult", callId: subCallId }));
     case "tool/result":
-      return read(ToolResult, ({ message }) => {
+      return read(ToolResult, ({ message, meta }) => {
         const summary = oneLine(
           texts(message.content).join(" ").trimStart().slice(0, SUMMARIZED_LENGTH),
           SUMMARY_LENGTH,
         );
-        return { type: "result", callId: message.toolCallId, ok: !message.isError, summary };
+        const edit = meta && appliedEdit(meta.diffs);
+        return { type: "result", callId: message.toolCallId, ok: !message.isError, summary, edit };
       });
     case "turn/end":
       return read(TurnEnd, ({ reason }) => {
         if (reason.kind === "completed") return { type: "turn-end", ok: true };
-        if (reason.kind === "aborted" && reason.reason?.kind === "user") return { type: "turn-end", ok: false };
-        const text = reason.error?.message || (ENDINGS.get(reason.kind) ?? `The turn ended early (${reason.kind}).`);
+        // A fork that cuts a turn short closes its copy of the turn, in which nothing has gone wrong.
+        const isWanted = reason.kind === "forked" || (reason.kind === "aborted" && reason.reason?.kind === "user");
+        if (isWanted) return { type: "turn-end", ok: false };
+        const text = explain(reason.kind, reason.error);
         return { type: "turn-end", ok: false, error: { seq, role: "error", text, ts } };
       });
   }
 }
 
+/** Its deltas went out before its event had a seq, so the row has the seq at which its stream began. */
+function replyStep({ text, thinking, startedAfterSeq }: Reply, ts: number, interrupted: boolean): Step {
+  const fields = { text, ...thinking && { thinking }, streaming: false, ...interrupted && { interrupted }, ts };
+  return { type: "message", row: { seq: startedAfterSeq + 1, role: "assistant", ...fields } };
+}
+
 /** A call whose turn ends before its result has failed. */
 export function endedBy(step: CallEnd, tool: Tool): Tool {
   if (step.type === "turn-end") return { ...tool, state: "error" };
-  return { ...tool, state: step.ok ? "ok" : "error", summary: step.summary || tool.summary };
+  const edit = overwriteOf(tool, step);
+  return { ...tool, state: step.ok ? "ok" : "error", summary: step.summary || tool.summary, ...edit && { edit } };
+}
+
+/** A call that writes a whole file looks like a new file, until its result tells what was there. */
+export function overwriteOf(tool: Tool | undefined, result: Extract<Step, { type: "result" }>): Edit | undefined {
+  return tool?.edit?.operation === "create" ? result.edit : undefined;
 }
 
 /** A reply that only calls tools has nothing to show. */
@@ -154,7 +179,9 @@ function userFields({ content, source }: z.infer<typeof UserMessage>): Omit<Mess
     return { role: "system", text: texts(content).join("\n\n"), context };
   }
   const { text, attachments } = promptOf(content);
-  return { role: "user", text, ...attachments.length > 0 && { attachments } };
+  const { rpcId: clientSendId = "" } = source;
+  const sent = SEND_ID.test(clientSendId) && { clientSendId };
+  return { role: "user", text, ...attachments.length > 0 && { attachments }, ...sent };
 }
 
 /** For the content of a message that is not yet in the log. */

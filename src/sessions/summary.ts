@@ -2,7 +2,7 @@ import { basename } from "node:path";
 import * as z from "zod";
 import type { Workspace } from "../host/shapes.ts";
 import { fit } from "./fit.ts";
-import type { SessionSummary, TodoItem } from "./views.ts";
+import type { Retry, SessionSummary, TodoItem } from "./views.ts";
 
 /** The projections that a summary is made of. */
 export const SUMMARY_PROJECTIONS = ["title", "todos", "sessionStats", "tokenUsage"] as const;
@@ -17,6 +17,7 @@ export interface SessionState {
   blank: boolean;
   status: SessionSummary["status"];
   lastActivityTs: number;
+  retry?: Retry | undefined;
   projections: Partial<Record<typeof SUMMARY_PROJECTIONS[number], { seq: number; value: unknown }>>;
 }
 
@@ -40,7 +41,7 @@ const TokenUsage = z.object({
 });
 
 export function summarize(
-  { id, status, lastActivityTs, cwd, blank, projections }: SessionState,
+  { id, status, lastActivityTs, cwd, blank, retry, projections }: SessionState,
   workspace: Workspace | undefined,
   pending: Pick<SessionSummary, "pendingApproval" | "pendingQuestion">,
 ): SessionSummary {
@@ -60,6 +61,7 @@ export function summarize(
     workspaceLabel: workspace?.title ?? (cwd ? basename(cwd) : null),
     ...workspace && { workspaceId: workspace.workspaceId },
     ...workspacePath && { workspacePath },
+    ...retry && { retry },
   });
 }
 

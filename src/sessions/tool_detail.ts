@@ -1,71 +1,52 @@
 // What a tool row shows beside its summary: the call's target, and for a change to a file, the change.
 import { Buffer } from "node:buffer";
-import * as z from "zod";
-import { KIB, parseJson } from "../runtime/bytes.ts";
+import { KIB } from "../runtime/bytes.ts";
 import { oneLine } from "../runtime/text.ts";
+import { ToolCall } from "./tool_table.ts";
 import type { Edit, Target, Tool } from "./views.ts";
 
 const MAX_BYTES = { value: KIB, label: 256, edit: 16 * KIB };
-
-/** The arguments that can name a call's target, best first. */
-type Targets = Record<string, Target["kind"]>;
-const USUAL_TARGETS: Targets = {
-  command: "command",
-  file_path: "path",
-  pattern: "pattern",
-  path: "path",
-  url: "url",
-  query: "text",
-  question: "text",
-};
-const TARGETS = new Map<string, Targets>([
-  // Its `command` is only a verb, such as "view".
-  ["str_replace_editor", { path: "path" }],
-  ["send_message", { target: "text", subagent_id: "text" }],
-  ["spawn_teammate", { name: "text" }],
-  ["subagent", { description: "text" }],
-  ["job_output", { job_id: "text" }],
-]);
-
-const text = z.string();
-const Edits: Record<string, z.ZodType<Edit>> = {
-  edit: z.object({ file_path: text, old_string: text, new_string: text }).transform(
-    ({ file_path: path, old_string: oldText, new_string: newText }): Edit =>
-      oldText ? { path, operation: "replace", oldText, newText } : { path, operation: "create", newText },
-  ),
-  write: z.object({ file_path: text, content: text }).transform((call) => (
-    { path: call.file_path, operation: "create", newText: call.content } as const
-  )),
-  str_replace_editor: z.union([
-    z.object({ command: z.literal("create"), path: text, file_text: text }).transform((call) => (
-      { path: call.path, operation: "create", newText: call.file_text } as const
-    )),
-    z.object({ command: z.literal("str_replace"), path: text, old_str: text, new_str: text.catch("") }).transform(
-      (call) => ({ path: call.path, operation: "replace", oldText: call.old_str, newText: call.new_str } as const),
-    ),
-    z.object({ command: z.literal("insert"), path: text, insert_line: z.int(), new_str: text }).transform((call) => (
-      { path: call.path, operation: "insert", insertLine: call.insert_line, newText: call.new_str } as const
-    )),
-  ]),
-};
+/** Stands on both sides of a diff for the lines between two changed places. */
+const GAP = "\n⋯\n";
 
 export function detailOf(name: string, json: string): Pick<Tool, "target" | "edit"> {
-  const fields = Object(parseJson(json));
-  const call = { question: fields.questions?.[0]?.question, query: fields.queries?.[0], ...fields };
-  const edit = Object.hasOwn(Edits, name) ? Edits[name]?.safeParse(call).data : undefined;
-  const target = targetOf(call, TARGETS.get(name) ?? USUAL_TARGETS);
+  const call = new ToolCall(name, json);
+  const [target, edit] = [targetOf(call), editOf(call)];
   return { ...target && { target }, ...edit && { edit: bounded(edit) } };
 }
 
-function targetOf(call: Record<string, unknown>, targets: Targets): Target | undefined {
-  const read = (key: string) => typeof call[key] === "string" ? call[key] : "";
-  const [key = "", kind] = Object.entries(targets).find(([key]) => read(key)) ?? [];
-  if (!kind) return undefined;
-  if (kind === "path") return { kind, value: endOf(read(key)) };
-  const value = startOf(kind === "command" ? oneLine(read(key)) : read(key), MAX_BYTES.value);
-  const label = kind === "command" && startOf(oneLine(read("description")), MAX_BYTES.label);
-  const scope = kind === "pattern" && endOf(read("path"));
-  return { kind, value, ...label && { label }, ...scope && { scope } };
+/** The change that DSH reports in a result, as one edit. Only this tells what a `write` has replaced. */
+export function appliedEdit(hunks: { path: string; oldText: string | null; newText: string }[]): Edit | undefined {
+  const side = (name: "oldText" | "newText") => `${hunks.map((hunk) => hunk[name] ?? "").join(GAP)}\n`;
+  const path = hunks[0]?.path;
+  return path ? bounded({ path, operation: "replace", oldText: side("oldText"), newText: side("newText") }) : undefined;
+}
+
+function targetOf(call: ToolCall): Target | undefined {
+  const bound = (text: string) => startOf(text, MAX_BYTES.value);
+  const command = call.text("command") || call.text("code");
+  if (command) {
+    const label = startOf(oneLine(call.text("description") ?? ""), MAX_BYTES.label);
+    return { kind: "command", value: bound(oneLine(command)), ...label && { label } };
+  }
+  const path = endOf(call.text("path") ?? call.patchedFiles()[0]?.path ?? "");
+  const [pattern, url, subject] = [call.text("pattern"), call.text("url"), call.text("subject")];
+  if (pattern) return { kind: "pattern", value: bound(pattern), ...path && { scope: path } };
+  if (path) return { kind: "path", value: path };
+  if (url) return { kind: "url", value: bound(url) };
+  return subject ? { kind: "text", value: bound(subject) } : undefined;
+}
+
+export function editOf(call: ToolCall): Edit | undefined {
+  const [path, content] = [call.text("path"), call.text("content")];
+  const [oldText, newText = "", insertLine] = [call.text("oldText"), call.text("newText"), call.value("insertLine")];
+  // An editor that takes a verb ignores the arguments of its other verbs.
+  const may = (verb: string) => (call.text("operation") ?? verb) === verb;
+  if (!path) return undefined;
+  if (may("create") && content !== undefined) return { path, operation: "create", newText: content };
+  if (may("insert") && typeof insertLine === "number") return { path, operation: "insert", insertLine, newText };
+  if (!may("str_replace") || oldText === undefined) return undefined;
+  return oldText ? { path, operation: "replace", oldText, newText } : { path, operation: "create", newText };
 }
 
 function startOf(text: string, bytes: number): string {

@@ -1,16 +1,23 @@
-// What a tool call means to the person who watches or approves it.
-import * as z from "zod";
-import { parseJson } from "../runtime/bytes.ts";
+// What a tool call means to the person who watches or approves it: one line about it, and how risky it looks.
 import { oneLine } from "../runtime/text.ts";
+import { ToolCall } from "./tool_table.ts";
+import type { ArgumentRole } from "./views.ts";
 
 export type RiskLevel = "read" | "write" | "destructive";
 
-/** The arguments that say most about a call, best first. */
-const TELLING = ["command", "file_path", "pattern", "path", "url", "query", "description", "name", "code"];
-/** Arguments that hold words about a call, or a file's new text, and are not run. */
-const NOT_RUN = new Set(["description", "justification", "content", "old_string", "new_string"]);
+/** What says most about a call, best first. What runs comes before what the model says of it. */
+const TELLING: ArgumentRole[] = ["command", "code", "pattern", "path", "url", "subject", "description", "text"];
+/** These hold words about a call, or a file's text, and are not run. */
+const NOT_RUN = new Set<ArgumentRole | undefined>([
+  "description",
+  "reason",
+  "content",
+  "oldText",
+  "newText",
+  "patch",
+  "text",
+]);
 
-const READ_TOOLS = new Set(["read", "read_image", "glob", "grep", "job_list", "job_output", "get_goal", "web_search"]);
 const DESTRUCTIVE_TOOL = /delete|remove|kill|destroy|drop/i;
 const DESTRUCTIVE_COMMAND = new RegExp(
   [
@@ -27,26 +34,22 @@ const DESTRUCTIVE_COMMAND = new RegExp(
   "i",
 );
 
-const Fields = z.record(z.string(), z.unknown());
-
-function stringArguments(json: string): Map<string, string> | undefined {
-  const fields = Fields.safeParse(parseJson(json)).data;
-  return fields &&
-    new Map(Object.entries(fields).filter((field): field is [string, string] => typeof field[1] === "string"));
-}
-
-/** One line on what a call does: its command, path or query. */
-export function describeCall(json: string, length: number): string {
-  const fields = stringArguments(json);
-  const telling = TELLING.map((key) => fields?.get(key)).find(Boolean) ?? json;
+/** One line on what a call does: its command, code, path or query. */
+export function describeCall(json: string, length: number, toolName = ""): string {
+  const call = new ToolCall(toolName, json);
+  const patched = call.patchedFiles().map(({ action, path }) => `${action}: ${path}`).join(", ");
+  const telling = patched || (TELLING.map((role) => call.text(role)).find(Boolean) ?? json);
   // A line break separates two commands, so it must not read as a space.
-  return oneLine(telling.trim().replace(/[\r\n]+/g, " ⏎ "), length);
+  return oneLine(telling.trim().replace(/[\r\n][\s\p{Default_Ignorable_Code_Point}]*/gu, " ⏎ "), length);
 }
 
 /** A hint for the person, not a guard: a command can always hide what it does. Only known readers are `read`. */
 export function riskOf(toolName: string, json = ""): RiskLevel {
-  if (READ_TOOLS.has(toolName)) return "read";
-  const fields = stringArguments(json) ?? new Map([["", json]]);
-  const runs = [...fields].some(([key, text]) => !NOT_RUN.has(key) && DESTRUCTIVE_COMMAND.test(text));
-  return runs || DESTRUCTIVE_TOOL.test(toolName) ? "destructive" : "write";
+  const call = new ToolCall(toolName, json);
+  if (call.onlyReads || call.text("operation") === "view") return "read";
+  const runs = Object.entries(call.fields ?? { json }).some(([name, text]) =>
+    typeof text === "string" && !NOT_RUN.has(call.roles[name]) && DESTRUCTIVE_COMMAND.test(text)
+  );
+  const deletes = call.patchedFiles().some(({ action }) => action === "Delete File");
+  return runs || deletes || DESTRUCTIVE_TOOL.test(toolName) ? "destructive" : "write";
 }

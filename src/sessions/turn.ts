@@ -1,7 +1,7 @@
 import type { AssistantStreamFrame } from "../host/host.ts";
 import { fit, ROW_BYTES } from "./fit.ts";
-import { isEmptyReply, type Step } from "./steps.ts";
-import type { LiveEvent, Message } from "./views.ts";
+import { isEmptyReply, overwriteOf, type Step } from "./steps.ts";
+import type { LiveEvent, Message, Tool } from "./views.ts";
 
 interface Draft {
   seq: number;
@@ -15,19 +15,19 @@ export class Turn {
   /** The text of the newest reply. */
   lastReply = "";
   #draft: Draft | undefined;
-  /** The arguments of the calls that have no result yet, by call id. */
-  readonly #calls = new Map<string, string>();
+  /** The calls that have no result yet, by call id. */
+  readonly #calls = new Map<string, { tool: Tool; arguments: string }>();
   readonly #subcalls = new Map<string, string>();
-  /** By call id: the seqs of running calls that were read from the log. They may have begun before the bridge watched. */
-  readonly #adopted = new Map<string, number>();
+  /** By call id: running calls that were read from the log. They may have begun before the bridge watched. */
+  readonly #adopted = new Map<string, Message>();
 
   /** For a row that a phone is shown as running, so that the end of the turn ends it too. */
-  adopt({ seq, tool }: Message): void {
-    if (tool) this.#adopted.set(tool.callId, seq);
+  adopt(row: Message): void {
+    if (row.tool) this.#adopted.set(row.tool.callId, row);
   }
 
   argumentsOf(callId: string): string | undefined {
-    return this.#calls.get(callId) ?? this.#subcalls.get(callId);
+    return this.#calls.get(callId)?.arguments ?? this.#subcalls.get(callId);
   }
 
   stream(frame: AssistantStreamFrame): LiveEvent[] {
@@ -58,7 +58,7 @@ export class Turn {
         return [{ kind: "message.final", seq: row.seq, data: fit(row) }];
       }
       case "call":
-        this.#calls.set(step.row.tool.callId, step.arguments);
+        this.#calls.set(step.row.tool.callId, { tool: step.row.tool, arguments: step.arguments });
         return [{ kind: "tool.start", seq, data: fit(step.row) }];
       case "subcall":
         this.#subcalls.set(step.callId, step.arguments);
@@ -68,13 +68,17 @@ export class Turn {
         return [];
       case "result": {
         const { callId, ok, summary } = step;
+        const edit = overwriteOf((this.#calls.get(callId) ?? this.#adopted.get(callId))?.tool, step);
         this.#calls.delete(callId);
         this.#adopted.delete(callId);
-        return [{ kind: "tool.end", seq, data: { seq, role: "tool", ok, callId, ...summary && { summary }, ts } }];
+        const news = { ...summary && { summary }, ...edit && { edit } };
+        return [{ kind: "tool.end", seq, data: { seq, role: "tool", ok, callId, ...news, ts } }];
       }
+      case "retry":
+        return [];
       case "turn-end": {
         // A read can be ahead of the signals, and so hold calls of the next turn.
-        const adopted = [...this.#adopted].filter(([, startSeq]) => startSeq < seq).map(([callId]) => callId);
+        const adopted = [...this.#adopted].filter(([, row]) => row.seq < seq).map(([callId]) => callId);
         const unfinished = [...new Set([...adopted, ...this.#calls.keys()])].flatMap((callId) =>
           this.step({ type: "result", callId, ok: false, summary: "" }, { seq, time: ts })
         );

@@ -51,6 +51,10 @@ export interface Message {
   tool?: Tool;
   attachments?: Attachment[];
   context?: { label: string; form?: string };
+  /** For a prompt that was sent with one. */
+  clientSendId?: string;
+  /** For a reply that was stopped, or that broke off. */
+  interrupted?: true;
   ts: number;
   truncated?: boolean;
 }
@@ -65,7 +69,7 @@ export type LiveEvent =
     | { kind: "message.start" | "message.final" | "tool.start"; data: Message }
     | {
       kind: "tool.end";
-      data: { seq: number; role: "tool"; ok: boolean; callId: string; summary?: string; ts: number };
+      data: { seq: number; role: "tool"; ok: boolean; callId: string; summary?: string; edit?: Edit; ts: number };
     }
     | { kind: "turn.end"; data: { ok: boolean; text?: string; reason?: "interrupted"; ts: number } }
   );
@@ -91,6 +95,15 @@ export interface TodoItem {
   status: "pending" | "in_progress" | "completed";
 }
 
+/** The model has failed, and DSH asks it again at the time `at`. */
+export interface Retry {
+  attempt: number;
+  maxAttempts?: number | undefined;
+  at: number;
+  /** As the text of an error row. */
+  cause: string;
+}
+
 export interface SessionSummary {
   id: string;
   title: string;
@@ -104,6 +117,7 @@ export interface SessionSummary {
   workspaceLabel: string | null;
   workspaceId?: string;
   workspacePath?: string;
+  retry?: Retry;
 }
 
 export interface WorkspaceView {
@@ -113,6 +127,44 @@ export interface WorkspaceView {
   sessionIds: string[];
 }
 
+/** What an argument of a tool is for. A `subject` names what the call is about, and a `text` is passed on as words. */
+export type ArgumentRole =
+  | "command"
+  | "code"
+  | "folder"
+  | "timeoutMs"
+  | "background"
+  | "path"
+  | "content"
+  | "oldText"
+  | "newText"
+  | "replaceAll"
+  | "insertLine"
+  | "operation"
+  | "patch"
+  | "pattern"
+  | "url"
+  | "subject"
+  | "text"
+  | "description"
+  | "sandbox"
+  | "reason";
+
+/** What a person needs to know of an approval beside the call's arguments. */
+export interface ApprovalDetails {
+  /** By argument. One that is missing here has no known meaning. */
+  roles: Record<string, ArgumentRole>;
+  /** Where a command runs, and what a relative path starts from. */
+  folder?: string;
+  /** DSH's own words on why it asks. */
+  reason?: string;
+  /** For a call that replaces a whole file: what the file holds now, if it is text of a size that can be shown. */
+  currentText?: string;
+}
+
+/** `cancelled`: its turn ended first. `unknown`: DSH's log does not tell. */
+export type ApprovalOutcome = "pending" | "allowed" | "denied" | "cancelled" | "unknown";
+
 export interface PendingApproval {
   requestId: string;
   sessionId: string;
@@ -121,6 +173,9 @@ export interface PendingApproval {
   riskLevel: RiskLevel;
   /** The call's whole arguments, as the model wrote them, unless the card is `truncated`. */
   toolArguments?: string;
+  details?: ApprovalDetails;
+  /** A subagent of the session asks. */
+  bySubagent?: true;
   truncated?: boolean;
 }
 
@@ -128,6 +183,7 @@ export interface PendingQuestion {
   requestId: string;
   sessionId: string;
   questions: Question[];
+  bySubagent?: true;
   truncated?: boolean;
 }
 
@@ -147,6 +203,8 @@ export type Notice = {
 /** A notice comes straight after the change that it is about. */
 export type Change =
   | { type: "list"; upserted: SessionSummary[]; removedIds: string[] }
+  /** All the archived sessions that run or wait for an answer. */
+  | { type: "archived-active"; sessions: SessionSummary[] }
   | { type: "event"; sessionId: string; event: LiveEvent }
   | { type: "queue" } & Queue
   /** The list of skills or of commands has changed, for one session or for all. */

@@ -72,6 +72,8 @@ export const RECORDS = {
   copy: z.object({ mark: z.string(), since: z.number() }),
   /** By session id: when a turn began whose end has not been announced. */
   openTurn: z.number(),
+  /** By session id: when its last turn failed. */
+  failedTurn: z.number(),
   /** No frame has had a higher `seq`. */
   seqMark: z.number(),
   /** By `seq`. */

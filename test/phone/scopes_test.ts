@@ -43,7 +43,13 @@ const NEEDS = {
     "workspace.create",
     "directory.pick",
   ],
-  "interactions.respond": ["pending.list", "approval.respond", "question.respond", "widget.push.register"],
+  "interactions.respond": [
+    "pending.list",
+    "approval.respond",
+    "approval.outcome",
+    "question.respond",
+    "widget.push.register",
+  ],
   "notifications.register": ["push.register", "widget.push.register", "webPush.register", "webPush.unregister"],
 };
 

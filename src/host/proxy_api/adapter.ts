@@ -4,7 +4,7 @@ import { WebSocket } from "ws";
 import * as z from "zod";
 import { parseJson } from "../../runtime/bytes.ts";
 import { type Clock, SECOND, within } from "../../runtime/clock.ts";
-import { endsInChunks, withoutSpentChunks } from "../attempts.ts";
+import { endsInChunks, withoutSpentChunks, withUnfinishedReplies } from "../attempts.ts";
 import { Commands } from "../commands.ts";
 import { Connection, LIST_TIMEOUT_MS, PAGE_TIMEOUT_MS, PROMPT_TIMEOUT_MS, type Request } from "../connection.ts";
 import { currentEvent, WireEvent } from "../events.ts";
@@ -114,7 +114,7 @@ export class ProxyApiHost extends Connection implements Host {
     const history = await this.#history(request);
     const { hasMore, projections } = history;
     if (projections && !this.#earlyFrames) this.emit({ type: "projection", sessionId: request.sessionId, projections });
-    const events = history.events.map(({ event }) => currentEvent(event));
+    const events = withUnfinishedReplies(history.events.map(({ event }) => currentEvent(event)));
     return { events, hasMore, endsInReply: endsInChunks(events) };
   }
 

@@ -1,9 +1,9 @@
 // Reads a session's log as the Remote API sends it.
 import * as z from "zod";
-import { endsInChunks } from "../attempts.ts";
+import { addChunk, emptyReply, endedIn, ENDS_ATTEMPT, endsInChunks, withUnfinishedReplies } from "../attempts.ts";
 import { currentEvent, flatEvent, type WireEvent } from "../events.ts";
 import type { AssistantStreamFrame, Page } from "../host.ts";
-import type { SessionEvent } from "../shapes.ts";
+import type { Reply, SessionEvent } from "../shapes.ts";
 import { type Records, TextChunk } from "./frames.ts";
 
 /** Every event that makes a row, or opens the step of one. None of them is logged while a reply streams. */
@@ -13,6 +13,7 @@ const Passed = z.looseObject({
   event: z.looseObject({ type: z.string() }).optional(),
   records: z.array(z.unknown()).optional(),
 });
+const Attempt = z.object({ stream: z.array(z.unknown()) });
 const Run = z.object({ texts: z.array(z.string()).default([]), dt: z.array(z.unknown()) });
 const StreamRecord = z.union([
   z.object({ type: z.enum(["text-chunks", "reasoning-chunks"]), time0: z.number(), texts: z.array(z.string()) }),
@@ -25,12 +26,21 @@ const StreamRecord = z.union([
  */
 export class LogReader {
   anchor: number | undefined;
+  /** From 0.1.3 a reply that ends without a message is logged as an attempt. The next events say if it was the last. */
+  #attempt: Reply | undefined;
 
   read(wire: WireEvent): SessionEvent {
     const event = currentEvent(wire);
     if (event.type === "assistant/message") event.startedAfterSeq ??= this.anchor;
     if (ANCHORS.has(event.type) && (event.surfaceOp ?? "append") === "append") this.anchor = event.seq;
-    return event;
+    if (event.type === "assistant/attempt" && this.anchor !== undefined) {
+      const reply = this.#attempt = emptyReply(this.anchor);
+      for (const { chunk } of chunksOf(Attempt.safeParse(event.data).data?.stream ?? [])) addChunk(reply, chunk);
+    }
+    if (!ENDS_ATTEMPT.has(event.type)) return event;
+    const ended = endedIn(event, this.#attempt);
+    this.#attempt = undefined;
+    return ended;
   }
 
   readAll({ records }: Records): SessionEvent[] {
@@ -43,7 +53,7 @@ export class LogReader {
 /** `records` must hold one message more than is wanted: a reply at their very start has no anchor, and is left out. */
 export function pageOf(records: Records): Page {
   const reader = new LogReader();
-  const events = reader.readAll(records);
+  const events = withUnfinishedReplies(reader.readAll(records));
   const [first] = events;
   if (records.hasMore && first?.type === "assistant/message" && first.startedAfterSeq === undefined) events.shift();
   const lastEnd = events.findLastIndex(({ type }) => type === "assistant/message" || type === "turn/end");
@@ -60,7 +70,7 @@ export function withFlatEvents(value: unknown): unknown {
 }
 
 /** The text so far of the reply that a snapshot found streaming. */
-export function chunksOf(stream: unknown[]): AssistantStreamFrame[] {
+export function chunksOf(stream: unknown[]): Extract<AssistantStreamFrame, { type: "chunk" }>[] {
   return stream.flatMap((item) => StreamRecord.safeParse(item).data ?? []).map((record) =>
     record.type === "chunk" ? record : {
       type: "chunk",

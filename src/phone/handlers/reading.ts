@@ -13,7 +13,12 @@ export function listSessions(_: unknown, { sessions, hub, client, reply }: Call)
   if (!feed) return reply("s2c.sessions.snapshot", { full: true, sessions: firstPage(sessions.catalog.list()) });
   let all: SessionSummary[] = [];
   const send = (newest: SessionSummary[]) => {
-    reply("s2c.sessions.snapshot", { full: true, sessions: newest });
+    const archivedActive = sessions.catalog.listArchivedActive();
+    reply("s2c.sessions.snapshot", {
+      full: true,
+      sessions: newest,
+      ...archivedActive.length > 0 && { archivedActive },
+    });
     if (newest.length < all.length) return hub.sendRestOfList(feed, all.slice(newest.length).map(({ id }) => id));
   };
   // A client that uses no extension may well take the snapshot for the whole list.

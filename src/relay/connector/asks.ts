@@ -51,7 +51,9 @@ export class RelayedAsks {
     const { sessions, deviceId } = this.#options;
     if (change.type === "ask") {
       // One relay serves many desktops, and an id must never come to mean another command.
-      const askId = `ask-${sha256(JSON.stringify([deviceId, change.card])).slice(0, 22)}`;
+      // The details are left out of it, since they can differ after a restart.
+      const card = { ...change.card, details: undefined, bySubagent: undefined };
+      const askId = `ask-${sha256(JSON.stringify([deviceId, card])).slice(0, 22)}`;
       this.#asks.set(askId, { card: change.card, state: "hidden" });
       this.#announce(askId);
     } else if (change.type === "settled") {
@@ -107,7 +109,7 @@ export class RelayedAsks {
     const { callId = null, reason = null } = ask && "toolName" in ask ? ask : {};
     const { toolName, toolArguments, summary } = card;
     // This is the only text that the app shows, so it has the command to its end. DSH's reason does not name it.
-    const command = toolArguments ? describeCall(toolArguments, Infinity) : summary;
+    const command = toolArguments ? describeCall(toolArguments, Infinity, toolName) : summary;
     const shown = [...new Set([command, reason])].filter(Boolean).join("\n\n");
     this.#send("approval.ask", {
       ...common,

@@ -1,0 +1,144 @@
+// What each of DSH's tools does with its arguments. Summaries, risk levels, tool rows and approval cards all read this
+// one table, so they cannot disagree.
+import * as z from "zod";
+import { parseJson } from "../runtime/bytes.ts";
+import type { ArgumentRole } from "./views.ts";
+
+type Roles = Record<string, ArgumentRole>;
+
+interface ToolEntry {
+  /** By argument. Of two with the same role, the first that the call has counts. */
+  roles: Roles;
+  onlyReads?: true;
+}
+
+/** These two raise an approval, in whichever tool. */
+const ESCALATION: Roles = { sandbox_permissions: "sandbox", justification: "reason" };
+
+const SHELL: ToolEntry = {
+  roles: {
+    command: "command",
+    description: "description",
+    workdir: "folder",
+    timeoutMs: "timeoutMs",
+    run_in_background: "background",
+  },
+};
+const READ: ToolEntry = { roles: { file_path: "path" }, onlyReads: true };
+const SEARCH: ToolEntry = { roles: { pattern: "pattern", path: "path" }, onlyReads: true };
+const SUBAGENT: ToolEntry = { roles: { description: "subject", prompt: "text", run_in_background: "background" } };
+/** Each release of DSH has its own name for the agent that is meant. */
+const TO_AGENT: ToolEntry = {
+  roles: {
+    agent: "subject",
+    target: "subject",
+    agent_id: "subject",
+    subagent_id: "subject",
+    name: "subject",
+    message: "text",
+  },
+};
+
+const TOOLS = new Map<string, ToolEntry>(Object.entries({
+  bash: SHELL,
+  pwsh: SHELL,
+  run_code: { roles: { code: "code", description: "description" } },
+  workflow: { roles: { script: "code" } },
+  cordis_define: { roles: { code: "code", purpose: "description" } },
+
+  write: { roles: { file_path: "path", content: "content" } },
+  edit: { roles: { file_path: "path", old_string: "oldText", new_string: "newText", replace_all: "replaceAll" } },
+  // Its `command` is only a verb, such as "view".
+  str_replace_editor: {
+    roles: {
+      command: "operation",
+      path: "path",
+      file_text: "content",
+      old_str: "oldText",
+      new_str: "newText",
+      insert_line: "insertLine",
+    },
+  },
+  apply_patch: { roles: { input: "patch" } },
+
+  read: READ,
+  read_image: READ,
+  grep: SEARCH,
+  glob: SEARCH,
+  web_search: { roles: { query: "subject", queries: "subject" }, onlyReads: true },
+  web_fetch: { roles: { url: "url" } },
+
+  job_list: { roles: {}, onlyReads: true },
+  job_output: { roles: { job_id: "subject" }, onlyReads: true },
+  job_kill: { roles: { job_id: "subject", reason: "description" } },
+  subagent: SUBAGENT,
+  subagent_fork: SUBAGENT,
+  spawn_teammate: { roles: { name: "subject", description: "description" } },
+  send_message: TO_AGENT,
+  interrupt_agent: TO_AGENT,
+  list_agents: { roles: {}, onlyReads: true },
+  get_goal: { roles: {}, onlyReads: true },
+  create_goal: { roles: { objective: "subject" } },
+  update_goal: { roles: { objective: "subject", action: "subject" } },
+  ralph: { roles: { objective: "subject" } },
+  ask_user_question: { roles: { question: "subject", questions: "subject" } },
+  exit_plan_mode: { roles: { plan: "text" } },
+  skill: { roles: { name: "subject" } },
+}));
+
+/** A tool that is not in the table most likely uses these names as the others do. */
+const UNKNOWN_TOOL: ToolEntry = {
+  roles: {
+    command: "command",
+    code: "code",
+    file_path: "path",
+    path: "path",
+    pattern: "pattern",
+    url: "url",
+    query: "subject",
+    description: "description",
+    name: "description",
+    content: "text",
+  },
+};
+
+const Fields = z.record(z.string(), z.unknown());
+/** A list of queries or of questions is known by its first. */
+const FirstOfList = z.tuple(
+  [z.union([z.string(), z.object({ question: z.string() }).transform(({ question }) => question)])],
+  z.unknown(),
+);
+
+/** One call, with its arguments looked up in the table. */
+export class ToolCall {
+  /** Undefined if the model wrote something else than a JSON object. */
+  readonly fields: Record<string, unknown> | undefined;
+  /** Of the arguments that this call has. */
+  readonly roles: Roles;
+  readonly onlyReads: boolean;
+
+  constructor(toolName: string, json: string) {
+    const { roles, onlyReads = false } = TOOLS.get(toolName) ?? UNKNOWN_TOOL;
+    const fields = this.fields = Fields.safeParse(parseJson(json)).data;
+    const known = Object.entries({ ...roles, ...ESCALATION });
+    this.roles = Object.fromEntries(known.filter(([name]) => fields?.[name] !== undefined));
+    this.onlyReads = onlyReads;
+  }
+
+  value(role: ArgumentRole): unknown {
+    const name = Object.keys(this.roles).find((name) => this.roles[name] === role);
+    return name && this.fields?.[name];
+  }
+
+  text(role: ArgumentRole): string | undefined {
+    const value = this.value(role);
+    if (typeof value === "string") return value;
+    return role === "subject" ? FirstOfList.safeParse(value).data?.[0] : undefined;
+  }
+
+  /** The files that a patch adds, changes, moves or deletes. */
+  patchedFiles(): { action: string; path: string }[] {
+    const headers = this.text("patch")?.matchAll(/^\*\*\* (Add File|Update File|Delete File|Move to): (.+)$/gm) ?? [];
+    return Array.from(headers, ([, action = "", path = ""]) => ({ action, path }));
+  }
+}
