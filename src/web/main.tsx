@@ -5,6 +5,7 @@ import { start } from "./state/account.ts";
 import { startWorker } from "./state/notifications.ts";
 import { go } from "./state/route.ts";
 import { App } from "./ui/app.tsx";
+import { startTapGuard } from "./ui/tap_guard.ts";
 
 // iOS slides the keyboard over the page, and tells only the visual viewport.
 visualViewport?.addEventListener("resize", () => {
@@ -16,6 +17,7 @@ visualViewport?.addEventListener("resize", () => {
 navigator.serviceWorker?.addEventListener("message", ({ data: hash }) => go(hash));
 navigator.serviceWorker?.startMessages();
 
+startTapGuard();
 render(<App />, document.getElementById("app") as HTMLElement);
 start();
 startWorker();

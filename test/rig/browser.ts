@@ -49,6 +49,15 @@ export async function startBrowser(args = []) {
   };
 }
 
+/** Runs in the page. A label is a part of its control's target, and a link in a sentence is as large as its words. */
+function smallControls() {
+  return [...document.querySelectorAll("button, input, select, textarea, summary")]
+    .filter((control) => control.checkVisibility({ visibilityProperty: true }))
+    .map((control) => [control, (control.closest("label") ?? control).getBoundingClientRect()])
+    .filter(([, { width, height }]) => Math.min(width, height) < 43.9)
+    .map(([control, { width, height }]) => `${width}×${height} ${control.outerHTML.slice(0, 100)}`);
+}
+
 function withHelpers(page) {
   const app = {
     page,
@@ -64,8 +73,10 @@ function withHelpers(page) {
     idle: () => app.sees("Idle", ".heading"),
     /** The texts of the rows that match. */
     texts: (selector) => page.locator(selector).allInnerTexts(),
-    /** Checks the screen as it is with axe, in both themes. */
+    /** Checks the screen as it is with axe, in both themes, and that a finger can hit each control. */
     async inspect(name) {
+      await app.lacks("[aria-disabled=true]");
+      assert.deepEqual(await page.evaluate(smallControls), [], name);
       const { source } = (await import("axe-core")).default;
       await page.evaluate(`if (!window.axe) { ${source} }`);
       for (const colorScheme of ["dark", "light"]) {

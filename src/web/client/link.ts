@@ -6,25 +6,33 @@ import { decodeFrame, type Frame } from "./frames.ts";
 import { type Identity, prove } from "./identity.ts";
 
 const RETRY = { firstMs: 300, maxMs: 10_000 };
-const HEARTBEAT_MS = 15_000;
-/** For any sign of life. A page cannot see a long reply arrive until it is whole, so one that is awaited gets more. */
-const PATIENCE_MS = { usual: 10_000, busy: 60_000, afterWake: 3000 };
+/** How long the link may be quiet before a ping. It is short while a person waits for the answer to a tap. */
+const QUIET_MS = { usual: 15_000, awaited: 1500 };
+/** For any sign of life. A page cannot see a large frame move until it is whole, so one that is on its way gets more. */
+const PATIENCE_MS = { usual: 8000, large: 60_000, afterWake: 3000 };
+const LARGE_REPLIES = ["sessions.list", "pending.list", "session.open", "session.history", "session.attachment"];
+const LARGE_REQUEST_LENGTH = 32 * 1024;
 
 export type Welcome = Replies["s2c.welcome"];
 
 /** The link does not dial again by itself in these. */
 const FINAL = ["revoked", "wrongHost", "outdated"] as const;
 export type FinalStatus = typeof FINAL[number];
-export type Status = "connecting" | "online" | "unreachable" | "noSocket" | "paused" | FinalStatus;
+export type Status = "connecting" | "online" | "offline" | "unreachable" | "noSocket" | "paused" | FinalStatus;
 
 export function isShutOut(status: Status): status is FinalStatus {
   return FINAL.some((final) => final === status);
 }
 
-/** With the code `lost`, the request may have been carried out. With `offline` it was not sent. */
+/** With the code `lost`, no reply came. With `offline`, the request was not sent. */
 export class RequestError extends Error {
   constructor(readonly code: ErrorCode | "lost" | "offline", message: string = code) {
     super(message);
+  }
+
+  /** Whether the request may have been carried out. */
+  get isUncertain(): boolean {
+    return this.code === "lost" || this.code === "E_INTERNAL";
   }
 }
 
@@ -32,6 +40,12 @@ interface Pending {
   resolve(payload: never): void;
   reject(error: RequestError): void;
   chunks: Blob[];
+  size: "small" | "largeRequest" | "largeReply";
+}
+
+/** For a bridge that does not answer. */
+export function whyUnreachable(): "offline" | "unreachable" {
+  return navigator.onLine ? "unreachable" : "offline";
 }
 
 export function openSocket(): WebSocket {
@@ -57,7 +71,8 @@ export class Link {
   #failures = 0;
   /** For the next dial, the next ping or the end of patience: only one is due at a time. */
   #timer: ReturnType<typeof setTimeout> | undefined;
-  #isAwaitingSign = false;
+  /** How long a sign of life is being waited for, if one is. */
+  #patienceMs: number | undefined;
 
   constructor(identity: Identity, onFrame: (frame: Frame) => void) {
     this.#identity = identity;
@@ -76,7 +91,7 @@ export class Link {
   /** After sleep or a change of network, a socket can be dead without having closed. */
   wake(): void {
     this.#failures = 0;
-    if (this.status.peek() === "online") this.#ping(PATIENCE_MS.afterWake);
+    if (this.status.peek() === "online") this.#ping(this.isBusy ? PATIENCE_MS.usual : PATIENCE_MS.afterWake);
     else if (!isShutOut(this.status.peek())) this.dial();
   }
 
@@ -106,8 +121,11 @@ export class Link {
   request<Reply = unknown>(type: string, payload: object = {}, chunks: Blob[] = []): Promise<Reply> {
     if (this.status.peek() !== "online") return Promise.reject(new RequestError("offline"));
     const id = String(++this.#count);
-    this.#send(type, payload, id);
-    return new Promise((resolve, reject) => this.#requests.set(id, { resolve, reject, chunks }));
+    const isLong = this.#send(type, payload, id) > LARGE_REQUEST_LENGTH;
+    const size = isLong ? "largeRequest" : LARGE_REPLIES.includes(type) ? "largeReply" : "small";
+    const reply = new Promise<Reply>((resolve, reject) => this.#requests.set(id, { resolve, reject, chunks, size }));
+    if (size === "small" && (this.#patienceMs ?? Infinity) > PATIENCE_MS.usual) this.#pingLater();
+    return reply;
   }
 
   /** For a request that has no reply. */
@@ -120,8 +138,15 @@ export class Link {
     if (health) this.isHostDown.value = !health.dataPlane;
   }
 
-  #send(type: string, payload: object, id?: string): void {
-    this.#socket?.send(JSON.stringify({ v: 2, type: `c2s.${type}`, id, ts: this.now(), payload }));
+  /** Returns the length of the frame. */
+  #send(type: string, payload: object, id?: string): number {
+    const text = JSON.stringify({ v: 2, type: `c2s.${type}`, id, ts: this.now(), payload });
+    this.#socket?.send(text);
+    return text.length;
+  }
+
+  #awaits(size: Pending["size"]): boolean {
+    return [...this.#requests.values()].some((request) => request.size === size);
   }
 
   #accept(frame: Frame, socket: WebSocket): void {
@@ -131,12 +156,12 @@ export class Link {
       this.#failures = 0;
       this.status.value = "online";
     }
-    if (this.#isAwaitingSign && this.status.peek() === "online") this.#pingLater();
     this.#cursor = Math.max(this.#cursor ?? 0, frame.seq ?? 0) || undefined;
     this.#onFrame(frame);
     const request = this.#requests.get(frame.id ?? "");
+    if (!frame.body) this.#requests.delete(frame.id ?? "");
+    if ((this.#patienceMs || request) && this.status.peek() === "online") this.#pingLater();
     if (frame.body) return void request?.chunks.push(frame.body);
-    this.#requests.delete(frame.id ?? "");
     if (frame.type !== "s2c.error") return request?.resolve(frame.payload as never);
     if (request && frame.payload.code === "E_INTERNAL") this.checkHost();
     request?.reject(new RequestError(frame.payload.code, frame.payload.message));
@@ -149,21 +174,24 @@ export class Link {
     if (socket === this.#socket) this.#send("auth.prove", { ...proof, acceptEncoding: ["deflate-raw"] });
   }
 
-  /** A bridge sends no frame when it loses DSH, so that is asked with each ping. */
+  /** A connection that was made while DSH was down is not told so, so that is asked with each ping. */
   #ping(patienceMs: number): void {
     this.#send("ping", {});
-    this.#awaitSign(this.isBusy ? Math.max(patienceMs, PATIENCE_MS.usual) : patienceMs);
+    this.#awaitSign(patienceMs);
     if (!document.hidden) this.checkHost();
   }
 
   #pingLater(): void {
-    this.#isAwaitingSign = false;
-    this.#after(HEARTBEAT_MS, () => this.#ping(this.isBusy ? PATIENCE_MS.busy : PATIENCE_MS.usual));
+    this.#patienceMs = undefined;
+    this.#after(this.#awaits("small") ? QUIET_MS.awaited : QUIET_MS.usual, () => {
+      const isSlow = this.#awaits("largeRequest") || (this.#awaits("largeReply") && !this.#awaits("small"));
+      this.#ping(isSlow ? PATIENCE_MS.large : PATIENCE_MS.usual);
+    });
   }
 
   #awaitSign(ms: number): void {
     const unsent = this.#socket?.bufferedAmount ?? 0;
-    this.#isAwaitingSign = true;
+    this.#patienceMs = ms;
     // An upload that is moving shows that the link lives.
     this.#after(
       ms,
@@ -180,7 +208,7 @@ export class Link {
     const health = await readHealth();
     if (this.#failures < 2 || isShutOut(this.status.peek())) return;
     this.status.value = !health
-      ? "unreachable"
+      ? whyUnreachable()
       : !health.enabled
       ? "paused"
       : this.#failures > 4

@@ -1,11 +1,13 @@
 import { base64url } from "./base64.ts";
 import { APP_VERSION, deviceName, type Identity, newKeys } from "./identity.ts";
-import { openSocket, readHealth } from "./link.ts";
+import { Link, openSocket, readHealth, whyUnreachable } from "./link.ts";
 
 const WAIT_MS = 10_000;
 
 export interface Invitation {
   code: string;
+  /** Whether the link names this page's own address. */
+  isForHere: boolean;
   audience: string;
   /** Whether it has a pin for this page's own address. */
   isSelfSigned: boolean;
@@ -14,10 +16,12 @@ export interface Invitation {
 
 export type PairFault =
   | "badLink"
+  | "mistyped"
   | "otherHost"
   | "badCode"
   | "full"
   | "paused"
+  | "offline"
   | "unreachable"
   | "noSocket"
   | "noStorage";
@@ -28,36 +32,55 @@ export class PairError extends Error {
   }
 }
 
-/** Takes the link for the web app or for the iOS app, also inside other text or wrapped by a terminal. */
+/** Takes the link for the web app or for the iOS app, also inside other text, wrapped by a terminal or retyped. */
 export function parseInvitation(text: string): Invitation | undefined {
-  const [, address, query] = /(?:deeppilot:\/\/|(https?:\/\/[^/?#]+)[^#]*#)pair\?(.*)/i.exec(text.replace(/\s/g, "")) ??
-    [];
+  // A link's own spaces are written as "+", so `%20` comes from a browser that was given a wrapped line.
+  const joined = text.normalize("NFKC").replace(/[\s\p{Cf}]|%20/gu, "").replaceAll("&amp;", "&");
+  const [, address, query] = /(?:deeppilot:\/\/|(https?:\/\/[^/?#]+).*?)pair\?(.*)/i.exec(joined) ?? [];
   const fields = new URLSearchParams(query);
+  const field = (name: string) => fields.get(name)?.replace(/\s/g, "") ?? "";
   // By its length, since it can be the last field, and then has the next words stuck to it.
-  const [audience] = /^deeppilot:[\w-]{22}/.exec(fields.get("a") ?? "") ?? [];
-  const [code, origin] = [fields.get("c"), address ?? fields.get("h") ?? ""];
+  const [audience] = /^deeppilot:[\w-]{22}/.exec(field("a")) ?? [];
+  const [code, origin] = [field("c"), address ?? field("h")];
+  if (!code || !audience) return undefined;
+  const isForHere = origin === globalThis.location?.origin;
   const isSelfSigned = fields.has("f") && origin === `https://${location.host}`;
-  return code && audience ? { code, audience, isSelfSigned, examples: fields.getAll("try") } : undefined;
+  return { code, isForHere, audience, isSelfSigned, examples: fields.getAll("try") };
 }
 
 /** With the keys of an earlier pairing, that one is replaced and does not linger in `bridge devices`. */
-export async function pair(invitation: Invitation, earlier: Identity | undefined): Promise<Identity> {
-  const { code, audience, isSelfSigned, examples } = invitation;
+export async function identityFor(invitation: Invitation, earlier: (Identity | undefined)[]): Promise<Identity> {
+  const { audience, isForHere, isSelfSigned, examples } = invitation;
   // First, so that a code is neither shown to another bridge nor spent where no socket can be opened.
-  if (await audienceHere() !== audience) throw new PairError("otherHost");
-  const keys = earlier?.audience === audience ? earlier.keys : await newKeys();
-  const publicKey = base64url(new Uint8Array(await crypto.subtle.exportKey("raw", keys.publicKey)));
-  const name = deviceName();
+  if (await audienceHere() !== audience) throw new PairError(isForHere ? "mistyped" : "otherHost");
+  const keys = earlier.find((identity) => identity?.audience === audience)?.keys ?? await newKeys();
+  const deviceId = base64url(new Uint8Array(await crypto.subtle.digest("SHA-256", await publicKeyOf(keys))));
+  return { keys, deviceId, deviceName: deviceName(), audience, isSelfSigned, examples };
+}
+
+export async function redeem(code: string, { keys, deviceName }: Identity): Promise<void> {
+  const publicKey = base64url(await publicKeyOf(keys));
   const response = await fetch("/phone/pair", {
     method: "POST",
     headers: { "content-type": "application/json" },
-    body: JSON.stringify({ v: 2, code, publicKey, deviceName: name, appVersion: APP_VERSION }),
+    body: JSON.stringify({ v: 2, code, publicKey, deviceName, appVersion: APP_VERSION }),
     signal: AbortSignal.timeout(WAIT_MS),
   }).catch(() => undefined);
-  const faults: Record<number, PairFault> = { 401: "badCode", 429: "badCode", 409: "full" };
-  if (response?.status !== 201) throw new PairError(faults[response?.status ?? 0] ?? "unreachable");
-  const { deviceId } = await response.json();
-  return { keys, deviceId, deviceName: name, audience, isSelfSigned, examples };
+  const faults: Record<number, PairFault> = { 400: "mistyped", 401: "badCode", 429: "badCode", 409: "full" };
+  if (response?.status !== 201) throw new PairError(faults[response?.status ?? 0] ?? whyUnreachable());
+}
+
+/** False too if the bridge cannot be reached. */
+export function canLogIn(identity: Identity): Promise<boolean> {
+  const link = new Link(identity, () => {});
+  link.dial();
+  return new Promise<boolean>((resolve) =>
+    link.status.subscribe((status) => status !== "connecting" && resolve(status === "online"))
+  ).finally(() => link.hangUp());
+}
+
+async function publicKeyOf({ publicKey }: CryptoKeyPair): Promise<Uint8Array<ArrayBuffer>> {
+  return new Uint8Array(await crypto.subtle.exportKey("raw", publicKey));
 }
 
 async function audienceHere(): Promise<string> {
@@ -70,5 +93,5 @@ async function audienceHere(): Promise<string> {
   socket.close();
   if (audience) return audience;
   const health = await readHealth();
-  throw new PairError(!health ? "unreachable" : health.enabled ? "noSocket" : "paused");
+  throw new PairError(!health ? whyUnreachable() : health.enabled ? "noSocket" : "paused");
 }

@@ -66,13 +66,7 @@ export class Conversation {
     const beforeSeq = this.rows.peek()?.[0]?.seq;
     if (this.#isPaging || !this.hasMore.peek() || beforeSeq === undefined) return;
     this.#isPaging = true;
-    const { messages, hasMore } = await this.#link
-      .request<Replies["s2c.history.page"]>("session.history", {
-        sessionId: this.sessionId,
-        beforeSeq,
-        limit: PAGE_ROWS,
-      })
-      .finally(() => this.#isPaging = false);
+    const { messages, hasMore } = await this.#page(beforeSeq).finally(() => this.#isPaging = false);
     const rows = this.rows.peek() ?? [];
     // A tail may have replaced the rows meanwhile.
     if (rows[0]?.seq !== beforeSeq) return;
@@ -80,6 +74,21 @@ export class Conversation {
       this.rows.value = [...messages, ...rows];
       this.hasMore.value = hasMore;
     });
+  }
+
+  /** Whether some rows after `afterSeq` are older than those that are held. */
+  lacksRowsAfter(afterSeq: number): boolean {
+    return this.hasMore.value && afterSeq < Number(this.rows.value?.[0]?.seq);
+  }
+
+  /** Looks through those rows for one, without showing them. */
+  async hasOlderRow(afterSeq: number, isWanted: (row: Message) => boolean): Promise<boolean> {
+    for (let beforeSeq = this.rows.peek()?.[0]?.seq; beforeSeq !== undefined && beforeSeq > afterSeq;) {
+      const { messages, hasMore } = await this.#page(beforeSeq);
+      if (messages.some(isWanted)) return true;
+      beforeSeq = hasMore ? messages[0]?.seq : undefined;
+    }
+    return false;
   }
 
   accept(event: LiveEvent): void {
@@ -111,11 +120,12 @@ export class Conversation {
           if ((role !== "assistant" || text || thinking) && !isFinished()) this.#add(event.data);
         });
       case "tool.end": {
-        const { callId, ok, summary } = event.data;
+        const { callId, ok, summary, edit } = event.data;
         const at = rows.findLastIndex(({ tool }) => tool?.callId === callId);
         const row = rows[at];
         if (!row?.tool) return;
-        const tool = { ...row.tool, state: ok ? "ok" as const : "error" as const, ...summary && { summary } };
+        const news = { ...summary && { summary }, ...edit && { edit } };
+        const tool = { ...row.tool, state: ok ? "ok" as const : "error" as const, ...news };
         this.rows.value = rows.with(at, { ...row, tool });
         return;
       }
@@ -125,6 +135,10 @@ export class Conversation {
           this.#add({ seq, role: "error", text: event.data.text, ts: event.data.ts });
         }
     }
+  }
+
+  #page(beforeSeq: number): Promise<Replies["s2c.history.page"]> {
+    return this.#link.request("session.history", { sessionId: this.sessionId, beforeSeq, limit: PAGE_ROWS });
   }
 
   /** The whole tail that an incremental one stands for. */

@@ -1,15 +1,50 @@
+// What has been typed and not yet sent: prompts, and answers to questions.
 import { type Signal, signal } from "@preact/signals";
 import { del, get, set } from "idb-keyval";
 import type { Attached } from "./files.ts";
+import { localKeys, readLocal, writeLocal } from "./storage.ts";
+
+const ANSWERS_PREFIX = "draft answers:";
+
+export interface DraftAnswer {
+  selected: string[];
+  custom: string;
+}
 
 const drafts = new Map<string, Draft>();
+const answers = new Map<string, DraftAnswer[]>();
 
 export function draftOf(sessionId: string): Draft {
   return drafts.get(sessionId) ?? drafts.set(sessionId, new Draft(`draft:${sessionId}`)).get(sessionId) as Draft;
 }
 
 export function hasDraft(sessionId: string): boolean {
-  return [`draft:${sessionId}`, `files of draft:${sessionId}`].some((key) => key in localStorage);
+  return [`draft:${sessionId}`, `files of draft:${sessionId}`].some(readLocal) ||
+    Boolean(drafts.get(sessionId)?.text.peek());
+}
+
+export function draftAnswersOf(requestId: string): DraftAnswer[] | undefined {
+  return answers.get(requestId) ?? JSON.parse(readLocal(ANSWERS_PREFIX + requestId) ?? "null") ?? undefined;
+}
+
+export function setDraftAnswers(requestId: string, draft: DraftAnswer[]): void {
+  answers.set(requestId, draft);
+  writeLocal(ANSWERS_PREFIX + requestId, JSON.stringify(draft));
+}
+
+/** A card also goes while DSH is out of reach, and then comes back. So only a whole list says which are not needed. */
+export function keepDraftAnswersOf(requestIds: string[]): void {
+  for (const id of [...answers.keys(), ...localKeys(ANSWERS_PREFIX).map((key) => key.slice(ANSWERS_PREFIX.length))]) {
+    if (requestIds.includes(id)) continue;
+    answers.delete(id);
+    writeLocal(ANSWERS_PREFIX + id);
+  }
+}
+
+/** Those in memory. The stored ones go with the rest of the app's data. */
+export function forgetDrafts(): void {
+  drafts.clear();
+  answers.clear();
 }
 
 /** What has been typed and attached in one session. The text is written at once, so that no reload can be too soon. */
@@ -20,7 +55,7 @@ export class Draft {
 
   constructor(key: string) {
     this.#key = key;
-    this.text = signal(localStorage.getItem(key) ?? "");
+    this.text = signal(readLocal(key) ?? "");
     get<Attached[]>(key).then((stored = []) => this.files.value = [...stored, ...this.files.peek()]);
     // Or what another tab has sent would still be here, to be sent again.
     addEventListener("storage", async ({ key: changed, newValue }) => {
@@ -31,14 +66,12 @@ export class Draft {
 
   setText(text: string): void {
     this.text.value = text;
-    if (text) localStorage.setItem(this.#key, text);
-    else localStorage.removeItem(this.#key);
+    writeLocal(this.#key, text || undefined);
   }
 
   async setFiles(files: Attached[]): Promise<void> {
     this.files.value = files;
     await (files.length > 0 ? set(this.#key, files) : del(this.#key));
-    if (files.length > 0) localStorage.setItem(`files of ${this.#key}`, crypto.randomUUID());
-    else localStorage.removeItem(`files of ${this.#key}`);
+    writeLocal(`files of ${this.#key}`, files.length > 0 ? crypto.randomUUID() : undefined);
   }
 }

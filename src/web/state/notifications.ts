@@ -1,4 +1,5 @@
 import { signal } from "@preact/signals";
+import type { Card } from "../../sessions/views.ts";
 import { base64url, fromBase64url } from "../client/base64.ts";
 import type { Link } from "../client/link.ts";
 
@@ -30,7 +31,8 @@ export class Notifications {
   async turnOn(key: string): Promise<void> {
     const options = { userVisibleOnly: true, applicationServerKey: fromBase64url(key) };
     const subscription = await worker.peek()?.pushManager.subscribe(options);
-    if (subscription) await this.#register(subscription);
+    if (!subscription) return;
+    await this.#register(subscription).catch((error) => this.unsubscribe().then(() => Promise.reject(error)));
   }
 
   async turnOff(): Promise<void> {
@@ -40,15 +42,35 @@ export class Notifications {
 
   async unsubscribe(): Promise<void> {
     this.isOn.value = false;
-    await (await worker.peek()?.pushManager?.getSubscription())?.unsubscribe();
+    await (await this.#subscription())?.unsubscribe();
+  }
+
+  /** Before the bridge has been reached, the browser's own subscription tells whether they are on. */
+  async load(): Promise<void> {
+    if (await this.#subscription()) this.isOn.value = true;
+  }
+
+  /** Takes those away that are about an approval or a question which no longer waits. */
+  closeSettled(cards: Card[]): Promise<void> {
+    return this.close(({ data }) =>
+      data?.isAsk && !cards.some(({ requestId }) => data.notificationId.endsWith(requestId))
+    );
+  }
+
+  async close(isClosed: (notification: Notification) => boolean): Promise<void> {
+    for (const shown of await worker.peek()?.getNotifications?.() ?? []) if (isClosed(shown)) shown.close();
   }
 
   /** On each connection, since a browser can change a subscription, and a new pairing starts without one. */
   async renew(key: string): Promise<void> {
-    const subscription = await worker.peek()?.pushManager?.getSubscription();
+    const subscription = await this.#subscription();
     const itsKey = subscription?.options.applicationServerKey;
     if (subscription && itsKey && base64url(new Uint8Array(itsKey)) === key) return await this.#register(subscription);
     await this.unsubscribe();
+  }
+
+  async #subscription(): Promise<PushSubscription | null | undefined> {
+    return await worker.peek()?.pushManager?.getSubscription();
   }
 
   async #register(subscription: PushSubscription): Promise<void> {

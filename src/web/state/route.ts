@@ -1,24 +1,35 @@
-// Where the person is. It is kept in the fragment, so that Back and a notification's link both work.
+// Where the person is. The page is in the fragment, so that a notification's link works. An open sheet has an entry of
+// its own in the history, so that Back closes it, and so does going anywhere else.
 import { signal } from "@preact/signals";
 
-export type Route = { page: "home" | "inbox" } | { page: "session"; sessionId: string };
+export type Route = ({ page: "home" | "inbox" } | { page: "session"; sessionId: string }) & { sheet?: string };
+
+/** The history goes back only in a moment, and a second tap meanwhile must not take it further. */
+let isGoingBack = false;
 
 export const route = signal(read());
-addEventListener("popstate", () => route.value = read());
+addEventListener("popstate", () => {
+  isGoingBack = false;
+  route.value = read();
+});
+// A reload closes a sheet.
+closeSheet();
 
 export function sessionHash(sessionId: string): string {
   return `#s/${encodeURIComponent(sessionId)}`;
 }
 
 export function go(hash: string): void {
-  if (hash !== location.hash) history.pushState({ hasBack: true }, "", hash);
+  if (hash === location.hash) return closeSheet();
+  history[route.peek().sheet ? "replaceState" : "pushState"]({ hasBack: true }, "", hash);
   route.value = read();
 }
 
 /** A page that was opened by a link or a notification has nothing behind it. */
 export function goBack(): void {
-  if (history.state?.hasBack) history.back();
-  else goHome();
+  if (!history.state?.hasBack) return goHome();
+  if (!isGoingBack) history.back();
+  isGoingBack = true;
 }
 
 export function goHome(): void {
@@ -26,7 +37,18 @@ export function goHome(): void {
   route.value = read();
 }
 
+export function openSheet(sheet: string): void {
+  if (route.peek().sheet !== sheet) history.pushState({ hasBack: true, sheet }, "");
+  route.value = read();
+}
+
+export function closeSheet(): void {
+  if (route.peek().sheet) goBack();
+}
+
 function read(): Route {
   const sessionId = location.hash.startsWith("#s/") && new URLSearchParams(`id=${location.hash.slice(3)}`).get("id");
-  return sessionId ? { page: "session", sessionId } : { page: location.hash === "#inbox" ? "inbox" : "home" };
+  const sheet = history.state?.sheet;
+  if (sessionId) return { page: "session", sessionId, sheet };
+  return { page: location.hash === "#inbox" ? "inbox" : "home", sheet };
 }

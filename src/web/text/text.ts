@@ -1,26 +1,36 @@
+// The language that the app speaks, and its texts.
+import { effect, signal } from "@preact/signals";
 import { set } from "idb-keyval";
+import { readLocal, writeLocal } from "../state/storage.ts";
 import { EN } from "./en.ts";
 import type { Language } from "./notices.ts";
 import { ZH } from "./zh.ts";
 
-const preferred = localStorage.getItem("language") ?? navigator.languages.find((tag) => /^(en|zh)/.test(tag));
+const preferred = readLocal("language") ?? navigator.languages.find((tag) => /^(en|zh)/.test(tag));
 
-export const language: Language = preferred?.startsWith("zh") ? "zh" : "en";
-export const locale = document.documentElement.lang = language === "zh" ? "zh-CN" : "en";
-export const t = language === "zh" ? ZH : EN;
+/** The app is drawn anew when this changes, so the values below need not be signals. */
+export const language = signal<Language>(preferred?.startsWith("zh") ? "zh" : "en");
+export let t = EN;
+export let locale = "en";
+let formats: Record<"time" | "date", Intl.DateTimeFormat>;
 
-// For the service worker.
-set("language", language).catch(() => {});
+effect(() => {
+  [t, locale] = language.value === "zh" ? [ZH, "zh-CN"] : [EN, "en"];
+  document.documentElement.lang = locale;
+  formats = {
+    time: new Intl.DateTimeFormat(locale, { timeStyle: "short" }),
+    date: new Intl.DateTimeFormat(locale, { month: "short", day: "numeric" }),
+  };
+  // For the service worker. A browser that blocks the store can throw at once.
+  Promise.resolve(language.value).then((chosen) => set("language", chosen)).catch(() => {});
+});
 
-export function setLanguage(chosen: string): void {
-  localStorage.setItem("language", chosen);
-  location.reload();
+export function setLanguage(chosen: Language): void {
+  writeLocal("language", chosen);
+  language.value = chosen;
 }
 
 export function timeOf(ts: number): string {
   const isToday = new Date(ts).toDateString() === new Date().toDateString();
-  return (isToday ? TIME : DATE).format(ts);
+  return formats[isToday ? "time" : "date"].format(ts);
 }
-
-const TIME = new Intl.DateTimeFormat(locale, { timeStyle: "short" });
-const DATE = new Intl.DateTimeFormat(locale, { month: "short", day: "numeric" });

@@ -1,22 +1,34 @@
 import { useSignalEffect } from "@preact/signals";
 import { X } from "lucide";
 import { useEffect } from "preact/hooks";
+import type { Notice } from "../../sessions/views.ts";
 import { isShutOut } from "../client/link.ts";
 import { pairing, remote } from "../state/account.ts";
-import type { Toasted } from "../state/remote.ts";
 import { go, route, sessionHash } from "../state/route.ts";
-import { noticeTitle } from "../text/notices.ts";
+import { translatedNotice } from "../text/notices.ts";
 import { language, t } from "../text/text.ts";
 import { Chat } from "./chat.tsx";
 import { Home } from "./home.tsx";
 import { Inbox } from "./inbox.tsx";
+import { Outcomes } from "./outcomes.tsx";
 import { PairScreen } from "./pair_screen.tsx";
 import { IconButton, RemoteContext, useRemote } from "./parts.tsx";
 import { Banner, ShutOut } from "./status.tsx";
+import { guard } from "./tap_guard.ts";
 
 const TOAST_MS = 6000;
 
 export function App() {
+  useSignalEffect(() => {
+    const { cards, link } = remote.value ?? {};
+    const waiting = cards && link && !isShutOut(link.status.value) ? cards.value.length : 0;
+    document.title = waiting > 0 ? `(${waiting}) bridge` : "bridge";
+    navigator.setAppBadge?.(waiting).catch(() => {});
+  });
+  return <Screen key={language.value} />;
+}
+
+function Screen() {
   if (remote.value === undefined) return null;
   if (!remote.value || pairing.value) return <PairScreen />;
   const status = remote.value.link.status.value;
@@ -32,14 +44,10 @@ function Panes() {
   const { page } = route.value;
   const conversation = remote.conversation.value;
   useSignalEffect(() => remote.show(route.value.page === "session" ? route.value.sessionId : undefined));
-  useSignalEffect(() => {
-    const { length } = remote.cards.value;
-    document.title = length > 0 ? `(${length}) bridge` : "bridge";
-    navigator.setAppBadge?.(length).catch(() => {});
-  });
   return (
     <>
       <Banner />
+      <Outcomes />
       <div class="panes" data-page={page}>
         <Home />
         <main class="pane detail">
@@ -48,23 +56,26 @@ function Panes() {
           {page === "home" && <p class="empty">{t.pickSession}</p>}
         </main>
       </div>
-      <div aria-live="polite">{remote.notice.value && <Toast notice={remote.notice.value} />}</div>
+      <div aria-live="polite">
+        {remote.notice.value && <Toast key={remote.notice.value.notificationId} notice={remote.notice.value} />}
+      </div>
     </>
   );
 }
 
-function Toast({ notice }: { notice: Toasted }) {
+function Toast({ notice }: { notice: Notice }) {
   const remote = useRemote();
   const dismiss = () => remote.notice.value = undefined;
   useEffect(() => {
     const timer = setTimeout(dismiss, TOAST_MS);
     return () => clearTimeout(timer);
   }, [notice]);
+  const { title, body } = translatedNotice(notice, language.value);
   return (
     <div class="toast">
-      <button type="button" onClick={() => go(sessionHash(notice.sessionId))}>
-        <strong class="line">{noticeTitle(notice, language)}</strong>
-        <span class="line">{notice.body}</span>
+      <button type="button" ref={guard} onClick={() => go(sessionHash(notice.sessionId))}>
+        <strong class="line">{title}</strong>
+        <span class="line">{body}</span>
       </button>
       <IconButton icon={X} label={t.close} onClick={dismiss} />
     </div>

@@ -1,42 +1,53 @@
-import { useSignal } from "@preact/signals";
+// One session: its heading, its to-do list, the transcript and the message box.
 import { ChevronLeft, Circle, CircleCheck, CircleDot, Ellipsis } from "lucide";
 import { useEffect, useRef } from "preact/hooks";
 import type { TodoItem } from "../../sessions/views.ts";
 import type { Conversation } from "../state/conversation.ts";
-import { goBack } from "../state/route.ts";
+import { projectName } from "../state/projects.ts";
+import { goBack, openSheet, route } from "../state/route.ts";
 import { t } from "../text/text.ts";
 import { Composer } from "./composer.tsx";
 import { Details } from "./details.tsx";
-import { stateOf } from "./home.tsx";
 import { Icon, IconButton, useRemote } from "./parts.tsx";
+import { stateOf, titleOf } from "./session_labels.ts";
 import { Transcript } from "./transcript.tsx";
 
 const TODO_ICONS = { pending: Circle, in_progress: CircleDot, completed: CircleCheck };
 
 export function Chat({ conversation }: { conversation: Conversation }) {
   const remote = useRemote();
-  const [showsDetails, heading] = [useSignal(false), useRef<HTMLHeadingElement>(null)];
-  const session = remote.sessions.value?.get(conversation.sessionId);
-  const state = session && stateOf(session);
+  const heading = useRef<HTMLHeadingElement>(null);
+  const session = remote.sessionOf(conversation.sessionId);
+  const state = session && stateOf(session, remote);
   // So that a screen reader follows to the new screen.
   useEffect(() => heading.current?.focus(), []);
   return (
     <>
       <header class="bar">
-        <IconButton icon={ChevronLeft} class="back" label={t.back} onClick={goBack} />
+        <IconButton icon={ChevronLeft} class="back" label={t.back} isHarmless onClick={goBack} />
         <div class="heading">
-          <h1 ref={heading} class="line" tabIndex={-1}>{session ? session.title || t.newSession : t.conversation}</h1>
+          <h1 ref={heading} class="line" tabIndex={-1}>{session ? titleOf(session) : t.conversation}</h1>
           <p>
             <span class="state" data-state={state} role="status">{state && t.state[state]}</span>
-            <span class="line">{session?.workspaceLabel}</span>
+            <span class="line">{session && projectName(session, remote.allSessions)}</span>
           </p>
         </div>
-        <IconButton icon={Ellipsis} label={t.details} disabled={!session} onClick={() => showsDetails.value = true} />
+        <IconButton
+          icon={Ellipsis}
+          label={t.details}
+          disabled={!session}
+          isHarmless
+          onClick={() => openSheet("details")}
+        />
       </header>
       {session?.todoItems && <Todos items={session.todoItems} />}
-      <Transcript conversation={conversation} isWorking={state === "running"} />
+      <Transcript
+        conversation={conversation}
+        isWorking={state === "running"}
+        retry={state === "retrying" ? session?.retry : undefined}
+      />
       <Composer conversation={conversation} isRunning={session?.status === "running"} />
-      {showsDetails.value && session && <Details session={session} onClose={() => showsDetails.value = false} />}
+      {route.value.sheet === "details" && session && <Details session={session} />}
     </>
   );
 }

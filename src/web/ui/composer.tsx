@@ -1,11 +1,12 @@
+// The message box, with its attachments, the queue, Stop and Send.
 import { ArrowUp, Plus, Square, X } from "lucide";
 import { useRef } from "preact/hooks";
 import type { Conversation } from "../state/conversation.ts";
 import { draftOf } from "../state/drafts.ts";
 import { attach, FileError, MAX_FILES } from "../state/files.ts";
 import { t } from "../text/text.ts";
-import { Fault, IconButton, useAction, useGrowingBox, useRemote } from "./parts.tsx";
-import { Queue } from "./queue.tsx";
+import { Fault, IconButton, LacksScope, useAction, useGrowingBox, useRemote } from "./parts.tsx";
+import { Queue, Removed } from "./queue.tsx";
 import { Chip } from "./rows.tsx";
 
 const MAX_TEXT_LENGTH = 256 * 1024;
@@ -19,7 +20,7 @@ export function Composer({ conversation, isRunning }: { conversation: Conversati
   const [text, files] = [draft.text.value, draft.files.value];
   const [box, picker] = [useGrowingBox(text), useRef<HTMLInputElement>(null)];
   const { isBusy, error, run } = useAction();
-  const isOnline = remote.link.status.value === "online" && !remote.link.isHostDown.value;
+  const isOnline = remote.isOnline.value;
   const hasContent = Boolean(text.trim() || files.length);
   const canSend = isOnline && !isBusy && hasContent && Boolean(conversation.rows.value);
 
@@ -65,20 +66,24 @@ export function Composer({ conversation, isRunning }: { conversation: Conversati
     run(() => add(picked).finally(() => currentTarget.value = ""));
   }
 
+  // It has a place of its own, so that it never comes up where Send has just been tapped.
   const stop = isRunning && remote.can("sessions.manage") && (
     <IconButton
       icon={Square}
-      class={hasContent ? "stop" : "primary stop"}
+      class="stop"
       label={t.stop}
       disabled={!isOnline}
       onClick={() => run(() => remote.link.request("session.cancel", { sessionId }))}
     />
   );
-  if (remote.welcome.value && !remote.can("prompt.send")) {
+  if (remote.lacks("prompt.send")) {
     return (
       <footer class="composer">
+        <Fault error={error} />
         <div class="inline">
-          <p class="note grow">{t.readOnly}</p>
+          <div class="grow">
+            <LacksScope scope="prompt.send" />
+          </div>
           {stop}
         </div>
       </footer>
@@ -86,6 +91,7 @@ export function Composer({ conversation, isRunning }: { conversation: Conversati
   }
   return (
     <footer class="composer">
+      <Removed sessionId={sessionId} />
       <Queue conversation={conversation} isRunning={isRunning} />
       <Fault error={error} />
       {files.length > 0 && (
@@ -102,7 +108,7 @@ export function Composer({ conversation, isRunning }: { conversation: Conversati
       )}
       <div class="entry">
         <input ref={picker} type="file" multiple hidden onChange={onPick} />
-        <IconButton icon={Plus} label={t.attach} disabled={isBusy} onClick={() => picker.current?.click()} />
+        <IconButton icon={Plus} label={t.attach} disabled={isBusy} isHarmless onClick={() => picker.current?.click()} />
         <textarea
           ref={box}
           rows={1}
@@ -114,15 +120,13 @@ export function Composer({ conversation, isRunning }: { conversation: Conversati
           onPaste={onPaste}
         />
         {stop}
-        {(!stop || hasContent) && (
-          <IconButton
-            icon={ArrowUp}
-            class="primary"
-            label={isRunning ? t.queue.send : t.send}
-            disabled={!canSend}
-            onClick={() => run(send)}
-          />
-        )}
+        <IconButton
+          icon={ArrowUp}
+          class="primary"
+          label={isRunning ? t.queue.send : t.send}
+          disabled={!canSend}
+          onClick={() => run(send)}
+        />
       </div>
     </footer>
   );

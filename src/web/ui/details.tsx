@@ -4,22 +4,33 @@ import type { Replies } from "../../phone/wire.ts";
 import type { SessionSummary } from "../../sessions/views.ts";
 import { goHome } from "../state/route.ts";
 import { locale, t } from "../text/text.ts";
-import { Confirm, Fault, Sheet, useAction, useRemote, useReply } from "./parts.tsx";
+import { Confirm, Fault, LacksScope, useAction, useRemote, useReply } from "./parts.tsx";
+import { Sheet } from "./sheet.tsx";
+
+/** DSH cuts a longer title, without saying so. */
+const MAX_TITLE_BYTES = 80;
 
 type Models = Replies["s2c.session.models"];
 type Reasoning = { efforts?: { id: string; name: string }[]; defaultEffort?: string };
 
-export function Details({ session, onClose }: { session: SessionSummary; onClose(): void }) {
+export function Details({ session }: { session: SessionSummary }) {
   const remote = useRemote();
   const { models, sessionManagement } = remote.welcome.value?.capabilities ?? {};
   const canManage = remote.can("sessions.manage") && sessionManagement;
   const archive = () => remote.link.request("session.archive", { sessionId: session.id }).then(goHome);
   return (
-    <Sheet title={t.details} onClose={onClose}>
+    <Sheet title={t.details}>
       {canManage && <Rename session={session} />}
       {models ? <ModelPicker sessionId={session.id} /> : <p class="note">{t.unsupported}</p>}
       {session.stats && <Usage stats={session.stats} />}
-      {canManage && <Confirm label={t.archive} question={t.archiveNote} onConfirm={archive} />}
+      {canManage && remote.sessions.value?.has(session.id) && (
+        <Confirm
+          label={t.archive}
+          question={session.status === "running" ? t.archiveWorking : t.archiveNote}
+          onConfirm={archive}
+        />
+      )}
+      {remote.lacks("sessions.manage") && <LacksScope scope="sessions.manage" />}
     </Sheet>
   );
 }
@@ -28,6 +39,7 @@ function Rename({ session }: { session: SessionSummary }) {
   const { link } = useRemote();
   const [typed, { isBusy, error, run }] = [useSignal<string | undefined>(undefined), useAction()];
   const title = typed.value ?? session.title;
+  const isTooLong = new TextEncoder().encode(title.trim()).length > MAX_TITLE_BYTES;
   function submit(event: Event) {
     event.preventDefault();
     run(() => link.request("session.rename", { sessionId: session.id, title }).then(() => typed.value = undefined));
@@ -43,11 +55,11 @@ function Rename({ session }: { session: SessionSummary }) {
           value={title}
           onInput={({ currentTarget }) => typed.value = currentTarget.value}
         />
-        <button type="submit" class="button" disabled={isBusy || !title.trim() || title === session.title}>
+        <button type="submit" class="button" disabled={isBusy || isTooLong || !title.trim() || title === session.title}>
           {t.save}
         </button>
       </form>
-      <Fault error={error} />
+      <Fault error={isTooLong && typed.value ? t.nameTooLong : error} />
     </div>
   );
 }
@@ -63,11 +75,17 @@ function ModelPicker({ sessionId }: { sessionId: string }) {
   const keyOf = (provider: string, model: string) => JSON.stringify({ provider, model });
   const currentKey = keyOf(current.provider, current.model);
   const isLocked = isBusy || !remote.can("sessions.manage");
-  const select = (selection: object) =>
-    run(async () => {
-      await remote.link.request("session.selectModel", { sessionId, ...selection });
-      reply.value = await remote.link.request<Models>("session.models", { sessionId });
-    });
+  const reread = async () => reply.value = await remote.link.request<Models>("session.models", { sessionId });
+  async function select(selection: object) {
+    await remote.link.request("session.selectModel", { sessionId, ...selection });
+    await reread();
+  }
+  /** DSH takes an effort only together with a model, which someone else may have changed since the sheet was opened. */
+  async function selectEffort(reasoningEffort: string | undefined) {
+    const { provider, model } = (await reread()).current;
+    if (keyOf(provider, model) !== currentKey) throw new Error(t.modelChanged);
+    await select({ provider, model, reasoningEffort });
+  }
   return (
     <div>
       <div class="group">
@@ -76,7 +94,7 @@ function ModelPicker({ sessionId }: { sessionId: string }) {
           <select
             value={currentKey}
             disabled={isLocked}
-            onChange={({ currentTarget }) => select(JSON.parse(currentTarget.value))}
+            onChange={({ currentTarget: { value } }) => run(() => select(JSON.parse(value)))}
           >
             {!chosen && <option value={currentKey}>{current.model}</option>}
             {groups.map((group) => (
@@ -92,8 +110,7 @@ function ModelPicker({ sessionId }: { sessionId: string }) {
             <select
               value={current.reasoningEffort ?? defaultEffort}
               disabled={isLocked}
-              onChange={({ currentTarget }) =>
-                select({ ...current, reasoningEffort: currentTarget.value || undefined })}
+              onChange={({ currentTarget: { value } }) => run(() => selectEffort(value || undefined))}
             >
               {!defaultEffort && <option value="">{t.usualEffort}</option>}
               {efforts.map(({ id, name }) => <option key={id} value={id}>{name}</option>)}

@@ -1,5 +1,7 @@
+// Shows a change to a file line by line, down to the line breaks.
 import { diffLines } from "diff";
 import { useMemo } from "preact/hooks";
+import { t } from "../text/text.ts";
 import { Literal } from "./parts.tsx";
 
 /** Past this many changed lines, all of the old text is shown and then all of the new, which takes no time. */
@@ -8,15 +10,35 @@ const MAX_EDITS = 400;
 export function Diff({ before, after }: { before: string; after: string }) {
   const changes = useMemo(
     () =>
-      diffLines(before, after, { ignoreNewlineAtEof: true, maxEditLength: MAX_EDITS }) ??
+      diffLines(before, after, { maxEditLength: MAX_EDITS }) ??
         [{ value: before, removed: true, added: false }, { value: after, removed: false, added: true }],
     [before, after],
   );
+  // The ends of lines are spelt out only where they are a part of the change.
+  const showsLastBreak = Boolean(before && after) && before.endsWith("\n") !== after.endsWith("\n");
+  const lineBreak = [before, after].some((text) => /(^|[^\r])\n/.test(text)) ? /\n/ : /\r\n/;
   return (
     <pre class="diff">
       {changes.filter(({ value }) => value).flatMap(({ value, added, removed }, part) => {
         const Line = added ? "ins" : removed ? "del" : "span";
-        return value.replace(/\r?\n$/, "").split(/\r?\n/).map((line, at) => <Line key={`${part} ${at}`}><Literal text={line} /></Line>);
+        const lines = value.split(lineBreak);
+        const lacksBreak = lines.at(-1) !== "";
+        return [
+          ...lines.slice(0, lacksBreak ? undefined : -1).map((line, at) => <Line key={`${part} ${at}`}><Literal text={line} /></Line>),
+          lacksBreak && showsLastBreak && <small key={part}>{t.noLineBreak}</small>,
+        ];
+      })}
+    </pre>
+  );
+}
+
+/** The input of `apply_patch`, which is a diff already. */
+export function Patch({ text }: { text: string }) {
+  return (
+    <pre class="diff">
+      {text.trimEnd().split(/\r?\n/).map((line, at) => {
+        const Line = line.startsWith("+") ? "ins" : line.startsWith("-") ? "del" : line.startsWith("***") ? "b" : "span";
+        return <Line key={at}><Literal text={line.replace(/^[-+ ]/, "")} /></Line>;
       })}
     </pre>
   );

@@ -4,10 +4,13 @@ import { BellRing, ChevronRight, Folder, Search, Settings, SquarePen } from "luc
 import type { SessionSummary } from "../../sessions/views.ts";
 import { hasDraft } from "../state/drafts.ts";
 import { isUntrusted } from "../state/notifications.ts";
-import { go, route, sessionHash } from "../state/route.ts";
+import { projectName } from "../state/projects.ts";
+import { go, openSheet, route, sessionHash } from "../state/route.ts";
+import { readLocal, writeLocal } from "../state/storage.ts";
 import { t, timeOf } from "../text/text.ts";
 import { NewSession } from "./new_session.tsx";
-import { Icon, IconButton, Phrase, Spinner, useRemote } from "./parts.tsx";
+import { Button, Icon, IconButton, LacksScope, Phrase, Spinner, useRemote } from "./parts.tsx";
+import { stateOf, titleOf } from "./session_labels.ts";
 import { SettingsSheet } from "./settings.tsx";
 
 const PAGE = 100;
@@ -15,12 +18,11 @@ const PAGE = 100;
 export function Home() {
   const remote = useRemote();
   const [query, limit] = [useSignal(""), useSignal(PAGE)];
-  const sheet = useSignal<"new" | "settings" | undefined>(undefined);
-  const close = () => sheet.value = undefined;
   const sessions = remote.sessions.value;
   const openId = route.value.page === "session" && route.value.sessionId;
   const words = query.value.toLowerCase().split(/\s+/).filter(Boolean);
-  const listed = [...sessions?.values() ?? []]
+  const all = remote.allSessions;
+  const listed = all
     .filter(({ id, title }) =>
       title || id === openId || hasDraft(id) || remote.sends.all.value.some(({ sessionId }) => sessionId === id)
     )
@@ -33,13 +35,14 @@ export function Home() {
     <nav class="pane home" aria-label={t.sessions}>
       <header class="bar">
         <h1>{t.sessions}</h1>
-        <IconButton icon={Settings} label={t.settings} onClick={() => sheet.value = "settings"} />
+        <IconButton icon={Settings} label={t.settings} isHarmless onClick={() => openSheet("settings")} />
         {remote.can("sessions.manage") && (
           <IconButton
             icon={SquarePen}
             class="primary"
             label={t.newSession}
-            onClick={() => sheet.value = "new"}
+            isHarmless
+            onClick={() => openSheet("new")}
           />
         )}
       </header>
@@ -66,7 +69,7 @@ export function Home() {
           <section key={path}>
             <h2 class="label" title={path}>
               <Icon of={Folder} />
-              <span class="line">{group[0]?.workspaceLabel ?? t.noProject}</span>
+              <span class="line">{(group[0] && projectName(group[0], all)) ?? t.noProject}</span>
             </h2>
             <ul class="group">
               {group.map((session) => <SessionRow key={session.id} session={session} isOpen={session.id === openId} />)}
@@ -74,25 +77,21 @@ export function Home() {
           </section>
         ))}
         {listed.length > limit.value && (
-          <button
-            type="button"
-            class="button plain wide"
-            onClick={() => limit.value += PAGE}
-          >
-            {t.showMore}
-          </button>
+          <Button class="plain wide" isHarmless onClick={() => limit.value += PAGE}>{t.showMore}</Button>
         )}
         {listed.length === 0 && sessions && (
           <div class="empty">
-            <p>{words.length > 0 ? t.noMatch : t.noSessions}</p>
+            {remote.lacks("sessions.read")
+              ? <LacksScope scope="sessions.read" />
+              : <p>{words.length > 0 ? t.noMatch : t.noSessions}</p>}
             {words.length === 0 && remote.can("sessions.manage") && (
-              <button
-                type="button"
-                class="button primary"
-                onClick={() => sheet.value = "new"}
+              <Button
+                class="primary"
+                isHarmless
+                onClick={() => openSheet("new")}
               >
                 {t.newSession}
-              </button>
+              </Button>
             )}
           </div>
         )}
@@ -102,8 +101,8 @@ export function Home() {
           </div>
         )}
       </div>
-      {sheet.value === "new" && <NewSession onClose={close} />}
-      {sheet.value === "settings" && <SettingsSheet onClose={close} />}
+      {route.value.sheet === "new" && <NewSession />}
+      {route.value.sheet === "settings" && <SettingsSheet />}
     </nav>
   );
 }
@@ -118,19 +117,19 @@ function byProject(sessions: SessionSummary[]): [string, SessionSummary[]][] {
   return [...groups];
 }
 
-export function stateOf({ pendingApproval, pendingQuestion, status }: SessionSummary): keyof typeof t.state {
-  return pendingApproval ? "approval" : pendingQuestion ? "question" : status;
-}
-
 function SessionRow({ session, isOpen }: { session: SessionSummary; isOpen: boolean }) {
-  const { id, title, todos, lastActivityTs } = session;
-  const state = stateOf(session);
+  const remote = useRemote();
+  const { id, todos, lastActivityTs } = session;
+  const state = stateOf(session, remote);
   return (
     <li>
       <button type="button" class="session" aria-current={isOpen} onClick={() => go(sessionHash(id))}>
-        <span class="line title">{title || t.newSession}</span>
+        <span class="line title">{titleOf(session)}</span>
         <time>{timeOf(lastActivityTs)}</time>
-        <span class="state" data-state={state}>{t.state[state]}</span>
+        <span class="state" data-state={state}>
+          {t.state[state]}
+          {!remote.sessions.value?.has(id) && ` · ${t.archived}`}
+        </span>
         {todos && (
           <span class="progress">
             <progress aria-label={t.todos} value={todos.done} max={todos.total} />
@@ -143,9 +142,9 @@ function SessionRow({ session, isOpen }: { session: SessionSummary; isOpen: bool
 }
 
 function SelfSignedNote() {
-  const isRead = useSignal(localStorage.getItem("readSelfSigned") !== null);
+  const isRead = useSignal(readLocal("readSelfSigned") !== undefined);
   function dismiss() {
-    localStorage.setItem("readSelfSigned", "");
+    writeLocal("readSelfSigned", "");
     isRead.value = true;
   }
   return isRead.value ? null : (
@@ -153,7 +152,7 @@ function SelfSignedNote() {
       <p>
         <Phrase text={t.pair.selfSigned} />
       </p>
-      <button type="button" class="button small" onClick={dismiss}>{t.close}</button>
+      <Button class="small" onClick={dismiss}>{t.close}</Button>
     </div>
   );
 }

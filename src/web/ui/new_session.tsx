@@ -1,24 +1,26 @@
+// Starts a session in a project, or in any folder of the computer.
 import { useSignal } from "@preact/signals";
 import { CornerLeftUp, Folder, FolderPlus, type IconNode } from "lucide";
 import type { Replies } from "../../phone/wire.ts";
 import { go, sessionHash } from "../state/route.ts";
 import { t } from "../text/text.ts";
-import { Fault, Icon, Sheet, Spinner, useAction, useRemote, useReply } from "./parts.tsx";
+import { Button, Fault, Icon, Spinner, useAction, useRemote, useReply } from "./parts.tsx";
+import { Sheet } from "./sheet.tsx";
+import { guard } from "./tap_guard.ts";
 
-export function NewSession({ onClose }: { onClose(): void }) {
+export function NewSession() {
   const { link, welcome } = useRemote();
   const [isBrowsing, { isBusy, error, run }] = [useSignal(false), useAction()];
   const { reply, error: readError } = useReply<Replies["s2c.workspaces.snapshot"]>("workspaces.list");
   async function create(workspaceId: string) {
     const { sessionId } = await link.request<{ sessionId: string }>("session.create", { workspaceId });
-    onClose();
     go(sessionHash(sessionId));
   }
   async function createIn(path: string) {
     await create((await link.request<Replies["s2c.workspace.created"]>("workspace.create", { path })).workspace.id);
   }
   return (
-    <Sheet title={t.newSession} onClose={onClose}>
+    <Sheet title={t.newSession}>
       <Fault error={welcome.value?.capabilities.projectSelection ? error ?? readError : t.unsupported} />
       {isBrowsing.value
         ? <Folders isBusy={isBusy} onChoose={(path) => run(() => createIn(path))} />
@@ -73,9 +75,9 @@ function Folders({ isBusy, onChoose }: { isBusy: boolean; onChoose(path: string)
         ))}
       </ul>
       {(truncated || shown.length === 0) && <p class="note">{truncated ? t.moreFolders : t.noFolders}</p>}
-      <button type="button" class="button primary wide pinned" disabled={isBusy} onClick={() => onChoose(path)}>
+      <Button key={path} class="primary wide pinned" disabled={isBusy} onClick={() => onChoose(path)}>
         {t.useFolder}
-      </button>
+      </Button>
     </>
   );
 }
@@ -83,7 +85,7 @@ function Folders({ isBusy, onChoose }: { isBusy: boolean; onChoose(path: string)
 function Choice({ icon, name, detail, onClick }: { icon: IconNode; name: string; detail?: string; onClick(): void }) {
   return (
     <li>
-      <button type="button" class="item" onClick={onClick}>
+      <button type="button" ref={guard} class="item" onClick={onClick}>
         <Icon of={icon} />
         <span class="grow">
           <span class="line">{name}</span>

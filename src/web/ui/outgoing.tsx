@@ -1,36 +1,55 @@
+// A prompt of this device's, until it has both a receipt and a row.
+import { useSignal } from "@preact/signals";
 import { useEffect } from "preact/hooks";
-import { draftOf } from "../state/drafts.ts";
-import type { Send } from "../state/sends.ts";
+import type { Conversation } from "../state/conversation.ts";
+import { isRowOf, rowOf, type Send, sendIdOf } from "../state/sends.ts";
 import { t } from "../text/text.ts";
-import { useRemote } from "./parts.tsx";
+import { Button, Refusal, useRemote } from "./parts.tsx";
 import { Chip } from "./rows.tsx";
 
-/** A prompt of this device's, until it has both a receipt and a row. */
-export function Outgoing({ send, hasRow }: { send: Send; hasRow: boolean }) {
-  const { sends, conversation } = useRemote();
-  const { status, text, files, cause } = send;
-  const hasRun = status === "queued" && hasRow;
-  const isWaiting = conversation.value?.queue.value.some(({ clientSendId }) => clientSendId === send.clientSendId);
-  useEffect(() => void (hasRun && !isWaiting && sends.remove(send)), [hasRun, isWaiting]);
-  if ((status === "accepted" && hasRow) || hasRun || isWaiting) return null;
+export function Outgoing({ send, conversation }: { send: Send; conversation: Conversation }) {
+  const { sends, isOnline } = useRemote();
+  const { status, text, files, cause, code, afterSeq } = send;
+  const hasRow = Boolean(rowOf(send, conversation.rows.value ?? []));
+  const isWaiting = conversation.queue.value.some((item) => sendIdOf(item) === send.clientSendId);
+  const hasLeftQueue = status === "queued" && !isWaiting;
+  // After a long absence, its row is among those that have not been fetched.
+  const isSearched = useSignal(false);
+  const mayHaveOlderRow = !hasRow && !isSearched.value && conversation.lacksRowsAfter(afterSeq);
+  useEffect(() => {
+    if (hasLeftQueue && hasRow) return sends.remove(send);
+    if (!hasLeftQueue || !mayHaveOlderRow) return;
+    conversation.hasOlderRow(afterSeq, (row) => isRowOf(send, row)).then(
+      (hasRun) => hasRun ? sends.remove(send) : isSearched.value = true,
+      // The next connection searches again.
+      () => isSearched.value = isOnline.peek(),
+    );
+  }, [hasLeftQueue, hasRow, mayHaveOlderRow, isOnline.value]);
+  if (isWaiting || ((status === "accepted" || status === "queued") && (hasRow || mayHaveOlderRow))) return null;
+
   const isInDoubt = status !== "pending" && status !== "accepted";
-  async function edit() {
-    const draft = draftOf(send.sessionId);
-    draft.setText([text, draft.text.peek()].filter(Boolean).join("\n\n"));
-    await draft.setFiles([...files, ...draft.files.peek()]);
-    sends.remove(send);
-  }
   return (
     <div class="row user outgoing" data-status={status}>
       {!hasRow && files.map(({ name }, at) => <Chip key={at} name={name} />)}
       {!hasRow && text && <p class="bubble">{text}</p>}
-      <p class="receipt" role="status">{[t.sent[status], cause].filter(Boolean).join(" · ")}</p>
+      <div class="receipt" role="status">
+        <div>
+          {t.sent[status]}
+          {(cause || code) && (
+            <>
+              {" · "}
+              <Refusal code={code} message={cause ?? code} />
+            </>
+          )}
+          {send.isPartial && ` ${t.queue.partial}`}
+        </div>
+      </div>
       {isInDoubt && (
         <div class="actions">
-          <button type="button" class="button small" onClick={() => sends.remove(send)}>{t.discard}</button>
+          <Button class="small" onClick={() => sends.remove(send)}>{t.discard}</Button>
           {status === "notFound"
-            ? <button type="button" class="button small" onClick={() => sends.transmit(send)}>{t.sendAgain}</button>
-            : <button type="button" class="button small" onClick={edit}>{t.edit}</button>}
+            ? <Button class="small" onClick={() => sends.transmit(send)}>{t.sendAgain}</Button>
+            : <Button class="small" onClick={() => sends.moveToDraft(send)}>{t.edit}</Button>}
         </div>
       )}
     </div>

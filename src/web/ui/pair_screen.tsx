@@ -1,17 +1,21 @@
+// What a browser that is not paired shows: a scanner, and a field for the link.
 import { useSignal } from "@preact/signals";
 import { ScanLine } from "lucide";
 import { useEffect, useRef } from "preact/hooks";
 import { parseInvitation } from "../client/pairing.ts";
 import { pairing, pairWith, remote } from "../state/account.ts";
 import { isUntrusted } from "../state/notifications.ts";
+import { closeSheet, openSheet, route } from "../state/route.ts";
 import { t } from "../text/text.ts";
-import { Fault, Icon, Phrase, Sheet } from "./parts.tsx";
+import { Button, Fault, Icon, Phrase } from "./parts.tsx";
+import { LanguageChoice } from "./settings.tsx";
+import { Sheet } from "./sheet.tsx";
 
 const SCAN_EVERY_MS = 150;
 
 export function PairScreen() {
   const { isBusy = false, fault, text, invitation } = pairing.value ?? {};
-  const [typed, isScanning] = [useSignal<string | undefined>(undefined), useSignal(false)];
+  const typed = useSignal<string | undefined>(undefined);
   // A link that was opened or scanned can be tried again.
   const link = typed.value ?? text ?? "";
   const isSelfSigned = isUntrusted.value || invitation?.isSelfSigned;
@@ -20,7 +24,7 @@ export function PairScreen() {
     pairWith(link);
   }
   function onScan(text: string) {
-    isScanning.value = false;
+    closeSheet();
     pairWith(text);
   }
   return (
@@ -33,10 +37,10 @@ export function PairScreen() {
       <Fault error={fault && t.pair[fault]} />
       {isSecureContext && (
         <>
-          <button type="button" class="button primary" disabled={isBusy} onClick={() => isScanning.value = true}>
+          <Button class="primary" disabled={isBusy} isHarmless onClick={() => openSheet("scan")}>
             <Icon of={ScanLine} />
             {isBusy ? t.pair.busy : t.pair.scan}
-          </button>
+          </Button>
           <form class="inline" onSubmit={submit}>
             <input
               class="field"
@@ -52,16 +56,17 @@ export function PairScreen() {
           </form>
         </>
       )}
-      {remote.value && !isBusy && (
-        <button type="button" class="button plain" onClick={() => pairing.value = undefined}>{t.cancel}</button>
-      )}
+      {remote.value && !isBusy && <Button class="plain" onClick={() => pairing.value = undefined}>{t.cancel}</Button>}
       {isSelfSigned && (
         <p class="note warning">
           <Phrase text={t.pair.selfSigned} />
         </p>
       )}
-      {isScanning.value && (
-        <Sheet title={t.pair.scan} onClose={() => isScanning.value = false}>
+      <div class="group">
+        <LanguageChoice />
+      </div>
+      {route.value.sheet === "scan" && (
+        <Sheet title={t.pair.scan}>
           <Scanner onScan={onScan} />
         </Sheet>
       )}
@@ -71,19 +76,29 @@ export function PairScreen() {
 
 /** An app on an iPhone's Home Screen is not opened by the camera's links, so it has to scan for itself. */
 function Scanner({ onScan }: { onScan(link: string): void }) {
-  const [video, hasFailed] = [useRef<HTMLVideoElement>(null), useSignal(false)];
+  const [video, hasFailed, sawOther] = [useRef<HTMLVideoElement>(null), useSignal(false), useSignal(false)];
   useEffect(() => {
     const closed = new AbortController();
-    scan(video.current as HTMLVideoElement, closed.signal).then(
+    scan(video.current as HTMLVideoElement, closed.signal, () => sawOther.value = true).then(
       (link) => link && onScan(link),
       () => hasFailed.value = true,
     );
     return () => closed.abort();
   }, []);
-  return hasFailed.value ? <Fault error={t.pair.noCamera} /> : <video ref={video} class="camera" playsInline muted />;
+  if (hasFailed.value) return <Fault error={t.pair.noCamera} />;
+  return (
+    <>
+      <video ref={video} class="camera" playsInline muted />
+      <Fault error={sawOther.value && t.pair.otherCode} />
+    </>
+  );
 }
 
-async function scan(video: HTMLVideoElement, closed: AbortSignal): Promise<string | undefined> {
+async function scan(
+  video: HTMLVideoElement,
+  closed: AbortSignal,
+  onOtherCode: () => void,
+): Promise<string | undefined> {
   const { readQrCode }: typeof import("../scan.ts") = await import(new URL("/scan.js", location.href).href);
   const camera = video.srcObject = await navigator.mediaDevices.getUserMedia({ video: { facingMode: "environment" } });
   try {
@@ -95,6 +110,7 @@ async function scan(video: HTMLVideoElement, closed: AbortSignal): Promise<strin
       context.drawImage(video, 0, 0);
       const text = readQrCode(context.getImageData(0, 0, canvas.width, canvas.height));
       if (text && parseInvitation(text)) return text;
+      if (text) onOtherCode();
       await new Promise((resolve) => setTimeout(resolve, SCAN_EVERY_MS));
     }
   } finally {

@@ -1,11 +1,14 @@
 // The small pieces that every screen uses.
 import { useSignal } from "@preact/signals";
-import { type IconNode, X } from "lucide";
+import type { IconNode } from "lucide";
 import { type ComponentChildren, createContext, h } from "preact";
-import { useContext, useEffect, useId, useLayoutEffect, useRef } from "preact/hooks";
+import { useContext, useEffect, useLayoutEffect, useRef } from "preact/hooks";
+import type { ErrorCode } from "../../phone/wire.ts";
+import { messageOf } from "../../runtime/text.ts";
 import { RequestError } from "../client/link.ts";
 import type { Remote } from "../state/remote.ts";
 import { t } from "../text/text.ts";
+import { guard } from "./tap_guard.ts";
 
 export const RemoteContext = createContext<Remote | undefined>(undefined);
 
@@ -23,18 +26,29 @@ export function Icon({ of, label }: { of: IconNode; label?: string }) {
   );
 }
 
-export function IconButton(
-  props: { icon: IconNode; label: string; class?: string; disabled?: boolean; onClick(): void },
-) {
-  const { icon, label, class: kind = "", disabled = false, onClick } = props;
+interface ButtonProps {
+  class?: string;
+  disabled?: boolean;
+  /** For a button that only leads somewhere. Any other ignores a tap that may have been meant for something else. */
+  isHarmless?: boolean;
+  onClick(): void;
+}
+
+export function Button(props: ButtonProps & { children: ComponentChildren }) {
+  const { class: kind = "", isHarmless, ...rest } = props;
+  return <button type="button" ref={isHarmless ? null : guard} class={`button ${kind}`} {...rest} />;
+}
+
+export function IconButton(props: ButtonProps & { icon: IconNode; label: string }) {
+  const { class: kind = "", isHarmless, icon, label, ...rest } = props;
   return (
     <button
       type="button"
+      ref={isHarmless ? null : guard}
       class={`round ${kind}`}
       aria-label={label}
       title={label}
-      disabled={disabled}
-      onClick={onClick}
+      {...rest}
     >
       <Icon of={icon} />
     </button>
@@ -57,19 +71,44 @@ export function Literal({ text }: { text: string }) {
   return <>{parts.map((part, at) => at % 2 ? <mark key={at}>{name(part)}</mark> : part)}</>;
 }
 
-export function causeOf(error: unknown): string {
-  if (error instanceof RequestError && (error.code === "lost" || error.code === "offline")) return t[error.code];
-  return error instanceof Error ? error.message : String(error);
+/** The bridge's messages are in English. In another language its code is put into words, and the message folded away. */
+export function Refusal({ code, message }: { code: string | undefined; message: string | undefined }) {
+  const inWords = t.refusals?.[code as ErrorCode];
+  if (!inWords) return <>{message}</>;
+  return (
+    <>
+      {inWords}
+      {message && (
+        <details class="original">
+          <summary>{t.original}</summary>
+          <p lang="en">{message}</p>
+        </details>
+      )}
+    </>
+  );
 }
 
 export function Fault({ error }: { error: unknown }) {
-  return error
-    ? (
-      <p class="fault" role="alert">
-        <Phrase text={causeOf(error)} />
-      </p>
-    )
-    : null;
+  if (!error) return null;
+  const { code, message } = error instanceof RequestError ? error : { code: undefined, message: messageOf(error) };
+  return (
+    <div class="fault" role="alert">
+      {code === "lost" || code === "offline"
+        ? t[code]
+        : code
+        ? <Refusal code={code} message={message} />
+        : <Phrase text={message} />}
+    </div>
+  );
+}
+
+/** Why a device that was paired without a scope cannot do something, and what changes that. */
+export function LacksScope({ scope }: { scope: keyof typeof t.lacks }) {
+  return (
+    <p class="note">
+      {t.lacks[scope]} <Phrase text={t.grant(scope)} />
+    </p>
+  );
 }
 
 /** Runs one thing at a time, and keeps its failure. */
@@ -98,7 +137,7 @@ export function useGrowingBox(text: string) {
 
 /** The reply to a request that only reads. It is made again when the link is back. */
 export function useReply<Reply>(type: string, payload: object = {}) {
-  const { link } = useRemote();
+  const { link, isOnline } = useRemote();
   const [reply, error] = [useSignal<Reply | undefined>(undefined), useSignal<unknown>(undefined)];
   useEffect(() => {
     let isWanted = true;
@@ -106,30 +145,8 @@ export function useReply<Reply>(type: string, payload: object = {}) {
     link.request<Reply>(type, payload)
       .then((value) => isWanted && (reply.value = value), (cause) => isWanted && (error.value = cause));
     return () => void (isWanted = false);
-  }, [JSON.stringify(payload), link.status.value === "online", link.isHostDown.value]);
+  }, [JSON.stringify(payload), isOnline.value]);
   return { reply, error: error.value };
-}
-
-export function Sheet({ title, onClose, children }: { title: string; onClose(): void; children: ComponentChildren }) {
-  const [dialog, id] = [useRef<HTMLDialogElement>(null), useId()];
-  const close = () => dialog.current?.close();
-  useEffect(() => dialog.current?.showModal(), []);
-  return (
-    <dialog
-      ref={dialog}
-      aria-labelledby={id}
-      onClose={onClose}
-      onClick={({ target }) => target === dialog.current && close()}
-    >
-      <div class="sheet">
-        <header>
-          <h2 id={id} tabIndex={-1} autofocus>{title}</h2>
-          <IconButton icon={X} label={t.close} onClick={close} />
-        </header>
-        <div class="scroll">{children}</div>
-      </div>
-    </dialog>
-  );
 }
 
 /** A button that asks once more. */
@@ -139,19 +156,17 @@ export function Confirm(
   const [isAsking, { isBusy, error, run }] = [useSignal(false), useAction()];
   return (
     <div class="confirm">
-      {isAsking.value && <p role="alert">{question}</p>}
+      {isAsking.value && (
+        <p role="alert">
+          <Phrase text={question} />
+        </p>
+      )}
       <Fault error={error} />
       <div class="actions">
-        <button
-          type="button"
-          class={isAsking.value ? "button" : "button risky"}
-          onClick={() => isAsking.value = !isAsking.value}
-        >
+        <Button class={isAsking.value ? "" : "risky"} onClick={() => isAsking.value = !isAsking.value}>
           {isAsking.value ? t.cancel : label}
-        </button>
-        {isAsking.value && (
-          <button type="button" class="button danger" disabled={isBusy} onClick={() => run(onConfirm)}>{label}</button>
-        )}
+        </Button>
+        {isAsking.value && <Button class="danger" disabled={isBusy} onClick={() => run(onConfirm)}>{label}</Button>}
       </div>
     </div>
   );

@@ -1,21 +1,31 @@
-import { CornerDownRight, X } from "lucide";
+// The prompts that wait on the computer, whoever sent them.
+import { CornerDownRight, Trash2, X } from "lucide";
 import type { QueueItem } from "../../sessions/views.ts";
 import type { Conversation } from "../state/conversation.ts";
 import { t } from "../text/text.ts";
-import { Fault, IconButton, useAction, useRemote } from "./parts.tsx";
+import { Button, Fault, IconButton, useAction, useRemote } from "./parts.tsx";
 
-/** The prompts that wait on the computer, whoever sent them. */
 export function Queue({ conversation, isRunning }: { conversation: Conversation; isRunning: boolean }) {
-  const { link, sends } = useRemote();
+  const { link, sends, isOnline } = useRemote();
   const { isBusy, error, run } = useAction();
   const { sessionId, queue: { value: items } } = conversation;
-  if (items.length === 0) return null;
-  const update = (item: QueueItem, action: "remove" | "steer") =>
-    run(async () => {
-      await link.request("session.queue.update", { sessionId, itemId: item.itemId, action });
-      if (action === "remove") sends.remove(item);
-    });
-  const noteOn = ({ placement }: QueueItem) => t.queue[placement === "queued" && !isRunning ? "held" : placement];
+  const last = items.at(-1);
+  if (!last) return null;
+  const isLocked = isBusy || !isOnline.value;
+  const newestSeq = () => conversation.rows.peek()?.at(-1)?.seq ?? -1;
+  const sendOf = (item: QueueItem) => sends.of(item, { sessionId, afterSeq: newestSeq() });
+  const steer = ({ itemId }: QueueItem) => link.request("session.queue.update", { sessionId, itemId, action: "steer" });
+
+  /** Only a new prompt wakes DSH, which then runs those that it holds first. So the last one is sent anew. */
+  async function runHeld(item: QueueItem) {
+    const send = sendOf(item);
+    if (send.isPartial) throw new Error(t.queue.cannotRun);
+    await sends.takeFromQueue(send, item);
+    await sends.add({ sessionId, text: send.text, files: send.files, mode: "queue", afterSeq: newestSeq() });
+    sends.remove(send);
+  }
+
+  const noteOn = ({ placement }: QueueItem) => t.queue[isRunning ? placement : "held"];
   return (
     <>
       <Fault error={error} />
@@ -30,14 +40,49 @@ export function Queue({ conversation, isRunning }: { conversation: Conversation;
               <IconButton
                 icon={CornerDownRight}
                 label={t.queue.steer}
-                disabled={isBusy}
-                onClick={() => update(item, "steer")}
+                disabled={isLocked}
+                onClick={() => run(() => steer(item))}
               />
             )}
-            <IconButton icon={X} label={t.queue.remove} disabled={isBusy} onClick={() => update(item, "remove")} />
+            {!isRunning && item === last && (
+              <Button
+                class="small"
+                disabled={isLocked}
+                onClick={() => run(() => runHeld(item))}
+              >
+                {t.queue.run(items.length)}
+              </Button>
+            )}
+            <IconButton
+              icon={X}
+              label={t.queue.remove}
+              disabled={isLocked}
+              onClick={() => run(() => sends.takeFromQueue(sendOf(item), item))}
+            />
           </li>
         ))}
       </ul>
     </>
+  );
+}
+
+/** Those that this device has taken out of the queue. They stay at hand until they are put back or discarded. */
+export function Removed({ sessionId }: { sessionId: string }) {
+  const { sends } = useRemote();
+  const removed = sends.all.value.filter((send) => send.sessionId === sessionId && send.status === "removed");
+  if (removed.length === 0) return null;
+  return (
+    <ul class="group removed" aria-label={t.sent.removed} tabIndex={0}>
+      {removed.map((send) => (
+        <li key={send.clientSendId} class="inline">
+          <div class="grow">
+            <p class="line">{send.text || t.queue.files}</p>
+            <p class="note">{t.sent.removed} {send.isPartial && t.queue.partial}</p>
+          </div>
+          <Button class="small" onClick={() => sends.moveToDraft(send)}>{t.queue.restore}</Button>
+          <IconButton icon={Trash2} label={t.discard} onClick={() => sends.remove(send)} />
+        </li>
+      ))}
+    </ul>
   );
 }

@@ -1,12 +1,16 @@
+// One row of a transcript: a prompt, a reply, a tool call or an error.
 import { useSignal } from "@preact/signals";
 import { Brain, Check, CircleAlert, FileText, type IconNode, Layers, X } from "lucide";
 import type { ComponentChildren } from "preact";
-import { useEffect, useRef } from "preact/hooks";
+import { useEffect, useId, useRef } from "preact/hooks";
 import type { Attachment, Message, Tool } from "../../sessions/views.ts";
-import { t } from "../text/text.ts";
+import { openSheet, route } from "../state/route.ts";
+import { translated } from "../text/notices.ts";
+import { language, t } from "../text/text.ts";
 import { Diff } from "./diff.tsx";
 import { Markdown } from "./markdown.tsx";
-import { Icon, Literal, Sheet, Spinner, useRemote } from "./parts.tsx";
+import { Icon, Literal, Spinner, useRemote } from "./parts.tsx";
+import { Sheet } from "./sheet.tsx";
 
 /** With signals loaded, a component that has state is drawn again only if a prop has changed. */
 export function Row({ row: given, sessionId, isAccepted }: { row: Message; sessionId: string; isAccepted: boolean }) {
@@ -50,9 +54,10 @@ export function Row({ row: given, sessionId, isAccepted }: { row: Message; sessi
       {role === "error" && (
         <p class="fault">
           <Icon of={CircleAlert} label={t.state.error} />
-          {text}
+          {translated(text, language.peek())}
         </p>
       )}
+      {row.interrupted && <p class="note interrupted">{t.interrupted}</p>}
       {row.truncated && <p class="note">{t.shortened}</p>}
     </div>
   );
@@ -110,7 +115,7 @@ function Picture({ file, sessionId }: { file: Attachment; sessionId: string }) {
   const remote = useRemote();
   const { attachmentId = "", width = 4, height = 3, name = t.image } = file;
   const [frame, url] = [useRef<HTMLButtonElement>(null), useSignal<string | null | undefined>(undefined)];
-  const isLarge = useSignal(false);
+  const sheet = useId();
   const load = () => remote.image(sessionId, attachmentId).then((loaded) => url.value = loaded, () => url.value = null);
   useEffect(() => {
     const observer = new IntersectionObserver((entries) => entries.at(-1)?.isIntersecting && !url.peek() && load());
@@ -124,12 +129,12 @@ function Picture({ file, sessionId }: { file: Attachment; sessionId: string }) {
         type="button"
         class="picture"
         style={{ aspectRatio: String(Math.min(2.5, Math.max(0.7, width / height))) }}
-        onClick={() => url.value ? isLarge.value = true : load()}
+        onClick={() => url.value ? openSheet(sheet) : load()}
       >
         {url.value ? <img src={url.value} alt={name} /> : url.value === null ? t.noImage : <Spinner />}
       </button>
-      {isLarge.value && (
-        <Sheet title={name} onClose={() => isLarge.value = false}>
+      {route.value.sheet === sheet && (
+        <Sheet title={name}>
           <img class="whole" src={url.value ?? ""} alt={name} />
         </Sheet>
       )}

@@ -1,28 +1,21 @@
+// This device's settings: notifications, language, and unpairing.
+import { useSignal } from "@preact/signals";
 import { forget } from "../state/account.ts";
 import { isUntrusted, worker } from "../state/notifications.ts";
+import { closeSheet } from "../state/route.ts";
+import type { Language } from "../text/notices.ts";
 import { language, setLanguage, t } from "../text/text.ts";
-import { Confirm, Fault, Phrase, Sheet, useAction, useRemote } from "./parts.tsx";
+import { Confirm, Fault, Phrase, useAction, useRemote } from "./parts.tsx";
+import { Sheet } from "./sheet.tsx";
+import { guard } from "./tap_guard.ts";
 
-export function SettingsSheet({ onClose }: { onClose(): void }) {
+export function SettingsSheet() {
   const remote = useRemote();
-  async function unpair() {
-    // Out of reach, the bridge keeps a record that no key can use, and that no push reaches.
-    await remote.link.request("device.revoke").catch(() => {});
-    await remote.notifications.unsubscribe();
-    remote.stop();
-    await forget();
-  }
   return (
-    <Sheet title={t.settings} onClose={onClose}>
+    <Sheet title={t.settings}>
       <NotificationSwitch />
       <div class="group">
-        <label class="item">
-          <span class="grow">{t.language}</span>
-          <select value={language} onChange={({ currentTarget }) => setLanguage(currentTarget.value)}>
-            <option value="en" lang="en">English</option>
-            <option value="zh" lang="zh-CN">简体中文</option>
-          </select>
-        </label>
+        <LanguageChoice />
         <p class="item">
           <span class="grow">{t.device}</span>
           <small>{remote.identity.deviceName}</small>
@@ -32,8 +25,42 @@ export function SettingsSheet({ onClose }: { onClose(): void }) {
           <small>{location.host} · {remote.welcome.value?.serverVersion}</small>
         </p>
       </div>
-      <Confirm label={t.unpair} question={t.unpairNote} onConfirm={unpair} />
+      <Unpair />
     </Sheet>
+  );
+}
+
+export function LanguageChoice() {
+  function choose(chosen: Language) {
+    closeSheet();
+    setLanguage(chosen);
+  }
+  return (
+    <label class="item">
+      <span class="grow">{t.language}</span>
+      <select value={language.value} onChange={({ currentTarget }) => choose(currentTarget.value as Language)}>
+        <option value="en" lang="en">English</option>
+        <option value="zh" lang="zh-CN">简体中文</option>
+      </select>
+    </label>
+  );
+}
+
+/** Only the bridge can end a pairing. While it is out of reach, all that a phone can do is to delete its own key. */
+function Unpair() {
+  const remote = useRemote();
+  const hasFailed = useSignal(false);
+  async function deleteKey() {
+    await remote.notifications.unsubscribe().catch(() => {});
+    await forget();
+  }
+  const unpair = () => remote.link.request("device.revoke").then(deleteKey, () => hasFailed.value = true);
+  return (
+    <>
+      <Confirm label={t.unpair} question={t.unpairNote} onConfirm={unpair} />
+      <Fault error={hasFailed.value && t.unpairFailed} />
+      {hasFailed.value && <Confirm label={t.deleteKey} question={t.deleteKeyNote} onConfirm={deleteKey} />}
+    </>
   );
 }
 
@@ -49,7 +76,9 @@ function NotificationSwitch() {
     ? t.push.install
     : Notification.permission === "denied"
     ? t.push.denied
-    : remote.welcome.value && !key && t.push.off;
+    : remote.link.status.value !== "online"
+    ? t.push.offline
+    : !key && t.push.off;
   function toggle(event: Event) {
     event.preventDefault();
     if (key) run(() => isOn ? notifications.turnOff() : notifications.turnOn(key));
@@ -59,6 +88,7 @@ function NotificationSwitch() {
       <label class="group item">
         <span class="grow">{t.notifications}</span>
         <input
+          ref={guard}
           type="checkbox"
           role="switch"
           checked={isOn}

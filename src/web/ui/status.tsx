@@ -4,7 +4,7 @@ import type { FinalStatus } from "../client/link.ts";
 import { pairing } from "../state/account.ts";
 import { worker } from "../state/notifications.ts";
 import { t } from "../text/text.ts";
-import { Icon, Phrase, useRemote } from "./parts.tsx";
+import { Button, Icon, Phrase, useRemote } from "./parts.tsx";
 
 export function Banner() {
   const { link } = useRemote();
@@ -19,7 +19,7 @@ export function Banner() {
           <p>
             <strong>{title}</strong> <Phrase text={advice} />
           </p>
-          <button type="button" class="button small" onClick={() => link.wake()}>{t.retry}</button>
+          <Button isHarmless class="small" onClick={() => link.wake()}>{t.retry}</Button>
         </div>
       )}
     </div>
@@ -43,9 +43,9 @@ export function ShutOut({ status }: { status: FinalStatus }) {
         <Phrase text={advice} />
       </p>
       {status === "outdated"
-        ? <button type="button" class="button primary" onClick={reload}>{t.reload}</button>
-        : <button type="button" class="button primary" onClick={() => pairing.value = {}}>{t.pairAgain}</button>}
-      {status === "wrongHost" && <button type="button" class="button" onClick={() => link.dial()}>{t.retry}</button>}
+        ? <Button isHarmless class="primary" onClick={reload}>{t.reload}</Button>
+        : <Button isHarmless class="primary" onClick={() => pairing.value = {}}>{t.pairAgain}</Button>}
+      {status === "wrongHost" && <Button isHarmless onClick={() => link.dial()}>{t.retry}</Button>}
     </main>
   );
 }

@@ -1,38 +1,56 @@
+// A session's rows, prompts in doubt and cards, in a view that follows the end until the person scrolls away.
 import { useComputed, useSignal } from "@preact/signals";
 import { ArrowDown } from "lucide";
 import { useEffect, useLayoutEffect, useMemo, useRef } from "preact/hooks";
-import type { Message } from "../../sessions/views.ts";
+import type { Message, Retry } from "../../sessions/views.ts";
 import type { Conversation } from "../state/conversation.ts";
 import { draftOf } from "../state/drafts.ts";
-import { rowOf, type Send } from "../state/sends.ts";
+import { rowOf } from "../state/sends.ts";
 import { t } from "../text/text.ts";
 import { AskCard } from "./cards.tsx";
 import { Chunks } from "./chunks.tsx";
 import { Outgoing } from "./outgoing.tsx";
-import { Fault, IconButton, Spinner, useAction, useRemote } from "./parts.tsx";
+import { Button, Fault, IconButton, LacksScope, Spinner, useAction, useRemote } from "./parts.tsx";
+import { Retrying } from "./retrying.tsx";
+import { guard, notePageChange } from "./tap_guard.ts";
 
 /** In pixels. */
 const NEAR_END = 48;
 const NEAR_START = 800;
 
-export function Transcript({ conversation, isWorking }: { conversation: Conversation; isWorking: boolean }) {
+interface Props {
+  conversation: Conversation;
+  isWorking: boolean;
+  retry: Retry | undefined;
+}
+
+export function Transcript({ conversation, isWorking, retry }: Props) {
   const remote = useRemote();
   const { sessionId, rows: { value: rows }, hasMore: { value: hasMore } } = conversation;
   const [scroller, content] = [useRef<HTMLDivElement>(null), useRef<HTMLDivElement>(null)];
   const [isAtEnd, lastTop, paging] = [useSignal(true), useRef(0), useAction()];
-  const toEnd = () => scroller.current?.scrollTo(0, scroller.current.scrollHeight);
+  function toEnd() {
+    scroller.current?.scrollTo(0, scroller.current.scrollHeight);
+    lastTop.current = scroller.current?.scrollTop ?? 0;
+  }
+  function goToEnd() {
+    isAtEnd.value = true;
+    toEnd();
+    notePageChange();
+  }
   const loadOlder = () => paging.run(() => conversation.loadOlder());
   // A reply has its row from the start, so that its end redraws nothing. That row alone hears of each token.
   const streamingSeq = useComputed(() => conversation.draft.value?.seq).value;
   const streaming = useMemo(() => conversation.draft.peek(), [streamingSeq]);
-  const sends = remote.sends.all.value.filter((send) => send.sessionId === sessionId);
+  const sends = remote.sends.all.value.filter((send) => send.sessionId === sessionId && send.status !== "removed");
   const cards = remote.cards.value.filter((card) => card.sessionId === sessionId);
 
   function onScroll() {
     const { scrollTop, scrollHeight, clientHeight } = scroller.current as HTMLElement;
-    // Only going up lets go of the end: growth also moves the end away.
-    if (scrollHeight - scrollTop - clientHeight < NEAR_END) isAtEnd.value = true;
-    else if (scrollTop < lastTop.current) isAtEnd.value = false;
+    const gap = scrollHeight - scrollTop - clientHeight;
+    // Going up, however slowly, lets go of the end. Growth also moves the end away, and shrinking also moves the top.
+    if (scrollTop < lastTop.current && gap > 1) isAtEnd.value = false;
+    else if (gap < NEAR_END) isAtEnd.value = true;
     lastTop.current = scrollTop;
     if (scrollTop < NEAR_START && conversation.hasMore.peek() && !isAtEnd.peek()) loadOlder();
   }
@@ -63,10 +81,7 @@ export function Transcript({ conversation, isWorking }: { conversation: Conversa
     if (anchor?.isConnected) scroller.current?.scrollBy(0, anchor.getBoundingClientRect().top - anchorTop);
   });
 
-  // After a long absence, its row is among those that have not been fetched.
-  const hasRow = (send: Send) =>
-    Boolean(rowOf(send, rows ?? [])) ||
-    (send.status === "accepted" && hasMore && send.afterSeq < Number(rows?.[0]?.seq));
+  const session = remote.sessionOf(sessionId);
   const error = conversation.error.value;
   const accepted = sends.filter(({ status }) => status === "accepted").map((send) => rowOf(send, rows ?? [])).at(-1);
   return (
@@ -80,9 +95,7 @@ export function Transcript({ conversation, isWorking }: { conversation: Conversa
             (target as Element).closest("summary") && (isAtEnd.value = false, requestAnimationFrame(onScroll))}
         >
           {hasMore && (
-            <button type="button" class="button plain wide" onClick={loadOlder}>
-              {paging.isBusy ? <Spinner /> : t.older}
-            </button>
+            <Button class="plain wide" isHarmless onClick={loadOlder}>{paging.isBusy ? <Spinner /> : t.older}</Button>
           )}
           {!rows && !error && (
             <div class="empty">
@@ -98,22 +111,23 @@ export function Transcript({ conversation, isWorking }: { conversation: Conversa
               <i />
             </p>
           )}
-          {rows &&
-            sends.map((send) => <Outgoing key={send.clientSendId} send={send} hasRow={hasRow(send)} />)}
+          {retry && <Retrying retry={retry} />}
+          {rows && sends.map((send) => <Outgoing key={send.clientSendId} send={send} conversation={conversation} />)}
           {Boolean(error) && (
             <div class="empty">
-              <Fault error={error} />
-              <button type="button" class="button small" onClick={() => conversation.open({ resumed: false })}>
-                {t.retry}
-              </button>
+              {remote.lacks("sessions.read") ? <LacksScope scope="sessions.read" /> : <Fault error={error} />}
+              <Button class="small" isHarmless onClick={() => conversation.open({ resumed: false })}>{t.retry}</Button>
             </div>
           )}
           <div aria-live="polite">
-            {cards.map((card, place) => <AskCard key={card.requestId} card={card} place={place} />)}
+            {cards.map((card) => <AskCard key={card.requestId} card={card} />)}
+            {(session?.pendingApproval || session?.pendingQuestion) && remote.lacks("interactions.respond") && (
+              <LacksScope scope="interactions.respond" />
+            )}
           </div>
         </div>
       </div>
-      <IconButton icon={ArrowDown} class={isAtEnd.value ? "to-end gone" : "to-end"} label={t.latest} onClick={toEnd} />
+      {!isAtEnd.value && <IconButton icon={ArrowDown} class="to-end" label={t.latest} onClick={goToEnd} />}
       <Announcer row={rows?.at(-1)} isReady={Boolean(rows)} />
     </div>
   );
@@ -136,6 +150,7 @@ function Start({ sessionId }: { sessionId: string }) {
         <button
           key={text}
           type="button"
+          ref={guard}
           class="example"
           onClick={() => draftOf(sessionId).setText(text)}
         >

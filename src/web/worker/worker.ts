@@ -3,7 +3,8 @@
 /// <reference lib="webworker" />
 // The service worker: it opens the app while the bridge is out of reach, and shows pushes.
 import { get } from "idb-keyval";
-import { type Language, noticeTitle } from "../text/notices.ts";
+import type { Notice } from "../../sessions/views.ts";
+import { type Language, translatedNotice } from "../text/notices.ts";
 
 declare const self: ServiceWorkerGlobalScope;
 /** A digest of the app's files, which the build puts in front of this script. */
@@ -28,18 +29,32 @@ self.addEventListener("fetch", (event) => {
 });
 
 // Every push must be shown, or Safari ends the subscription.
-self.addEventListener("push", (event) => {
-  const { notification: { title, body, navigate }, category, sessionId } = event.data?.json();
-  const options = { body, icon: "/icon-192.png", tag: `${category} ${sessionId}`, renotify: true, data: navigate };
-  const shown = get<Language>("language").catch(() => undefined)
-    .then((language = "en") => self.registration.showNotification(noticeTitle({ title, category }, language), options));
-  event.waitUntil(shown);
-});
+self.addEventListener("push", (event) => event.waitUntil(show(event.data?.json())));
 
 self.addEventListener("notificationclick", (event) => {
+  const { data } = event.notification;
   event.notification.close();
-  event.waitUntil(open(new URL(event.notification.data).hash));
+  // One that an earlier release has shown holds only the address.
+  event.waitUntil(open(new URL(data.navigate ?? data).hash));
 });
+
+type Payload = Pick<Notice, "category" | "sessionId" | "notificationId"> & {
+  notification: { title: string; body: string; navigate: string };
+};
+
+async function show({ notification, category, sessionId, notificationId }: Payload): Promise<void> {
+  const { navigate } = notification;
+  const isAsk = category === "approval.required" || category === "question.asked";
+  // A turn that has ended has no asks left. While the app is closed, this is the only news that they were answered.
+  for (const shown of isAsk ? [] : await self.registration.getNotifications().catch(() => [])) {
+    if (shown.data?.isAsk && shown.data.navigate === navigate) shown.close();
+  }
+  const language = await get<Language>("language").catch(() => undefined);
+  const { title, body } = translatedNotice({ ...notification, category }, language ?? "en");
+  const data = { navigate, notificationId, isAsk };
+  const options = { body, icon: "/icon-192.png", tag: `${category} ${sessionId}`, renotify: true, data };
+  await self.registration.showNotification(title, options);
+}
 
 async function open(hash: string): Promise<void> {
   const [page] = await self.clients.matchAll({ type: "window", includeUncontrolled: true });

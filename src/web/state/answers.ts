@@ -1,0 +1,112 @@
+// The answers that this device gives to approvals and questions. One that is not confirmed is followed up until the
+// person can be told what happened, since a command may have run that they meant to deny.
+import { signal } from "@preact/signals";
+import type { Replies } from "../../phone/wire.ts";
+import type { ApprovalOutcome, Card } from "../../sessions/views.ts";
+import type { Link, RequestError } from "../client/link.ts";
+import { localKeys, readLocal, writeLocal } from "./storage.ts";
+
+const PREFIX = "answer:";
+const CHECK_AGAIN_MS = 2000;
+
+export type Decision = "allow" | "deny";
+
+/** It is stored as it is, so fields may be added but not changed. */
+export interface GivenAnswer {
+  requestId: string;
+  sessionId: string;
+  summary: string;
+  /** Unset for a question. */
+  decision?: Decision | undefined;
+  /** `inDoubt`: no confirmation came. `pending`: the ask is known to wait still. The others are final. */
+  status: "sending" | "inDoubt" | ApprovalOutcome;
+}
+
+export interface Cards {
+  /** Undefined while the app's list of cards may be out of date. */
+  isOpen(requestId: string): boolean | undefined;
+  drop(requestId: string): void;
+}
+
+export class Answers {
+  readonly all = signal(localKeys(PREFIX).map((key): GivenAnswer => JSON.parse(readLocal(key) ?? "{}")));
+  readonly #link: Link;
+  readonly #cards: Cards;
+  #timer: ReturnType<typeof setTimeout> | undefined;
+
+  constructor(link: Link, cards: Cards) {
+    this.#link = link;
+    this.#cards = cards;
+  }
+
+  of(requestId: string): GivenAnswer | undefined {
+    return this.all.value.find((answer) => answer.requestId === requestId);
+  }
+
+  /** Fails only if the answer is known not to have counted, and the card still waits. */
+  async give(card: Card, reply: { decision: Decision } | { answers: object[] }): Promise<void> {
+    const { requestId, sessionId } = card;
+    const summary = "summary" in card ? card.summary : card.questions[0]?.question.slice(0, 200) ?? "";
+    const decision = "decision" in reply ? reply.decision : undefined;
+    const answer: GivenAnswer = { requestId, sessionId, summary, decision, status: "sending" };
+    this.#put(answer);
+    try {
+      await this.#link.request(decision ? "approval.respond" : "question.respond", { requestId, ...reply });
+      this.#cards.drop(requestId);
+      this.dismiss(answer);
+    } catch (error) {
+      const isLate = (error as RequestError).code === "E_NOT_FOUND";
+      if (isLate) this.#cards.drop(requestId);
+      if (!isLate && !(error as RequestError).isUncertain) {
+        this.dismiss(answer);
+        throw error;
+      }
+      this.#put({ ...answer, status: "inDoubt" });
+      this.check();
+    }
+  }
+
+  /** Call it whenever a card has gone, or the cards have been brought up to date. */
+  check(): void {
+    clearTimeout(this.#timer);
+    for (const answer of this.all.peek().filter(({ status }) => status === "inDoubt" || status === "pending")) {
+      this.#outcomeOf(answer).then((status) => {
+        // An earlier check may return last, with the news of a card that has gone since.
+        if (status === "pending" && !this.#cards.isOpen(answer.requestId)) return this.#checkLater();
+        const held = this.all.peek().find(({ requestId }) => requestId === answer.requestId);
+        if (held?.status === "inDoubt" || held?.status === "pending") this.#put({ ...held, status });
+      }, () => this.#checkLater());
+    }
+  }
+
+  dismiss({ requestId }: GivenAnswer): void {
+    this.all.value = this.all.peek().filter((answer) => answer.requestId !== requestId);
+    writeLocal(PREFIX + requestId);
+  }
+
+  stop(): void {
+    clearTimeout(this.#timer);
+    this.all.value = [];
+  }
+
+  async #outcomeOf({ requestId, decision }: GivenAnswer): Promise<ApprovalOutcome> {
+    if (!decision) return this.#cards.isOpen(requestId) === false ? "unknown" : "pending";
+    return await this.#link.request<Replies["s2c.approval.outcome"]>("approval.outcome", { requestId }).then(
+      ({ outcome }) => outcome,
+      (error: RequestError) => error.isUncertain || error.code === "offline" ? Promise.reject(error) : "unknown",
+    );
+  }
+
+  #checkLater(): void {
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(() => this.check(), CHECK_AGAIN_MS);
+  }
+
+  #put(answer: GivenAnswer): void {
+    const at = this.all.peek().findIndex(({ requestId }) => requestId === answer.requestId);
+    this.all.value = at < 0 ? [...this.all.peek(), answer] : this.all.peek().with(at, answer);
+    // After a reload, nothing waits for the confirmation any more.
+    const status = answer.status === "sending" ? "inDoubt" : answer.status;
+    writeLocal(PREFIX + answer.requestId, JSON.stringify({ ...answer, status }));
+  }
+}

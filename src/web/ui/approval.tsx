@@ -1,0 +1,136 @@
+// Says in words what a call would do. An argument with no known meaning is shown as it is, so that nothing is hidden.
+import type { ComponentChildren } from "preact";
+import type { ArgumentRole, PendingApproval } from "../../sessions/views.ts";
+import type { Decision } from "../state/answers.ts";
+import { t } from "../text/text.ts";
+import { Diff, Patch } from "./diff.tsx";
+import { Button, Literal } from "./parts.tsx";
+
+interface Props {
+  card: PendingApproval;
+  isLocked: boolean;
+  respond(reply: { decision: Decision }): void;
+}
+
+export function Approval({ card, isLocked, respond }: Props) {
+  return (
+    <>
+      <Call card={card} />
+      {card.truncated && <p class="note warning">{t.cutRequest}</p>}
+      {card.toolArguments === undefined && <p class="note warning">{t.unknownCall}</p>}
+      <div class="actions">
+        <Button disabled={isLocked} onClick={() => respond({ decision: "deny" })}>{t.deny}</Button>
+        <Button
+          class={card.riskLevel === "destructive" ? "danger" : "primary"}
+          disabled={isLocked}
+          onClick={() => respond({ decision: "allow" })}
+        >
+          {t.allow}
+        </Button>
+      </div>
+    </>
+  );
+}
+
+function Call({ card: { toolName, summary, toolArguments, details } }: { card: PendingApproval }) {
+  const fields = fieldsOf(toolArguments);
+  const unsaid = new Map(Object.entries(fields ?? {}));
+  /** The argument with that role, if it has the expected type. It then needs no row of its own. */
+  function take<T>(role: ArgumentRole, isUsable: (value: unknown) => value is T): T | undefined {
+    const [name, value] = [...unsaid].find(([name, value]) => details?.roles[name] === role && isUsable(value)) ?? [];
+    if (name !== undefined) unsaid.delete(name);
+    return value as T | undefined;
+  }
+  const text = (role: ArgumentRole) => take(role, (value) => typeof value === "string");
+  const flag = (role: ArgumentRole) => take(role, (value) => typeof value === "boolean");
+  const number = (role: ArgumentRole) => take(role, (value) => typeof value === "number");
+
+  const [command, code, patch, path] = [text("command"), text("code"), text("patch"), text("path")];
+  // An editor that takes a verb ignores the arguments of its other verbs.
+  const verb = take("operation", (value): value is string => EDITOR_VERBS.includes(value as string));
+  const may = (wanted: string) => path !== undefined && (verb ?? wanted) === wanted;
+  const content = may("create") ? text("content") : undefined;
+  const insertLine = may("insert") ? number("insertLine") : undefined;
+  const oldText = may("str_replace") ? text("oldText") : undefined;
+  const isEdit = oldText !== undefined || insertLine !== undefined;
+  const newText = isEdit ? text("newText") ?? "" : undefined;
+  const isEverywhere = isEdit && flag("replaceAll");
+
+  const { call: words } = t;
+  const [heading, subject] = command !== undefined
+    ? [words.command, command]
+    : code !== undefined
+    ? [words.code, code]
+    : content !== undefined
+    ? [details?.currentText === undefined ? words.write : words.overwrite, path]
+    : isEdit
+    ? [insertLine !== undefined ? words.insert(insertLine) : isEverywhere ? words.editAll : words.edit, path]
+    : patch !== undefined
+    ? [words.patch, undefined]
+    : [words.other, fields ? undefined : toolArguments ?? summary];
+  const isRun = command !== undefined || code !== undefined;
+  const folder = details?.folder && (text("folder"), details.folder);
+  const sandbox = take(
+    "sandbox",
+    (value): value is keyof typeof words.sandbox => Object.hasOwn(words.sandbox, String(value)),
+  );
+  const [timeoutMs, isBackground] = [number("timeoutMs"), flag("background")];
+  const [description, reason] = [text("description"), text("reason")];
+  return (
+    <>
+      <div class="command">
+        <b>
+          {heading} · <Literal text={toolName} />
+        </b>
+        {subject && <pre><Literal text={subject} /></pre>}
+      </div>
+      {content !== undefined && <Diff before={details?.currentText ?? ""} after={content} />}
+      {newText !== undefined && <Diff before={oldText ?? ""} after={newText} />}
+      {patch !== undefined && <Patch text={patch} />}
+      {sandbox && <p class="note warning">{words.sandbox[sandbox]}</p>}
+      <dl>
+        {path && subject !== path && <Fact name={words.path} value={path} isExact />}
+        {folder && (isRun || !/^([a-z]:)?[/\\]/i.test(path ?? "")) && (
+          <Fact name={isRun ? words.runsIn : words.folder} value={folder} isExact />
+        )}
+        {isBackground && <Fact name={words.background} value={words.backgroundNote} />}
+        {timeoutMs !== undefined && <Fact name={words.timeout} value={words.seconds(timeoutMs / 1000)} />}
+        {description && description !== reason && <Fact name={words.description} value={description} />}
+        {reason
+          ? <Fact name={words.reason} value={reason} />
+          : details?.reason && details.reason !== subject && <Fact name={words.dshReason} value={details.reason} />}
+        {[...unsaid].map(([name, value]) => (
+          <Fact
+            key={name}
+            name={<Literal text={name} />}
+            value={typeof value === "string" ? value : JSON.stringify(value)}
+            isExact
+          />
+        ))}
+      </dl>
+    </>
+  );
+}
+
+const EDITOR_VERBS = ["create", "insert", "str_replace"];
+
+/** What `isExact` is read letter by letter, from left to right. The rest is prose. */
+function Fact({ name, value, isExact }: { name: ComponentChildren; value: string; isExact?: boolean }) {
+  return (
+    <div>
+      <dt>{name}</dt>
+      <dd class={isExact ? "exact" : ""}>
+        <Literal text={value} />
+      </dd>
+    </div>
+  );
+}
+
+/** Undefined if the arguments are not an object in JSON, as when they have been cut. */
+function fieldsOf(json = ""): Record<string, unknown> | undefined {
+  try {
+    return json.trimStart().startsWith("{") ? JSON.parse(json) : undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,37 @@
+// Tells what became of an answer that was not confirmed. It stays, on every screen, until the person has closed it.
+import { X } from "lucide";
+import type { GivenAnswer } from "../state/answers.ts";
+import { t } from "../text/text.ts";
+import { IconButton, Literal, useRemote } from "./parts.tsx";
+
+export function Outcomes() {
+  const { answers } = useRemote();
+  return (
+    <div class="outcomes" role="status">
+      {answers.all.value.filter(({ status }) => status !== "sending").map((answer) => (
+        <div key={answer.requestId} class="banner" data-status={answer.status}>
+          <p>
+            <strong>{wordsFor(answer)}</strong>
+            <code class="line">
+              <Literal text={answer.summary} />
+            </code>
+          </p>
+          {answer.status !== "inDoubt" && (
+            <IconButton
+              icon={X}
+              label={t.close}
+              onClick={() => answers.dismiss(answer)}
+            />
+          )}
+        </div>
+      ))}
+    </div>
+  );
+}
+
+function wordsFor({ status, decision }: GivenAnswer): string {
+  if (status === "allowed" && decision === "deny") return t.outcome.lateDeny;
+  if (status === "denied" && decision === "allow") return t.outcome.lateAllow;
+  if (status === "unknown" && !decision) return t.outcome.questionGone;
+  return status === "sending" ? t.sent.pending : t.outcome[status];
+}

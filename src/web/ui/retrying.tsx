@@ -1,0 +1,25 @@
+// Shows why a turn stands still while DSH waits to ask the model again, and for how long.
+import { useSignal } from "@preact/signals";
+import { useEffect } from "preact/hooks";
+import type { Retry } from "../../sessions/views.ts";
+import { translated } from "../text/notices.ts";
+import { language, t } from "../text/text.ts";
+import { useRemote } from "./parts.tsx";
+
+const TICK_MS = 500;
+
+export function Retrying({ retry: { attempt, maxAttempts, at, cause } }: { retry: Retry }) {
+  const { link } = useRemote();
+  const now = useSignal(link.now());
+  useEffect(() => {
+    const timer = setInterval(() => now.value = link.now(), TICK_MS);
+    return () => clearInterval(timer);
+  }, []);
+  const count = maxAttempts ? `${attempt}/${maxAttempts}` : String(attempt);
+  return (
+    <p class="note warning retrying">
+      <strong>{t.retrying(count, Math.ceil((at - now.value) / 1000))}</strong>
+      {translated(cause, language.peek())}
+    </p>
+  );
+}

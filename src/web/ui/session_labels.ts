@@ -1,0 +1,15 @@
+// How a session is named and what state it is said to be in, wherever it is shown.
+import type { SessionSummary } from "../../sessions/views.ts";
+import type { Remote } from "../state/remote.ts";
+import { t } from "../text/text.ts";
+
+export function titleOf({ title }: SessionSummary): string {
+  return title === "Untitled session" ? t.untitled : title || t.newSession;
+}
+
+/** While DSH is out of sight, a session that was at work may be in any state. */
+export function stateOf(session: SessionSummary, remote: Remote): keyof typeof t.state {
+  const { pendingApproval, pendingQuestion, status, retry } = session;
+  if (status === "running" && remote.isOutOfTouch.value) return "unknown";
+  return pendingApproval ? "approval" : pendingQuestion ? "question" : retry ? "retrying" : status;
+}
