@@ -17,7 +17,7 @@ function visibleText() {
  * takes taps. `wasTapped` then tells whether a click has reached it in that state.
  */
 async function aim(name) {
-  const isReady = (it) => !it.closest(":disabled, [aria-disabled=true]");
+  const isReady = (it) => !(it.control ?? it).closest(":disabled, [aria-disabled=true]");
   const control = [...document.querySelectorAll("button, a, label, input, textarea")].findLast((it) =>
     it.getClientRects().length > 0 && [it.getAttribute("aria-label"), ...it.innerText.split("\n")].includes(name)
   );
