@@ -71,11 +71,16 @@ function withHelpers(page) {
       await app.tap("Send");
     },
     idle: () => app.sees("Idle", ".heading"),
+    /** Until no control ignores taps for having just appeared or moved. */
+    async settled() {
+      await page.evaluate(() => new Promise((resolve) => requestAnimationFrame(() => requestAnimationFrame(resolve))));
+      await app.lacks("[aria-disabled=true]");
+    },
     /** The texts of the rows that match. */
     texts: (selector) => page.locator(selector).allInnerTexts(),
     /** Checks the screen as it is with axe, in both themes, and that a finger can hit each control. */
     async inspect(name) {
-      await app.lacks("[aria-disabled=true]");
+      await app.settled();
       assert.deepEqual(await page.evaluate(smallControls), [], name);
       const { source } = (await import("axe-core")).default;
       await page.evaluate(`if (!window.axe) { ${source} }`);

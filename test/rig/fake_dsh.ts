@@ -1,6 +1,6 @@
 // A `Host` for what the real DSH cannot be made to do on cue: fail, stall, or hold 5,000 sessions.
 import { ALL_CAPABILITIES, HostError } from "../../src/host/host.ts";
-import { pageOf } from "./events.ts";
+import { pageOf, turnEnd } from "./events.ts";
 
 export function hostSession(sessionId, { title = `Title of ${sessionId}`, ...fields } = {}) {
   const projections = { asOfSeq: 0, values: { title } };
@@ -22,6 +22,7 @@ export class FakeDsh {
   early = [];
   #logs = new Map();
   #asks = new Map();
+  #queues = new Map();
   #listener;
   #end;
 
@@ -42,6 +43,11 @@ export class FakeDsh {
         this.settle(eventId);
       },
       fork: () => `fork-${crypto.randomUUID()}`,
+      cancel: ({ sessionId }) => this.log(sessionId, turnEnd({ kind: "aborted", reason: { kind: "user" } })),
+      updateQueue: ({ sessionId, itemId }) => {
+        this.setQueue(sessionId, this.#queues.get(sessionId).filter(({ id }) => id !== itemId));
+        return true;
+      },
       skills: () => [],
       attachment: () => ({ mediaType: "image/png", data: "AAAA" }),
       invoke: (endpoint, args) => {
@@ -103,8 +109,13 @@ export class FakeDsh {
     };
   }
 
-  askApproval(sessionId, eventId, callId) {
-    this.#ask({ event: "approval/request", eventId, sessionId, toolName: "bash", callId });
+  setQueue(sessionId, items) {
+    this.#queues.set(sessionId, items);
+    this.emit({ type: "queue", sessionId, items });
+  }
+
+  askApproval(sessionId, eventId, callId, toolName = "bash") {
+    this.#ask({ event: "approval/request", eventId, sessionId, toolName, callId });
   }
 
   askQuestion(sessionId, eventId, question = "Which?") {

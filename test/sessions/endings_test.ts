@@ -44,3 +44,25 @@ Deno.test("a turn that a killed DSH never logged is a failure, not the end of th
     lastActivityTs: 2000,
   });
 });
+
+Deno.test("a failure outlives the bridge, until the session is given another prompt", async () => {
+  await using lab = await startLab();
+  const phone = await lab.pairPhone();
+  async function statusAfterRestart() {
+    await lab.restart();
+    return (await (await phone.connect()).list()).find(({ id }) => id === "s1").status;
+  }
+  lab.dsh.log("s1", turnStart(), turnEnd({ kind: "error", error: { message: "No" } }));
+  assert.deepEqual([await statusAfterRestart(), await statusAfterRestart()], ["error", "error"]);
+  lab.dsh.sessions[0].updatedAt = 5000;
+  assert.equal(await statusAfterRestart(), "idle");
+});
+
+Deno.test("a turn that a fork has cut short is no failure", async () => {
+  await using lab = await startLab();
+  const socket = await lab.connect();
+  lab.dsh.log("s1", turnStart(), reply("So far"), turnEnd({ kind: "forked" }));
+  const { messages } = await socket.open("s1");
+  assert.deepEqual([messages.map(({ role }) => role), socket.got("s2c.notify")], [["assistant"], []]);
+  assert.equal((await socket.list()).find(({ id }) => id === "s1").status, "idle");
+});

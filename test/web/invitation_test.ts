@@ -14,6 +14,12 @@ Deno.test("a pairing link is found however it was passed on", () => {
     `Open ${link} soon`,
     link.replace(/.{20}/g, "$& "),
     link.replace("#", "?from=chat#"),
+    link.replace(/.{20}/g, "$&%20"),
+    link.replace("CODE", "CO%0D%0ADE\u200b"),
+    link.replace("#", ""),
+    link.replace("#", "%23"),
+    link.replace("&", "&amp;"),
+    link.replace("#pair?", "＃pair？"),
   ];
   for (const text of [...passedOn, `deeppilot://pair?h=x&${query}&e=1`]) {
     assert.partialDeepStrictEqual(parseInvitation(text), { code: "CODE", audience }, text);

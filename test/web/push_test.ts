@@ -75,15 +75,16 @@ browserTest("an approval reaches an app in the background by Web Push, and a tap
   // Asking for the list while one is being shown can make Chromium drop it, so the call is watched instead.
   await worker.evaluate(() => {
     const show = registration.showNotification.bind(registration);
-    globalThis.shown = new Promise((resolve) =>
-      registration.showNotification = (...args) => show(...args).then(resolve)
-    );
+    globalThis.shown = new Promise((resolve) => globalThis.onShown = resolve);
+    registration.showNotification = (...args) => show(...args).then(() => globalThis.onShown());
   });
-  await tools.send("ServiceWorker.deliverPushMessage", {
-    origin: web.hop.url,
-    registrationId,
-    data: JSON.stringify(payload),
-  });
+  const deliver = () =>
+    tools.send("ServiceWorker.deliverPushMessage", {
+      origin: web.hop.url,
+      registrationId,
+      data: JSON.stringify(payload),
+    });
+  await deliver();
   const shown = await worker.evaluate(async () => {
     await globalThis.shown;
     const [notification] = await registration.getNotifications();
@@ -97,8 +98,23 @@ browserTest("an approval reaches an app in the background by Web Push, and a tap
   await app.sees("echo pushed", ".command");
   await app.inspect("approval-zh");
 
+  const shownCount = () => worker.evaluate(async () => (await registration.getNotifications()).length);
+  await worker.evaluate(() => void (globalThis.shown = new Promise((resolve) => globalThis.onShown = resolve)));
+  await deliver();
+  await worker.evaluate(() => globalThis.shown);
+  assert.equal(await shownCount(), 1);
+  const { requestId } = await stack.socket.next("s2c.pending.approval");
+  await stack.socket.ask("c2s.approval.respond", { requestId, decision: "deny" });
+  await eventually(async () => await shownCount() === 0);
+
   await app.tap("返回");
+  web.hop.isDown = true;
+  web.hop.cut();
+  await page.reload();
   await app.tap("设置");
+  await page.getByRole("switch", { checked: true, disabled: true }).waitFor();
+  await app.sees("连上 bridge 后才能更改");
+  web.hop.isDown = false;
   await page.getByRole("switch").click();
   await eventually(async () => (await device()).push.alert === null);
 });

@@ -67,6 +67,24 @@ browserTest("a conversation in the web app", async (t) => {
     assert.match(streamed, /<td align="right">2.*<a href="https:\/\/example.com\/"/s);
   });
 
+  await t.step("a slow drag leaves the end of a stream", async () => {
+    const stream = dsh.stream("s1");
+    stream.say("Growing");
+    await sees("Growing");
+    for (let n = 0; n < 10; n++) {
+      // As far as a finger at 100 pixels a second comes in a frame.
+      await scroller.evaluate((it) => it.scrollTop -= 2);
+      await frame();
+      const before = await scroller.evaluate((it) => it.scrollTop);
+      stream.say(`\n\nLine ${n}`);
+      await sees(`Line ${n}`);
+      await frame();
+      assert.equal(await scroller.evaluate((it) => it.scrollTop), before);
+    }
+    stream.finish(reply("Grown"));
+    await app.tap("Go to the latest");
+  });
+
   await t.step("the second tap of two on the way to the end approves nothing", async () => {
     dsh.askApproval("s1", "unseen");
     await app.button("Allow").click({ trial: true });

@@ -32,6 +32,8 @@ export class Conversation {
   open({ resumed }: { resumed: boolean }): void {
     const { sessionId } = this;
     this.#isStale ||= !resumed;
+    // After a gap, DSH may have another log under the same seqs.
+    if (!resumed) this.#sinceSeq = undefined;
     // A watch carried over from an earlier connection would leave out the start of a reply that is streaming.
     if (!this.rows.peek() || this.#isStale) this.close();
     this.#link.request("session.open", { sessionId, tailCount: TAIL_ROWS, sinceSeq: this.#sinceSeq }).catch((error) => {
@@ -52,6 +54,7 @@ export class Conversation {
     this.#sinceSeq = messages.at(-1)?.seq;
     const older = held.filter(({ seq }) => seq < oldestSeq);
     const joins = older.length > 0 && held[older.length]?.seq === oldestSeq &&
+      held[older.length]?.ts === messages[0]?.ts &&
       !(this.#isStale && older.some(({ tool }) => tool?.state === "running"));
     batch(() => {
       this.rows.value = joins ? [...older, ...messages] : messages;

@@ -1,4 +1,5 @@
-import { useSignalEffect } from "@preact/signals";
+// Chooses the screen: pairing, being shut out, or the list beside a session or the inbox.
+import { effect, useSignalEffect } from "@preact/signals";
 import { X } from "lucide";
 import { useEffect } from "preact/hooks";
 import type { Notice } from "../../sessions/views.ts";
@@ -18,13 +19,14 @@ import { guard } from "./tap_guard.ts";
 
 const TOAST_MS = 6000;
 
+effect(() => {
+  const { cards, link } = remote.value ?? {};
+  const waiting = cards && link && !isShutOut(link.status.value) ? cards.value.length : 0;
+  document.title = waiting > 0 ? `(${waiting}) bridge` : "bridge";
+  navigator.setAppBadge?.(waiting).catch(() => {});
+});
+
 export function App() {
-  useSignalEffect(() => {
-    const { cards, link } = remote.value ?? {};
-    const waiting = cards && link && !isShutOut(link.status.value) ? cards.value.length : 0;
-    document.title = waiting > 0 ? `(${waiting}) bridge` : "bridge";
-    navigator.setAppBadge?.(waiting).catch(() => {});
-  });
   return <Screen key={language.value} />;
 }
 
