@@ -7,6 +7,7 @@ import { createServer, type IncomingMessage, request } from "node:http";
 import { Socket } from "node:net";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
+import { keepAccepting } from "../net/accepting.ts";
 import { readBytes } from "../net/body.ts";
 import { MIB, sha256 } from "../runtime/bytes.ts";
 import { SECOND } from "../runtime/clock.ts";
@@ -53,8 +54,10 @@ export async function serveAdmin<T extends Api<T>>(dataDir: string, api: T): Pro
   const removeFile = () => rmSync(join(dataDir, SOCKET), { force: true });
   removeFile();
   await atSocket(dataDir, (path) => once(server.listen(path), "listening"));
+  const stopAccepting = keepAccepting(server);
   return {
     close() {
+      stopAccepting();
       server.closeAllConnections();
       server.close();
       removeFile();

@@ -96,8 +96,8 @@ export async function startBridge(options: BridgeOptions): Promise<Bridge> {
   await within(clock, FIRST_LINK_WAIT_MS, link.connect());
 
   const close = (server: { close(): void }) => server.close();
-  const { port } = parts.adopt(await listen(phones, { ...tlsPort, tls }), close);
-  const local = parts.adopt(await listen(phones, localPort), close);
+  const { port } = parts.adopt(await listen(phones, { ...tlsPort, tls, log }), close);
+  const local = parts.adopt(await listen(phones, { ...localPort, log }), close);
   parts.use(tunnel)?.open(local.port);
   publicAddress?.check(parts.adopt(new AbortController(), (stopped) => stopped.abort()).signal);
 

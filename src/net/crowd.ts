@@ -3,21 +3,31 @@
  * oldest, so that no other caller pays for it. Behind a tunnel all have one address.
  */
 export class Crowd<T> {
-  readonly #max: number;
+  /** A change takes effect with the next `add` or `evictExtra`. */
+  max: number;
   readonly #addresses = new Map<T, string>();
   readonly #byAddress = new Map<string, Set<T>>();
 
   constructor(max: number) {
-    this.#max = max;
+    this.max = max;
+  }
+
+  get size(): number {
+    return this.#addresses.size;
   }
 
   /** Returns the member that has had to make room, if any. */
   add(member: T, address = ""): T | undefined {
     this.#addresses.set(member, address);
     this.#byAddress.getOrInsertComputed(address, () => new Set()).add(member);
-    if (this.#addresses.size <= this.#max) return undefined;
-    const [oldest = member] = this.#byAddress.values().reduce((most, next) => next.size > most.size ? next : most);
-    this.delete(oldest);
+    return this.evictExtra();
+  }
+
+  /** If there are too many, removes one and returns it. */
+  evictExtra(): T | undefined {
+    if (this.size <= this.max) return undefined;
+    const [oldest] = this.#byAddress.values().reduce((most, next) => next.size > most.size ? next : most);
+    if (oldest !== undefined) this.delete(oldest);
     return oldest;
   }
 

@@ -4,13 +4,17 @@ import { createServer, type IncomingMessage, type ServerResponse, STATUS_CODES }
 import { createServer as createTlsServer } from "node:https";
 import type { AddressInfo, Socket } from "node:net";
 import type { Duplex } from "node:stream";
-import { SECOND } from "../runtime/clock.ts";
+import { MINUTE, SECOND } from "../runtime/clock.ts";
+import type { Log } from "../runtime/log.ts";
+import { isOutOfDescriptors, keepAccepting } from "./accepting.ts";
 import { dropRest } from "./body.ts";
 import { Crowd } from "./crowd.ts";
 import { bind, type Port } from "./port.ts";
 
 /** Connections that have not become WebSockets. */
 const MAX_PLAIN_CONNECTIONS = 256;
+/** When file descriptors run out, that limit is lowered for a while, but not below this. */
+const SHORTAGE = { minConnections: 16, lastsMs: MINUTE };
 /** Requests of one connection that wait for their answers. The server itself would take all that arrive. */
 const MAX_PIPELINED = 16;
 const PARSE_ERROR = -1;
@@ -36,6 +40,7 @@ export interface ListenOptions extends Port {
   maxPlainConnections?: number;
   /** For a request to arrive. It is checked at this interval too, so a slow one has up to twice as long. */
   requestTimeoutMs?: number;
+  log?: Log;
 }
 
 export interface Listener {
@@ -113,10 +118,23 @@ export async function listen(routes: Routes, options: ListenOptions): Promise<Li
     routes.upgrade(request, socket, head);
   });
 
+  let shortageEndsAt = 0;
+  /** Strangers must not hold the descriptors that phones, the store and calls to DSH need. */
+  function freeDescriptors(): void {
+    if (performance.now() > shortageEndsAt) plain.max = maxPlainConnections;
+    if (plain.size <= SHORTAGE.minConnections || !isOutOfDescriptors()) return;
+    shortageEndsAt = performance.now() + SHORTAGE.lastsMs;
+    plain.max = Math.max(SHORTAGE.minConnections, Math.floor(plain.size / 2));
+    while (plain.size > plain.max) plain.evictExtra()?.destroy();
+    options.log?.warn(`Out of file descriptors: keeping only ${plain.max} anonymous connections. Raise \`ulimit -n\`.`);
+  }
+
   await bind(server, options);
+  const stopAccepting = keepAccepting(server, freeDescriptors);
   return {
     port: (server.address() as AddressInfo).port,
     close() {
+      stopAccepting();
       server.close();
       for (const socket of plain) socket.destroy();
     },

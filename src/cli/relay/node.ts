@@ -44,7 +44,7 @@ export interface RelayNode extends AsyncDisposable {
 }
 
 export async function startRelay(options: NodeOptions): Promise<RelayNode> {
-  const { address, metricsPort } = options;
+  const { address, metricsPort, log } = options;
   const context = contextOf(options);
   await using parts = new AsyncDisposableStack();
   const isServing = address !== undefined;
@@ -54,7 +54,9 @@ export async function startRelay(options: NodeOptions): Promise<RelayNode> {
   const relay = parts.adopt(new Relay({ ...context, records, routing }), (relay) => relay.stop());
   const open = <S extends { close(): void }>(server: S | undefined) => parts.adopt(server, () => server?.close());
   const metrics = open(metricsPort === undefined ? undefined : await serveMetrics(context.metrics, metricsPort));
-  const listener = open(address && await listen(relay, { ...address, maxPlainConnections: MAX_PLAIN_CONNECTIONS }));
+  const listener = open(
+    address && await listen(relay, { ...address, maxPlainConnections: MAX_PLAIN_CONNECTIONS, log }),
+  );
   if (isServing && "dir" in options) open(await serveAdmin(options.dir, relay.admin));
   const running = parts.move();
   const ports = { port: listener?.port, metricsPort: metrics?.port };
