@@ -77,14 +77,15 @@ Deno.test("a tail is read from DSH once, and again after any sign that the log h
 });
 
 Deno.test("whichever tails are lost, a phone that merges as the Android app does ends up with the host's rows", async () => {
-  const Step = fc.constantFrom("user", "reply", "call", "result", "end", "open", "open", "lost", "restart");
+  const Step = fc.constantFrom("user", "reply", "call", "result", "end", "open", "open", "lost", "restart", "replace");
   let increments = 0;
   const property = fc.asyncProperty(
     fc.array(Step, { size: "max", maxLength: 40 }),
     fc.integer({ min: 2, max: 12 }),
     async (steps, limit) => {
       const [log, running, tails] = [[], [], new Tails()];
-      const add = (event) => log.push({ ...event, seq: log.length, time: 1 });
+      let time = 0;
+      const add = (event) => log.push({ ...event, seq: log.length, time });
       let [held, sinceSeq] = [new Map(), undefined];
       for (const step of [...steps, "open"]) {
         if (step === "user" && running.length === 0) add(user("Go"));
@@ -95,12 +96,17 @@ Deno.test("whichever tails are lost, a phone that merges as the Android app does
         if (step === "call") add(toolCall(running[running.length] = String(log.length), "ls"));
         if (step === "result" && running.length > 0) add(toolResult(running.shift(), "x"));
         if (step === "end") add(turnEnd(), running.length = 0);
-        if (step === "restart") tails.clear();
+        if (step === "replace") {
+          // Other rows under the same seqs.
+          time++;
+          log.splice(0).forEach(add);
+        }
+        if (step === "restart" || step === "replace") tails.clear();
         if (step !== "open" && step !== "lost") continue;
         const stretch = await readHistory({ page: (request) => pageOf(log, request) }, { sessionId: "s", limit });
-        const copy = { deviceId: "d", sessionId: "s", sinceSeq };
+        const copy = { deviceId: "d", sessionId: "s", sinceSeq, connection: Symbol() };
         const changed = tails.increment(copy, stretch);
-        tails.sending(copy, stretch);
+        await tails.sending(copy, stretch, () => Promise.resolve(step === "open"));
         if (step === "lost") continue;
         if (changed) increments++;
         else held = new Map();
@@ -124,4 +130,27 @@ Deno.test("a tab that holds a call as running gets its result, whatever another 
   lab.dsh.log("s1", toolResult("a", "x"));
   await other.open("s1");
   assert.deepEqual(seqs(await one.open("s1", 60, 1)), [1]);
+});
+
+Deno.test("after DSH was lost a copy gets whole tails until one has arrived, and then increments again", async () => {
+  await using lab = await startLab();
+  const phone = await lab.pairPhone();
+  lab.dsh.log("s1", user("Left"));
+  await (await phone.connect()).open("s1");
+  await lab.dshDown();
+  lab.dsh.logOf("s1").length = 0;
+  lab.dsh.log("s1", user("Right"));
+  await lab.dshUp();
+  async function reopen(socketOptions) {
+    const socket = await phone.connect({}, socketOptions);
+    const { incremental, messages } = await socket.open("s1", 60, 0);
+    // The first brings the ping that follows the tail, and the second follows the pong.
+    for (const _ of "12") await socket.sync();
+    await socket.drop();
+    return [incremental, messages.map(({ text }) => text)];
+  }
+  // Without a pong the bridge cannot know that the tail arrived.
+  assert.deepEqual(await reopen({ autoPong: false }), [undefined, ["Right"]]);
+  assert.deepEqual(await reopen(), [undefined, ["Right"]]);
+  assert.deepEqual(await reopen(), [true, []]);
 });

@@ -45,10 +45,12 @@ export function open(request: Payload<"Open">, call: Call): Promise<void> {
 async function sendTail({ sessionId, tailCount, sinceSeq }: Payload<"Open">, stretch: Stretch, call: Call) {
   const { sessions, tails, client, reply } = call;
   const copy = { deviceId: client.deviceId, connection: client.connection, sessionId, sinceSeq };
+  const { host } = sessions;
   const send = (messages: Message[], increment?: { incremental: true; sinceSeq: number }) => {
     const hasMore = stretch.hasMore || messages.length < stretch.messages.length;
-    tails.sending(copy, stretch);
     reply("s2c.session.tail", { sessionId, messages, oldestSeq: messages[0]?.seq ?? 0, hasMore, ...increment });
+    // A tail that has waited for a slow link can be from before DSH was lost, and then vouches for nothing.
+    if (sessions.host === host) tails.sending(copy, stretch, () => client.sender.confirm());
     const items = sessions.queues.of(sessionId, stretch.queueLog);
     const isUnchanged = increment && messages.length === 0 &&
       stretch.queueLog.every(({ seq }) => seq <= increment.sinceSeq);
