@@ -10,7 +10,7 @@ import { parseRecord, type Row } from "../store/records.ts";
 import { Store, storePath } from "../store/store.ts";
 import { withAccess } from "./admin.ts";
 
-/** A full journal takes 3 MB. */
+/** A full journal takes 15 MB. */
 const MAX_BACKUP_BYTES = 32 * MIB;
 
 interface Flags {

@@ -1,4 +1,6 @@
+// The record of the prompts and forks that phones have sent, which keeps a retry from running one twice.
 import { HostError } from "../host/host.ts";
+import { sha256 } from "../runtime/bytes.ts";
 import { type Clock, DAY, MINUTE, SECOND, within } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
 import { messageOf } from "../runtime/text.ts";
@@ -9,9 +11,13 @@ import type { ErrorCode, Receipt } from "./wire.ts";
 
 const WINDOW_MS = 7 * DAY;
 const FUTURE_SKEW_MS = 5 * MINUTE;
-const MAX_SENDS = 10_000;
-/** Old records go out with each new one, in a commit that must stay under KV's 1,000 writes. */
-const PRUNED_PER_SEND = 500;
+const MAX_SENDS_PER_DEVICE = 10_000;
+/** It has to fit a backup. No device may hold more than is still free, so the last of it goes to those that hold least. */
+const MAX_SENDS = 50_000;
+/** A commit must stay under KV's 1,000 writes. */
+const DELETES_PER_COMMIT = 500;
+/** DSH's are shorter. A refused prompt can name a session in kilobytes, which are stored as a digest. */
+const MAX_STORED_ID_LENGTH = 64;
 /** The apps give a delivery query three seconds. */
 const QUERY_WAIT_MS = 1.5 * SECOND;
 
@@ -35,7 +41,10 @@ interface Parts {
 /** Dispatches each `clientSendId` or `clientRequestId` of a device at most once, whatever crashes in between. */
 export class Journal {
   readonly #parts: Parts;
-  readonly #sends: Map<string, Stored<"send">>;
+  /** Nearly in order of time. */
+  readonly #sends = new Map<string, Stored<"send">>();
+  /** By id, those that have sends: how many, and the time below which their sends were dropped at a revocation. */
+  readonly #devices = new Map<string, { count: number; floor: number }>();
   readonly #inFlight = new Map<string, Promise<Receipt>>();
   /** Above every send that was pruned, so that one cannot run again even if the clock is set back. */
   #floor: number;
@@ -50,7 +59,7 @@ export class Journal {
     { floor, restoredAt }: { floor: number; restoredAt: number },
   ) {
     this.#parts = parts;
-    this.#sends = sends;
+    for (const [key, record] of sends) this.#put(key, record);
     this.#floor = floor;
     this.#restoredAt = restoredAt;
     this.#startedAt = parts.clock.now();
@@ -87,12 +96,13 @@ export class Journal {
         "The phone's clock is more than five minutes ahead of the computer's",
       );
     }
-    const pruning = this.#prune();
-    if (this.#sends.size >= MAX_SENDS) {
-      return rejected(clientSendId, "E_BUSY", `The bridge has taken ${MAX_SENDS} prompts in seven days, its limit`);
+    if (!this.#makeRoom(id.deviceId)) {
+      return rejected(clientSendId, "E_BUSY", "This device has sent as many prompts as it may in seven days");
     }
-    const record: Stored<"send"> = { sessionId, digest, status: "unknown" };
-    this.#sends.set(key, record);
+    const pruning = this.#prune(this.#oldestExpired());
+    const storedId = sessionId.length > MAX_STORED_ID_LENGTH ? sha256(sessionId) : sessionId;
+    const record: Stored<"send"> = { sessionId: storedId, digest, status: "unknown" };
+    this.#put(key, record);
     const receipt = this.#dispatch(id, record, { pruning, dispatch }).finally(() => this.#inFlight.delete(key));
     this.#inFlight.set(key, receipt);
     return receipt;
@@ -111,14 +121,31 @@ export class Journal {
     const inFlight = this.#inFlight.get(key);
     if (inFlight) await within(this.#parts.clock, QUERY_WAIT_MS, inFlight);
     const record = this.#sends.get(key);
-    if (record?.sessionId === id.sessionId) return receiptOf(id.clientSendId, record);
+    if (record && isTo(record, id.sessionId)) return receiptOf(id.clientSendId, record);
     return { clientSendId: id.clientSendId, status: this.#mayBeForgotten(id) ? "expired" : "notFound" };
   }
 
   /** Resolves once the sends that are under way, to one session or to any, have been recorded. */
   async settled(sessionId?: string): Promise<void> {
-    const sends = [...this.#inFlight].filter(([key]) => !sessionId || this.#sends.get(key)?.sessionId === sessionId);
+    const sends = [...this.#inFlight].filter(([key]) => !sessionId || isTo(this.#sends.get(key), sessionId));
     await Promise.all(sends.map(([, receipt]) => receipt));
+  }
+
+  /**
+   * Frees the room of every other device. Such a device can pair again with its key and repeat an id, so its newest send
+   * stays, marked as the time up to which nothing of it is dispatched.
+   */
+  dropUnpaired(paired: { deviceId: string }[]): void {
+    const byDevice = Map.groupBy(this.#sends, ([key]) => deviceOf(key));
+    for (const { deviceId } of paired) byDevice.delete(deviceId);
+    for (const sends of byDevice.values()) {
+      const [newest, record] = sends.reduce((a, b) => timeOf(b[0]) >= timeOf(a[0]) ? b : a);
+      const older = sends.map(([key]) => key).filter((key) => key !== newest && !this.#inFlight.has(key));
+      for (const keys of inCommits(older)) {
+        this.#put(newest, Object.assign(record, { isFloor: true }));
+        this.#save({ kind: "send", id: newest, value: { ...record } }, ...this.#delete(keys));
+      }
+    }
   }
 
   async #dispatch(
@@ -126,14 +153,7 @@ export class Journal {
     record: Stored<"send">,
     { pruning, dispatch }: { pruning: Write[]; dispatch: Dispatch },
   ): Promise<Receipt> {
-    const save = (...more: Write[]) =>
-      this.#parts.store.commit({ kind: "send", id: keyOf(id), value: { ...record } }, ...more).then(
-        () => true,
-        (error) => {
-          this.#parts.log.warn(`Cannot write the prompt journal: ${messageOf(error)}`);
-          return false;
-        },
-      );
+    const save = (...more: Write[]) => this.#save({ kind: "send", id: keyOf(id), value: { ...record } }, ...more);
     if (!await save(...pruning)) {
       return { ...receiptOf(id.clientSendId, record), message: "The bridge cannot write to the computer's disk" };
     }
@@ -160,31 +180,84 @@ export class Journal {
     // restore still counts for an id that would be refused anyway, and again once the clock has been set.
     const isClockInDoubt = now + FUTURE_SKEW_MS < this.#restoredAt && time <= now + FUTURE_SKEW_MS;
     const restoredAt = isClockInDoubt ? Math.min(this.#startedAt, this.#restoredAt) : this.#restoredAt;
-    return this.#isTooOld(key) || time - Math.min(Math.max(0, ahead), FUTURE_SKEW_MS) < restoredAt;
+    const floor = this.#devices.get(id.deviceId)?.floor ?? 0;
+    return this.#isTooOld(key) || time < floor || time - Math.min(Math.max(0, ahead), FUTURE_SKEW_MS) < restoredAt;
   }
 
   #isTooOld(key: string): boolean {
     return timeOf(key) < Math.max(this.#floor, this.#parts.clock.now() - WINDOW_MS);
   }
 
-  /** Forgets sends that have left the window. The deletes and the new floor must be committed together. */
-  #prune(): Write[] {
-    const old: string[] = [];
-    for (const key of this.#sends.keys()) {
-      if (this.#isTooOld(key) && !this.#inFlight.has(key)) old.push(key);
-      // The keys are nearly in order of time. Only a full journal is worth searching for the rest.
-      else if (this.#sends.size - old.length < MAX_SENDS) break;
-      if (old.length === PRUNED_PER_SEND) break;
-    }
-    if (old.length === 0) return [];
-    for (const key of old) this.#sends.delete(key);
-    this.#floor = Math.max(this.#floor, ...old.map((key) => timeOf(key) + 1));
-    return [...old.map((id): Write => ({ kind: "send", id })), { kind: "sendFloor", value: this.#floor }];
+  /** Whether a device may add a send. Only if it has no room is the whole journal worth searching for expired ones. */
+  #makeRoom(deviceId: string): boolean {
+    const hasRoom = () =>
+      (this.#devices.get(deviceId)?.count ?? 0) < Math.min(MAX_SENDS_PER_DEVICE, MAX_SENDS - this.#sends.size);
+    if (hasRoom()) return true;
+    const expired = this.#sends.keys().filter((key) => this.#hasExpired(key)).toArray();
+    for (const keys of inCommits(expired)) this.#save(...this.#prune(keys));
+    return hasRoom();
   }
+
+  /** As many as can go out with a new send. */
+  #oldestExpired(): string[] {
+    const expired = [];
+    for (const key of this.#sends.keys().take(DELETES_PER_COMMIT)) {
+      if (!this.#hasExpired(key)) break;
+      expired.push(key);
+    }
+    return expired;
+  }
+
+  #hasExpired(key: string): boolean {
+    return this.#isTooOld(key) && !this.#inFlight.has(key);
+  }
+
+  /** Forgets sends that have left the window. The deletes and the new floor must be committed together. */
+  #prune(expired: string[]): Write[] {
+    if (expired.length === 0) return [];
+    this.#floor = Math.max(this.#floor, ...expired.map((key) => timeOf(key) + 1));
+    return [...this.#delete(expired), { kind: "sendFloor", value: this.#floor }];
+  }
+
+  #put(key: string, record: Stored<"send">): void {
+    const device = this.#devices.getOrInsert(deviceOf(key), { count: 0, floor: 0 });
+    if (!this.#sends.has(key)) device.count++;
+    if (record.isFloor) device.floor = Math.max(device.floor, timeOf(key) + 1);
+    this.#sends.set(key, record);
+  }
+
+  #delete(keys: string[]): Write[] {
+    for (const key of keys) {
+      this.#sends.delete(key);
+      const device = this.#devices.get(deviceOf(key));
+      if (device && --device.count === 0) this.#devices.delete(deviceOf(key));
+    }
+    return keys.map((id) => ({ kind: "send", id }));
+  }
+
+  /** Whether they are on disk. */
+  #save(...writes: Write[]): Promise<boolean> {
+    return this.#parts.store.commit(...writes).then(() => true, (error) => {
+      this.#parts.log.warn(`Cannot write the prompt journal: ${messageOf(error)}`);
+      return false;
+    });
+  }
+}
+
+function* inCommits(keys: string[]): Generator<string[]> {
+  for (let at = 0; at < keys.length; at += DELETES_PER_COMMIT) yield keys.slice(at, at + DELETES_PER_COMMIT);
+}
+
+function isTo(record: Stored<"send"> | undefined, sessionId: string): boolean {
+  return record?.sessionId === sessionId || record?.sessionId === sha256(sessionId);
 }
 
 function keyOf({ clientSendId, deviceId }: SendId): string {
   return `${clientSendId.toLowerCase()} ${deviceId}`;
+}
+
+function deviceOf(key: string): string {
+  return key.slice(key.indexOf(" ") + 1);
 }
 
 function timeOf(key: string): number {

@@ -100,6 +100,7 @@ export class PhoneServer implements Routes {
     const { store, sessions, routes, clock, log } = options;
     const access = await Access.load(store, clock);
     const journal = await Journal.load(options);
+    journal.dropUnpaired(access.list());
     let audience = await store.get("audience");
     if (!audience) {
       await store.commit({ kind: "audience", value: audience = `deeppilot:${randomToken(16)}`, isVital: true });
@@ -185,6 +186,7 @@ export class PhoneServer implements Routes {
     for (const { channel } of this.presence.of(change.deviceId)) channel.close(change.cause);
     if (change.cause !== "revoked") return;
     this.#services.hub.forget(change.deviceId);
+    this.#services.journal.dropUnpaired(this.access.list());
     this.#loads.delete(change.deviceId);
   }
 }

@@ -65,6 +65,8 @@ export const RECORDS = {
     code: z.string().optional(),
     /** For a fork: the session that it made. */
     forkId: z.string().optional(),
+    /** The device was revoked and its earlier sends were dropped, so no other id of it up to this time is dispatched. */
+    isFloor: z.boolean().optional(),
   }),
   /** No send with an earlier timestamp is dispatched. */
   sendFloor: z.number(),

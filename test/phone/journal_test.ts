@@ -28,11 +28,23 @@ async function openJournal(dir, clock) {
   const rig = {
     store,
     ran: 0,
-    send: async (clientSendId, dispatch = () => Promise.resolve(rig.ran++)) =>
-      (await journal.send({ deviceId: "d", sessionId: "s", clientSendId }, "digest", dispatch)).status,
+    send: async (clientSendId, dispatch = () => Promise.resolve(rig.ran++), deviceId = "d") =>
+      (await journal.send({ deviceId, sessionId: "s", clientSendId }, "digest", dispatch)).status,
     [Symbol.asyncDispose]: () => store.close().then(() => lock[Symbol.dispose]()),
   };
   return rig;
+}
+
+/** Stores `count` sends of a device, as an earlier run would have. Returns their ids. */
+async function storeSends(dataDir, { deviceId = "d", count, time, status = "accepted" }) {
+  const ids = Array.from({ length: count }, () => sendId(time));
+  const store = await Store.open(dataDir);
+  const value = { sessionId: "s", digest: "digest", status };
+  for (let i = 0; i < ids.length; i += 500) {
+    await store.commit(...ids.slice(i, i + 500).map((id) => ({ kind: "send", id: `${id} ${deviceId}`, value })));
+  }
+  await store.close();
+  return ids;
 }
 
 Deno.test("an id belongs to one device and one content", async () => {
@@ -160,19 +172,78 @@ Deno.test("a pruned id cannot run again when the clock is set back", async () =>
 Deno.test("at 10,000 sends a new one is refused and none is forgotten, until some expire", async () => {
   using dir = tempDir();
   const clock = fakeClock();
-  const ids = Array.from({ length: 9_999 }, () => sendId(clock.now()));
-  const store = await Store.open(dir.path);
-  const value = { sessionId: "s", digest: "digest", status: "accepted" };
-  for (let i = 0; i < ids.length; i += 500) {
-    await store.commit(...ids.slice(i, i + 500).map((id) => ({ kind: "send", id: `${id} d`, value })));
-  }
-  await store.close();
+  const ids = await storeSends(dir.path, { count: 9_999, time: clock.now() });
   await using journal = await openJournal(dir, clock);
   const fresh = () => journal.send(sendId(clock.now()));
   assert.deepEqual([await fresh(), await fresh(), await journal.send(ids[0])], ["accepted", "rejected", "accepted"]);
   assert.equal(journal.ran, 1);
   clock.jump(WEEK + 1);
   assert.equal(await fresh(), "accepted");
+});
+
+Deno.test("a phone that has used up its room takes none from the others, and gives it back when revoked", async () => {
+  await using lab = await startLab();
+  const [greedy, other] = [await lab.pairPhone(), await lab.pairPhone()];
+  const fresh = () => sendId(lab.clock.now());
+  const queued = { mode: "queue" };
+  const ran = fresh();
+  assert.equal((await send(await greedy.connect(), ran, queued)).status, "accepted");
+  await lab.stop();
+  await storeSends(lab.dataDir, { deviceId: greedy.id, count: 9_999, time: lab.clock.now() + 1, status: "rejected" });
+  await lab.start();
+  assert.partialDeepStrictEqual(await send(await greedy.connect(), fresh()), { status: "rejected", code: "E_BUSY" });
+  const kept = fresh();
+  const receipt = await send(await other.connect(), kept, queued);
+  assert.equal(receipt.status, "accepted");
+
+  await lab.admin.revoke(greedy.id);
+  assert.equal((await greedy.pair(await lab.code())).status, 201);
+  for (const _ of ["before a restart", "after it"]) {
+    lab.clock.jump(MINUTE);
+    const socket = await greedy.connect();
+    assert.equal((await send(socket, ran, queued)).status, "expired");
+    assert.equal((await send(socket, fresh(), queued)).status, "accepted");
+    assert.deepEqual(await send(await other.connect(), kept, queued), receipt);
+    await lab.restart();
+  }
+  assert.equal(lab.dsh.prompts.length, 4);
+});
+
+Deno.test("a start drops the sends of devices that are no longer paired, and none of them can run again", async () => {
+  await using lab = await startLab();
+  const gone = lab.stranger();
+  await lab.stop();
+  const ids = await storeSends(lab.dataDir, { deviceId: gone.id, count: 600, time: lab.clock.now() });
+  await lab.start();
+  await lab.stop();
+  {
+    await using journal = await openJournal({ path: lab.dataDir }, lab.clock);
+    assert.equal((await journal.store.list("send")).size, 1);
+  }
+  await lab.start();
+  await gone.pair(await lab.code());
+  assert.equal((await send(await gone.connect(), ids.toSorted()[0])).status, "expired");
+});
+
+Deno.test("a session id of kilobytes does not make its record large, and its receipt is still found", async () => {
+  await using lab = await startLab();
+  const [socket, id, sessionId] = [await lab.connect(), sendId(lab.clock.now()), "x".repeat(4096)];
+  const receipt = await send(socket, id, { sessionId });
+  assert.deepEqual(await query(socket, id, sessionId), receipt);
+  assert.equal((await query(socket, id, sessionId.slice(1))).status, "notFound");
+  assert(JSON.stringify((await lab.admin.rows()).find(([kind]) => kind === "send")).length < 300);
+});
+
+Deno.test("as the journal fills, the devices with the most sends are refused first", async () => {
+  using dir = tempDir();
+  const clock = fakeClock();
+  const counts = { a: 10_000, b: 10_000, c: 10_000, e: 10_000, d: 4_999 };
+  for (const [deviceId, count] of Object.entries(counts)) {
+    await storeSends(dir.path, { deviceId, count, time: clock.now() });
+  }
+  await using journal = await openJournal(dir, clock);
+  const fresh = (deviceId) => journal.send(sendId(clock.now()), undefined, deviceId);
+  assert.deepEqual([await fresh("d"), await fresh("d"), await fresh("new")], ["accepted", "rejected", "accepted"]);
 });
 
 Deno.test("after a restore, a phone whose clock is ahead cannot repeat an earlier send, and can make a new one", async () => {
