@@ -34,6 +34,8 @@ export abstract class Connection {
 
   /** Aborting `signal` ends the connection, or the attempt to make it. */
   constructor(clock: Clock, signal: AbortSignal) {
+    // Every part ends by listening for the abort, and would never hear one that has already happened.
+    signal.throwIfAborted();
     this.clock = clock;
     this.over = AbortSignal.any([signal, this.#life.signal]);
     this.closed = new Promise((resolve) =>
@@ -47,6 +49,7 @@ export abstract class Connection {
   protected abstract readProjections(sessionId: string): Promise<unknown>;
   abstract page(request: PageRequest): Promise<Page>;
 
+  /** What `listener` throws on the first signals goes to the caller. A later fault ends the connection. */
   watch(listener: (signal: HostSignal) => void): void {
     this.#listener = listener;
     for (const signal of this.#early.splice(0)) listener(signal);
@@ -134,7 +137,7 @@ export abstract class Connection {
   }
 
   protected emit(signal: HostSignal): void {
-    if (!this.over.aborted) this.#listener(signal);
+    if (!this.over.aborted) this.guard(() => this.#listener(signal));
   }
 
   /** After a fault the picture may be wrong. Connecting again rebuilds it, and tells the phones to resync. */

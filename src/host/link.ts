@@ -39,37 +39,49 @@ export class HostLink {
 
   /** Drops any connection and makes a new one. Resolves after the first attempt, whether or not it succeeds. */
   async connect(): Promise<void> {
-    const { connect, onUp, onDown, log } = this.#options;
+    const { connect, onUp, log } = this.#options;
     this.stop();
-    if (this.#status.connected) {
-      this.#status = CONNECTING;
-      onDown();
-    }
+    this.#reportDown();
     const { signal } = this.#attempt = new AbortController();
     const host = await connect(signal).catch((error) => signal.aborted ? undefined : this.#retry(messageOf(error)));
     if (!host) return;
     if (signal.aborted) return host.close();
     this.#host = host;
+    try {
+      onUp(host);
+    } catch (error) {
+      return this.#retry(`The bridge failed on DSH's state: ${messageOf(error)}`);
+    }
     this.#failures = 0;
     this.#status = { connected: true, api: host.api };
     log.info(`Connected to DSH (${host.api})`);
-    onUp(host);
-    host.closed.then((cause) => {
-      if (signal.aborted) return;
-      onDown();
-      this.#retry(`Lost the connection to DSH: ${cause}`);
-    });
+    host.closed.then((cause) => signal.aborted || this.#retry(`Lost the connection to DSH: ${cause}`));
   }
 
   stop(): void {
     this.#attempt.abort();
     this.#cancelRetry?.();
     this.#host?.close();
+    if (this.#status.connected) this.#status = CONNECTING;
   }
 
+  /** Every failure ends here, whether of an attempt or of a connection. */
   #retry(error: string): undefined {
     if (this.#status.connected || this.#status.error !== error) this.#options.log.warn(error);
     this.#status = { connected: false, error };
+    this.#host?.close();
     this.#cancelRetry = this.#options.clock.after(backoffMs(this.#failures++, RETRY), () => this.connect());
+    this.#reportDown();
+  }
+
+  /** Follows each `onUp` once. A fault in it must not stop the link, since the next connection rebuilds everything. */
+  #reportDown(): void {
+    if (!this.#host) return;
+    this.#host = undefined;
+    try {
+      this.#options.onDown();
+    } catch (error) {
+      this.#options.log.warn(`The bridge failed on the loss of DSH: ${messageOf(error)}`);
+    }
   }
 }

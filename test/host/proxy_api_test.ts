@@ -92,6 +92,14 @@ Deno.test("the connection ends when either socket does, when a stream fails, or 
   }
 });
 
+Deno.test("the connection ends when its watcher fails on a signal that a call gives rise to", async () => {
+  using dsh = await startStandIn({ "session.rename": { title: "New", seq: 1 } });
+  const host = await dsh.connect();
+  host.watch(() => assert.fail("A bug"));
+  assert.deepEqual(await host.rename({ sessionId: "s", title: "New" }), { title: "New" });
+  assert.match(await host.closed, /A bug/);
+});
+
 Deno.test("the connection ends when either socket falls silent, though calls are still answered", async () => {
   for (const silent of ["mux", "host", "neither"]) {
     using dsh = await startStandIn();
