@@ -2,6 +2,7 @@
 import { Buffer } from "node:buffer";
 import { deflateRawSync } from "node:zlib";
 import { KIB } from "../runtime/bytes.ts";
+import { writeJson } from "../runtime/json.ts";
 import { BINARY_FORMAT, PROTOCOL_VERSION } from "./wire.ts";
 
 const DEFLATE_ABOVE_BYTES = 8 * KIB;
@@ -18,7 +19,7 @@ export interface OutgoingEnvelope {
 }
 
 export function encodeFrame(envelope: OutgoingEnvelope): Uint8Array {
-  return Buffer.from(JSON.stringify({ v: PROTOCOL_VERSION, ...envelope }));
+  return Buffer.from(writeJson({ v: PROTOCOL_VERSION, ...envelope }));
 }
 
 export function encodeWithBody(envelope: OutgoingEnvelope, body: Uint8Array): Uint8Array {

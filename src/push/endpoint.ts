@@ -1,6 +1,7 @@
 import { Buffer } from "node:buffer";
 import { KIB, parseJson } from "../runtime/bytes.ts";
 import { type Clock, SECOND } from "../runtime/clock.ts";
+import { writeJson } from "../runtime/json.ts";
 import { messageOf, oneLine } from "../runtime/text.ts";
 
 /** Under the 12 s after which the apps give up on a registration. */
@@ -43,7 +44,7 @@ export class Endpoint {
         client: this.#client ??= Deno.createHttpClient(this.#clientOptions),
         method: "POST",
         headers: { "content-type": "application/json", ...headers },
-        body: body instanceof Uint8Array ? body as Uint8Array<ArrayBuffer> : JSON.stringify(body),
+        body: body instanceof Uint8Array ? body as Uint8Array<ArrayBuffer> : writeJson(body),
         // A redirect would carry the credential and the preview to an address that nobody chose.
         redirect: "manual",
         signal,

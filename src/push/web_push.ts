@@ -3,6 +3,7 @@ import { exportJWK, generateKeyPair, SignJWT } from "jose";
 import * as z from "zod";
 import { base64url, sha256 } from "../runtime/bytes.ts";
 import { type Clock, HOUR, MINUTE, SECOND } from "../runtime/clock.ts";
+import { writeJson } from "../runtime/json.ts";
 import type { Stored, WebToken } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import { Endpoint, type Reply } from "./endpoint.ts";
@@ -68,7 +69,7 @@ export class WebPush {
 
   async send(token: WebToken, { alert, expiresAt }: AlertMessage): Promise<Verdict> {
     if (!this.allows(token.token)) return { action: "forget", cause: "The browser's push service is not a known one." };
-    const body = encrypt(JSON.stringify(payloadOf(alert, token.appUrl)), token.keys);
+    const body = encrypt(writeJson(payloadOf(alert, token.appUrl)), token.keys);
     if (body.length > MAX_BODY_BYTES) return { action: "drop", cause: "A notice is too long for a notification." };
     const { origin, pathname, search } = new URL(token.token);
     const service = this.#serviceAt(origin);

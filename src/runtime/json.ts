@@ -1,5 +1,5 @@
-// JSON from a peer. Its size alone does not bound its cost: `JSON.parse` makes gigabytes of 48 MiB of brackets, and
-// takes many seconds over it. So the shape is measured first, in one pass that builds nothing.
+// JSON from and to peers. The size of what arrives does not bound its cost: `JSON.parse` makes gigabytes of 48 MiB of
+// brackets, and takes many seconds over it. So the shape is measured first, in one pass that builds nothing.
 import { Buffer } from "node:buffer";
 import { KIB, MIB, parseJson } from "./bytes.ts";
 
@@ -45,6 +45,16 @@ export function readJson(data: Buffer, limits: JsonLimits = { values: MAX_REQUES
   if (!excess) return { value: mend(parseJson(data.toString())), weight: weigh(data, values) };
   const outline = `{${flatFields.map(([from, to]) => data.toString("utf8", from, to)).join()}}`;
   return { value: mend(parseJson(outline)), excess, weight: outline.length };
+}
+
+/**
+ * JSON for a peer. Half a surrogate pair, which a model or a file name can bring, becomes U+FFFD: Apple's parser refuses
+ * the whole text over one, and the reference relay drops the link.
+ */
+export function writeJson(value: unknown): string {
+  const json = JSON.stringify(value);
+  // Such a half is the only `\ud…` that JSON.stringify writes, unless the backslash is itself an escaped one.
+  return json.includes("\\ud") ? json.replace(/(\\\\)|\\ud.../g, (_, slash) => slash ?? "\ufffd") : json;
 }
 
 /** The memory that a parsed value takes, roughly. */

@@ -1,16 +1,40 @@
+// Turns a model's questions into ones that a phone can answer, and the phone's answers back into what DSH takes.
 import { type Answer, HostError } from "../host/host.ts";
 import type { Question } from "../host/shapes.ts";
+import { oneLine } from "../runtime/text.ts";
 
-/** The model chooses the ids, and a phone cannot answer one that is empty or repeated. Then all are numbered. */
+/**
+ * The questions as phones see them. An answer names its question by id and its options by label, but the model chooses
+ * those, and may repeat one or leave it empty. Half a surrogate pair would not come back from a phone as it left.
+ */
 export function answerable(questions: Question[]): Question[] {
-  const ids = new Set(questions.map(({ id }) => id).filter(Boolean));
-  return ids.size === questions.length ? questions : questions.map((question, i) => ({ ...question, id: `${i + 1}` }));
+  const areIdsDistinct =
+    new Set(questions.map(({ id }) => id.toWellFormed()).filter(Boolean)).size === questions.length;
+  return questions.map((question, index) => ({
+    ...question,
+    id: areIdsDistinct ? question.id.toWellFormed() : `${index + 1}`,
+    options: withDistinctLabels(question.options),
+  }));
+}
+
+/** A label that is blank, or looks like an earlier one, gets the number of its option: "Delete", "Delete (2)". */
+function withDistinctLabels(options: Question["options"]): Question["options"] {
+  const taken = new Set(options.map(({ label }) => oneLine(label)));
+  const seen = new Set([""]);
+  return options.map((option, index) => {
+    let label = option.label.toWellFormed();
+    if (seen.has(oneLine(label))) {
+      do label = `${label.trim()} (${index + 1})`.trim(); while (taken.has(oneLine(label)));
+    }
+    seen.add(oneLine(label));
+    return { ...option, label };
+  });
 }
 
 /**
- * `answers` in the only form that DSH takes: in the questions' order, no label twice, no blank `custom`, and
- * for a single choice either a label or free text (the text wins, since the person took the trouble to type it).
- * What cannot be mended without guessing is refused, and the question stays open.
+ * `answers` in the only form that DSH takes: with the model's own ids and labels, in the questions' order, no label
+ * twice, no blank `custom`, and for a single choice either a label or free text (the text wins, since the person took
+ * the trouble to type it). What cannot be mended without guessing is refused, and the question stays open.
  */
 export function normalizeAnswers(asked: Question[], answers: Answer[]): Answer[] {
   const questions = answerable(asked);
@@ -23,10 +47,12 @@ export function normalizeAnswers(asked: Question[], answers: Answer[]): Answer[]
     const custom = answer.custom?.trim() ? answer.custom : undefined;
     const selected = custom && !multiSelect ? [] : [...new Set(answer.selected)];
     if (!multiSelect && selected.length > 1) throw rejected(`question "${id}" takes one option`);
-    if (selected.some((label) => !options.some((option) => option.label === label))) {
-      throw rejected(`question "${id}" has no such option`);
-    }
-    return { id: asked[index]?.id ?? id, selected, ...custom && { custom } };
+    const labels = selected.map((shown) => {
+      const option = asked[index]?.options[options.findIndex(({ label }) => label === shown)];
+      if (!option) throw rejected(`question "${id}" has no such option`);
+      return option.label;
+    });
+    return { id: asked[index]?.id ?? id, selected: [...new Set(labels)], ...custom && { custom } };
   });
 }
 

@@ -147,6 +147,22 @@ testEachHost("approvals and questions", async (host, t) => {
     ]);
   });
 
+  await t.step("options whose labels are equal or hold half a surrogate pair can each be chosen", async () => {
+    const options = ["Delete", "Delete", "Keep \ud83d"].map((label) => ({ label }));
+    const questions = [{ id: "q\udc00", question: "Which \ud83d?", multi_select: true, options }];
+    const { requestId, sessionId, questions: [shown] } = await raise(
+      "s2c.pending.question",
+      `!text "Half \\ud83d"\n!ask ${JSON.stringify(questions)}`,
+    );
+    const labels = shown.options.map(({ label }) => label);
+    assert.deepEqual([shown.question, labels], ["Which \ufffd?", ["Delete", "Delete (2)", "Keep \ufffd"]]);
+    await socket.ask("c2s.question.respond", { requestId, answers: [{ id: shown.id, selected: labels.slice(1) }] });
+    await socket.event(sessionId, "turn.end");
+    const [output] = await desktop.outputs(sessionId);
+    assert.deepEqual(JSON.parse(output).answers, [{ id: "q\udc00", selected: ["Delete", "Keep \ud83d"] }]);
+    assert((await socket.open(sessionId)).messages.some(({ text }) => text === "Half \ufffd"));
+  });
+
   await t.step("questions whose ids are empty or repeated can still be answered", async () => {
     const asked = ["", "same", "same"].map((id) => ({ id, question: "What?" }));
     const { requestId, sessionId, questions } = await raise("s2c.pending.question", `!ask ${JSON.stringify(asked)}`);

@@ -19,6 +19,14 @@ async function afterReplies(...replies) {
   return lab;
 }
 
+Deno.test("no half of a surrogate pair is pushed to Apple", async () => {
+  await using lab = await startPushLab();
+  await lab.offlinePhone();
+  lab.dsh.askQuestion("s1", "id\ud83d", "Which \ud83d?");
+  const { aps, notificationId } = (await lab.apple.next()).body;
+  assert.deepEqual([aps.alert.body, notificationId], ["Which \ufffd?", "q-id\ufffd"]);
+});
+
 Deno.test("an approval has the headers and the keys that the iOS app reads", async () => {
   await using lab = await startPushLab();
   const { token } = await lab.offlinePhone();

@@ -46,6 +46,14 @@ Deno.test("a browser that is away gets an encrypted push, under a key that outla
   assert.partialDeepStrictEqual(payload, { web_push: 8030, notification, sessionId: "s1", category: "turn.completed" });
 });
 
+Deno.test("no half of a surrogate pair is pushed to a browser", async () => {
+  await using parts = new AsyncDisposableStack();
+  const { service, lab } = await subscribed(parts);
+  lab.dsh.askQuestion("s1", "id\ud83d", "Which \ud83d?");
+  const { notification, notificationId } = (await service.next()).payload;
+  assert.deepEqual([notification.body, notificationId], ["Which \ufffd?", "q-id\ufffd"]);
+});
+
 Deno.test("--no-push-preview holds for browsers, and a local address is not given as the contact", async () => {
   await using parts = new AsyncDisposableStack();
   const { service, lab } = await subscribed(parts, { preview: false, appUrl: "https://127.0.0.1:3098" });

@@ -7,6 +7,7 @@ import { BoundedSocket } from "../../net/bounded_socket.ts";
 import { backoffMs } from "../../runtime/backoff.ts";
 import { MIB } from "../../runtime/bytes.ts";
 import { type Cancel, type Clock, every, SECOND } from "../../runtime/clock.ts";
+import { writeJson } from "../../runtime/json.ts";
 import type { Log } from "../../runtime/log.ts";
 import { messageOf, oneLine } from "../../runtime/text.ts";
 import { CLOSE, type DesktopFrame, parseFrame, PROTOCOL_VERSION, RelayFrame, SILENT_HEARTBEATS } from "../wire.ts";
@@ -107,7 +108,7 @@ export class RelayLink {
     ws.once("upgrade", ({ socket: stream }: IncomingMessage) =>
       ws.once("open", () => {
         const socket = new BoundedSocket(ws, stream, { clock, limits: LIMITS });
-        const send = (frame: DesktopFrame) => socket.send(encode(frame));
+        const send = (frame: DesktopFrame) => socket.send(Buffer.from(writeJson(frame)));
         let handle: ((frame: RelayFrame) => void) | undefined;
         socket.closing.addEventListener("abort", () => end("the link fell silent, or could not keep up"));
         socket.onMessage = (data) => {
@@ -150,10 +151,4 @@ export class RelayLink {
     this.#status = { connected: false, stopped: advice !== undefined, error };
     if (!advice) this.#cancel = clock.after(backoffMs(this.#failures++, RETRY), () => this.#dial());
   }
-}
-
-/** The reference relay drops a link over half a surrogate pair, which is the only `\ud…` that JSON.stringify writes. */
-function encode(frame: DesktopFrame): Buffer {
-  const json = JSON.stringify(frame);
-  return Buffer.from(json.includes("\\ud") ? json.replace(/(\\\\)|\\ud.../g, (_, slash) => slash ?? "\ufffd") : json);
 }
