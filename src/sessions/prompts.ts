@@ -1,3 +1,4 @@
+// Gives prompts to DSH in order, and knows which are still on their way, so that a cancel can wait for them.
 import { type Host, HostError, type PromptPart } from "../host/host.ts";
 import { type Cancel, type Clock, SECOND } from "../runtime/clock.ts";
 import { documentBlock, type DocumentLabel } from "./documents.ts";
@@ -29,7 +30,7 @@ export class Prompts {
   /** Sessions that have been sent a prompt that has not yet been seen in their log. */
   readonly #claims = new Map<string, Claim>();
   /** By session: the newest prompt that DSH has yet to answer. Each call has its own connection, and could overtake. */
-  readonly #calls = new Map<string, Promise<void>>();
+  readonly #calls = new Map<string, Promise<unknown>>();
 
   constructor(clock: Clock, isRunning: (sessionId: string) => boolean) {
     this.#clock = clock;
@@ -38,16 +39,21 @@ export class Prompts {
 
   /** `requestId` is recorded with the message in DSH's log. */
   async send(host: Host, prompt: Prompt, requestId: string): Promise<void> {
-    const { sessionId } = prompt;
-    if (this.#isRunning(sessionId) || this.#claims.has(sessionId)) {
-      if (prompt.mode) return await this.#call(host, prompt, requestId);
+    const { sessionId, mode = "queue" } = prompt;
+    if (!prompt.mode && this.#isBusy(sessionId)) {
       throw new HostError("busy", "The session is still working on the last prompt");
     }
+    await this.submit(sessionId, () => host.prompt({ requestId, sessionId, mode, content: contentOf(prompt) }));
+  }
+
+  /** Makes `call`, which gives DSH a prompt. Those of both protocols come through here, so that `logged` knows of all. */
+  async submit<T>(sessionId: string, call: () => Promise<T>): Promise<T> {
+    if (this.#isBusy(sessionId)) return await this.#inOrder(sessionId, call);
     const claim: Claim = { released: Promise.withResolvers() };
     this.#claims.set(sessionId, claim);
     let mayStart = true;
     try {
-      await this.#call(host, prompt, requestId);
+      return await this.#inOrder(sessionId, call);
     } catch (error) {
       mayStart = !(error instanceof HostError) || error.kind === "uncertain";
       throw error;
@@ -61,7 +67,7 @@ export class Prompts {
 
   /** Waits for a prompt that is on its way. An earlier cancel would miss it, or make DSH drop it without a trace. */
   async logged(sessionId: string): Promise<void> {
-    await this.#claims.get(sessionId)?.released.promise;
+    await Promise.allSettled([this.#calls.get(sessionId), this.#claims.get(sessionId)?.released.promise]);
   }
 
   release(sessionId: string): void {
@@ -75,12 +81,14 @@ export class Prompts {
     for (const sessionId of this.#claims.keys()) this.release(sessionId);
   }
 
-  async #call(host: Host, prompt: Prompt, requestId: string): Promise<void> {
-    const { sessionId, mode = "queue" } = prompt;
-    const send = () => host.prompt({ requestId, sessionId, mode, content: contentOf(prompt) });
-    const call = this.#calls.get(sessionId)?.then(send, send) ?? send();
-    this.#calls.set(sessionId, call);
-    await call.finally(() => this.#calls.get(sessionId) === call && this.#calls.delete(sessionId));
+  #isBusy(sessionId: string): boolean {
+    return this.#isRunning(sessionId) || this.#claims.has(sessionId);
+  }
+
+  #inOrder<T>(sessionId: string, call: () => Promise<T>): Promise<T> {
+    const answer = this.#calls.get(sessionId)?.then(call, call) ?? call();
+    this.#calls.set(sessionId, answer);
+    return answer.finally(() => this.#calls.get(sessionId) === answer && this.#calls.delete(sessionId));
   }
 }
 

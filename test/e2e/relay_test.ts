@@ -122,6 +122,17 @@ testEachHost("the DSH Remote app drives DSH through the relay", async (host, t) 
     assert(await rowOf(sessionId, "?includeArchived=true"));
   });
 
+  await t.step("a prompt that is cancelled at once is in the log, and its turn is stopped", async () => {
+    for (let round = 0; round < 5; round++) {
+      const sessionId = await create();
+      await send(sessionId, "!hang");
+      await op("session.cancel", { sessionId });
+      // DSH logs no `turn/end` for a turn that is cancelled this early.
+      await eventually(async () => !(await rowOf(sessionId)).running);
+      assert.equal((await desktop.prompts(sessionId)).length, 1);
+    }
+  });
+
   await t.step("an ask answered on a v1 phone, a v2 phone or the desktop is settled on the other two", async () => {
     const answerers = {
       v1: async ({ askId }) => valueOf(await app.decide(askId, "approved")),
@@ -149,6 +160,16 @@ testEachHost("the DSH Remote app drives DSH through the relay", async (host, t) 
       { id: "extras", selected: [] },
       { id: "note", selected: [], custom: "Go" },
     ]);
+  });
+
+  await t.step("an option with half a surrogate pair can be chosen", async () => {
+    const questions = [{ id: "q", question: "Which?", options: [{ label: "A" }, { label: "B \ud83d" }] }];
+    const ask = await raise(`!ask ${JSON.stringify(questions)}`, "question.ask");
+    assert.equal(ask.questions[0].options[1].label, "B \ufffd");
+    valueOf(await app.decide(ask.askId, "approved", [{ id: "q", selected: ["B \ufffd"] }]));
+    await ended(ask.sessionId);
+    const [output] = await desktop.outputs(ask.sessionId);
+    assert.deepEqual(JSON.parse(output).answers, [{ id: "q", selected: ["B \ud83d"] }]);
   });
 
   await t.step("an ask outlives a killed relay, and a denied command does not run", async () => {

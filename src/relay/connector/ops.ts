@@ -69,9 +69,11 @@ export const UNARY_OPS: Record<Exclude<Op, typeof STREAM_OP>, (args: unknown, ca
   "session.prompt": row(Prompt, (request, { sessions, prompts }) => {
     const host = sessions.requireHost();
     // With no signal: breaking off would not stop the prompt, and would leave its fate unknown to a repeat.
-    return prompts.once(request, () => host.invoke("session/prompt", { request }));
+    const call = () => host.invoke("session/prompt", { request });
+    return prompts.once(request, () => sessions.prompts.submit(request.sessionId, call));
   }),
   "session.cancel": row(Session, async ({ sessionId }, { sessions }) => {
+    await sessions.prompts.logged(sessionId);
     await sessions.requireHost().cancel({ sessionId });
     return { accepted: true };
   }),

@@ -99,6 +99,23 @@ Deno.test("a prompt that is repeated runs once, unless it is known not to have r
   assert.deepEqual(lab.dsh.invoked.map(([, { request }]) => request.requestId), ["app-1"]);
 });
 
+Deno.test("a cancel reaches DSH only once the prompt before it is in the log", async () => {
+  await using lab = await startConnectorLab();
+  const { link, dsh } = lab;
+  const [answer, order] = [Promise.withResolvers(), []];
+  dsh.faults.invoke = () => answer.promise;
+  dsh.faults.cancel = () => order.push("cancel");
+  const ids = [link.start("session.prompt", prompt("s1")), link.start("session.cancel", { sessionId: "s1" })];
+  await link.sync();
+  answer.resolve({});
+  await link.reply(ids[0]);
+  await link.sync();
+  order.push("logged");
+  dsh.log("s1", turnStart(), user("Go"));
+  assert.equal((await link.reply(ids[1])).ok, true);
+  assert.deepEqual(order, ["logged", "cancel"]);
+});
+
 Deno.test("the list hides archived sessions unless it is asked for them", async () => {
   await using lab = await startConnectorLab();
   lab.dsh.emit({ type: "archived", archivedSessionIds: ["s2", "gone"] });
