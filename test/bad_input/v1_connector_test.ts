@@ -27,7 +27,8 @@ const ARGS = pick({
   "session.page": WINDOW,
   "session.follow": WINDOW,
   "session.prompt": { ...SESSION, requestId: "a", mode: "queue", content: [{ type: "text" }] },
-  "session.cancel": SESSION,
+  // Not the session that is prompted, where it would wait for that prompt to be logged.
+  "session.cancel": { sessionId: "s2" },
   "session.create": { workspaceId: "a", cwd: "/a", agentPreset: "a" },
   "session.selectModel": { ...SESSION, provider: "a", model: "a" },
   "userQuestions.answer": { agentId: "s1", callId: "a", answer: {} },

@@ -152,8 +152,10 @@ Deno.test("a lost tail does not leave a phone with a row that a crash of DSH und
   const phone = await lab.pairPhone();
   // The phone holds another row under seq 1.
   lab.dsh.log("s1", user("Go"), turnEnd({ kind: "interrupted" }));
-  for (const _ of "twice") assert.equal((await (await phone.connect()).open("s1", 60, 1)).incremental, undefined);
+  // A tail counts as lost while no pong follows it.
+  const connect = () => phone.connect({}, { autoPong: false });
+  for (const _ of "twice") assert.equal((await (await connect()).open("s1", 60, 1)).incremental, undefined);
   lab.dsh.log("s1", reply("More"));
-  await (await phone.connect()).open("s1", 60, 1);
-  assert.equal((await (await phone.connect()).open("s1", 60, 2)).incremental, true);
+  assert.equal((await (await connect()).open("s1", 60, 1)).incremental, undefined);
+  assert.equal((await (await connect()).open("s1", 60, 2)).incremental, true);
 });

@@ -54,6 +54,16 @@ async function connectOn(
   return socket;
 }
 
+/** Gives a session its first row, and returns a phone that has had it and so can reopen the session from seq 0. */
+async function phoneThatHolds(lab, sessionId) {
+  lab.dsh.log(sessionId, user("First"));
+  const phone = await lab.pairPhone();
+  const socket = await phone.connect();
+  await socket.open(sessionId);
+  await socket.drop();
+  return phone;
+}
+
 function longSession(dsh, rows = 100, rowLength = 5 * KIB) {
   dsh.log("s1", ...Array.from({ length: rows }, () => user(noise(rowLength))));
 }
@@ -232,8 +242,9 @@ Deno.test("a link that stalls before its first pong, and then answers each ping,
 Deno.test("a slow link does not cut an increment, nor the list of a client that uses no extension", async () => {
   const sessions = Array.from({ length: 600 }, (_, i) => hostSession(`s${i}`));
   await using lab = await startLab({ dsh: new FakeDsh(sessions) });
-  longSession(lab.dsh, 41);
-  const socket = await connectOn(lab, await lab.pairPhone());
+  const phone = await phoneThatHolds(lab, "s1");
+  longSession(lab.dsh, 40);
+  const socket = await connectOn(lab, phone);
   const { incremental, messages } = await socket.carry(socket.open("s1", 60, 0));
   assert.deepEqual([incremental, messages.length, (await socket.carry(socket.list())).length], [true, 40, 600]);
 });
@@ -283,8 +294,7 @@ Deno.test("a phone never has so many pings to answer that its library sees a flo
 Deno.test("a first frame that takes longer than a pong may does not end the pacing", async () => {
   await using lab = await startLab();
   longSession(lab.dsh);
-  lab.dsh.log("s2", user(noise(250 * KIB)));
-  const socket = await connectOn(lab, await lab.pairPhone());
+  const socket = await connectOn(lab, await phoneThatHolds(lab, "s2"));
   const firstPing = once(socket.ws, "ping");
   const arrivals = [];
   for (const type of ["ping", "message"]) socket.ws.on(type, () => arrivals.push(type));
