@@ -36,9 +36,18 @@ export async function truthOf(desktop, sessionId) {
 function rowsOf(events) {
   const rows = [];
   const tools = new Map();
+  /** The chunks of the reply that has no message yet. If its step ends first, they are all that there is of it. */
+  let chunks = [];
   for (const { type, data, surfaceOp = "append" } of events) {
     if (surfaceOp !== "append") continue;
-    if (type === "user/message") {
+    if (type === "assistant/message" || type === "llm/retry") chunks = [];
+    if (type === "assistant/chunk") {
+      chunks.push(data.chunk);
+    } else if (type === "step/end") {
+      const [text, thinking] = ["text-delta", "reasoning-delta"].map((kind) => textOf(chunks, kind));
+      if (text || thinking) rows.push({ role: "assistant", text, thinking });
+      chunks = [];
+    } else if (type === "user/message") {
       rows.push({ role: data.source.kind === "user" ? "user" : "system", text: textOf(data.content, "text", "\n\n") });
     } else if (type === "assistant/message") {
       const [text, thinking] = ["text", "reasoning"].map((kind) => textOf(data.message.content, kind));

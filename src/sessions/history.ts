@@ -2,7 +2,6 @@ import type { Host, Page } from "../host/host.ts";
 import { isAboutQueue } from "../host/queues.ts";
 import type { SessionEvent } from "../host/shapes.ts";
 import { jsonBytes } from "../runtime/bytes.ts";
-import { DSH_STOPPED } from "./failures.ts";
 import { firstPage, fit, PAGE_BYTES } from "./fit.ts";
 import { type CallEnd, endedBy, isEmptyReply, stepOf } from "./steps.ts";
 import type { Message, ToolRow } from "./views.ts";
@@ -41,8 +40,6 @@ export interface Stretch {
   lastSeq: number;
   /** Those of the events that bear on the prompt queue. */
   queueLog: SessionEvent[];
-  /** DSH was stopped in one of its turns. */
-  hasCrash: boolean;
   /** Unset if the log ran out, which makes it no measure. */
   density: Density | undefined;
 }
@@ -79,7 +76,6 @@ export async function readHistory(host: Pick<Host, "page">, request: HistoryRequ
         olderChangedAt: leftOut.reduce((newest, row) => Math.max(newest, finalAt(row)), -1),
         lastSeq: events.at(-1)?.seq ?? -1,
         queueLog: events.filter(isAboutQueue),
-        hasCrash: rows.some(({ role, text }) => role === "error" && text === DSH_STOPPED),
       };
     }
     cursor = older[0].seq;
