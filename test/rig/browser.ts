@@ -40,6 +40,7 @@ export async function startBrowser(args = []) {
       context.setDefaultTimeout(Number(Deno.env.get("TEST_PATIENCE") ?? 60_000));
       context.on("weberror", (fault) => faults.push(fault.error().stack));
       context.on("console", (line) => /Content Security Policy/.test(line.text()) && faults.push(line.text()));
+      await context.addInitScript(() => addEventListener("click", (event) => globalThis.lastClick = event, true));
       return withHelpers(await context.newPage());
     },
     async [Symbol.asyncDispose]() {
@@ -62,7 +63,13 @@ function withHelpers(page) {
   const app = {
     page,
     button: (name) => page.getByRole("button", { name, exact: typeof name === "string" }),
-    tap: (name) => app.button(name).last().click(),
+    tap: (name) => app.press(app.button(name).last()),
+    /** A control can move between the aim and the click. It then ignores the tap, and a person would tap again. */
+    async press(control) {
+      do await control.click(); while (
+        await page.evaluate(() => globalThis.lastClick?.defaultPrevented).catch(() => false)
+      );
+    },
     sees: (text, within = "#app") => page.locator(within).getByText(text).filter({ visible: true }).first().waitFor(),
     lacks: (selector) => page.locator(selector).first().waitFor({ state: "detached" }),
     box: page.getByRole("textbox", { name: /^(Message|消息)$/ }),

@@ -31,7 +31,7 @@ async function aim(name) {
   for (let frames = 0; frames < 2; frames++) await new Promise(requestAnimationFrame);
   if (middle().x !== x || middle().y !== y || !isReady(control)) return;
   globalThis.wasTapped = false;
-  const note = ({ target }) => globalThis.wasTapped = control.contains(target) && isReady(control);
+  const note = ({ target, defaultPrevented }) => globalThis.wasTapped = control.contains(target) && !defaultPrevented;
   addEventListener("click", note, { capture: true, once: true });
   return { x, y };
 }

@@ -132,7 +132,7 @@ browserTest("cards in the web app", async (t) => {
     ];
     await run(`!ask ${JSON.stringify(questions)}`);
     await sees("Storage", ".card");
-    await page.getByRole("radio", { name: "B" }).check();
+    await app.press(page.getByRole("radio", { name: "B" }));
     await page.getByLabel("Your answer").first().fill("因为快");
     await tap("Back");
     await tap("1 waiting for you");
@@ -152,9 +152,9 @@ browserTest("cards in the web app", async (t) => {
     const feedback = page.getByLabel("What should change in the plan?");
     await run(tool("exit_plan_mode", { plan: "# Plan\n\nRewrite it all." }));
     await feedback.fill("Smaller");
-    await page.getByRole("radio", { name: /^Approve/ }).check();
+    await app.press(page.getByRole("radio", { name: /^Approve/ }));
     await sees("This text is not sent");
-    await page.getByRole("radio", { name: /^Keep planning/ }).check();
+    await app.press(page.getByRole("radio", { name: /^Keep planning/ }));
     assert.equal(await feedback.inputValue(), "Smaller");
     await app.inspect("card-plan");
     await tap("Answer");

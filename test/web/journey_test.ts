@@ -168,7 +168,7 @@ browserTest("a phone pairs, and works with DSH from the web app", async (t) => {
     await page.locator(".session").click();
     await send("!ask");
     for (const label of ["B", "A Small", "Docs", "Tests"]) {
-      await page.getByRole(/^[AB]/.test(label) ? "radio" : "checkbox", { name: label, exact: true }).check();
+      await app.press(page.getByRole(/^[AB]/.test(label) ? "radio" : "checkbox", { name: label, exact: true }));
     }
     await page.getByLabel("Your answer").fill("No");
     await app.inspect("question");
@@ -189,8 +189,8 @@ browserTest("a phone pairs, and works with DSH from the web app", async (t) => {
       await sees(text, ".queue");
     }
     const item = (text) => page.getByRole("listitem").filter({ hasText: text });
-    await item("Never mind").getByLabel("Remove from the queue").click();
-    await item("Use tabs").getByLabel("Add to this turn").click();
+    await app.press(item("Never mind").getByLabel("Remove from the queue"));
+    await app.press(item("Use tabs").getByLabel("Add to this turn"));
     await sees("Joins this turn at its next step");
     await app.box.fill("And one more");
     await app.inspect("queue");

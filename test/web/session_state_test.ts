@@ -72,7 +72,7 @@ browserTest("the web app tells a session's true state", async (t) => {
     await sees("Busy", ".markdown");
     await stack.prompt(sessionId, "From elsewhere", { mode: "queue" });
     await queue("Held");
-    await page.getByLabel("Remove from the queue").first().click();
+    await app.press(page.getByLabel("Remove from the queue").first());
     await sees("From elsewhere", ".removed");
     await stop();
     await page.reload();

@@ -76,7 +76,7 @@ browserTest("a tap acts only on what the person saw", async (t) => {
     async () => {
       const ids = [ask(), ask(), ask(), ask(), ask(), ask(), ask("question")];
       await app.tap("7 waiting for you");
-      await page.getByRole("radio").check();
+      await app.press(page.getByRole("radio"));
       for (
         const [label, act] of [["Answer", `question.respond q-${ids[6]}`], [
           "Allow",
@@ -144,9 +144,9 @@ browserTest("a tap acts only on what the person saw", async (t) => {
     };
     const names = Object.keys(controls);
     const round = fc.record({ gapMs: fc.integer({ min: 150, max: 300 }), change: fc.nat(3), at: fc.nat() });
-    const order = [...fc.sample(fc.shuffledSubarray(names, { minLength: names.length }), { seed: 15, numRuns: 2 })]
-      .flat();
-    for (const [n, { gapMs, change, at }] of [...fc.sample(round, { seed: 15, numRuns: order.length })].entries()) {
+    const shuffled = fc.shuffledSubarray(names, { minLength: names.length });
+    const order = (await fc.sample(shuffled, { seed: 15, numRuns: 2 })).flat();
+    for (const [n, { gapMs, change, at }] of (await fc.sample(round, { seed: 15, numRuns: order.length })).entries()) {
       if (!await button("Stop").count()) dsh.log("s1", turnStart());
       while (open.length < 2) ask();
       const [control, expected, answered] = await controls[order[n]]();

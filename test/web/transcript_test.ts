@@ -67,6 +67,14 @@ browserTest("a conversation in the web app", async (t) => {
     assert.match(streamed, /<td align="right">2.*<a href="https:\/\/example.com\/"/s);
   });
 
+  await t.step("typing several lines does not leave the end", async () => {
+    await app.box.fill("one\ntwo\nthree\nfour");
+    await app.box.pressSequentially("!!");
+    await frame();
+    assert.equal(await page.locator(".to-end").count(), 0);
+    await app.box.fill("");
+  });
+
   await t.step("a slow drag leaves the end of a stream", async () => {
     const stream = dsh.stream("s1");
     stream.say("Growing");
@@ -130,7 +138,7 @@ browserTest("a conversation in the web app", async (t) => {
 
   await t.step("free text takes the place of a single choice", async () => {
     dsh.askQuestion("s2", "q1");
-    await page.getByRole("radio").check();
+    await app.press(page.getByRole("radio"));
     await page.getByLabel("Something else").fill("都不要");
     await app.tap("Answer");
     await app.lacks(".card");

@@ -129,8 +129,12 @@ export function useGrowingBox(text: string) {
   useLayoutEffect(() => {
     const box = ref.current;
     if (!box) return;
-    box.style.height = "";
-    box.style.height = `${box.scrollHeight + box.offsetHeight - box.clientHeight}px`;
+    // The margin keeps the box's room while it is measured, or the transcript would scroll to fill that.
+    Object.assign(box.style, { marginBottom: `${box.offsetHeight}px`, height: "" });
+    Object.assign(box.style, {
+      height: `${box.scrollHeight + box.offsetHeight - box.clientHeight}px`,
+      marginBottom: "",
+    });
   }, [text]);
   return ref;
 }

@@ -1,7 +1,7 @@
 // A session's rows, prompts in doubt and cards, in a view that follows the end until the person scrolls away.
-import { useComputed, useSignal } from "@preact/signals";
+import { useComputed } from "@preact/signals";
 import { ArrowDown } from "lucide";
-import { useEffect, useLayoutEffect, useMemo, useRef } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import type { Message, Retry } from "../../sessions/views.ts";
 import type { Conversation } from "../state/conversation.ts";
 import { draftOf } from "../state/drafts.ts";
@@ -9,13 +9,13 @@ import { rowOf } from "../state/sends.ts";
 import { t } from "../text/text.ts";
 import { AskCard } from "./cards.tsx";
 import { Chunks } from "./chunks.tsx";
+import { useFollowing } from "./following.ts";
 import { Outgoing } from "./outgoing.tsx";
 import { Button, Fault, IconButton, LacksScope, Spinner, useAction, useRemote } from "./parts.tsx";
 import { Retrying } from "./retrying.tsx";
-import { guard, notePageChange } from "./tap_guard.ts";
+import { guard } from "./tap_guard.ts";
 
 /** In pixels. */
-const NEAR_END = 48;
 const NEAR_START = 800;
 
 interface Props {
@@ -28,16 +28,8 @@ export function Transcript({ conversation, isWorking, retry }: Props) {
   const remote = useRemote();
   const { sessionId, rows: { value: rows }, hasMore: { value: hasMore } } = conversation;
   const [scroller, content] = [useRef<HTMLDivElement>(null), useRef<HTMLDivElement>(null)];
-  const [isAtEnd, lastTop, paging] = [useSignal(true), useRef(0), useAction()];
-  function toEnd() {
-    scroller.current?.scrollTo(0, scroller.current.scrollHeight);
-    lastTop.current = scroller.current?.scrollTop ?? 0;
-  }
-  function goToEnd() {
-    isAtEnd.value = true;
-    toEnd();
-    notePageChange();
-  }
+  const [following, paging] = [useFollowing(scroller, content), useAction()];
+  const { isAtEnd, toEnd } = following;
   const loadOlder = () => paging.run(() => conversation.loadOlder());
   // A reply has its row from the start, so that its end redraws nothing. That row alone hears of each token.
   const streamingSeq = useComputed(() => conversation.draft.value?.seq).value;
@@ -46,28 +38,10 @@ export function Transcript({ conversation, isWorking, retry }: Props) {
   const cards = remote.cards.value.filter((card) => card.sessionId === sessionId);
 
   function onScroll() {
-    const { scrollTop, scrollHeight, clientHeight } = scroller.current as HTMLElement;
-    const gap = scrollHeight - scrollTop - clientHeight;
-    // Going up, however slowly, lets go of the end. Growth also moves the end away, and shrinking also moves the top.
-    if (scrollTop < lastTop.current && gap > 1) isAtEnd.value = false;
-    else if (gap < NEAR_END) isAtEnd.value = true;
-    lastTop.current = scrollTop;
-    if (scrollTop < NEAR_START && conversation.hasMore.peek() && !isAtEnd.peek()) loadOlder();
+    following.onScroll();
+    if (Number(scroller.current?.scrollTop) < NEAR_START && conversation.hasMore.peek() && !isAtEnd.peek()) loadOlder();
   }
 
-  useEffect(() => {
-    const observer = new ResizeObserver(() => {
-      if (!isAtEnd.peek()) return;
-      toEnd();
-      // A command is read from its start, so the end is not followed past the top of a card.
-      const card = content.current?.querySelector(".card");
-      if (!card || card.getBoundingClientRect().top >= Number(scroller.current?.getBoundingClientRect().top)) return;
-      isAtEnd.value = false;
-      card.scrollIntoView();
-    });
-    for (const { current } of [scroller, content]) observer.observe(current as HTMLElement);
-    return () => observer.disconnect();
-  }, []);
   useLayoutEffect(() => {
     if (sends.at(-1)?.status === "pending") isAtEnd.value = true;
   }, [sends.length]);
@@ -127,7 +101,7 @@ export function Transcript({ conversation, isWorking, retry }: Props) {
           </div>
         </div>
       </div>
-      {!isAtEnd.value && <IconButton icon={ArrowDown} class="to-end" label={t.latest} onClick={goToEnd} />}
+      {!isAtEnd.value && <IconButton icon={ArrowDown} class="to-end" label={t.latest} onClick={toEnd} />}
       <Announcer row={rows?.at(-1)} isReady={Boolean(rows)} />
     </div>
   );

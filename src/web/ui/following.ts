@@ -1,0 +1,48 @@
+// Keeps a scrolling view at its end while its content grows, until the person scrolls up.
+import { useSignal } from "@preact/signals";
+import type { RefObject } from "preact";
+import { useEffect, useRef } from "preact/hooks";
+import { notePageChange } from "./tap_guard.ts";
+
+/** Coming down to within this many pixels of the end takes up following again. */
+const NEAR_END = 48;
+
+export function useFollowing(scroller: RefObject<HTMLElement | null>, content: RefObject<HTMLElement | null>) {
+  const isAtEnd = useSignal(true);
+  const last = useRef({ scrollTop: 0, maxTop: 0 });
+  function position() {
+    const { scrollTop = 0, scrollHeight = 0, clientHeight = 0 } = scroller.current ?? {};
+    return { scrollTop, maxTop: scrollHeight - clientHeight };
+  }
+
+  function toEnd() {
+    isAtEnd.value = true;
+    scroller.current?.scrollTo(0, scroller.current.scrollHeight);
+    last.current = position();
+    notePageChange();
+  }
+
+  function onScroll() {
+    const [before, now] = [last.current, last.current = position()];
+    const [rise, gap] = [before.scrollTop - now.scrollTop, now.maxTop - now.scrollTop];
+    // The browser too scrolls up, when the content shrinks. So a small rise counts only if the sizes are the same.
+    const isByPerson = now.maxTop === before.maxTop ? rise > 0 : rise > innerHeight / 2;
+    if (isByPerson && gap > 1) isAtEnd.value = false;
+    else if (gap < NEAR_END && (rise <= 0 || gap <= 1)) isAtEnd.value = true;
+  }
+
+  useEffect(() => {
+    const observer = new ResizeObserver(() => {
+      if (!isAtEnd.peek()) return;
+      toEnd();
+      // A command is read from its start, so the end is not followed past the top of a card.
+      const card = content.current?.querySelector(".card");
+      if (!card || card.getBoundingClientRect().top >= Number(scroller.current?.getBoundingClientRect().top)) return;
+      isAtEnd.value = false;
+      card.scrollIntoView();
+    });
+    for (const { current } of [scroller, content]) observer.observe(current as HTMLElement);
+    return () => observer.disconnect();
+  }, []);
+  return { isAtEnd, toEnd, onScroll };
+}
