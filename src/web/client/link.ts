@@ -7,7 +7,7 @@ import { type Identity, prove } from "./identity.ts";
 
 const RETRY = { firstMs: 300, maxMs: 10_000 };
 /** How long the link may be quiet before a ping. It is short while a person waits for the answer to a tap. */
-const QUIET_MS = { usual: 15_000, awaited: 1500 };
+const QUIET_MS = { usual: 15_000, awaited: 1000 };
 /** For any sign of life. A page cannot see a large frame move until it is whole, so one that is on its way gets more. */
 const PATIENCE_MS = { usual: 8000, large: 60_000, afterWake: 3000 };
 const LARGE_REPLIES = ["sessions.list", "pending.list", "session.open", "session.history", "session.attachment"];
