@@ -1,6 +1,6 @@
-import { commands, tempDir } from "../test/rig/cli.ts";
-import { eventually } from "../test/rig/inbox.ts";
-import { call, Phone } from "../test/rig/phone.ts";
+import { commands, tempDir } from "../testkit/bridge/cli.ts";
+import { eventually } from "../testkit/inbox.ts";
+import { call, Phone } from "../testkit/v2/phone.ts";
 
 /** A new data directory, and the commands for it. */
 export function newBridge(parts, dshUrl) {

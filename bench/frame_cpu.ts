@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { Inbox } from "../test/rig/inbox.ts";
+import { Inbox } from "../testkit/inbox.ts";
 import { phoneAt, startBridge } from "./bridges.ts";
 import { against, median, medianRatio, printTable } from "./figures.ts";
 import { startSocketIo, startWs } from "./node_baselines.ts";

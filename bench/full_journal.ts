@@ -1,6 +1,6 @@
 import { ownDataDir } from "../src/store/data_dir.ts";
 import { Store } from "../src/store/store.ts";
-import { sendId } from "../test/rig/phone.ts";
+import { sendId } from "../testkit/v2/phone.ts";
 
 /** KV takes at most 80 KB of keys in one commit. */
 const WRITES_PER_COMMIT = 500;

@@ -1,6 +1,6 @@
 import { Buffer } from "node:buffer";
 import { setTimeout as sleep } from "node:timers/promises";
-import { startPoorLink } from "../test/rig/poor_link.ts";
+import { startPoorLink } from "../testkit/net/poor_link.ts";
 import { phoneAt, startBridge } from "./bridges.ts";
 import { against, median, medianRatio, printTable, ratioCells } from "./figures.ts";
 import { completeList, readBack, readTail, TAIL_ROWS } from "./reading.ts";

@@ -1,7 +1,7 @@
 // `deno task bench [NAME…]` measures the bundle on loopback.
 import { cpus } from "node:os";
-import { CHROMIUM } from "../test/rig/browser.ts";
-import { REDIS } from "../test/rig/redis.ts";
+import { CHROMIUM } from "../testkit/browser/chromium.ts";
+import { REDIS } from "../testkit/system/redis.ts";
 import { frameCpu } from "./frame_cpu.ts";
 import { linkTime } from "./link_time.ts";
 import { relayFailover } from "./relay_failover.ts";

@@ -5,8 +5,8 @@ import { once } from "node:events";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { WebSocket } from "ws";
-import { installDsh, NODE } from "../test/rig/install.ts";
-import { start } from "../test/rig/process.ts";
+import { installDsh, NODE } from "../testkit/install.ts";
+import { start } from "../testkit/system/process.ts";
 
 const DIR = join(import.meta.dirname, "node");
 

@@ -3,9 +3,9 @@ import { Buffer } from "node:buffer";
 import { once } from "node:events";
 import { Agent, request } from "node:http";
 import { WebSocket } from "ws";
-import { tempDir } from "../test/rig/cli.ts";
-import { startDsh } from "../test/rig/dsh.ts";
-import { installDsh } from "../test/rig/install.ts";
+import { tempDir } from "../testkit/bridge/cli.ts";
+import { startDsh } from "../testkit/dsh/real_dsh.ts";
+import { installDsh } from "../testkit/install.ts";
 import { startFedModel } from "./fed_model.ts";
 
 /** The pinned DSH on a fed model, and the quickest client of it: one that keeps its connection and checks nothing. */

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
-import { refusal } from "../test/rig/v1/app.ts";
-import { ScriptedDesktop } from "../test/rig/v1/desktop.ts";
+import { refusal } from "../testkit/v1/app.ts";
+import { ScriptedDesktop } from "../testkit/v1/desktop.ts";
 import { against, median, printTable } from "./figures.ts";
 import { connectorToken, startCluster } from "./relays.ts";
 

@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import { Agent, request } from "node:http";
 import { join } from "node:path";
 import { WebSocket } from "ws";
-import { startDeno } from "../test/rig/cli.ts";
-import { hello } from "../test/rig/v1/desktop.ts";
+import { startDeno } from "../testkit/bridge/cli.ts";
+import { hello } from "../testkit/v1/desktop.ts";
 import { against, median, percentile, printTable } from "./figures.ts";
 import { connectorToken, startAlone, startCluster } from "./relays.ts";
 

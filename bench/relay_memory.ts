@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
-import { call } from "../test/rig/phone.ts";
-import { ScriptedDesktop } from "../test/rig/v1/desktop.ts";
+import { ScriptedDesktop } from "../testkit/v1/desktop.ts";
+import { call } from "../testkit/v2/phone.ts";
 import { against, printTable } from "./figures.ts";
 import { connectorToken, startAlone, startCluster } from "./relays.ts";
 import { residentBytes } from "./usage.ts";

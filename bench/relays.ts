@@ -1,6 +1,6 @@
-import { tempDir } from "../test/rig/cli.ts";
-import { startRedis } from "../test/rig/redis.ts";
-import { relayCommands, startNodes } from "../test/rig/v1/relay_cli.ts";
+import { tempDir } from "../testkit/bridge/cli.ts";
+import { startRedis } from "../testkit/system/redis.ts";
+import { relayCommands, startNodes } from "../testkit/v1/relay_cli.ts";
 
 /** The limit is still counted. */
 const ENV = { DSH_RELAY_OP_REQUESTS_PER_MINUTE: "1000000000" };

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { sendId } from "../test/rig/phone.ts";
+import { sendId } from "../testkit/v2/phone.ts";
 import { newBridge } from "./bridges.ts";
 import { median, percentile, printTable, ratioCells } from "./figures.ts";
 import { setJournal } from "./full_journal.ts";

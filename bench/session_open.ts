@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Inbox } from "../test/rig/inbox.ts";
+import { Inbox } from "../testkit/inbox.ts";
 import { phoneAt, startBridge } from "./bridges.ts";
 import { against, median, medianRatio, printTable, ratioCells } from "./figures.ts";
 import { readBack, readTail, TAIL_ROWS } from "./reading.ts";

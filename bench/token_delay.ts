@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { startDeno } from "../test/rig/cli.ts";
-import { eventually, Inbox } from "../test/rig/inbox.ts";
+import { startDeno } from "../testkit/bridge/cli.ts";
+import { eventually, Inbox } from "../testkit/inbox.ts";
 import { phoneAt, startBridge } from "./bridges.ts";
 import { median, medianRatio, percentile, printTable, ratioCells } from "./figures.ts";
 import { deltaOf, takeFrames } from "./reading.ts";

@@ -1,6 +1,6 @@
 // What another process uses, as the kernel counts it.
 import { readFileSync } from "node:fs";
-import { start } from "../test/rig/process.ts";
+import { start } from "../testkit/system/process.ts";
 
 /** The unit of /proc, whatever the kernel's own tick is. */
 const TICK_MS = 10;

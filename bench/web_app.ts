@@ -4,10 +4,10 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { gzipSync } from "node:zlib";
-import { ROOT } from "../test/rig/cli.ts";
-import { reply, toolCall, toolResult, turnEnd, turnStart, user } from "../test/rig/events.ts";
-import { eventually } from "../test/rig/inbox.ts";
-import { startWebLab } from "../test/rig/web_stack.ts";
+import { ROOT } from "../testkit/bridge/cli.ts";
+import { startWebLab } from "../testkit/bridge/web_stack.ts";
+import { reply, toolCall, toolResult, turnEnd, turnStart, user } from "../testkit/dsh/log_events.ts";
+import { eventually } from "../testkit/inbox.ts";
 import { against, percentile, printTable } from "./figures.ts";
 
 const ROWS = 2000;

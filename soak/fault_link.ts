@@ -1,4 +1,4 @@
-import { startTcpHop } from "../test/rig/tcp_hop.ts";
+import { startTcpHop } from "../testkit/net/tcp_hop.ts";
 
 /** A TCP hop on loopback that can cut, swallow and stall. `target()` is the URL that it leads to now. */
 export async function startFaultLink(target) {

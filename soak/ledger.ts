@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { sendId } from "../test/rig/phone.ts";
+import { sendId } from "../testkit/v2/phone.ts";
 
 /** Commands append their prompt's mark to this file in DSH's project. */
 export const RAN_FILE = "ran";

@@ -2,9 +2,9 @@
 // faults on loopback. The seed fixes the choices, but not how processes interleave.
 import { cpus } from "node:os";
 import { parseArgs } from "node:util";
-import { tempDir } from "../test/rig/cli.ts";
-import { installDsh } from "../test/rig/install.ts";
-import { killAll } from "../test/rig/process.ts";
+import { tempDir } from "../testkit/bridge/cli.ts";
+import { installDsh } from "../testkit/install.ts";
+import { killAll } from "../testkit/system/process.ts";
 import { printReport } from "./report.ts";
 import { runScenario } from "./run.ts";
 import { bridgeKills } from "./scenarios/bridge_kills.ts";

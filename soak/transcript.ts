@@ -1,4 +1,4 @@
-import { screenOf } from "../test/rig/screen.ts";
+import { screenOf } from "../testkit/v2/screen.ts";
 
 /** What a phone holds of one open session. */
 export class Transcript {

@@ -1,9 +1,9 @@
 import { phoneAt } from "../bench/bridges.ts";
-import { tempDir } from "../test/rig/cli.ts";
-import { openProxyDesktop } from "../test/rig/desktop_proxy.ts";
-import { call } from "../test/rig/phone.ts";
-import { startStack } from "../test/rig/stack.ts";
-import { relayCommands } from "../test/rig/v1/relay_cli.ts";
+import { tempDir } from "../testkit/bridge/cli.ts";
+import { startStack } from "../testkit/bridge/stack.ts";
+import { openProxyDesktop } from "../testkit/dsh/desktop/proxy_api.ts";
+import { relayCommands } from "../testkit/v1/relay_cli.ts";
+import { call } from "../testkit/v2/phone.ts";
 import { App } from "./app.ts";
 import { startFaultLink } from "./fault_link.ts";
 import { Ledger } from "./ledger.ts";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
-import { ROOT } from "./rig/cli.ts";
+import { ROOT } from "../testkit/bridge/cli.ts";
 
 const SRC = join(ROOT, "src");
 const folderOf = (path) => relative(SRC, path).split("/")[0];

@@ -1,5 +1,5 @@
 import { timed } from "../../bench/rounds.ts";
-import { Phone } from "../../test/rig/phone.ts";
+import { Phone } from "../../testkit/v2/phone.ts";
 import { Person } from "../person.ts";
 import { sleep } from "../waiting.ts";
 

@@ -1,6 +1,6 @@
 import { median } from "../../bench/figures.ts";
 import { timed } from "../../bench/rounds.ts";
-import { startPoorLink } from "../../test/rig/poor_link.ts";
+import { startPoorLink } from "../../testkit/net/poor_link.ts";
 import { bigReplies, Person, SCRIPTS } from "../person.ts";
 import { truthOf } from "../truth.ts";
 import { SILENT_PATIENCE_MS, sleep, until } from "../waiting.ts";

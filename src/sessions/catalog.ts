@@ -1,7 +1,7 @@
 import type { HostSignal } from "../host/host.ts";
 import type { HostSession, Projections, Workspace } from "../host/shapes.ts";
-import type { Cancel, Clock } from "../runtime/clock.ts";
 import { KIB } from "../runtime/bytes.ts";
+import type { Cancel, Clock } from "../runtime/clock.ts";
 import type { SessionTimes } from "./endings.ts";
 import { firstPage, fit } from "./fit.ts";
 import { type SessionState, summarize, SUMMARY_PROJECTIONS } from "./summary.ts";

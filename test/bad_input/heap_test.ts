@@ -8,12 +8,12 @@ import { WebSocketServer } from "ws";
 import { runningAdmin } from "../../src/cli/admin.ts";
 import { callAdmin } from "../../src/cli/admin_socket.ts";
 import { SCOPES } from "../../src/phone/wire.ts";
-import { commands, NO_DSH, tempDir } from "../rig/cli.ts";
-import { Phone } from "../rig/phone.ts";
-import { App, refusal, valueOf } from "../rig/v1/app.ts";
-import { ScriptedDesktop } from "../rig/v1/desktop.ts";
-import { Peer } from "../rig/v1/peer.ts";
-import { relayCommands } from "../rig/v1/relay_cli.ts";
+import { commands, NO_DSH, tempDir } from "../../testkit/bridge/cli.ts";
+import { App, refusal, valueOf } from "../../testkit/v1/app.ts";
+import { ScriptedDesktop } from "../../testkit/v1/desktop.ts";
+import { Peer } from "../../testkit/v1/peer.ts";
+import { relayCommands } from "../../testkit/v1/relay_cli.ts";
+import { Phone } from "../../testkit/v2/phone.ts";
 import {
   exchange,
   filled,

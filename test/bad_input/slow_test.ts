@@ -2,8 +2,8 @@
 import assert from "node:assert/strict";
 import { readBytes } from "../../src/net/body.ts";
 import { listen } from "../../src/net/listener.ts";
-import { valueOf } from "../rig/v1/app.ts";
-import { startRelayLab } from "../rig/v1/relay_lab.ts";
+import { valueOf } from "../../testkit/v1/app.ts";
+import { startRelayLab } from "../../testkit/v1/relay_lab.ts";
 import { startWatchedLab, watchBridge } from "./watch.ts";
 import { head, openRaw, repeated, statusIn } from "./wire.ts";
 

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { OPS, RelayFrame, STREAM_OP } from "../../src/relay/wire.ts";
-import { startConnectorLab } from "../rig/v1/scripted_relay.ts";
+import { startConnectorLab } from "../../testkit/v1/scripted_relay.ts";
 import { forAll, noise, notAnObject, pick, spoilt, spoiltAmong, tooDeep } from "./generate.ts";
 import { watchBridge, WatchedDsh } from "./watch.ts";
 

@@ -2,9 +2,9 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { DesktopFrame } from "../../src/relay/wire.ts";
-import { refusal } from "../rig/v1/app.ts";
-import { hello } from "../rig/v1/desktop.ts";
-import { startRelayLab } from "../rig/v1/relay_lab.ts";
+import { refusal } from "../../testkit/v1/app.ts";
+import { hello } from "../../testkit/v1/desktop.ts";
+import { startRelayLab } from "../../testkit/v1/relay_lab.ts";
 import { forAll, nested, noise, notAnObject, oddText, pick, spoilt, zeros } from "./generate.ts";
 import { startWatchedRelay } from "./watch.ts";
 

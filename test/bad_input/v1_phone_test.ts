@@ -2,9 +2,9 @@ import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { API } from "../../src/relay/server/api.ts";
 import { PhoneFrame } from "../../src/relay/wire.ts";
-import { redisTest } from "../rig/redis.ts";
-import { refusal, valueOf } from "../rig/v1/app.ts";
-import { startClusterLab, startRelayLab } from "../rig/v1/relay_lab.ts";
+import { redisTest } from "../../testkit/system/redis.ts";
+import { refusal, valueOf } from "../../testkit/v1/app.ts";
+import { startClusterLab, startRelayLab } from "../../testkit/v1/relay_lab.ts";
 import {
   forAll,
   forgedAddresses,

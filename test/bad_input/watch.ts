@@ -1,9 +1,9 @@
 // Labs that notice what bad input leaves behind.
 import assert from "node:assert/strict";
 import { HostError } from "../../src/host/host.ts";
-import { FakeDsh } from "../rig/fake_dsh.ts";
-import { startLab } from "../rig/lab.ts";
-import { startRelayLab } from "../rig/v1/relay_lab.ts";
+import { startLab } from "../../testkit/bridge/lab.ts";
+import { FakeDsh } from "../../testkit/dsh/fake_dsh.ts";
+import { startRelayLab } from "../../testkit/v1/relay_lab.ts";
 
 /** Has every method of a `Host`, and lists the calls to them in `calls`. */
 export class WatchedDsh extends FakeDsh {

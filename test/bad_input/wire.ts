@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { connect } from "node:net";
-import { eventually } from "../rig/inbox.ts";
+import { eventually } from "../../testkit/inbox.ts";
 
 export const [KIB, MIB] = [2 ** 10, 2 ** 20];
 

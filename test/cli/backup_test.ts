@@ -5,8 +5,8 @@ import { sha256 } from "../../src/runtime/bytes.ts";
 import { systemClock as clock } from "../../src/runtime/clock.ts";
 import { backupOf, parseBackup, restoreStore } from "../../src/store/backup.ts";
 import { Store } from "../../src/store/store.ts";
-import { commands, tempDir } from "../rig/cli.ts";
-import { startLab } from "../rig/lab.ts";
+import { commands, tempDir } from "../../testkit/bridge/cli.ts";
+import { startLab } from "../../testkit/bridge/lab.ts";
 
 const newPrompt = (sessionId = "s1") => ({
   sessionId,

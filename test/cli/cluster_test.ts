@@ -2,16 +2,16 @@ import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { writeCertificate } from "../rig/certificate.ts";
-import { ROOT, tempDir } from "../rig/cli.ts";
-import { eventually } from "../rig/inbox.ts";
-import { call } from "../rig/phone.ts";
-import { redisTest, startRedis } from "../rig/redis.ts";
-import { App, refusal, valueOf } from "../rig/v1/app.ts";
-import { startBalancer } from "../rig/v1/balancer.ts";
-import { ScriptedDesktop } from "../rig/v1/desktop.ts";
-import { relayCommands, startNodes } from "../rig/v1/relay_cli.ts";
-import { metricsAt } from "../rig/v1/relay_lab.ts";
+import { ROOT, tempDir } from "../../testkit/bridge/cli.ts";
+import { eventually } from "../../testkit/inbox.ts";
+import { writeCertificate } from "../../testkit/net/certificate.ts";
+import { redisTest, startRedis } from "../../testkit/system/redis.ts";
+import { App, refusal, valueOf } from "../../testkit/v1/app.ts";
+import { startBalancer } from "../../testkit/v1/balancer.ts";
+import { ScriptedDesktop } from "../../testkit/v1/desktop.ts";
+import { relayCommands, startNodes } from "../../testkit/v1/relay_cli.ts";
+import { metricsAt } from "../../testkit/v1/relay_lab.ts";
+import { call } from "../../testkit/v2/phone.ts";
 
 const FLEET = 300;
 

@@ -2,9 +2,9 @@ import assert from "node:assert/strict";
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import project from "../../deno.json" with { type: "json" };
-import { commands, LOOPBACK, NO_DSH, startCommand, tempDir } from "../rig/cli.ts";
-import { Phone } from "../rig/phone.ts";
-import { scan } from "../rig/terminal.ts";
+import { commands, LOOPBACK, NO_DSH, startCommand, tempDir } from "../../testkit/bridge/cli.ts";
+import { scan } from "../../testkit/system/terminal.ts";
+import { Phone } from "../../testkit/v2/phone.ts";
 
 Deno.test("the commands, on a running bridge", async (t) => {
   using dir = tempDir();

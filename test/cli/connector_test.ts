@@ -5,9 +5,9 @@ import { createServer } from "node:http";
 import { connect } from "node:net";
 import { join } from "node:path";
 import { connectorSettings, parseRelayUrl } from "../../src/cli/connector.ts";
-import { writeCertificate } from "../rig/certificate.ts";
-import { commands, NO_DSH, tempDir } from "../rig/cli.ts";
-import { relayCommands } from "../rig/v1/relay_cli.ts";
+import { commands, NO_DSH, tempDir } from "../../testkit/bridge/cli.ts";
+import { writeCertificate } from "../../testkit/net/certificate.ts";
+import { relayCommands } from "../../testkit/v1/relay_cli.ts";
 
 Deno.test("the relay's address is taken as people type it, and needs TLS beyond loopback", () => {
   for (const text of ["relay.example", " https://relay.example/ ", "WSS://relay.example/api/v1/attach/"]) {

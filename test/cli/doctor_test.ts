@@ -11,16 +11,16 @@ import { examineRunning } from "../../src/cli/doctor/doctor.ts";
 import { jsonReport } from "../../src/cli/doctor/finding.ts";
 import { HostError } from "../../src/host/host.ts";
 import { PushRelay } from "../../src/push/push_relay.ts";
-import { refusal } from "../rig/apple.ts";
-import { writeCertificate } from "../rig/certificate.ts";
-import { commands, LOOPBACK, NO_DSH, NO_PROVIDER, startCommand, tempDir } from "../rig/cli.ts";
-import { eventually } from "../rig/inbox.ts";
-import { startLab } from "../rig/lab.ts";
-import { startPushLab } from "../rig/push_lab.ts";
-import { ENROLL_KEY } from "../rig/push_relay.ts";
-import { startStandIn } from "../rig/stand_in.ts";
-import { pipeBothWays, startTcpHop } from "../rig/tcp_hop.ts";
-import { startConnectorLab } from "../rig/v1/scripted_relay.ts";
+import { commands, LOOPBACK, NO_DSH, NO_PROVIDER, startCommand, tempDir } from "../../testkit/bridge/cli.ts";
+import { startLab } from "../../testkit/bridge/lab.ts";
+import { startPushLab } from "../../testkit/bridge/push_lab.ts";
+import { eventually } from "../../testkit/inbox.ts";
+import { writeCertificate } from "../../testkit/net/certificate.ts";
+import { pipeBothWays, startTcpHop } from "../../testkit/net/tcp_hop.ts";
+import { refusal } from "../../testkit/push/apns.ts";
+import { startStandIn } from "../../testkit/push/https_server.ts";
+import { ENROLL_KEY } from "../../testkit/push/push_relay.ts";
+import { startConnectorLab } from "../../testkit/v1/scripted_relay.ts";
 
 /** One leg as a line. Whatever it is, the JSON of all legs must be fit for a bug report. */
 async function leg(lab, name) {

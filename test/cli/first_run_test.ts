@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { terminalQrCode } from "../../src/cli/qr_code.ts";
-import { LOOPBACK, NO_DSH, startCommand, tempDir } from "../rig/cli.ts";
-import { Phone } from "../rig/phone.ts";
-import { hasTerminal, scan, terminal, THEMES } from "../rig/terminal.ts";
-import { standInTunnel } from "../rig/tunnels.ts";
+import { LOOPBACK, NO_DSH, startCommand, tempDir } from "../../testkit/bridge/cli.ts";
+import { hasTerminal, scan, terminal, THEMES } from "../../testkit/system/terminal.ts";
+import { standInTunnel } from "../../testkit/system/tunnels.ts";
+import { Phone } from "../../testkit/v2/phone.ts";
 
 Deno.test("plain `bridge` in a terminal serves, and shows a code until a phone is paired", {
   ignore: !hasTerminal,

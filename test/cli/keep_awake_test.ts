@@ -2,11 +2,11 @@ import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { listProcesses } from "../../src/host/launch/processes.ts";
-import { tempDir } from "../rig/cli.ts";
-import { turnEnd, turnStart } from "../rig/events.ts";
-import { FakeDsh, hostSession } from "../rig/fake_dsh.ts";
-import { eventually } from "../rig/inbox.ts";
-import { startLab } from "../rig/lab.ts";
+import { tempDir } from "../../testkit/bridge/cli.ts";
+import { startLab } from "../../testkit/bridge/lab.ts";
+import { FakeDsh, hostSession } from "../../testkit/dsh/fake_dsh.ts";
+import { turnEnd, turnStart } from "../../testkit/dsh/log_events.ts";
+import { eventually } from "../../testkit/inbox.ts";
 
 Deno.test("one caffeinate runs while a turn does or an ask is open, and a little longer", async () => {
   using dir = tempDir();

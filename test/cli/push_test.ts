@@ -2,9 +2,9 @@ import assert from "node:assert/strict";
 import { generateKeyPairSync } from "node:crypto";
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { APPLE, refusal, startApple } from "../rig/apple.ts";
-import { commands, LOOPBACK, NO_DSH, tempDir } from "../rig/cli.ts";
-import { newToken } from "../rig/push_lab.ts";
+import { commands, LOOPBACK, NO_DSH, tempDir } from "../../testkit/bridge/cli.ts";
+import { newToken } from "../../testkit/bridge/push_lab.ts";
+import { APPLE, refusal, startApple } from "../../testkit/push/apns.ts";
 
 const IDS = ["--apns-key-id", APPLE.keyId, "--apns-team-id", APPLE.teamId, "--apns-topic", APPLE.topic];
 

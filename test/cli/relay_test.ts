@@ -1,12 +1,12 @@
 import assert from "node:assert/strict";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { writeCertificate } from "../rig/certificate.ts";
-import { startCommand, tempDir } from "../rig/cli.ts";
-import { call } from "../rig/phone.ts";
-import { App, refusal, valueOf } from "../rig/v1/app.ts";
-import { ScriptedDesktop } from "../rig/v1/desktop.ts";
-import { relayCommands } from "../rig/v1/relay_cli.ts";
+import { startCommand, tempDir } from "../../testkit/bridge/cli.ts";
+import { writeCertificate } from "../../testkit/net/certificate.ts";
+import { App, refusal, valueOf } from "../../testkit/v1/app.ts";
+import { ScriptedDesktop } from "../../testkit/v1/desktop.ts";
+import { relayCommands } from "../../testkit/v1/relay_cli.ts";
+import { call } from "../../testkit/v2/phone.ts";
 
 Deno.test("from an empty folder to a paired phone, and every admin verb acts on the running relay", async () => {
   using dir = tempDir();

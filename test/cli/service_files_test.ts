@@ -6,9 +6,9 @@ import { UsageError } from "../../src/cli/flags.ts";
 import { renderPlist } from "../../src/cli/service/plist.ts";
 import { shellWord } from "../../src/cli/service/quoting.ts";
 import { renderUnit } from "../../src/cli/service/unit.ts";
-import { tempDir } from "../rig/cli.ts";
-import { writeProgram } from "../rig/service.ts";
-import { canReadPlists, canReadUnits, readPlists, readUnits } from "../rig/service_files.ts";
+import { tempDir } from "../../testkit/bridge/cli.ts";
+import { writeProgram } from "../../testkit/system/service.ts";
+import { canReadPlists, canReadUnits, readPlists, readUnits } from "../../testkit/system/service_files.ts";
 
 const PIECES = [
   ..." %&$\"'\\;<>#=-@*`~an雪é😀\u00a0\u2028",

@@ -5,8 +5,8 @@ import { Command, Option } from "commander";
 import { parseList } from "../../src/cli/flags.ts";
 import { lastingFolders } from "../../src/cli/service/search_path.ts";
 import { recordFlags, recordVariables } from "../../src/cli/service/settings.ts";
-import { tempDir } from "../rig/cli.ts";
-import { writeProgram } from "../rig/service.ts";
+import { tempDir } from "../../testkit/bridge/cli.ts";
+import { writeProgram } from "../../testkit/system/service.ts";
 
 function parsed(...args) {
   return new Command().exitOverride()

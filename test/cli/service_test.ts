@@ -6,9 +6,9 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { runningAdmin } from "../../src/cli/admin.ts";
 import { serveAdmin } from "../../src/cli/admin_socket.ts";
-import { LOOPBACK, NO_DSH } from "../rig/cli.ts";
-import { computer, writeProgram } from "../rig/service.ts";
-import { canReadPlists, canReadUnits } from "../rig/service_files.ts";
+import { LOOPBACK, NO_DSH } from "../../testkit/bridge/cli.ts";
+import { computer, writeProgram } from "../../testkit/system/service.ts";
+import { canReadPlists, canReadUnits } from "../../testkit/system/service_files.ts";
 
 const SAFE = [...LOOPBACK, "--no-push", "--data-dir", "~/data"];
 const INSTALL = ["install", ...SAFE, "--dsh-url", NO_DSH];

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { ROOT, startDeno } from "../rig/cli.ts";
+import { ROOT, startDeno } from "../../testkit/bridge/cli.ts";
 
 const COUNT_ERRORS = `
   const made = [];

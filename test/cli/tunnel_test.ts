@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { commands, LOOPBACK, NO_DSH, startCommand, tempDir } from "../rig/cli.ts";
-import { eventually } from "../rig/inbox.ts";
-import { Phone } from "../rig/phone.ts";
-import { ENABLE_LINK, standInTunnel } from "../rig/tunnels.ts";
+import { commands, LOOPBACK, NO_DSH, startCommand, tempDir } from "../../testkit/bridge/cli.ts";
+import { eventually } from "../../testkit/inbox.ts";
+import { ENABLE_LINK, standInTunnel } from "../../testkit/system/tunnels.ts";
+import { Phone } from "../../testkit/v2/phone.ts";
 
 const PUBLIC = "https://127.0.0.1:1";
 const flagsFor = (program) => ["--dsh-url", NO_DSH, "--tunnel", program];

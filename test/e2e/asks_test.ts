@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { startStack, testEachHost } from "../rig/stack.ts";
+import { startStack, testEachHost } from "../../testkit/bridge/stack.ts";
 
 testEachHost("approvals and questions", async (host, t) => {
   await using stack = await startStack({ host });

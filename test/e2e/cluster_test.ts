@@ -2,13 +2,13 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { tempDir } from "../rig/cli.ts";
-import { eventually } from "../rig/inbox.ts";
-import { redisTest, startRedis } from "../rig/redis.ts";
-import { startStack } from "../rig/stack.ts";
-import { valueOf } from "../rig/v1/app.ts";
-import { startBalancer } from "../rig/v1/balancer.ts";
-import { startNodes } from "../rig/v1/relay_cli.ts";
+import { tempDir } from "../../testkit/bridge/cli.ts";
+import { startStack } from "../../testkit/bridge/stack.ts";
+import { eventually } from "../../testkit/inbox.ts";
+import { redisTest, startRedis } from "../../testkit/system/redis.ts";
+import { valueOf } from "../../testkit/v1/app.ts";
+import { startBalancer } from "../../testkit/v1/balancer.ts";
+import { startNodes } from "../../testkit/v1/relay_cli.ts";
 
 redisTest("an approval outlasts a restart of Redis and the death of its node, and its command runs once", async () => {
   using dir = tempDir();

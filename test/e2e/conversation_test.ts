@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { SAMPLE_TODOS } from "../rig/model.ts";
-import { sendId } from "../rig/phone.ts";
-import { screenOf } from "../rig/screen.ts";
-import { startStack, testEachHost } from "../rig/stack.ts";
+import { startStack, testEachHost } from "../../testkit/bridge/stack.ts";
+import { SAMPLE_TODOS } from "../../testkit/model/server.ts";
+import { sendId } from "../../testkit/v2/phone.ts";
+import { screenOf } from "../../testkit/v2/screen.ts";
 
 const PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
 const KIB = 1024;

@@ -1,14 +1,14 @@
 import assert from "node:assert/strict";
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { browserTest, startBrowser } from "../rig/browser.ts";
-import { LOOPBACK, NO_DSH, ROOT, startDeno, tempDir } from "../rig/cli.ts";
-import { eventually } from "../rig/inbox.ts";
-import { startModel } from "../rig/model.ts";
-import { call, Phone } from "../rig/phone.ts";
+import { LOOPBACK, NO_DSH, ROOT, startDeno, tempDir } from "../../testkit/bridge/cli.ts";
+import { browserTest, startBrowser } from "../../testkit/browser/chromium.ts";
+import { eventually } from "../../testkit/inbox.ts";
+import { startModel } from "../../testkit/model/server.ts";
+import { call, Phone } from "../../testkit/v2/phone.ts";
 
 function startDev(dir, { flags = [], env } = {}) {
-  const args = ["run", "-A", "--quiet", "test/rig/dev.ts", ...LOOPBACK, ...flags];
+  const args = ["run", "-A", "--quiet", "testkit/dev.ts", ...LOOPBACK, ...flags];
   return startDeno(args, { cwd: ROOT, env: { BRIDGE_DEV_DIR: dir.path, DSH_HOME: join(dir.path, "own"), ...env } });
 }
 

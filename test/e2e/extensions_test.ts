@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { sendId } from "../rig/phone.ts";
-import { startStack, testEachHost } from "../rig/stack.ts";
+import { startStack, testEachHost } from "../../testkit/bridge/stack.ts";
+import { sendId } from "../../testkit/v2/phone.ts";
 
 const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
 const said = ({ messages }, role = "user") => messages.filter((row) => row.role === role).map(({ text }) => text);

@@ -2,12 +2,12 @@ import assert from "node:assert/strict";
 import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { openDshSource } from "../../src/cli/dsh.ts";
-import { commands, NO_DSH, startCommand } from "../rig/cli.ts";
-import { startFront } from "../rig/front/front.ts";
-import { eventually } from "../rig/inbox.ts";
-import { computerWithDsh, isRunning } from "../rig/installed_dsh.ts";
-import { startLab } from "../rig/lab.ts";
-import { start } from "../rig/process.ts";
+import { commands, NO_DSH, startCommand } from "../../testkit/bridge/cli.ts";
+import { startLab } from "../../testkit/bridge/lab.ts";
+import { startFront } from "../../testkit/dsh/front/front.ts";
+import { computerWithDsh, isRunning } from "../../testkit/dsh/installed_dsh.ts";
+import { eventually } from "../../testkit/inbox.ts";
+import { start } from "../../testkit/system/process.ts";
 
 /** The bridge with no flag about DSH, on a fake clock. `usualOrigin` stands for DSH's default port. */
 async function startDefault({ env }, { usualOrigin = NO_DSH, ...options } = {}) {

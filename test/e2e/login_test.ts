@@ -3,12 +3,12 @@ import { join } from "node:path";
 import { addressOf } from "../../src/host/login.ts";
 import { DshSource } from "../../src/host/source.ts";
 import { Store } from "../../src/store/store.ts";
-import { commands, LOOPBACK, tempDir } from "../rig/cli.ts";
-import { fakeClock } from "../rig/clock.ts";
-import { startDsh } from "../rig/dsh.ts";
-import { startFront } from "../rig/front/front.ts";
-import { eventually } from "../rig/inbox.ts";
-import { startModel } from "../rig/model.ts";
+import { commands, LOOPBACK, tempDir } from "../../testkit/bridge/cli.ts";
+import { fakeClock } from "../../testkit/clock.ts";
+import { startFront } from "../../testkit/dsh/front/front.ts";
+import { startDsh } from "../../testkit/dsh/real_dsh.ts";
+import { eventually } from "../../testkit/inbox.ts";
+import { startModel } from "../../testkit/model/server.ts";
 
 const DAY = 24 * 3600_000;
 const tokenOf = ({ url }) => new URL(url).searchParams.get("token");

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { chmodSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { tempDir } from "../rig/cli.ts";
-import { SCRIPTED_MODELS } from "../rig/dsh.ts";
-import { startStack, testEachHost } from "../rig/stack.ts";
+import { tempDir } from "../../testkit/bridge/cli.ts";
+import { startStack, testEachHost } from "../../testkit/bridge/stack.ts";
+import { SCRIPTED_MODELS } from "../../testkit/dsh/real_dsh.ts";
 
 const list = (socket, path) => socket.ask("c2s.directory.list", { path }, "s2c.directory.listing");
 
@@ -29,7 +29,10 @@ async function checkListing({ socket, dsh: { home } }) {
 }
 
 testEachHost("managing DSH", async (host, t) => {
-  await using stack = await startStack({ host, patch: join(import.meta.dirname, "../rig/browse-picker.yml") });
+  await using stack = await startStack({
+    host,
+    patch: join(import.meta.dirname, "../../testkit/dsh/browse-picker.yml"),
+  });
   const { socket, desktop, dsh } = stack;
   const workspaces = async () => (await socket.ask("c2s.workspaces.list", {}, "s2c.workspaces.snapshot")).workspaces;
   const adopt = (path) => socket.ask("c2s.workspace.create", { path }, "s2c.workspace.created");

@@ -2,14 +2,14 @@
 import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { writeCertificate } from "../rig/certificate.ts";
-import { ROOT, tempDir } from "../rig/cli.ts";
-import { call } from "../rig/phone.ts";
-import { start } from "../rig/process.ts";
-import { findProgram, startOnFreePort } from "../rig/programs.ts";
-import { App, refusal, valueOf } from "../rig/v1/app.ts";
-import { ScriptedDesktop } from "../rig/v1/desktop.ts";
-import { startRelayLab } from "../rig/v1/relay_lab.ts";
+import { ROOT, tempDir } from "../../testkit/bridge/cli.ts";
+import { writeCertificate } from "../../testkit/net/certificate.ts";
+import { start } from "../../testkit/system/process.ts";
+import { findProgram, startOnFreePort } from "../../testkit/system/programs.ts";
+import { App, refusal, valueOf } from "../../testkit/v1/app.ts";
+import { ScriptedDesktop } from "../../testkit/v1/desktop.ts";
+import { startRelayLab } from "../../testkit/v1/relay_lab.ts";
+import { call } from "../../testkit/v2/phone.ts";
 
 const NGINX = findProgram("nginx");
 

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { startStack, testEachHost } from "../rig/stack.ts";
+import { startStack, testEachHost } from "../../testkit/bridge/stack.ts";
 
 testEachHost("what became of it", async (host, t) => {
   await using stack = await startStack({ host });

@@ -1,14 +1,14 @@
 import assert from "node:assert/strict";
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { APPLE, startApple } from "../rig/apple.ts";
-import { tempDir } from "../rig/cli.ts";
-import { eventually } from "../rig/inbox.ts";
-import { startLink } from "../rig/link.ts";
-import { Phone } from "../rig/phone.ts";
-import { newToken } from "../rig/push_lab.ts";
-import { ENROLL_KEY, startPushRelay } from "../rig/push_relay.ts";
-import { startStack, testEachHost } from "../rig/stack.ts";
+import { tempDir } from "../../testkit/bridge/cli.ts";
+import { newToken } from "../../testkit/bridge/push_lab.ts";
+import { startStack, testEachHost } from "../../testkit/bridge/stack.ts";
+import { eventually } from "../../testkit/inbox.ts";
+import { startLink } from "../../testkit/net/stalling_link.ts";
+import { APPLE, startApple } from "../../testkit/push/apns.ts";
+import { ENROLL_KEY, startPushRelay } from "../../testkit/push/push_relay.ts";
+import { Phone } from "../../testkit/v2/phone.ts";
 
 function fileWith(dir, name, content) {
   writeFileSync(join(dir.path, name), content);

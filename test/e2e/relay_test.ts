@@ -2,11 +2,11 @@
 import assert from "node:assert/strict";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { tempDir } from "../rig/cli.ts";
-import { eventually } from "../rig/inbox.ts";
-import { startStack, testEachHost } from "../rig/stack.ts";
-import { refusal, valueOf } from "../rig/v1/app.ts";
-import { relayCommands } from "../rig/v1/relay_cli.ts";
+import { tempDir } from "../../testkit/bridge/cli.ts";
+import { startStack, testEachHost } from "../../testkit/bridge/stack.ts";
+import { eventually } from "../../testkit/inbox.ts";
+import { refusal, valueOf } from "../../testkit/v1/app.ts";
+import { relayCommands } from "../../testkit/v1/relay_cli.ts";
 
 const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
 /** So short that several heartbeats and renewals of an ask pass in every run. */

@@ -2,10 +2,10 @@
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { startFront } from "../rig/front/front.ts";
-import { eventually } from "../rig/inbox.ts";
-import { startLink } from "../rig/link.ts";
-import { HOSTS, startStack } from "../rig/stack.ts";
+import { HOSTS, startStack } from "../../testkit/bridge/stack.ts";
+import { startFront } from "../../testkit/dsh/front/front.ts";
+import { eventually } from "../../testkit/inbox.ts";
+import { startLink } from "../../testkit/net/stalling_link.ts";
 
 const PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
 

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { cpSync, renameSync } from "node:fs";
 import { join } from "node:path";
-import { startStack } from "../rig/stack.ts";
+import { startStack } from "../../testkit/bridge/stack.ts";
 
 const prompts = (rows) => rows.filter(({ role }) => role === "user").map(({ text }) => text);
 

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { sendId } from "../rig/phone.ts";
-import { screenOf } from "../rig/screen.ts";
-import { startStack, testEachHost } from "../rig/stack.ts";
+import { startStack, testEachHost } from "../../testkit/bridge/stack.ts";
+import { sendId } from "../../testkit/v2/phone.ts";
+import { screenOf } from "../../testkit/v2/screen.ts";
 
 testEachHost("restarts of the bridge and of DSH", async (host, t) => {
   await using stack = await startStack({ host });

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { HostError } from "../../src/host/host.ts";
 import { Follows } from "../../src/host/remote_api/follows.ts";
-import { fakeClock } from "../rig/clock.ts";
-import { reply, turnEnd, turnStart } from "../rig/events.ts";
+import { fakeClock } from "../../testkit/clock.ts";
+import { reply, turnEnd, turnStart } from "../../testkit/dsh/log_events.ts";
 
 /** Follows on a connection that began at time 100. `readers` has one entry for each stream that was opened. */
 function startFollows() {

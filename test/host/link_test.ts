@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { HostLink } from "../../src/host/link.ts";
-import { fakeClock } from "../rig/clock.ts";
-import { FakeDsh } from "../rig/fake_dsh.ts";
-import { eventually } from "../rig/inbox.ts";
+import { fakeClock } from "../../testkit/clock.ts";
+import { FakeDsh } from "../../testkit/dsh/fake_dsh.ts";
+import { eventually } from "../../testkit/inbox.ts";
 
 /** `faults` names the listeners that throw the next time that they are called. */
 function startLink(...faults) {

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { fromPs, isDsh, mayShareHome } from "../../src/host/launch/processes.ts";
-import { start } from "../rig/process.ts";
+import { start } from "../../testkit/system/process.ts";
 
 const isDshLine = (line) => isDsh({ args: line.split(" ") });
 

@@ -4,9 +4,9 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { WebSocketServer } from "ws";
 import { DshSource } from "../../src/host/source.ts";
-import { NO_DSH } from "../rig/cli.ts";
-import { fakeClock } from "../rig/clock.ts";
-import { Inbox } from "../rig/inbox.ts";
+import { NO_DSH } from "../../testkit/bridge/cli.ts";
+import { fakeClock } from "../../testkit/clock.ts";
+import { Inbox } from "../../testkit/inbox.ts";
 
 const PROMPT = { requestId: "r", sessionId: "s", mode: "queue", content: [] };
 

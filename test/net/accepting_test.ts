@@ -3,11 +3,11 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { LOOPBACK, NO_DSH, startCommand, tempDir } from "../../testkit/bridge/cli.ts";
+import { eventually } from "../../testkit/inbox.ts";
+import { findProgram } from "../../testkit/system/programs.ts";
+import { call } from "../../testkit/v2/phone.ts";
 import { exchange, openRaw } from "../bad_input/wire.ts";
-import { LOOPBACK, NO_DSH, startCommand, tempDir } from "../rig/cli.ts";
-import { eventually } from "../rig/inbox.ts";
-import { call } from "../rig/phone.ts";
-import { findProgram } from "../rig/programs.ts";
 
 const STRACE = findProgram("strace");
 const MAX_DESCRIPTORS = 256;

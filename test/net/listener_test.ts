@@ -5,9 +5,9 @@ import { connect as connectTls } from "node:tls";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import { listen } from "../../src/net/listener.ts";
+import { eventually } from "../../testkit/inbox.ts";
+import { newTlsIdentity } from "../../testkit/net/certificate.ts";
 import { openRaw } from "../bad_input/wire.ts";
-import { newTlsIdentity } from "../rig/certificate.ts";
-import { eventually } from "../rig/inbox.ts";
 
 const HOST = "127.0.0.1";
 /** The head of a TLS record whose body never comes. */

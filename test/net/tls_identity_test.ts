@@ -3,8 +3,8 @@ import { X509Certificate } from "node:crypto";
 import { loadTlsIdentity } from "../../src/net/tls_identity.ts";
 import { SCOPES } from "../../src/phone/wire.ts";
 import { Store } from "../../src/store/store.ts";
-import { tempDir } from "../rig/cli.ts";
-import { startLab } from "../rig/lab.ts";
+import { tempDir } from "../../testkit/bridge/cli.ts";
+import { startLab } from "../../testkit/bridge/lab.ts";
 
 Deno.test("the key is P-256 and kept for good, and the certificate is renewed on it", async () => {
   using dir = tempDir();

@@ -1,12 +1,12 @@
 import assert from "node:assert/strict";
 import { chmodSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
-import { findProgram } from "../../src/runtime/programs.ts";
 import { Tunnel } from "../../src/net/tunnel/tunnel.ts";
-import { tempDir } from "../rig/cli.ts";
-import { fakeClock } from "../rig/clock.ts";
-import { eventually, Inbox } from "../rig/inbox.ts";
-import { ENABLE_LINK, standInTunnel } from "../rig/tunnels.ts";
+import { findProgram } from "../../src/runtime/programs.ts";
+import { tempDir } from "../../testkit/bridge/cli.ts";
+import { fakeClock } from "../../testkit/clock.ts";
+import { eventually, Inbox } from "../../testkit/inbox.ts";
+import { ENABLE_LINK, standInTunnel } from "../../testkit/system/tunnels.ts";
 
 const [FIRST, SECOND] = ["https://127.0.0.1:1", "https://127.0.0.1:2"];
 

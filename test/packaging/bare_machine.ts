@@ -1,9 +1,9 @@
 // What a new user has: an empty folder, home and Deno cache, and no `deno` on PATH.
 import { existsSync, mkdirSync, symlinkSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { NO_PROVIDER, tempDir } from "../rig/cli.ts";
-import { start } from "../rig/process.ts";
-import { findProgram } from "../rig/programs.ts";
+import { NO_PROVIDER, tempDir } from "../../testkit/bridge/cli.ts";
+import { start } from "../../testkit/system/process.ts";
+import { findProgram } from "../../testkit/system/programs.ts";
 
 const SYSTEM_FOLDERS = ["/usr/bin", "/bin", "/usr/sbin", "/sbin"];
 

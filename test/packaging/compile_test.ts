@@ -4,7 +4,7 @@ import { createHash } from "node:crypto";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import DENO_FLAGS from "../../packaging/deno_flags.json" with { type: "json" };
-import { findProgram } from "../rig/programs.ts";
+import { findProgram } from "../../testkit/system/programs.ts";
 import { DENO_VERSION, FAKE_DENO, releaseLab } from "./release_lab.ts";
 
 const SIGNED = { MACOS_SIGN_IDENTITY: "Developer ID Application: A & B", MACOS_NOTARY_PROFILE: "notary" };

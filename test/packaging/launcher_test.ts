@@ -5,9 +5,9 @@ import { once } from "node:events";
 import { cpSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import npmPackage from "../../package.json" with { type: "json" };
-import { ROOT } from "../rig/cli.ts";
-import { start } from "../rig/process.ts";
-import { findProgram } from "../rig/programs.ts";
+import { ROOT } from "../../testkit/bridge/cli.ts";
+import { start } from "../../testkit/system/process.ts";
+import { findProgram } from "../../testkit/system/programs.ts";
 import { bareMachine } from "./bare_machine.ts";
 
 function installed(program) {

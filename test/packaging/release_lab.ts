@@ -2,7 +2,7 @@
 import { cpSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import npmPackage from "../../package.json" with { type: "json" };
-import { ROOT } from "../rig/cli.ts";
+import { ROOT } from "../../testkit/bridge/cli.ts";
 import { bareMachine } from "./bare_machine.ts";
 
 export const DENO_VERSION = npmPackage.optionalDependencies["@deno/darwin-arm64"];

@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import project from "../../deno.json" with { type: "json" };
 import npmPackage from "../../package.json" with { type: "json" };
-import { ROOT } from "../rig/cli.ts";
+import { ROOT } from "../../testkit/bridge/cli.ts";
 import { DENO_VERSION } from "./release_lab.ts";
 
 Deno.test("package.json has the version of deno.json", () => {

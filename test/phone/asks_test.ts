@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { HostError } from "../../src/host/host.ts";
-import { toolCall } from "../rig/events.ts";
-import { FakeDsh, hostSession } from "../rig/fake_dsh.ts";
-import { startLab } from "../rig/lab.ts";
+import { startLab } from "../../testkit/bridge/lab.ts";
+import { FakeDsh, hostSession } from "../../testkit/dsh/fake_dsh.ts";
+import { toolCall } from "../../testkit/dsh/log_events.ts";
 
 const allow = { requestId: "a1", decision: "allow" };
 

@@ -1,8 +1,8 @@
 // The smallest cases of what the simulation has found: ways for a phone to stay wrong without being told.
 import assert from "node:assert/strict";
 import { SCOPES } from "../../src/phone/wire.ts";
-import { reply, toolCall, toolResult, turnEnd, turnStart, user } from "../rig/events.ts";
-import { startLab } from "../rig/lab.ts";
+import { startLab } from "../../testkit/bridge/lab.ts";
+import { reply, toolCall, toolResult, turnEnd, turnStart, user } from "../../testkit/dsh/log_events.ts";
 
 const statesOf = ({ messages }) => messages.flatMap(({ tool }) => tool?.state ?? []);
 const deltasOf = (socket) => socket.got("s2c.session.event").filter(({ kind }) => kind === "message.delta");

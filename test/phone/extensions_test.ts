@@ -3,11 +3,11 @@ import { randomBytes } from "node:crypto";
 import { routeHints } from "../../src/cli/addresses.ts";
 import { HostError } from "../../src/host/host.ts";
 import { menusChangedBy } from "../../src/host/menus.ts";
-import { reply, toolCall, toolResult, turnEnd, turnStart, user } from "../rig/events.ts";
-import { eventually } from "../rig/inbox.ts";
-import { startLab } from "../rig/lab.ts";
-import { sendId } from "../rig/phone.ts";
-import { pipeBothWays, startTcpHop } from "../rig/tcp_hop.ts";
+import { startLab } from "../../testkit/bridge/lab.ts";
+import { reply, toolCall, toolResult, turnEnd, turnStart, user } from "../../testkit/dsh/log_events.ts";
+import { eventually } from "../../testkit/inbox.ts";
+import { pipeBothWays, startTcpHop } from "../../testkit/net/tcp_hop.ts";
+import { sendId } from "../../testkit/v2/phone.ts";
 
 const MIB = 1024 * 1024;
 const sessionsHeard = (socket) => [...new Set(socket.got("s2c.session.event").map(({ sessionId }) => sessionId))];

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { SCOPES } from "../../src/phone/wire.ts";
 import { Store } from "../../src/store/store.ts";
-import { startLab } from "../rig/lab.ts";
+import { startLab } from "../../testkit/bridge/lab.ts";
 
 async function refusedWith(phone, prove = (challenge) => phone.proof(challenge)) {
   const socket = await phone.dial();

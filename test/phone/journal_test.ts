@@ -5,12 +5,12 @@ import { HostError } from "../../src/host/host.ts";
 import { Journal } from "../../src/phone/journal.ts";
 import { ownDataDir } from "../../src/store/data_dir.ts";
 import { Store } from "../../src/store/store.ts";
-import { tempDir } from "../rig/cli.ts";
-import { fakeClock } from "../rig/clock.ts";
-import { turnEnd, turnStart } from "../rig/events.ts";
-import { eventually } from "../rig/inbox.ts";
-import { startLab } from "../rig/lab.ts";
-import { sendId } from "../rig/phone.ts";
+import { tempDir } from "../../testkit/bridge/cli.ts";
+import { startLab } from "../../testkit/bridge/lab.ts";
+import { fakeClock } from "../../testkit/clock.ts";
+import { turnEnd, turnStart } from "../../testkit/dsh/log_events.ts";
+import { eventually } from "../../testkit/inbox.ts";
+import { sendId } from "../../testkit/v2/phone.ts";
 
 const MINUTE = 60_000;
 const WEEK = 7 * 24 * 60 * MINUTE;

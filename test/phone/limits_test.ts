@@ -2,10 +2,10 @@ import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { once } from "node:events";
 import { connect } from "node:net";
-import { turnStart } from "../rig/events.ts";
-import { eventually } from "../rig/inbox.ts";
-import { startLab } from "../rig/lab.ts";
-import { startLink } from "../rig/link.ts";
+import { startLab } from "../../testkit/bridge/lab.ts";
+import { turnStart } from "../../testkit/dsh/log_events.ts";
+import { eventually } from "../../testkit/inbox.ts";
+import { startLink } from "../../testkit/net/stalling_link.ts";
 
 const [KIB, MIB] = [2 ** 10, 2 ** 20];
 

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { Store } from "../../src/store/store.ts";
-import { reply, toolCall, toolResult, turnEnd, turnStart, user } from "../rig/events.ts";
-import { FakeDsh, hostSession } from "../rig/fake_dsh.ts";
-import { startLab } from "../rig/lab.ts";
-import { screenOf } from "../rig/screen.ts";
+import { startLab } from "../../testkit/bridge/lab.ts";
+import { FakeDsh, hostSession } from "../../testkit/dsh/fake_dsh.ts";
+import { reply, toolCall, toolResult, turnEnd, turnStart, user } from "../../testkit/dsh/log_events.ts";
+import { screenOf } from "../../testkit/v2/screen.ts";
 
 /** Opens s1 while `before` happens ahead of DSH reading its log, and `after` between that and the answer. */
 async function openAround(lab, socket, { before = () => {}, after = () => {} }) {

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { SCOPES } from "../../src/phone/wire.ts";
-import { startLab } from "../rig/lab.ts";
-import { call } from "../rig/phone.ts";
+import { startLab } from "../../testkit/bridge/lab.ts";
+import { call } from "../../testkit/v2/phone.ts";
 
 const MINUTE = 60_000;
 

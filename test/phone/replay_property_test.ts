@@ -4,7 +4,7 @@ import { Hub } from "../../src/phone/hub.ts";
 import { PushLog } from "../../src/phone/push_log.ts";
 import { Ring } from "../../src/phone/ring.ts";
 import { SCOPES } from "../../src/phone/wire.ts";
-import { fakeClock } from "../rig/clock.ts";
+import { fakeClock } from "../../testkit/clock.ts";
 
 const Step = fc.oneof(
   { weight: 6, arbitrary: fc.record({ do: fc.constant("token"), sessionId: fc.constantFrom("open", "other") }) },

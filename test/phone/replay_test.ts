@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { cpSync } from "node:fs";
-import { tempDir } from "../rig/cli.ts";
-import { reply, turnEnd, turnStart, user } from "../rig/events.ts";
-import { startLab } from "../rig/lab.ts";
+import { tempDir } from "../../testkit/bridge/cli.ts";
+import { startLab } from "../../testkit/bridge/lab.ts";
+import { reply, turnEnd, turnStart, user } from "../../testkit/dsh/log_events.ts";
 
 const typesOf = (socket) => socket.frames.slice(1).map(({ type }) => type.replace("s2c.", ""));
 const sequenced = (socket) => socket.frames.filter(({ seq }) => seq !== undefined);

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { REQUESTS } from "../../src/phone/requests.ts";
 import { SCOPES } from "../../src/phone/wire.ts";
-import { reply, turnEnd, turnStart } from "../rig/events.ts";
-import { FakeDsh } from "../rig/fake_dsh.ts";
-import { startLab } from "../rig/lab.ts";
+import { startLab } from "../../testkit/bridge/lab.ts";
+import { FakeDsh } from "../../testkit/dsh/fake_dsh.ts";
+import { reply, turnEnd, turnStart } from "../../testkit/dsh/log_events.ts";
 
 /** The spec's table, and the requests for Web Push. */
 const NEEDS = {

@@ -2,10 +2,10 @@ import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 
-import { reply, turnStart, user } from "../rig/events.ts";
-import { FakeDsh, hostSession } from "../rig/fake_dsh.ts";
-import { eventually } from "../rig/inbox.ts";
-import { startLab } from "../rig/lab.ts";
+import { startLab } from "../../testkit/bridge/lab.ts";
+import { FakeDsh, hostSession } from "../../testkit/dsh/fake_dsh.ts";
+import { reply, turnStart, user } from "../../testkit/dsh/log_events.ts";
+import { eventually } from "../../testkit/inbox.ts";
 
 const KIB = 1024;
 const DEFLATE = { acceptEncoding: ["deflate-raw"] };

@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { Tails } from "../../src/phone/tails.ts";
 import { readHistory } from "../../src/sessions/history.ts";
-import { pageOf, reply, toolCall, toolResult, turnEnd, turnStart, user } from "../rig/events.ts";
-import { startLab } from "../rig/lab.ts";
+import { startLab } from "../../testkit/bridge/lab.ts";
+import { pageOf, reply, toolCall, toolResult, turnEnd, turnStart, user } from "../../testkit/dsh/log_events.ts";
 
 const seqs = ({ messages }) => messages.map(({ seq }) => seq);
 

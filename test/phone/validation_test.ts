@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import * as fc from "fast-check";
 import { REQUESTS } from "../../src/phone/requests.ts";
-import { startLab } from "../rig/lab.ts";
-import { sendId } from "../rig/phone.ts";
+import { startLab } from "../../testkit/bridge/lab.ts";
+import { sendId } from "../../testkit/v2/phone.ts";
 
 const x = (length) => "x".repeat(length);
 const times = (count, make) => Array.from({ length: count }, (_, i) => make(i));

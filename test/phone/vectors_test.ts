@@ -4,8 +4,8 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { isSignedBy, signedText } from "../../src/phone/proof.ts";
 import { documentBlock } from "../../src/sessions/documents.ts";
-import { ROOT } from "../rig/cli.ts";
-import { startLab } from "../rig/lab.ts";
+import { ROOT } from "../../testkit/bridge/cli.ts";
+import { startLab } from "../../testkit/bridge/lab.ts";
 
 const FILE = join(ROOT, "../shared/vectors/deeppilot.json");
 const vectors = existsSync(FILE) && JSON.parse(readFileSync(FILE, "utf8"));

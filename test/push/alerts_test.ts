@@ -2,11 +2,11 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { SCOPES } from "../../src/phone/wire.ts";
-import { refusal } from "../rig/apple.ts";
-import { turnEnd, turnStart } from "../rig/events.ts";
-import { eventually } from "../rig/inbox.ts";
-import { startLab } from "../rig/lab.ts";
-import { newToken, startPushLab } from "../rig/push_lab.ts";
+import { startLab } from "../../testkit/bridge/lab.ts";
+import { newToken, startPushLab } from "../../testkit/bridge/push_lab.ts";
+import { turnEnd, turnStart } from "../../testkit/dsh/log_events.ts";
+import { eventually } from "../../testkit/inbox.ts";
+import { refusal } from "../../testkit/push/apns.ts";
 
 const LOCKED = { socketOptions: { autoPong: false } };
 const sentTo = ({ apple }, { token }) =>

@@ -4,7 +4,7 @@ import { generateKeyPairSync, verify } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { readApnsKey } from "../../src/push/apns.ts";
-import { tempDir } from "../rig/cli.ts";
+import { tempDir } from "../../testkit/bridge/cli.ts";
 
 const { privateKey, publicKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
 const pemOf = (key, type = "pkcs8") => key.export({ type, format: "pem" });

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { HOUR, MINUTE } from "../../src/runtime/clock.ts";
-import { APPLE, refusal } from "../rig/apple.ts";
-import { toolCall, turnStart } from "../rig/events.ts";
-import { eventually } from "../rig/inbox.ts";
-import { startPushLab } from "../rig/push_lab.ts";
+import { startPushLab } from "../../testkit/bridge/push_lab.ts";
+import { toolCall, turnStart } from "../../testkit/dsh/log_events.ts";
+import { eventually } from "../../testkit/inbox.ts";
+import { APPLE, refusal } from "../../testkit/push/apns.ts";
 
 const hex = (text) => createHash("sha256").update(text).digest("hex");
 const failure = async (lab) => (await lab.pushStatus()).lastFailure?.message;

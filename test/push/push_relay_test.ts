@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { HOUR, MINUTE } from "../../src/runtime/clock.ts";
-import { newToken, startPushLab } from "../rig/push_lab.ts";
-import { ENROLL_KEY, startPushRelay } from "../rig/push_relay.ts";
+import { newToken, startPushLab } from "../../testkit/bridge/push_lab.ts";
+import { ENROLL_KEY, startPushRelay } from "../../testkit/push/push_relay.ts";
 
 const [ENROLL, PUSH] = ["/v1/enroll", "/v1/push"];
 const register = (socket, enrollKey) => socket.request("c2s.push.register", { deviceToken: newToken(), enrollKey });

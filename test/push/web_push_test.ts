@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import { PushRelay } from "../../src/push/push_relay.ts";
 import { WebPush } from "../../src/push/web_push.ts";
-import { NO_PROVIDER } from "../rig/cli.ts";
-import { reply, turnEnd, turnStart } from "../rig/events.ts";
-import { eventually } from "../rig/inbox.ts";
-import { startLab } from "../rig/lab.ts";
-import { startWebPushService } from "../rig/web_push.ts";
+import { NO_PROVIDER } from "../../testkit/bridge/cli.ts";
+import { startLab } from "../../testkit/bridge/lab.ts";
+import { reply, turnEnd, turnStart } from "../../testkit/dsh/log_events.ts";
+import { eventually } from "../../testkit/inbox.ts";
+import { startWebPushService } from "../../testkit/push/web_push.ts";
 
 /** A browser that has subscribed and gone, on a bridge whose push relay has never been enrolled with. */
 async function subscribed(parts, { preview = true, ...fields } = {}) {

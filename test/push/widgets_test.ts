@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { DAY, MINUTE } from "../../src/runtime/clock.ts";
-import { APPLE, refusal } from "../rig/apple.ts";
-import { newToken, startPushLab } from "../rig/push_lab.ts";
+import { newToken, startPushLab } from "../../testkit/bridge/push_lab.ts";
+import { APPLE, refusal } from "../../testkit/push/apns.ts";
 
 async function withWidget() {
   const lab = await startPushLab();

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { reply, turnEnd, turnStart } from "../rig/events.ts";
-import { startLab } from "../rig/lab.ts";
+import { startLab } from "../../testkit/bridge/lab.ts";
+import { reply, turnEnd, turnStart } from "../../testkit/dsh/log_events.ts";
 
 /** The bodies of the notices that a phone gets when the link is lost during a turn, and then lost once more. */
 async function noticesAround(begin, whileDown) {

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { readHistory } from "../../src/sessions/history.ts";
-import { pageOf, reply, toolCall, toolResult, turnEnd, turnStart, user } from "../rig/events.ts";
+import { pageOf, reply, toolCall, toolResult, turnEnd, turnStart, user } from "../../testkit/dsh/log_events.ts";
 
 const Step = fc.record({
   text: fc.oneof({ weight: 8, arbitrary: fc.constantFrom("", "short") }, fc.constant("x".repeat(250_000))),

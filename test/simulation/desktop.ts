@@ -1,7 +1,7 @@
 // DSH, and the truth that the phones are compared with.
 import { HostError } from "../../src/host/host.ts";
-import { reply, toolCall, toolResult, turnEnd, turnStart, user } from "../rig/events.ts";
-import { FakeDsh, hostSession } from "../rig/fake_dsh.ts";
+import { FakeDsh, hostSession } from "../../testkit/dsh/fake_dsh.ts";
+import { reply, toolCall, toolResult, turnEnd, turnStart, user } from "../../testkit/dsh/log_events.ts";
 
 export const SESSIONS = ["s0", "s1"];
 export const CALLS = ["prompt", "answer", "page"];

@@ -1,5 +1,5 @@
 // What someone without a pairing can try. They come from the phones' own address, as they do behind a tunnel.
-import { Phone } from "../rig/phone.ts";
+import { Phone } from "../../testkit/v2/phone.ts";
 import { Wire } from "./wire.ts";
 
 /** One more than the bridge puts up with. */

@@ -1,8 +1,8 @@
 // The real bridge between a model of DSH and models of phones. Nothing in it moves but by a step, or waits for real time.
 import { setImmediate } from "node:timers/promises";
-import { fakeClock } from "../rig/clock.ts";
-import { startLab } from "../rig/lab.ts";
-import { Phone } from "../rig/phone.ts";
+import { startLab } from "../../testkit/bridge/lab.ts";
+import { fakeClock } from "../../testkit/clock.ts";
+import { Phone } from "../../testkit/v2/phone.ts";
 import { App } from "./app.ts";
 import { Desktop } from "./desktop.ts";
 import { Disk } from "./disk.ts";

@@ -3,8 +3,8 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { commands, LOOPBACK, NO_DSH } from "../rig/cli.ts";
-import { startLab } from "../rig/lab.ts";
+import { commands, LOOPBACK, NO_DSH } from "../../testkit/bridge/cli.ts";
+import { startLab } from "../../testkit/bridge/lab.ts";
 
 const [disk] = Deno.args;
 const filler = join(disk, "filler");

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { join } from "node:path";
-import { startDeno, tempDir } from "../rig/cli.ts";
+import { startDeno, tempDir } from "../../testkit/bridge/cli.ts";
 
 /** A mount namespace of its own lets the story have a real disk that fills up. */
 const PRIVATE_MOUNTS = ["unshare", "--map-root-user", "--mount"];

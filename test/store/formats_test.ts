@@ -11,13 +11,13 @@ import { RelaySettings } from "../../src/relay/server/settings.ts";
 import { createLog } from "../../src/runtime/log.ts";
 import { FORMAT_VERSION, parseRecord } from "../../src/store/records.ts";
 import { Store } from "../../src/store/store.ts";
-import { tempDir } from "../rig/cli.ts";
-import { fakeClock } from "../rig/clock.ts";
-import { startLab } from "../rig/lab.ts";
-import { call } from "../rig/phone.ts";
-import { redisTest, startRedis } from "../rig/redis.ts";
-import { App, valueOf } from "../rig/v1/app.ts";
-import { ScriptedDesktop } from "../rig/v1/desktop.ts";
+import { tempDir } from "../../testkit/bridge/cli.ts";
+import { startLab } from "../../testkit/bridge/lab.ts";
+import { fakeClock } from "../../testkit/clock.ts";
+import { redisTest, startRedis } from "../../testkit/system/redis.ts";
+import { App, valueOf } from "../../testkit/v1/app.ts";
+import { ScriptedDesktop } from "../../testkit/v1/desktop.ts";
+import { call } from "../../testkit/v2/phone.ts";
 
 for (let format = 1; format <= FORMAT_VERSION; format++) {
   Deno.test(`a store of format ${format} opens whole`, async () => {

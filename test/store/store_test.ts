@@ -4,8 +4,8 @@ import { join } from "node:path";
 import { runningAdmin } from "../../src/cli/admin.ts";
 import { backupOf, restoreStore } from "../../src/store/backup.ts";
 import { Store } from "../../src/store/store.ts";
-import { tempDir } from "../rig/cli.ts";
-import { startLab } from "../rig/lab.ts";
+import { tempDir } from "../../testkit/bridge/cli.ts";
+import { startLab } from "../../testkit/bridge/lab.ts";
 
 const setRecord = (key, value) => async (path) => {
   using kv = await Deno.openKv(path);

@@ -2,9 +2,9 @@
 import assert from "node:assert/strict";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { browserTest } from "../rig/browser.ts";
-import { eventually } from "../rig/inbox.ts";
-import { startWebStack } from "../rig/web_stack.ts";
+import { startWebStack } from "../../testkit/bridge/web_stack.ts";
+import { browserTest } from "../../testkit/browser/chromium.ts";
+import { eventually } from "../../testkit/inbox.ts";
 
 const OUTSIDE = { sandbox_permissions: "danger-full-access", justification: "It needs the network." };
 const tool = (name, call) => `!tool ${name} ${JSON.stringify(call)}`;

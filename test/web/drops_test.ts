@@ -2,9 +2,9 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { browserTest } from "../rig/browser.ts";
-import { eventually } from "../rig/inbox.ts";
-import { startWebStack } from "../rig/web_stack.ts";
+import { startWebStack } from "../../testkit/bridge/web_stack.ts";
+import { browserTest } from "../../testkit/browser/chromium.ts";
+import { eventually } from "../../testkit/inbox.ts";
 
 browserTest("the web app loses nothing and repeats nothing", async (t) => {
   await using web = await startWebStack();

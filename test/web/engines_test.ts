@@ -2,11 +2,11 @@
 import assert from "node:assert/strict";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { startHop } from "../rig/browser.ts";
-import { startEngine, testEachEngine } from "../rig/engines.ts";
-import { eventually } from "../rig/inbox.ts";
-import { startFaultRecorder, takeFaults } from "../rig/page_faults.ts";
-import { startStack } from "../rig/stack.ts";
+import { startStack } from "../../testkit/bridge/stack.ts";
+import { startHop } from "../../testkit/browser/chromium.ts";
+import { startEngine, testEachEngine } from "../../testkit/browser/engines.ts";
+import { startFaultRecorder, takeFaults } from "../../testkit/browser/page_errors.ts";
+import { eventually } from "../../testkit/inbox.ts";
 
 testEachEngine("a phone pairs, and works with DSH from the web app", async (t, engine) => {
   await using stack = await startStack();

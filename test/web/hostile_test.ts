@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { browserTest } from "../rig/browser.ts";
-import { startWebStack } from "../rig/web_stack.ts";
+import { startWebStack } from "../../testkit/bridge/web_stack.ts";
+import { browserTest } from "../../testkit/browser/chromium.ts";
 
 /** Nothing listens there. */
 const AWAY = "http://127.0.0.1:1";

@@ -3,9 +3,9 @@ import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { browserTest } from "../rig/browser.ts";
-import { eventually } from "../rig/inbox.ts";
-import { startWebStack } from "../rig/web_stack.ts";
+import { startWebStack } from "../../testkit/bridge/web_stack.ts";
+import { browserTest } from "../../testkit/browser/chromium.ts";
+import { eventually } from "../../testkit/inbox.ts";
 
 const REPLY = `The redirect drops its **query string**. The fix is one line in \`login.ts\`:
 

@@ -1,10 +1,10 @@
 // Pairing, unpairing and being shut out: each way in which they go wrong names its cause.
 import assert from "node:assert/strict";
 import { SCOPES } from "../../src/phone/wire.ts";
-import { browserTest } from "../rig/browser.ts";
-import { hostSession } from "../rig/fake_dsh.ts";
-import { eventually } from "../rig/inbox.ts";
-import { startWebLab } from "../rig/web_stack.ts";
+import { startWebLab } from "../../testkit/bridge/web_stack.ts";
+import { browserTest } from "../../testkit/browser/chromium.ts";
+import { hostSession } from "../../testkit/dsh/fake_dsh.ts";
+import { eventually } from "../../testkit/inbox.ts";
 
 browserTest("pairing in the web app", async (t) => {
   await using web = await startWebLab();

@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { browserTest } from "../rig/browser.ts";
-import { tempDir } from "../rig/cli.ts";
-import { eventually } from "../rig/inbox.ts";
-import { startWebPushService } from "../rig/web_push.ts";
-import { startWebStack } from "../rig/web_stack.ts";
+import { tempDir } from "../../testkit/bridge/cli.ts";
+import { startWebStack } from "../../testkit/bridge/web_stack.ts";
+import { browserTest } from "../../testkit/browser/chromium.ts";
+import { eventually } from "../../testkit/inbox.ts";
+import { startWebPushService } from "../../testkit/push/web_push.ts";
 
 /** A browser subscribes only at its maker's service, so this gives the page the stand-in's subscription instead. */
 function subscribeTo(json) {

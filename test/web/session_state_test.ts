@@ -2,11 +2,11 @@
 import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { browserTest } from "../rig/browser.ts";
-import { tempDir } from "../rig/cli.ts";
-import { SCRIPTED_MODELS } from "../rig/dsh.ts";
-import { eventually } from "../rig/inbox.ts";
-import { startWebStack } from "../rig/web_stack.ts";
+import { tempDir } from "../../testkit/bridge/cli.ts";
+import { startWebStack } from "../../testkit/bridge/web_stack.ts";
+import { browserTest } from "../../testkit/browser/chromium.ts";
+import { SCRIPTED_MODELS } from "../../testkit/dsh/real_dsh.ts";
+import { eventually } from "../../testkit/inbox.ts";
 
 /** Longer than any test, so that a retry is always seen while it waits. */
 const RETRY_POLICY = { mode: "normal", backoff: { initialDelayMs: 300_000, maxDelayMs: 300_000 } };

@@ -3,10 +3,10 @@ import assert from "node:assert/strict";
 import { encode } from "uqr";
 import { SCOPES } from "../../src/phone/wire.ts";
 import { systemClock } from "../../src/runtime/clock.ts";
-import { browserTest } from "../rig/browser.ts";
-import { eventually } from "../rig/inbox.ts";
-import { startLab } from "../rig/lab.ts";
-import { startWebLab } from "../rig/web_stack.ts";
+import { startLab } from "../../testkit/bridge/lab.ts";
+import { startWebLab } from "../../testkit/bridge/web_stack.ts";
+import { browserTest } from "../../testkit/browser/chromium.ts";
+import { eventually } from "../../testkit/inbox.ts";
 
 browserTest("the app says what keeps it out, and gets back in", async (t) => {
   await using web = await startWebLab();

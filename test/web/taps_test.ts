@@ -2,10 +2,10 @@
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import * as fc from "fast-check";
-import { browserTest } from "../rig/browser.ts";
-import { toolCall, turnStart } from "../rig/events.ts";
-import { eventually } from "../rig/inbox.ts";
-import { startWebLab } from "../rig/web_stack.ts";
+import { startWebLab } from "../../testkit/bridge/web_stack.ts";
+import { browserTest } from "../../testkit/browser/chromium.ts";
+import { toolCall, turnStart } from "../../testkit/dsh/log_events.ts";
+import { eventually } from "../../testkit/inbox.ts";
 
 const READS = /^c2s\.(ping|auth|pending|sessions|workspaces|approval\.outcome|session\.(open|close|models|delivery))/;
 

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { HostError } from "../../src/host/host.ts";
-import { browserTest } from "../rig/browser.ts";
-import { reply, user } from "../rig/events.ts";
-import { eventually } from "../rig/inbox.ts";
-import { startWebLab } from "../rig/web_stack.ts";
+import { startWebLab } from "../../testkit/bridge/web_stack.ts";
+import { browserTest } from "../../testkit/browser/chromium.ts";
+import { reply, user } from "../../testkit/dsh/log_events.ts";
+import { eventually } from "../../testkit/inbox.ts";
 
 const DESKTOP = { isMobile: false, hasTouch: false };
 const SAMPLE =

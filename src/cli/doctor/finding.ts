@@ -1,6 +1,6 @@
 // What a check finds, and the two ways to show it.
-import { VERSION } from "../../runtime/version.ts";
 import { oneLine, withoutTokens } from "../../runtime/text.ts";
+import { VERSION } from "../../runtime/version.ts";
 
 /** `summary` and `advice` go into bug reports, so they hold only fixed words and numbers. */
 export interface Finding {

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
-import { eventually } from "../../rig/inbox.ts";
-import { call } from "../../rig/phone.ts";
-import { redisTest } from "../../rig/redis.ts";
-import { refusal, valueOf } from "../../rig/v1/app.ts";
-import { startClusterLab } from "../../rig/v1/relay_lab.ts";
+import { eventually } from "../../../testkit/inbox.ts";
+import { redisTest } from "../../../testkit/system/redis.ts";
+import { refusal, valueOf } from "../../../testkit/v1/app.ts";
+import { startClusterLab } from "../../../testkit/v1/relay_lab.ts";
+import { call } from "../../../testkit/v2/phone.ts";
 
 const GAPS = 'overflows_total{cause="gap"}';
 const startLinkedLab = () => startClusterLab({}, { hasLinks: true });

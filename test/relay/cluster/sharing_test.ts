@@ -1,11 +1,11 @@
 // What the suite in ../server does not show: two nodes that are used for the same things.
 import assert from "node:assert/strict";
-import { eventually } from "../../rig/inbox.ts";
-import { call } from "../../rig/phone.ts";
-import { redisTest } from "../../rig/redis.ts";
-import { refusal, valueOf } from "../../rig/v1/app.ts";
-import { hello } from "../../rig/v1/desktop.ts";
-import { startClusterLab } from "../../rig/v1/relay_lab.ts";
+import { eventually } from "../../../testkit/inbox.ts";
+import { redisTest } from "../../../testkit/system/redis.ts";
+import { refusal, valueOf } from "../../../testkit/v1/app.ts";
+import { hello } from "../../../testkit/v1/desktop.ts";
+import { startClusterLab } from "../../../testkit/v1/relay_lab.ts";
+import { call } from "../../../testkit/v2/phone.ts";
 
 /** Passes the text through an op, a stream, an event, an ask and a decision. */
 async function useEverything({ desktop }, app, text) {

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { HostError } from "../../../src/host/host.ts";
-import { toolCall, turnStart } from "../../rig/events.ts";
-import { hostSession } from "../../rig/fake_dsh.ts";
-import { eventually } from "../../rig/inbox.ts";
-import { startConnectorLab } from "../../rig/v1/scripted_relay.ts";
+import { hostSession } from "../../../testkit/dsh/fake_dsh.ts";
+import { toolCall, turnStart } from "../../../testkit/dsh/log_events.ts";
+import { eventually } from "../../../testkit/inbox.ts";
+import { startConnectorLab } from "../../../testkit/v1/scripted_relay.ts";
 
 function raise({ dsh, link }, eventId = "e1", command = "rm -rf build") {
   dsh.log("s1", turnStart(), toolCall(`call-${eventId}`, command));

@@ -2,9 +2,9 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { RelayLink } from "../../../src/relay/connector/link.ts";
-import { fakeClock } from "../../rig/clock.ts";
-import { eventually } from "../../rig/inbox.ts";
-import { startConnectorLab } from "../../rig/v1/scripted_relay.ts";
+import { fakeClock } from "../../../testkit/clock.ts";
+import { eventually } from "../../../testkit/inbox.ts";
+import { startConnectorLab } from "../../../testkit/v1/scripted_relay.ts";
 
 const lost = (lab, cause = /./) => eventually(async () => cause.test((await lab.status()).error ?? ""));
 

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { HostError } from "../../../src/host/host.ts";
-import { reply, turnEnd, turnStart, user } from "../../rig/events.ts";
-import { FakeDsh, hostSession } from "../../rig/fake_dsh.ts";
-import { eventually } from "../../rig/inbox.ts";
-import { startConnectorLab } from "../../rig/v1/scripted_relay.ts";
+import { FakeDsh, hostSession } from "../../../testkit/dsh/fake_dsh.ts";
+import { reply, turnEnd, turnStart, user } from "../../../testkit/dsh/log_events.ts";
+import { eventually } from "../../../testkit/inbox.ts";
+import { startConnectorLab } from "../../../testkit/v1/scripted_relay.ts";
 
 const address = (sessionId) => ({ kind: "session", sessionId });
 const prompt = (sessionId, requestId = "app-1") => ({ requestId, sessionId, mode: "queue", content: [] });

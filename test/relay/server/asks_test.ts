@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
-import { eventually } from "../../rig/inbox.ts";
-import { refusal, valueOf } from "../../rig/v1/app.ts";
-import { relayTest } from "../../rig/v1/relay_lab.ts";
+import { eventually } from "../../../testkit/inbox.ts";
+import { refusal, valueOf } from "../../../testkit/v1/app.ts";
+import { relayTest } from "../../../testkit/v1/relay_lab.ts";
 
 async function listening(lab) {
   const socket = await lab.app.connect();

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { Store } from "../../../src/store/store.ts";
-import { refusal, valueOf } from "../../rig/v1/app.ts";
-import { hello, ScriptedDesktop } from "../../rig/v1/desktop.ts";
-import { relayTest, startRelayLab } from "../../rig/v1/relay_lab.ts";
+import { refusal, valueOf } from "../../../testkit/v1/app.ts";
+import { hello, ScriptedDesktop } from "../../../testkit/v1/desktop.ts";
+import { relayTest, startRelayLab } from "../../../testkit/v1/relay_lab.ts";
 
 relayTest("a desktop is welcomed, and listed in whole seconds while it is there and after", async (startLab) => {
   await using lab = await startLab();

@@ -2,10 +2,10 @@ import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { StoredRecords } from "../../../src/relay/server/records.ts";
 import { Store } from "../../../src/store/store.ts";
-import { tempDir } from "../../rig/cli.ts";
-import { fakeClock } from "../../rig/clock.ts";
-import { valueOf } from "../../rig/v1/app.ts";
-import { relayTest } from "../../rig/v1/relay_lab.ts";
+import { tempDir } from "../../../testkit/bridge/cli.ts";
+import { fakeClock } from "../../../testkit/clock.ts";
+import { valueOf } from "../../../testkit/v1/app.ts";
+import { relayTest } from "../../../testkit/v1/relay_lab.ts";
 
 const hex = (text) => createHash("sha256").update(text).digest("hex");
 

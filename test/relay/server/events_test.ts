@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { EventsSocket } from "../../rig/v1/app.ts";
-import { relayTest } from "../../rig/v1/relay_lab.ts";
+import { EventsSocket } from "../../../testkit/v1/app.ts";
+import { relayTest } from "../../../testkit/v1/relay_lab.ts";
 
 relayTest(
   "each subscription goes to the desktop under the phone's id, and gets only its topics and sessions",

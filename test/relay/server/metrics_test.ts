@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
-import { call } from "../../rig/phone.ts";
-import { refusal } from "../../rig/v1/app.ts";
-import { relayTest } from "../../rig/v1/relay_lab.ts";
+import { refusal } from "../../../testkit/v1/app.ts";
+import { relayTest } from "../../../testkit/v1/relay_lab.ts";
+import { call } from "../../../testkit/v2/phone.ts";
 
 relayTest(
   "the metrics count links, ops, their time and overflows, with no label that a peer chose",

@@ -2,12 +2,12 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { request } from "node:http";
 import { json } from "node:stream/consumers";
-import { eventually } from "../../rig/inbox.ts";
-import { startLink } from "../../rig/link.ts";
-import { call } from "../../rig/phone.ts";
-import { App, FOLLOW, refusal, valueOf } from "../../rig/v1/app.ts";
-import { ScriptedDesktop } from "../../rig/v1/desktop.ts";
-import { relayTest } from "../../rig/v1/relay_lab.ts";
+import { eventually } from "../../../testkit/inbox.ts";
+import { startLink } from "../../../testkit/net/stalling_link.ts";
+import { App, FOLLOW, refusal, valueOf } from "../../../testkit/v1/app.ts";
+import { ScriptedDesktop } from "../../../testkit/v1/desktop.ts";
+import { relayTest } from "../../../testkit/v1/relay_lab.ts";
+import { call } from "../../../testkit/v2/phone.ts";
 
 const UNARY = `harness.info session.list session.page session.prompt session.cancel session.create session.selectModel
   userQuestions.answer fileUploads.upload model.catalog workspace.archiveSession workspace.unarchiveSession`.split(

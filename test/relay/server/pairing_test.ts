@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { App, refusal, valueOf } from "../../rig/v1/app.ts";
-import { relayTest } from "../../rig/v1/relay_lab.ts";
+import { App, refusal, valueOf } from "../../../testkit/v1/app.ts";
+import { relayTest } from "../../../testkit/v1/relay_lab.ts";
 
 const start = async (lab, from) => valueOf(await lab.pair("start", { deviceName: "My phone" }, from));
 const approve = (lab, code, more) => lab.admin.pairApprove({ code, by: "admin", ...more });

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { connect } from "node:net";
-import { eventually } from "../../rig/inbox.ts";
-import { startLink } from "../../rig/link.ts";
-import { FOLLOW, refusal } from "../../rig/v1/app.ts";
-import { relayTest } from "../../rig/v1/relay_lab.ts";
+import { eventually } from "../../../testkit/inbox.ts";
+import { startLink } from "../../../testkit/net/stalling_link.ts";
+import { FOLLOW, refusal } from "../../../testkit/v1/app.ts";
+import { relayTest } from "../../../testkit/v1/relay_lab.ts";
 
 async function open(lab, app = lab.app, url) {
   const [stream, send] = await Promise.all([app.follow("home", FOLLOW, url), lab.desktop.openStream()]);

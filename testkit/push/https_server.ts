@@ -1,0 +1,46 @@
+import { once } from "node:events";
+import { createSecureServer } from "node:http2";
+import { createServer } from "node:https";
+import { buffer } from "node:stream/consumers";
+import { Inbox } from "../inbox.ts";
+import { newTlsIdentity } from "../net/certificate.ts";
+
+/**
+ * A TLS server on loopback for a push provider. `answer(call)` returns `{status, body, headers}`, unless the test has
+ * put a reply in `script`: such an object, a promise of one, or a function of the response.
+ */
+export async function startStandIn({ http2 }, answer) {
+  const { key, cert } = await newTlsIdentity();
+  const inbox = new Inbox();
+  const connections = [];
+  const script = [];
+  const server = (http2 ? createSecureServer : createServer)({ key, cert }, async (request, response) => {
+    const connection = connections.indexOf(http2 ? request.stream.session : request.socket);
+    const bytes = await buffer(request).catch(() => {});
+    if (!bytes) return;
+    const call = { method: request.method, path: request.url, headers: request.headers, bytes, connection };
+    const usual = answer(call);
+    const scripted = usual.status === 200 ? script.shift() : undefined;
+    inbox.put(call);
+    if (typeof scripted === "function") return scripted(response);
+    const { status, body, headers } = await scripted ?? usual;
+    if (!response.destroyed && !response.stream?.destroyed) {
+      response.writeHead(status, headers).end(typeof body === "object" ? JSON.stringify(body) : body);
+    }
+  });
+  server.on(http2 ? "session" : "secureConnection", (connection) => connections.push(connection.on("error", () => {})));
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  return {
+    url: `https://127.0.0.1:${server.address().port}`,
+    cert,
+    script,
+    connections,
+    calls: inbox.all,
+    /** The oldest call that passes `test` and has not been taken. */
+    next: (test = (_) => true) => inbox.take(test),
+    close() {
+      server.close();
+      for (const connection of connections) connection.destroy();
+    },
+  };
+}

@@ -1,0 +1,37 @@
+// A stand-in for the push relay. Its server is not public, so this follows what the DeepPilot plugin sends and expects.
+import { startStandIn } from "./https_server.ts";
+
+export const ENROLL_KEY = "the-app's-enrol-key";
+const FIELDS = [
+  "notificationId",
+  "category",
+  "sessionId",
+  "title",
+  "body",
+  "hostAudience",
+  "toolName",
+  "detail",
+  "kind",
+];
+
+export async function startPushRelay() {
+  /** The credentials that it takes. */
+  const issued = new Set();
+  const server = await startStandIn({ http2: false }, (call) => {
+    const { clientId, enrollKey, deviceToken, environment, notification } = call.body = JSON.parse(call.bytes);
+    if (call.path === "/v1/enroll") {
+      if (!/^u_[\w-]{22}$/.test(clientId)) return { status: 400 };
+      if (enrollKey !== ENROLL_KEY) return { status: 403 };
+      const token = `rl_${crypto.randomUUID()}`;
+      issued.add(token);
+      return { status: 200, body: { token } };
+    }
+    if (call.path !== "/v1/push") return { status: 404 };
+    if (!issued.has(/^Bearer (.+)/.exec(call.headers.authorization)?.[1])) return { status: 401 };
+    const isValid = /^[\da-f]+$/.test(deviceToken) && ["development", "production"].includes(environment) &&
+      Object.keys(notification).every((field) => FIELDS.includes(field));
+    call.accepted = isValid;
+    return isValid ? { status: 200, body: { outcome: "sent" } } : { status: 400 };
+  });
+  return { ...server, issued, paths: () => server.calls.map(({ path }) => path), [Symbol.dispose]: server.close };
+}

@@ -1,0 +1,37 @@
+import { existsSync } from "node:fs";
+import { once } from "node:events";
+import { connect, createServer } from "node:net";
+import { delimiter, join } from "node:path";
+import { eventually } from "../inbox.ts";
+
+/** Undefined if none is installed. Debian keeps servers outside a user's PATH. */
+export function findProgram(...names) {
+  const folders = [...Deno.env.get("PATH")?.split(delimiter) ?? [], "/usr/sbin"];
+  return names.flatMap((name) => folders.map((folder) => join(folder, name))).find((path) => existsSync(path));
+}
+
+function isListening(port) {
+  const socket = connect(port, "127.0.0.1");
+  return once(socket, "connect").then(() => true, () => false).finally(() => socket.destroy());
+}
+
+/**
+ * For a server that cannot pick a port itself: `start(port)` returns its process. If another test takes the port
+ * first, the server exits and gets a new one.
+ */
+export async function startOnFreePort(start, isReady) {
+  for (let tries = 1;; tries++) {
+    const probe = createServer();
+    await once(probe.listen(0, "127.0.0.1"), "listening");
+    const { port } = probe.address();
+    await once(probe.close(), "close");
+    const server = start(port);
+    try {
+      await server.printed(isReady);
+      await eventually(() => isListening(port));
+      return { ...server, port };
+    } catch (error) {
+      if (tries === 3) throw error;
+    }
+  }
+}
