@@ -2,10 +2,10 @@
 import { join, relative } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
-import { runningAdmin } from "../src/cli/admin.ts";
 import { parseDirectory } from "../src/cli/flags.ts";
 import { run } from "../src/cli/program.ts";
-import { SCOPES } from "../src/phone/wire.ts";
+import { runningAdmin } from "../src/daemon/admin/api.ts";
+import { SCOPES } from "../src/protocol/frames.ts";
 import { messageOf } from "../src/runtime/text.ts";
 import { ownDataDir } from "../src/store/data_dir.ts";
 import { openDesktop } from "./dsh/desktop/desktop.ts";

@@ -1,14 +1,14 @@
 // `backup` and `restore`.
 import { existsSync, statSync } from "node:fs";
 import { dirname } from "node:path";
-import { fingerprintOf } from "../net/tls_identity.ts";
+import { withAccess } from "../daemon/admin/api.ts";
+import { fingerprintOf } from "../net/certificates/identity.ts";
 import { MIB } from "../runtime/bytes.ts";
 import { readSmallFile, writePrivately } from "../runtime/files.ts";
 import { type Backup, backupOf, parseBackup, restoreStore, startsLikeBackup } from "../store/backup.ts";
 import { ownDataDir } from "../store/data_dir.ts";
 import { parseRecord, type Row } from "../store/records.ts";
 import { Store, storePath } from "../store/store.ts";
-import { withAccess } from "./admin.ts";
 
 /** A full journal takes 15 MB. */
 const MAX_BACKUP_BYTES = 32 * MIB;

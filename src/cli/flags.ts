@@ -5,7 +5,7 @@ import { homedir } from "node:os";
 import { resolve } from "node:path";
 import type * as z from "zod";
 import { addressOf, type DshAddress } from "../host/login.ts";
-import { type Scope, SCOPES } from "../phone/wire.ts";
+import { type Scope, SCOPES } from "../protocol/frames.ts";
 
 export const DEFAULT_DSH_URL = "http://127.0.0.1:3080";
 /** The DeepPilot app's publisher runs it. */

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Scope, SCOPES } from "../phone/wire.ts";
-import { type Admin, runningAdmin } from "./admin.ts";
+import { type Admin, runningAdmin } from "../daemon/admin/api.ts";
+import { type Scope, SCOPES } from "../protocol/frames.ts";
 import { qrCode, terminalQrCode } from "./qr_code.ts";
 
 const POLL_MS = 250;

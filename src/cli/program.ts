@@ -1,16 +1,16 @@
 import { Command, CommanderError } from "commander";
+import { runningAdmin, withAccess } from "../daemon/admin/api.ts";
+import { NotRunningError } from "../daemon/admin/socket.ts";
 import type { WebAppSource } from "../net/web_app.ts";
-import type { Scope } from "../phone/wire.ts";
+import type { Scope } from "../protocol/frames.ts";
 import { messageOf, oneLine, withoutTokens } from "../runtime/text.ts";
 import { VERSION } from "../runtime/version.ts";
-import { runningAdmin, withAccess } from "./admin.ts";
-import { NotRunningError } from "./admin_socket.ts";
 import { dataDirFlag, flag, parseDshUrl, parsePath, parseScopes, scopesArgument, UsageError } from "./flags.ts";
 import { open } from "./open.ts";
 import { pair } from "./pair.ts";
 import { addRelayCommands } from "./relay/commands.ts";
 import { deviceReport, pushTestReport, statusReport } from "./reports.ts";
-import { addPortFlags, addServeFlags } from "./serve_flags.ts";
+import { addPortFlags, addServeFlags } from "./serve/flags.ts";
 import { addServiceCommands } from "./service/commands.ts";
 
 const EXIT = { ok: 0, failure: 1, misuse: 2 };
@@ -83,7 +83,7 @@ function program(webApp: WebAppSource, firstRun: { offersPairing: boolean }): Co
 
   addServeFlags(command("serve", "serve phones, and start DSH if it is not running"))
     // Loaded on demand, so that the other commands start without the server's libraries.
-    .action(async (flags) => (await import("./serve.ts")).serve(flags, webApp, firstRun));
+    .action(async (flags) => (await import("./serve/serve.ts")).serve(flags, webApp, firstRun));
 
   command("pair", "make a single-use pairing link")
     .addOption(flag("--qr", "show it as a QR code too"))

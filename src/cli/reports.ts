@@ -1,5 +1,5 @@
 // The human-readable output of `devices`, `status` and `push test`.
-import type { ListedDevice, PushTest, Status } from "./admin.ts";
+import type { ListedDevice, PushTest, Status } from "../daemon/admin/api.ts";
 
 export function deviceReport(devices: ListedDevice[]): string {
   if (devices.length === 0) return "No device is paired. Run `bridge pair --qr`.";

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { MINUTE } from "../runtime/clock.ts";
 import { HostError, isHostError } from "./host.ts";
 import type { Rpc } from "./rpc.ts";
-import { Command, CommandResult, type Permissions, type Projections } from "./shapes.ts";
+import { Command, CommandResult, type Permissions, type Projections } from "./schemas.ts";
 
 /** What the apps give a command or an export. DSH aborts a command whose call is dropped. */
 const TIMEOUT_MS = 10 * MINUTE;

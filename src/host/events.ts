@@ -1,6 +1,6 @@
 // Brings log events of any release to the shapes that the bridge reads.
 import * as z from "zod";
-import { SessionEvent } from "./shapes.ts";
+import { SessionEvent } from "./schemas.ts";
 
 export const WireEvent = SessionEvent.extend({ sourceEventSeqs: z.array(z.int()).optional().catch(undefined) });
 export type WireEvent = z.infer<typeof WireEvent>;

@@ -11,7 +11,7 @@ import type {
   SessionModels,
   Skill,
   Workspace,
-} from "./shapes.ts";
+} from "./schemas.ts";
 
 /** One connection to DSH, whichever API it speaks. Calls fail with a {@link HostError}. */
 export interface Host {

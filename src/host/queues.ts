@@ -1,6 +1,6 @@
 // The forms in which DSH tells what waits in a session.
 import * as z from "zod";
-import type { InboxItem, SessionEvent } from "./shapes.ts";
+import type { InboxItem, SessionEvent } from "./schemas.ts";
 
 const rpcId = z.string().optional().catch(undefined);
 const Message = z.object({

@@ -2,7 +2,7 @@ import { Buffer } from "node:buffer";
 import type { IncomingMessage } from "node:http";
 import { setImmediate } from "node:timers";
 import { systemClock } from "../runtime/clock.ts";
-import type { Allowance } from "./intake.ts";
+import type { Allowance } from "./memory_budget.ts";
 
 /** A body in chunks of one byte would otherwise keep the event loop for seconds. */
 const CHUNKS_PER_TURN = 256;

@@ -3,8 +3,8 @@ import type { Duplex } from "node:stream";
 // @ts-types="@types/ws"
 import type { WebSocket } from "ws";
 import { type Cancel, type Clock, SECOND, within } from "../runtime/clock.ts";
-import { MAX_BATCHED_BYTES, textFrames } from "./batch.ts";
-import type { Allowance, Share } from "./intake.ts";
+import type { Allowance, Share } from "./memory_budget.ts";
+import { MAX_BATCHED_BYTES, textFrames } from "./text_frames.ts";
 
 /** One burst may pass the backlog limit, up to this many times over, if the peer then catches up in time. */
 const BURST_FACTOR = 4;

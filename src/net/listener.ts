@@ -6,10 +6,10 @@ import type { AddressInfo, Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import { MINUTE, SECOND } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
-import { isOutOfDescriptors, keepAccepting } from "./accepting.ts";
+import { isOutOfDescriptors, keepAccepting } from "../runtime/workarounds/keep_accepting.ts";
 import { dropRest } from "./body.ts";
-import { Crowd } from "./crowd.ts";
 import { bind, type Port } from "./port.ts";
+import { Crowd } from "./unauthenticated_pool.ts";
 
 /** Connections that have not become WebSockets. */
 const MAX_PLAIN_CONNECTIONS = 256;

@@ -1,7 +1,7 @@
 import type * as z from "zod";
 import { HostError, type HostErrorKind } from "../host/host.ts";
+import type { ErrorCode, Replies } from "../protocol/frames.ts";
 import { oneLine } from "../runtime/text.ts";
-import type { ErrorCode, Replies } from "./wire.ts";
 
 const MESSAGE_LENGTH = 500;
 

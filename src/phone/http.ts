@@ -4,16 +4,16 @@ import { readBytes } from "../net/body.ts";
 import { isOwnOrigin } from "../net/origin.ts";
 import { RateLimit } from "../net/rate_limit.ts";
 import { webAppRoutes, type WebAppSource } from "../net/web_app.ts";
+import { PROTOCOL_VERSION } from "../protocol/frames.ts";
+import { PairRequest } from "../protocol/payloads.ts";
 import { KIB } from "../runtime/bytes.ts";
 import { type Clock, MINUTE, SECOND } from "../runtime/clock.ts";
 import { readJson } from "../runtime/json.ts";
 import type { Log } from "../runtime/log.ts";
 import { VERSION } from "../runtime/version.ts";
-import { type Access, MAX_DEVICES } from "./access.ts";
-import type { Pairing } from "./pairing.ts";
-import { PairRequest } from "./payloads.ts";
-import { parsePublicKey } from "./proof.ts";
-import { PROTOCOL_VERSION } from "./wire.ts";
+import { type Access, MAX_DEVICES } from "./auth/access.ts";
+import type { Pairing } from "./auth/pairing.ts";
+import { parsePublicKey } from "./auth/signature.ts";
 
 const MAX_PAIR_BYTES = 16 * KIB;
 /** Asked only after a failure, so that it never stands in a valid caller's way. */

@@ -1,8 +1,8 @@
+import type { Notice } from "../protocol/objects.ts";
 import { sha256 } from "../runtime/bytes.ts";
 import { type Clock, HOUR } from "../runtime/clock.ts";
 import { isAsk } from "../sessions/notices.ts";
 import type { Sessions } from "../sessions/sessions.ts";
-import type { Notice } from "../sessions/views.ts";
 import type { Outbox } from "./outbox.ts";
 import type { Alert } from "./provider.ts";
 import { alertToken, type Recipients } from "./recipients.ts";

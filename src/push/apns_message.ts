@@ -1,7 +1,7 @@
 // What is sent to APNs: the keys that the iOS app reads, within Apple's limits.
+import type { Notice } from "../protocol/objects.ts";
 import { jsonBytes, sha256Hex } from "../runtime/bytes.ts";
 import { SECOND } from "../runtime/clock.ts";
-import type { Notice } from "../sessions/views.ts";
 import type { Alert, PushMessage } from "./provider.ts";
 
 const MAX_PAYLOAD_BYTES = 4096;

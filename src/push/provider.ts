@@ -1,4 +1,4 @@
-import type { Notice } from "../sessions/views.ts";
+import type { Notice } from "../protocol/objects.ts";
 import type { AppleToken } from "../store/records.ts";
 
 export type Alert = Omit<Notice, "ts"> & { hostAudience: string };

@@ -1,9 +1,9 @@
+import type { Change, Notice } from "../protocol/objects.ts";
 import { type Clock, SECOND, within } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
 import { messageOf } from "../runtime/text.ts";
 import { askNotice } from "../sessions/notices.ts";
 import type { Sessions } from "../sessions/sessions.ts";
-import type { Change, Notice } from "../sessions/views.ts";
 import type { PushToken } from "../store/records.ts";
 import type { Store, Write } from "../store/store.ts";
 import { Alerts } from "./alerts.ts";

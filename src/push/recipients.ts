@@ -1,7 +1,7 @@
 // Which device may be sent what.
+import type { Notice } from "../protocol/objects.ts";
 import { DAY } from "../runtime/clock.ts";
 import { isAsk } from "../sessions/notices.ts";
-import type { Notice } from "../sessions/views.ts";
 import type { PushToken, Stored } from "../store/records.ts";
 import type { TokenKind } from "./provider.ts";
 

@@ -4,13 +4,13 @@ import { readFile, stat } from "node:fs/promises";
 import { isAbsolute, resolve } from "node:path";
 import * as z from "zod";
 import type { Host } from "../host/host.ts";
-import type { SessionEvent } from "../host/shapes.ts";
+import type { SessionEvent } from "../host/schemas.ts";
+import type { ApprovalOutcome, Card, PendingApproval } from "../protocol/objects.ts";
 import { jsonBytes, KIB } from "../runtime/bytes.ts";
 import { cut, oneLine } from "../runtime/text.ts";
-import { fit, ROW_BYTES } from "./fit.ts";
+import { describeCall, riskOf } from "./tool_summary.ts";
 import { ToolCall } from "./tool_table.ts";
-import { describeCall, riskOf } from "./tools.ts";
-import type { ApprovalOutcome, Card, PendingApproval } from "./views.ts";
+import { fit, ROW_BYTES } from "./truncate.ts";
 
 const SUMMARY_LENGTH = 600;
 const REASON_LENGTH = 2000;

@@ -1,11 +1,11 @@
 import { type Answer, type AskResult, type Host, type HostAsk, HostError, isHostError } from "../host/host.ts";
-import { InTurn } from "../runtime/in_turn.ts";
+import type { ApprovalOutcome, Card, PendingApproval, PendingQuestion } from "../protocol/objects.ts";
 import { setNewest } from "../runtime/maps.ts";
+import { InTurn } from "../runtime/serial_queue.ts";
 import { messageOf } from "../runtime/text.ts";
 import { answerable, normalizeAnswers } from "./answers.ts";
 import { approvalCard, fitCard, loggedOutcome } from "./approvals.ts";
-import { fit, PAGE_BYTES, ROW_BYTES } from "./fit.ts";
-import type { ApprovalOutcome, Card, PendingApproval, PendingQuestion } from "./views.ts";
+import { fit, PAGE_BYTES, ROW_BYTES } from "./truncate.ts";
 
 /** How many approvals that no longer wait can still be asked about. */
 const MAX_SETTLED = 1024;

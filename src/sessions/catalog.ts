@@ -1,11 +1,11 @@
 import type { HostSignal } from "../host/host.ts";
-import type { HostSession, Projections, Workspace } from "../host/shapes.ts";
+import type { HostSession, Projections, Workspace } from "../host/schemas.ts";
+import type { Change, Retry, SessionSummary, WorkspaceView } from "../protocol/objects.ts";
 import { KIB } from "../runtime/bytes.ts";
 import type { Cancel, Clock } from "../runtime/clock.ts";
-import type { SessionTimes } from "./endings.ts";
-import { firstPage, fit } from "./fit.ts";
 import { type SessionState, summarize, SUMMARY_PROJECTIONS } from "./summary.ts";
-import type { Change, Retry, SessionSummary, WorkspaceView } from "./views.ts";
+import { firstPage, fit } from "./truncate.ts";
+import type { SessionTimes } from "./turn_outcome.ts";
 
 /** One step of a turn changes several projections. They go out together. */
 const GATHER_MS = 100;

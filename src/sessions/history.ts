@@ -1,10 +1,10 @@
 import type { Host, Page } from "../host/host.ts";
 import { isAboutQueue } from "../host/queues.ts";
-import type { SessionEvent } from "../host/shapes.ts";
+import type { SessionEvent } from "../host/schemas.ts";
+import type { Message, ToolRow } from "../protocol/objects.ts";
 import { jsonBytes } from "../runtime/bytes.ts";
-import { firstPage, fit, PAGE_BYTES } from "./fit.ts";
-import { type CallEnd, endedBy, isEmptyReply, stepOf } from "./steps.ts";
-import type { Message, ToolRow } from "./views.ts";
+import { type CallEnd, endedBy, isEmptyReply, stepOf } from "./log_events.ts";
+import { firstPage, fit, PAGE_BYTES } from "./truncate.ts";
 
 /** DSH's pages have no byte limit, so a long request is read in parts and stops when the budget is full. */
 const MESSAGES_PER_CALL = 200;

@@ -1,6 +1,6 @@
 import { Lexer, type MarkedToken, type Token } from "marked";
+import type { Card, Notice } from "../protocol/objects.ts";
 import { oneLine } from "../runtime/text.ts";
-import type { Card, Notice } from "./views.ts";
 
 const BODY_LENGTH = 120;
 /** Only the end of a reply is quoted, and parsing all of a long one would hold up other sessions' tokens. */

@@ -1,10 +1,10 @@
 import { queueIn } from "../host/queues.ts";
-import type { InboxItem, SessionEvent } from "../host/shapes.ts";
+import type { InboxItem, SessionEvent } from "../host/schemas.ts";
+import type { Change, QueueItem } from "../protocol/objects.ts";
 import { type Cancel, type Clock, SECOND } from "../runtime/clock.ts";
-import { firstPage } from "./fit.ts";
+import { promptIn } from "./log_events.ts";
 import { SEND_ID } from "./prompts.ts";
-import { promptIn } from "./steps.ts";
-import type { Change, QueueItem } from "./views.ts";
+import { firstPage } from "./truncate.ts";
 
 const MAX_TEXT_CODE_POINTS = 4096;
 /** Steering takes an item out of one list and then puts it in the other. */

@@ -1,18 +1,18 @@
 import { type Host, HostError, type HostSignal } from "../host/host.ts";
-import type { SessionEvent } from "../host/shapes.ts";
+import type { SessionEvent } from "../host/schemas.ts";
+import type { Card, Change, LiveEvent, Message, Notice } from "../protocol/objects.ts";
 import { type Cancel, type Clock, SECOND } from "../runtime/clock.ts";
 import { Asks } from "./asks.ts";
 import { Catalog } from "./catalog.ts";
-import { type Ending, endingIn, type SessionTimes, type StoredTurns } from "./endings.ts";
 import type { Stretch } from "./history.ts";
+import { stepOf } from "./log_events.ts";
 import { askNotice, completionNotice, errorNotice, isAsk, requestIdIn } from "./notices.ts";
+import { Reading } from "./pending_page.ts";
 import { Prompts } from "./prompts.ts";
 import { Queues } from "./queues.ts";
-import { Reading } from "./reading.ts";
-import { stepOf } from "./steps.ts";
 import { Transcripts } from "./transcripts.ts";
 import { Turn } from "./turn.ts";
-import type { Card, Change, LiveEvent, Message, Notice } from "./views.ts";
+import { type Ending, endingIn, type SessionTimes, type StoredTurns } from "./turn_outcome.ts";
 
 /** Cards outlive a blip in the link to DSH. After this they cannot be answered, so they are taken off the screens. */
 const ASK_GRACE_MS = 5 * SECOND;

@@ -1,8 +1,8 @@
 import { basename } from "node:path";
 import * as z from "zod";
-import type { Workspace } from "../host/shapes.ts";
-import { fit } from "./fit.ts";
-import type { Retry, SessionSummary, TodoItem } from "./views.ts";
+import type { Workspace } from "../host/schemas.ts";
+import type { Retry, SessionSummary, TodoItem } from "../protocol/objects.ts";
+import { fit } from "./truncate.ts";
 
 /** The projections that a summary is made of. */
 export const SUMMARY_PROJECTIONS = ["title", "todos", "sessionStats", "tokenUsage"] as const;

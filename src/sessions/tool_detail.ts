@@ -1,9 +1,9 @@
 // What a tool row shows beside its summary: the call's target, and for a change to a file, the change.
 import { Buffer } from "node:buffer";
+import type { Edit, Target, Tool } from "../protocol/objects.ts";
 import { KIB } from "../runtime/bytes.ts";
 import { oneLine } from "../runtime/text.ts";
 import { ToolCall } from "./tool_table.ts";
-import type { Edit, Target, Tool } from "./views.ts";
 
 const MAX_BYTES = { value: KIB, label: 256, edit: 16 * KIB };
 /** Stands on both sides of a diff for the lines between two changed places. */

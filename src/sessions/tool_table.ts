@@ -1,8 +1,8 @@
 // What each of DSH's tools does with its arguments. Summaries, risk levels, tool rows and approval cards all read this
 // one table, so they cannot disagree.
 import * as z from "zod";
+import type { ArgumentRole } from "../protocol/objects.ts";
 import { parseJson } from "../runtime/bytes.ts";
-import type { ArgumentRole } from "./views.ts";
 
 type Roles = Record<string, ArgumentRole>;
 

@@ -1,7 +1,7 @@
 import type { AssistantStreamFrame } from "../host/host.ts";
-import { fit, ROW_BYTES } from "./fit.ts";
-import { isEmptyReply, overwriteOf, type Step } from "./steps.ts";
-import type { LiveEvent, Message, Tool } from "./views.ts";
+import type { LiveEvent, Message, Tool } from "../protocol/objects.ts";
+import { isEmptyReply, overwriteOf, type Step } from "./log_events.ts";
+import { fit, ROW_BYTES } from "./truncate.ts";
 
 interface Draft {
   seq: number;

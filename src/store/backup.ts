@@ -6,8 +6,8 @@ import { parseJson, sha256 } from "../runtime/bytes.ts";
 import { messageOf } from "../runtime/text.ts";
 import { draftStore } from "./database.ts";
 import { type Kind, parseRecord, RECORDS, refuseNewer, type Row } from "./records.ts";
+import { witnessPath } from "./rollback_guard.ts";
 import { ANOTHER_COPY, storePath } from "./store.ts";
-import { witnessPath } from "./witness.ts";
 
 const TYPE = "dsh-bridge-backup";
 /** What belongs to this computer's DSH and files, or quotes its sessions. */

@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { InTurn } from "../runtime/in_turn.ts";
+import { InTurn } from "../runtime/serial_queue.ts";
 import { messageOf } from "../runtime/text.ts";
 import { lockPath } from "./data_dir.ts";
 import { checkPages, draftStore, RESTORE, unreadable, unwritable } from "./database.ts";
 import { FORMAT_VERSION, type Kind, parseRecord, refuseNewer, type Row, type Stored } from "./records.ts";
-import { Witness, witnessPath } from "./witness.ts";
+import { Witness, witnessPath } from "./rollback_guard.ts";
 
 /**
  * Sets a record, or deletes it when there is no `value`. A store that is found to have lost a write that `isVital` is

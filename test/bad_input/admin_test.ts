@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import * as fc from "fast-check";
-import { ADMIN_ARGUMENTS } from "../../src/cli/admin_arguments.ts";
+import { ADMIN_ARGUMENTS } from "../../src/daemon/admin/arguments.ts";
 import { forAll, noise, pick, spoiltAmong } from "./generate.ts";
 import { startWatchedLab, startWatchedRelay, watchBridge } from "./watch.ts";
 import { exchange, head, MIB, openRaw } from "./wire.ts";

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { REQUESTS } from "../../src/phone/requests.ts";
+import { REQUESTS } from "../../src/phone/handlers/table.ts";
 import { Phone, sendId } from "../../testkit/v2/phone.ts";
 import { forAll, noise, notAnObject, oddText, pick, spoilt, spoiltAmong, wrongFor, zeros } from "./generate.ts";
 import { faultsIn, startWatchedLab, watchBridge } from "./watch.ts";

@@ -4,7 +4,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { connect } from "node:net";
 import { join } from "node:path";
-import { connectorSettings, parseRelayUrl } from "../../src/cli/connector.ts";
+import { connectorSettings, parseRelayUrl } from "../../src/cli/serve/connector.ts";
 import { commands, NO_DSH, tempDir } from "../../testkit/bridge/cli.ts";
 import { writeCertificate } from "../../testkit/net/certificate.ts";
 import { relayCommands } from "../../testkit/v1/relay_cli.ts";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { openDshSource } from "../../src/cli/dsh.ts";
+import { openDshSource } from "../../src/cli/serve/dsh.ts";
 import { commands, NO_DSH, startCommand } from "../../testkit/bridge/cli.ts";
 import { startLab } from "../../testkit/bridge/lab.ts";
 import { startFront } from "../../testkit/dsh/front/front.ts";

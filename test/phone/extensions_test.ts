@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
-import { routeHints } from "../../src/cli/addresses.ts";
+import { routeHints } from "../../src/daemon/addresses.ts";
+import { menusChangedBy } from "../../src/host/command_lists.ts";
 import { HostError } from "../../src/host/host.ts";
-import { menusChangedBy } from "../../src/host/menus.ts";
 import { startLab } from "../../testkit/bridge/lab.ts";
 import { reply, toolCall, toolResult, turnEnd, turnStart, user } from "../../testkit/dsh/log_events.ts";
 import { eventually } from "../../testkit/inbox.ts";

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { Hub } from "../../src/phone/hub.ts";
-import { PushLog } from "../../src/phone/push_log.ts";
-import { Ring } from "../../src/phone/ring.ts";
-import { SCOPES } from "../../src/phone/wire.ts";
+import { PushLog } from "../../src/phone/events/event_log.ts";
+import { Hub } from "../../src/phone/events/hub.ts";
+import { Ring } from "../../src/phone/events/replay_buffer.ts";
+import { SCOPES } from "../../src/protocol/frames.ts";
 import { fakeClock } from "../../testkit/clock.ts";
 
 const Step = fc.oneof(

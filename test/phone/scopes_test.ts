@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { REQUESTS } from "../../src/phone/requests.ts";
-import { SCOPES } from "../../src/phone/wire.ts";
+import { REQUESTS } from "../../src/phone/handlers/table.ts";
+import { SCOPES } from "../../src/protocol/frames.ts";
 import { startLab } from "../../testkit/bridge/lab.ts";
 import { FakeDsh } from "../../testkit/dsh/fake_dsh.ts";
 import { reply, turnEnd, turnStart } from "../../testkit/dsh/log_events.ts";

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { Tails } from "../../src/phone/tails.ts";
+import { Tails } from "../../src/phone/handlers/sent_tails.ts";
 import { readHistory } from "../../src/sessions/history.ts";
 import { startLab } from "../../testkit/bridge/lab.ts";
 import { pageOf, reply, toolCall, toolResult, turnEnd, turnStart, user } from "../../testkit/dsh/log_events.ts";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import * as fc from "fast-check";
-import { REQUESTS } from "../../src/phone/requests.ts";
+import { REQUESTS } from "../../src/phone/handlers/table.ts";
 import { startLab } from "../../testkit/bridge/lab.ts";
 import { sendId } from "../../testkit/v2/phone.ts";
 

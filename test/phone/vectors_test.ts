@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { isSignedBy, signedText } from "../../src/phone/proof.ts";
+import { isSignedBy, signedText } from "../../src/phone/auth/signature.ts";
 import { documentBlock } from "../../src/sessions/documents.ts";
 import { ROOT } from "../../testkit/bridge/cli.ts";
 import { startLab } from "../../testkit/bridge/lab.ts";

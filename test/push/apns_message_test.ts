@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { alertOf, apnsRequest } from "../../src/push/apns_message.ts";
 import { askNotice, completionNotice, errorNotice } from "../../src/sessions/notices.ts";
-import { describeCall } from "../../src/sessions/tools.ts";
+import { describeCall } from "../../src/sessions/tool_summary.ts";
 
 const AUDIENCE = `deeppilot:${"a_".repeat(11)}`;
 const requestOf = (alert) => apnsRequest({ kind: "alert", alert, id: "id", expiresAt: 0 }, "topic");

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { createPrivateKey } from "node:crypto";
 import { copyFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { startRelay } from "../../src/cli/relay/node.ts";
+import { startRelay } from "../../src/daemon/relay_node.ts";
 import { WebPush } from "../../src/push/web_push.ts";
 import { FORMAT as REDIS_FORMAT } from "../../src/relay/cluster/scripts.ts";
 import { RelaySettings } from "../../src/relay/server/settings.ts";

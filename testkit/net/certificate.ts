@@ -1,6 +1,6 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { loadTlsIdentity } from "../../src/net/tls_identity.ts";
+import { loadTlsIdentity } from "../../src/net/certificates/identity.ts";
 
 /** A self-signed certificate for localhost and 127.0.0.1, and its key, that no store keeps. */
 export const newTlsIdentity = () => loadTlsIdentity({ get() {}, commit() {} }, Date.now());

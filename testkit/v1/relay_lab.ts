@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { startRelay } from "../../src/cli/relay/node.ts";
+import { startRelay } from "../../src/daemon/relay_node.ts";
 import { RelaySettings } from "../../src/relay/server/settings.ts";
 import { createLog } from "../../src/runtime/log.ts";
 import { tempDir } from "../bridge/cli.ts";

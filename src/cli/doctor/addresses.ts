@@ -1,11 +1,11 @@
 // The ways by which a phone comes in.
+import { portsOf } from "../../daemon/addresses.ts";
+import type { Status } from "../../daemon/admin/api.ts";
 import { requireFree } from "../../net/port.ts";
 import { messageOf } from "../../runtime/text.ts";
-import { portsOf } from "../addresses.ts";
-import type { Status } from "../admin.ts";
 import { isLoopback } from "../flags.ts";
 import { failed, type Finding, ok, skipped, warning } from "./finding.ts";
-import { type Step, visit } from "./visit.ts";
+import { type Step, visit } from "./probe_address.ts";
 
 export async function checkFreePorts(flags: Parameters<typeof portsOf>[0]): Promise<Finding> {
   for (const port of portsOf(flags)) {

@@ -1,10 +1,10 @@
+import { type Admin, runningAdmin, type Status } from "../../daemon/admin/api.ts";
+import { NotRunningError } from "../../daemon/admin/socket.ts";
 import { SECOND, systemClock, within } from "../../runtime/clock.ts";
 import { messageOf } from "../../runtime/text.ts";
 import { VERSION } from "../../runtime/version.ts";
-import { type Admin, runningAdmin, type Status } from "../admin.ts";
-import { NotRunningError } from "../admin_socket.ts";
 import { parseDshUrl } from "../flags.ts";
-import type { ServeFlags } from "../serve_flags.ts";
+import type { ServeFlags } from "../serve/flags.ts";
 import { checkFreePorts, checkLanUrl, checkLocalPort, checkPublicUrl } from "./addresses.ts";
 import { checkDataDir } from "./data_dir.ts";
 import { checkDshAlone, checkDshLink } from "./dsh.ts";

@@ -1,9 +1,9 @@
+import type { Status } from "../../daemon/admin/api.ts";
 import { type DshAddress, isAccepted, probeApi, redeem } from "../../host/login.ts";
 import type { Attachment } from "../../host/source.ts";
 import { messageOf } from "../../runtime/text.ts";
-import type { Status } from "../admin.ts";
-import { INSTALL_DSH, isDshOnPath } from "../dsh.ts";
 import { childEnv, DEFAULT_DSH_URL } from "../flags.ts";
+import { INSTALL_DSH, isDshOnPath } from "../serve/dsh.ts";
 import { failed, type Finding, ok, warning } from "./finding.ts";
 
 const ATTACH = "Run `bridge attach 'URL'` with the whole URL that `dsh web` printed at its latest start.";

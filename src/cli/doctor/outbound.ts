@@ -1,6 +1,6 @@
 // The links that the bridge opens to other servers.
+import type { Status } from "../../daemon/admin/api.ts";
 import type { Probe } from "../../push/pusher.ts";
-import type { Status } from "../admin.ts";
 import { failed, type Finding, ok, skipped, warning } from "./finding.ts";
 
 const SERVICES: Record<Probe["service"], { name: string; advice: string }> = {

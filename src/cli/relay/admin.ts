@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
+import { callAdmin, NotRunningError } from "../../daemon/admin/socket.ts";
+import type { Home } from "../../daemon/relay_node.ts";
 import type { RedisAddress } from "../../relay/cluster/membership.ts";
 import type { RelayAdmin } from "../../relay/server/admin.ts";
 import { systemClock as clock } from "../../runtime/clock.ts";
 import { createLog } from "../../runtime/log.ts";
 import { storePath } from "../../store/store.ts";
-import { callAdmin, NotRunningError } from "../admin_socket.ts";
-import type { Home } from "./node.ts";
 import { relaySettings } from "./settings.ts";
 
 const LISTS: (keyof RelayAdmin)[] = ["pending", "devices", "connectors", "desktops", "audit"];
@@ -21,7 +21,7 @@ export async function administer(home: Home, method: keyof RelayAdmin, argument?
     // Also how an admin learns that the relay which is running has another --data-dir.
     console.error(`No relay is running on ${home.dir}. Using its store.`);
   }
-  await using relay = await (await import("./node.ts")).startRelay({ ...home, ...basics() });
+  await using relay = await (await import("../../daemon/relay_node.ts")).startRelay({ ...home, ...basics() });
   if (relay.movedTo) {
     const moved = `These records have moved to ${relay.movedTo}. Give --redis-url.`;
     // A revocation here would seem to work, and leave the token good.
@@ -35,7 +35,7 @@ export async function migrate(dir: string, redis: RedisAddress): Promise<object>
   if (!existsSync(storePath(dir))) {
     throw new Error(`${dir} has no relay's records. Give that relay's --data-dir or --db.`);
   }
-  return await (await import("./node.ts")).migrateRelay({ dir, redis, ...basics() });
+  return await (await import("../../daemon/relay_node.ts")).migrateRelay({ dir, redis, ...basics() });
 }
 
 function basics() {

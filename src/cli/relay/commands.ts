@@ -1,10 +1,10 @@
 import type { Command } from "commander";
 import * as z from "zod";
+import type { Home } from "../../daemon/relay_node.ts";
 import type { RelayAdmin } from "../../relay/server/admin.ts";
 import { Name, PairCode } from "../../relay/server/api.ts";
 import { UNNAMED } from "../../relay/server/pairing.ts";
 import { dataDirFlag, flag, parseHost, parseList, parsePath, parsePort, parseWith, UsageError } from "../flags.ts";
-import type { Home } from "./node.ts";
 import { parseRedisUrl } from "./redis_url.ts";
 import { type Place, relayDir } from "./settings.ts";
 

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { dataDirFlag, flag } from "../flags.ts";
-import { addServeFlags } from "../serve_flags.ts";
+import { addServeFlags } from "../serve/flags.ts";
 
 export function addServiceCommands(bridge: Command): void {
   const service = bridge.command("service").description("keep the bridge running in the background, from login on");

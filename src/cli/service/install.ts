@@ -1,11 +1,11 @@
 import type { Command } from "commander";
 import { existsSync, mkdirSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
+import { runningAdmin, type Status } from "../../daemon/admin/api.ts";
 import { SECOND, systemClock, within } from "../../runtime/clock.ts";
 import { writePrivately } from "../../runtime/files.ts";
 import { messageOf } from "../../runtime/text.ts";
 import { ownDataDir } from "../../store/data_dir.ts";
-import { runningAdmin, type Status } from "../admin.ts";
 import type { Manager } from "./manager.ts";
 import { type Plan, planService } from "./plan.ts";
 import { serviceManager } from "./platform.ts";

@@ -4,9 +4,8 @@ import { WebSocket } from "ws";
 import * as z from "zod";
 import { parseJson } from "../../runtime/bytes.ts";
 import { type Clock, SECOND, within } from "../../runtime/clock.ts";
-import { endsInChunks, withoutSpentChunks, withUnfinishedReplies } from "../attempts.ts";
+import { Connection, LIST_TIMEOUT_MS, PAGE_TIMEOUT_MS, PROMPT_TIMEOUT_MS, type Request } from "../base_adapter.ts";
 import { Commands } from "../commands.ts";
-import { Connection, LIST_TIMEOUT_MS, PAGE_TIMEOUT_MS, PROMPT_TIMEOUT_MS, type Request } from "../connection.ts";
 import { currentEvent, WireEvent } from "../events.ts";
 import {
   ALL_CAPABILITIES,
@@ -19,8 +18,9 @@ import {
   type PageRequest,
   type Reader,
 } from "../host.ts";
+import { endsInChunks, withoutSpentChunks, withUnfinishedReplies } from "../reply_chunks.ts";
 import { type CallOptions, Rpc } from "../rpc.ts";
-import { Archived, HostSession, Projections, type SessionEvent, SessionModels, Workspace } from "../shapes.ts";
+import { Archived, HostSession, Projections, type SessionEvent, SessionModels, Workspace } from "../schemas.ts";
 import { Frame } from "./frames.ts";
 import { Gateway } from "./gateway.ts";
 import { Translator } from "./translator.ts";

@@ -2,7 +2,7 @@
 import * as z from "zod";
 import { WireEvent } from "../events.ts";
 import { QueueItems } from "../queues.ts";
-import { HostSession, Question, Workspace } from "../shapes.ts";
+import { HostSession, Question, Workspace } from "../schemas.ts";
 
 const sessionId = z.string();
 

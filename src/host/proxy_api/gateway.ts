@@ -1,11 +1,11 @@
 // Plays the endpoints of the Remote API that protocol v1 passes through, on a DSH that does not have them.
 import * as z from "zod";
 import type { Cancel } from "../../runtime/clock.ts";
-import { LIST_TIMEOUT_MS, PAGE_TIMEOUT_MS, PROMPT_TIMEOUT_MS } from "../connection.ts";
+import { LIST_TIMEOUT_MS, PAGE_TIMEOUT_MS, PROMPT_TIMEOUT_MS } from "../base_adapter.ts";
 import { flatEvent, WireEvent } from "../events.ts";
 import { broken, HostError, type HostSignal, type Reader } from "../host.ts";
 import type { CallOptions, Rpc } from "../rpc.ts";
-import { ModelSelection, Projections } from "../shapes.ts";
+import { ModelSelection, Projections } from "../schemas.ts";
 
 /** Later releases log no chunks. A header holds the whole system prompt, which no phone shows. */
 const LEFT_OUT = new Set(["assistant/chunk", "request/header"]);

@@ -1,10 +1,10 @@
 import type { Clock } from "../../runtime/clock.ts";
-import { Attempts } from "../attempts.ts";
+import { menusChangedBy } from "../command_lists.ts";
 import { currentEvent } from "../events.ts";
 import type { HostSignal } from "../host.ts";
-import { menusChangedBy } from "../menus.ts";
-import type { SessionEvent } from "../shapes.ts";
-import { Stops } from "../stops.ts";
+import { Stops } from "../idle_detector.ts";
+import { Attempts } from "../reply_chunks.ts";
+import type { SessionEvent } from "../schemas.ts";
 import type { Frame } from "./frames.ts";
 
 /** Turns the frames of the push sockets into signals. */

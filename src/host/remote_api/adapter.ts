@@ -1,7 +1,8 @@
 import * as z from "zod";
 import { type Clock, SECOND } from "../../runtime/clock.ts";
+import { Connection, LIST_TIMEOUT_MS, PAGE_TIMEOUT_MS, PROMPT_TIMEOUT_MS, type Request } from "../base_adapter.ts";
+import { menusChangedBy } from "../command_lists.ts";
 import { Commands } from "../commands.ts";
-import { Connection, LIST_TIMEOUT_MS, PAGE_TIMEOUT_MS, PROMPT_TIMEOUT_MS, type Request } from "../connection.ts";
 import {
   ALL_CAPABILITIES,
   alreadySettled,
@@ -13,10 +14,9 @@ import {
   type PageRequest,
   type Reader,
 } from "../host.ts";
-import { menusChangedBy } from "../menus.ts";
 import { Inbox } from "../queues.ts";
 import { type CallOptions, expect, Rpc } from "../rpc.ts";
-import { Archived, type HostSession, ModelSelection, Projections, SessionModels } from "../shapes.ts";
+import { Archived, type HostSession, ModelSelection, Projections, SessionModels } from "../schemas.ts";
 import { probeCapabilities } from "./capabilities.ts";
 import { ERROR_KINDS } from "./errors.ts";
 import { Follows } from "./follows.ts";

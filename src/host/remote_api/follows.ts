@@ -1,9 +1,9 @@
 import { type Cancel, type Clock, SECOND } from "../../runtime/clock.ts";
-import { Attempts } from "../attempts.ts";
 import type { AssistantStreamFrame, HostSignal } from "../host.ts";
+import { Stops } from "../idle_detector.ts";
+import { Attempts } from "../reply_chunks.ts";
 import { expect } from "../rpc.ts";
-import type { SessionEvent } from "../shapes.ts";
-import { Stops } from "../stops.ts";
+import type { SessionEvent } from "../schemas.ts";
 import { FollowItem, Snapshot } from "./frames.ts";
 import { chunksOf, LogReader } from "./log.ts";
 import type { Mux } from "./mux.ts";

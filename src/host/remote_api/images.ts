@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { setNewest } from "../../runtime/maps.ts";
-import type { SessionEvent } from "../shapes.ts";
+import type { SessionEvent } from "../schemas.ts";
 
 const MAX_REFERENCES = 1000;
 

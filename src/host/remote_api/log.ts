@@ -1,9 +1,9 @@
 // Reads a session's log as the Remote API sends it.
 import * as z from "zod";
-import { addChunk, emptyReply, endedIn, ENDS_ATTEMPT, endsInChunks, withUnfinishedReplies } from "../attempts.ts";
 import { currentEvent, flatEvent, type WireEvent } from "../events.ts";
 import type { AssistantStreamFrame, Page } from "../host.ts";
-import type { Reply, SessionEvent } from "../shapes.ts";
+import { addChunk, emptyReply, endedIn, ENDS_ATTEMPT, endsInChunks, withUnfinishedReplies } from "../reply_chunks.ts";
+import type { Reply, SessionEvent } from "../schemas.ts";
 import { type Records, TextChunk } from "./frames.ts";
 
 /** Every event that makes a row, or opens the step of one. None of them is logged while a reply streams. */

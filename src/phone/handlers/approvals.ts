@@ -1,6 +1,6 @@
 // Answers an approval. Whoever comes too late is told what the earlier answer was.
 import { isHostError } from "../../host/host.ts";
-import type { ApprovalOutcome } from "../../sessions/views.ts";
+import type { ApprovalOutcome } from "../../protocol/objects.ts";
 import { ProtocolError } from "../errors.ts";
 import type { Call, Payload } from "./call.ts";
 

@@ -1,10 +1,10 @@
 import type * as z from "zod";
-import type { ReplyOptions } from "../channel.ts";
-import type { Client, Services } from "../client.ts";
+import type { Replies } from "../../protocol/frames.ts";
+import type * as payloads from "../../protocol/payloads.ts";
+import type { ReplyOptions } from "../connection/frame_socket.ts";
+import type { Client, Services } from "../connection/phone_connection.ts";
 import { ProtocolError } from "../errors.ts";
-import type { Feed } from "../feed.ts";
-import type * as payloads from "../payloads.ts";
-import type { Replies } from "../wire.ts";
+import type { Feed } from "../events/subscriber.ts";
 
 /** One request in progress. */
 export interface Call extends Services {

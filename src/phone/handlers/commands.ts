@@ -1,5 +1,5 @@
 // Skills and slash commands.
-import { fit, PAGE_BYTES } from "../../sessions/fit.ts";
+import { fit, PAGE_BYTES } from "../../sessions/truncate.ts";
 import { ProtocolError } from "../errors.ts";
 import { type Call, feedOf, type Payload } from "./call.ts";
 

@@ -1,9 +1,9 @@
 // Attachments and exports. A connection has one under way at a time, and other frames pass its chunks.
 import { Buffer } from "node:buffer";
 import { HostError } from "../../host/host.ts";
+import { MAX_FRAME_BYTES } from "../../protocol/frames.ts";
 import { KIB, MIB } from "../../runtime/bytes.ts";
 import { ProtocolError } from "../errors.ts";
-import { MAX_FRAME_BYTES } from "../wire.ts";
 import type { Call, Payload } from "./call.ts";
 
 /** For an app that says it can read more than 1 MiB. */

@@ -5,11 +5,11 @@ import type { Stored } from "../../store/records.ts";
 import { KEEP } from "../server/audit.ts";
 import type { RelayContext } from "../server/context.ts";
 import type { AuditRow, Change, Kind, Limit, PhoneLimit, Records } from "../server/records.ts";
+import { ticketedLimit } from "./cached_limit.ts";
 import type { Cluster } from "./cluster.ts";
 import { CURRENT_MS } from "./membership.ts";
 import type { Bulletin } from "./scripts.ts";
 import { read, readIfAny } from "./stored.ts";
-import { ticketedLimit } from "./tickets.ts";
 
 const AUDIT_BATCH = 1000;
 

@@ -1,10 +1,10 @@
 import { type Answer, isHostError } from "../../host/host.ts";
+import type { Card, Change, PendingQuestion } from "../../protocol/objects.ts";
 import { sha256 } from "../../runtime/bytes.ts";
 import { type Clock, every, SECOND } from "../../runtime/clock.ts";
 import { messageOf } from "../../runtime/text.ts";
 import type { Sessions } from "../../sessions/sessions.ts";
-import { describeCall } from "../../sessions/tools.ts";
-import type { Card, Change, PendingQuestion } from "../../sessions/views.ts";
+import { describeCall } from "../../sessions/tool_summary.ts";
 import type { Decision, ErrorCode, Fields, SettledBy, Topic } from "../wire.ts";
 import type { Attachment } from "./link.ts";
 

@@ -3,7 +3,7 @@ import { jsonBytes, KIB } from "../../runtime/bytes.ts";
 import { type Cancel, type Clock, MINUTE } from "../../runtime/clock.ts";
 import type { Log } from "../../runtime/log.ts";
 import { messageOf, oneLine } from "../../runtime/text.ts";
-import { fit } from "../../sessions/fit.ts";
+import { fit } from "../../sessions/truncate.ts";
 import { type Failure, Fields, type RelayFrame, STREAM_OP, V1Error } from "../wire.ts";
 import { type Attachment, MAX_FRAME_BYTES } from "./link.ts";
 import { followRequest, type OpContext, UNARY_OPS } from "./ops.ts";

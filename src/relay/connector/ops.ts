@@ -3,7 +3,7 @@
 import { Buffer } from "node:buffer";
 import * as z from "zod";
 import type { Host } from "../../host/host.ts";
-import { Archived } from "../../host/shapes.ts";
+import { Archived } from "../../host/schemas.ts";
 import { readJson } from "../../runtime/json.ts";
 import type { Sessions } from "../../sessions/sessions.ts";
 import { Fields, type Op, parseArgs, STREAM_OP, V1Error } from "../wire.ts";

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { flatEvent } from "../../host/events.ts";
 import type { HostSignal } from "../../host/host.ts";
-import type { SessionEvent } from "../../host/shapes.ts";
+import type { SessionEvent } from "../../host/schemas.ts";
 import { type Fields, type Filter, passes, type Topic } from "../wire.ts";
 
 const MAX_SUBSCRIPTIONS = 16_384;

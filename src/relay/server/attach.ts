@@ -17,7 +17,7 @@ import type { RelayContext } from "./context.ts";
 import { DesktopLink, sendFrame } from "./link.ts";
 import { UNAVAILABLE } from "./records.ts";
 import type { Registry } from "./registry.ts";
-import { REVOKED, type Visit } from "./visits.ts";
+import { REVOKED, type Visit } from "./token_leases.ts";
 
 const HELLO_WAIT_MS = 10 * SECOND;
 /** Frames that may follow a hello before its welcome. */

@@ -1,6 +1,6 @@
 import { sha256Hex } from "../../runtime/bytes.ts";
 import { type Cancel, DAY, every, HOUR, SECOND } from "../../runtime/clock.ts";
-import { InTurn } from "../../runtime/in_turn.ts";
+import { InTurn } from "../../runtime/serial_queue.ts";
 import { messageOf, oneLine } from "../../runtime/text.ts";
 import { V1Error } from "../wire.ts";
 import type { RelayContext } from "./context.ts";

@@ -1,5 +1,5 @@
 import { SECOND } from "../../runtime/clock.ts";
-import { InTurn } from "../../runtime/in_turn.ts";
+import { InTurn } from "../../runtime/serial_queue.ts";
 import { type Decision, type Fields, type Op, OPS, STREAM_OP, toSeconds, V1Error } from "../wire.ts";
 import type { Reply } from "./api.ts";
 import { type OpenAsk, UNKNOWN_ASK } from "./asks.ts";
@@ -8,7 +8,7 @@ import type { RelayContext } from "./context.ts";
 import { refuseIfEarly } from "./limits.ts";
 import { desktopsOf, knownDesktop, mayUse, type Phone } from "./registry.ts";
 import { askKey, exchange, isAway, type Link, type Request } from "./routing.ts";
-import type { Visit } from "./visits.ts";
+import type { Visit } from "./token_leases.ts";
 
 /** Each is a message to the desktop's node. */
 const MAX_LOADS_ASKED = 1024;

@@ -1,15 +1,15 @@
 import { Buffer } from "node:buffer";
 import type { BoundedSocket } from "../../net/bounded_socket.ts";
-import type { Allowance, Share } from "../../net/intake.ts";
+import type { Allowance, Share } from "../../net/memory_budget.ts";
 import { RateLimit } from "../../net/rate_limit.ts";
 import { randomHex } from "../../runtime/bytes.ts";
 import { type Cancel, every, MINUTE, SECOND } from "../../runtime/clock.ts";
-import { InTurn } from "../../runtime/in_turn.ts";
 import { weightOf } from "../../runtime/json.ts";
+import { InTurn } from "../../runtime/serial_queue.ts";
 import { messageOf } from "../../runtime/text.ts";
 import { type Failure, parseFrame, PhoneFrame, PROTOCOL_VERSION, RELAY_FAULT, TRY_AGAIN, V1Error } from "../wire.ts";
+import { outflow, TOO_SLOW } from "./bounded_writer.ts";
 import type { RelayContext } from "./context.ts";
-import { outflow, TOO_SLOW } from "./outflow.ts";
 import { knownDesktop, type Phone } from "./registry.ts";
 import { isAway, type Request } from "./routing.ts";
 

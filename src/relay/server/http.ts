@@ -3,8 +3,8 @@ import { type Context, Hono } from "hono";
 import { Buffer } from "node:buffer";
 import type * as z from "zod";
 import { readBytes } from "../../net/body.ts";
-import type { Intake } from "../../net/intake.ts";
 import type { Bindings } from "../../net/listener.ts";
+import type { Intake } from "../../net/memory_budget.ts";
 import { KIB } from "../../runtime/bytes.ts";
 import { readJson } from "../../runtime/json.ts";
 import { messageOf } from "../../runtime/text.ts";
@@ -17,7 +17,7 @@ import { addressOf } from "./limits.ts";
 import { docsPage, openApiDocument } from "./openapi.ts";
 import { type Pairing, UNNAMED } from "./pairing.ts";
 import { streamTo } from "./sse.ts";
-import { bearerToken, type Visit, type Visits } from "./visits.ts";
+import { bearerToken, type Visit, type Visits } from "./token_leases.ts";
 
 /** For the routes that need no token. */
 const MAX_STRANGER_BYTES = 16 * KIB;

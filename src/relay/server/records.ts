@@ -1,6 +1,6 @@
 import { type Rate, RateLimit } from "../../net/rate_limit.ts";
 import type { Clock } from "../../runtime/clock.ts";
-import { InTurn } from "../../runtime/in_turn.ts";
+import { InTurn } from "../../runtime/serial_queue.ts";
 import type { Stored } from "../../store/records.ts";
 import type { Store, Write } from "../../store/store.ts";
 import { V1Error } from "../wire.ts";

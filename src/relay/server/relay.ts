@@ -4,8 +4,8 @@ import type { Duplex } from "node:stream";
 // @ts-types="@types/ws"
 import { WebSocketServer } from "ws";
 import { BoundedSocket } from "../../net/bounded_socket.ts";
-import { Intake } from "../../net/intake.ts";
 import { refuseUpgrade, type Routes } from "../../net/listener.ts";
+import { Intake } from "../../net/memory_budget.ts";
 import { KIB, MIB } from "../../runtime/bytes.ts";
 import { SECOND, within } from "../../runtime/clock.ts";
 import { VERSION } from "../../runtime/version.ts";
@@ -23,15 +23,15 @@ import { type RelayAdmin, relayAdmin } from "./admin.ts";
 import type { Reply } from "./api.ts";
 import { serveDesktop } from "./attach.ts";
 import { Audit } from "./audit.ts";
+import { MAX_BACKLOG_BYTES } from "./bounded_writer.ts";
 import type { RelayContext } from "./context.ts";
 import { Desktops } from "./desktops.ts";
 import { EventSocket } from "./events.ts";
 import { refusalOf, relayHttp } from "./http.ts";
 import { BUSY_BACKLOG_BYTES } from "./link.ts";
-import { MAX_BACKLOG_BYTES } from "./outflow.ts";
 import { Pairing } from "./pairing.ts";
 import { Registry, type Role } from "./registry.ts";
-import { bearerToken, type Visit, Visits } from "./visits.ts";
+import { bearerToken, type Visit, Visits } from "./token_leases.ts";
 
 const ROLES = new Map<string, Role>([[ATTACH_PATH, "connector"], [EVENTS_PATH, "phone"]]);
 const MAX_MESSAGE_BYTES = { connector: 16 * MIB, phone: 256 * KIB };

@@ -1,8 +1,8 @@
 import type { ServerResponse } from "node:http";
 import { type Cancel, every, SECOND } from "../../runtime/clock.ts";
 import { type Failure, V1Error } from "../wire.ts";
+import { outflow, TOO_SLOW } from "./bounded_writer.ts";
 import type { RelayContext } from "./context.ts";
-import { outflow, TOO_SLOW } from "./outflow.ts";
 import type { Request } from "./routing.ts";
 
 /** Well under the 60 s after which proxies drop a silent response. */

@@ -1,7 +1,7 @@
 // Whether this browser is paired, and the steps between the two.
 import { effect, signal } from "@preact/signals";
 import { delMany, get, keys, set } from "idb-keyval";
-import type { Identity } from "../client/identity.ts";
+import type { Identity } from "../../client/identity.ts";
 import {
   canLogIn,
   identityFor,
@@ -10,9 +10,9 @@ import {
   type PairFault,
   parseInvitation,
   redeem,
-} from "../client/pairing.ts";
+} from "../../client/pairing.ts";
+import { Remote } from "./computer.ts";
 import { forgetDrafts } from "./drafts.ts";
-import { Remote } from "./remote.ts";
 import { goHome } from "./route.ts";
 import { localKeys, writeLocal } from "./storage.ts";
 

@@ -1,9 +1,9 @@
 // The answers that this device gives to approvals and questions. One that is not confirmed is followed up until the
 // person can be told what happened, since a command may have run that they meant to deny.
 import { signal } from "@preact/signals";
-import type { Replies } from "../../phone/wire.ts";
-import type { ApprovalOutcome, Card } from "../../sessions/views.ts";
-import type { Link, RequestError } from "../client/link.ts";
+import type { Link, RequestError } from "../../client/client.ts";
+import type { Replies } from "../../protocol/frames.ts";
+import type { ApprovalOutcome, Card } from "../../protocol/objects.ts";
 import { localKeys, readLocal, writeLocal } from "./storage.ts";
 
 const PREFIX = "answer:";

@@ -1,7 +1,7 @@
 import { batch, signal } from "@preact/signals";
-import type { Replies } from "../../phone/wire.ts";
-import type { LiveEvent, Message, QueueItem } from "../../sessions/views.ts";
-import type { Link } from "../client/link.ts";
+import type { Link } from "../../client/client.ts";
+import type { Replies } from "../../protocol/frames.ts";
+import type { LiveEvent, Message, QueueItem } from "../../protocol/objects.ts";
 
 const TAIL_ROWS = 50;
 const PAGE_ROWS = 100;

@@ -1,7 +1,7 @@
 import { signal } from "@preact/signals";
-import type { Card } from "../../sessions/views.ts";
-import { base64url, fromBase64url } from "../client/base64.ts";
-import type { Link } from "../client/link.ts";
+import type { Link } from "../../client/client.ts";
+import { base64url, fromBase64url } from "../../protocol/base64url.ts";
+import type { Card } from "../../protocol/objects.ts";
 
 /** Undefined until it is active, and for good where the browser refuses it. */
 export const worker = signal<ServiceWorkerRegistration | undefined>(undefined);

@@ -1,5 +1,5 @@
 // Names projects so that two with the same name can be told apart.
-import type { SessionSummary } from "../../sessions/views.ts";
+import type { SessionSummary } from "../../protocol/objects.ts";
 
 type Project = Pick<SessionSummary, "workspaceLabel" | "workspacePath">;
 

@@ -1,6 +1,6 @@
 // The bridge's notices and errors in Chinese. They are apart from the other texts, because the service worker needs only these.
+import type { Notice } from "../../protocol/objects.ts";
 import type { Cause } from "../../sessions/failures.ts";
-import type { Notice } from "../../sessions/views.ts";
 
 export type Language = "en" | "zh";
 

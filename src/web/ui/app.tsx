@@ -2,8 +2,8 @@
 import { effect, useSignalEffect } from "@preact/signals";
 import { X } from "lucide";
 import { useEffect } from "preact/hooks";
-import type { Notice } from "../../sessions/views.ts";
-import { isShutOut } from "../client/link.ts";
+import { isShutOut } from "../../client/client.ts";
+import type { Notice } from "../../protocol/objects.ts";
 import { pairing, remote } from "../state/account.ts";
 import { go, route, sessionHash } from "../state/route.ts";
 import { translatedNotice } from "../text/notices.ts";

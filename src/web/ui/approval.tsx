@@ -1,6 +1,6 @@
 // Says in words what a call would do. An argument with no known meaning is shown as it is, so that nothing is hidden.
 import type { ComponentChildren } from "preact";
-import type { ArgumentRole, PendingApproval } from "../../sessions/views.ts";
+import type { ArgumentRole, PendingApproval } from "../../protocol/objects.ts";
 import type { Decision } from "../state/answers.ts";
 import { t } from "../text/text.ts";
 import { Diff, Patch } from "./diff.tsx";

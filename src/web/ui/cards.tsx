@@ -1,6 +1,6 @@
 // The frame of an approval or a question: who asks, and how an answer to it is getting on.
 import { ChevronRight, MessageCircleQuestionMark, ShieldAlert } from "lucide";
-import type { Card } from "../../sessions/views.ts";
+import type { Card } from "../../protocol/objects.ts";
 import type { Answers } from "../state/answers.ts";
 import { projectName } from "../state/projects.ts";
 import { go, route, sessionHash } from "../state/route.ts";

@@ -1,7 +1,7 @@
 // One session: its heading, its to-do list, the transcript and the message box.
 import { ChevronLeft, Circle, CircleCheck, CircleDot, Ellipsis } from "lucide";
 import { useEffect, useRef } from "preact/hooks";
-import type { TodoItem } from "../../sessions/views.ts";
+import type { TodoItem } from "../../protocol/objects.ts";
 import type { Conversation } from "../state/conversation.ts";
 import { projectName } from "../state/projects.ts";
 import { goBack, openSheet, route } from "../state/route.ts";

@@ -1,7 +1,7 @@
 // A long transcript in chunks. Those that have not changed are not compared, and those out of view are not painted.
 import { Component, createRef } from "preact";
 import { useRef } from "preact/hooks";
-import type { Message } from "../../sessions/views.ts";
+import type { Message } from "../../protocol/objects.ts";
 import { Row } from "./rows.tsx";
 
 const CHUNK_ROWS = 50;

@@ -1,7 +1,7 @@
 // A session's name, model and usage.
 import { useSignal } from "@preact/signals";
-import type { Replies } from "../../phone/wire.ts";
-import type { SessionSummary } from "../../sessions/views.ts";
+import type { Replies } from "../../protocol/frames.ts";
+import type { SessionSummary } from "../../protocol/objects.ts";
 import { goHome } from "../state/route.ts";
 import { locale, t } from "../text/text.ts";
 import { Confirm, Fault, LacksScope, useAction, useRemote, useReply } from "./parts.tsx";

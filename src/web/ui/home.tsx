@@ -1,7 +1,7 @@
 // The list of sessions.
 import { useSignal } from "@preact/signals";
 import { BellRing, ChevronRight, Folder, Search, Settings, SquarePen } from "lucide";
-import type { SessionSummary } from "../../sessions/views.ts";
+import type { SessionSummary } from "../../protocol/objects.ts";
 import { hasDraft } from "../state/drafts.ts";
 import { isUntrusted } from "../state/notifications.ts";
 import { projectName } from "../state/projects.ts";

@@ -1,7 +1,7 @@
 // Starts a session in a project, or in any folder of the computer.
 import { useSignal } from "@preact/signals";
 import { CornerLeftUp, Folder, FolderPlus, type IconNode } from "lucide";
-import type { Replies } from "../../phone/wire.ts";
+import type { Replies } from "../../protocol/frames.ts";
 import { go, sessionHash } from "../state/route.ts";
 import { t } from "../text/text.ts";
 import { Button, Fault, Icon, Spinner, useAction, useRemote, useReply } from "./parts.tsx";

@@ -2,7 +2,7 @@
 import { useSignal } from "@preact/signals";
 import { useEffect } from "preact/hooks";
 import type { Conversation } from "../state/conversation.ts";
-import { isRowOf, rowOf, type Send, sendIdOf } from "../state/sends.ts";
+import { isRowOf, rowOf, type Send, sendIdOf } from "../state/outgoing_prompts.ts";
 import { t } from "../text/text.ts";
 import { Button, Refusal, useRemote } from "./parts.tsx";
 import { Chip } from "./rows.tsx";

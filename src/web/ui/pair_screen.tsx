@@ -2,7 +2,7 @@
 import { useSignal } from "@preact/signals";
 import { ScanLine } from "lucide";
 import { useEffect, useRef } from "preact/hooks";
-import { parseInvitation } from "../client/pairing.ts";
+import { parseInvitation } from "../../client/pairing.ts";
 import { pairing, pairWith, remote } from "../state/account.ts";
 import { isUntrusted } from "../state/notifications.ts";
 import { closeSheet, openSheet, route } from "../state/route.ts";

@@ -3,10 +3,10 @@ import { useSignal } from "@preact/signals";
 import type { IconNode } from "lucide";
 import { type ComponentChildren, createContext, h } from "preact";
 import { useContext, useEffect, useLayoutEffect, useRef } from "preact/hooks";
-import type { ErrorCode } from "../../phone/wire.ts";
+import { RequestError } from "../../client/client.ts";
+import type { ErrorCode } from "../../protocol/frames.ts";
 import { messageOf } from "../../runtime/text.ts";
-import { RequestError } from "../client/link.ts";
-import type { Remote } from "../state/remote.ts";
+import type { Remote } from "../state/computer.ts";
 import { t } from "../text/text.ts";
 import { guard } from "./tap_guard.ts";
 

@@ -1,7 +1,7 @@
 // The form of a question card. What is filled in is kept as a draft, so that leaving the screen loses nothing.
 import { useSignal } from "@preact/signals";
 import { useId } from "preact/hooks";
-import type { PendingQuestion } from "../../sessions/views.ts";
+import type { PendingQuestion } from "../../protocol/objects.ts";
 import { type DraftAnswer, draftAnswersOf, setDraftAnswers } from "../state/drafts.ts";
 import { t } from "../text/text.ts";
 import { Markdown } from "./markdown.tsx";

@@ -1,6 +1,6 @@
 // The prompts that wait on the computer, whoever sent them.
 import { CornerDownRight, Trash2, X } from "lucide";
-import type { QueueItem } from "../../sessions/views.ts";
+import type { QueueItem } from "../../protocol/objects.ts";
 import type { Conversation } from "../state/conversation.ts";
 import { t } from "../text/text.ts";
 import { Button, Fault, IconButton, useAction, useRemote } from "./parts.tsx";

@@ -1,7 +1,7 @@
 // Shows why a turn stands still while DSH waits to ask the model again, and for how long.
 import { useSignal } from "@preact/signals";
 import { useEffect } from "preact/hooks";
-import type { Retry } from "../../sessions/views.ts";
+import type { Retry } from "../../protocol/objects.ts";
 import { translated } from "../text/notices.ts";
 import { language, t } from "../text/text.ts";
 import { useRemote } from "./parts.tsx";

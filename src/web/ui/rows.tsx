@@ -3,7 +3,7 @@ import { useSignal } from "@preact/signals";
 import { Brain, Check, CircleAlert, FileText, type IconNode, Layers, X } from "lucide";
 import type { ComponentChildren } from "preact";
 import { useEffect, useId, useRef } from "preact/hooks";
-import type { Attachment, Message, Tool } from "../../sessions/views.ts";
+import type { Attachment, Message, Tool } from "../../protocol/objects.ts";
 import { openSheet, route } from "../state/route.ts";
 import { translated } from "../text/notices.ts";
 import { language, t } from "../text/text.ts";

@@ -1,6 +1,6 @@
 // How a session is named and what state it is said to be in, wherever it is shown.
-import type { SessionSummary } from "../../sessions/views.ts";
-import type { Remote } from "../state/remote.ts";
+import type { SessionSummary } from "../../protocol/objects.ts";
+import type { Remote } from "../state/computer.ts";
 import { t } from "../text/text.ts";
 
 export function titleOf({ title }: SessionSummary): string {

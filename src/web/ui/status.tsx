@@ -1,6 +1,6 @@
 // What is wrong with the link, and the way out.
 import { ShieldAlert } from "lucide";
-import type { FinalStatus } from "../client/link.ts";
+import type { FinalStatus } from "../../client/client.ts";
 import { pairing } from "../state/account.ts";
 import { worker } from "../state/notifications.ts";
 import { t } from "../text/text.ts";

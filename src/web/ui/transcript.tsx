@@ -2,14 +2,14 @@
 import { useComputed } from "@preact/signals";
 import { ArrowDown } from "lucide";
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
-import type { Message, Retry } from "../../sessions/views.ts";
+import type { Message, Retry } from "../../protocol/objects.ts";
 import type { Conversation } from "../state/conversation.ts";
 import { draftOf } from "../state/drafts.ts";
-import { rowOf } from "../state/sends.ts";
+import { rowOf } from "../state/outgoing_prompts.ts";
 import { t } from "../text/text.ts";
+import { useFollowing } from "./auto_scroll.ts";
 import { AskCard } from "./cards.tsx";
 import { Chunks } from "./chunks.tsx";
-import { useFollowing } from "./following.ts";
 import { Outgoing } from "./outgoing.tsx";
 import { Button, Fault, IconButton, LacksScope, Spinner, useAction, useRemote } from "./parts.tsx";
 import { Retrying } from "./retrying.tsx";

@@ -3,7 +3,7 @@
 /// <reference lib="webworker" />
 // The service worker: it opens the app while the bridge is out of reach, and shows pushes.
 import { get } from "idb-keyval";
-import type { Notice } from "../../sessions/views.ts";
+import type { Notice } from "../../protocol/objects.ts";
 import { type Language, translatedNotice } from "../text/notices.ts";
 
 declare const self: ServiceWorkerGlobalScope;

@@ -1,0 +1,83 @@
+// Turns the relay flags of `serve` into a connector's settings.
+import { hostname } from "node:os";
+// @ts-types="@types/proxy-from-env"
+import { getProxyForUrl } from "proxy-from-env";
+import type { ConnectorSettings } from "../../relay/connector/connector.ts";
+import { ATTACH_PATH, DesktopId } from "../../relay/wire.ts";
+import { readSmallFile } from "../../runtime/files.ts";
+import { readCertificates } from "../certificates.ts";
+import { isLoopback, parseAddress, parsePath, UsageError } from "../flags.ts";
+
+export interface ConnectorFlags {
+  relayUrl?: string;
+  relayTokenFile?: string;
+  relayDeviceId?: string;
+  relayDeviceName?: string;
+  relayCa?: string;
+  relayReconnectOnReplaced?: boolean;
+  allowedSession?: string[];
+}
+
+export async function connectorSettings(flags: ConnectorFlags): Promise<ConnectorSettings | undefined> {
+  const { relayUrl, relayTokenFile, relayDeviceId, relayDeviceName, relayCa, allowedSession } = flags;
+  if (relayUrl === undefined) {
+    if (!(relayTokenFile ?? relayDeviceId ?? relayDeviceName ?? relayCa ?? allowedSession)) return undefined;
+    throw new UsageError("--allowed-session and the --relay flags need --relay-url. They do not apply to protocol v2");
+  }
+  const url = parseRelayUrl(relayUrl);
+  // macOS adds a suffix that depends on the network.
+  const computer = hostname().replace(/\..*/, "");
+  const { data: deviceId, error } = DesktopId.safeParse(relayDeviceId ?? computer);
+  if (error) throw new UsageError(`--relay-device-id: ${error.issues[0]?.message}`);
+  return {
+    url,
+    token: await readToken(relayTokenFile),
+    ca: relayCa === undefined ? undefined : await readCertificates(parsePath(relayCa), "the relay's CA"),
+    proxy: url.protocol === "wss:" ? proxyFor(url) : undefined,
+    deviceId,
+    deviceName: relayDeviceName?.trim() || deviceId,
+    reconnectOnReplaced: flags.relayReconnectOnReplaced,
+    allowedSessions: allowedSession ?? [],
+  };
+}
+
+/** The address that the phone is given will do. */
+export function parseRelayUrl(text: string): URL {
+  const url = parseAddress(text.trim().replace(/^http(?=s?:)/i, "ws"), "wss");
+  if (url?.protocol !== "wss:" && !(url?.protocol === "ws:" && isLoopback(url))) {
+    throw new UsageError(
+      `--relay-url must look like wss://relay.example.com${ATTACH_PATH}; ws:// is for loopback only`,
+    );
+  }
+  if (url.href !== url.origin + url.pathname) {
+    throw new UsageError(
+      "--relay-url takes no user name or query. Give the token in BRIDGE_RELAY_TOKEN or --relay-token-file",
+    );
+  }
+  url.pathname = url.pathname.replace(/\/+$/, "") || ATTACH_PATH;
+  return url;
+}
+
+async function readToken(file: string | undefined): Promise<string> {
+  const source = file === undefined ? "BRIDGE_RELAY_TOKEN" : parsePath(file);
+  const text = file === undefined ? Deno.env.get(source) : await readSmallFile(source, "the relay token");
+  if (!text && file === undefined) {
+    throw new UsageError("--relay-url needs the connector's token, in BRIDGE_RELAY_TOKEN or --relay-token-file");
+  }
+  const token = text?.trim() ?? "";
+  if (/^[\w.~+/=-]{1,4096}$/.test(token)) return token;
+  throw new Error(`${source} must hold only the "token" that \`bridge relay issue-connector\` prints, without quotes`);
+}
+
+function proxyFor(url: URL): string | undefined {
+  const proxy = getProxyForUrl(url.href.replace(/^wss/, "https"));
+  if (!proxy) return undefined;
+  // The library gives a bare host:port the target's scheme, where every other tool takes it as plain HTTP.
+  const isBare = !["https_proxy", "all_proxy"].flatMap((name) => [name, name.toUpperCase()])
+    .some((name) => Deno.env.get(name) === proxy);
+  const address = URL.parse(isBare ? proxy.replace(/^https/, "http") : proxy);
+  if (/^https?:$/.test(address?.protocol ?? "")) return address?.href;
+  throw new Error(
+    "The relay can be reached only through an http:// or https:// proxy. Check HTTPS_PROXY and ALL_PROXY",
+  );
+}

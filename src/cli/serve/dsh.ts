@@ -1,0 +1,65 @@
+// Turns the flags about DSH into a source of connections.
+import { spawnSync } from "node:child_process";
+import { Launcher } from "../../host/launch/launcher.ts";
+import type { DshAddress } from "../../host/login.ts";
+import { DshSource, type HostSource } from "../../host/source.ts";
+import { sha256 } from "../../runtime/bytes.ts";
+import type { Clock } from "../../runtime/clock.ts";
+import type { Log } from "../../runtime/log.ts";
+import type { Store } from "../../store/store.ts";
+import { childEnv } from "../flags.ts";
+
+const WEB = "web --no-open --host 127.0.0.1";
+export const INSTALL_DSH = "`npm install -g @deepseek-ai/dsh` installs it.";
+const NO_DSH = "DSH is not running, and there is no `dsh` on the PATH. " +
+  `Start it with \`dsh web\`, and if it prints a token or another port, run \`bridge attach 'URL'\`. ${INSTALL_DSH}`;
+
+export interface DshOptions {
+  /** `--dsh-url`. */
+  address?: DshAddress | undefined;
+  /** `--dsh-command`. */
+  command?: string | undefined;
+  /** Where `dsh web` listens by default. */
+  usualOrigin: string;
+  env: Record<string, string>;
+  dataDir: string;
+  clock: Clock;
+  log: Log;
+}
+
+export async function openDshSource(store: Store, options: DshOptions): Promise<HostSource> {
+  const { address, command, usualOrigin, clock, log } = options;
+  // What `bridge attach` or a login changed outlives a restart with the same flags. Other flags are newer, and win.
+  const flags = sha256(JSON.stringify([address?.origin, address?.token, command]));
+  const saved = await store.get("dsh");
+  const holds = saved && (saved.flags === flags || !(address || command));
+  const origin = address?.origin ?? (command ? "" : usualOrigin);
+  const sameOrigin = saved?.origin === origin ? saved : undefined;
+  const attachment = holds ? saved : { origin, token: address?.token ?? sameOrigin?.token, cookie: sameOrigin?.cookie };
+
+  const env = childEnv(options.env);
+  const canLaunch = !address && Deno.build.os !== "windows";
+  return new DshSource({
+    attachment,
+    save: (attachment) => store.commit({ kind: "dsh", value: { ...attachment, flags } }),
+    usualOrigin: command ? undefined : usualOrigin,
+    launcher: canLaunch ? new Launcher({ ...options, env, command: () => commandLine(command, env) }) : undefined,
+    clock,
+    log,
+  });
+}
+
+export function hasWeb(command: string): boolean {
+  return /(^|[\s=])web(\s|$)/.test(command);
+}
+
+export function isDshOnPath(env: Record<string, string>): boolean {
+  return spawnSync("/bin/sh", ["-c", "command -v dsh"], { env }).status === 0;
+}
+
+/** No port is given: on its usual one, a later `dsh web` by hand fails instead of sharing the home. */
+function commandLine(command: string | undefined, env: Record<string, string>): string {
+  if (command) return hasWeb(command) ? command : `${command} ${WEB}`;
+  if (!isDshOnPath(env)) throw new Error(NO_DSH);
+  return `dsh ${WEB}`;
+}

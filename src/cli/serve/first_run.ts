@@ -1,0 +1,39 @@
+// What plain `bridge` does besides serving.
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Admin, Status } from "../../daemon/admin/api.ts";
+import { SCOPES } from "../../protocol/frames.ts";
+import { messageOf } from "../../runtime/text.ts";
+import { showInvitation, waitForDevice } from "../pair.ts";
+
+const POLL_MS = 500;
+const AWAITING_TUNNEL = "The pairing code follows once the tunnel is up. `bridge pair --qr` gives one for the LAN now.";
+const WELCOME = `
+No phone is paired yet. To use the phone's browser instead of an app, run \`bridge pair --qr --web\` in another window.
+Ctrl-C stops the bridge. \`bridge service install\`, with the same flags, keeps it running in the background.
+`;
+
+/** One code only: a fresh one on a screen that has been left alone would let a passer-by in. */
+export async function offerPairing(admin: Admin): Promise<void> {
+  try {
+    const { devices, dsh } = await statusOnceReachable(admin);
+    if (devices.paired > 0) return;
+    const invitation = await admin.invite([...SCOPES]);
+    console.log(WELCOME);
+    showInvitation(invitation, { qr: true });
+    // The code has pushed the log out of a small window.
+    if (!dsh.connected) console.log(`No link to DSH yet: ${dsh.error}`);
+    console.log(await waitForDevice(admin, invitation.code));
+  } catch (error) {
+    const { devices } = await admin.status();
+    if (devices.paired === 0) console.log(`${messageOf(error)} \`bridge pair --qr\` shows a new code.`);
+  }
+}
+
+/** A phone keeps the address that it paired through, so a code from before the tunnel is up would tie it to the LAN. */
+async function statusOnceReachable(admin: Admin): Promise<Status> {
+  for (let isFirst = true;; isFirst = false, await sleep(POLL_MS)) {
+    const status = await admin.status();
+    if (status.tunnel?.connected !== false) return status;
+    if (isFirst) console.log(AWAITING_TUNNEL);
+  }
+}

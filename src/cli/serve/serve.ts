@@ -1,0 +1,52 @@
+import { startBridge } from "../../daemon/bridge.ts";
+import type { WebAppSource } from "../../net/web_app.ts";
+import { SECOND, systemClock as clock, within } from "../../runtime/clock.ts";
+import { createLog } from "../../runtime/log.ts";
+import { returnMemoryWhen } from "../../runtime/workarounds/idle_gc.ts";
+import { DEFAULT_DSH_URL } from "../flags.ts";
+import { untilStopped } from "../signals.ts";
+import { openDshSource } from "./dsh.ts";
+import type { ServeFlags } from "./flags.ts";
+import { serveSettings } from "./settings.ts";
+
+/** Only the line that names the address waits for this. Phones are served meanwhile. */
+const TUNNEL_WAIT_MS = 30 * SECOND;
+
+/** Runs the bridge until the process is asked to stop. */
+export async function serve(flags: ServeFlags, webApp: WebAppSource, { offersPairing = false } = {}): Promise<void> {
+  const log = createLog((line) => console.error(line));
+  const { address, command, ...settings } = await serveSettings(flags, clock, log);
+  const stopped = untilStopped(log);
+
+  const dshOptions = {
+    address,
+    command,
+    usualOrigin: DEFAULT_DSH_URL,
+    env: Deno.env.toObject(),
+    dataDir: flags.dataDir,
+    clock,
+    log,
+  };
+  await using bridge = await startBridge({
+    ...flags,
+    ...settings,
+    webApp,
+    source: (store) => openDshSource(store, dshOptions),
+    clock,
+    log,
+  });
+  if (settings.tunnel) {
+    log.info(`Starting ${flags.tunnel}`);
+    await within(clock, TUNNEL_WAIT_MS, Promise.race([settings.tunnel.settled(), stopped]));
+  }
+  const { url, localPort, dsh, devices, paused } = await bridge.admin.status();
+  log.info(`Serving phones at ${url}, and in plain HTTP at http://127.0.0.1:${localPort}`);
+  if (address && !dsh.connected) log.info("Waiting for DSH. Start it with `dsh web`; `bridge attach` takes a new URL.");
+  if (paused) log.warn("Connections are paused. Run `bridge resume` to allow them.");
+  else if (devices.paired === 0 && offersPairing) (await import("./first_run.ts")).offerPairing(bridge.admin);
+  else if (devices.paired === 0) {
+    log.info("No phone is paired yet. Run `bridge pair --qr`, with `--web` for a browser.");
+  }
+  await stopped.finally(returnMemoryWhen(bridge.isIdle, clock));
+  log.info("Stopping");
+}

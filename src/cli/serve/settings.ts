@@ -1,0 +1,30 @@
+import type { Clock } from "../../runtime/clock.ts";
+import type { Log } from "../../runtime/log.ts";
+import { childEnv, parseDshUrl, parsePublicUrl, UsageError } from "../flags.ts";
+import { connectorSettings } from "./connector.ts";
+import { hasWeb } from "./dsh.ts";
+import type { ServeFlags } from "./flags.ts";
+import { pushSetup } from "./push.ts";
+
+/** Checks the flags of `serve` and reads the files that they name. It starts nothing and changes nothing. */
+export async function serveSettings(flags: ServeFlags, clock: Clock, log: Log) {
+  const { dshUrl, dshCommand: command } = flags;
+  if (dshUrl !== undefined && command !== undefined) throw new UsageError("Give --dsh-url or --dsh-command, not both");
+  if (command?.trim() === "") throw new UsageError("--dsh-command is empty");
+  if (command && /\s--(port|host)\b/.test(command) && !hasWeb(command)) {
+    throw new UsageError(
+      "The flags of `dsh web` come after `web`, as in --dsh-command 'dsh web --no-open --port 4000'",
+    );
+  }
+  if (flags.tunnel && flags.publicUrl !== undefined) {
+    throw new UsageError("Give --tunnel or --public-url, not both: a tunnel finds its own address");
+  }
+  const address = dshUrl === undefined ? undefined : parseDshUrl(dshUrl);
+  const publicUrl = flags.publicUrl === undefined ? undefined : parsePublicUrl(flags.publicUrl);
+  const push = await pushSetup(flags, clock, log);
+  const relay = await connectorSettings(flags);
+  const tunnel = flags.tunnel &&
+    new (await import("../../net/tunnel/tunnel.ts")).Tunnel({ program: flags.tunnel, env: childEnv(), clock, log });
+  const caffeinate = flags.keepAwake && Deno.build.os === "darwin" ? "/usr/bin/caffeinate" : undefined;
+  return { address, command: command?.trim(), publicUrl, tunnel, caffeinate, push, relay };
+}

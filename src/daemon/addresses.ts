@@ -1,0 +1,101 @@
+// Where phones can reach the bridge. Looked up each time, since a laptop changes networks while the bridge runs.
+import { isIPv6 } from "node:net";
+import { isLoopback, UsageError } from "../cli/flags.ts";
+import { bestAddress, lanAddresses } from "../net/interfaces.ts";
+import type { Port } from "../net/port.ts";
+import type { PublicAddress } from "../net/public_address.ts";
+import type { Tunnel } from "../net/tunnel/tunnel.ts";
+import type { RouteHints } from "../protocol/frames.ts";
+
+export interface Listening {
+  /** The value of `--host`. */
+  host: string | undefined;
+  port: number;
+  fingerprint: string;
+  /** An address whose certificate phones trust by themselves. */
+  remote: URL | undefined;
+}
+
+export interface AddressParts extends Pick<Listening, "host" | "fingerprint"> {
+  /** The TLS port, which is known only once the bridge listens. */
+  port(): number;
+  publicAddress: PublicAddress | undefined;
+  tunnel: Tunnel | undefined;
+}
+
+export class Addresses {
+  readonly #parts: AddressParts;
+
+  constructor(parts: AddressParts) {
+    this.#parts = parts;
+  }
+
+  get lanUrl(): string {
+    return `https://${advertisedHost(this.#parts.host)}:${this.#parts.port()}`;
+  }
+
+  get publicUrl(): URL | undefined {
+    return this.#parts.tunnel?.url ?? this.#parts.publicAddress?.url;
+  }
+
+  /** The one that pairing advertises. */
+  get url(): string {
+    return this.publicUrl?.origin ?? this.lanUrl;
+  }
+
+  routes(): RouteHints {
+    const { host, port, fingerprint, publicAddress } = this.#parts;
+    const remote = publicAddress?.servesOwnKey ? undefined : this.publicUrl;
+    return routeHints({ host, port: port(), fingerprint, remote });
+  }
+
+  /** What a pairing link holds. A tunnel always has a certificate of its own, so it is not looked at. */
+  async forPairing(): Promise<{ host: string; tlsFingerprint: string | undefined; warning: string | undefined }> {
+    const { fingerprint, publicAddress } = this.#parts;
+    const isReached = await publicAddress?.check() ?? true;
+    const isPinned = !this.publicUrl || (isReached && publicAddress?.servesOwnKey);
+    return { host: this.url, tlsFingerprint: isPinned ? fingerprint : undefined, warning: this.#warning(isReached) };
+  }
+
+  #warning(isReached: boolean): string | undefined {
+    const { url } = this;
+    const tunnel = this.#parts.tunnel?.status();
+    if (tunnel?.connected === false) {
+      return `The tunnel is down${this.publicUrl ? "" : ", so this link is for the LAN only"}. ${tunnel.error}`;
+    }
+    if (!isReached) {
+      return `This computer cannot reach ${url}, so the link has no pin. ` +
+        "It will work only if that address has a certificate that phones trust.";
+    }
+    if (!isLoopback(new URL(url))) return undefined;
+    return `A phone cannot reach ${url}. Join a network, or check --host and --public-url of \`serve\`.`;
+  }
+}
+
+function advertisedHost(host: string | undefined): string {
+  if (isOneAddress(host)) return isIPv6(host) ? `[${host}]` : host;
+  return bestAddress(ipv4Interfaces()) ?? "127.0.0.1";
+}
+
+/** The TLS port and the plain one. */
+export function portsOf(flags: { host?: string | undefined; port: number; localPort: number }): [Port, Port] {
+  if (flags.port !== 0 && flags.port === flags.localPort) throw new UsageError("--port and --local-port must differ");
+  return [{ host: flags.host, port: flags.port }, { host: "127.0.0.1", port: flags.localPort, flag: "--local-port" }];
+}
+
+export function routeHints({ host, port, fingerprint, remote }: Listening, interfaces = ipv4Interfaces()): RouteHints {
+  const addresses = lanAddresses(interfaces).filter((address) => !isOneAddress(host) || address === host);
+  const urls = addresses.map((address) => `https://${address}:${port}`);
+  return {
+    ...urls.length > 0 && { lan: { urls, tlsFingerprint: fingerprint } },
+    ...remote && { remote: { url: remote.origin } },
+  };
+}
+
+function isOneAddress(host: string | undefined): host is string {
+  return !!host && host !== "0.0.0.0" && host !== "::";
+}
+
+function ipv4Interfaces() {
+  return Deno.networkInterfaces().filter(({ family }) => family === "IPv4");
+}

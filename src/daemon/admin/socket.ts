@@ -1,0 +1,101 @@
+// How commands reach the running bridge: HTTP on a Unix socket in the data directory, which only its owner can enter.
+import { getRequestListener } from "@hono/node-server";
+import { Buffer } from "node:buffer";
+import { once } from "node:events";
+import { rmSync } from "node:fs";
+import { createServer, type IncomingMessage, request } from "node:http";
+import { Socket } from "node:net";
+import { join } from "node:path";
+import { json } from "node:stream/consumers";
+import { readBytes } from "../../net/body.ts";
+import { MIB, sha256 } from "../../runtime/bytes.ts";
+import { SECOND } from "../../runtime/clock.ts";
+import { readJson } from "../../runtime/json.ts";
+import { messageOf } from "../../runtime/text.ts";
+import { keepAccepting } from "../../runtime/workarounds/keep_accepting.ts";
+import { ADMIN_ARGUMENTS } from "./arguments.ts";
+
+const SOCKET = "admin.sock";
+/** What a socket address can hold on macOS, the shortest. */
+const MAX_SOCKET_PATH_BYTES = 103;
+const MAX_CALL_BYTES = MIB;
+const TIMEOUT_MS = 45 * SECOND;
+
+export class NotRunningError extends Error {
+  constructor(dataDir: string) {
+    super(`No bridge is running on ${dataDir}. Start one with \`bridge serve\`, or pass its --data-dir.`);
+  }
+}
+
+/** Methods that take one JSON value and return one. */
+type Api<T> = { [M in keyof T]: (argument: never) => Promise<unknown> };
+
+/** The caller holds the data directory's lock, so a socket file that is there is stale. */
+export async function serveAdmin<T extends Api<T>>(dataDir: string, api: T): Promise<{ close(): void }> {
+  const methods = new Map(Object.entries<(argument: unknown) => Promise<unknown>>(api as Record<string, never>));
+  const server = createServer(getRequestListener(async (call, { incoming }) => {
+    const failure = (status: number, error: string) => Response.json({ error }, { status });
+    const name = new URL(call.url).pathname.slice(1);
+    const method = methods.get(name);
+    if (!method) return failure(404, "The running bridge does not know this command. Restart it.");
+    const body = await readBytes(incoming as IncomingMessage, MAX_CALL_BYTES);
+    if (typeof body === "string") return failure(413, "The command is too long.");
+    const { value, excess } = readJson(body);
+    const parsed = ADMIN_ARGUMENTS.get(name)?.safeParse(Object(value).argument);
+    if (excess || value === undefined || parsed?.error) {
+      return failure(400, "The running bridge cannot read this command. If it is another release, restart it.");
+    }
+    try {
+      return Response.json({ result: await method(parsed?.data) });
+    } catch (error) {
+      return failure(500, messageOf(error));
+    }
+  }, { overrideGlobalObjects: false, autoCleanupIncoming: false }));
+  const removeFile = () => rmSync(join(dataDir, SOCKET), { force: true });
+  removeFile();
+  await atSocket(dataDir, (path) => once(server.listen(path), "listening"));
+  const stopAccepting = keepAccepting(server);
+  return {
+    close() {
+      stopAccepting();
+      server.closeAllConnections();
+      server.close();
+      removeFile();
+    },
+  };
+}
+
+/** Calls a method of the running bridge. Fails with {@link NotRunningError} if there is none. */
+export async function callAdmin(dataDir: string, method: string, argument: unknown): Promise<unknown> {
+  let response: IncomingMessage;
+  try {
+    const socket = new Socket();
+    await atSocket(dataDir, (path) => once(socket.connect(path), "connect"));
+    response = await new Promise((resolve, reject) => {
+      const signal = AbortSignal.timeout(TIMEOUT_MS);
+      request({ createConnection: () => socket, method: "POST", path: `/${method}`, signal }, resolve)
+        .on("error", reject).end(JSON.stringify({ argument }));
+    });
+  } catch (error) {
+    const { code } = error as { code?: string };
+    if (code === "ENOENT" || code === "ECONNREFUSED") throw new NotRunningError(dataDir);
+    throw new Error(`The bridge on ${dataDir} did not answer: ${messageOf(error)}`);
+  }
+  const { result, error } = await json(response) as { result?: unknown; error?: string };
+  if (error !== undefined) throw new Error(error);
+  return result;
+}
+
+/** Binds or connects at the socket's address. A directory whose path is too long for one is reached through a link. */
+async function atSocket<T>(dataDir: string, use: (path: string) => Promise<T>): Promise<T> {
+  if (Deno.build.os === "windows") return await use(`\\\\.\\pipe\\dsh-bridge-${sha256(dataDir)}`);
+  const path = join(dataDir, SOCKET);
+  if (Buffer.byteLength(path) <= MAX_SOCKET_PATH_BYTES) return await use(path);
+  const shortcut = await Deno.makeTempDir();
+  try {
+    await Deno.symlink(dataDir, join(shortcut, "d"));
+    return await use(join(shortcut, "d", SOCKET));
+  } finally {
+    await Deno.remove(shortcut, { recursive: true });
+  }
+}

@@ -1,0 +1,111 @@
+// Wires the parts into a running bridge.
+import { HostLink } from "../host/link.ts";
+import type { HostSource } from "../host/source.ts";
+import { loadTlsIdentity } from "../net/certificates/identity.ts";
+import { listen } from "../net/listener.ts";
+import { requireFree } from "../net/port.ts";
+import { PublicAddress } from "../net/public_address.ts";
+import type { Tunnel } from "../net/tunnel/tunnel.ts";
+import type { WebAppSource } from "../net/web_app.ts";
+import { PhoneServer } from "../phone/server.ts";
+import type { Provider } from "../push/provider.ts";
+import { WebPush, type WebPushOptions } from "../push/web_push.ts";
+import type { ConnectorSettings } from "../relay/connector/connector.ts";
+import { type Clock, SECOND, within } from "../runtime/clock.ts";
+import type { Log } from "../runtime/log.ts";
+import { Sessions } from "../sessions/sessions.ts";
+import { ownDataDir } from "../store/data_dir.ts";
+import { Store } from "../store/store.ts";
+import { loadTurns } from "../store/turns.ts";
+import { Addresses, portsOf } from "./addresses.ts";
+import type { Admin } from "./admin/api.ts";
+import { bridgeAdmin } from "./admin/bridge_admin.ts";
+import { serveAdmin } from "./admin/socket.ts";
+import { keepAwake } from "./keep_awake.ts";
+
+/** Phones reconnect the moment the port opens. Waiting a little spares them "DSH is down" when it is not. */
+const FIRST_LINK_WAIT_MS = 3 * SECOND;
+
+export interface BridgeOptions {
+  dataDir: string;
+  host?: string | undefined;
+  port: number;
+  localPort: number;
+  publicUrl?: URL | undefined;
+  tunnel?: Tunnel | undefined;
+  /** The path of that program. Without it, the computer may sleep. */
+  caffeinate?: string | undefined;
+  source(store: Store): Promise<HostSource>;
+  /** Without it, push is off. */
+  push?: {
+    provider(store: Store): Promise<Provider>;
+    preview: boolean;
+    web?: Pick<WebPushOptions, "testUrl" | "caCerts">;
+  } | undefined;
+  webApp?: WebAppSource;
+  relay?: ConnectorSettings | undefined;
+  clock: Clock;
+  log: Log;
+}
+
+export interface Bridge extends AsyncDisposable {
+  admin: Admin;
+  /** No phone is connected directly. */
+  isIdle(): boolean;
+}
+
+export async function startBridge(options: BridgeOptions): Promise<Bridge> {
+  const { dataDir, host, publicUrl, tunnel, caffeinate, webApp, clock, log } = options;
+  const startedAt = clock.now();
+  // Undone last to first, on a stop or if a later step of the start fails.
+  await using parts = new AsyncDisposableStack();
+  parts.use(await ownDataDir(dataDir, "`bridge status` shows it, and `bridge pair --qr` pairs a phone with it."));
+  // They are opened last, but a start that is going to fail should not first start DSH.
+  const [tlsPort, localPort] = portsOf(options);
+  for (const it of [tlsPort, localPort]) await requireFree(it);
+  const store = parts.adopt(await Store.open(dataDir), (store) => store.close());
+  const { fingerprint, ...tls } = await loadTlsIdentity(store, clock.now());
+
+  const sessions = parts.adopt(new Sessions(clock, await loadTurns(store, log)), (sessions) => sessions.stop());
+  if (caffeinate) parts.use(keepAwake({ caffeinate, sessions, clock, log }));
+  const source = parts.use(await options.source(store));
+  const link = new HostLink({
+    clock,
+    log,
+    connect: (signal) => source.connect(signal),
+    onUp: (host) => sessions.attach(host),
+    onDown: () => sessions.detach(),
+  });
+  parts.defer(() => link.stop());
+  const push = options.push &&
+    {
+      ...options.push,
+      provider: await options.push.provider(store),
+      webPush: await WebPush.load({ ...options.push.web, store, clock }),
+    };
+  const publicAddress = publicUrl && await PublicAddress.load({ url: publicUrl, fingerprint, store, log });
+  const addresses: Addresses = new Addresses({ host, port: () => port, fingerprint, publicAddress, tunnel });
+  const where = { publicUrl: () => addresses.publicUrl, routes: () => addresses.routes() };
+  const phones = await PhoneServer.load({ ...where, store, sessions, push, webApp, clock, log });
+  parts.defer(() => phones.stop());
+  const connector = parts.adopt(
+    options.relay &&
+      new (await import("../relay/connector/connector.ts")).Connector(options.relay, { sessions, clock, log }),
+    (it) => it?.stop(),
+  );
+  await within(clock, FIRST_LINK_WAIT_MS, link.connect());
+
+  const close = (server: { close(): void }) => server.close();
+  const { port } = parts.adopt(await listen(phones, { ...tlsPort, tls, log }), close);
+  const local = parts.adopt(await listen(phones, { ...localPort, log }), close);
+  parts.use(tunnel)?.open(local.port);
+  publicAddress?.check(parts.adopt(new AbortController(), (stopped) => stopped.abort()).signal);
+
+  const facts = { startedAt, dataDir, port, localPort: local.port, tlsFingerprint: fingerprint };
+  const admin = bridgeAdmin({ facts, addresses, phones, sessions, source, link, connector, tunnel, clock });
+  parts.adopt(await serveAdmin(dataDir, admin), close);
+  // Last, so that a start that fails does not take the id from a bridge that is running.
+  if (!phones.access.paused) connector?.start();
+  const running = parts.move();
+  return { admin, isIdle: () => phones.presence.isEmpty, [Symbol.asyncDispose]: () => running.disposeAsync() };
+}

@@ -1,0 +1,74 @@
+import type { Challenge, Scope } from "../../protocol/frames.ts";
+import { type Envelope, Proof } from "../../protocol/payloads.ts";
+import { randomToken } from "../../runtime/bytes.ts";
+import { type Clock, SECOND } from "../../runtime/clock.ts";
+import type { Channel } from "../connection/frame_socket.ts";
+import { type Access, knownScopes } from "./access.ts";
+import { isSignedBy } from "./signature.ts";
+
+const CHALLENGE_LIFETIME_MS = 30 * SECOND;
+
+export interface Login {
+  proof: Proof;
+  scopes: Scope[];
+  /** The `id` of the frame that carried the proof. */
+  id: string | undefined;
+  /** From the challenge to the proof. */
+  roundTripMs: number;
+}
+
+export interface HandshakeOptions {
+  access: Access;
+  audience: string;
+  clock: Clock;
+  /** Called in the same tick as the device's record is read, so that no revocation can fall between the two. */
+  onLogin(login: Login): void;
+  onFault(error: unknown): void;
+}
+
+/** Challenges a new socket, and gives it one try at a proof. */
+export function challenge(channel: Channel, options: HandshakeOptions): void {
+  const { access, audience, clock } = options;
+  const issuedAt = clock.now();
+  const issued: Challenge = { nonce: randomToken(24), audience, issuedAt, expiresAt: issuedAt + CHALLENGE_LIFETIME_MS };
+  const cancelDeadline = clock.after(CHALLENGE_LIFETIME_MS, () => channel.close("late"));
+  channel.socket.closing.addEventListener("abort", cancelDeadline);
+
+  async function verify({ id, payload }: Envelope): Promise<void> {
+    const deny = (cause: "badProof" | "revoked", message: string) => {
+      channel.refuse("E_AUTH", message, id);
+      channel.close(cause);
+    };
+    // Timers stand still while the computer sleeps, and the clock does not.
+    if (clock.now() > issued.expiresAt) return channel.close("late");
+    const roundTripMs = Math.max(0, clock.now() - issuedAt);
+    const proof = Proof.safeParse(payload).data;
+    const publicKey = proof && answers(proof, issued) && access.get(proof.deviceId)?.publicKey;
+    const isGenuine = publicKey && await isSignedBy(publicKey, proof);
+    const device = isGenuine && access.get(proof.deviceId);
+    if (channel.socket.closing.aborted) return;
+    if (!device) return deny("badProof", "The device is not paired, or its proof is not valid");
+    if (device.revokedAt !== undefined) return deny("revoked", "The device was revoked");
+    cancelDeadline();
+    options.onLogin({ proof, scopes: knownScopes(device.scopes), id, roundTripMs });
+  }
+
+  let tried = false;
+  channel.onEnvelope = (envelope) => {
+    if (envelope.type === "c2s.ping") return channel.pong(envelope.id);
+    if (envelope.type !== "c2s.auth.prove" || tried) {
+      return channel.refuse(
+        "E_PROTOCOL",
+        "Before the welcome, only one c2s.auth.prove and c2s.ping are allowed",
+        envelope.id,
+      );
+    }
+    tried = true;
+    verify(envelope).catch(options.onFault);
+  };
+  channel.send("s2c.auth.challenge", issued);
+}
+
+function answers(proof: Proof, issued: Challenge): boolean {
+  return (["nonce", "audience", "issuedAt", "expiresAt"] as const).every((field) => proof[field] === issued[field]);
+}

@@ -1,0 +1,52 @@
+import type { Pushes, Scope } from "../../protocol/frames.ts";
+import type { LiveEvent } from "../../protocol/objects.ts";
+import { scopeOfNotice } from "../../push/recipients.ts";
+import { encodeFrame } from "../connection/encoding.ts";
+
+/** The scope that a device needs to get each push, live or replayed. A type without a row cannot be sent. */
+const PUSH_SCOPES: { [T in keyof Pushes]: (payload: Pushes[T]) => Scope } = {
+  "s2c.sessions.delta": () => "sessions.read",
+  "s2c.session.event": () => "sessions.read",
+  "s2c.session.queue": () => "sessions.read",
+  "s2c.skills.changed": () => "sessions.read",
+  "s2c.commands.changed": () => "sessions.read",
+  "s2c.pending.approval": () => "interactions.respond",
+  "s2c.pending.question": () => "interactions.respond",
+  "s2c.pending.cleared": () => "interactions.respond",
+  "s2c.notify": scopeOfNotice,
+};
+
+/** A sequenced frame, encoded once for every phone and for replay, with what decides who gets it. */
+export interface Push {
+  seq: number;
+  scope: Scope;
+  /** Unset in the ring for a frame that was too large to keep. A replay cannot cross it. */
+  frame?: Uint8Array | undefined;
+  /** Set if it goes only to those who watch this session. */
+  sessionId?: string;
+  event?: Pick<LiveEvent, "kind" | "seq">;
+  /** For a delta. */
+  text?: string;
+  /** Set if the frame was made for one connection. Only that device gets it in a replay. */
+  deviceId?: string;
+  /** For a notice: the devices that had its session open, and so were not told. */
+  viewers?: string[];
+}
+
+export function encodePush<T extends keyof Pushes>(type: T, payload: Pushes[T], at: { seq: number; ts: number }): Push {
+  const frame = encodeFrame({ type, seq: at.seq, ts: at.ts, payload });
+  return { seq: at.seq, scope: PUSH_SCOPES[type](payload), frame };
+}
+
+/** Whether both are deltas of the same text. Only neighbours are merged, so that any seq is still an exact cursor. */
+export function continues(earlier: Push | undefined, { sessionId, event, text }: Push): boolean {
+  return !!earlier?.text && !!text && earlier.sessionId === sessionId && earlier.event?.kind === event?.kind &&
+    earlier.event?.seq === event?.seq;
+}
+
+/** The frame of a delta, with the text of the run that it ends. */
+export function withText(frame: Uint8Array, text: string): Uint8Array {
+  const envelope = JSON.parse(new TextDecoder().decode(frame));
+  envelope.payload.data.text = text;
+  return encodeFrame(envelope);
+}

@@ -1,0 +1,78 @@
+import type { Clock } from "../../runtime/clock.ts";
+import type { Log } from "../../runtime/log.ts";
+import { messageOf } from "../../runtime/text.ts";
+import type { Stored } from "../../store/records.ts";
+import type { Store, Write } from "../../store/store.ts";
+
+/** Starting from the clock in microseconds keeps a run above an earlier one even if the store was restored. */
+const SEQS_PER_MS = 1000;
+/** The stored mark runs this far ahead, so that it is seldom written and never while a token waits. */
+const RESERVED_SEQS = 1_000_000;
+const MAX_NOTICES = 256;
+
+interface Parts {
+  store: Store;
+  clock: Clock;
+  log: Log;
+}
+
+/**
+ * What outlives a restart of the push stream: the numbering, and the notices. No other frame is stored, since a
+ * cursor from before a restart is never resumed.
+ */
+export class PushLog {
+  readonly #parts: Parts;
+  readonly #notices: Stored<"notice">[];
+  #seq: number;
+  #mark: number;
+
+  private constructor(parts: Parts, seq: number, notices: Stored<"notice">[]) {
+    this.#parts = parts;
+    this.#seq = seq;
+    this.#mark = seq + RESERVED_SEQS;
+    this.#notices = notices;
+  }
+
+  static async load(parts: Parts): Promise<PushLog> {
+    const { store, clock } = parts;
+    const seq = Math.max(await store.get("seqMark") ?? 0, clock.now() * SEQS_PER_MS) + 1;
+    const notices = [...(await store.list("notice")).values()].sort((a, b) => a.seq - b.seq);
+    const log = new PushLog(parts, seq, notices);
+    await store.commit({ kind: "seqMark", value: log.#mark });
+    return log;
+  }
+
+  /** The newest seq given out. */
+  get cursor(): number {
+    return this.#seq;
+  }
+
+  nextSeq(): number {
+    if (this.#mark - this.#seq < RESERVED_SEQS / 2) {
+      this.#writeBehind({ kind: "seqMark", value: this.#mark += RESERVED_SEQS });
+    }
+    return ++this.#seq;
+  }
+
+  /** A notice that is announced again replaces its earlier copy. */
+  keep(notice: Stored<"notice">): void {
+    const earlier = this.#notices.findIndex(({ payload }) => payload.notificationId === notice.payload.notificationId);
+    const dropped = earlier >= 0 ? this.#notices.splice(earlier, 1) : [];
+    this.#notices.push(notice);
+    dropped.push(...this.#notices.splice(0, this.#notices.length - MAX_NOTICES));
+    this.#writeBehind(
+      { kind: "notice", id: String(notice.seq), value: notice },
+      ...dropped.map(({ seq }): Write => ({ kind: "notice", id: String(seq) })),
+    );
+  }
+
+  noticesAfter(cursor: number): Stored<"notice">[] {
+    return this.#notices.filter(({ seq }) => seq > cursor);
+  }
+
+  #writeBehind(...writes: Write[]): void {
+    this.#parts.store.commit(...writes).catch((error) => {
+      this.#parts.log.warn(`Cannot write the replay log: ${messageOf(error)}`);
+    });
+  }
+}

@@ -1,0 +1,216 @@
+// What the bridge shows of DSH, in the words of protocol v2. Types only, so that a browser can share them.
+import type { Question } from "../host/schemas.ts";
+import type { RiskLevel } from "../sessions/tool_summary.ts";
+
+export interface Attachment {
+  kind: "image" | "document";
+  mediaType: string;
+  name?: string | undefined;
+  attachmentId?: string;
+  width?: number | undefined;
+  height?: number | undefined;
+  truncated?: boolean | undefined;
+}
+
+export interface Tool {
+  name: string;
+  state: "running" | "ok" | "error";
+  summary: string;
+  callId: string;
+  /** What the call acts on. Unlike the summary, it stays when the result comes. */
+  target?: Target;
+  edit?: Edit;
+}
+
+export interface Target {
+  kind: "path" | "command" | "pattern" | "url" | "text";
+  value: string;
+  /** For a command: what the model says that it does. */
+  label?: string;
+  /** For a pattern: where it is looked for. */
+  scope?: string;
+}
+
+export interface Edit {
+  path: string;
+  operation: "replace" | "create" | "insert";
+  oldText?: string;
+  newText?: string;
+  insertLine?: number;
+  /** Both texts are then left out, since part of a change would mislead. */
+  truncated?: boolean;
+}
+
+/** One row of a transcript. Its `seq` is the same live, in a tail, in a page and after a restart. */
+export interface Message {
+  seq: number;
+  role: "user" | "assistant" | "tool" | "system" | "error";
+  text?: string;
+  thinking?: string;
+  streaming?: boolean;
+  tool?: Tool;
+  attachments?: Attachment[];
+  context?: { label: string; form?: string };
+  /** For a prompt that was sent with one. */
+  clientSendId?: string;
+  /** For a reply that was stopped, or that broke off. */
+  interrupted?: true;
+  ts: number;
+  truncated?: boolean;
+}
+
+export type ToolRow = Message & { tool: Tool };
+
+export type LiveEvent =
+  & { seq: number }
+  & (
+    | { kind: "turn.start"; data: Record<string, never> }
+    | { kind: "message.delta" | "thinking.delta"; data: { text: string; ts: number; truncated?: boolean } }
+    | { kind: "message.start" | "message.final" | "tool.start"; data: Message }
+    | {
+      kind: "tool.end";
+      data: { seq: number; role: "tool"; ok: boolean; callId: string; summary?: string; edit?: Edit; ts: number };
+    }
+    | { kind: "turn.end"; data: { ok: boolean; text?: string; reason?: "interrupted"; ts: number } }
+  );
+
+/** A prompt that waits for the next turn, or when `steering` for the next step of this one. */
+export interface QueueItem {
+  itemId: string;
+  placement: "queued" | "steering";
+  text: string;
+  truncated?: boolean;
+  imageCount: number;
+  documentCount: number;
+  clientSendId?: string;
+}
+
+export interface Queue {
+  sessionId: string;
+  items: QueueItem[];
+}
+
+export interface TodoItem {
+  content: string;
+  status: "pending" | "in_progress" | "completed";
+}
+
+/** The model has failed, and DSH asks it again at the time `at`. */
+export interface Retry {
+  attempt: number;
+  maxAttempts?: number | undefined;
+  at: number;
+  /** As the text of an error row. */
+  cause: string;
+}
+
+export interface SessionSummary {
+  id: string;
+  title: string;
+  status: "running" | "idle" | "error";
+  lastActivityTs: number;
+  todos: { done: number; total: number } | null;
+  todoItems: TodoItem[] | null;
+  pendingApproval: boolean;
+  pendingQuestion: boolean;
+  stats: Record<string, number> | null;
+  workspaceLabel: string | null;
+  workspaceId?: string;
+  workspacePath?: string;
+  retry?: Retry;
+}
+
+export interface WorkspaceView {
+  id: string;
+  title: string;
+  path: string;
+  sessionIds: string[];
+}
+
+/** What an argument of a tool is for. A `subject` names what the call is about, and a `text` is passed on as words. */
+export type ArgumentRole =
+  | "command"
+  | "code"
+  | "folder"
+  | "timeoutMs"
+  | "background"
+  | "path"
+  | "content"
+  | "oldText"
+  | "newText"
+  | "replaceAll"
+  | "insertLine"
+  | "operation"
+  | "patch"
+  | "pattern"
+  | "url"
+  | "subject"
+  | "text"
+  | "description"
+  | "sandbox"
+  | "reason";
+
+/** What a person needs to know of an approval beside the call's arguments. */
+export interface ApprovalDetails {
+  /** By argument. One that is missing here has no known meaning. */
+  roles: Record<string, ArgumentRole>;
+  /** Where a command runs, and what a relative path starts from. */
+  folder?: string;
+  /** DSH's own words on why it asks. */
+  reason?: string;
+  /** For a call that replaces a whole file: what the file holds now, if it is text of a size that can be shown. */
+  currentText?: string;
+}
+
+/** `cancelled`: its turn ended first. `unknown`: DSH's log does not tell. */
+export type ApprovalOutcome = "pending" | "allowed" | "denied" | "cancelled" | "unknown";
+
+export interface PendingApproval {
+  requestId: string;
+  sessionId: string;
+  toolName: string;
+  summary: string;
+  riskLevel: RiskLevel;
+  /** The call's whole arguments, as the model wrote them, unless the card is `truncated`. */
+  toolArguments?: string;
+  details?: ApprovalDetails;
+  /** A subagent of the session asks. */
+  bySubagent?: true;
+  truncated?: boolean;
+}
+
+export interface PendingQuestion {
+  requestId: string;
+  sessionId: string;
+  questions: Question[];
+  bySubagent?: true;
+  truncated?: boolean;
+}
+
+export type Card = PendingApproval | PendingQuestion;
+
+export type Notice = {
+  notificationId: string;
+  category: "turn.completed" | "session.error" | "approval.required" | "question.asked";
+  sessionId: string;
+  title: string;
+  body: string;
+  ts: number;
+  toolName?: string;
+  detail?: string;
+};
+
+/** A notice comes straight after the change that it is about. */
+export type Change =
+  | { type: "list"; upserted: SessionSummary[]; removedIds: string[] }
+  /** All the archived sessions that run or wait for an answer. */
+  | { type: "archived-active"; sessions: SessionSummary[] }
+  | { type: "event"; sessionId: string; event: LiveEvent }
+  | { type: "queue" } & Queue
+  /** The list of skills or of commands has changed, for one session or for all. */
+  | { type: "menu"; menu: "skills" | "commands"; sessionId?: string | undefined }
+  | { type: "ask"; card: Card }
+  | { type: "settled"; requestId: string }
+  | { type: "notice"; notice: Notice }
+  /** While the link to DSH is down, changes go unseen. */
+  | { type: "link"; up: boolean };

@@ -1,0 +1,168 @@
+// What a phone may send, with the limits of the spec's section 10. Unknown fields are dropped.
+import { isAbsolute } from "node:path";
+import * as z from "zod";
+import { parsePublicKey } from "../phone/auth/signature.ts";
+import { KIB, MIB } from "../runtime/bytes.ts";
+import { SEND_ID } from "../sessions/prompts.ts";
+
+const MAX_ATTACHMENTS = 4;
+const MAX_INTEREST = 16;
+/** Far more than there are. Unknown ones are dropped, but each of the wrong type costs an error. */
+const MAX_SCOPES = 256;
+
+const id = z.string().min(1).max(4096);
+const path = z.string().max(32768).refine(
+  (path) => isAbsolute(path) && !path.includes("\0"),
+  "Must be an absolute path",
+);
+const note = z.string().max(65536);
+const longText = z.string().max(256 * KIB);
+const fileName = z.string().max(4096);
+const clientSendId = z.string().regex(SEND_ID, "Must be 13 digits of milliseconds, a hyphen and a UUID");
+const seq = z.int().min(0);
+const binary = z.boolean().default(false);
+const imageType = z.enum(["image/png", "image/jpeg", "image/webp", "image/gif"]);
+
+function base64(maxLength: number) {
+  return z.string().max(maxLength, { abort: true }).regex(/^[A-Za-z\d+/]+={0,2}$/, "Must be standard base64");
+}
+
+/** Checks the length first, so that a huge list is refused without reading its items. */
+function list<T extends z.ZodType>(item: T, max: number) {
+  return z.custom<unknown>((value) => !Array.isArray(value) || value.length <= max, `Must have at most ${max} items`)
+    .pipe(z.array(item));
+}
+
+export const Envelope = z.object({
+  type: z.string().min(1).max(4096),
+  id: z.string().max(4096).optional(),
+  ts: z.number().optional().catch(undefined),
+  payload: z.unknown().optional(),
+});
+export type Envelope = z.infer<typeof Envelope>;
+
+export const PairRequest = z.object({
+  v: z.literal(2),
+  code: z.string(),
+  publicKey: z.string(),
+  deviceName: z.string().default(""),
+  appVersion: z.string().default(""),
+  scopes: list(z.string(), MAX_SCOPES).optional(),
+});
+export type PairRequest = z.infer<typeof PairRequest>;
+
+export const Proof = z.object({
+  nonce: z.string(),
+  audience: z.string(),
+  issuedAt: z.int(),
+  expiresAt: z.int(),
+  deviceId: id,
+  deviceName: z.string(),
+  appVersion: z.string(),
+  resumeCursor: z.int().optional(),
+  clientRole: z.string().optional(),
+  signature: z.string().max(256),
+  // Neither is signed, and a bad one counts as not given.
+  watchSessions: list(id, MAX_INTEREST).optional().catch(undefined),
+  acceptEncoding: z.array(z.unknown()).optional().catch(undefined),
+});
+export type Proof = z.infer<typeof Proof>;
+
+export const Nothing = z.object({});
+export const Session = z.object({ sessionId: id });
+export const Open = Session.extend({ tailCount: z.int().min(1).max(10000).default(100), sinceSeq: seq.optional() });
+export const Watch = z.object({ sessionIds: list(id, MAX_INTEREST) });
+export const History = Session.extend({ beforeSeq: seq, limit: z.int().min(1).max(500).default(100) });
+export const Attachment = Session.extend({ attachmentId: id, maxFrameBytes: z.int().min(1).optional(), binary });
+export const Export = Session.extend({ format: z.enum(["zip", "markdown"]).optional(), binary });
+export const Fork = Session.extend({ clientRequestId: clientSendId, atSeq: seq.optional() });
+export const Rename = Session.extend({ title: z.string().max(4096).regex(/\S/, "Must not be blank") });
+export const SelectModel = Session.extend({
+  provider: z.string().min(1).max(256),
+  model: z.string().min(1).max(1024),
+  reasoningEffort: z.string().min(1).max(128).optional(),
+});
+export const Create = z.object({ workspaceId: id.optional(), cwd: path.optional() }).transform(
+  ({ workspaceId, cwd }, context) => {
+    if (workspaceId && !cwd) return { workspaceId };
+    if (cwd && !workspaceId) return { cwd };
+    context.addIssue("Give either workspaceId or cwd");
+    return z.NEVER;
+  },
+);
+export const Directory = z.object({ path: path.optional() });
+export const Workspace = z.object({ path });
+
+const Image = z.object({ mediaType: imageType, data: base64(8 * MIB), name: fileName.optional() });
+const Document = z.object({
+  mediaType: z.string().min(1).max(256),
+  name: fileName.min(1),
+  text: longText,
+  truncated: z.boolean().optional(),
+});
+export const SendPrompt = Session.extend({
+  text: longText.default(""),
+  images: list(Image, MAX_ATTACHMENTS).default([]),
+  documents: list(Document, MAX_ATTACHMENTS).default([]),
+  clientSendId: clientSendId.optional(),
+  mode: z.enum(["queue", "steer"]).optional(),
+})
+  .refine(({ images, documents }) => images.length + documents.length <= MAX_ATTACHMENTS, "At most 4 attachments")
+  .refine(({ text, images, documents }) => text.trim() || images.length || documents.length, "The prompt is empty");
+export const Delivery = Session.extend({ clientSendId });
+export const QueueUpdate = Session.extend({ itemId: id, action: z.enum(["remove", "steer", "edit"]) });
+
+const Upload = z.object({ name: fileName, data: base64(16 * MIB) });
+export const RunCommand = Session.extend({
+  line: note.regex(/^\/[a-z][a-z\d_-]*(\s|$)/, "Must begin with a slash and the name of a command"),
+  attachments: list(
+    z.discriminatedUnion("type", [
+      Upload.extend({ type: z.literal("image"), mediaType: imageType }),
+      Upload.extend({ type: z.literal("document") }),
+    ]),
+    MAX_ATTACHMENTS,
+  ).default([]),
+  expectedDefinitionId: z.string().min(1).max(512).optional(),
+});
+export const Feedback = Session.extend({
+  text: note,
+  category: z.enum([
+    "task-result",
+    "instruction-following",
+    "product-interaction",
+    "service-stability",
+    "resource-cost",
+    "security-privacy-permission",
+    "other",
+  ]).optional(),
+});
+
+export const Approval = z.object({ requestId: id });
+export const ApprovalResponse = Approval.extend({
+  decision: z.enum(["allow", "deny"]),
+  reason: note.optional(),
+});
+export const QuestionResponse = z.object({
+  requestId: id,
+  answers: list(z.object({ id, selected: list(note, 100).default([]), custom: note.optional() }), 100)
+    .refine((answers) => new Set(answers.map(({ id }) => id)).size === answers.length, "An id is repeated"),
+});
+
+const categories = z.record(z.string(), z.boolean()).default({});
+
+export const Revoke = z.object({ deviceId: id.optional() });
+export const PushRegister = z.object({
+  deviceToken: z.string().regex(/^[\da-f]{32,512}$/, "Must be 32 to 512 lower-case hex digits"),
+  environment: z.enum(["development", "production"]).default("development"),
+  categories,
+  enrollKey: z.string().max(4096).trim().optional(),
+});
+export const WebPushRegister = z.object({
+  endpoint: z.string().max(4096),
+  keys: z.object({
+    p256dh: z.string().max(88).refine(parsePublicKey, "Must be an uncompressed P-256 point in base64url"),
+    auth: z.string().regex(/^[\w-]{22}(==)?$/, "Must be 16 bytes in base64url"),
+  }),
+  appUrl: z.url({ protocol: /^https?$/ }).max(512).transform((url) => new URL(url).origin),
+  categories,
+});

@@ -1,0 +1,55 @@
+// What a tool call means to the person who watches or approves it: one line about it, and how risky it looks.
+import type { ArgumentRole } from "../protocol/objects.ts";
+import { oneLine } from "../runtime/text.ts";
+import { ToolCall } from "./tool_table.ts";
+
+export type RiskLevel = "read" | "write" | "destructive";
+
+/** What says most about a call, best first. What runs comes before what the model says of it. */
+const TELLING: ArgumentRole[] = ["command", "code", "pattern", "path", "url", "subject", "description", "text"];
+/** These hold words about a call, or a file's text, and are not run. */
+const NOT_RUN = new Set<ArgumentRole | undefined>([
+  "description",
+  "reason",
+  "content",
+  "oldText",
+  "newText",
+  "patch",
+  "text",
+]);
+
+const DESTRUCTIVE_TOOL = /delete|remove|kill|destroy|drop/i;
+const DESTRUCTIVE_COMMAND = new RegExp(
+  [
+    /(?<![\w.-])(rm|rmdir|rmtree|rimraf|unlink|shred|truncate|mkfs|wipefs|fdisk|del|Remove-Item)(?![\w-])/,
+    /(?<![\w.-])(kill|pkill|killall|shutdown|reboot)(?![\w-])/,
+    /\.(rm|rmSync|rmtree|unlink|unlinkSync|remove)\(/,
+    /\bdd\b.{0,200}\bof=/,
+    /\s--?delete\b/,
+    /\bgit\b.{0,200}\b(reset\b.{0,200}--hard|clean\b|restore\b|checkout\s+(--\s|\.|-f)|branch\s+-D|stash\s+(drop|clear))/,
+    /\bgit\b.{0,200}\bpush\b.{0,200}\s(--force|-f\b|--mirror|[+:]\w)/,
+    /\b(drop\s+(table|database|schema)|delete\s+from)\b/,
+    /\b(kubectl|terraform|docker|diskutil)\b.{0,200}\b(delete|destroy|prune|erase\w*)\b/,
+  ].map(({ source }) => source).join("|"),
+  "i",
+);
+
+/** One line on what a call does: its command, code, path or query. */
+export function describeCall(json: string, length: number, toolName = ""): string {
+  const call = new ToolCall(toolName, json);
+  const patched = call.patchedFiles().map(({ action, path }) => `${action}: ${path}`).join(", ");
+  const telling = patched || (TELLING.map((role) => call.text(role)).find(Boolean) ?? json);
+  // A line break separates two commands, so it must not read as a space.
+  return oneLine(telling.trim().replace(/[\r\n][\s\p{Default_Ignorable_Code_Point}]*/gu, " ⏎ "), length);
+}
+
+/** A hint for the person, not a guard: a command can always hide what it does. Only known readers are `read`. */
+export function riskOf(toolName: string, json = ""): RiskLevel {
+  const call = new ToolCall(toolName, json);
+  if (call.onlyReads || call.text("operation") === "view") return "read";
+  const runs = Object.entries(call.fields ?? { json }).some(([name, text]) =>
+    typeof text === "string" && !NOT_RUN.has(call.roles[name]) && DESTRUCTIVE_COMMAND.test(text)
+  );
+  const deletes = call.patchedFiles().some(({ action }) => action === "Delete File");
+  return runs || deletes || DESTRUCTIVE_TOOL.test(toolName) ? "destructive" : "write";
+}

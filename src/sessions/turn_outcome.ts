@@ -1,0 +1,34 @@
+import type { SessionEvent } from "../host/schemas.ts";
+import { DSH_STOPPED } from "./failures.ts";
+import { stepOf } from "./log_events.ts";
+
+/** How a turn ended. One that the user cancelled is not `ok`, and has no `error`. */
+export interface Ending {
+  ok: boolean;
+  error?: string | undefined;
+  reply: string;
+}
+
+/** A time for each of some sessions, which outlives the bridge. */
+export interface SessionTimes {
+  readonly times: ReadonlyMap<string, number>;
+  /** Without `time`, forgets the session. */
+  set(sessionId: string, time?: number): void;
+}
+
+export interface StoredTurns {
+  /** When the turn began whose end has not been seen, so that no end goes untold. */
+  open: SessionTimes;
+  /** When the last turn failed. DSH's list of sessions does not say how a turn ended. */
+  failed: SessionTimes;
+}
+
+/** Reads from the end of a session's log how the turn that began at `startedAt` ended. */
+export function endingIn(events: SessionEvent[], startedAt: number): Ending {
+  const steps = events.filter(({ time }) => time >= startedAt).flatMap((event) => stepOf(event) ?? []);
+  const end = steps.findLast((step) => step.type === "turn-end");
+  const last = steps.findLast((step) => step.type === "message")?.row;
+  // A DSH that was killed may have logged nothing of the turn.
+  if (!end) return { ok: false, error: DSH_STOPPED, reply: "" };
+  return { ok: end.ok, error: end.error?.text, reply: last?.role === "assistant" ? last.text ?? "" : "" };
+}

@@ -1,0 +1,209 @@
+// What the app knows of the computer, kept true across drops.
+import { computed, effect, signal } from "@preact/signals";
+import { Link, type Welcome } from "../../client/client.ts";
+import type { Frame } from "../../client/frames.ts";
+import type { Identity } from "../../client/identity.ts";
+import type { Scope } from "../../protocol/frames.ts";
+import type { Card, Notice, SessionSummary } from "../../protocol/objects.ts";
+import { setNewest } from "../../runtime/maps.ts";
+import { Answers } from "./answers.ts";
+import { Conversation } from "./conversation.ts";
+import { keepDraftAnswersOf } from "./drafts.ts";
+import { dataUrlOf } from "./files.ts";
+import { Notifications, worker } from "./notifications.ts";
+import { Sends } from "./outgoing_prompts.ts";
+
+const MAX_IMAGES = 24;
+
+/** A failed read shows as the link's status, and is made again on the next connection. */
+const ignore = () => {};
+
+export class Remote {
+  readonly identity: Identity;
+  readonly link: Link;
+  readonly sends: Sends;
+  readonly answers: Answers;
+  readonly notifications: Notifications;
+  readonly welcome = signal<Welcome | undefined>(undefined);
+  /** By id. Undefined until the first snapshot. */
+  readonly sessions = signal<ReadonlyMap<string, SessionSummary> | undefined>(undefined);
+  /** The archived sessions that still run or wait for an answer. */
+  readonly archivedActive = signal<SessionSummary[]>([]);
+  readonly cards = signal<Card[]>([]);
+  /** Whether a request can reach DSH. */
+  readonly isOnline = computed(() => this.link.status.value === "online" && !this.link.isHostDown.value);
+  /** Whether the lists have caught up on this connection, and DSH is there. */
+  readonly isCurrent = computed(() => this.isOnline.value && this.#hasCaughtUp.value);
+  /** Whether DSH has been out of sight for longer than an everyday drop. */
+  readonly isOutOfTouch = computed(() =>
+    this.link.isHostDown.value || !["online", "connecting"].includes(this.link.status.value)
+  );
+  readonly conversation = signal<Conversation | undefined>(undefined);
+  /** The latest news that is not on the screen. */
+  readonly notice = signal<Notice | undefined>(undefined);
+  readonly #images = new Map<string, Promise<string>>();
+  readonly #stopped = new AbortController();
+  /** Whether the snapshots since the last gap have arrived. */
+  #isSynced = false;
+  readonly #hasCaughtUp = signal(false);
+
+  constructor(identity: Identity) {
+    const link = this.link = new Link(identity, (frame) => this.#accept(frame));
+    this.identity = identity;
+    this.sends = new Sends(link);
+    this.answers = new Answers(link, {
+      isOpen: (id) => this.isCurrent.peek() ? this.cards.peek().some(({ requestId }) => requestId === id) : undefined,
+      drop: (requestId) => this.#dropCard(requestId),
+    });
+    this.notifications = new Notifications(link);
+    const listen = (target: EventTarget | undefined, type: string) =>
+      target?.addEventListener(type, () => this.#attend(), { signal: this.#stopped.signal });
+    listen(document, "visibilitychange");
+    for (const type of ["online", "offline", "pageshow"]) listen(globalThis, type);
+    listen((navigator as { connection?: EventTarget }).connection, "change");
+    const keep = (run: () => void) => this.#stopped.signal.addEventListener("abort", effect(run));
+    keep(() => {
+      const welcome = this.welcome.value;
+      if (!worker.value) return;
+      const key = this.can("notifications.register") && welcome?.webPushKey;
+      if (welcome && !key) this.notifications.isOn.value = false;
+      else (key ? this.notifications.renew(key) : this.notifications.load()).catch(ignore);
+    });
+    keep(() => {
+      if (worker.value && this.isCurrent.value) this.notifications.closeSettled(this.cards.value).catch(ignore);
+    });
+    link.dial();
+  }
+
+  can(scope: Scope): boolean {
+    return this.welcome.value?.scopes.includes(scope) ?? false;
+  }
+
+  /** Unlike the opposite of {@link can}, false until the bridge has said. */
+  lacks(scope: Scope): boolean {
+    return this.welcome.value !== undefined && !this.can(scope);
+  }
+
+  get allSessions(): SessionSummary[] {
+    const listed = this.sessions.value;
+    return [...listed?.values() ?? [], ...this.archivedActive.value.filter(({ id }) => !listed?.has(id))];
+  }
+
+  sessionOf(sessionId: string): SessionSummary | undefined {
+    return this.sessions.value?.get(sessionId) ?? this.archivedActive.value.find(({ id }) => id === sessionId);
+  }
+
+  stop(): void {
+    this.#stopped.abort();
+    this.answers.stop();
+    this.link.hangUp();
+  }
+
+  /** Without an id, none is open. */
+  show(sessionId: string | undefined): void {
+    const old = this.conversation.peek();
+    if (old?.sessionId === sessionId) return;
+    old?.close();
+    this.sends.forgetAccepted();
+    this.notice.value = undefined;
+    const conversation = this.conversation.value = sessionId ? new Conversation(sessionId, this.link) : undefined;
+    if (this.link.status.peek() === "online") conversation?.open({ resumed: false });
+  }
+
+  /** A `data:` URL. */
+  image(sessionId: string, attachmentId: string): Promise<string> {
+    const chunks: Blob[] = [];
+    const url = this.#images.get(attachmentId) ??
+      this.link.request<{ mediaType: string }>("session.attachment", { sessionId, attachmentId, binary: true }, chunks)
+        .then(({ mediaType: type }) => dataUrlOf(new Blob(chunks, { type })));
+    setNewest(this.#images, attachmentId, url, MAX_IMAGES);
+    url.catch(() => this.#images.delete(attachmentId));
+    return url;
+  }
+
+  /** A browser answers pings for a page that it has frozen, so the bridge would take it as told, and push nothing. */
+  #attend(): void {
+    if (!document.hidden) return this.link.wake();
+    if (!this.notifications.isOn.peek()) return;
+    if (!this.link.isBusy) this.link.hangUp();
+    else setTimeout(() => document.hidden && this.#attend(), 500);
+  }
+
+  #dropCard(requestId: string): void {
+    this.cards.value = this.cards.peek().filter((card) => card.requestId !== requestId);
+    if (this.notice.peek()?.notificationId.endsWith(requestId)) this.notice.value = undefined;
+  }
+
+  #accept(frame: Frame): void {
+    const conversation = this.conversation.peek();
+    switch (frame.type) {
+      case "s2c.welcome": {
+        const isFirst = !this.welcome.peek();
+        this.#hasCaughtUp.value = false;
+        this.welcome.value = frame.payload;
+        this.#isSynced &&= frame.payload.resumed;
+        this.sends.check().catch(ignore);
+        // After any other welcome, the bridge ends its replay with one of the next two.
+        return isFirst ? this.#sync({ resumed: false }) : undefined;
+      }
+      case "s2c.resume.done":
+      case "s2c.resync":
+        return this.#sync({ resumed: frame.type === "s2c.resume.done" && this.#isSynced });
+      case "s2c.sessions.snapshot":
+        this.link.isHostDown.value = false;
+        this.archivedActive.value = frame.payload.archivedActive ?? [];
+        return this.#putSessions(new Map(), { upserted: frame.payload.sessions, removedIds: [] });
+      case "s2c.sessions.delta":
+        if (frame.payload.dataPlane === false) this.link.isHostDown.value = true;
+        if (frame.payload.archivedActive) this.archivedActive.value = frame.payload.archivedActive;
+        return this.sessions.peek() && this.#putSessions(new Map(this.sessions.peek()), frame.payload);
+      case "s2c.pending.snapshot":
+        keepDraftAnswersOf(frame.payload.questions.map(({ requestId }) => requestId));
+        return void (this.cards.value = [...frame.payload.approvals, ...frame.payload.questions]);
+      case "s2c.pending.approval":
+      case "s2c.pending.question":
+        if (this.cards.peek().some(({ requestId }) => requestId === frame.payload.requestId)) return;
+        return void (this.cards.value = [...this.cards.peek(), frame.payload]);
+      case "s2c.pending.cleared":
+        this.#dropCard(frame.payload.requestId);
+        return this.answers.check();
+      case "s2c.notify":
+        // The list and the inbox show it by themselves.
+        if (conversation && frame.payload.sessionId !== conversation.sessionId) this.notice.value = frame.payload;
+        return;
+      case "s2c.session.tail":
+        if (frame.payload.sessionId === conversation?.sessionId) conversation.acceptTail(frame.payload);
+        return;
+      case "s2c.session.queue":
+        this.sends.noteQueued(frame.payload.items);
+        if (frame.payload.sessionId === conversation?.sessionId) conversation.queue.value = frame.payload.items;
+        return;
+      case "s2c.session.event":
+        if (frame.payload.sessionId === conversation?.sessionId) conversation.accept(frame.payload);
+    }
+  }
+
+  #sync({ resumed }: { resumed: boolean }): void {
+    this.conversation.peek()?.open({ resumed });
+    const catchUp = () => {
+      this.#isSynced = this.#hasCaughtUp.value = true;
+      this.answers.check();
+    };
+    if (resumed) return catchUp();
+    this.#isSynced = this.#hasCaughtUp.value = false;
+    this.link.isHostDown.value = false;
+    const lists = [this.can("sessions.read") && "sessions.list", this.can("interactions.respond") && "pending.list"];
+    if (!lists[0]) [this.sessions.value, this.archivedActive.value] = [new Map(), []];
+    if (!lists[1]) this.cards.value = [];
+    Promise.all(lists.map((type) => type && this.link.request(type))).then(catchUp, ignore);
+  }
+
+  #putSessions(
+    sessions: Map<string, SessionSummary>,
+    change: { upserted: SessionSummary[]; removedIds: string[] },
+  ): void {
+    for (const session of change.upserted) sessions.set(session.id, session);
+    for (const id of change.removedIds) sessions.delete(id);
+    this.sessions.value = sessions;
+  }
+}
