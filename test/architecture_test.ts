@@ -1,24 +1,99 @@
+// Holds the source to the rules in docs/architecture.md.
 import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
-import { dirname, join, relative } from "node:path";
+import { dirname, join } from "node:path";
 import { ROOT } from "../testkit/bridge/cli.ts";
 
-const SRC = join(ROOT, "src");
-const folderOf = (path) => relative(SRC, path).split("/")[0];
+const read = (path) => readFileSync(join(ROOT, path), "utf8");
+const folderOf = (path) => path.split("/")[1];
+
+function filesIn(folder) {
+  return readdirSync(join(ROOT, folder), { withFileTypes: true }).flatMap((entry) => {
+    const path = `${folder}/${entry.name}`;
+    if (entry.isDirectory()) return entry.name === "node_modules" ? [] : filesIn(path);
+    return /\.tsx?$/.test(path) ? [path] : [];
+  });
+}
+
+/** Static, dynamic and type-only ones alike. */
+function importsOf(path) {
+  const found = read(path).matchAll(/(?:from |import ?\(?)"(\.[^"]+\.tsx?)"/g);
+  return Array.from(found, ([, target]) => join(dirname(path), target));
+}
+
+function codeOf(path) {
+  return read(path).replace(/\/\*\*.*?\*\/|^\s*\/\/[^\n]*/gms, "");
+}
+
+/** Each is a path that leads back to its first file. */
+function cyclesIn(graph) {
+  const [done, cycles] = [new Set(), []];
+  function visit(file, path) {
+    if (path.includes(file)) return cycles.push([...path.slice(path.indexOf(file)), file].join(" → "));
+    if (done.has(file)) return;
+    for (const target of graph.get(file) ?? []) visit(target, [...path, file]);
+    done.add(file);
+  }
+  for (const file of graph.keys()) visit(file, []);
+  return cycles;
+}
+
+const SOURCE = filesIn("src");
+const IMPORTS = new Map(SOURCE.map((file) => [file, importsOf(file)]));
 
 Deno.test("each folder of src imports just what its row in docs/architecture.md says", () => {
-  const imports = Object.fromEntries(readdirSync(SRC).map((folder) => [folder, new Set()]));
-  for (const file of readdirSync(SRC, { recursive: true }).filter((file) => /\.tsx?$/.test(file))) {
-    const path = join(SRC, file);
-    for (const [, target] of readFileSync(path, "utf8").matchAll(/(?:from |import ?\(?)"(\.[^"]+\.tsx?)"/g)) {
-      imports[folderOf(path)].add(folderOf(join(dirname(path), target)));
-    }
-  }
-  const rows = readFileSync(join(ROOT, "docs/architecture.md"), "utf8").matchAll(/^\| `(\w+)\/` +\|.*\|(.*)\|$/gm);
-  const table = Object.fromEntries(rows.map(([, folder, cell]) => [folder, cell]));
-  assert.deepEqual(Object.keys(table).sort(), Object.keys(imports).sort());
-  for (const [folder, cell] of Object.entries(table).filter(([, cell]) => cell.trim() !== "all")) {
+  const folders = Map.groupBy(SOURCE, folderOf);
+  const rows = read("docs/architecture.md").matchAll(/^\| `(\w+)\/` +\|.*\|(.*)\|$/gm);
+  const table = new Map(rows.map(([, folder, cell]) => [folder, cell.trim()]));
+  assert.deepEqual([...table.keys()].sort(), [...folders.keys()].sort());
+  for (const [folder, cell] of table) {
+    const imported = new Set(folders.get(folder).flatMap((file) => IMPORTS.get(file)).map(folderOf));
     const listed = new Set(cell.match(/(?<=`)\w+(?=`)/g));
-    assert.deepEqual([folder, imports[folder].difference(new Set([folder, "runtime"]))], [folder, listed]);
+    if (cell.startsWith("all")) assert.deepEqual([folder, imported.intersection(listed)], [folder, new Set()]);
+    else assert.deepEqual([folder, imported.difference(new Set([folder, "runtime"]))], [folder, listed]);
   }
+});
+
+Deno.test("no file of src imports itself by way of others, not even for a type", () => {
+  assert.deepEqual(cyclesIn(new Map([["a", ["b"]], ["b", ["c"]], ["c", ["b"]]])), ["b → c → b"]);
+  assert.deepEqual(cyclesIn(IMPORTS), []);
+});
+
+Deno.test("every export of src is named in a file that imports it", () => {
+  const users = Map.groupBy(
+    ["main.ts", ...SOURCE, ...["test", "testkit", "bench", "soak"].flatMap(filesIn)]
+      .flatMap((file) => importsOf(file).map((target) => ({ target, code: codeOf(file) }))),
+    ({ target }) => target,
+  );
+  // The web app fetches this file by its URL.
+  const unused = SOURCE.filter((file) => file !== "src/web/scan.ts").flatMap((file) =>
+    Array.from(codeOf(file).matchAll(/^export (?:abstract |async )?\w+\*? (\w+)/gm), ([, name]) => name)
+      .filter((name) => !users.get(file)?.some(({ code }) => new RegExp(`\\b${name}\\b`).test(code)))
+      .map((name) => `${file}: ${name}`)
+  );
+  assert.deepEqual(unused, []);
+});
+
+Deno.test("every file of src and testkit opens with a comment on what it is for", () => {
+  const bare = [...SOURCE, ...filesIn("testkit")].filter((file) => !/^(\/\/\/ .*\n)*\/\/ \S/.test(read(file)));
+  assert.deepEqual(bare, []);
+});
+
+Deno.test("the client uses nothing of a page, and keeps no state outside its objects", () => {
+  const page = /\b(document|window|location|navigator|history|localStorage|indexedDB|matchMedia|globalThis|Deno)[.(]/;
+  const state = /^(export )?(let|var|const \w+ = new) /m;
+  const files = SOURCE.filter((file) => folderOf(file) === "client");
+  assert.deepEqual(files.filter((file) => page.test(codeOf(file)) || state.test(codeOf(file))), []);
+});
+
+Deno.test("private fields of the runtime are used only in its workarounds, and each of those has a test", () => {
+  const [workarounds, others] = [true, false].map((is) =>
+    SOURCE.filter((file) => file.includes("/workarounds/") === is)
+  );
+  assert.deepEqual(
+    others.filter((file) => /[\w)?]\._[a-z]|socket\.parser|Deno\[Deno\.internal/.test(codeOf(file))),
+    [],
+  );
+  const tested = filesIn("test/runtime/workarounds").flatMap(importsOf);
+  assert.deepEqual(workarounds.filter((file) => !tested.includes(file)), []);
 });

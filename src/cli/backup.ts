@@ -1,8 +1,8 @@
 // `backup` and `restore`.
 import { existsSync, statSync } from "node:fs";
 import { dirname } from "node:path";
-import { withAccess } from "../daemon/admin/api.ts";
-import { fingerprintOf } from "../net/certificates/identity.ts";
+import { withAccess } from "../daemon/admin/client.ts";
+import { fingerprintOf } from "../net/certificates/fingerprint.ts";
 import { MIB } from "../runtime/bytes.ts";
 import { readSmallFile, writePrivately } from "../runtime/files.ts";
 import { type Backup, backupOf, parseBackup, restoreStore, startsLikeBackup } from "../store/backup.ts";

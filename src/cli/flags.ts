@@ -5,14 +5,12 @@ import { homedir } from "node:os";
 import { resolve } from "node:path";
 import type * as z from "zod";
 import { addressOf, type DshAddress } from "../host/login.ts";
-import { type Scope, SCOPES } from "../protocol/frames.ts";
+import { type Scope, SCOPES } from "../protocol/constants.ts";
+import { UsageError } from "../runtime/usage_error.ts";
 
 export const DEFAULT_DSH_URL = "http://127.0.0.1:3080";
 /** The DeepPilot app's publisher runs it. */
 export const DEFAULT_PUSH_RELAY_URL = "https://pilot.hailab.dev";
-
-/** Misuse that commander must not report itself, because it would repeat a value that may hold a token. */
-export class UsageError extends Error {}
 
 /** An option that can also be set as `BRIDGE_<FLAG_NAME>`. */
 export function flag(syntax: string, description: string): Option {
@@ -113,10 +111,6 @@ export function parseProviderUrl(text: string, name: string): URL {
   if (url?.protocol !== "https:") throw new UsageError(`${name} must be an https:// address`);
   if (url.href !== url.origin + url.pathname) throw new UsageError(`${name} takes no user name, query or fragment`);
   return url;
-}
-
-export function isLoopback({ hostname }: URL): boolean {
-  return /^(127(\.\d+){3}|localhost|\[::1\])$/.test(hostname);
 }
 
 export function parseAddress(text: string, scheme: string): URL | null {

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Admin, runningAdmin } from "../daemon/admin/api.ts";
-import { type Scope, SCOPES } from "../protocol/frames.ts";
+import type { Admin } from "../daemon/admin/api.ts";
+import { runningAdmin } from "../daemon/admin/client.ts";
+import { type Scope, SCOPES } from "../protocol/constants.ts";
 import { qrCode, terminalQrCode } from "./qr_code.ts";
 
 const POLL_MS = 250;
@@ -20,7 +21,7 @@ const SELF_SIGNED =
 will not work, and an iPhone may not connect at all. For a trusted address, use \`bridge serve --tunnel tailscale\`, or
 point your own proxy at the local port (\`bridge status\` shows it) and give its URL to --public-url.`;
 
-export interface PairFlags {
+interface PairFlags {
   dataDir: string;
   scopes?: Scope[];
   qr?: boolean;

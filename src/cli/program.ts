@@ -1,11 +1,13 @@
 import { Command, CommanderError } from "commander";
-import { runningAdmin, withAccess } from "../daemon/admin/api.ts";
+import { runningAdmin, withAccess } from "../daemon/admin/client.ts";
 import { NotRunningError } from "../daemon/admin/socket.ts";
 import type { WebAppSource } from "../net/web_app.ts";
-import type { Scope } from "../protocol/frames.ts";
+import type { Scope } from "../protocol/constants.ts";
 import { messageOf, oneLine, withoutTokens } from "../runtime/text.ts";
+import { UsageError } from "../runtime/usage_error.ts";
 import { VERSION } from "../runtime/version.ts";
-import { dataDirFlag, flag, parseDshUrl, parsePath, parseScopes, scopesArgument, UsageError } from "./flags.ts";
+import { explainRefusedPath } from "../runtime/workarounds/system_files.ts";
+import { dataDirFlag, flag, parseDshUrl, parsePath, parseScopes, scopesArgument } from "./flags.ts";
 import { open } from "./open.ts";
 import { pair } from "./pair.ts";
 import { addRelayCommands } from "./relay/commands.ts";
@@ -14,9 +16,6 @@ import { addPortFlags, addServeFlags } from "./serve/flags.ts";
 import { addServiceCommands } from "./service/commands.ts";
 
 const EXIT = { ok: 0, failure: 1, misuse: 2 };
-/** Deno's own advice is a flag that a binary does not take. */
-const NOT_CAPABLE = /Requires all access to (".*"), run again with the --allow-all flag/;
-const NOT_ALLOWED = "The bridge may not open $1. Use a path outside /dev, /proc and /sys.";
 
 interface Flags {
   dataDir: string;
@@ -32,7 +31,7 @@ export async function run(args: string[], webApp = fromSource): Promise<number> 
     return EXIT.ok;
   } catch (error) {
     if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.ok : EXIT.misuse;
-    console.error(`error: ${oneLine(messageOf(error)).replace(NOT_CAPABLE, NOT_ALLOWED)}`);
+    console.error(`error: ${explainRefusedPath(oneLine(messageOf(error)))}`);
     return error instanceof UsageError ? EXIT.misuse : EXIT.failure;
   }
 }

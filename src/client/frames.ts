@@ -1,9 +1,8 @@
-import { BINARY_FORMAT, type Pushes, type Replies } from "../protocol/frames.ts";
+// Decodes what arrives on the socket: a text frame, a deflated one, or an envelope with raw bytes after it.
+import { BINARY_FORMAT } from "../protocol/constants.ts";
+import type { ServerFrame } from "../protocol/frames.ts";
 
-type Frames = Pushes & Replies;
-export type Frame = {
-  [T in keyof Frames]: { type: T; payload: Frames[T]; id?: string; seq?: number; body?: Blob };
-}[keyof Frames];
+export type Frame = ServerFrame & { body?: Blob };
 
 export async function decodeFrame(data: string | Blob): Promise<Frame> {
   if (typeof data === "string") return JSON.parse(data);

@@ -1,12 +1,14 @@
+// A paired device's key, and the proof that it signs with that key to log in.
 import { base64url } from "../protocol/base64url.ts";
-import type { Challenge } from "../protocol/frames.ts";
+import { type Challenge, signedText } from "../protocol/login.ts";
+import type { Proof } from "../protocol/payloads.ts";
 
 export const APP_VERSION = "web";
 const ALGORITHM = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
 
-/** This browser's pairing. It is stored as it is, so fields may be added but not changed. */
+/** A pairing with one bridge. It is stored as it is, so fields may be added but not changed. */
 export interface Identity {
-  /** The private key cannot be read, even by this page. */
+  /** The private key cannot be read, even by the code that holds it. */
   keys: CryptoKeyPair;
   deviceId: string;
   deviceName: string;
@@ -20,45 +22,14 @@ export function newKeys(): Promise<CryptoKeyPair> {
   return crypto.subtle.generateKey(ALGORITHM, false, ["sign"]);
 }
 
-export function deviceName(): string {
-  const first = (names: Record<string, RegExp>) =>
-    Object.entries(names).find(([, it]) => it.test(navigator.userAgent))?.[0];
-  const browser = first({ Edge: /Edg/, Firefox: /Firefox|FxiOS/, Chrome: /Chrome|CriOS/, Safari: /Safari/ });
-  const system = first({
-    iPhone: /iPhone/,
-    iPad: /iPad/,
-    Android: /Android/,
-    Mac: /Mac/,
-    Windows: /Win/,
-    Linux: /Linux/,
-  });
-  const isInstalled = matchMedia("(display-mode: standalone)").matches;
-  return [!isInstalled && browser || "Web app", system].filter(Boolean).join(" on ");
-}
-
-export async function prove(identity: Identity, challenge: Challenge, resumeCursor: number | undefined) {
-  const { keys, deviceId, deviceName } = identity;
-  const { nonce, audience, issuedAt, expiresAt } = challenge;
-  const fields = {
-    "device-id": base64url(deviceId),
-    "nonce": nonce,
-    "audience": base64url(audience),
-    "issued-at": issuedAt,
-    "expires-at": expiresAt,
-    "device-name": base64url(deviceName),
-    "app-version": base64url(APP_VERSION),
-    "resume-cursor": resumeCursor ?? "-",
-  };
-  const text = ["deeppilot-auth-v2", ...Object.entries(fields).map((field) => field.join(":"))].join("\n");
-  const raw = new Uint8Array(await crypto.subtle.sign(ALGORITHM, keys.privateKey, new TextEncoder().encode(text)));
-  return {
-    ...challenge,
-    deviceId,
-    deviceName,
-    appVersion: APP_VERSION,
-    resumeCursor,
-    signature: base64url(toDer(raw)),
-  };
+export async function prove(
+  { keys, deviceId, deviceName }: Identity,
+  challenge: Challenge,
+  resumeCursor: number | undefined,
+): Promise<Proof> {
+  const claims = { ...challenge, deviceId, deviceName, appVersion: APP_VERSION, resumeCursor };
+  const signature = await crypto.subtle.sign(ALGORITHM, keys.privateKey, new TextEncoder().encode(signedText(claims)));
+  return { ...claims, signature: base64url(toDer(new Uint8Array(signature))) };
 }
 
 /** Web Crypto gives r and s as 32 bytes each. DER wants each as short as it can be while staying positive. */

@@ -1,13 +1,13 @@
 // Where phones can reach the bridge. Looked up each time, since a laptop changes networks while the bridge runs.
 import { isIPv6 } from "node:net";
-import { isLoopback, UsageError } from "../cli/flags.ts";
-import { bestAddress, lanAddresses } from "../net/interfaces.ts";
+import { bestAddress, isLoopback, lanAddresses } from "../net/interfaces.ts";
 import type { Port } from "../net/port.ts";
 import type { PublicAddress } from "../net/public_address.ts";
 import type { Tunnel } from "../net/tunnel/tunnel.ts";
-import type { RouteHints } from "../protocol/frames.ts";
+import type { RouteHints } from "../protocol/login.ts";
+import { UsageError } from "../runtime/usage_error.ts";
 
-export interface Listening {
+interface Listening {
   /** The value of `--host`. */
   host: string | undefined;
   port: number;
@@ -16,7 +16,7 @@ export interface Listening {
   remote: URL | undefined;
 }
 
-export interface AddressParts extends Pick<Listening, "host" | "fingerprint"> {
+interface AddressParts extends Pick<Listening, "host" | "fingerprint"> {
   /** The TLS port, which is known only once the bridge listens. */
   port(): number;
   publicAddress: PublicAddress | undefined;

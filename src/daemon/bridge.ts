@@ -48,7 +48,7 @@ export interface BridgeOptions {
   log: Log;
 }
 
-export interface Bridge extends AsyncDisposable {
+interface Bridge extends AsyncDisposable {
   admin: Admin;
   /** No phone is connected directly. */
   isIdle(): boolean;

@@ -6,7 +6,7 @@ import type { Sessions } from "../sessions/sessions.ts";
 /** A Mac that has long been idle sleeps as soon as it may, and the notice that a run has ended has yet to leave. */
 const LINGER_MS = 30 * SECOND;
 
-export interface KeepAwakeOptions {
+interface KeepAwakeOptions {
   /** The path of macOS's `caffeinate`. */
   caffeinate: string;
   sessions: Sessions;

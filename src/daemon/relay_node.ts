@@ -1,15 +1,16 @@
 // Wires the parts into a relay.
 import { EventEmitter } from "node:events";
-import { listen, type ListenOptions, refuseUpgrade } from "../net/listener.ts";
+import { listen, type ListenOptions } from "../net/listener.ts";
+import { refuseUpgrade } from "../net/routes.ts";
 import { Cluster } from "../relay/cluster/cluster.ts";
 import type { RedisAddress } from "../relay/cluster/membership.ts";
 import { migrate } from "../relay/cluster/migrate.ts";
 import { RedisRecords } from "../relay/cluster/records.ts";
 import { ClusterRouting } from "../relay/cluster/routing.ts";
 import type { RelayAdmin } from "../relay/server/admin.ts";
-import type { News, RelayContext } from "../relay/server/context.ts";
+import type { RelayContext } from "../relay/server/context.ts";
 import { Metrics } from "../relay/server/metrics.ts";
-import { StoredRecords } from "../relay/server/records.ts";
+import { type RecordEvents, StoredRecords } from "../relay/server/records.ts";
 import { Relay } from "../relay/server/relay.ts";
 import { Routing } from "../relay/server/routing.ts";
 import { ownDataDir } from "../store/data_dir.ts";
@@ -25,13 +26,13 @@ export type Home = { dir: string } | { redis: RedisAddress };
 type Basics = Pick<RelayContext, "settings" | "clock" | "log">;
 type Context = Omit<RelayContext, "records" | "routing">;
 
-export type NodeOptions = Basics & Home & {
+type NodeOptions = Basics & Home & {
   /** Without it, the relay can only be administered, by this process. */
   address?: ListenOptions;
   metricsPort?: number | undefined;
 };
 
-export interface RelayNode extends AsyncDisposable {
+interface RelayNode extends AsyncDisposable {
   admin: RelayAdmin;
   port: number | undefined;
   metricsPort: number | undefined;
@@ -74,7 +75,7 @@ export async function migrateRelay({ dir, redis, ...basics }: Basics & { dir: st
 type Opening = Context & { parts: AsyncDisposableStack; isServing: boolean };
 
 function contextOf({ settings, clock, log }: Basics): Context {
-  return { settings, clock, log, news: new EventEmitter() as News, metrics: new Metrics() };
+  return { settings, clock, log, recordEvents: new EventEmitter() as RecordEvents, metrics: new Metrics() };
 }
 
 async function joinCluster(redis: RedisAddress, { parts, isServing, ...context }: Opening) {
@@ -91,7 +92,7 @@ async function openAlone(dir: string, { parts, isServing, ...context }: Opening)
   const { id, to: movedTo } = await store.get("moved") ?? {};
   // Serving from it again is the way back from a cluster.
   if (id && movedTo && isServing) await store.commit({ kind: "moved", value: { id } });
-  return { records, routing: new Routing(context.news), home: dir, movedTo };
+  return { records, routing: new Routing(context.recordEvents), home: dir, movedTo };
 }
 
 async function openStore(dir: string, parts: AsyncDisposableStack): Promise<Store> {
@@ -101,7 +102,7 @@ async function openStore(dir: string, parts: AsyncDisposableStack): Promise<Stor
 
 function serveMetrics(metrics: Metrics, port: number) {
   return listen(
-    { fetch: (request) => metrics.serve(request), upgrade: (_, socket) => refuseUpgrade(socket, 404) },
+    { fetch: (request) => metrics.serve(request), upgrade: ({ stream }) => refuseUpgrade(stream, 404) },
     { host: "127.0.0.1", port, flag: "--metrics-port" },
   );
 }

@@ -2,7 +2,8 @@ import * as z from "zod";
 import { type Cancel, type Clock, MINUTE, SECOND } from "../runtime/clock.ts";
 import { messageOf } from "../runtime/text.ts";
 import type { Commands } from "./commands.ts";
-import { type Host, HostError, type HostSignal, isHostError, type Page, type PageRequest } from "./host.ts";
+import { HostError, isHostError } from "./errors.ts";
+import type { Host, HostSignal, Page, PageRequest } from "./host.ts";
 import type { CallOptions } from "./rpc.ts";
 import { DirectoryListing, type HostSession, ModelSelection, Skill, Workspace } from "./schemas.ts";
 
@@ -21,7 +22,7 @@ type Call = "create" | "rename" | "prompt" | "updateQueue" | "fork" | "attachmen
 export type Request<M extends Call> = Parameters<Host[M]>[0];
 
 /** What the adapters share: the life of a connection, and the calls that differ between the APIs in name only. */
-export abstract class Connection {
+export abstract class BaseAdapter {
   abstract readonly commands: Commands;
   readonly closed: Promise<string>;
   /** Aborts, with the cause, when the connection is over. */

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { MINUTE } from "../runtime/clock.ts";
-import { HostError, isHostError } from "./host.ts";
+import { HostError, isHostError } from "./errors.ts";
 import type { Rpc } from "./rpc.ts";
 import { Command, CommandResult, type Permissions, type Projections } from "./schemas.ts";
 
@@ -18,7 +18,7 @@ export interface CommandRequest {
   attachments: (({ type: "image"; mediaType: string } | { type: "document" }) & { name: string; data: string })[];
 }
 
-export interface CommandsOptions {
+interface CommandsOptions {
   rpc: Rpc;
   projectionsOf(sessionId: string): Promise<Projections | undefined>;
   /** Unset if it has to be found out. From 0.1.3 a command takes `submittedAttachments` in place of `images`. */

@@ -1,5 +1,6 @@
 import { basename, dirname, join, resolve } from "node:path";
-import { type Host, HostError, isHostError } from "./host.ts";
+import { HostError, isHostError } from "./errors.ts";
+import type { Host } from "./host.ts";
 import type { DirectoryListing } from "./schemas.ts";
 
 const MAX_ENTRIES = 1000;

@@ -1,5 +1,6 @@
 import type { Cancel } from "../runtime/clock.ts";
 import type { Commands } from "./commands.ts";
+import type { HostError } from "./errors.ts";
 import type {
   DirectoryListing,
   HostSession,
@@ -62,10 +63,10 @@ export interface Host {
   /** A call by the Remote API's name, with its arguments and result in that API's shapes. Nothing is checked. */
   invoke(endpoint: string, args: Record<string, unknown>, signal?: AbortSignal): Promise<unknown>;
   /** The same for `session/follow`. */
-  stream(request: object, reader: Reader): Cancel;
+  stream(request: object, reader: StreamReader): Cancel;
 }
 
-export interface Reader {
+export interface StreamReader {
   item(value: unknown): void;
   /** Not called for a stream that the bridge cancels. */
   end(error: HostError): void;
@@ -138,27 +139,6 @@ export type HostSignal =
   | { type: "assistant-stream"; sessionId: string; frame: AssistantStreamFrame }
   | { type: "queue"; sessionId: string; items: InboxItem[] }
   /** What `skills` or `commands` list may have changed, for one session or for all. */
-  | { type: "menu"; menu: "skills" | "commands"; sessionId?: string | undefined }
+  | { type: "command-list"; list: "skills" | "commands"; sessionId?: string | undefined }
   | { type: "ask"; ask: HostAsk }
   | { type: "settled"; eventId: string };
-
-/** After `uncertain` the call may or may not have taken effect. After any other kind it has not. */
-export type HostErrorKind = "unreachable" | "not-found" | "invalid" | "busy" | "unsupported" | "uncertain";
-
-/** Its message is fit to show on a phone. */
-export class HostError extends Error {
-  override readonly name = "HostError";
-
-  /** `code` is DSH's own, if DSH itself refused. */
-  constructor(readonly kind: HostErrorKind, message: string, readonly code?: string) {
-    super(message);
-  }
-}
-
-export const timedOut = () => new HostError("uncertain", "DSH did not answer in time");
-export const broken = () => new HostError("uncertain", "The connection to DSH broke");
-export const alreadySettled = () => new HostError("not-found", "The request is already settled");
-
-export function isHostError(error: unknown, kind: HostErrorKind): boolean {
-  return error instanceof HostError && error.kind === kind;
-}

@@ -3,12 +3,12 @@
 import { Buffer } from "node:buffer";
 import { type IncomingHttpHeaders, type IncomingMessage, request } from "node:http";
 import { SECOND } from "../runtime/clock.ts";
-import { broken, HostError, timedOut } from "./host.ts";
+import { broken, HostError, timedOut } from "./errors.ts";
 
 /** Under the 12 s after which the apps give up, so that they get the cause. */
 const DEFAULT_TIMEOUT_MS = 10 * SECOND;
 
-export interface SendOptions {
+interface SendOptions {
   /** Sent as JSON. Without it the request is a GET. */
   body?: object;
   cookie?: string | undefined;
@@ -16,7 +16,7 @@ export interface SendOptions {
   signal?: AbortSignal;
 }
 
-export interface HttpReply {
+interface HttpReply {
   status: number | undefined;
   headers: IncomingHttpHeaders;
   text: string;

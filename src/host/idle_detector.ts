@@ -11,7 +11,7 @@ const IDLE_GRACE_MS = SECOND;
 const UNLOGGED_CANCEL = /"turn\/end" carries non-JSON/;
 
 /** Tells when a session has stopped, with the `turn/end` that DSH owes if it failed to log one. */
-export class Stops {
+export class IdleDetector {
   readonly #clock: Clock;
   readonly #onStop: (sessionId: string, missingEnd?: SessionEvent) => void;
   /** For each session that is in a turn: the seq of its newest event. */

@@ -1,6 +1,6 @@
-import { backoffMs } from "../runtime/backoff.ts";
-import { type Cancel, type Clock, SECOND } from "../runtime/clock.ts";
+import { type Clock, SECOND } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
+import { ReconnectLoop } from "../runtime/reconnect.ts";
 import { messageOf } from "../runtime/text.ts";
 import type { Host } from "./host.ts";
 
@@ -11,7 +11,7 @@ export type LinkStatus = { connected: true; api: string } | { connected: false; 
 
 const CONNECTING: LinkStatus = { connected: false, error: "Still connecting" };
 
-export interface LinkOptions {
+interface LinkOptions {
   connect(signal: AbortSignal): Promise<Host>;
   onUp(host: Host): void;
   onDown(): void;
@@ -22,15 +22,17 @@ export interface LinkOptions {
 /** Keeps one connection to DSH for as long as the bridge runs. */
 export class HostLink {
   readonly #options: LinkOptions;
-  /** Aborting it ends the present connection, or the attempt to make it. */
-  #attempt = new AbortController();
+  readonly #loop: ReconnectLoop<Promise<void>>;
   #status = CONNECTING;
   #host: Host | undefined;
-  #failures = 0;
-  #cancelRetry: Cancel | undefined;
 
   constructor(options: LinkOptions) {
     this.#options = options;
+    this.#loop = new ReconnectLoop({
+      connect: (signal) => this.#attempt(signal),
+      backoff: RETRY,
+      clock: options.clock,
+    });
   }
 
   get status(): LinkStatus {
@@ -38,11 +40,20 @@ export class HostLink {
   }
 
   /** Drops any connection and makes a new one. Resolves after the first attempt, whether or not it succeeds. */
-  async connect(): Promise<void> {
-    const { connect, onUp, log } = this.#options;
+  connect(): Promise<void> {
     this.stop();
     this.#reportDown();
-    const { signal } = this.#attempt = new AbortController();
+    return this.#loop.connect();
+  }
+
+  stop(): void {
+    this.#loop.stop();
+    this.#host?.close();
+    if (this.#status.connected) this.#status = CONNECTING;
+  }
+
+  async #attempt(signal: AbortSignal): Promise<void> {
+    const { connect, onUp, log } = this.#options;
     const host = await connect(signal).catch((error) => signal.aborted ? undefined : this.#retry(messageOf(error)));
     if (!host) return;
     if (signal.aborted) return host.close();
@@ -52,17 +63,10 @@ export class HostLink {
     } catch (error) {
       return this.#retry(`The bridge failed on DSH's state: ${messageOf(error)}`);
     }
-    this.#failures = 0;
+    this.#loop.resetBackoff();
     this.#status = { connected: true, api: host.api };
     log.info(`Connected to DSH (${host.api})`);
     host.closed.then((cause) => signal.aborted || this.#retry(`Lost the connection to DSH: ${cause}`));
-  }
-
-  stop(): void {
-    this.#attempt.abort();
-    this.#cancelRetry?.();
-    this.#host?.close();
-    if (this.#status.connected) this.#status = CONNECTING;
   }
 
   /** Every failure ends here, whether of an attempt or of a connection. */
@@ -70,7 +74,7 @@ export class HostLink {
     if (this.#status.connected || this.#status.error !== error) this.#options.log.warn(error);
     this.#status = { connected: false, error };
     this.#host?.close();
-    this.#cancelRetry = this.#options.clock.after(backoffMs(this.#failures++, RETRY), () => this.connect());
+    this.#loop.retry();
     this.#reportDown();
   }
 

@@ -1,7 +1,7 @@
 // The ways into a DSH: which API it speaks, and the exchange of its token for a cookie.
 import { DAY, SECOND } from "../runtime/clock.ts";
 import { messageOf } from "../runtime/text.ts";
-import { HostError, isHostError } from "./host.ts";
+import { HostError, isHostError } from "./errors.ts";
 import { send } from "./http.ts";
 
 /** What `dsh web` prints. The token is new at each start of DSH, and 0.1.0 has none. */

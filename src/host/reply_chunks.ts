@@ -57,7 +57,7 @@ function chunkIn({ data }: SessionEvent): TextChunk | undefined {
 }
 
 /** Up to 0.1.2, DSH logs each chunk of a reply as an event. This turns them into the assistant stream. */
-export class Attempts {
+export class ChunkAssembler {
   readonly #emit: (signal: HostSignal) => void;
   readonly #streaming = new Map<string, Reply>();
   /** For sessions that were joined in mid-turn: the last seq that came from the log instead of the socket. */

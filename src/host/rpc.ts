@@ -1,7 +1,7 @@
 // Unary calls. Both of DSH's APIs use this envelope.
 import * as z from "zod";
 import { parseJson } from "../runtime/bytes.ts";
-import { HostError, type HostErrorKind } from "./host.ts";
+import { HostError, type HostErrorKind } from "./errors.ts";
 import { open, send } from "./http.ts";
 
 export const Failure = z.object({ code: z.string(), message: z.string() });
@@ -20,7 +20,7 @@ export interface CallOptions<T> {
   signal?: AbortSignal | undefined;
 }
 
-export interface RpcOptions {
+interface RpcOptions {
   origin: string;
   /** By DSH's error code. Any other code leaves it open whether the call took effect. */
   errorKinds: ReadonlyMap<string, HostErrorKind>;

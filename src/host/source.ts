@@ -38,7 +38,7 @@ export interface HostSource extends Disposable {
   status(): SourceStatus;
 }
 
-export interface SourceOptions {
+interface SourceOptions {
   attachment: Attachment;
   save(attachment: Attachment): Promise<void>;
   /** Where else to look before starting a DSH. */

@@ -2,7 +2,7 @@ import { Buffer } from "node:buffer";
 import type { IncomingMessage } from "node:http";
 import { setImmediate } from "node:timers";
 import { systemClock } from "../runtime/clock.ts";
-import type { Allowance } from "./memory_budget.ts";
+import type { OwnerBudget } from "./memory_budget.ts";
 
 /** A body in chunks of one byte would otherwise keep the event loop for seconds. */
 const CHUNKS_PER_TURN = 256;
@@ -16,17 +16,17 @@ const BYTE_ORDER_MARK = Buffer.from("\ufeff");
 export function readBytes(
   incoming: IncomingMessage,
   maxBytes: number,
-  allowance?: Allowance,
+  budget?: OwnerBudget,
 ): Promise<Buffer | "too-large" | "no-room"> {
   return new Promise((resolve) => {
     if (incoming.destroyed) return resolve(NOTHING);
     // One buffer that doubles. A list would spend an object on each chunk, and a chunk can be a single byte.
     let [buffer, length] = [NOTHING, 0];
-    const share = allowance?.(() => finish("no-room"));
+    const reservation = budget?.(() => finish("no-room"));
     function finish(result: Parameters<typeof resolve>[0]): void {
       incoming.off("data", append).resume();
       [buffer, length] = [NOTHING, 0];
-      share?.clear();
+      reservation?.clear();
       resolve(result);
     }
     function append(chunk: Buffer): void {
@@ -34,7 +34,7 @@ export function readBytes(
       if (end > maxBytes) return finish("too-large");
       if (end > buffer.length) buffer = Buffer.concat([buffer], Math.min(maxBytes, Math.max(end, 2 * length)));
       length += chunk.copy(buffer, length);
-      share?.add(chunk.length);
+      reservation?.add(chunk.length);
     }
     if (Number(incoming.headers["content-length"]) > maxBytes) return finish("too-large");
     takeTurns(incoming).on("data", append);

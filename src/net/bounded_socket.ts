@@ -3,7 +3,7 @@ import type { Duplex } from "node:stream";
 // @ts-types="@types/ws"
 import type { WebSocket } from "ws";
 import { type Cancel, type Clock, SECOND, within } from "../runtime/clock.ts";
-import type { Allowance, Share } from "./memory_budget.ts";
+import type { OwnerBudget, Reservation } from "./memory_budget.ts";
 import { MAX_BATCHED_BYTES, textFrames } from "./text_frames.ts";
 
 /** One burst may pass the backlog limit, up to this many times over, if the peer then catches up in time. */
@@ -18,9 +18,9 @@ const MAX_PONG_WAITS = 15;
 /** The longest ping. Its number is below any real one's. */
 const PADDING = "0".repeat(125);
 
-export interface SocketLimits {
+interface SocketLimits {
   /** All that a peer may send before it is trusted, framing included. More closes with 1009. */
-  strangerBytes: number;
+  unauthenticatedBytes: number;
   /** Silence for this long closes with 1001. */
   idleMs: number;
   /** More than this waiting to be read closes with 1013. */
@@ -42,7 +42,7 @@ export class BoundedSocket {
   readonly #closing = new AbortController();
   #trusted = false;
   /** Counts the message that is arriving. */
-  #share: Share | undefined;
+  #reservation: Reservation | undefined;
   /** After an error `ws` keeps what it has, and drops all that follows. */
   #hasFailed = false;
   #received = 0;
@@ -65,7 +65,7 @@ export class BoundedSocket {
     // Bytes, not messages: `ws` fixes its own limit at the upgrade, and a slow upload is not silence.
     stream.prependListener("data", (chunk: Buffer) => this.#onBytes(chunk.length));
     ws.on("message", (data, isBinary) => {
-      this.#share?.clear();
+      this.#reservation?.clear();
       if (!this.#isClosing) this.onMessage(data as Buffer, isBinary);
     });
     // A peer may answer only the newest of several pings.
@@ -83,7 +83,7 @@ export class BoundedSocket {
       ws.on("close", () => {
         this.#beginClosing();
         this.#cancelLinger?.();
-        this.#share?.clear();
+        this.#reservation?.clear();
         resolve();
       })
     );
@@ -154,8 +154,8 @@ export class BoundedSocket {
   }
 
   /** A socket that has to make room gets no close code: until it is gone, `ws` holds on to the unfinished message. */
-  chargeTo(allowance: Allowance): void {
-    this.#share = allowance(() => this.terminate());
+  chargeTo(budget: OwnerBudget): void {
+    this.#reservation = budget(() => this.terminate());
   }
 
   /** Sends UTF-8 as a text frame. Frames of one burst share one write, which leaves as soon as the burst is over. */
@@ -217,8 +217,8 @@ export class BoundedSocket {
   #onBytes(count: number): void {
     this.#received += count;
     this.#silent = false;
-    if (!this.#hasFailed) this.#share?.add(count);
-    if (!this.#trusted && this.#received > this.#limits.strangerBytes) {
+    if (!this.#hasFailed) this.#reservation?.add(count);
+    if (!this.#trusted && this.#received > this.#limits.unauthenticatedBytes) {
       this.close(1009, "too much data before login");
       // Left attached, `ws` would go on collecting the message. The rest is read and dropped instead.
       this.#stream.removeAllListeners("data").resume().end();

@@ -34,7 +34,7 @@ interface Mark {
  * How much of what was sent the peer has read, and how fast. The socket's own buffer cannot tell: the kernel and a
  * tunnel take in megabytes that the link needs a minute for. So pings mark the stream, and their pongs are receipts.
  */
-export class Pace {
+export class FlowControl {
   /** Called when there may be more room. */
   onProgress: () => void = () => {};
   readonly #socket: BoundedSocket;

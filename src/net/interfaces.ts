@@ -1,6 +1,6 @@
 import { BlockList } from "node:net";
 
-export interface Interface {
+interface Interface {
   name: string;
   address: string;
 }
@@ -39,4 +39,8 @@ function ranges(...cidrs: string[]): BlockList {
   const list = new BlockList();
   for (const [network = "", prefix] of cidrs.map((cidr) => cidr.split("/"))) list.addSubnet(network, Number(prefix));
   return list;
+}
+
+export function isLoopback({ hostname }: URL): boolean {
+  return /^(127(\.\d+){3}|localhost|\[::1\])$/.test(hostname);
 }

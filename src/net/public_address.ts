@@ -1,7 +1,7 @@
 import type { Log } from "../runtime/log.ts";
 import { messageOf } from "../runtime/text.ts";
 import type { Store } from "../store/store.ts";
-import { servedFingerprint } from "./certificates/identity.ts";
+import { servedFingerprint } from "./certificates/fingerprint.ts";
 
 interface Parts {
   url: URL;

@@ -2,7 +2,7 @@
  * Connections that have not shown who they are. When there are too many, the address that has the most gives up its
  * oldest, so that no other caller pays for it. Behind a tunnel all have one address.
  */
-export class Crowd<T> {
+export class UnauthenticatedPool<T> {
   /** A change takes effect with the next `add` or `evictExtra`. */
   max: number;
   readonly #addresses = new Map<T, string>();

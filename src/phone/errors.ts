@@ -1,7 +1,8 @@
 import type * as z from "zod";
-import { HostError, type HostErrorKind } from "../host/host.ts";
-import type { ErrorCode, Replies } from "../protocol/frames.ts";
+import type { ErrorCode } from "../protocol/constants.ts";
+import type { ConnectionPayloads } from "../protocol/frames.ts";
 import { oneLine } from "../runtime/text.ts";
+import { HostError, type HostErrorKind } from "../sessions/errors.ts";
 
 const MESSAGE_LENGTH = 500;
 
@@ -24,7 +25,7 @@ export class ProtocolError extends Error {
 }
 
 /** Undefined for a fault of the bridge's own, whose message is not for phones. */
-export function refusalOf(error: unknown): Replies["s2c.error"] | undefined {
+export function refusalOf(error: unknown): ConnectionPayloads["s2c.error"] | undefined {
   if (!(error instanceof ProtocolError || error instanceof HostError)) return undefined;
   const code = error instanceof HostError ? HOST_CODES[error.kind] : error.code;
   return { code, message: oneLine(error.message, MESSAGE_LENGTH) };

@@ -1,11 +1,13 @@
-import type { HttpBindings } from "@hono/node-server";
 import { Hono } from "hono";
 import { readBytes } from "../net/body.ts";
 import { isOwnOrigin } from "../net/origin.ts";
 import { RateLimit } from "../net/rate_limit.ts";
+import type { Bindings } from "../net/routes.ts";
 import { webAppRoutes, type WebAppSource } from "../net/web_app.ts";
-import { PROTOCOL_VERSION } from "../protocol/frames.ts";
+import { PROTOCOL_VERSION } from "../protocol/constants.ts";
+import type { Health, Paired } from "../protocol/http.ts";
 import { PairRequest } from "../protocol/payloads.ts";
+import { parsePublicKey } from "../protocol/public_key.ts";
 import { KIB } from "../runtime/bytes.ts";
 import { type Clock, MINUTE, SECOND } from "../runtime/clock.ts";
 import { readJson } from "../runtime/json.ts";
@@ -13,13 +15,12 @@ import type { Log } from "../runtime/log.ts";
 import { VERSION } from "../runtime/version.ts";
 import { type Access, MAX_DEVICES } from "./auth/access.ts";
 import type { Pairing } from "./auth/pairing.ts";
-import { parsePublicKey } from "./auth/signature.ts";
 
 const MAX_PAIR_BYTES = 16 * KIB;
 /** Asked only after a failure, so that it never stands in a valid caller's way. */
 const BAD_CODES = { count: 5, windowMs: 10 * MINUTE };
 
-export interface HttpOptions {
+interface HttpOptions {
   access: Access;
   pairing: Pairing;
   audience: string;
@@ -33,7 +34,7 @@ export interface HttpOptions {
 /** What needs no login: health, pairing and the web app's files. */
 export function phoneHttp({ access, pairing, audience, publicUrl, webApp, isHostUp, clock, log }: HttpOptions) {
   const badCodes = new RateLimit(clock, BAD_CODES);
-  const app = new Hono<{ Bindings: HttpBindings }>();
+  const app = new Hono<{ Bindings: Bindings }>();
   app.notFound(() => failure(404, "Not found"));
   app.onError((error) => {
     log.warn(`An HTTP request failed: ${error.message}`);
@@ -45,8 +46,9 @@ export function phoneHttp({ access, pairing, audience, publicUrl, webApp, isHost
   });
 
   app.get("/phone/health", (c) => {
-    const versions = { protocolVersion: PROTOCOL_VERSION, serverVersion: VERSION };
-    return c.json({ ok: true, enabled: !access.paused, ...versions, dataPlane: isHostUp() }, 200, NO_STORE);
+    const versions = { protocolVersion: PROTOCOL_VERSION, serverVersion: VERSION } as const;
+    const health: Health = { ok: true, enabled: !access.paused, ...versions, dataPlane: isHostUp() };
+    return c.json(health, 200, NO_STORE);
   });
 
   app.post("/phone/pair", async (c) => {
@@ -70,10 +72,11 @@ export function phoneHttp({ access, pairing, audience, publicUrl, webApp, isHost
     if (result.status === "paired") {
       const { device: { deviceId, deviceName, scopes }, tlsFingerprint } = result;
       log.info(`Paired "${deviceName}" (${deviceId})`);
-      return c.json({ ok: true, v: PROTOCOL_VERSION, deviceId, audience, scopes, tlsFingerprint }, 201, NO_STORE);
+      const paired: Paired = { ok: true, v: PROTOCOL_VERSION, deviceId, audience, scopes, tlsFingerprint };
+      return c.json(paired, 201, NO_STORE);
     }
     if (result.status === "full") return failure(409, `${MAX_DEVICES} devices are paired already; revoke one first`);
-    const waitMs = badCodes.take(c.env.incoming.socket.remoteAddress ?? "");
+    const waitMs = badCodes.take(c.env.peerAddress);
     if (waitMs > 0) return failure(429, "Too many bad codes", { "retry-after": String(Math.ceil(waitMs / SECOND)) });
     return failure(401, "The pairing code is wrong, expired or already used");
   });

@@ -1,15 +1,13 @@
-import type { Buffer } from "node:buffer";
-import type { IncomingMessage } from "node:http";
-import type { Duplex } from "node:stream";
 // @ts-types="@types/ws"
 import { WebSocketServer } from "ws";
 import { BoundedSocket } from "../net/bounded_socket.ts";
-import { refuseUpgrade, type Routes } from "../net/listener.ts";
-import { Intake } from "../net/memory_budget.ts";
+import { MemoryBudget } from "../net/memory_budget.ts";
 import { isOwnOrigin } from "../net/origin.ts";
-import { Crowd } from "../net/unauthenticated_pool.ts";
+import { refuseUpgrade, type Routes, type Upgrade } from "../net/routes.ts";
+import { UnauthenticatedPool } from "../net/unauthenticated_pool.ts";
 import type { WebAppSource } from "../net/web_app.ts";
-import type { RouteHints, Scope } from "../protocol/frames.ts";
+import type { Scope } from "../protocol/constants.ts";
+import type { RouteHints } from "../protocol/login.ts";
 import { Pusher, type PusherOptions } from "../push/pusher.ts";
 import type { Recipients } from "../push/recipients.ts";
 import { KIB, MIB, randomToken } from "../runtime/bytes.ts";
@@ -21,15 +19,17 @@ import type { Store } from "../store/store.ts";
 import { Access, type AccessChange } from "./auth/access.ts";
 import { challenge, type Login } from "./auth/handshake.ts";
 import { Pairing } from "./auth/pairing.ts";
-import { Channel, type Quota } from "./connection/frame_socket.ts";
-import { Client, type Services } from "./connection/phone_connection.ts";
+import { FrameSocket, type Quota } from "./connection/frame_socket.ts";
+import { PhoneConnection } from "./connection/phone_connection.ts";
 import { Presence } from "./connection/presence.ts";
-import { PushLog } from "./events/event_log.ts";
-import { Hub } from "./events/hub.ts";
-import { Ring } from "./events/replay_buffer.ts";
+import { EventLog } from "./events/event_log.ts";
+import { EventHub } from "./events/hub.ts";
+import { ReplayBuffer } from "./events/replay_buffer.ts";
+import { dispatcher } from "./handlers/dispatch.ts";
 import { Journal } from "./handlers/journal.ts";
-import { Tails } from "./handlers/sent_tails.ts";
+import { SentTails } from "./handlers/sent_tails.ts";
 import { phoneHttp } from "./http.ts";
+import type { Services } from "./services.ts";
 
 /** Four images of the largest size, and room to spare. */
 const MAX_MESSAGE_BYTES = 48 * MIB;
@@ -39,13 +39,13 @@ const QUOTAS = {
   writer: { frameBytes: MAX_MESSAGE_BYTES, loadBytes: 2 * MAX_MESSAGE_BYTES },
   other: { frameBytes: MIB, loadBytes: 8 * MIB },
 };
-const SOCKET_LIMITS = { strangerBytes: 64 * KIB, idleMs: 60 * SECOND, backlogBytes: 4 * MIB };
+const SOCKET_LIMITS = { unauthenticatedBytes: 64 * KIB, idleMs: 60 * SECOND, backlogBytes: 4 * MIB };
 /** Past either limit an older socket makes room, so that neither strangers nor dead links can keep a phone out. */
-const MAX_STRANGERS = 128;
+const MAX_UNAUTHENTICATED = 128;
 const MAX_SOCKETS_PER_DEVICE = 32;
 const STOP_WAIT_MS = 2 * SECOND;
 
-export interface PhoneServerOptions {
+interface PhoneServerOptions {
   store: Store;
   sessions: Sessions;
   publicUrl(): URL | undefined;
@@ -75,12 +75,12 @@ export class PhoneServer implements Routes {
     allowSynchronousEvents: false,
   });
   /** Of messages that are still arriving. */
-  readonly #intake = new Intake(2 * MAX_MESSAGE_BYTES);
+  readonly #memoryBudget = new MemoryBudget(2 * MAX_MESSAGE_BYTES);
   /** By device id. */
   readonly #loads = new Map<string, Quota["load"]>();
   /** Every socket until it is gone. The next holds only those that have not begun to close. */
-  readonly #channels = new Set<Channel>();
-  readonly #strangers = new Crowd<Channel>(MAX_STRANGERS);
+  readonly #sockets = new Set<FrameSocket>();
+  readonly #unauthenticated = new UnauthenticatedPool<FrameSocket>(MAX_UNAUTHENTICATED);
 
   private constructor(options: PhoneServerOptions, services: Services, presence: Presence, audience: string) {
     const { access, sessions } = services;
@@ -91,7 +91,7 @@ export class PhoneServer implements Routes {
     this.presence = presence;
     this.pusher = services.pusher;
     this.pairing = new Pairing(access, options.clock);
-    const isHostUp = () => sessions.host !== undefined;
+    const isHostUp = () => sessions.isConnected;
     this.fetch = phoneHttp({ ...options, access, pairing: this.pairing, audience, isHostUp }).fetch;
     access.onChange = (change) => this.#enforce(change);
   }
@@ -103,10 +103,16 @@ export class PhoneServer implements Routes {
     journal.dropUnpaired(access.list());
     let audience = await store.get("audience");
     if (!audience) {
-      await store.commit({ kind: "audience", value: audience = `deeppilot:${randomToken(16)}`, isVital: true });
+      await store.commit({ kind: "audience", value: audience = `deeppilot:${randomToken(16)}`, isCritical: true });
     }
-    const hub = new Hub({ sessions, pushLog: await PushLog.load(options), ring: new Ring(), audience, clock });
-    const tails = new Tails();
+    const hub = new EventHub({
+      sessions,
+      eventLog: await EventLog.load(options),
+      buffer: new ReplayBuffer(),
+      audience,
+      clock,
+    });
+    const tails = new SentTails();
     sessions.subscribe(({ type }) => type === "link" && tails.clear());
     const presence = new Presence();
     const recipients = recipientsOf(access, presence, log);
@@ -115,75 +121,76 @@ export class PhoneServer implements Routes {
     return new PhoneServer(options, { sessions, hub, journal, tails, routes, access, pusher, log }, presence, audience);
   }
 
-  upgrade(request: IncomingMessage, stream: Duplex, head: Buffer): void {
+  upgrade({ request, stream, head, peerAddress }: Upgrade): void {
     const { clock, publicUrl } = this.#options;
     if (request.url?.split("?")[0] !== "/phone") return refuseUpgrade(stream, 404);
     if (!isOwnOrigin(request.headers.origin, request.headers.host, publicUrl())) return refuseUpgrade(stream, 403);
     if (this.access.paused) return refuseUpgrade(stream, 503);
     this.#upgrader.handleUpgrade(request, stream, head, (ws) => {
-      const channel = new Channel(new BoundedSocket(ws, stream, { clock, limits: SOCKET_LIMITS }), clock);
-      this.#greet(channel, request.socket.remoteAddress);
+      const frames = new FrameSocket(new BoundedSocket(ws, stream, { clock, limits: SOCKET_LIMITS }), clock);
+      this.#greet(frames, peerAddress);
     });
   }
 
   /** Tells every phone, and gives prompts that are on their way to DSH a moment to be recorded. */
   async stop(): Promise<void> {
-    for (const channel of this.#channels) {
-      channel.refuse("E_INTERNAL", "server stopping");
-      channel.close("stopping");
+    for (const frames of this.#sockets) {
+      frames.refuse("E_INTERNAL", "server stopping");
+      frames.close("stopping");
     }
-    const endings = [this.#services.journal.settled(), ...[...this.#channels].map(({ socket }) => socket.gone)];
+    const endings = [this.#services.journal.settled(), ...[...this.#sockets].map(({ socket }) => socket.gone)];
     await within(this.#options.clock, STOP_WAIT_MS, Promise.all(endings));
-    for (const { socket } of this.#channels) socket.terminate();
+    for (const { socket } of this.#sockets) socket.terminate();
     await this.pusher?.stop();
     await this.access.save().catch((error) => this.#options.log.warn(messageOf(error)));
   }
 
-  #greet(channel: Channel, address: string | undefined): void {
+  #greet(frames: FrameSocket, address: string): void {
     const { clock, log } = this.#options;
-    this.#channels.add(channel);
-    channel.socket.gone.then(() => this.#channels.delete(channel));
-    channel.socket.closing.addEventListener("abort", () => this.#strangers.delete(channel));
-    this.#strangers.add(channel, address)?.close("crowded");
-    challenge(channel, {
+    this.#sockets.add(frames);
+    frames.socket.gone.then(() => this.#sockets.delete(frames));
+    frames.socket.closing.addEventListener("abort", () => this.#unauthenticated.delete(frames));
+    this.#unauthenticated.add(frames, address)?.close("crowded");
+    challenge(frames, {
       access: this.access,
       audience: this.audience,
       clock,
-      onLogin: (login) => this.#admit(channel, login),
+      onLogin: (login) => this.#admit(frames, login),
       onFault(error) {
         log.warn(`A login failed: ${messageOf(error)}`);
-        channel.close("internal");
+        frames.close("internal");
       },
     });
   }
 
-  #admit(channel: Channel, login: Login): void {
+  #admit(frames: FrameSocket, login: Login): void {
     const { hub, log } = this.#services;
-    this.#strangers.delete(channel);
-    const client = new Client(channel, login, this.#services);
-    const { deviceId, feed } = client;
+    this.#unauthenticated.delete(frames);
+    const connection = new PhoneConnection(frames, login, this.#services);
+    const { deviceId, subscriber } = connection;
+    frames.onEnvelope = dispatcher(connection, this.#services);
     const isWriter = login.scopes.some((scope) => WRITING_SCOPES.includes(scope));
-    channel.quota = { ...QUOTAS[isWriter ? "writer" : "other"], load: this.#loads.getOrInsert(deviceId, { bytes: 0 }) };
-    channel.socket.chargeTo(this.#intake.of(deviceId));
+    frames.quota = { ...QUOTAS[isWriter ? "writer" : "other"], load: this.#loads.getOrInsert(deviceId, { bytes: 0 }) };
+    frames.socket.chargeTo(this.#memoryBudget.of(deviceId));
     const markSeen = (who?: Login["proof"]) =>
       this.access.markSeen(deviceId, who).catch((error) => log.warn(messageOf(error)));
-    this.presence.add(client);
-    channel.socket.closing.addEventListener("abort", () => {
-      if (!feed) return;
-      hub.leave(feed);
+    this.presence.add(connection);
+    frames.socket.closing.addEventListener("abort", () => {
+      if (!subscriber) return;
+      hub.leave(subscriber);
       markSeen();
     });
-    if (feed) {
+    if (subscriber) {
       markSeen(login.proof);
       this.pusher?.alerts.connected(deviceId);
     }
-    for (const oldest of this.presence.of(deviceId).slice(0, -MAX_SOCKETS_PER_DEVICE)) oldest.channel.close("crowded");
+    for (const oldest of this.presence.of(deviceId).slice(0, -MAX_SOCKETS_PER_DEVICE)) oldest.frames.close("crowded");
   }
 
   #enforce(change: AccessChange): void {
     if (change.cause === "resumed") return this.pusher?.catchUp();
-    if (change.cause === "paused") return this.#channels.forEach((channel) => channel.close("paused"));
-    for (const { channel } of this.presence.of(change.deviceId)) channel.close(change.cause);
+    if (change.cause === "paused") return this.#sockets.forEach((frames) => frames.close("paused"));
+    for (const { frames } of this.presence.of(change.deviceId)) frames.close(change.cause);
     if (change.cause !== "revoked") return;
     this.#services.hub.forget(change.deviceId);
     this.#services.journal.dropUnpaired(this.access.list());

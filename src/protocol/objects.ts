@@ -1,6 +1,4 @@
-// What the bridge shows of DSH, in the words of protocol v2. Types only, so that a browser can share them.
-import type { Question } from "../host/schemas.ts";
-import type { RiskLevel } from "../sessions/tool_summary.ts";
+// The objects that frames of protocol v2 carry: rows, summaries, cards and so on. Types only.
 
 export interface Attachment {
   kind: "image" | "document";
@@ -58,8 +56,6 @@ export interface Message {
   ts: number;
   truncated?: boolean;
 }
-
-export type ToolRow = Message & { tool: Tool };
 
 export type LiveEvent =
   & { seq: number }
@@ -151,7 +147,7 @@ export type ArgumentRole =
   | "reason";
 
 /** What a person needs to know of an approval beside the call's arguments. */
-export interface ApprovalDetails {
+interface ApprovalDetails {
   /** By argument. One that is missing here has no known meaning. */
   roles: Record<string, ArgumentRole>;
   /** Where a command runs, and what a relative path starts from. */
@@ -165,6 +161,8 @@ export interface ApprovalDetails {
 /** `cancelled`: its turn ended first. `unknown`: DSH's log does not tell. */
 export type ApprovalOutcome = "pending" | "allowed" | "denied" | "cancelled" | "unknown";
 
+export type RiskLevel = "read" | "write" | "destructive";
+
 export interface PendingApproval {
   requestId: string;
   sessionId: string;
@@ -177,6 +175,15 @@ export interface PendingApproval {
   /** A subagent of the session asks. */
   bySubagent?: true;
   truncated?: boolean;
+}
+
+/** Fields that DSH adds, such as `header` and an option's `description`, are passed on unchanged. */
+export interface Question {
+  id: string;
+  question: string;
+  multiSelect: boolean;
+  options: { label: string; [more: string]: unknown }[];
+  [more: string]: unknown;
 }
 
 export interface PendingQuestion {
@@ -200,17 +207,78 @@ export type Notice = {
   detail?: string;
 };
 
-/** A notice comes straight after the change that it is about. */
-export type Change =
-  | { type: "list"; upserted: SessionSummary[]; removedIds: string[] }
-  /** All the archived sessions that run or wait for an answer. */
-  | { type: "archived-active"; sessions: SessionSummary[] }
-  | { type: "event"; sessionId: string; event: LiveEvent }
-  | { type: "queue" } & Queue
-  /** The list of skills or of commands has changed, for one session or for all. */
-  | { type: "menu"; menu: "skills" | "commands"; sessionId?: string | undefined }
-  | { type: "ask"; card: Card }
-  | { type: "settled"; requestId: string }
-  | { type: "notice"; notice: Notice }
-  /** While the link to DSH is down, changes go unseen. */
-  | { type: "link"; up: boolean };
+export interface Tail {
+  sessionId: string;
+  messages: Message[];
+  oldestSeq: number;
+  hasMore: boolean;
+  /** `messages` then holds only the rows that changed after `sinceSeq`. */
+  incremental?: true;
+  sinceSeq?: number;
+}
+
+/** What became of a prompt that had a `clientSendId`. */
+export interface Receipt {
+  clientSendId: string;
+  status: "accepted" | "rejected" | "unknown" | "notFound" | "expired";
+  userSeq?: number | undefined;
+  code?: string | undefined;
+  message?: string;
+}
+
+export interface Skill {
+  name: string;
+  description: string;
+  modelInvocable: boolean;
+}
+
+export interface Command {
+  name: string;
+  description: string;
+  definitionId?: string | undefined;
+  input?: { hint: string; attachments: boolean } | undefined;
+}
+
+export interface CommandResult {
+  commandId: string;
+  result: { kind: "success" | "error"; text?: string | undefined; sourceEventSeq?: number | undefined };
+}
+
+export interface Permissions {
+  currentValue: string | undefined;
+  options: { value: string; name: string; description?: string | undefined; confirmation: boolean }[];
+}
+
+export interface ModelSelection {
+  provider: string;
+  model: string;
+  reasoningEffort?: string | undefined;
+}
+
+/** A provider or a model. Its other fields, such as `reasoning`, are DSH's and are passed on unchanged. */
+interface Named {
+  id: string;
+  name: string;
+  [more: string]: unknown;
+}
+
+export interface SessionModels {
+  current: ModelSelection;
+  routable: boolean;
+  groups: (Named & { models: Named[] })[];
+  failures: Named[];
+}
+
+interface DirectoryEntry {
+  name: string;
+  path: string;
+  hidden: boolean;
+}
+
+export interface DirectoryListing {
+  path: string;
+  home: string;
+  crumbs: DirectoryEntry[];
+  entries: DirectoryEntry[];
+  truncated: boolean;
+}

@@ -1,9 +1,9 @@
-// What a phone may send, with the limits of the spec's section 10. Unknown fields are dropped.
+// The schemas of what a phone may send, with the limits of the spec's section 10. Unknown fields are dropped.
 import { isAbsolute } from "node:path";
 import * as z from "zod";
-import { parsePublicKey } from "../phone/auth/signature.ts";
 import { KIB, MIB } from "../runtime/bytes.ts";
-import { SEND_ID } from "../sessions/prompts.ts";
+import { SEND_ID } from "./constants.ts";
+import { parsePublicKey } from "./public_key.ts";
 
 const MAX_ATTACHMENTS = 4;
 const MAX_INTEREST = 16;
@@ -29,7 +29,10 @@ function base64(maxLength: number) {
 
 /** Checks the length first, so that a huge list is refused without reading its items. */
 function list<T extends z.ZodType>(item: T, max: number) {
-  return z.custom<unknown>((value) => !Array.isArray(value) || value.length <= max, `Must have at most ${max} items`)
+  return z.custom<z.input<T>[]>(
+    (value) => !Array.isArray(value) || value.length <= max,
+    `Must have at most ${max} items`,
+  )
     .pipe(z.array(item));
 }
 

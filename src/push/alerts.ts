@@ -9,8 +9,8 @@ import { alertToken, type Recipients } from "./recipients.ts";
 
 const MAX_TOLD = 512;
 
-export interface AlertsOptions {
-  sessions: Pick<Sessions, "stillHolds">;
+interface AlertsOptions {
+  sessions: Pick<Sessions, "isNoticeCurrent">;
   recipients: Recipients;
   outbox: Outbox;
   clock: Clock;
@@ -61,7 +61,7 @@ export class Alerts {
   async #tell(key: string, debt: Debt, { notice, alert }: { notice: Notice; alert: Alert }): Promise<void> {
     const { sessions, recipients, outbox, clock, saveTold } = this.#options;
     const { deviceId } = debt;
-    const isOwed = () => this.#debts.get(key) === debt && !debt.heard && sessions.stillHolds(notice);
+    const isOwed = () => this.#debts.get(key) === debt && !debt.heard && sessions.isNoticeCurrent(notice);
     const parcel = {
       key,
       deviceId,

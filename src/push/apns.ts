@@ -19,7 +19,7 @@ const NOBODYS = {
 
 const Refusal = z.object({ reason: Reason, timestamp: z.number().optional().catch(undefined) }).catch({});
 
-export interface ApnsOptions {
+interface ApnsOptions {
   key: CryptoKey;
   keyId: string;
   teamId: string;

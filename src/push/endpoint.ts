@@ -2,7 +2,7 @@ import { Buffer } from "node:buffer";
 import { KIB, parseJson } from "../runtime/bytes.ts";
 import { type Clock, SECOND } from "../runtime/clock.ts";
 import { writeJson } from "../runtime/json.ts";
-import { messageOf, oneLine } from "../runtime/text.ts";
+import { fetchFailureOf } from "../runtime/workarounds/fetch_errors.ts";
 
 /** Under the 12 s after which the apps give up on a registration. */
 const TIMEOUT_MS = 10 * SECOND;
@@ -53,8 +53,8 @@ export class Endpoint {
     } catch (error) {
       // After sleep or a change of network, a connection is dead without having been closed.
       this.reconnect();
-      const message = messageOf(error instanceof Error && error.cause ? error.cause : error);
-      return { cause: `Cannot reach ${this.#base}: ${reasonIn(message)}.`, maybeSent: !message.includes("(Connect)") };
+      const { reason, maybeSent } = fetchFailureOf(error);
+      return { cause: `Cannot reach ${this.#base}: ${reason}.`, maybeSent };
     } finally {
       cancel();
     }
@@ -78,9 +78,4 @@ async function boundedJson({ body }: Response): Promise<unknown> {
     if (bytes.length > MAX_REPLY_BYTES) return undefined;
   }
   return parseJson(bytes.toString());
-}
-
-/** Fetch's own message starts with the URL, which holds a device token. */
-function reasonIn(message: string): string {
-  return oneLine(message.replace(/^.*https?:\/\/\S+( \(\S+\):)?\s*(client error \(\w+\): )?/s, ""), 200);
 }

@@ -26,7 +26,7 @@ export interface Parcel {
 /** `withdrawn` is no failure: the message was replaced, or there was no longer any need for it. */
 export type Outcome = { result: "sent" | "withdrawn" } | { result: "failed"; cause: string };
 
-export interface OutboxOptions {
+interface OutboxOptions {
   send(token: PushToken, message: PushMessage): Promise<Verdict>;
   clock: Clock;
   /** Hears how each attempt went. With no `token`, the outbox itself gave the parcel up. */

@@ -18,7 +18,7 @@ const Pushed = z.object({ outcome: z.string(), reason: Reason });
 
 type Failure = Extract<Verdict, { action: "retry" | "drop" }>;
 
-export interface PushRelayOptions {
+interface PushRelayOptions {
   url: URL;
   /** Only for the log: previews are taken out before a message gets here. */
   preview: boolean;

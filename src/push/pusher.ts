@@ -1,7 +1,8 @@
-import type { Change, Notice } from "../protocol/objects.ts";
+import type { Notice } from "../protocol/objects.ts";
 import { type Clock, SECOND, within } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
 import { messageOf } from "../runtime/text.ts";
+import type { Change } from "../sessions/changes.ts";
 import { askNotice } from "../sessions/notices.ts";
 import type { Sessions } from "../sessions/sessions.ts";
 import type { PushToken } from "../store/records.ts";

@@ -10,7 +10,7 @@ export const WIDGET_SCOPES = ["notifications.register", "sessions.read", "intera
 /** iOS rations widget pushes, so none is spent on a widget that has stopped asking for them. */
 const WIDGET_TOKEN_MS = 7 * DAY;
 
-export type Recipient = Pick<Stored<"device">, "scopes" | "tokens">;
+type Recipient = Pick<Stored<"device">, "scopes" | "tokens">;
 
 /** The paired phones, as far as push needs to know them. */
 export interface Recipients {

@@ -56,7 +56,7 @@ export class WebPush {
     if (!key) {
       const { privateKey } = await generateKeyPair("ES256", { extractable: true });
       key = await exportJWK(privateKey) as Stored<"vapid">;
-      await options.store.commit({ kind: "vapid", value: key, isVital: true });
+      await options.store.commit({ kind: "vapid", value: key, isCritical: true });
     }
     return new WebPush(key, options);
   }

@@ -8,8 +8,8 @@ import { type Recipients, widgetToken } from "./recipients.ts";
 const GATHER_MS = SECOND;
 const SPACING_MS = 30 * SECOND;
 
-export interface WidgetsOptions {
-  sessions: Pick<Sessions, "host" | "catalog" | "asks">;
+interface WidgetsOptions {
+  sessions: Pick<Sessions, "isConnected" | "catalog" | "asks">;
   recipients: Recipients;
   outbox: Outbox;
   clock: Clock;
@@ -57,8 +57,8 @@ export class Widgets {
 
   /** While DSH is down a widget could fetch nothing, so the comparison waits until it is back. */
   #hasChanged(): boolean {
-    const { host, catalog, asks } = this.#options.sessions;
-    if (!host) return false;
+    const { isConnected, catalog, asks } = this.#options.sessions;
+    if (!isConnected) return false;
     // Usage figures change with every step of a turn, and would spend iOS's ration before the turn ends.
     const summaries = catalog.list().map((summary) => JSON.stringify({ ...summary, stats: null }));
     const fingerprint = sha256([...summaries, ...asks.cards().map(({ requestId }) => requestId)].sort().join("\n"));

@@ -22,7 +22,7 @@ export interface JsonLimits {
   bytes?: number;
 }
 
-export interface Parsed {
+interface Parsed {
   /** Undefined if it is not JSON. Past a limit it has only the short, flat fields, by which a refusal finds its way. */
   value: unknown;
   /** Says which limit it is past. */

@@ -1,5 +1,5 @@
 /** Runs work one piece at a time, in the order given. A failure goes to its own caller, and stops nothing. */
-export class InTurn {
+export class SerialQueue {
   #last: Promise<void> = Promise.resolve();
 
   run<T>(work: () => T | Promise<T>): Promise<T> {

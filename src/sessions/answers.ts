@@ -1,5 +1,6 @@
 // Turns a model's questions into ones that a phone can answer, and the phone's answers back into what DSH takes.
-import { type Answer, HostError } from "../host/host.ts";
+import { HostError } from "../host/errors.ts";
+import type { Answer } from "../host/host.ts";
 import type { Question } from "../host/schemas.ts";
 import { oneLine } from "../runtime/text.ts";
 

@@ -10,7 +10,7 @@ import { jsonBytes, KIB } from "../runtime/bytes.ts";
 import { cut, oneLine } from "../runtime/text.ts";
 import { describeCall, riskOf } from "./tool_summary.ts";
 import { ToolCall } from "./tool_table.ts";
-import { fit, ROW_BYTES } from "./truncate.ts";
+import { ROW_BYTES, truncateJson } from "./truncate.ts";
 
 const SUMMARY_LENGTH = 600;
 const REASON_LENGTH = 2000;
@@ -28,7 +28,7 @@ export function approvalCard(request: Request, json?: string, sessionFolder?: st
   const call = new ToolCall(toolName, json ?? "");
   const folder = sessionFolder && resolve(sessionFolder, call.text("folder") ?? "");
   const card = (currentText?: string) =>
-    fitCard({
+    truncateCard({
       requestId,
       sessionId,
       toolName,
@@ -48,10 +48,10 @@ export function approvalCard(request: Request, json?: string, sessionFolder?: st
 }
 
 /** The file's present text is given up before any of the call is cut. */
-export function fitCard(card: Card, bytes = ROW_BYTES): Card {
-  if (!("details" in card) || !card.details || jsonBytes(card) <= bytes) return fit(card, bytes);
+export function truncateCard(card: Card, bytes = ROW_BYTES): Card {
+  if (!("details" in card) || !card.details || jsonBytes(card) <= bytes) return truncateJson(card, bytes);
   const { currentText: _, ...details } = card.details;
-  return fit({ ...card, details }, bytes);
+  return truncateJson({ ...card, details }, bytes);
 }
 
 async function textOf(path: string): Promise<string | undefined> {

@@ -1,11 +1,12 @@
-import { type Answer, type AskResult, type Host, type HostAsk, HostError, isHostError } from "../host/host.ts";
+import { HostError, isHostError } from "../host/errors.ts";
+import type { Answer, AskResult, Host, HostAsk } from "../host/host.ts";
 import type { ApprovalOutcome, Card, PendingApproval, PendingQuestion } from "../protocol/objects.ts";
 import { setNewest } from "../runtime/maps.ts";
-import { InTurn } from "../runtime/serial_queue.ts";
+import { SerialQueue } from "../runtime/serial_queue.ts";
 import { messageOf } from "../runtime/text.ts";
 import { answerable, normalizeAnswers } from "./answers.ts";
-import { approvalCard, fitCard, loggedOutcome } from "./approvals.ts";
-import { fit, PAGE_BYTES, ROW_BYTES } from "./truncate.ts";
+import { approvalCard, loggedOutcome, truncateCard } from "./approvals.ts";
+import { PAGE_BYTES, ROW_BYTES, truncateJson } from "./truncate.ts";
 
 /** How many approvals that no longer wait can still be asked about. */
 const MAX_SETTLED = 1024;
@@ -16,10 +17,12 @@ interface OpenAsk {
   card?: Card;
   lookup?: Promise<void>;
   /** The answers that are on their way to DSH, one after the other. */
-  answering: InTurn;
+  answering: SerialQueue;
 }
 
-export interface AsksOptions {
+interface AsksOptions {
+  /** Throws while DSH is down. */
+  host(): Host;
   /** The session that shows the asks of `sessionId`. */
   ownerOf(sessionId: string): string;
   folderOf(sessionId: string): string | undefined;
@@ -43,7 +46,7 @@ export class Asks {
   add(ask: HostAsk): void {
     const requestId = requestIdOf(ask);
     if (this.#open.has(requestId)) return;
-    const open: OpenAsk = { ask, answering: new InTurn() };
+    const open: OpenAsk = { ask, answering: new SerialQueue() };
     this.#open.set(requestId, open);
     const show = (card: Card) => {
       if (this.#open.get(requestId) !== open) return;
@@ -81,7 +84,7 @@ export class Asks {
   async snapshot(): Promise<{ approvals: PendingApproval[]; questions: PendingQuestion[] }> {
     await Promise.all([...this.#open.values()].map(({ lookup }) => lookup));
     const cards = this.cards();
-    const fitted = cards.map((card) => fitCard(card, Math.min(ROW_BYTES, Math.floor(PAGE_BYTES / cards.length))));
+    const fitted = cards.map((card) => truncateCard(card, Math.min(ROW_BYTES, Math.floor(PAGE_BYTES / cards.length))));
     return {
       approvals: fitted.filter((card) => "toolName" in card),
       questions: fitted.filter((card) => "questions" in card),
@@ -89,7 +92,8 @@ export class Asks {
   }
 
   /** What has become of an approval, whoever answered it. An answer that is on its way to DSH is waited for. */
-  async outcomeOf(host: Host, requestId: string): Promise<ApprovalOutcome> {
+  async outcomeOf(requestId: string): Promise<ApprovalOutcome> {
+    const host = this.#options.host();
     await this.#open.get(requestId)?.answering.settled();
     const ask = this.askOf(requestId) ?? this.#settled.get(requestId);
     // DSH is asked even while it waits here, since a DSH that hangs may hold an answer that it has not confirmed.
@@ -100,10 +104,11 @@ export class Asks {
   }
 
   /** The first answer wins. Any later one fails with `not-found`. */
-  answer(host: Host, requestId: string, reply: { allow: boolean } | { answers: Answer[] }): Promise<void> {
+  async answer(requestId: string, reply: { allow: boolean } | { answers: Answer[] }): Promise<void> {
+    const host = this.#options.host();
     const open = this.#open.get(requestId);
-    if (!open) return Promise.reject(notPending());
-    return open.answering.run(async () => {
+    if (!open) throw notPending();
+    await open.answering.run(async () => {
       if (this.#open.get(requestId) !== open) throw notPending();
       const { eventId } = open.ask;
       const result = resultOf(open.ask, reply);
@@ -126,7 +131,7 @@ export class Asks {
       sessionId,
       ...sessionId !== ask.sessionId && { bySubagent: true } as const,
     };
-    if ("questions" in ask) return fit({ ...about, questions: answerable(ask.questions) });
+    if ("questions" in ask) return truncateJson({ ...about, questions: answerable(ask.questions) });
     const card = (json?: string) => approvalCard({ ...ask, ...about }, json, folderOf(ask.sessionId));
     const json = ask.callId ? argumentsOf(ask.sessionId, ask.callId) : undefined;
     return json instanceof Promise ? json.then(card) : card(json);

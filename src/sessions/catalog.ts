@@ -1,10 +1,11 @@
 import type { HostSignal } from "../host/host.ts";
 import type { HostSession, Projections, Workspace } from "../host/schemas.ts";
-import type { Change, Retry, SessionSummary, WorkspaceView } from "../protocol/objects.ts";
+import type { Retry, SessionSummary, WorkspaceView } from "../protocol/objects.ts";
 import { KIB } from "../runtime/bytes.ts";
 import type { Cancel, Clock } from "../runtime/clock.ts";
+import type { Change } from "./changes.ts";
 import { type SessionState, summarize, SUMMARY_PROJECTIONS } from "./summary.ts";
-import { firstPage, fit } from "./truncate.ts";
+import { firstPage, truncateJson } from "./truncate.ts";
 import type { SessionTimes } from "./turn_outcome.ts";
 
 /** One step of a turn changes several projections. They go out together. */
@@ -12,7 +13,7 @@ const GATHER_MS = 100;
 /** The archived sessions that are active share a frame with a whole page of the list. */
 const ARCHIVED_ACTIVE_BYTES = 64 * KIB;
 
-export interface CatalogOptions {
+interface CatalogOptions {
   clock: Clock;
   failedTurns: SessionTimes;
   pendingOf(sessionId: string): Pick<SessionSummary, "pendingApproval" | "pendingQuestion">;
@@ -141,7 +142,7 @@ export class Catalog {
 
   /** Archiving does not stop a turn, so a person must still be able to find and stop it. */
   listArchivedActive(): SessionSummary[] {
-    const brief = this.#archivedActive.values().map((summary) => fit(summary, ARCHIVED_ACTIVE_BYTES / 8));
+    const brief = this.#archivedActive.values().map((summary) => truncateJson(summary, ARCHIVED_ACTIVE_BYTES / 8));
     return firstPage(brief, ARCHIVED_ACTIVE_BYTES);
   }
 

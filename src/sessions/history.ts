@@ -1,10 +1,10 @@
 import type { Host, Page } from "../host/host.ts";
 import { isAboutQueue } from "../host/queues.ts";
 import type { SessionEvent } from "../host/schemas.ts";
-import type { Message, ToolRow } from "../protocol/objects.ts";
+import type { Message } from "../protocol/objects.ts";
 import { jsonBytes } from "../runtime/bytes.ts";
-import { type CallEnd, endedBy, isEmptyReply, stepOf } from "./log_events.ts";
-import { firstPage, fit, PAGE_BYTES } from "./truncate.ts";
+import { type CallEnd, endedBy, isEmptyReply, parseEvent, type ToolRow } from "./log_events.ts";
+import { firstPage, PAGE_BYTES, truncateJson } from "./truncate.ts";
 
 /** DSH's pages have no byte limit, so a long request is read in parts and stops when the budget is full. */
 const MESSAGES_PER_CALL = 200;
@@ -29,7 +29,7 @@ export interface Density {
 }
 
 /** A page, with what it takes to tell which of its rows a phone already holds. */
-export interface Stretch {
+export interface HistoryPage {
   messages: Message[];
   hasMore: boolean;
   /** By row: the seq of the event that last changed it. Unset if that is its own. */
@@ -45,7 +45,7 @@ export interface Stretch {
 }
 
 /** The newest rows before `beforeSeq`: at most `limit`, and within the page budget. */
-export async function readHistory(host: Pick<Host, "page">, request: HistoryRequest): Promise<Stretch> {
+export async function readHistory(host: Pick<Host, "page">, request: HistoryRequest): Promise<HistoryPage> {
   const { sessionId, beforeSeq, limit, maxBytes = PAGE_BYTES } = request;
   let events: SessionEvent[] = [];
   // One row more than is wanted shows that there are more.
@@ -62,7 +62,8 @@ export async function readHistory(host: Pick<Host, "page">, request: HistoryRequ
     );
     const { rows: all, changedAt } = rowsOf(events);
     const rows = all.filter(({ seq }) => seq < (beforeSeq ?? Infinity));
-    const messages = firstPage(rows.slice(-limit).reverse().values().map((row) => fit(row)), maxBytes).reverse();
+    const messages = firstPage(rows.slice(-limit).reverse().values().map((row) => truncateJson(row)), maxBytes)
+      .reverse();
     const leftOut = rows.slice(0, rows.length - messages.length);
     const finalAt = ({ seq, tool }: Message) => tool?.state === "running" ? Infinity : changedAt.get(seq) ?? seq;
     const rowsPerMessage = rows.length / asked;
@@ -96,7 +97,7 @@ export async function forkPoint(host: Pick<Host, "page">, sessionId: string, seq
     beforeSeq: rowEnd + 1 + TURN_END_REACH,
     maxMessages: TURN_END_REACH,
   });
-  const next = events.find((event) => event.seq > rowEnd && stepOf(event));
+  const next = events.find((event) => event.seq > rowEnd && parseEvent(event));
   return next?.type === "turn/end" ? next.seq : rowEnd;
 }
 
@@ -112,7 +113,7 @@ function rowsOf(events: SessionEvent[]): { rows: Message[]; changedAt: Map<numbe
   };
   const seen = new Set<number>();
   for (const event of events) {
-    const step = stepOf(event);
+    const step = parseEvent(event);
     if (!step || seen.has(event.seq)) continue;
     seen.add(event.seq);
     if (step.type === "message" && !isEmptyReply(step.row)) {

@@ -1,11 +1,11 @@
 // Reads the events of a session's log. Live events and history both come through here, so their rows agree.
 import * as z from "zod";
 import type { Reply, SessionEvent } from "../host/schemas.ts";
-import type { Attachment, Edit, Message, Retry, Tool, ToolRow } from "../protocol/objects.ts";
+import { SEND_ID } from "../protocol/constants.ts";
+import type { Attachment, Edit, Message, Retry, Tool } from "../protocol/objects.ts";
 import { oneLine } from "../runtime/text.ts";
 import { documentLabel } from "./documents.ts";
 import { explain, ProviderError } from "./failures.ts";
-import { SEND_ID } from "./prompts.ts";
 import { appliedEdit, detailOf } from "./tool_detail.ts";
 import { describeCall } from "./tool_summary.ts";
 
@@ -14,8 +14,10 @@ const CAUSE_LENGTH = 200;
 /** How much of a tool's output is looked at for it. */
 const SUMMARIZED_LENGTH = 1000;
 
+export type ToolRow = Message & { tool: Tool };
+
 /** What one event adds to a transcript. Rows are whole: whoever sends one makes it fit. */
-export type Step =
+export type ParsedEvent =
   | { type: "turn-start" }
   | { type: "message"; row: Message }
   | { type: "call"; row: ToolRow; arguments: string }
@@ -27,7 +29,7 @@ export type Step =
   /** A turn that the user cancelled is not `ok`, and has no `error`. */
   | { type: "turn-end"; ok: boolean; error?: Message & { text: string } };
 
-export type CallEnd = Extract<Step, { type: "result" | "turn-end" }>;
+export type CallEnd = Extract<ParsedEvent, { type: "result" | "turn-end" }>;
 
 const Block = z.discriminatedUnion("type", [
   z.object({ type: z.enum(["text", "reasoning"]), text: z.string() }),
@@ -82,10 +84,10 @@ const TurnEnd = z.object({
 });
 
 /** Undefined for an event that is of no interest, unknown or malformed. */
-export function stepOf(event: SessionEvent): Step | undefined {
+export function parseEvent(event: SessionEvent): ParsedEvent | undefined {
   if (event.surfaceOp !== undefined && event.surfaceOp !== "append") return;
   const { seq, time: ts } = event;
-  const read = <T>(schema: z.ZodType<T>, toStep: (data: T) => Step) => {
+  const read = <T>(schema: z.ZodType<T>, toStep: (data: T) => ParsedEvent) => {
     const parsed = schema.safeParse(event.data);
     return parsed.success ? toStep(parsed.data) : undefined;
   };
@@ -146,7 +148,7 @@ export function stepOf(event: SessionEvent): Step | undefined {
 }
 
 /** Its deltas went out before its event had a seq, so the row has the seq at which its stream began. */
-function replyStep({ text, thinking, startedAfterSeq }: Reply, ts: number, interrupted: boolean): Step {
+function replyStep({ text, thinking, startedAfterSeq }: Reply, ts: number, interrupted: boolean): ParsedEvent {
   const fields = { text, ...thinking && { thinking }, streaming: false, ...interrupted && { interrupted }, ts };
   return { type: "message", row: { seq: startedAfterSeq + 1, role: "assistant", ...fields } };
 }
@@ -159,7 +161,10 @@ export function endedBy(step: CallEnd, tool: Tool): Tool {
 }
 
 /** A call that writes a whole file looks like a new file, until its result tells what was there. */
-export function overwriteOf(tool: Tool | undefined, result: Extract<Step, { type: "result" }>): Edit | undefined {
+export function overwriteOf(
+  tool: Tool | undefined,
+  result: Extract<ParsedEvent, { type: "result" }>,
+): Edit | undefined {
   return tool?.edit?.operation === "create" ? result.edit : undefined;
 }
 

@@ -6,7 +6,7 @@ const BODY_LENGTH = 120;
 /** Only the end of a reply is quoted, and parsing all of a long one would hold up other sessions' tokens. */
 const PARSED_LENGTH = 4000;
 
-export interface Subject {
+interface Subject {
   sessionId: string;
   /** The session's title, which may be empty. */
   title: string;

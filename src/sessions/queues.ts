@@ -1,9 +1,10 @@
 import { queueIn } from "../host/queues.ts";
 import type { InboxItem, SessionEvent } from "../host/schemas.ts";
-import type { Change, QueueItem } from "../protocol/objects.ts";
+import { SEND_ID } from "../protocol/constants.ts";
+import type { QueueItem } from "../protocol/objects.ts";
 import { type Cancel, type Clock, SECOND } from "../runtime/clock.ts";
+import type { Change } from "./changes.ts";
 import { promptIn } from "./log_events.ts";
-import { SEND_ID } from "./prompts.ts";
 import { firstPage } from "./truncate.ts";
 
 const MAX_TEXT_CODE_POINTS = 4096;
@@ -12,7 +13,7 @@ const GATHER_MS = 100;
 /** Every prompt passes through the queue. One for an idle session is taken at once, and is not worth a frame. */
 const PASSING_MS = SECOND;
 
-export interface QueuesOptions {
+interface QueuesOptions {
   clock: Clock;
   isRunning(sessionId: string): boolean;
   isFork(sessionId: string): boolean;

@@ -1,42 +1,51 @@
-import { type Host, HostError, type HostSignal } from "../host/host.ts";
+import { HostError } from "../host/errors.ts";
+import { ALL_CAPABILITIES, type Host, type HostCapabilities, type HostSignal } from "../host/host.ts";
 import type { SessionEvent } from "../host/schemas.ts";
-import type { Card, Change, LiveEvent, Message, Notice } from "../protocol/objects.ts";
+import type { Card, LiveEvent, Message, Notice } from "../protocol/objects.ts";
 import { type Cancel, type Clock, SECOND } from "../runtime/clock.ts";
+import { Actions } from "./actions.ts";
 import { Asks } from "./asks.ts";
 import { Catalog } from "./catalog.ts";
-import type { Stretch } from "./history.ts";
-import { stepOf } from "./log_events.ts";
+import type { Change } from "./changes.ts";
+import type { HistoryPage, HistoryRequest } from "./history.ts";
+import { parseEvent } from "./log_events.ts";
 import { askNotice, completionNotice, errorNotice, isAsk, requestIdIn } from "./notices.ts";
-import { Reading } from "./pending_page.ts";
+import { PendingPage } from "./pending_page.ts";
 import { Prompts } from "./prompts.ts";
 import { Queues } from "./queues.ts";
 import { Transcripts } from "./transcripts.ts";
 import { Turn } from "./turn.ts";
-import { type Ending, endingIn, type SessionTimes, type StoredTurns } from "./turn_outcome.ts";
+import { type SessionTimes, type StoredTurns, type TurnOutcome, turnOutcomeIn } from "./turn_outcome.ts";
 
 /** Cards outlive a blip in the link to DSH. After this they cannot be answered, so they are taken off the screens. */
 const ASK_GRACE_MS = 5 * SECOND;
 
+/** Sends a page to a phone. If it has to wait for the link, `rowsNow` has the results that came meanwhile. */
+type SendPage<T> = (page: HistoryPage, rowsNow: () => Message[]) => T | Promise<T>;
+
 /** The live picture of DSH. It follows one host connection after another, and reports every change in order. */
 export class Sessions {
   readonly catalog: Catalog;
+  readonly actions: Actions;
   readonly asks: Asks;
   readonly prompts: Prompts;
   readonly queues: Queues;
-  readonly transcripts = new Transcripts();
+  readonly #transcripts = new Transcripts();
   readonly #clock: Clock;
   readonly #listeners = new Set<(change: Change) => void>();
   readonly #taps = new Set<(signal: HostSignal) => void>();
   readonly #turns = new Map<string, Turn>();
-  readonly #readings = new Set<Reading>();
+  readonly #pendingPages = new Set<PendingPage>();
   readonly #openTurns: SessionTimes;
   #host: Host | undefined;
+  #connectionCount = 0;
   #open: ReadonlySet<string> = new Set();
   #cancelAskGrace: Cancel | undefined;
 
   constructor(clock: Clock, turns: StoredTurns) {
     this.#openTurns = turns.open;
     this.#clock = clock;
+    const host = () => this.#connectedHost();
     this.catalog = new Catalog({
       clock,
       failedTurns: turns.failed,
@@ -50,6 +59,7 @@ export class Sessions {
       },
     });
     this.asks = new Asks({
+      host,
       ownerOf: (sessionId) => this.catalog.ownerOf(sessionId),
       folderOf: (sessionId) => this.catalog.folderOf(sessionId),
       argumentsOf: (sessionId, callId) =>
@@ -65,7 +75,8 @@ export class Sessions {
       },
     });
     const isRunning = (sessionId: string) => this.catalog.isRunning(sessionId);
-    this.prompts = new Prompts(clock, isRunning);
+    this.prompts = new Prompts({ host, clock, isRunning });
+    this.actions = new Actions(host, this);
     this.queues = new Queues({
       clock,
       isRunning,
@@ -74,9 +85,18 @@ export class Sessions {
     });
   }
 
-  /** Undefined while the link is down. */
-  get host(): Host | undefined {
-    return this.#host;
+  get isConnected(): boolean {
+    return this.#host !== undefined;
+  }
+
+  /** Differs for each connection to DSH, and is undefined while there is none. */
+  get connectionId(): number | undefined {
+    return this.#host && this.#connectionCount;
+  }
+
+  /** While DSH is down all are claimed, so that the apps keep their menus and a request gets the real cause. */
+  get capabilities(): HostCapabilities {
+    return this.#host?.capabilities ?? ALL_CAPABILITIES;
   }
 
   /** A turn is running, or an ask is open. */
@@ -84,10 +104,9 @@ export class Sessions {
     return this.#host !== undefined && (this.catalog.isAnyRunning || this.asks.cards().length > 0);
   }
 
-  /** Anything that reads the picture calls this first: while the link is down, the picture is out of date. */
-  requireHost(): Host {
-    if (this.#host) return this.#host;
-    throw new HostError("unreachable", "DSH is not running on the computer, or the bridge cannot reach it");
+  /** Call it before answering from `catalog` or `asks`, which are out of date while DSH is down. */
+  assertConnected(): void {
+    this.#connectedHost();
   }
 
   subscribe(listener: (change: Change) => void): void {
@@ -104,6 +123,7 @@ export class Sessions {
     const waiting = new Set<string>();
     let starting = true;
     this.#host = host;
+    this.#connectionCount++;
     host.watch((signal) => {
       if (starting && signal.type === "ask") waiting.add(signal.ask.eventId);
       if (this.#host !== host) return;
@@ -125,7 +145,7 @@ export class Sessions {
     this.#turns.clear();
     this.prompts.releaseAll();
     this.queues.clear();
-    this.transcripts.clear();
+    this.#transcripts.clear();
     this.#emit({ type: "link", up: false });
     this.#cancelAskGrace = this.#clock.after(ASK_GRACE_MS, () => this.asks.settle(() => true));
   }
@@ -149,38 +169,46 @@ export class Sessions {
     return this.#turns.get(sessionId)?.catchUp() ?? [];
   }
 
-  /**
-   * Reads a stretch of a log and hands it to `send`. If that has to wait, `rowsNow` has the ends of the calls since. It
-   * fails once DSH has been lost, since ends may then have gone unseen.
-   */
-  async read<T>(
-    sessionId: string,
-    read: (host: Host) => Promise<Stretch>,
-    send: (stretch: Stretch, rowsNow: () => Message[]) => T | Promise<T>,
-  ): Promise<T> {
-    const [host, reading] = [this.requireHost(), new Reading(sessionId)];
-    const rowsNow = () => {
-      if (this.#host === host) return reading.rows;
-      throw new HostError("unreachable", "The connection to DSH was lost meanwhile");
-    };
-    this.#readings.add(reading);
-    try {
-      const stretch = reading.complete(await read(host));
-      for (const row of rowsNow()) if (row.tool?.state === "running") this.#turnOf(sessionId).adopt(row);
-      return await send(stretch, rowsNow);
-    } finally {
-      this.#readings.delete(reading);
-    }
+  /** Reads at least the newest `limit` rows of a session, and hands them to `send`. */
+  readTail<T>(sessionId: string, limit: number, send: SendPage<T>): Promise<T> {
+    return this.#read(sessionId, (host) => this.#transcripts.tail(host, sessionId, limit), send);
+  }
+
+  /** The same for older rows. */
+  readHistory<T>(request: HistoryRequest, send: SendPage<T>): Promise<T> {
+    return this.#read(request.sessionId, (host) => this.#transcripts.page(host, request), send);
   }
 
   /** Whether a notice that a phone missed is still worth showing. */
-  stillHolds(notice: Pick<Notice, "category" | "notificationId" | "sessionId">): boolean {
+  isNoticeCurrent(notice: Pick<Notice, "category" | "notificationId" | "sessionId">): boolean {
     if (isAsk(notice)) return this.asks.cardOf(requestIdIn(notice)) !== undefined;
     return !this.#host || this.catalog.isListed(notice.sessionId);
   }
 
+  #connectedHost(): Host {
+    if (this.#host) return this.#host;
+    throw new HostError("unreachable", "DSH is not running on the computer, or the bridge cannot reach it");
+  }
+
+  /** Fails if DSH is lost before the page is sent, because a tool may then have finished unseen. */
+  async #read<T>(sessionId: string, read: (host: Host) => Promise<HistoryPage>, send: SendPage<T>): Promise<T> {
+    const [host, pending] = [this.#connectedHost(), new PendingPage(sessionId)];
+    const rowsNow = () => {
+      if (this.#host === host) return pending.rows;
+      throw new HostError("unreachable", "The connection to DSH was lost meanwhile");
+    };
+    this.#pendingPages.add(pending);
+    try {
+      const page = pending.complete(await read(host));
+      for (const row of rowsNow()) if (row.tool?.state === "running") this.#turnOf(sessionId).adopt(row);
+      return await send(page, rowsNow);
+    } finally {
+      this.#pendingPages.delete(pending);
+    }
+  }
+
   #accept(signal: HostSignal): void {
-    this.transcripts.accept(signal);
+    this.#transcripts.accept(signal);
     switch (signal.type) {
       case "assistant-stream":
         if (signal.frame.type === "chunk") this.catalog.setRetry(signal.sessionId);
@@ -203,7 +231,7 @@ export class Sessions {
         const isSubagent = this.catalog.ownerOf(signal.sessionId) !== signal.sessionId;
         return isSubagent ? undefined : this.queues.set(signal.sessionId, signal.items);
       }
-      case "menu":
+      case "command-list":
         return this.#emit(signal);
       case "workspace-upsert":
         return this.catalog.putWorkspace(signal.workspace.workspaceId, signal.workspace);
@@ -219,9 +247,9 @@ export class Sessions {
   }
 
   #event(sessionId: string, event: SessionEvent): void {
-    const step = stepOf(event);
+    const step = parseEvent(event);
     if (!step) return;
-    for (const reading of this.#readings) if (reading.sessionId === sessionId) reading.accept(step, event.seq);
+    for (const page of this.#pendingPages) if (page.sessionId === sessionId) page.accept(step, event.seq);
     const turn = this.#turnOf(sessionId);
     this.#publish(sessionId, turn.step(step, event));
     this.catalog.setRetry(sessionId, step.type === "retry" ? step.retry : undefined);
@@ -238,7 +266,7 @@ export class Sessions {
     }
   }
 
-  #end(sessionId: string, { ok, error, reply }: Ending, time?: number): void {
+  #end(sessionId: string, { ok, error, reply }: TurnOutcome, time?: number): void {
     if (this.catalog.isListed(sessionId) && (ok || error)) {
       const subject = { sessionId, title: this.catalog.titleOf(sessionId), ts: this.#clock.now() };
       this.#emit({ type: "notice", notice: error ? errorNotice(subject, error) : completionNotice(subject, reply) });
@@ -253,14 +281,14 @@ export class Sessions {
     if (!this.catalog.isListed(sessionId)) return this.#openTurns.set(sessionId);
     const events = await this.#newestEvents(sessionId);
     const isStillOpen = this.#host && this.#openTurns.times.get(sessionId) === startedAt;
-    if (events && isStillOpen) this.#end(sessionId, endingIn(events, startedAt));
+    if (events && isStillOpen) this.#end(sessionId, turnOutcomeIn(events, startedAt));
   }
 
   /** For a call that began before the bridge was watching. */
   async #loggedArguments(sessionId: string, callId: string): Promise<string | undefined> {
     const turn = new Turn();
     for (const event of await this.#newestEvents(sessionId) ?? []) {
-      const step = stepOf(event);
+      const step = parseEvent(event);
       if (step) turn.step(step, event);
     }
     return turn.argumentsOf(callId);

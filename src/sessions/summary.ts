@@ -2,7 +2,7 @@ import { basename } from "node:path";
 import * as z from "zod";
 import type { Workspace } from "../host/schemas.ts";
 import type { Retry, SessionSummary, TodoItem } from "../protocol/objects.ts";
-import { fit } from "./truncate.ts";
+import { truncateJson } from "./truncate.ts";
 
 /** The projections that a summary is made of. */
 export const SUMMARY_PROJECTIONS = ["title", "todos", "sessionStats", "tokenUsage"] as const;
@@ -48,7 +48,7 @@ export function summarize(
   const items = todoItems(projections.todos?.value);
   const title = projections.title?.value;
   const workspacePath = workspace?.path ?? cwd;
-  return fit({
+  return truncateJson({
     id,
     // The apps hide a session with no title, which is right only for one that is still empty.
     title: typeof title === "string" && title ? title : blank ? "" : "Untitled session",

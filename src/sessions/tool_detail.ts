@@ -37,7 +37,7 @@ function targetOf(call: ToolCall): Target | undefined {
   return subject ? { kind: "text", value: bound(subject) } : undefined;
 }
 
-export function editOf(call: ToolCall): Edit | undefined {
+function editOf(call: ToolCall): Edit | undefined {
   const [path, content] = [call.text("path"), call.text("content")];
   const [oldText, newText = "", insertLine] = [call.text("oldText"), call.text("newText"), call.value("insertLine")];
   // An editor that takes a verb ignores the arguments of its other verbs.

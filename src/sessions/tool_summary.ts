@@ -1,9 +1,7 @@
 // What a tool call means to the person who watches or approves it: one line about it, and how risky it looks.
-import type { ArgumentRole } from "../protocol/objects.ts";
+import type { ArgumentRole, RiskLevel } from "../protocol/objects.ts";
 import { oneLine } from "../runtime/text.ts";
 import { ToolCall } from "./tool_table.ts";
-
-export type RiskLevel = "read" | "write" | "destructive";
 
 /** What says most about a call, best first. What runs comes before what the model says of it. */
 const TELLING: ArgumentRole[] = ["command", "code", "pattern", "path", "url", "subject", "description", "text"];

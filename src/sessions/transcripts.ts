@@ -2,7 +2,7 @@ import { LRUCache } from "lru-cache";
 import type { Host, HostSignal } from "../host/host.ts";
 import { jsonBytes, MIB } from "../runtime/bytes.ts";
 import { MINUTE } from "../runtime/clock.ts";
-import { type Density, type HistoryRequest, readHistory, type Stretch } from "./history.ts";
+import { type Density, type HistoryPage, type HistoryRequest, readHistory } from "./history.ts";
 
 const MAX_BYTES = 16 * MIB;
 /** Another DSH process on the same home can add to a log without a signal. */
@@ -13,7 +13,7 @@ const MARGIN = 0.95;
 
 /** Reads logs. It keeps the newest rows of the sessions that were opened lately, until DSH signals a change. */
 export class Transcripts {
-  readonly #tails = new LRUCache<string, { stretch: Stretch; limit: number }>({
+  readonly #tails = new LRUCache<string, { stretch: HistoryPage; limit: number }>({
     maxSize: MAX_BYTES,
     sizeCalculation: ({ stretch }) => jsonBytes([stretch.messages, stretch.queueLog]),
     ttl: LIFETIME_MS,
@@ -26,7 +26,7 @@ export class Transcripts {
    * DSH reads the whole log of a session that it has not loaded for each call, so one that is a little too large costs
    * less than two. A person's sessions are much alike, and the thinnest of the last few says how much to ask for.
    */
-  async page(host: Pick<Host, "page">, request: HistoryRequest): Promise<Stretch> {
+  async page(host: Pick<Host, "page">, request: HistoryRequest): Promise<HistoryPage> {
     const least = (field: keyof Density) => Math.min(...this.#densities.map((density) => density[field]));
     const known = this.#densities.length > 0 &&
       { density: { rows: Math.max(1, least("rows") * MARGIN), bytes: least("bytes") } };
@@ -36,7 +36,7 @@ export class Transcripts {
   }
 
   /** At least the newest `limit` rows, as far as they fit a page. */
-  async tail(host: Pick<Host, "page">, sessionId: string, limit: number): Promise<Stretch> {
+  async tail(host: Pick<Host, "page">, sessionId: string, limit: number): Promise<HistoryPage> {
     const kept = this.#tails.get(sessionId);
     if (kept && (kept.limit >= limit || !kept.stretch.hasMore)) return kept.stretch;
     const read = { sessionId, seq: -1 };

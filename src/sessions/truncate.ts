@@ -13,7 +13,7 @@ const WHOLE_STRING = 128;
  * `value` itself if its JSON takes at most `bytes`. Otherwise a copy marked `truncated`, in which the
  * longest strings and lists have lost as little as it takes to fit.
  */
-export function fit<T extends object>(value: T, bytes = ROW_BYTES): T & { truncated?: boolean } {
+export function truncateJson<T extends object>(value: T, bytes = ROW_BYTES): T & { truncated?: boolean } {
   if (jsonBytes(value) <= bytes) return value;
   const capped = (length: number) => ({ ...cap(value, length) as T, truncated: true });
   let [fits, tooLong] = [0, bytes];

@@ -1,7 +1,7 @@
 import type { AssistantStreamFrame } from "../host/host.ts";
 import type { LiveEvent, Message, Tool } from "../protocol/objects.ts";
-import { isEmptyReply, overwriteOf, type Step } from "./log_events.ts";
-import { fit, ROW_BYTES } from "./truncate.ts";
+import { isEmptyReply, overwriteOf, type ParsedEvent } from "./log_events.ts";
+import { ROW_BYTES, truncateJson } from "./truncate.ts";
 
 interface Draft {
   seq: number;
@@ -46,7 +46,7 @@ export class Turn {
     return [delta(draft, field, text)];
   }
 
-  step(step: Step, { seq, time: ts }: { seq: number; time: number }): LiveEvent[] {
+  step(step: ParsedEvent, { seq, time: ts }: { seq: number; time: number }): LiveEvent[] {
     switch (step.type) {
       case "turn-start":
         return [{ kind: "turn.start", seq, data: {} }];
@@ -55,11 +55,11 @@ export class Turn {
         if (isEmptyReply(row)) return [];
         if (row.seq === this.#draft?.seq) this.#draft = undefined;
         if (row.role === "assistant" && row.text) this.lastReply = row.text;
-        return [{ kind: "message.final", seq: row.seq, data: fit(row) }];
+        return [{ kind: "message.final", seq: row.seq, data: truncateJson(row) }];
       }
       case "call":
         this.#calls.set(step.row.tool.callId, { tool: step.row.tool, arguments: step.arguments });
-        return [{ kind: "tool.start", seq, data: fit(step.row) }];
+        return [{ kind: "tool.start", seq, data: truncateJson(step.row) }];
       case "subcall":
         this.#subcalls.set(step.callId, step.arguments);
         return [];
@@ -83,7 +83,11 @@ export class Turn {
           this.step({ type: "result", callId, ok: false, summary: "" }, { seq, time: ts })
         );
         const { ok, error } = step;
-        const data = { ok, ...error ? { text: fit(error).text } : !ok && { reason: "interrupted" as const }, ts };
+        const data = {
+          ok,
+          ...error ? { text: truncateJson(error).text } : !ok && { reason: "interrupted" as const },
+          ts,
+        };
         return [...this.withdrawDraft(), ...unfinished, { kind: "turn.end", seq, data }];
       }
     }
@@ -119,6 +123,6 @@ export class Turn {
 
 function delta({ seq, ts }: Draft, field: "text" | "thinking", text: string): LiveEvent {
   // JSON takes at most six bytes for a UTF-16 unit, so an ordinary token need not be measured.
-  const data = text.length < ROW_BYTES / 8 ? { text, ts } : fit({ text, ts });
+  const data = text.length < ROW_BYTES / 8 ? { text, ts } : truncateJson({ text, ts });
   return { kind: field === "text" ? "message.delta" : "thinking.delta", seq, data };
 }

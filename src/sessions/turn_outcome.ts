@@ -1,9 +1,9 @@
 import type { SessionEvent } from "../host/schemas.ts";
 import { DSH_STOPPED } from "./failures.ts";
-import { stepOf } from "./log_events.ts";
+import { parseEvent } from "./log_events.ts";
 
 /** How a turn ended. One that the user cancelled is not `ok`, and has no `error`. */
-export interface Ending {
+export interface TurnOutcome {
   ok: boolean;
   error?: string | undefined;
   reply: string;
@@ -24,8 +24,8 @@ export interface StoredTurns {
 }
 
 /** Reads from the end of a session's log how the turn that began at `startedAt` ended. */
-export function endingIn(events: SessionEvent[], startedAt: number): Ending {
-  const steps = events.filter(({ time }) => time >= startedAt).flatMap((event) => stepOf(event) ?? []);
+export function turnOutcomeIn(events: SessionEvent[], startedAt: number): TurnOutcome {
+  const steps = events.filter(({ time }) => time >= startedAt).flatMap((event) => parseEvent(event) ?? []);
   const end = steps.findLast((step) => step.type === "turn-end");
   const last = steps.findLast((step) => step.type === "message")?.row;
   // A DSH that was killed may have logged nothing of the turn.

@@ -6,7 +6,7 @@ import { parseJson, sha256 } from "../runtime/bytes.ts";
 import { messageOf } from "../runtime/text.ts";
 import { draftStore } from "./database.ts";
 import { type Kind, parseRecord, RECORDS, refuseNewer, type Row } from "./records.ts";
-import { witnessPath } from "./rollback_guard.ts";
+import { rollbackGuardPath } from "./rollback_guard.ts";
 import { ANOTHER_COPY, storePath } from "./store.ts";
 
 const TYPE = "dsh-bridge-backup";
@@ -57,13 +57,13 @@ export function parseBackup(text: string, name: string): Backup {
 export async function restoreStore(dataDir: string, { records }: Backup, extra: Row[]): Promise<string | undefined> {
   const path = storePath(dataDir);
   const draft = await draftStore(path, [...records, ...extra, ["copy", "", ANOTHER_COPY]]);
-  const old = [path, `${path}-wal`, `${path}-shm`, witnessPath(dataDir)].filter((file) => existsSync(file));
+  const old = [path, `${path}-wal`, `${path}-shm`, rollbackGuardPath(dataDir)].filter((file) => existsSync(file));
   const aside = old.some((file) => file.startsWith(path)) ? mkdtempSync(join(dataDir, "replaced-")) : undefined;
   // Copied and not moved, so that no crash leaves the directory without a store.
   if (aside) { for (const file of old) copyFileSync(file, join(aside, basename(file))); }
-  for (const file of old) if (file !== path && file !== witnessPath(dataDir)) rmSync(file);
+  for (const file of old) if (file !== path && file !== rollbackGuardPath(dataDir)) rmSync(file);
   renameSync(draft, path);
-  rmSync(witnessPath(dataDir), { force: true });
+  rmSync(rollbackGuardPath(dataDir), { force: true });
   return aside;
 }
 

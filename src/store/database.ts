@@ -1,6 +1,5 @@
-// The SQLite file that holds a store: making one, checking one, and what to say when it fails.
+// The SQLite file that holds a store: making one, and what to say when it fails.
 import { existsSync, rmSync } from "node:fs";
-import { DatabaseSync } from "node:sqlite";
 import { messageOf } from "../runtime/text.ts";
 import type { Row } from "./records.ts";
 
@@ -35,16 +34,6 @@ export async function draftStore(place: string, rows: Row[]): Promise<string> {
   } catch (error) {
     remove();
     throw unwritable(place, error);
-  }
-}
-
-/** Deno KV ends the process with a panic if it meets a damaged page in the background. */
-export function checkPages(path: string): void {
-  try {
-    using db = new DatabaseSync(path, { readOnly: true });
-    if (db.prepare("PRAGMA quick_check(1)").get()?.quick_check !== "ok") throw new Error("it is damaged");
-  } catch (error) {
-    throw unreadable(path, messageOf(error));
   }
 }
 

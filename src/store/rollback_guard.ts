@@ -1,26 +1,26 @@
 // SQLite takes a log that is cut off, or a database that is replaced by an older copy, for the whole truth. So a small
 // file beside them says how far the store has come. It is written after each commit, and so is never ahead.
-import { Buffer } from "node:buffer";
-import { closeSync, constants, openSync, readFileSync, writeSync } from "node:fs";
+import { closeSync, constants, openSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { writeTextAt } from "../runtime/workarounds/write_at.ts";
 
 const NONE = "0".repeat(20);
 const CONTENT = /^([\da-f]{20}) ([\da-f]{20})\n/;
 
 /** What the store lacks, by the witness. `unknown` means that there is none to ask. */
-export type Loss = "nothing" | "unknown" | "some" | "vital";
+type Loss = "nothing" | "unknown" | "some" | "vital";
 
-export function witnessPath(dataDir: string): string {
+export function rollbackGuardPath(dataDir: string): string {
   return join(dataDir, "witness");
 }
 
-export class Witness {
+export class RollbackGuard {
   readonly #fd: number;
   /** The versionstamps of the last commit, and of the last vital one. */
   #seen: { last: string; vital: string } | undefined;
 
   constructor(dataDir: string) {
-    this.#fd = openSync(witnessPath(dataDir), constants.O_RDWR | constants.O_CREAT, 0o600);
+    this.#fd = openSync(rollbackGuardPath(dataDir), constants.O_RDWR | constants.O_CREAT, 0o600);
     const [, last, vital] = CONTENT.exec(readFileSync(this.#fd, "latin1")) ?? [];
     this.#seen = last && vital ? { last, vital } : undefined;
   }
@@ -40,12 +40,10 @@ export class Witness {
    * In place and unsynced: a witness that lags only notices less. The first commit that it sees is vital, since it
    * stands for all before it.
    */
-  record(last: string, isVital: boolean): void {
-    this.#seen = { last, vital: isVital ? last : this.#seen?.vital ?? last };
-    // Given a string, Deno would ignore the position and append.
-    const line = Buffer.from(`${last} ${this.#seen.vital}\n`);
+  record(last: string, isCritical: boolean): void {
+    this.#seen = { last, vital: isCritical ? last : this.#seen?.vital ?? last };
     try {
-      writeSync(this.#fd, line, 0, line.length, 0);
+      writeTextAt(this.#fd, `${last} ${this.#seen.vital}\n`, 0);
     } catch { /* The commit itself has succeeded. */ }
   }
 

@@ -1,22 +1,23 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { InTurn } from "../runtime/serial_queue.ts";
+import { SerialQueue } from "../runtime/serial_queue.ts";
 import { messageOf } from "../runtime/text.ts";
+import { checkKvPages } from "../runtime/workarounds/kv_pages.ts";
 import { lockPath } from "./data_dir.ts";
-import { checkPages, draftStore, RESTORE, unreadable, unwritable } from "./database.ts";
+import { draftStore, RESTORE, unreadable, unwritable } from "./database.ts";
 import { FORMAT_VERSION, type Kind, parseRecord, refuseNewer, type Row, type Stored } from "./records.ts";
-import { Witness, witnessPath } from "./rollback_guard.ts";
+import { RollbackGuard, rollbackGuardPath } from "./rollback_guard.ts";
 
 /**
- * Sets a record, or deletes it when there is no `value`. A store that is found to have lost a write that `isVital` is
+ * Sets a record, or deletes it when there is no `value`. A store that is found to have lost a write that `isCritical` is
  * not opened, since it would change who can connect.
  */
 export type Write = {
-  [K in Kind]: { kind: K; id?: string; value?: Stored<K> | undefined; isVital?: boolean };
+  [K in Kind]: { kind: K; id?: string; value?: Stored<K> | undefined; isCritical?: boolean };
 }[Kind];
 
 /** Set with every commit, so that its versionstamp is the store's. */
-const WITNESSED = ["witnessed", ""];
+const LAST_COMMIT_KEY = ["witnessed", ""];
 /** Its mark matches no files, so the journal knows that it may lack some sends. */
 export const ANOTHER_COPY: Stored<"copy"> = { mark: "", since: 0 };
 
@@ -28,30 +29,30 @@ export function storePath(dataDir: string): string {
 export class Store {
   readonly #kv: Deno.Kv;
   readonly #path: string;
-  readonly #witness: Witness;
-  readonly #writes = new InTurn();
+  readonly #rollbackGuard: RollbackGuard;
+  readonly #writes = new SerialQueue();
 
-  private constructor(kv: Deno.Kv, path: string, witness: Witness) {
+  private constructor(kv: Deno.Kv, path: string, guard: RollbackGuard) {
     this.#kv = kv;
     this.#path = path;
-    this.#witness = witness;
+    this.#rollbackGuard = guard;
   }
 
   /** Creates the store if there is none. One that exists but cannot be read is an error, and is never replaced. */
   static async open(dataDir: string): Promise<Store> {
     const path = storePath(dataDir);
     using parts = new DisposableStack();
-    const witness = parts.adopt(new Witness(dataDir), (witness) => witness.close());
+    const guard = parts.adopt(new RollbackGuard(dataDir), (guard) => guard.close());
     if (!existsSync(path)) {
       if (existsSync(`${path}-wal`)) throw unreadable(path, "the file is gone but its log is still there");
-      if (witness.lossOf(null) === "vital") throw unreadable(path, "the file is gone");
+      if (guard.lossOf(null) === "vital") throw unreadable(path, "the file is gone");
       await Deno.rename(await draftStore(path, [["format", "", FORMAT_VERSION]]), path);
     }
     // SQLite would take an empty file for a new database, and discard the log beside it.
     if ((await Deno.stat(path)).size === 0) throw unreadable(path, "the file is empty");
-    checkPages(path);
-    const kv = parts.use(await Deno.openKv(path).catch((error) => Promise.reject(unreadable(path, messageOf(error)))));
-    const store = new Store(kv, path, witness);
+    const opening = Promise.try(checkKvPages, path).then(() => Deno.openKv(path));
+    const kv = parts.use(await opening.catch((error) => Promise.reject(unreadable(path, messageOf(error)))));
+    const store = new Store(kv, path, guard);
     await store.#checkFormat();
     await store.#checkWhole();
     parts.move();
@@ -77,7 +78,7 @@ export class Store {
   rows(): Promise<Row[]> {
     return this.#writes.run(async () => {
       const entries = await this.#read(() => Array.fromAsync(this.#kv.list({ prefix: [] }, { batchSize: 500 })));
-      return entries.filter(({ key }) => key[0] !== WITNESSED[0])
+      return entries.filter(({ key }) => key[0] !== LAST_COMMIT_KEY[0])
         .map(({ key, value }): Row => [String(key[0]), String(key[1]), value]);
     });
   }
@@ -88,13 +89,13 @@ export class Store {
    */
   commit(...writes: Write[]): Promise<void> {
     return this.#writes.run(async () => {
-      const batch = this.#kv.atomic().set(WITNESSED, true);
+      const batch = this.#kv.atomic().set(LAST_COMMIT_KEY, true);
       for (const { kind, id = "", value } of writes) {
         if (value === undefined) batch.delete([kind, id]);
         else batch.set([kind, id], value);
       }
       const result = await batch.commit().catch((error) => Promise.reject(unwritable(this.#path, error)));
-      if (result.ok) this.#witness.record(result.versionstamp, writes.some(({ isVital }) => isVital));
+      if (result.ok) this.#rollbackGuard.record(result.versionstamp, writes.some(({ isCritical }) => isCritical));
     });
   }
 
@@ -110,7 +111,7 @@ export class Store {
   async close(): Promise<void> {
     await this.#writes.settled();
     this.#kv.close();
-    this.#witness.close();
+    this.#rollbackGuard.close();
   }
 
   async #checkFormat(): Promise<void> {
@@ -120,16 +121,16 @@ export class Store {
   }
 
   async #checkWhole(): Promise<void> {
-    const loss = this.#witness.lossOf((await this.#read(() => this.#kv.get(WITNESSED))).versionstamp);
+    const loss = this.#rollbackGuard.lossOf((await this.#read(() => this.#kv.get(LAST_COMMIT_KEY))).versionstamp);
     if (loss === "vital") {
-      const witness = witnessPath(dirname(this.#path));
+      const guard = rollbackGuardPath(dirname(this.#path));
       throw new Error(
         `${this.#path} has lost a key, a pairing or a revocation: its log (-wal) is cut off or gone, or it is an ` +
-          `older copy. ${RESTORE}, or delete ${witness} to go on with what is left, and then check who is paired.`,
+          `older copy. ${RESTORE}, or delete ${guard} to go on with what is left, and then check who is paired.`,
       );
     }
     if (loss !== "nothing") await this.commit({ kind: "copy", value: ANOTHER_COPY });
-    else if (this.#witness.isBlank) await this.commit();
+    else if (this.#rollbackGuard.isBlank) await this.commit();
   }
 
   #read<T>(read: () => Promise<T>): Promise<T> {

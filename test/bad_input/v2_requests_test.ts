@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { REQUESTS } from "../../src/phone/handlers/table.ts";
+import { REQUESTS } from "../../src/protocol/requests.ts";
 import { Phone, sendId } from "../../testkit/v2/phone.ts";
 import { forAll, noise, notAnObject, oddText, pick, spoilt, spoiltAmong, wrongFor, zeros } from "./generate.ts";
 import { faultsIn, startWatchedLab, watchBridge } from "./watch.ts";
@@ -40,16 +40,18 @@ const FIELDS = {
 };
 
 /** A valid payload for each row of the table, of the fields that its schema asks for. */
-const PAYLOADS = Object.fromEntries([...REQUESTS].map(([type, row]) => {
-  const names = new Set();
-  try {
-    row.parse(new Proxy({}, { get: (_, name) => void names.add(name) }));
-  } catch { /* Only the names are wanted. */ }
-  if (names.has("cwd")) names.delete("workspaceId");
-  const payload = pick(FIELDS, [...names]);
-  row.parse(payload);
-  return [type, payload];
-}));
+const PAYLOADS = Object.fromEntries(
+  Object.entries(REQUESTS).map(([type, row]) => {
+    const names = new Set();
+    try {
+      row.payload.parse(new Proxy({}, { get: (_, name) => void names.add(name) }));
+    } catch { /* Only the names are wanted. */ }
+    if (names.has("cwd")) names.delete("workspaceId");
+    const payload = pick(FIELDS, [...names]);
+    row.payload.parse(payload);
+    return [type, payload];
+  }),
+);
 
 let count = 0;
 

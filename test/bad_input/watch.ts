@@ -1,6 +1,6 @@
 // Labs that notice what bad input leaves behind.
 import assert from "node:assert/strict";
-import { HostError } from "../../src/host/host.ts";
+import { HostError } from "../../src/host/errors.ts";
 import { startLab } from "../../testkit/bridge/lab.ts";
 import { FakeDsh } from "../../testkit/dsh/fake_dsh.ts";
 import { startRelayLab } from "../../testkit/v1/relay_lab.ts";

@@ -9,7 +9,7 @@ import { connect } from "node:net";
 import { join } from "node:path";
 import { examineRunning } from "../../src/cli/doctor/doctor.ts";
 import { jsonReport } from "../../src/cli/doctor/finding.ts";
-import { HostError } from "../../src/host/host.ts";
+import { HostError } from "../../src/host/errors.ts";
 import { PushRelay } from "../../src/push/push_relay.ts";
 import { commands, LOOPBACK, NO_DSH, NO_PROVIDER, startCommand, tempDir } from "../../testkit/bridge/cli.ts";
 import { startLab } from "../../testkit/bridge/lab.ts";

@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
-import { runningAdmin } from "../../src/daemon/admin/api.ts";
+import { runningAdmin } from "../../src/daemon/admin/client.ts";
 import { serveAdmin } from "../../src/daemon/admin/socket.ts";
 import { LOOPBACK, NO_DSH } from "../../testkit/bridge/cli.ts";
 import { computer, writeProgram } from "../../testkit/system/service.ts";

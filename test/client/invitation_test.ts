@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { p256 } from "@noble/curves/nist.js";
 import { toDer } from "../../src/client/identity.ts";
-import { parseInvitation } from "../../src/client/pairing.ts";
+import { parseInvitation } from "../../src/client/invitation.ts";
 
 Deno.test("a pairing link is found however it was passed on", () => {
   const audience = `deeppilot:${"a-".repeat(11)}`;

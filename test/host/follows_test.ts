@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { HostError } from "../../src/host/host.ts";
+import { HostError } from "../../src/host/errors.ts";
 import { Follows } from "../../src/host/remote_api/follows.ts";
 import { fakeClock } from "../../testkit/clock.ts";
 import { reply, turnEnd, turnStart } from "../../testkit/dsh/log_events.ts";

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import { once } from "node:events";
+import { duplexPair } from "node:stream";
 import { connect as connectTls } from "node:tls";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
@@ -16,7 +17,7 @@ const HALF_A_HELLO = Uint8Array.of(22, 3, 1, 2, 0);
 /** It echoes on a connection that asks for an upgrade. */
 async function startListener(options) {
   const tls = await newTlsIdentity();
-  const upgrade = (_, socket) => socket.on("error", () => {}).pipe(socket).write("upgraded");
+  const upgrade = ({ stream }) => stream.on("error", () => {}).pipe(stream).write("upgraded");
   const { port, close } = await listen({ upgrade }, { host: HOST, port: 0, tls, ...options });
   return { port, [Symbol.dispose]: close };
 }
@@ -51,3 +52,30 @@ Deno.test("nothing is kept of a connection that is cut or evicted during its TLS
   const collect = runInNewContext("gc");
   await eventually(() => (collect(), accepted.every((socket) => !socket.deref())));
 });
+
+for (const isTls of [false, true]) {
+  Deno.test(`any stream is served ${isTls ? "with" : "without"} TLS, and counts under the address given`, async () => {
+    const routes = {
+      fetch: (_, { peerAddress }) => new Response(`<${peerAddress}>`),
+      upgrade: ({ stream, peerAddress }) => stream.write(`<${peerAddress}>`),
+    };
+    const tls = isTls ? await newTlsIdentity() : undefined;
+    const listener = await listen(routes, { host: HOST, port: 0, tls, maxPlainConnections: 2 });
+    using parts = new DisposableStack();
+    parts.defer(listener.close);
+    async function call(peerAddress, headers = "") {
+      const [near, far] = duplexPair();
+      listener.accept(parts.adopt(far, () => far.destroy()), peerAddress);
+      const caller = isTls ? connectTls({ socket: near, rejectUnauthorized: false }) : near;
+      let reply = "";
+      caller.on("error", () => {}).on("data", (data) => reply += data).write(
+        `GET / HTTP/1.1\r\nhost: a\r\n${headers}\r\n`,
+      );
+      assert.equal(await eventually(() => /<(.*)>/.exec(reply)?.[1]), peerAddress);
+      return far;
+    }
+    const upgraded = await call("192.0.2.2", "connection: upgrade\r\nupgrade: echo\r\n");
+    const streams = [upgraded, await call("192.0.2.1"), await call("192.0.2.2"), await call("192.0.2.2")];
+    assert.deepEqual(streams.map(({ destroyed }) => destroyed), [false, false, true, false]);
+  });
+}

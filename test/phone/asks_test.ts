@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { HostError } from "../../src/host/host.ts";
+import { HostError } from "../../src/host/errors.ts";
 import { startLab } from "../../testkit/bridge/lab.ts";
 import { FakeDsh, hostSession } from "../../testkit/dsh/fake_dsh.ts";
 import { toolCall } from "../../testkit/dsh/log_events.ts";

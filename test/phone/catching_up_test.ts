@@ -1,6 +1,6 @@
 // The smallest cases of what the simulation has found: ways for a phone to stay wrong without being told.
 import assert from "node:assert/strict";
-import { SCOPES } from "../../src/protocol/frames.ts";
+import { SCOPES } from "../../src/protocol/constants.ts";
 import { startLab } from "../../testkit/bridge/lab.ts";
 import { reply, toolCall, toolResult, turnEnd, turnStart, user } from "../../testkit/dsh/log_events.ts";
 

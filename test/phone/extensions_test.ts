@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { routeHints } from "../../src/daemon/addresses.ts";
-import { menusChangedBy } from "../../src/host/command_lists.ts";
-import { HostError } from "../../src/host/host.ts";
+import { commandListsChangedBy } from "../../src/host/command_lists.ts";
+import { HostError } from "../../src/host/errors.ts";
 import { startLab } from "../../testkit/bridge/lab.ts";
 import { reply, toolCall, toolResult, turnEnd, turnStart, user } from "../../testkit/dsh/log_events.ts";
 import { eventually } from "../../testkit/inbox.ts";
@@ -206,7 +206,7 @@ Deno.test("a change of skills or commands is told to those who have read a list 
   const [reader, other] = [await lab.connect(), await lab.connect()];
   await reader.ask("c2s.session.skills", { sessionId: "s1" }, "s2c.session.skills");
   for (const [name, subject] of [["agent-preset/selected", "s1"], ["skills/change"], ["settings/document-updated"]]) {
-    for (const signal of menusChangedBy(name, subject)) lab.dsh.emit(signal);
+    for (const signal of commandListsChangedBy(name, subject)) lab.dsh.emit(signal);
   }
   await Promise.all([reader.sync(), other.sync()]);
   assert.deepEqual(reader.got("s2c.skills.changed"), [{ sessionId: "s1" }, {}]);

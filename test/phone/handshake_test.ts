@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { SCOPES } from "../../src/protocol/frames.ts";
+import { SCOPES } from "../../src/protocol/constants.ts";
 import { Store } from "../../src/store/store.ts";
 import { startLab } from "../../testkit/bridge/lab.ts";
 

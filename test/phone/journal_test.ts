@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { cpSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { HostError } from "../../src/host/host.ts";
+import { HostError } from "../../src/host/errors.ts";
 import { Journal } from "../../src/phone/handlers/journal.ts";
 import { ownDataDir } from "../../src/store/data_dir.ts";
 import { Store } from "../../src/store/store.ts";

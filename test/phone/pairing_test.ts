@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
-import { SCOPES } from "../../src/protocol/frames.ts";
+import { SCOPES } from "../../src/protocol/constants.ts";
 import { startLab } from "../../testkit/bridge/lab.ts";
 import { call } from "../../testkit/v2/phone.ts";
 

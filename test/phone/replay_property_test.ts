@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { PushLog } from "../../src/phone/events/event_log.ts";
-import { Hub } from "../../src/phone/events/hub.ts";
-import { Ring } from "../../src/phone/events/replay_buffer.ts";
-import { SCOPES } from "../../src/protocol/frames.ts";
+import { EventLog } from "../../src/phone/events/event_log.ts";
+import { EventHub } from "../../src/phone/events/hub.ts";
+import { ReplayBuffer } from "../../src/phone/events/replay_buffer.ts";
+import { SCOPES } from "../../src/protocol/constants.ts";
 import { fakeClock } from "../../testkit/clock.ts";
 
 const Step = fc.oneof(
@@ -23,13 +23,13 @@ Deno.test("through any cuts, a phone gets every frame once and in order, or is t
     const store = { get() {}, list: () => new Map(), commit: () => Promise.resolve() };
     let emit;
     const sessions = { subscribe: (listener) => emit = listener, catchUp: () => [], setOpen() {} };
-    const pushLog = await PushLog.load({ store, clock });
-    const hub = new Hub({ sessions, pushLog, ring: new Ring(limits), audience: "a", clock });
+    const eventLog = await EventLog.load({ store, clock });
+    const hub = new EventHub({ sessions, eventLog, buffer: new ReplayBuffer(limits), audience: "a", clock });
     emit({ type: "link", up: true });
 
     // What the phone is owed since it last started afresh, and what it has had.
     let [owed, had, inFlight] = [[], [], []];
-    let feed, cursor;
+    let subscriber, cursor;
     async function connect() {
       const wire = inFlight = [];
       const send = (frame) => wire.push(JSON.parse(new TextDecoder().decode(frame)));
@@ -37,11 +37,11 @@ Deno.test("through any cuts, a phone gets every frame once and in order, or is t
         if (cursor !== undefined) outcomes.add(resumed);
         if (!resumed) [owed, had, cursor] = [[], [], hub.cursor];
       }
-      feed = hub.join(
+      subscriber = hub.join(
         { deviceId: "d", scopes: SCOPES, sender: { send }, welcome, resumeDone() {}, resync() {} },
         cursor,
       );
-      await hub.open(feed, "open", () => Promise.resolve([]));
+      await hub.watches.open(subscriber, "open", () => Promise.resolve([]));
     }
     function deliver(count) {
       for (const { seq, payload } of inFlight.splice(0, count)) {
@@ -60,14 +60,14 @@ Deno.test("through any cuts, a phone gets every frame once and in order, or is t
       } else if (step.do === "clear") {
         owed.push(text);
         emit({ type: "settled", requestId: text });
-      } else if (step.do === "deliver" && feed) deliver(step.count);
-      else if (step.do === "cut" && feed) {
-        if (step.noticed) hub.leave(feed);
-        feed = undefined;
-      } else if (step.do === "connect" && !feed) await connect();
+      } else if (step.do === "deliver" && subscriber) deliver(step.count);
+      else if (step.do === "cut" && subscriber) {
+        if (step.noticed) hub.leave(subscriber);
+        subscriber = undefined;
+      } else if (step.do === "connect" && !subscriber) await connect();
       assert.deepEqual(had, owed.slice(0, had.length));
     }
-    if (!feed) await connect();
+    if (!subscriber) await connect();
     deliver(Infinity);
     assert.deepEqual(had, owed);
   });

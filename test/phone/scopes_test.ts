@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { REQUESTS } from "../../src/phone/handlers/table.ts";
-import { SCOPES } from "../../src/protocol/frames.ts";
+import { SCOPES } from "../../src/protocol/constants.ts";
+import { REQUESTS } from "../../src/protocol/requests.ts";
 import { startLab } from "../../testkit/bridge/lab.ts";
 import { FakeDsh } from "../../testkit/dsh/fake_dsh.ts";
 import { reply, turnEnd, turnStart } from "../../testkit/dsh/log_events.ts";
@@ -56,7 +56,7 @@ const NEEDS = {
 /** The payload is invalid, so nothing runs, and a missing scope has to be reported first. */
 async function forbiddenTo(socket) {
   const forbidden = [];
-  for (const type of REQUESTS.keys()) {
+  for (const type of Object.keys(REQUESTS)) {
     const code = await socket.refusal(type, "not an object");
     if (code === "E_FORBIDDEN") forbidden.push(type.replace("c2s.", ""));
     else assert.equal(code, "E_PROTOCOL");
@@ -124,7 +124,7 @@ Deno.test("a widget reads the overview and nothing else, gets no push, and does 
   const widget = await phone.connect({ clientRole: "widget", resumeCursor: cursor });
   playEverything(lab.dsh);
   const forbidden = await forbiddenTo(widget);
-  assert.deepEqual([...REQUESTS.keys()].filter((type) => !forbidden.has(type.slice(4))), [
+  assert.deepEqual(Object.keys(REQUESTS).filter((type) => !forbidden.has(type.slice(4))), [
     "c2s.ping",
     "c2s.sessions.list",
     "c2s.pending.list",

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
-import { Tails } from "../../src/phone/handlers/sent_tails.ts";
+import { SentTails } from "../../src/phone/handlers/sent_tails.ts";
 import { readHistory } from "../../src/sessions/history.ts";
 import { startLab } from "../../testkit/bridge/lab.ts";
 import { pageOf, reply, toolCall, toolResult, turnEnd, turnStart, user } from "../../testkit/dsh/log_events.ts";
@@ -83,7 +83,7 @@ Deno.test("whichever tails are lost, a phone that merges as the Android app does
     fc.array(Step, { size: "max", maxLength: 40 }),
     fc.integer({ min: 2, max: 12 }),
     async (steps, limit) => {
-      const [log, running, tails] = [[], [], new Tails()];
+      const [log, running, tails] = [[], [], new SentTails()];
       let time = 0;
       const add = (event) => log.push({ ...event, seq: log.length, time });
       let [held, sinceSeq] = [new Map(), undefined];
@@ -104,7 +104,7 @@ Deno.test("whichever tails are lost, a phone that merges as the Android app does
         if (step === "restart" || step === "replace") tails.clear();
         if (step !== "open" && step !== "lost") continue;
         const stretch = await readHistory({ page: (request) => pageOf(log, request) }, { sessionId: "s", limit });
-        const copy = { deviceId: "d", sessionId: "s", sinceSeq, connection: Symbol() };
+        const copy = { deviceId: "d", sessionId: "s", sinceSeq, connectionId: Symbol() };
         const changed = tails.increment(copy, stretch);
         await tails.sending(copy, stretch, () => Promise.resolve(step === "open"));
         if (step === "lost") continue;

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import * as fc from "fast-check";
-import { REQUESTS } from "../../src/phone/handlers/table.ts";
+import { REQUESTS } from "../../src/protocol/requests.ts";
 import { startLab } from "../../testkit/bridge/lab.ts";
 import { sendId } from "../../testkit/v2/phone.ts";
 
@@ -145,7 +145,7 @@ Deno.test("any JSON in any field gets one answer, and never a fault", async () =
   const socket = await lab.connect();
   await lab.dshDown();
   lab.logged.length = 0;
-  const types = [...REQUESTS.keys()].filter((type) => !/revoke|close/.test(type));
+  const types = Object.keys(REQUESTS).filter((type) => !/revoke|close/.test(type));
   const names = Object.values(CASES).flatMap(([valid, fields]) => Object.keys({ ...valid, ...fields }));
   const fields = fc.dictionary(fc.constantFrom(...names, "__proto__"), fc.jsonValue({ stringUnit: "binary" }));
   const answers = fc.asyncProperty(fc.constantFrom(...types), fields, async (type, fields) => {

@@ -2,7 +2,8 @@
 import assert from "node:assert/strict";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { isSignedBy, signedText } from "../../src/phone/auth/signature.ts";
+import { isSignedBy } from "../../src/phone/auth/signature.ts";
+import { signedText } from "../../src/protocol/login.ts";
 import { documentBlock } from "../../src/sessions/documents.ts";
 import { ROOT } from "../../testkit/bridge/cli.ts";
 import { startLab } from "../../testkit/bridge/lab.ts";

@@ -1,7 +1,7 @@
 // Who is pushed what.
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { SCOPES } from "../../src/protocol/frames.ts";
+import { SCOPES } from "../../src/protocol/constants.ts";
 import { startLab } from "../../testkit/bridge/lab.ts";
 import { newToken, startPushLab } from "../../testkit/bridge/push_lab.ts";
 import { turnEnd, turnStart } from "../../testkit/dsh/log_events.ts";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import * as fc from "fast-check";
-import { stepOf } from "../../src/sessions/log_events.ts";
+import { parseEvent } from "../../src/sessions/log_events.ts";
 import { firstPage, pages } from "../../src/sessions/truncate.ts";
 import { Turn } from "../../src/sessions/turn.ts";
 
@@ -10,7 +10,7 @@ const bytes = (value) => Buffer.byteLength(JSON.stringify(value));
 
 function liveRow(type, data) {
   const event = { type, seq: 1, time: 1, data };
-  return new Turn().step(stepOf(event), event)[0].data;
+  return new Turn().step(parseEvent(event), event)[0].data;
 }
 
 /** Text on either side of the row budget, in characters that JSON spells with one to six bytes. */

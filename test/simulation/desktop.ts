@@ -1,5 +1,5 @@
 // DSH, and the truth that the phones are compared with.
-import { HostError } from "../../src/host/host.ts";
+import { HostError } from "../../src/host/errors.ts";
 import { FakeDsh, hostSession } from "../../testkit/dsh/fake_dsh.ts";
 import { reply, toolCall, toolResult, turnEnd, turnStart, user } from "../../testkit/dsh/log_events.ts";
 

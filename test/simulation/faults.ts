@@ -1,4 +1,4 @@
-import { HostError } from "../../src/host/host.ts";
+import { HostError } from "../../src/host/errors.ts";
 
 /** What can become of a call to DSH, or of a write to the journal. */
 export const FAULTS = ["refused", "lost", "reply lost", "held", "reply held"];

@@ -175,7 +175,7 @@ const STEPS = {
 };
 
 /** A step of one of these kinds, by their weights. `fixed` sets those of its fields that it has. */
-export function stepOf(names = Object.keys(STEPS), fixed = {}) {
+export function parseEvent(names = Object.keys(STEPS), fixed = {}) {
   return fc.oneof(...names.map((name) => {
     const [weight, fields] = STEPS[name];
     const chosen = Object.entries(fields).map(([key, any]) => [key, key in fixed ? fc.constant(fixed[key]) : any]);

@@ -4,16 +4,16 @@ import * as fc from "fast-check";
 import { DAY, MINUTE, SECOND } from "../../src/runtime/clock.ts";
 import { SESSIONS } from "./desktop.ts";
 import { SCOPES } from "./scopes.ts";
-import { oneOf, scopes, stepOf } from "./steps.ts";
+import { oneOf, parseEvent, scopes } from "./steps.ts";
 
 const WORK = "say commitReply abandonReply call finishCall ask answerOnDesktop endTurn";
 const OUTAGE = "restart crash loseDsh killDsh";
 
-const one = (names, fixed) => stepOf(names.split(" "), fixed);
+const one = (names, fixed) => parseEvent(names.split(" "), fixed);
 const some = (names, fixed) => fc.array(one(names, fixed), { minLength: 1, maxLength: 4 });
 const maybe = (part) => fc.oneof(fc.constant([]), part);
 const inTurn = (...parts) => fc.tuple(...parts).map((steps) => steps.flat());
-const anything = fc.array(stepOf(), { maxLength: 2 });
+const anything = fc.array(parseEvent(), { maxLength: 2 });
 const comeBack = inTurn(one("findDsh"), one("reconnect"));
 
 /** Each gets the phone and the session that it is about. */
@@ -143,7 +143,7 @@ const STORIES = {
   "connections are paused": (it) =>
     inTurn(one("pause", { isPaused: true }), one("connect", it), anything, one("pause", { isPaused: false }), comeBack),
   "a stranger comes": (it) => inTurn(one("intrude", it), one("intrude", it)),
-  "anything happens": () => fc.array(stepOf(), { minLength: 4, maxLength: 12 }),
+  "anything happens": () => fc.array(parseEvent(), { minLength: 4, maxLength: 12 }),
 };
 
 const Story = fc.oneof(

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { chmodSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { runningAdmin } from "../../src/daemon/admin/api.ts";
+import { runningAdmin } from "../../src/daemon/admin/client.ts";
 import { backupOf, restoreStore } from "../../src/store/backup.ts";
 import { Store } from "../../src/store/store.ts";
 import { tempDir } from "../../testkit/bridge/cli.ts";

@@ -1,6 +1,6 @@
 // Pairing, unpairing and being shut out: each way in which they go wrong names its cause.
 import assert from "node:assert/strict";
-import { SCOPES } from "../../src/protocol/frames.ts";
+import { SCOPES } from "../../src/protocol/constants.ts";
 import { startWebLab } from "../../testkit/bridge/web_stack.ts";
 import { browserTest } from "../../testkit/browser/chromium.ts";
 import { hostSession } from "../../testkit/dsh/fake_dsh.ts";

@@ -1,7 +1,7 @@
 // Each way in which the app can be kept from DSH has its own message, and a way out.
 import assert from "node:assert/strict";
 import { encode } from "uqr";
-import { SCOPES } from "../../src/protocol/frames.ts";
+import { SCOPES } from "../../src/protocol/constants.ts";
 import { systemClock } from "../../src/runtime/clock.ts";
 import { startLab } from "../../testkit/bridge/lab.ts";
 import { startWebLab } from "../../testkit/bridge/web_stack.ts";

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { HostError } from "../../src/host/host.ts";
+import { HostError } from "../../src/host/errors.ts";
 import { startWebLab } from "../../testkit/bridge/web_stack.ts";
 import { browserTest } from "../../testkit/browser/chromium.ts";
 import { reply, user } from "../../testkit/dsh/log_events.ts";

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { startBridge } from "../../src/daemon/bridge.ts";
-import { SCOPES } from "../../src/protocol/frames.ts";
+import { SCOPES } from "../../src/protocol/constants.ts";
 import { PushRelay } from "../../src/push/push_relay.ts";
 import { createLog } from "../../src/runtime/log.ts";
 import { fakeClock } from "../clock.ts";

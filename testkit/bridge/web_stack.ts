@@ -1,5 +1,5 @@
 import { buildWebApp } from "../../src/cli/web_build.ts";
-import { SCOPES } from "../../src/protocol/frames.ts";
+import { SCOPES } from "../../src/protocol/constants.ts";
 import { systemClock } from "../../src/runtime/clock.ts";
 import { startBrowser, startHop } from "../browser/chromium.ts";
 import { startLab } from "./lab.ts";

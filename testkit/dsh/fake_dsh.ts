@@ -1,5 +1,6 @@
 // A `Host` for what the real DSH cannot be made to do on cue: fail, stall, or hold 5,000 sessions.
-import { ALL_CAPABILITIES, HostError } from "../../src/host/host.ts";
+import { HostError } from "../../src/host/errors.ts";
+import { ALL_CAPABILITIES } from "../../src/host/host.ts";
 import { pageOf, turnEnd } from "./log_events.ts";
 
 export function hostSession(sessionId, { title = `Title of ${sessionId}`, ...fields } = {}) {
@@ -45,7 +46,7 @@ export class FakeDsh {
       fork: () => `fork-${crypto.randomUUID()}`,
       cancel: ({ sessionId }) => this.log(sessionId, turnEnd({ kind: "aborted", reason: { kind: "user" } })),
       updateQueue: ({ sessionId, itemId }) => {
-        this.setQueue(sessionId, this.#queues.get(sessionId).filter(({ id }) => id !== itemId));
+        this.setQueue(sessionId, (this.#queues.get(sessionId) ?? []).filter(({ id }) => id !== itemId));
         return true;
       },
       skills: () => [],

@@ -1,9 +1,9 @@
 // The ways by which a phone comes in.
 import { portsOf } from "../../daemon/addresses.ts";
 import type { Status } from "../../daemon/admin/api.ts";
+import { isLoopback } from "../../net/interfaces.ts";
 import { requireFree } from "../../net/port.ts";
 import { messageOf } from "../../runtime/text.ts";
-import { isLoopback } from "../flags.ts";
 import { failed, type Finding, ok, skipped, warning } from "./finding.ts";
 import { type Step, visit } from "./probe_address.ts";
 

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Attachment } from "../../host/source.ts";
-import { fingerprintOf } from "../../net/certificates/identity.ts";
+import { fingerprintOf } from "../../net/certificates/fingerprint.ts";
 import { messageOf } from "../../runtime/text.ts";
 import { ownDataDir } from "../../store/data_dir.ts";
 import { Store, storePath } from "../../store/store.ts";

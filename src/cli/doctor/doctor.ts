@@ -1,4 +1,5 @@
-import { type Admin, runningAdmin, type Status } from "../../daemon/admin/api.ts";
+import type { Admin, Status } from "../../daemon/admin/api.ts";
+import { runningAdmin } from "../../daemon/admin/client.ts";
 import { NotRunningError } from "../../daemon/admin/socket.ts";
 import { SECOND, systemClock, within } from "../../runtime/clock.ts";
 import { messageOf } from "../../runtime/text.ts";
@@ -13,7 +14,7 @@ import { checkPush, checkRelay } from "./outbound.ts";
 
 const STATUS_WAIT_MS = 10 * SECOND;
 
-export type DoctorFlags = Pick<ServeFlags, "dataDir" | "host" | "port" | "localPort" | "dshUrl"> & { json?: boolean };
+type DoctorFlags = Pick<ServeFlags, "dataDir" | "host" | "port" | "localPort" | "dshUrl"> & { json?: boolean };
 
 export async function doctor(flags: DoctorFlags): Promise<void> {
   const findings = await examine(flags);

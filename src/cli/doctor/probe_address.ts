@@ -2,17 +2,16 @@
 import { once } from "node:events";
 import { get as getPlain, type IncomingMessage } from "node:http";
 import { get as getTls } from "node:https";
-import { rootCertificates } from "node:tls";
 // @ts-types="@types/ws"
 import { WebSocket } from "ws";
 import * as z from "zod";
 import type { Status } from "../../daemon/admin/api.ts";
 import { readBytes } from "../../net/body.ts";
-import { servedFingerprint } from "../../net/certificates/identity.ts";
+import { servedFingerprint } from "../../net/certificates/fingerprint.ts";
 import { KIB, parseJson } from "../../runtime/bytes.ts";
 import { SECOND } from "../../runtime/clock.ts";
-import { readSmallFile } from "../../runtime/files.ts";
 import { messageOf } from "../../runtime/text.ts";
+import { trustDenoCert } from "../../runtime/workarounds/deno_cert.ts";
 
 const TIMEOUT_MS = 10 * SECOND;
 const MAX_REPLY_BYTES = 16 * KIB;
@@ -25,7 +24,7 @@ type Trust = { rejectUnauthorized?: boolean; ca?: string[] };
 /** The step that failed. `identity` means that another bridge answered. */
 export type Step = "connect" | "certificate" | "http" | "upgrade" | "identity";
 
-export type Visit = { failedAt: Step; cause: string } | { failedAt?: undefined; servesOwnKey: boolean };
+type Visit = { failedAt: Step; cause: string } | { failedAt?: undefined; servesOwnKey: boolean };
 
 export async function visit(url: URL, bridge: Pick<Status, "tlsFingerprint" | "audience">): Promise<Visit> {
   const served = url.protocol === "https:" ? await servedFingerprint(url) : undefined;
@@ -34,7 +33,7 @@ export async function visit(url: URL, bridge: Pick<Status, "tlsFingerprint" | "a
   let step: Step = served && !servesOwnKey ? "certificate" : "connect";
   try {
     // A phone takes the pinned key, or else a certificate that it trusts.
-    const trust = servesOwnKey || url.protocol === "http:" ? { rejectUnauthorized: false } : await extraCa();
+    const trust = servesOwnKey || url.protocol === "http:" ? { rejectUnauthorized: false } : await trustDenoCert();
     const request = (url.protocol === "https:" ? getTls : getPlain)(new URL("/phone/health", url), {
       ...trust,
       agent: false,
@@ -69,10 +68,4 @@ async function greeting(url: URL, trust: Trust, signal: AbortSignal): Promise<st
   } finally {
     ws.terminate();
   }
-}
-
-/** Deno applies DENO_CERT to fetch alone. */
-async function extraCa(): Promise<Trust> {
-  const path = Deno.env.get("DENO_CERT");
-  return path ? { ca: [...rootCertificates, await readSmallFile(path, "DENO_CERT")] } : {};
 }

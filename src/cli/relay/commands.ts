@@ -4,7 +4,8 @@ import type { Home } from "../../daemon/relay_node.ts";
 import type { RelayAdmin } from "../../relay/server/admin.ts";
 import { Name, PairCode } from "../../relay/server/api.ts";
 import { UNNAMED } from "../../relay/server/pairing.ts";
-import { dataDirFlag, flag, parseHost, parseList, parsePath, parsePort, parseWith, UsageError } from "../flags.ts";
+import { UsageError } from "../../runtime/usage_error.ts";
+import { dataDirFlag, flag, parseHost, parseList, parsePath, parsePort, parseWith } from "../flags.ts";
 import { parseRedisUrl } from "./redis_url.ts";
 import { type Place, relayDir } from "./settings.ts";
 

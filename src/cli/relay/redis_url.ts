@@ -1,5 +1,6 @@
 import type { RedisAddress } from "../../relay/cluster/membership.ts";
-import { parseAddress, parseHost, UsageError } from "../flags.ts";
+import { UsageError } from "../../runtime/usage_error.ts";
+import { parseAddress, parseHost } from "../flags.ts";
 
 const DEFAULT_PORT = 6379;
 const FORM = "--redis-url must be redis://[[USER]:PASSWORD@]HOST[:PORT][/DB], or rediss:// for TLS";

@@ -1,17 +1,19 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import { isIPv6 } from "node:net";
 import { type Home, startRelay } from "../../daemon/relay_node.ts";
+import { isLoopback } from "../../net/interfaces.ts";
 import { systemClock as clock } from "../../runtime/clock.ts";
 import { readSmallFile } from "../../runtime/files.ts";
 import { createLog } from "../../runtime/log.ts";
+import { UsageError } from "../../runtime/usage_error.ts";
 import { readCertificates } from "../certificates.ts";
-import { isLoopback, parseHost, parsePort, UsageError } from "../flags.ts";
+import { parseHost, parsePort } from "../flags.ts";
 import { untilStopped } from "../signals.ts";
 import { relaySettings, variable } from "./settings.ts";
 
 const DEFAULT_PORT = 8787;
 
-export interface RelayFlags {
+interface RelayFlags {
   host?: string;
   port?: number;
   tlsCert?: string;

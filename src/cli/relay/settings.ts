@@ -3,7 +3,8 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { RelaySettings } from "../../relay/server/settings.ts";
 import { messageOf } from "../../runtime/text.ts";
-import { parsePath, parseWith, UsageError } from "../flags.ts";
+import { UsageError } from "../../runtime/usage_error.ts";
+import { parsePath, parseWith } from "../flags.ts";
 
 export interface Place {
   dataDir: string;

@@ -2,11 +2,13 @@
 import { hostname } from "node:os";
 // @ts-types="@types/proxy-from-env"
 import { getProxyForUrl } from "proxy-from-env";
+import { isLoopback } from "../../net/interfaces.ts";
 import type { ConnectorSettings } from "../../relay/connector/connector.ts";
 import { ATTACH_PATH, DesktopId } from "../../relay/wire.ts";
 import { readSmallFile } from "../../runtime/files.ts";
+import { UsageError } from "../../runtime/usage_error.ts";
 import { readCertificates } from "../certificates.ts";
-import { isLoopback, parseAddress, parsePath, UsageError } from "../flags.ts";
+import { parseAddress, parsePath } from "../flags.ts";
 
 export interface ConnectorFlags {
   relayUrl?: string;

@@ -14,7 +14,7 @@ export const INSTALL_DSH = "`npm install -g @deepseek-ai/dsh` installs it.";
 const NO_DSH = "DSH is not running, and there is no `dsh` on the PATH. " +
   `Start it with \`dsh web\`, and if it prints a token or another port, run \`bridge attach 'URL'\`. ${INSTALL_DSH}`;
 
-export interface DshOptions {
+interface DshOptions {
   /** `--dsh-url`. */
   address?: DshAddress | undefined;
   /** `--dsh-command`. */

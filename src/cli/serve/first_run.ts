@@ -1,7 +1,7 @@
 // What plain `bridge` does besides serving.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Admin, Status } from "../../daemon/admin/api.ts";
-import { SCOPES } from "../../protocol/frames.ts";
+import { SCOPES } from "../../protocol/constants.ts";
 import { messageOf } from "../../runtime/text.ts";
 import { showInvitation, waitForDevice } from "../pair.ts";
 

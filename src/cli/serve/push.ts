@@ -5,7 +5,8 @@ import { Apns, readApnsKey } from "../../push/apns.ts";
 import { PushRelay } from "../../push/push_relay.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import type { Log } from "../../runtime/log.ts";
-import { parsePath, parseProviderUrl, UsageError } from "../flags.ts";
+import { UsageError } from "../../runtime/usage_error.ts";
+import { parsePath, parseProviderUrl } from "../flags.ts";
 
 export interface PushFlags {
   push: boolean;

@@ -2,7 +2,7 @@ import { startBridge } from "../../daemon/bridge.ts";
 import type { WebAppSource } from "../../net/web_app.ts";
 import { SECOND, systemClock as clock, within } from "../../runtime/clock.ts";
 import { createLog } from "../../runtime/log.ts";
-import { returnMemoryWhen } from "../../runtime/workarounds/idle_gc.ts";
+import { collectGarbageWhen } from "../../runtime/workarounds/idle_gc.ts";
 import { DEFAULT_DSH_URL } from "../flags.ts";
 import { untilStopped } from "../signals.ts";
 import { openDshSource } from "./dsh.ts";
@@ -47,6 +47,6 @@ export async function serve(flags: ServeFlags, webApp: WebAppSource, { offersPai
   else if (devices.paired === 0) {
     log.info("No phone is paired yet. Run `bridge pair --qr`, with `--web` for a browser.");
   }
-  await stopped.finally(returnMemoryWhen(bridge.isIdle, clock));
+  await stopped.finally(collectGarbageWhen(bridge.isIdle, clock));
   log.info("Stopping");
 }

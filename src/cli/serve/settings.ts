@@ -1,6 +1,7 @@
 import type { Clock } from "../../runtime/clock.ts";
 import type { Log } from "../../runtime/log.ts";
-import { childEnv, parseDshUrl, parsePublicUrl, UsageError } from "../flags.ts";
+import { UsageError } from "../../runtime/usage_error.ts";
+import { childEnv, parseDshUrl, parsePublicUrl } from "../flags.ts";
 import { connectorSettings } from "./connector.ts";
 import { hasWeb } from "./dsh.ts";
 import type { ServeFlags } from "./flags.ts";

@@ -1,7 +1,8 @@
 import type { Command } from "commander";
 import { existsSync, mkdirSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
-import { runningAdmin, type Status } from "../../daemon/admin/api.ts";
+import type { Status } from "../../daemon/admin/api.ts";
+import { runningAdmin } from "../../daemon/admin/client.ts";
 import { SECOND, systemClock, within } from "../../runtime/clock.ts";
 import { writePrivately } from "../../runtime/files.ts";
 import { messageOf } from "../../runtime/text.ts";

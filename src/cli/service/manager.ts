@@ -15,7 +15,7 @@ export interface Service {
   cwd: string;
 }
 
-export interface State {
+interface State {
   pid?: number | undefined;
   /** The latest start has already ended. */
   hasExited: boolean;

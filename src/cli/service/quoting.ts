@@ -1,5 +1,5 @@
 import { oneLine } from "../../runtime/text.ts";
-import { UsageError } from "../flags.ts";
+import { UsageError } from "../../runtime/usage_error.ts";
 
 export function shellWord(text: string): string {
   return /^[\w/.,:@%+-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;

@@ -19,7 +19,7 @@ const SECRET_IN_COMMAND = /=|key|token|secret|pass|auth|cred|bearer|\bsk-|:[^\s/
 /** A user name, a query, or a key in the path. A proxy may be given without its scheme. */
 const SECRET_IN_ADDRESS = /[@?]|[^/]\/(?!\/).*(?=[a-z]*\d)[a-z\d]{20}/i;
 
-export interface Recorded<T> {
+interface Recorded<T> {
   open: T;
   /** As variables. */
   secret: Record<string, string>;

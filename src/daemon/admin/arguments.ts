@@ -1,6 +1,6 @@
 // What each admin method takes. A command of another release can send anything, and some of it goes into the store.
 import * as z from "zod";
-import { SCOPES } from "../../protocol/frames.ts";
+import { SCOPES } from "../../protocol/constants.ts";
 import type { RelayAdmin } from "../../relay/server/admin.ts";
 import type { Admin } from "./api.ts";
 

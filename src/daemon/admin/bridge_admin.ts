@@ -1,5 +1,4 @@
 // The admin commands, inside a running bridge.
-import { type Host, isHostError } from "../../host/host.ts";
 import type { HostLink } from "../../host/link.ts";
 import type { HostSource } from "../../host/source.ts";
 import type { Tunnel } from "../../net/tunnel/tunnel.ts";
@@ -11,13 +10,14 @@ import { messageOf } from "../../runtime/text.ts";
 import { VERSION } from "../../runtime/version.ts";
 import type { Sessions } from "../../sessions/sessions.ts";
 import type { Addresses } from "../addresses.ts";
-import { accessAdmin, type Admin, findDevice, type PushTest, type Status } from "./api.ts";
+import { accessAdmin, findDevice } from "./access_admin.ts";
+import type { Admin, PushTest, Status } from "./api.ts";
 
 const ATTACH_WAIT_MS = 10 * SECOND;
 const PONG_WAIT_MS = 10 * SECOND;
 const HOW_TO_REGISTER = "Open the iOS app or the web app, and allow its notifications.";
 
-export interface BridgeParts {
+interface BridgeParts {
   facts: Pick<Status, "startedAt" | "dataDir" | "port" | "localPort" | "tlsFingerprint">;
   addresses: Addresses;
   phones: PhoneServer;
@@ -75,7 +75,7 @@ export function bridgeAdmin(parts: BridgeParts): Admin {
     },
     async tryLinks() {
       const [dshError, relayAnswers, push] = await Promise.all([
-        sessions.host && faultOf(sessions.host),
+        sessions.isConnected ? sessions.actions.probe().then(() => undefined, messageOf) : undefined,
         connector && within(clock, PONG_WAIT_MS, connector.ping()),
         phones.pusher?.probe() ?? [],
       ]);
@@ -105,10 +105,4 @@ async function testPush({ access, pusher }: PhoneServer, id: string | undefined)
     }[outcome.result];
     return { deviceId, deviceName, sent: outcome.result === "sent", message };
   }));
-}
-
-/** Only a DSH that is awake and takes the login can say that there is no such session. */
-function faultOf(host: Host): Promise<string | undefined> {
-  return host.page({ sessionId: crypto.randomUUID(), maxMessages: 1 })
-    .then(() => undefined, (error) => isHostError(error, "not-found") ? undefined : messageOf(error));
 }

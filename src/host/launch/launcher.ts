@@ -26,12 +26,12 @@ const LOOPBACK = /^http:\/\/(127\.0\.0\.1|localhost|\[::1\])(:|$)/;
  */
 const KEEPER = `trap 'trap - TERM; kill 0' TERM; /bin/sh -c "$1" & wait $!`;
 
-export interface RunningDsh {
+interface RunningDsh {
   pid: number;
   address?: DshAddress;
 }
 
-export interface LauncherOptions {
+interface LauncherOptions {
   /** The shell command that starts `dsh web`. It throws, with what to do, if there is none. */
   command(): string;
   env: Record<string, string>;

@@ -1,7 +1,8 @@
 // The processes of this computer. DSH leaves no lock or pid file, so they are the only sign that it is running.
 import { isAbsolute, join, resolve } from "node:path";
+import { readProcFiles } from "../../runtime/workarounds/system_files.ts";
 
-export interface Process {
+interface Process {
   pid: number;
   args: string[];
   /** Undefined where it cannot be read, as for another user's process. */
@@ -40,24 +41,17 @@ export async function mayShareHome(...envs: [Environment, Environment]): Promise
   return a === b;
 }
 
-/** Deno opens /proc only for a program that has every permission, and a small system may have no `ps`. */
+/** A small Linux system may have no `ps`. */
 async function fromProc(): Promise<Process[]> {
-  const read = async (files: string) => {
-    const entries = (await outputOf("/bin/sh", "-c", `LC_ALL=C grep -Hazs '' /proc/${files}`)).split("\0");
-    const matches = entries.map((entry) => /^\/proc\/(\d+)\/\w+:(.*)/s.exec(entry)).filter((match) => match !== null);
-    return [...Map.groupBy(matches, ([, pid]) => Number(pid))]
-      .map(([pid, matches]) => ({ pid, values: matches.map(([, , value = ""]) => value) }));
-  };
-  return (await read("[0-9]*/cmdline")).map(({ pid, values: args }) => ({
-    pid,
-    args,
-    env: () => read(`${pid}/environ`).then(([found]) => found && variables(found.values)),
-  }));
+  return [...await readProcFiles("[0-9]*/cmdline")].map(([path, args]) => {
+    const pid = Number(path.split("/")[2]);
+    const env = () => readProcFiles(`${pid}/environ`).then(([found]) => found && variables(found[1]));
+    return { pid, args, env };
+  });
 }
 
 /** `ps` joins arguments with spaces, so a path that has one arrives in pieces. Its last piece is still recognised. */
 export async function fromPs(): Promise<Process[]> {
-  const ps = async (...args: string[]) => (await outputOf("ps", ...args)).trim();
   const lines = (await ps("xww", "-o", "pid=,command=")).split("\n").map((line) => line.trim().split(/ +/));
   return lines.map(([pid = "", ...args]) => ({
     pid: Number(pid),
@@ -66,8 +60,8 @@ export async function fromPs(): Promise<Process[]> {
   }));
 }
 
-async function outputOf(program: string, ...args: string[]): Promise<string> {
-  return new TextDecoder().decode((await new Deno.Command(program, { args, stderr: "null" }).output()).stdout);
+async function ps(...args: string[]): Promise<string> {
+  return new TextDecoder().decode((await new Deno.Command("ps", { args, stderr: "null" }).output()).stdout).trim();
 }
 
 function variables(entries: string[]): Map<string, string> {

@@ -4,19 +4,17 @@ import { WebSocket } from "ws";
 import * as z from "zod";
 import { parseJson } from "../../runtime/bytes.ts";
 import { type Clock, SECOND, within } from "../../runtime/clock.ts";
-import { Connection, LIST_TIMEOUT_MS, PAGE_TIMEOUT_MS, PROMPT_TIMEOUT_MS, type Request } from "../base_adapter.ts";
+import { BaseAdapter, LIST_TIMEOUT_MS, PAGE_TIMEOUT_MS, PROMPT_TIMEOUT_MS, type Request } from "../base_adapter.ts";
 import { Commands } from "../commands.ts";
+import { alreadySettled, HostError, type HostErrorKind } from "../errors.ts";
 import { currentEvent, WireEvent } from "../events.ts";
 import {
   ALL_CAPABILITIES,
-  alreadySettled,
   type AskResult,
   type Host,
-  HostError,
-  type HostErrorKind,
   type HostSignal,
   type PageRequest,
-  type Reader,
+  type StreamReader,
 } from "../host.ts";
 import { endsInChunks, withoutSpentChunks, withUnfinishedReplies } from "../reply_chunks.ts";
 import { type CallOptions, Rpc } from "../rpc.ts";
@@ -60,7 +58,7 @@ const History = z.object({
 const Receipt = z.object({ accepted: z.boolean(), reason: z.string().optional() });
 
 /** {@link Host} on the Proxy API of DSH 0.1.0 and 0.1.1. */
-export class ProxyApiHost extends Connection implements Host {
+export class ProxyApiHost extends BaseAdapter implements Host {
   readonly api = "Proxy API";
   readonly capabilities = { ...ALL_CAPABILITIES, sessionRestore: false };
   readonly commands: Commands;
@@ -156,7 +154,7 @@ export class ProxyApiHost extends Connection implements Host {
     return value;
   }
 
-  stream(request: object, reader: Reader) {
+  stream(request: object, reader: StreamReader) {
     return this.#gateway.follow(request, reader);
   }
 

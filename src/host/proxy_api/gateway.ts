@@ -2,8 +2,9 @@
 import * as z from "zod";
 import type { Cancel } from "../../runtime/clock.ts";
 import { LIST_TIMEOUT_MS, PAGE_TIMEOUT_MS, PROMPT_TIMEOUT_MS } from "../base_adapter.ts";
+import { broken, HostError } from "../errors.ts";
 import { flatEvent, WireEvent } from "../events.ts";
-import { broken, HostError, type HostSignal, type Reader } from "../host.ts";
+import type { HostSignal, StreamReader } from "../host.ts";
 import type { CallOptions, Rpc } from "../rpc.ts";
 import { ModelSelection, Projections } from "../schemas.ts";
 
@@ -44,7 +45,7 @@ export class Gateway {
   /** By session. This DSH tells a session's model only when asked, and asking loads the session. */
   readonly selections = new Map<string, ModelSelection>();
   readonly #rpc: Rpc;
-  readonly #followers = new Set<{ sessionId: string; accept(signal: HostSignal): void; end: Reader["end"] }>();
+  readonly #followers = new Set<{ sessionId: string; accept(signal: HostSignal): void; end: StreamReader["end"] }>();
 
   constructor(rpc: Rpc, over: AbortSignal) {
     this.#rpc = rpc;
@@ -116,7 +117,7 @@ export class Gateway {
   }
 
   /** The live events wait while the log is read. Those that it turns out to hold are dropped. */
-  follow(request: object, reader: Reader): Cancel {
+  follow(request: object, reader: StreamReader): Cancel {
     const { address: sessionId, maxMessages, assistantStream } = Window.parse(request);
     const cancelled = new AbortController();
     const early: HostSignal[] = [];

@@ -1,9 +1,9 @@
 import type { Clock } from "../../runtime/clock.ts";
-import { menusChangedBy } from "../command_lists.ts";
+import { commandListsChangedBy } from "../command_lists.ts";
 import { currentEvent } from "../events.ts";
 import type { HostSignal } from "../host.ts";
-import { Stops } from "../idle_detector.ts";
-import { Attempts } from "../reply_chunks.ts";
+import { IdleDetector } from "../idle_detector.ts";
+import { ChunkAssembler } from "../reply_chunks.ts";
 import type { SessionEvent } from "../schemas.ts";
 import type { Frame } from "./frames.ts";
 
@@ -11,8 +11,8 @@ import type { Frame } from "./frames.ts";
 export class Translator {
   readonly #emit: (signal: HostSignal) => void;
   readonly #clock: Clock;
-  readonly #attempts: Attempts;
-  readonly #stops: Stops;
+  readonly #chunks: ChunkAssembler;
+  readonly #idleDetector: IdleDetector;
   readonly #archived = new Set<string>();
   /** By `rpcId`: the fields that an answer has to repeat. */
   readonly #asks = new Map<string, { sessionId: string; approvalId?: string }>();
@@ -20,9 +20,9 @@ export class Translator {
   constructor(emit: (signal: HostSignal) => void, clock: Clock) {
     this.#emit = emit;
     this.#clock = clock;
-    this.#attempts = new Attempts(emit);
-    this.#stops = new Stops(clock, (sessionId, missingEnd) => {
-      if (missingEnd) this.#attempts.accept(sessionId, missingEnd);
+    this.#chunks = new ChunkAssembler(emit);
+    this.#idleDetector = new IdleDetector(clock, (sessionId, missingEnd) => {
+      if (missingEnd) this.#chunks.accept(sessionId, missingEnd);
       emit({ type: "status", sessionId, running: false });
     });
   }
@@ -32,25 +32,25 @@ export class Translator {
     for (const id of baseline.archivedSessionIds) this.#archived.add(id);
     this.#emit(baseline);
     for (const [sessionId, log] of logs) {
-      this.#attempts.join(sessionId, log);
-      this.#stops.join(sessionId, log);
+      this.#chunks.join(sessionId, log);
+      this.#idleDetector.join(sessionId, log);
     }
   }
 
   accept({ rpcId: eventId, payload: frame }: Frame): void {
     switch (frame.type) {
       case "session/event":
-        this.#stops.event(frame.sessionId, frame.event);
-        return this.#attempts.accept(frame.sessionId, currentEvent(frame.event));
+        this.#idleDetector.event(frame.sessionId, frame.event);
+        return this.#chunks.accept(frame.sessionId, currentEvent(frame.event));
       case "session/projection": {
         const projections = { asOfSeq: frame.seq, values: { [frame.key]: frame.value } };
         this.#emit({ type: "projection", sessionId: frame.sessionId, projections });
-        return menusChangedBy(frame.key, frame.sessionId).forEach(this.#emit);
+        return commandListsChangedBy(frame.key, frame.sessionId).forEach(this.#emit);
       }
       case "session/queue":
         return this.#emit({ type: "queue", sessionId: frame.sessionId, items: frame.items });
       case "host/remote-event":
-        return menusChangedBy(frame.event, frame.args[0]).forEach(this.#emit);
+        return commandListsChangedBy(frame.event, frame.args[0]).forEach(this.#emit);
       case "approval/requested": {
         const { sessionId, approvalId, toolName, callId, reason } = frame;
         this.#asks.set(eventId, { sessionId, approvalId });
@@ -74,9 +74,9 @@ export class Translator {
       case "host/session-removed":
         return this.#emit({ type: "removed", sessionId: frame.sessionId });
       case "host/session-status":
-        return this.#stops.status(frame.sessionId, frame.running);
+        return this.#idleDetector.status(frame.sessionId, frame.running);
       case "host/agent-error":
-        return this.#stops.failure(frame.sessionId, frame.message);
+        return this.#idleDetector.failure(frame.sessionId, frame.message);
       case "host/workspace-changed":
         return this.#emit({ type: "workspace-upsert", workspace: frame.workspace });
       case "host/workspace-removed":
@@ -97,7 +97,7 @@ export class Translator {
   }
 
   stop(): void {
-    this.#stops.cancelAll();
+    this.#idleDetector.cancelAll();
   }
 
   #settle(eventId: string): void {

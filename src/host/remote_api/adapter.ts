@@ -1,18 +1,16 @@
 import * as z from "zod";
 import { type Clock, SECOND } from "../../runtime/clock.ts";
-import { Connection, LIST_TIMEOUT_MS, PAGE_TIMEOUT_MS, PROMPT_TIMEOUT_MS, type Request } from "../base_adapter.ts";
-import { menusChangedBy } from "../command_lists.ts";
+import { BaseAdapter, LIST_TIMEOUT_MS, PAGE_TIMEOUT_MS, PROMPT_TIMEOUT_MS, type Request } from "../base_adapter.ts";
+import { commandListsChangedBy } from "../command_lists.ts";
 import { Commands } from "../commands.ts";
+import { alreadySettled, HostError, isHostError } from "../errors.ts";
 import {
   ALL_CAPABILITIES,
-  alreadySettled,
   type AskResult,
   type Host,
-  HostError,
   type HostSignal,
-  isHostError,
   type PageRequest,
-  type Reader,
+  type StreamReader,
 } from "../host.ts";
 import { Inbox } from "../queues.ts";
 import { type CallOptions, expect, Rpc } from "../rpc.ts";
@@ -42,14 +40,14 @@ const Catalog = SessionModels.pick({ groups: true, failures: true }).extend({
 });
 const Selection = z.object({ next: ModelSelection.nullish(), lastUsed: ModelSelection.nullish() });
 
-export interface RemoteLogin {
+interface RemoteLogin {
   origin: string;
   /** Asked for on each call, since it is renewed while the connection lasts. */
   cookie(): string | undefined;
 }
 
 /** {@link Host} on the Remote API of DSH 0.1.2 and later. */
-export class RemoteApiHost extends Connection implements Host {
+export class RemoteApiHost extends BaseAdapter implements Host {
   readonly api = "Remote API";
   capabilities = ALL_CAPABILITIES;
   readonly commands: Commands;
@@ -206,7 +204,7 @@ export class RemoteApiHost extends Connection implements Host {
     return withFlatEvents(value);
   }
 
-  stream(request: object, { item, end }: Reader) {
+  stream(request: object, { item, end }: StreamReader) {
     return this.#mux.open("session/follow", { request }, { item: (value) => item(withFlatEvents(value)), end });
   }
 
@@ -241,7 +239,7 @@ export class RemoteApiHost extends Connection implements Host {
     const { sessionId, seq, changes } = update;
     const values = Object.fromEntries(changes.map(({ key, val }) => [key, val]));
     this.emit({ type: "projection", sessionId, projections: { asOfSeq: seq, values } });
-    for (const signal of changes.flatMap(({ key }) => menusChangedBy(key, sessionId))) this.emit(signal);
+    for (const signal of changes.flatMap(({ key }) => commandListsChangedBy(key, sessionId))) this.emit(signal);
     const items = "inbox" in values && Inbox.safeParse(values.inbox).data;
     if (items) this.emit({ type: "queue", sessionId, items });
   }
@@ -259,7 +257,7 @@ export class RemoteApiHost extends Connection implements Host {
       case "api-session/error":
         return this.#parents.has(item.args[0]) ? undefined : this.#follows.failure(item.args[0], item.args[1]);
       case "other":
-        return menusChangedBy(item.name, item.args[0]).forEach((signal) => this.emit(signal));
+        return commandListsChangedBy(item.name, item.args[0]).forEach((signal) => this.emit(signal));
       case "cancel":
         this.#waiting.delete(item.eventId);
         return this.emit({ type: "settled", eventId: item.eventId });

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { SECOND } from "../../runtime/clock.ts";
-import { type HostCapabilities, isHostError } from "../host.ts";
+import { isHostError } from "../errors.ts";
+import type { HostCapabilities } from "../host.ts";
 import type { Rpc } from "../rpc.ts";
 
 /** A missing endpoint is refused at once, so one that takes longer than this is there. */

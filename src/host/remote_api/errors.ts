@@ -1,4 +1,4 @@
-import type { HostErrorKind } from "../host.ts";
+import type { HostErrorKind } from "../errors.ts";
 
 export const ERROR_KINDS = new Map<string, HostErrorKind>([
   ["session/not-found", "not-found"],

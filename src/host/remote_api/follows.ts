@@ -1,7 +1,7 @@
 import { type Cancel, type Clock, SECOND } from "../../runtime/clock.ts";
 import type { AssistantStreamFrame, HostSignal } from "../host.ts";
-import { Stops } from "../idle_detector.ts";
-import { Attempts } from "../reply_chunks.ts";
+import { IdleDetector } from "../idle_detector.ts";
+import { ChunkAssembler } from "../reply_chunks.ts";
 import { expect } from "../rpc.ts";
 import type { SessionEvent } from "../schemas.ts";
 import { FollowItem, Snapshot } from "./frames.ts";
@@ -20,7 +20,7 @@ interface Follow {
   inTurn: boolean;
 }
 
-export interface FollowsOptions {
+interface FollowsOptions {
   mux: Mux;
   clock: Clock;
   /** What DSH logged before this time is in the baseline, and is not news. */
@@ -32,8 +32,8 @@ export interface FollowsOptions {
 /** No stream carries the events of all sessions, so each is followed for as long as it is open or running. */
 export class Follows {
   readonly #options: FollowsOptions;
-  readonly #attempts: Attempts;
-  readonly #stops: Stops;
+  readonly #chunks: ChunkAssembler;
+  readonly #idleDetector: IdleDetector;
   readonly #follows = new Map<string, Follow>();
   readonly #running = new Set<string>();
   /** By session: the newest seq that has been signalled or passed over. */
@@ -42,8 +42,8 @@ export class Follows {
 
   constructor(options: FollowsOptions) {
     this.#options = options;
-    this.#attempts = new Attempts(options.emit);
-    this.#stops = new Stops(options.clock, (sessionId, missingEnd) => {
+    this.#chunks = new ChunkAssembler(options.emit);
+    this.#idleDetector = new IdleDetector(options.clock, (sessionId, missingEnd) => {
       if (missingEnd) this.#deliver(sessionId, missingEnd);
       options.emit({ type: "status", sessionId, running: false });
       this.#running.delete(sessionId);
@@ -58,7 +58,7 @@ export class Follows {
   }
 
   status(sessionId: string, running: boolean): void {
-    this.#stops.status(sessionId, running);
+    this.#idleDetector.status(sessionId, running);
     if (!running) return;
     this.#running.add(sessionId);
     // Once there is a follow, its events tell the status in their own order.
@@ -70,11 +70,11 @@ export class Follows {
   }
 
   failure(sessionId: string, message: string): void {
-    this.#stops.failure(sessionId, message);
+    this.#idleDetector.failure(sessionId, message);
   }
 
   stop(): void {
-    this.#stops.cancelAll();
+    this.#idleDetector.cancelAll();
     for (const { cancel } of this.#follows.values()) cancel();
   }
 
@@ -119,8 +119,8 @@ export class Follows {
 
     if (snapshot.projections) emit({ type: "projection", sessionId, projections: snapshot.projections });
     follow.inTurn &&= turn.length > 0 && !turn.some(({ type }) => type === "turn/end");
-    this.#attempts.join(sessionId, turn);
-    if (follow.inTurn) this.#stops.join(sessionId, turn);
+    this.#chunks.join(sessionId, turn);
+    if (follow.inTurn) this.#idleDetector.join(sessionId, turn);
     for (const event of news) this.#event(sessionId, event);
     this.#seen.set(sessionId, snapshot.cursor);
 
@@ -143,7 +143,7 @@ export class Follows {
 
   #event(sessionId: string, event: SessionEvent): void {
     this.#seen.set(sessionId, event.seq);
-    this.#stops.event(sessionId, event);
+    this.#idleDetector.event(sessionId, event);
     this.#deliver(sessionId, event);
   }
 
@@ -152,7 +152,7 @@ export class Follows {
     if (follow && (event.type === "turn/start" || event.type === "turn/end")) {
       follow.inTurn = event.type === "turn/start";
     }
-    this.#attempts.accept(sessionId, event);
+    this.#chunks.accept(sessionId, event);
   }
 
   #stream(sessionId: string, frame: AssistantStreamFrame): void {

@@ -4,7 +4,8 @@ import { WebSocket } from "ws";
 import * as z from "zod";
 import { parseJson } from "../../runtime/bytes.ts";
 import { type Cancel, type Clock, SECOND, within } from "../../runtime/clock.ts";
-import { broken, HostError, type Reader, timedOut } from "../host.ts";
+import { broken, HostError, timedOut } from "../errors.ts";
+import type { StreamReader } from "../host.ts";
 import { Failure } from "../rpc.ts";
 
 const TIMEOUT_MS = 10 * SECOND;
@@ -15,7 +16,7 @@ const Frame = z.discriminatedUnion("type", [
   z.object({ type: z.literal("error"), streamId: z.string(), error: Failure }),
 ]);
 
-export interface MuxOptions {
+interface MuxOptions {
   clock: Clock;
   over: AbortSignal;
   close(cause: string): void;
@@ -27,7 +28,7 @@ export interface MuxOptions {
 export class Mux {
   readonly #options: MuxOptions;
   readonly #socket: WebSocket;
-  readonly #readers = new Map<string, Reader>();
+  readonly #readers = new Map<string, StreamReader>();
   #lastId = 0;
 
   constructor(origin: string, cookie: string | undefined, options: MuxOptions) {
@@ -48,7 +49,7 @@ export class Mux {
     await once(this.#socket, "open");
   }
 
-  open(endpoint: string, args: object, reader: Reader): Cancel {
+  open(endpoint: string, args: object, reader: StreamReader): Cancel {
     const streamId = String(++this.#lastId);
     this.#readers.set(streamId, reader);
     if (this.#options.over.aborted) queueMicrotask(() => this.#end(streamId, broken()));
@@ -59,9 +60,9 @@ export class Mux {
   }
 
   /** The first item of a stream. With `rest` the stream stays open, and its later items go there. */
-  async first(endpoint: string, args: object, { timeoutMs, rest }: { timeoutMs: number; rest?: Reader }) {
+  async first(endpoint: string, args: object, { timeoutMs, rest }: { timeoutMs: number; rest?: StreamReader }) {
     const first = Promise.withResolvers<{ value: unknown }>();
-    let reader: Reader = {
+    let reader: StreamReader = {
       item(value) {
         first.resolve({ value });
         if (rest) reader = rest;

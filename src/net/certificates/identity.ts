@@ -1,17 +1,12 @@
 import { generateKeyPairSync, X509Certificate } from "node:crypto";
-import { once } from "node:events";
-import { isIP } from "node:net";
-import { connect } from "node:tls";
-import { sha256 } from "../../runtime/bytes.ts";
-import { DAY, SECOND } from "../../runtime/clock.ts";
+import { DAY } from "../../runtime/clock.ts";
 import type { Store } from "../../store/store.ts";
+import { fingerprintOf } from "./fingerprint.ts";
+import type { Certificate } from "./tls_server.ts";
 
 const RENEW_EARLY_MS = 30 * DAY;
-const PROBE_TIMEOUT_MS = 3 * SECOND;
 
-export interface TlsIdentity {
-  key: string;
-  cert: string;
+interface TlsIdentity extends Certificate {
   /** What phones pin. It depends on the key alone, so it outlives any certificate. */
   fingerprint: string;
 }
@@ -25,34 +20,9 @@ export async function loadTlsIdentity(store: Store, now: number): Promise<TlsIde
     // Its library takes longer to load than all else in a start.
     const { selfSign } = await import("./self_sign.ts");
     tls = { key, cert: await selfSign(key, now) };
-    await store.commit({ kind: "tls", value: tls, isVital: true });
+    await store.commit({ kind: "tls", value: tls, isCritical: true });
   }
   return { ...tls, fingerprint: fingerprintOf(tls.cert) };
-}
-
-export function fingerprintOf(cert: string | Uint8Array): string {
-  return `sha256:${sha256(new X509Certificate(cert).publicKey.export({ type: "spki", format: "der" }))}`;
-}
-
-/** The fingerprint of the key that an https address serves. Undefined if it cannot be reached. */
-export async function servedFingerprint({ hostname, port }: URL, signal?: AbortSignal): Promise<string | undefined> {
-  const host = hostname.replace(/^\[|\]$/g, "");
-  // The chain is beside the point: nothing is sent, and only the key is compared.
-  const socket = connect({
-    host,
-    port: Number(port || 443),
-    rejectUnauthorized: false,
-    ...!isIP(host) && { servername: host },
-  });
-  try {
-    const timeout = AbortSignal.timeout(PROBE_TIMEOUT_MS);
-    await once(socket, "secureConnect", { signal: signal ? AbortSignal.any([signal, timeout]) : timeout });
-    return fingerprintOf(socket.getPeerCertificate().raw);
-  } catch {
-    return undefined;
-  } finally {
-    socket.on("error", () => {}).destroy();
-  }
 }
 
 function needsRenewal(cert: string, now: number): boolean {

@@ -9,7 +9,7 @@ export type Env = Record<string, string>;
  * Patterns see one line, without its colour and time. They hold to its start where the program goes on running, since
  * the rest of a line can quote a stranger's request.
  */
-export interface Program {
+interface Program {
   install: string;
   /** Where it is if it is not on PATH. */
   elsewhere?: Partial<Record<typeof Deno.build.os, string>>;

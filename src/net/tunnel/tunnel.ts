@@ -1,7 +1,7 @@
-import { backoffMs } from "../../runtime/backoff.ts";
-import { type Cancel, type Clock, MINUTE, SECOND } from "../../runtime/clock.ts";
+import { type Clock, MINUTE, SECOND } from "../../runtime/clock.ts";
 import type { Log } from "../../runtime/log.ts";
 import { findProgram } from "../../runtime/programs.ts";
+import { ReconnectLoop } from "../../runtime/reconnect.ts";
 import { messageOf, oneLine } from "../../runtime/text.ts";
 import { type Child, startChild } from "./child.ts";
 import { type Env, PROGRAMS, type TunnelProgram } from "./programs.ts";
@@ -16,7 +16,7 @@ const LEADING_TIME = /^\d{4}-\d\d-\d\dT\S+ /;
 
 export type TunnelStatus = { program: TunnelProgram } & ({ connected: true } | { connected: false; error: string });
 
-export interface TunnelOptions {
+interface TunnelOptions {
   program: TunnelProgram;
   env: Env;
   clock: Clock;
@@ -33,8 +33,7 @@ export class Tunnel implements AsyncDisposable {
   #lastOrigin: string | undefined;
   /** Undefined while it is connected. */
   #error: string | undefined = "Still connecting";
-  #quickExits = 0;
-  #cancelRestart: Cancel | undefined;
+  #loop: ReconnectLoop | undefined;
   #isClosed = false;
 
   /** Throws, with what to install, if the program is not found. */
@@ -64,24 +63,26 @@ export class Tunnel implements AsyncDisposable {
   open(localPort: number): void {
     if (this.#isClosed) return;
     const { program, clock } = this.#options;
-    const startedAt = clock.now();
-    this.#run(`http://127.0.0.1:${localPort}`)
-      .catch((error) => `Cannot run ${program}: ${oneLine(messageOf(error))}`)
-      .then((error) => {
-        this.#child = this.#url = undefined;
-        if (this.#isClosed) return;
-        this.#down(error);
-        this.#settled.resolve();
-        if (clock.now() - startedAt > STABLE_MS) this.#quickExits = 0;
-        this.#cancelRestart = clock.after(backoffMs(this.#quickExits++, RESTART), () => this.open(localPort));
-      });
+    const connect = async () => {
+      const startedAt = clock.now();
+      const cause = await this.#run(`http://127.0.0.1:${localPort}`)
+        .catch((error) => `Cannot run ${program}: ${oneLine(messageOf(error))}`);
+      this.#child = this.#url = undefined;
+      if (this.#isClosed) return;
+      this.#down(cause);
+      this.#settled.resolve();
+      if (clock.now() - startedAt > STABLE_MS) loop.resetBackoff();
+      loop.retry();
+    };
+    const loop: ReconnectLoop = this.#loop = new ReconnectLoop<void>({ connect, backoff: RESTART, clock });
+    loop.connect();
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
     this.#isClosed = true;
     this.#url = undefined;
     this.#error = "Stopped";
-    this.#cancelRestart?.();
+    this.#loop?.stop();
     this.#settled.resolve();
     await this.#child?.stop();
   }

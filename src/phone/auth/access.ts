@@ -1,4 +1,4 @@
-import { type Scope, SCOPES } from "../../protocol/frames.ts";
+import { type Scope, SCOPES } from "../../protocol/constants.ts";
 import type { TokenKind } from "../../push/provider.ts";
 import { base64url, sha256 } from "../../runtime/bytes.ts";
 import type { Clock } from "../../runtime/clock.ts";
@@ -10,7 +10,7 @@ export const MAX_DEVICES = 64;
 /** Revoked devices are remembered only so that they can be told why they are refused. */
 const MAX_REVOKED = 64;
 
-export type Device = Stored<"device">;
+type Device = Stored<"device">;
 
 export interface DeviceView {
   deviceId: string;
@@ -48,7 +48,7 @@ export class Access {
   readonly #devices: Map<string, Device>;
   readonly #unsaved = new Set<string>();
   /** Some of what is unsaved changes who may connect. */
-  #isVital = false;
+  #isCritical = false;
   #paused: boolean;
 
   private constructor(store: Store, clock: Clock, state: { devices: Map<string, Device>; paused: boolean }) {
@@ -71,7 +71,7 @@ export class Access {
 
   async setPaused(paused: boolean): Promise<void> {
     this.#paused = paused;
-    this.#isVital = true;
+    this.#isCritical = true;
     this.onChange(paused ? { cause: "paused" } : { cause: "resumed" });
     await this.save();
   }
@@ -118,7 +118,7 @@ export class Access {
     }
     const fields = { revokedAt: this.#clock.now(), tokens: undefined };
     if (!confirm) return await this.#update(deviceId, fields, "revoked");
-    this.#isVital = true;
+    this.#isCritical = true;
     await this.#update(deviceId, fields).then(confirm).finally(() => this.onChange({ cause: "revoked", deviceId }));
   }
 
@@ -151,22 +151,22 @@ export class Access {
   }
 
   async save(): Promise<void> {
-    const [ids, isVital] = [[...this.#unsaved], this.#isVital];
+    const [ids, isCritical] = [[...this.#unsaved], this.#isCritical];
     this.#unsaved.clear();
-    this.#isVital = false;
+    this.#isCritical = false;
     const devices = ids.map((id): Write => ({ kind: "device", id, value: this.#devices.get(id) }));
     try {
-      await this.#store.commit({ kind: "paused", value: this.#paused, isVital }, ...devices);
+      await this.#store.commit({ kind: "paused", value: this.#paused, isCritical }, ...devices);
     } catch (error) {
       for (const id of ids) this.#unsaved.add(id);
-      this.#isVital ||= isVital;
+      this.#isCritical ||= isCritical;
       throw new Error(`${messageOf(error)}. A restart may undo this change.`);
     }
   }
 
   /** The whole store, with what has not been written yet. */
   async rows(): Promise<Row[]> {
-    if (this.#isVital) await this.save();
+    if (this.#isCritical) await this.save();
     return await this.#store.rows();
   }
 
@@ -182,7 +182,7 @@ export class Access {
   #put(deviceId: string, device: Device, cause?: "revoked" | "accessChanged"): Promise<void> {
     this.#devices.set(deviceId, device);
     this.#unsaved.add(deviceId);
-    this.#isVital ||= cause !== undefined;
+    this.#isCritical ||= cause !== undefined;
     const written = this.save();
     if (cause) this.onChange({ cause, deviceId });
     return written;

@@ -1,8 +1,9 @@
-import type { Challenge, Scope } from "../../protocol/frames.ts";
+import type { Scope } from "../../protocol/constants.ts";
+import type { Challenge } from "../../protocol/login.ts";
 import { type Envelope, Proof } from "../../protocol/payloads.ts";
 import { randomToken } from "../../runtime/bytes.ts";
 import { type Clock, SECOND } from "../../runtime/clock.ts";
-import type { Channel } from "../connection/frame_socket.ts";
+import type { FrameSocket } from "../connection/frame_socket.ts";
 import { type Access, knownScopes } from "./access.ts";
 import { isSignedBy } from "./signature.ts";
 
@@ -17,7 +18,7 @@ export interface Login {
   roundTripMs: number;
 }
 
-export interface HandshakeOptions {
+interface HandshakeOptions {
   access: Access;
   audience: string;
   clock: Clock;
@@ -27,26 +28,26 @@ export interface HandshakeOptions {
 }
 
 /** Challenges a new socket, and gives it one try at a proof. */
-export function challenge(channel: Channel, options: HandshakeOptions): void {
+export function challenge(frames: FrameSocket, options: HandshakeOptions): void {
   const { access, audience, clock } = options;
   const issuedAt = clock.now();
   const issued: Challenge = { nonce: randomToken(24), audience, issuedAt, expiresAt: issuedAt + CHALLENGE_LIFETIME_MS };
-  const cancelDeadline = clock.after(CHALLENGE_LIFETIME_MS, () => channel.close("late"));
-  channel.socket.closing.addEventListener("abort", cancelDeadline);
+  const cancelDeadline = clock.after(CHALLENGE_LIFETIME_MS, () => frames.close("late"));
+  frames.socket.closing.addEventListener("abort", cancelDeadline);
 
   async function verify({ id, payload }: Envelope): Promise<void> {
     const deny = (cause: "badProof" | "revoked", message: string) => {
-      channel.refuse("E_AUTH", message, id);
-      channel.close(cause);
+      frames.refuse("E_AUTH", message, id);
+      frames.close(cause);
     };
     // Timers stand still while the computer sleeps, and the clock does not.
-    if (clock.now() > issued.expiresAt) return channel.close("late");
+    if (clock.now() > issued.expiresAt) return frames.close("late");
     const roundTripMs = Math.max(0, clock.now() - issuedAt);
     const proof = Proof.safeParse(payload).data;
     const publicKey = proof && answers(proof, issued) && access.get(proof.deviceId)?.publicKey;
     const isGenuine = publicKey && await isSignedBy(publicKey, proof);
     const device = isGenuine && access.get(proof.deviceId);
-    if (channel.socket.closing.aborted) return;
+    if (frames.socket.closing.aborted) return;
     if (!device) return deny("badProof", "The device is not paired, or its proof is not valid");
     if (device.revokedAt !== undefined) return deny("revoked", "The device was revoked");
     cancelDeadline();
@@ -54,10 +55,10 @@ export function challenge(channel: Channel, options: HandshakeOptions): void {
   }
 
   let tried = false;
-  channel.onEnvelope = (envelope) => {
-    if (envelope.type === "c2s.ping") return channel.pong(envelope.id);
+  frames.onEnvelope = (envelope) => {
+    if (envelope.type === "c2s.ping") return frames.pong(envelope.id);
     if (envelope.type !== "c2s.auth.prove" || tried) {
-      return channel.refuse(
+      return frames.refuse(
         "E_PROTOCOL",
         "Before the welcome, only one c2s.auth.prove and c2s.ping are allowed",
         envelope.id,
@@ -66,7 +67,7 @@ export function challenge(channel: Channel, options: HandshakeOptions): void {
     tried = true;
     verify(envelope).catch(options.onFault);
   };
-  channel.send("s2c.auth.challenge", issued);
+  frames.send("s2c.auth.challenge", issued);
 }
 
 function answers(proof: Proof, issued: Challenge): boolean {

@@ -1,4 +1,4 @@
-import { PROTOCOL_VERSION, type Scope } from "../../protocol/frames.ts";
+import { PROTOCOL_VERSION, type Scope } from "../../protocol/constants.ts";
 import type { PairRequest } from "../../protocol/payloads.ts";
 import { randomToken, sha256 } from "../../runtime/bytes.ts";
 import { type Clock, MINUTE } from "../../runtime/clock.ts";
@@ -23,7 +23,7 @@ export interface Invitation {
   webUrl: string;
 }
 
-export interface Destination {
+interface Destination {
   host: string;
   audience: string;
   /** Unset if the address is served with a public certificate. */
@@ -38,7 +38,7 @@ interface Code {
   device?: DeviceView;
 }
 
-export type Redemption =
+type Redemption =
   | { status: "paired"; device: DeviceView; tlsFingerprint: string | undefined }
   | { status: "bad-code" | "full" };
 

@@ -1,7 +1,7 @@
 // The three ways in which an envelope goes on the wire: as text, deflated, or with raw bytes after it.
 import { Buffer } from "node:buffer";
 import { deflateRawSync } from "node:zlib";
-import { BINARY_FORMAT, PROTOCOL_VERSION } from "../../protocol/frames.ts";
+import { BINARY_FORMAT, PROTOCOL_VERSION } from "../../protocol/constants.ts";
 import { KIB } from "../../runtime/bytes.ts";
 import { writeJson } from "../../runtime/json.ts";
 
@@ -10,7 +10,7 @@ const DEFLATE_ABOVE_BYTES = 8 * KIB;
 /** A push is deflated once for all phones. */
 const deflated = new WeakMap<Uint8Array, Uint8Array>();
 
-export interface OutgoingEnvelope {
+interface OutgoingEnvelope {
   type: string;
   id?: string | undefined;
   seq?: number;

@@ -1,12 +1,12 @@
 import { Buffer } from "node:buffer";
 import type { BoundedSocket } from "../../net/bounded_socket.ts";
-import { Pace } from "../../net/flow_control.ts";
+import { FlowControl } from "../../net/flow_control.ts";
 import { KIB } from "../../runtime/bytes.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import { firstPage, PAGE_BYTES } from "../../sessions/truncate.ts";
-import type { Push } from "../events/event_frame.ts";
+import type { EventFrame } from "../events/event_frame.ts";
 import { compress, isBinary } from "./encoding.ts";
-import { Line } from "./send_queue.ts";
+import { SendQueue } from "./send_queue.ts";
 
 /** A page holds what the link carries in this time. With a window ahead of it, a pong still makes the apps' 4 s. */
 const PAGE_SECONDS = 1.25;
@@ -38,46 +38,46 @@ interface Bulk {
  * All that leaves on one connection after its login. A frame is written at once while the link has room. Otherwise it
  * waits here, where deltas can still be merged and small frames can still pass large replies.
  */
-export class Sender {
+export class FrameSender {
   readonly #socket: BoundedSocket;
-  readonly #pace: Pace;
+  readonly #flow: FlowControl;
   readonly #deflates: boolean;
-  readonly #line: Line;
+  readonly #queue: SendQueue;
   readonly #bulk: Bulk[] = [];
   /** The bytes that have left the line since it last let something large go. */
   #passed = 0;
 
   constructor(socket: BoundedSocket, clock: Clock, { roundTripMs, deflates }: LinkFacts) {
     this.#socket = socket;
-    this.#pace = new Pace(socket, clock, roundTripMs);
+    this.#flow = new FlowControl(socket, clock, roundTripMs);
     this.#deflates = deflates;
-    this.#line = new Line(clock);
-    this.#pace.onProgress = () => this.#pump();
+    this.#queue = new SendQueue(clock);
+    this.#flow.onProgress = () => this.#pump();
     // Whoever waits for a turn must not wait for ever. Nothing is written any more.
     socket.closing.addEventListener("abort", () => queueMicrotask(() => this.#pump()));
   }
 
   get isFar(): boolean {
-    return this.#pace.isFar;
+    return this.#flow.isFar;
   }
 
   /** No page of more JSON than this will be sent whole, so reading more would be wasted. */
   get maxPageBytes(): number {
-    if (this.#pace.bytesPerSecond === undefined) return PAGE_BYTES;
+    if (this.#flow.bytesPerSecond === undefined) return PAGE_BYTES;
     return Math.min(PAGE_BYTES, this.#pageBytes() * (this.#deflates ? BEST_DEFLATION : 1));
   }
 
   /** Frames that are given here leave in that order. */
-  send(frame: Uint8Array, push?: Push): void {
-    if (this.#line.bytes === 0 && this.#hasRoom()) return this.#write(frame);
-    this.#line.add(frame, push);
+  send(frame: Uint8Array, event?: EventFrame): void {
+    if (this.#queue.bytes === 0 && this.#hasRoom()) return this.#write(frame);
+    this.#queue.add(frame, event);
     this.#reportWaiting();
   }
 
   /** Needs no room, and keeps its place in line only while that costs little. */
   sendUrgent(frame: Uint8Array): void {
-    if (this.#line.bytes === 0) return this.#write(frame);
-    this.#line.addUrgent(frame, () => this.#write(frame));
+    if (this.#queue.bytes === 0) return this.#write(frame);
+    this.#queue.addUrgent(frame, () => this.#write(frame));
     this.#reportWaiting();
   }
 
@@ -111,8 +111,8 @@ export class Sender {
   /** Whether the phone proves to have read all that is in line now. */
   async confirm(): Promise<boolean> {
     // A ping passes the line, so only one that left after the last frame counts.
-    for (const until = this.#line.taken + this.#line.length;;) {
-      const isAfter = this.#line.taken >= until || this.#line.bytes === 0;
+    for (const until = this.#queue.taken + this.#queue.length;;) {
+      const isAfter = this.#queue.taken >= until || this.#queue.bytes === 0;
       if (!await this.#socket.probe()) return false;
       if (isAfter) return true;
     }
@@ -120,23 +120,23 @@ export class Sender {
 
   /** Writes what is in line whether there is room or not, since a close frame is about to follow. */
   flush(): void {
-    for (let frame; (frame = this.#line.take());) this.#write(frame);
+    for (let frame; (frame = this.#queue.take());) this.#write(frame);
     this.#reportWaiting();
   }
 
   #pump(): void {
     while (this.#hasRoom()) {
       const [bulk] = this.#bulk;
-      const isReady = bulk && (!this.#pace.isSounding || this.#socket.isClosing);
+      const isReady = bulk && (!this.#flow.isSounding || this.#socket.isClosing);
       // Several replies that stream at once can keep the line from ever being empty.
-      const frame = isReady && this.#passed > MAX_PASSING_BYTES ? undefined : this.#line.take();
+      const frame = isReady && this.#passed > MAX_PASSING_BYTES ? undefined : this.#queue.take();
       if (frame) {
         this.#passed = bulk ? this.#passed + frame.length : 0;
         this.#write(frame);
       } else if (!isReady) break;
       else if (bulk.isSized && !bulk.isSounded) {
         bulk.isSounded = true;
-        this.#pace.sound();
+        this.#flow.sound();
       } else {
         this.#bulk.shift();
         this.#passed = 0;
@@ -149,7 +149,7 @@ export class Sender {
   #write(frame: Uint8Array): void {
     if (this.#socket.isClosing) return;
     const data = this.#onWire(frame);
-    this.#pace.send(data, isBinary(data));
+    this.#flow.send(data, isBinary(data));
   }
 
   #trim<T>(items: T[]): T[] {
@@ -165,7 +165,7 @@ export class Sender {
   }
 
   #pageBytes(): number {
-    return Math.max(MIN_PAGE_BYTES, (this.#pace.bytesPerSecond ?? 0) * PAGE_SECONDS);
+    return Math.max(MIN_PAGE_BYTES, (this.#flow.bytesPerSecond ?? 0) * PAGE_SECONDS);
   }
 
   #onWire(frame: Uint8Array): Uint8Array {
@@ -173,19 +173,19 @@ export class Sender {
   }
 
   #hasRoom(): boolean {
-    return this.#pace.hasRoom || this.#socket.isClosing;
+    return this.#flow.hasRoom || this.#socket.isClosing;
   }
 
   #isFree(): boolean {
-    return this.#line.bytes + this.#bulk.length === 0 && this.#hasRoom();
+    return this.#queue.bytes + this.#bulk.length === 0 && this.#hasRoom();
   }
 
   #reportWaiting(): void {
-    const most = this.#bulk.length > 0 && this.#pace.bytesPerSecond !== undefined ? this.#pageBytes() : Infinity;
+    const most = this.#bulk.length > 0 && this.#flow.bytesPerSecond !== undefined ? this.#pageBytes() : Infinity;
     const bulkBytes = this.#bulk.reduce(
       (sum, { bytes, isSized }) => sum + (isSized ? Math.min(bytes, most) : bytes),
       0,
     );
-    this.#socket.setWaiting(this.#line.bytes + bulkBytes);
+    this.#socket.setWaiting(this.#queue.bytes + bulkBytes);
   }
 }

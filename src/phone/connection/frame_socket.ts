@@ -1,19 +1,13 @@
 import type { Buffer } from "node:buffer";
 import type { BoundedSocket } from "../../net/bounded_socket.ts";
-import {
-  CLOSE,
-  type CloseCause,
-  type ErrorCode,
-  MAX_FRAME_BYTES,
-  PROTOCOL_VERSION,
-  type Replies,
-} from "../../protocol/frames.ts";
+import { CLOSE, type CloseCause, type ErrorCode, MAX_FRAME_BYTES, PROTOCOL_VERSION } from "../../protocol/constants.ts";
+import type { ConnectionPayloads } from "../../protocol/frames.ts";
 import { Envelope } from "../../protocol/payloads.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import { MAX_REQUEST_VALUES, readJson } from "../../runtime/json.ts";
 import { ProtocolError } from "../errors.ts";
 import { encodeFrame, encodeWithBody } from "./encoding.ts";
-import { type LinkFacts, Sender } from "./frame_sender.ts";
+import { FrameSender, type LinkFacts } from "./frame_sender.ts";
 
 /** A frame of this size is read however busy its device is, so that a ping always is. */
 const SMALL_FRAME_BYTES = 256;
@@ -27,7 +21,7 @@ export interface Quota {
   load: { bytes: number };
 }
 
-export interface ReplyOptions {
+interface ReplyOptions {
   id?: string | undefined;
   /** A larger frame is replaced by `E_TOO_LARGE`. */
   maxBytes?: number | undefined;
@@ -36,7 +30,7 @@ export interface ReplyOptions {
 }
 
 /** A socket that speaks in v2 envelopes. */
-export class Channel {
+export class FrameSocket {
   /** Gets every well-formed envelope of this version. It is in progress until the result settles. */
   onEnvelope: (envelope: Envelope) => void | Promise<void> = () => {};
   /** Before the login, the socket's own limit is the only one. */
@@ -44,7 +38,7 @@ export class Channel {
   readonly socket: BoundedSocket;
   readonly #clock: Clock;
   /** Unset before the login. */
-  #sender: Sender | undefined;
+  #sender: FrameSender | undefined;
 
   constructor(socket: BoundedSocket, clock: Clock) {
     this.socket = socket;
@@ -56,12 +50,17 @@ export class Channel {
   }
 
   /** For after the login: lifts the limit on what may arrive, and paces what is sent. */
-  trust(link: LinkFacts): Sender {
+  trust(link: LinkFacts): FrameSender {
     this.socket.trust();
-    return this.#sender = new Sender(this.socket, this.#clock, link);
+    return this.#sender = new FrameSender(this.socket, this.#clock, link);
   }
 
-  send<T extends keyof Replies>(type: T, payload: Replies[T], options: ReplyOptions = {}): void {
+  send<T extends keyof ConnectionPayloads>(type: T, payload: ConnectionPayloads[T], options?: ReplyOptions): void {
+    this.sendReply(type, payload, options);
+  }
+
+  /** For the dispatcher, whose handlers have `payload` type-checked against the request that they answer. */
+  sendReply(type: string, payload: object, options: ReplyOptions = {}): void {
     const { id, maxBytes = MAX_FRAME_BYTES, body } = options;
     const envelope = { type, id, ts: this.#clock.now(), payload };
     const frame = body ? encodeWithBody(envelope, body) : encodeFrame(envelope);

@@ -1,6 +1,6 @@
 import { KIB } from "../../runtime/bytes.ts";
 import type { Cancel, Clock } from "../../runtime/clock.ts";
-import { continues, type Push, withText } from "../events/event_frame.ts";
+import { continues, type EventFrame, withText } from "../events/event_frame.ts";
 
 /** A phone is behind once frames have waited this long without a break, or this much waits. */
 const BEHIND = { ms: 100, bytes: 512 * KIB };
@@ -9,15 +9,15 @@ const MAX_MERGED_LENGTH = 8 * KIB;
 
 interface Waiting {
   frame: Uint8Array;
-  push?: Push | undefined;
-  /** Set if it stands for a run of deltas, of which `push` is the last. */
+  event?: EventFrame | undefined;
+  /** Set if it stands for a run of deltas, of which `event` is the last. */
   text?: string;
   bytes: number;
   cancelJump?: Cancel;
 }
 
 /** The frames that wait for room on a link, in order. Adjacent deltas are merged while the phone is behind. */
-export class Line {
+export class SendQueue {
   /** How many frames have left it. */
   taken = 0;
   readonly #clock: Clock;
@@ -38,8 +38,8 @@ export class Line {
     return this.#waiting.length;
   }
 
-  add(frame: Uint8Array, push?: Push): void {
-    this.#add({ frame, push, bytes: frame.length });
+  add(frame: Uint8Array, event?: EventFrame): void {
+    this.#add({ frame, event, bytes: frame.length });
   }
 
   /** If its turn does not come soon, the frame leaves the line and `jump` is called. */
@@ -84,9 +84,9 @@ export class Line {
 
   #append(item: Waiting): void {
     const last = this.#waiting.at(-1);
-    const [earlier = "", later = ""] = [last?.text ?? last?.push?.text, item.push?.text];
+    const [earlier = "", later = ""] = [last?.text ?? last?.event?.text, item.event?.text];
     const fits = earlier.length + later.length <= MAX_MERGED_LENGTH;
-    if (this.#isBehind && last && item.push && fits && continues(last.push, item.push)) {
+    if (this.#isBehind && last && item.event && fits && continues(last.event, item.event)) {
       Object.assign(last, item, { text: earlier + later, bytes: last.bytes + later.length });
       this.#bytes += later.length;
     } else {

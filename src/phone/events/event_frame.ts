@@ -1,10 +1,11 @@
-import type { Pushes, Scope } from "../../protocol/frames.ts";
+import type { Scope } from "../../protocol/constants.ts";
+import type { EventPayloads } from "../../protocol/frames.ts";
 import type { LiveEvent } from "../../protocol/objects.ts";
 import { scopeOfNotice } from "../../push/recipients.ts";
 import { encodeFrame } from "../connection/encoding.ts";
 
 /** The scope that a device needs to get each push, live or replayed. A type without a row cannot be sent. */
-const PUSH_SCOPES: { [T in keyof Pushes]: (payload: Pushes[T]) => Scope } = {
+const EVENT_SCOPES: { [T in keyof EventPayloads]: (payload: EventPayloads[T]) => Scope } = {
   "s2c.sessions.delta": () => "sessions.read",
   "s2c.session.event": () => "sessions.read",
   "s2c.session.queue": () => "sessions.read",
@@ -17,14 +18,14 @@ const PUSH_SCOPES: { [T in keyof Pushes]: (payload: Pushes[T]) => Scope } = {
 };
 
 /** A sequenced frame, encoded once for every phone and for replay, with what decides who gets it. */
-export interface Push {
+export interface EventFrame {
   seq: number;
   scope: Scope;
   /** Unset in the ring for a frame that was too large to keep. A replay cannot cross it. */
   frame?: Uint8Array | undefined;
   /** Set if it goes only to those who watch this session. */
   sessionId?: string;
-  event?: Pick<LiveEvent, "kind" | "seq">;
+  live?: Pick<LiveEvent, "kind" | "seq">;
   /** For a delta. */
   text?: string;
   /** Set if the frame was made for one connection. Only that device gets it in a replay. */
@@ -33,15 +34,19 @@ export interface Push {
   viewers?: string[];
 }
 
-export function encodePush<T extends keyof Pushes>(type: T, payload: Pushes[T], at: { seq: number; ts: number }): Push {
+export function encodeEvent<T extends keyof EventPayloads>(
+  type: T,
+  payload: EventPayloads[T],
+  at: { seq: number; ts: number },
+): EventFrame {
   const frame = encodeFrame({ type, seq: at.seq, ts: at.ts, payload });
-  return { seq: at.seq, scope: PUSH_SCOPES[type](payload), frame };
+  return { seq: at.seq, scope: EVENT_SCOPES[type](payload), frame };
 }
 
 /** Whether both are deltas of the same text. Only neighbours are merged, so that any seq is still an exact cursor. */
-export function continues(earlier: Push | undefined, { sessionId, event, text }: Push): boolean {
-  return !!earlier?.text && !!text && earlier.sessionId === sessionId && earlier.event?.kind === event?.kind &&
-    earlier.event?.seq === event?.seq;
+export function continues(earlier: EventFrame | undefined, { sessionId, live, text }: EventFrame): boolean {
+  return !!earlier?.text && !!text && earlier.sessionId === sessionId && earlier.live?.kind === live?.kind &&
+    earlier.live?.seq === live?.seq;
 }
 
 /** The frame of a delta, with the text of the run that it ends. */

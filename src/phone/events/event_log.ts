@@ -20,7 +20,7 @@ interface Parts {
  * What outlives a restart of the push stream: the numbering, and the notices. No other frame is stored, since a
  * cursor from before a restart is never resumed.
  */
-export class PushLog {
+export class EventLog {
   readonly #parts: Parts;
   readonly #notices: Stored<"notice">[];
   #seq: number;
@@ -33,11 +33,11 @@ export class PushLog {
     this.#notices = notices;
   }
 
-  static async load(parts: Parts): Promise<PushLog> {
+  static async load(parts: Parts): Promise<EventLog> {
     const { store, clock } = parts;
     const seq = Math.max(await store.get("seqMark") ?? 0, clock.now() * SEQS_PER_MS) + 1;
     const notices = [...(await store.list("notice")).values()].sort((a, b) => a.seq - b.seq);
-    const log = new PushLog(parts, seq, notices);
+    const log = new EventLog(parts, seq, notices);
     await store.commit({ kind: "seqMark", value: log.#mark });
     return log;
   }

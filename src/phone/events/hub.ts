@@ -1,159 +1,119 @@
-import type { Pushes } from "../../protocol/frames.ts";
-import type { Change, LiveEvent, Message, Notice, SessionSummary } from "../../protocol/objects.ts";
-import { type Cancel, type Clock, SECOND } from "../../runtime/clock.ts";
+import type { EventPayloads } from "../../protocol/frames.ts";
+import type { LiveEvent, Notice, SessionSummary } from "../../protocol/objects.ts";
+import type { Clock } from "../../runtime/clock.ts";
+import type { Change } from "../../sessions/changes.ts";
 import type { Sessions } from "../../sessions/sessions.ts";
 import { pages } from "../../sessions/truncate.ts";
-import { ProtocolError } from "../errors.ts";
-import { encodePush, type Push } from "./event_frame.ts";
-import type { PushLog } from "./event_log.ts";
+import { encodeEvent, type EventFrame } from "./event_frame.ts";
+import type { EventLog } from "./event_log.ts";
 import { Replay } from "./replay.ts";
-import type { Ring } from "./replay_buffer.ts";
-import { Feed, type Outlet } from "./subscriber.ts";
+import type { ReplayBuffer } from "./replay_buffer.ts";
+import { type EventSink, Subscriber } from "./subscriber.ts";
+import { Watches } from "./watches.ts";
 
-const MAX_OPEN = 256;
-/** A resumed connection goes on getting the events of its sessions for this long, while the app opens them again. */
-const REOPEN_MS = 30 * SECOND;
-
-export interface HubOptions {
-  sessions: Pick<Sessions, "subscribe" | "setOpen" | "catchUp" | "stillHolds" | "catalog">;
-  pushLog: PushLog;
-  ring: Ring;
+interface EventHubOptions {
+  sessions: Pick<Sessions, "subscribe" | "setOpen" | "catchUp" | "isNoticeCurrent" | "catalog">;
+  eventLog: EventLog;
+  buffer: ReplayBuffer;
   audience: string;
   clock: Clock;
 }
 
 /** Numbers the changes of DSH, sends them to the phones that may and want to see them, and replays them. */
-export class Hub {
-  readonly #options: HubOptions;
+export class EventHub {
+  readonly watches: Watches;
+  readonly #options: EventHubOptions;
   readonly #replay: Replay;
-  readonly #feeds = new Map<Feed, Cancel | undefined>();
+  readonly #subscribers = new Set<Subscriber>();
 
-  constructor(options: HubOptions) {
+  constructor(options: EventHubOptions) {
     this.#options = options;
-    this.#replay = new Replay(options.ring);
+    this.#replay = new Replay(options.buffer);
+    this.watches = new Watches({
+      ...options,
+      replay: this.#replay,
+      subscribers: this.#subscribers,
+      sendEvent: (sessionId, live, only) => this.#sendEvent(sessionId, live, only),
+    });
     options.sessions.subscribe((change) => this.#accept(change));
   }
 
   get cursor(): number {
-    return this.#options.pushLog.cursor;
+    return this.#options.eventLog.cursor;
   }
 
   /** Welcomes a connection and sends what it missed: everything, or else the notices that still hold. */
-  join(outlet: Outlet, cursor: number | undefined, interest?: string[]): Feed {
-    const feed = new Feed(outlet);
-    const others = this.#feeds.keys().filter((other) => other.outlet.deviceId === outlet.deviceId).toArray();
+  join(sink: EventSink, cursor: number | undefined, interest?: string[]): Subscriber {
+    const subscriber = new Subscriber(sink);
+    const others = this.#subscribers.values().filter((other) => other.sink.deviceId === sink.deviceId).toArray();
     const isKnown = cursor !== undefined && cursor <= this.cursor;
-    const missed = isKnown ? this.#replay.resume(feed, { cursor, interest, others }) : undefined;
-    const grantedSince = this.#replay.grantedSince(outlet, () => this.#options.pushLog.nextSeq());
+    const missed = isKnown ? this.#replay.resume(subscriber, { cursor, interest, others }) : undefined;
+    const grantedSince = this.#replay.grantedSince(sink, () => this.#options.eventLog.nextSeq());
     const hasGap = cursor === undefined || !missed || cursor < grantedSince;
-    if (hasGap) this.#replay.noteGap(outlet.deviceId, [feed, ...others]);
-    if (interest) this.watch(feed, interest);
-    outlet.welcome(missed !== undefined);
+    if (hasGap) this.#replay.noteGap(sink.deviceId, [subscriber, ...others]);
+    if (interest) this.watches.setInterest(subscriber, interest);
+    sink.welcome(missed !== undefined);
     if (cursor !== undefined) {
       // A device that had the session open saw the news itself if it got the frame before the notice.
-      const saw = ({ viewers, seq }: Push) => viewers?.includes(outlet.deviceId) && cursor >= seq - 1;
-      for (const push of missed ?? this.#noticesAfter(cursor)) if (!saw(push)) feed.offer(push);
-      if (missed) outlet.resumeDone();
-      if (hasGap) outlet.resync();
+      const saw = ({ viewers, seq }: EventFrame) => viewers?.includes(sink.deviceId) && cursor >= seq - 1;
+      for (const event of missed ?? this.#noticesAfter(cursor)) if (!saw(event)) subscriber.offer(event);
+      if (missed) sink.resumeDone();
+      if (hasGap) sink.resync();
     }
-    const parkUnopened = () =>
-      this.#replay.park(feed, this.cursor, ({ viewing }, id) => !viewing && !feed.interest.has(id));
-    this.#feeds.set(feed, feed.watches.size > 0 ? this.#options.clock.after(REOPEN_MS, parkUnopened) : undefined);
-    return feed;
+    this.#subscribers.add(subscriber);
+    this.watches.expireUnlessReopened(subscriber);
+    return subscriber;
   }
 
-  leave(feed: Feed): void {
-    this.#feeds.get(feed)?.();
-    this.#feeds.delete(feed);
-    this.#replay.park(feed, this.cursor, () => true);
-    this.#watchesChanged(feed);
+  leave(subscriber: Subscriber): void {
+    this.#subscribers.delete(subscriber);
+    this.watches.disconnect(subscriber);
   }
 
   forget(deviceId: string): void {
     this.#replay.forgetDevice(deviceId);
   }
 
-  /** Replaces the sessions whose events a connection gets without having them open. */
-  watch(feed: Feed, sessionIds: string[]): void {
-    feed.interest = new Set(sessionIds);
-    for (const [id, { viewing }] of feed.watches) if (!viewing && !feed.interest.has(id)) this.close(feed, id);
-    for (const id of feed.interest) {
-      const watch = feed.watches.getOrInsert(id, { since: this.cursor, viewing: false, lacksStart: true });
-      watch.lacksStart &&= this.#options.sessions.catchUp(id).length > 0;
-    }
-  }
-
-  /** Opens a session. Its events wait until `sendTail` has sent the tail and returned its rows. */
-  async open(feed: Feed, sessionId: string, sendTail: () => Promise<Message[]>): Promise<void> {
-    const isOpen = feed.watches.get(sessionId)?.viewing;
-    if (!isOpen && feed.watches.values().filter(({ viewing }) => viewing).toArray().length >= MAX_OPEN) {
-      throw new ProtocolError("E_PROTOCOL", `At most ${MAX_OPEN} sessions can be open; close one first`);
-    }
-    const watch = feed.watches.getOrInsert(sessionId, { since: this.cursor, viewing: true, lacksStart: true });
-    const catchUp = watch.lacksStart ? this.#options.sessions.catchUp(sessionId) : [];
-    Object.assign(watch, { viewing: true, lacksStart: false });
-    // One after the other, so that an older tail never lands last.
-    const tail = Promise.resolve(feed.tails.get(sessionId)).then(sendTail, sendTail);
-    feed.tails.set(sessionId, tail);
-    const isNewest = () => feed.tails.get(sessionId) === tail;
-    for (const event of catchUp) this.#sendEvent(sessionId, event, feed);
-    try {
-      watch.shown = new Set((await tail).map(({ seq }) => seq));
-    } catch (error) {
-      if (isNewest() && !watch.shown) this.#leaveView(feed, sessionId);
-      throw error;
-    } finally {
-      if (isNewest()) feed.tails.delete(sessionId);
-      this.#watchesChanged(feed);
-    }
-  }
-
-  close(feed: Feed, sessionId: string): void {
-    this.#leaveView(feed, sessionId);
-    this.#replay.forgetWatch(feed.outlet.deviceId, sessionId);
-    this.#watchesChanged(feed);
-  }
-
   /** Sends the sessions that did not fit a snapshot, each page when the link is free. */
-  async sendRestOfList(feed: Feed, sessionIds: string[]): Promise<void> {
-    const { sessions: { catalog }, ring } = this.#options;
+  async sendRestOfList(subscriber: Subscriber, sessionIds: string[]): Promise<void> {
+    const { sessions: { catalog }, buffer } = this.#options;
     let rest = sessionIds;
     const read = () => rest.values().flatMap((id) => [catalog.summaryOf(id) ?? []].flat());
     const send = (upserted: SessionSummary[]) => {
       const last = upserted.at(-1);
       rest = last ? rest.slice(rest.indexOf(last.id) + 1) : [];
-      const push = this.#encode("s2c.sessions.delta", { upserted, removedIds: [] });
-      push.deviceId = feed.outlet.deviceId;
+      const event = this.#encode("s2c.sessions.delta", { upserted, removedIds: [] });
+      event.deviceId = subscriber.sink.deviceId;
       // Kept whole, a long list would push everybody's frames out of the ring.
-      ring.add({ ...push, frame: undefined });
-      feed.offer(push);
+      buffer.add({ ...event, frame: undefined });
+      subscriber.offer(event);
     };
-    feed.listings++;
+    subscriber.listings++;
     // One page is made even for a connection that has ended, so that its cursor is not resumed with half a list.
     do {
-      await feed.drained();
-      await feed.outlet.sender.sendPage(read, send);
-    } while (rest.length > 0 && this.#feeds.has(feed));
-    feed.listings--;
+      await subscriber.drained();
+      await subscriber.sink.sender.sendPage(read, send);
+    } while (rest.length > 0 && this.#subscribers.has(subscriber));
+    subscriber.listings--;
   }
 
   #accept(change: Change): void {
     switch (change.type) {
       case "event":
-        return this.#isWatched(change.sessionId) ? this.#sendEvent(change.sessionId, change.event) : undefined;
+        return this.watches.isWatched(change.sessionId) ? this.#sendEvent(change.sessionId, change.event) : undefined;
       case "queue": {
         const { sessionId, items } = change;
-        if (!this.#isWatched(sessionId)) return;
-        const push = this.#encode("s2c.session.queue", { sessionId, items });
-        return this.#publish({ ...push, sessionId }, this.#feeds.keys());
+        if (!this.watches.isWatched(sessionId)) return;
+        const event = this.#encode("s2c.session.queue", { sessionId, items });
+        return this.#publish({ ...event, sessionId }, this.#subscribers);
       }
-      case "menu": {
-        const { menu, sessionId } = change;
+      case "command-list": {
+        const { list, sessionId } = change;
         // Not kept for a replay: the apps read their menus anew on each connection.
-        const readers = this.#feeds.keys().filter(({ hasMenus }) => hasMenus).toArray();
+        const readers = this.#subscribers.values().filter(({ hasReadCommandLists }) => hasReadCommandLists).toArray();
         if (readers.length === 0) return;
-        const push = this.#encode(`s2c.${menu}.changed`, { sessionId });
-        return readers.forEach((feed) => feed.offer(push));
+        const event = this.#encode(`s2c.${list}.changed`, { sessionId });
+        return readers.forEach((subscriber) => subscriber.offer(event));
       }
       case "list":
         for (const upserted of pages(change.upserted)) {
@@ -182,74 +142,49 @@ export class Hub {
   /** No cursor from before or during a stretch in which the bridge was not watching DSH can be resumed. */
   #relink(up: boolean): void {
     if (!up) this.#broadcast("s2c.sessions.delta", { upserted: [], removedIds: [], dataPlane: false });
-    this.#options.ring.restart(up ? this.#options.pushLog.nextSeq() : Infinity);
-    for (const feed of this.#feeds.keys()) {
-      for (const watch of feed.watches.values()) {
-        // A DSH that was killed can use a seq again for another row.
-        watch.shown?.clear();
-        // On a resync a phone may drop the reply that is streaming.
-        watch.lacksStart = true;
-      }
-      if (up) feed.outlet.resync();
-    }
+    this.#options.buffer.restart(up ? this.#options.eventLog.nextSeq() : Infinity);
+    this.watches.reset();
+    if (up) { for (const { sink } of this.#subscribers) sink.resync(); }
   }
 
   #notify(notice: Notice): void {
     // By connection, since a phone's dead socket can go on "viewing" a session that the phone has left.
-    const told = this.#feeds.keys().filter((feed) => !feed.watches.get(notice.sessionId)?.viewing).toArray();
-    const devicesOf = (feeds: Feed[]) => new Set(feeds.map(({ outlet }) => outlet.deviceId));
-    const viewers = [...devicesOf([...this.#feeds.keys()]).difference(devicesOf(told))];
-    const push = { ...this.#encode("s2c.notify", { ...notice, hostAudience: this.#options.audience }), viewers };
-    this.#options.pushLog.keep({ seq: push.seq, payload: notice, viewers });
-    this.#publish(push, told);
+    const told = this.#subscribers.values().filter((subscriber) => !subscriber.watches.get(notice.sessionId)?.viewing)
+      .toArray();
+    const devicesOf = (subscribers: Subscriber[]) => new Set(subscribers.map(({ sink }) => sink.deviceId));
+    const viewers = [...devicesOf([...this.#subscribers]).difference(devicesOf(told))];
+    const event = { ...this.#encode("s2c.notify", { ...notice, hostAudience: this.#options.audience }), viewers };
+    this.#options.eventLog.keep({ seq: event.seq, payload: notice, viewers });
+    this.#publish(event, told);
   }
 
-  #sendEvent(sessionId: string, event: LiveEvent, only?: Feed): void {
-    const push = this.#encode("s2c.session.event", { sessionId, ...event });
-    push.sessionId = sessionId;
-    push.event = { kind: event.kind, seq: event.seq };
-    if (event.kind === "message.delta" || event.kind === "thinking.delta") push.text = event.data.text;
-    if (only) push.deviceId = only.outlet.deviceId;
-    this.#publish(push, only ? [only] : this.#feeds.keys());
+  #sendEvent(sessionId: string, live: LiveEvent, only?: Subscriber): void {
+    const event = this.#encode("s2c.session.event", { sessionId, ...live });
+    event.sessionId = sessionId;
+    event.live = { kind: live.kind, seq: live.seq };
+    if (live.kind === "message.delta" || live.kind === "thinking.delta") event.text = live.data.text;
+    if (only) event.deviceId = only.sink.deviceId;
+    this.#publish(event, only ? [only] : this.#subscribers);
   }
 
-  #broadcast<T extends keyof Pushes>(type: T, payload: Pushes[T]): void {
-    this.#publish(this.#encode(type, payload), this.#feeds.keys());
+  #broadcast<T extends keyof EventPayloads>(type: T, payload: EventPayloads[T]): void {
+    this.#publish(this.#encode(type, payload), this.#subscribers);
   }
 
-  #publish(push: Push, feeds: Iterable<Feed>): void {
-    this.#options.ring.add(push);
-    for (const feed of feeds) feed.offer(push);
+  #publish(event: EventFrame, subscribers: Iterable<Subscriber>): void {
+    this.#options.buffer.add(event);
+    for (const subscriber of subscribers) subscriber.offer(event);
   }
 
-  #encode<T extends keyof Pushes>(type: T, payload: Pushes[T]): Push {
-    return encodePush(type, payload, { seq: this.#options.pushLog.nextSeq(), ts: this.#options.clock.now() });
+  #encode<T extends keyof EventPayloads>(type: T, payload: EventPayloads[T]): EventFrame {
+    return encodeEvent(type, payload, { seq: this.#options.eventLog.nextSeq(), ts: this.#options.clock.now() });
   }
 
-  /** Events that nobody could be owed take no seq, and so cannot push other frames out of the ring. */
-  #isWatched(sessionId: string): boolean {
-    for (const feed of this.#feeds.keys()) if (feed.watches.has(sessionId)) return true;
-    return this.#replay.isOwed(sessionId, this.cursor);
-  }
-
-  #leaveView(feed: Feed, sessionId: string): void {
-    const watch = feed.watches.get(sessionId);
-    // An app may ignore the events of a session that is not on its screen.
-    if (watch && feed.interest.has(sessionId)) Object.assign(watch, { viewing: false, lacksStart: true });
-    else feed.watches.delete(sessionId);
-  }
-
-  #watchesChanged(feed: Feed): void {
-    feed.release();
-    const viewed = this.#feeds.keys().flatMap(({ watches }) => watches).filter(([, { viewing }]) => viewing);
-    this.#options.sessions.setOpen(new Set(viewed.map(([sessionId]) => sessionId)));
-  }
-
-  #noticesAfter(cursor: number): Push[] {
-    const { pushLog, sessions, audience: hostAudience } = this.#options;
-    return pushLog.noticesAfter(cursor).filter(({ payload }) => sessions.stillHolds(payload)).map(
+  #noticesAfter(cursor: number): EventFrame[] {
+    const { eventLog, sessions, audience: hostAudience } = this.#options;
+    return eventLog.noticesAfter(cursor).filter(({ payload }) => sessions.isNoticeCurrent(payload)).map(
       ({ seq, payload, viewers }) => ({
-        ...encodePush("s2c.notify", { ...payload, hostAudience }, { seq, ts: payload.ts }),
+        ...encodeEvent("s2c.notify", { ...payload, hostAudience }, { seq, ts: payload.ts }),
         viewers,
       }),
     );

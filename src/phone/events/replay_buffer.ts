@@ -1,15 +1,15 @@
 import { MIB } from "../../runtime/bytes.ts";
-import type { Push } from "./event_frame.ts";
+import type { EventFrame } from "./event_frame.ts";
 
 /** Half the backlog that a socket may have, so that any replay fits. */
 const LIMITS = { frames: 10_000, bytes: 2 * MIB };
 
 /** The newest pushes. It serves a cursor only if it has every push after it. */
-export class Ring {
+export class ReplayBuffer {
   readonly #limits: typeof LIMITS;
   /** In two stacks, `#older` with its oldest on top: taking from the front of a long array or a Map is slow. */
-  #older: Push[] = [];
-  #newer: Push[] = [];
+  #older: EventFrame[] = [];
+  #newer: EventFrame[] = [];
   #bytes = 0;
   /** The oldest cursor that can be served. */
   #floor = Infinity;
@@ -25,12 +25,12 @@ export class Ring {
     this.#floor = floor;
   }
 
-  add(push: Push): void {
-    this.#newer.push(push);
-    this.#bytes += push.frame?.length ?? 0;
+  add(event: EventFrame): void {
+    this.#newer.push(event);
+    this.#bytes += event.frame?.length ?? 0;
     while (this.#older.length + this.#newer.length > this.#limits.frames || this.#bytes > this.#limits.bytes) {
       if (this.#older.length === 0) [this.#older, this.#newer] = [this.#newer.reverse(), []];
-      const oldest = this.#older.pop() ?? push;
+      const oldest = this.#older.pop() ?? event;
       this.#bytes -= oldest.frame?.length ?? 0;
       this.#floor = Math.max(this.#floor, oldest.seq);
     }
@@ -40,7 +40,7 @@ export class Ring {
     return cursor >= this.#floor;
   }
 
-  after(cursor: number): Push[] | undefined {
+  after(cursor: number): EventFrame[] | undefined {
     if (!this.serves(cursor)) return undefined;
     return this.#older.toReversed().concat(this.#newer).filter(({ seq }) => seq > cursor);
   }

@@ -1,15 +1,15 @@
-import type { Scope } from "../../protocol/frames.ts";
+import type { Scope } from "../../protocol/constants.ts";
 import { MIB } from "../../runtime/bytes.ts";
-import type { Sender } from "../connection/frame_sender.ts";
-import type { Push } from "./event_frame.ts";
+import type { FrameSender } from "../connection/frame_sender.ts";
+import type { EventFrame } from "./event_frame.ts";
 
 const MAX_HELD_BYTES = 4 * MIB;
 
 /** Where a feed's frames go. */
-export interface Outlet {
+export interface EventSink {
   deviceId: string;
   scopes: Scope[];
-  sender: Pick<Sender, "send" | "sendPage" | "isFar">;
+  sender: Pick<FrameSender, "send" | "sendPage" | "isFar">;
   welcome(resumed: boolean): void;
   /** Tells the phone that it has had all that it missed. */
   resumeDone(): void;
@@ -31,45 +31,45 @@ export interface Watch {
 }
 
 /** The pushes of one connection, in order of seq: those that its scopes allow, for the sessions that it watches. */
-export class Feed {
-  readonly outlet: Outlet;
+export class Subscriber {
+  readonly sink: EventSink;
   readonly watches = new Map<string, Watch>();
   /** The sessions that are watched whether they are open or not. */
   interest: ReadonlySet<string> = new Set();
   /** It has read a list of skills or commands, and so is told when one changes. */
-  hasMenus = false;
+  hasReadCommandLists = false;
   /** How many session lists are still being sent in pages. */
   listings = 0;
   /** By session: the newest tail that is being read. */
   readonly tails = new Map<string, Promise<unknown>>();
   /** An event waits for its session's tail. Everything behind it waits too, since apps keep only the highest seq. */
-  #held: Push[] = [];
+  #held: EventFrame[] = [];
   #heldBytes = 0;
   #drained: PromiseWithResolvers<void> | undefined;
 
-  constructor(outlet: Outlet) {
-    this.outlet = outlet;
+  constructor(sink: EventSink) {
+    this.sink = sink;
   }
 
-  wants({ scope, sessionId, seq }: Push): boolean {
-    if (!this.outlet.scopes.includes(scope)) return false;
+  wants({ scope, sessionId, seq }: EventFrame): boolean {
+    if (!this.sink.scopes.includes(scope)) return false;
     return sessionId === undefined || seq > (this.watches.get(sessionId)?.since ?? Infinity);
   }
 
-  offer(push: Push): void {
-    if (!push.frame || !this.wants(push)) return;
-    if (this.#held.length > 0 || (push.sessionId !== undefined && this.tails.has(push.sessionId))) {
-      this.#held.push(push);
-      this.#heldBytes += push.frame.length;
-      if (this.#heldBytes > MAX_HELD_BYTES) this.outlet.overflow();
-    } else if (!this.#isShown(push)) this.outlet.sender.send(push.frame, push);
+  offer(event: EventFrame): void {
+    if (!event.frame || !this.wants(event)) return;
+    if (this.#held.length > 0 || (event.sessionId !== undefined && this.tails.has(event.sessionId))) {
+      this.#held.push(event);
+      this.#heldBytes += event.frame.length;
+      if (this.#heldBytes > MAX_HELD_BYTES) this.sink.overflow();
+    } else if (!this.#isShown(event)) this.sink.sender.send(event.frame, event);
   }
 
   /** Sends what was held, as far as it now can. Call it after a watch has changed. */
   release(): void {
     const held = this.#held;
     [this.#held, this.#heldBytes] = [[], 0];
-    for (const push of held) this.offer(push);
+    for (const event of held) this.offer(event);
     if (this.#held.length > 0) return;
     this.#drained?.resolve();
     this.#drained = undefined;
@@ -81,7 +81,7 @@ export class Feed {
   }
 
   /** The ends of tools and turns always pass: they change state that a tail does not carry, and repeat harmlessly. */
-  #isShown({ sessionId = "", event }: Push): boolean {
-    return !!event && event.kind !== "turn.end" && !!this.watches.get(sessionId)?.shown?.has(event.seq);
+  #isShown({ sessionId = "", live }: EventFrame): boolean {
+    return !!live && live.kind !== "turn.end" && !!this.watches.get(sessionId)?.shown?.has(live.seq);
   }
 }

@@ -1,23 +1,21 @@
-import type * as z from "zod";
-import type { Replies } from "../../protocol/frames.ts";
-import type * as payloads from "../../protocol/payloads.ts";
-import type { ReplyOptions } from "../connection/frame_socket.ts";
-import type { Client, Services } from "../connection/phone_connection.ts";
+// What a handler is given: one request with its checked payload, the way to reply, and the server's services.
+import type { ParsedPayload, ReplyPayload, RequestType } from "../../protocol/requests.ts";
+import type { PhoneConnection } from "../connection/phone_connection.ts";
 import { ProtocolError } from "../errors.ts";
-import type { Feed } from "../events/subscriber.ts";
+import type { Subscriber } from "../events/subscriber.ts";
+import type { Services } from "../services.ts";
 
-/** One request in progress. */
-export interface Call extends Services {
-  client: Client;
+export interface Call<T extends RequestType> extends Services {
+  connection: PhoneConnection;
   id: string | undefined;
   /** What the phone's clock showed when it sent this. */
   ts: number | undefined;
-  reply<T extends keyof Replies>(type: T, payload: Replies[T], options?: Omit<ReplyOptions, "id">): void;
+  payload: ParsedPayload<T>;
+  /** Sends the frame that protocol/requests.ts names for this request. A larger one than `maxBytes` is refused. */
+  reply(payload: ReplyPayload<T>, options?: { maxBytes: number }): void;
 }
 
-export type Payload<Name extends keyof typeof payloads> = z.infer<typeof payloads[Name]>;
-
-export function feedOf({ client }: Call): Feed {
-  if (!client.feed) throw new ProtocolError("E_FORBIDDEN", "A widget cannot watch a session");
-  return client.feed;
+export function subscriberOf({ subscriber }: PhoneConnection): Subscriber {
+  if (!subscriber) throw new ProtocolError("E_FORBIDDEN", "A widget cannot watch a session");
+  return subscriber;
 }

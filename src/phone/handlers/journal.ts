@@ -1,10 +1,11 @@
 // The record of the prompts and forks that phones have sent, which keeps a retry from running one twice.
-import { HostError } from "../../host/host.ts";
-import type { ErrorCode, Receipt } from "../../protocol/frames.ts";
+import type { ErrorCode } from "../../protocol/constants.ts";
+import type { Receipt } from "../../protocol/objects.ts";
 import { sha256 } from "../../runtime/bytes.ts";
 import { type Clock, DAY, MINUTE, SECOND, within } from "../../runtime/clock.ts";
 import type { Log } from "../../runtime/log.ts";
 import { messageOf } from "../../runtime/text.ts";
+import { HostError } from "../../sessions/errors.ts";
 import type { Stored } from "../../store/records.ts";
 import type { Store, Write } from "../../store/store.ts";
 import { refusalOf } from "../errors.ts";
@@ -21,7 +22,7 @@ const MAX_STORED_ID_LENGTH = 64;
 /** The apps give a delivery query three seconds. */
 const QUERY_WAIT_MS = 1.5 * SECOND;
 
-export interface SendId {
+interface SendId {
   deviceId: string;
   clientSendId: string;
   sessionId: string;

@@ -5,22 +5,22 @@
 // say whether the phone has a call's result, which changes a row without raising its seq. What was last sent tells both.
 import { LRUCache } from "lru-cache";
 import type { Message } from "../../protocol/objects.ts";
-import type { Stretch } from "../../sessions/history.ts";
+import type { HistoryPage } from "../../sessions/history.ts";
 
 /** A tail that is forgotten only costs its device a whole one. */
 const MAX_REMEMBERED = 4096;
 
 /** A session on a device, and the seq of the newest row in the last tail that the device says it has applied. */
-export interface Copy {
+interface Copy {
   deviceId: string;
   sessionId: string;
   sinceSeq?: number | undefined;
   /** The one that asks. It gets its tails in order, or gets no later one either. */
-  connection?: symbol | undefined;
+  connectionId?: symbol | undefined;
 }
 
 /** The last tail that a device was sent of a session. */
-interface Sent extends Pick<Copy, "connection"> {
+interface Sent extends Pick<Copy, "connectionId"> {
   newest: number | undefined;
   /** A copy that names `newest` has had such a tail. Otherwise it may be an old one that ends at the same seq. */
   isProof: boolean;
@@ -30,17 +30,17 @@ interface Sent extends Pick<Copy, "connection"> {
   previous: number | undefined;
 }
 
-export class Tails {
+export class SentTails {
   readonly #sent = new LRUCache<string, Sent>({ max: MAX_REMEMBERED });
 
   /** The rows that the copy lacks or has in an older state. Undefined if it needs a whole tail. */
-  increment(copy: Copy, stretch: Stretch): Message[] | undefined {
+  increment(copy: Copy, stretch: HistoryPage): Message[] | undefined {
     const { sinceSeq } = copy;
     const { messages, changedAt, olderChangedAt, lastSeq } = stretch;
     const sent = this.#sent.get(keyOf(copy));
     if (!sent || sinceSeq === undefined || sinceSeq < olderChangedAt || sinceSeq > lastSeq) return undefined;
     const hasLastTail = sent.newest === sinceSeq;
-    if (!isOfThisLog(copy, sent) && !(hasLastTail && sent.connection === copy.connection)) return undefined;
+    if (!isOfThisLog(copy, sent) && !(hasLastTail && sent.connectionId === copy.connectionId)) return undefined;
     // A tail holds no reply in part, so one that ended at a row had all the replies up to there.
     const endedAtRow = messages.some(({ seq }) => seq === sinceSeq);
     const isHeld = ({ seq, tool }: Message) =>
@@ -52,8 +52,8 @@ export class Tails {
    * Notes that `copy` is being brought up to `stretch`. That tail may never arrive. `arrived` asks the phone whether it
    * has, and is called only if the phone's next `sinceSeq` will not show it.
    */
-  sending(copy: Copy, { messages }: Stretch, arrived?: () => Promise<boolean>): void {
-    const { sinceSeq, connection } = copy;
+  sending(copy: Copy, { messages }: HistoryPage, arrived?: () => Promise<boolean>): void {
+    const { sinceSeq, connectionId } = copy;
     const newest = messages.at(-1)?.seq;
     const before = this.#sent.get(keyOf(copy));
     // A copy without this tail, on the same phone or in another tab, would send the same `sinceSeq` as one with it.
@@ -62,9 +62,9 @@ export class Tails {
     const wasFinal = isRepeat ? before.isFinal : isProof;
     const isFinal = wasFinal && messages.every(({ tool }) => tool?.state !== "running");
     const previous = before && isOfThisLog(copy, before) ? sinceSeq : undefined;
-    const isAsked = isRepeat && before.connection === connection;
+    const isAsked = isRepeat && before.connectionId === connectionId;
     // A repeat keeps its record, since the answer to an earlier `arrived` may be on its way there.
-    const sent: Sent = Object.assign(isRepeat ? before : {}, { newest, isProof, isFinal, previous, connection });
+    const sent: Sent = Object.assign(isRepeat ? before : {}, { newest, isProof, isFinal, previous, connectionId });
     this.#sent.set(keyOf(copy), sent);
     if (!isProof && !isAsked) arrived?.().then((hasArrived) => sent.isProof ||= hasArrived);
   }

@@ -1,7 +1,6 @@
 import type { Rate } from "../../net/rate_limit.ts";
 import type { Clock } from "../../runtime/clock.ts";
-import type { News } from "../server/context.ts";
-import type { PhoneLimit } from "../server/records.ts";
+import type { PhoneLimit, RecordEvents } from "../server/records.ts";
 import type { Phone } from "../server/registry.ts";
 import type { Cluster } from "./cluster.ts";
 import { readIfAny } from "./stored.ts";
@@ -17,11 +16,15 @@ interface Held {
  * Spares most ops a trip to Redis. When Redis checks a phone's token it counts a few requests ahead, and the node spends
  * these tickets only while it knows that it would have heard of a revocation.
  */
-export function ticketedLimit(cluster: Cluster, rate: Rate, { news, clock }: { news: News; clock: Clock }): PhoneLimit {
+export function ticketedLimit(
+  cluster: Cluster,
+  rate: Rate,
+  { recordEvents, clock }: { recordEvents: RecordEvents; clock: Clock },
+): PhoneLimit {
   /** By token hash, oldest first. */
   const tickets = new Map<string, Held>();
-  news.on("deleted", (_, id) => tickets.delete(id));
-  news.on("outage", () => tickets.clear());
+  recordEvents.on("deleted", (_, id) => tickets.delete(id));
+  recordEvents.on("outage", () => tickets.clear());
 
   return async (tokenHash) => {
     const now = clock.now();

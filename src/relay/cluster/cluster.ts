@@ -1,5 +1,5 @@
-import { backoffMs } from "../../runtime/backoff.ts";
-import { type Cancel, SECOND, systemClock } from "../../runtime/clock.ts";
+import { SECOND, systemClock } from "../../runtime/clock.ts";
+import { ReconnectLoop } from "../../runtime/reconnect.ts";
 import { messageOf } from "../../runtime/text.ts";
 import type { RelayContext } from "../server/context.ts";
 import { UNAVAILABLE } from "../server/records.ts";
@@ -16,7 +16,7 @@ const RISKS: [RegExp, string][] = [
   [/^maxmemory_policy:allkeys/m, "may evict the relay's records. Set `maxmemory-policy noeviction`"],
 ];
 
-type Context = Pick<RelayContext, "news" | "metrics" | "log">;
+type Context = Pick<RelayContext, "recordEvents" | "metrics" | "log">;
 
 /** This process's place in the cluster. It joins again, as a new node, whenever its membership ends. */
 export class Cluster {
@@ -27,8 +27,8 @@ export class Cluster {
   #membership: Membership | undefined;
   #lastJoinedAs = "";
   #lastCause: string | undefined;
-  #failures = 0;
-  #cancelRetry: Cancel | undefined;
+  /** Set by `start`, which makes the first attempt itself because a failure then can be fatal. */
+  #loop: ReconnectLoop | undefined;
   #isStopped = false;
 
   constructor(address: RedisAddress, context: Context) {
@@ -51,7 +51,8 @@ export class Cluster {
     if (await membership.join("")) this.#lastJoinedAs = membership.node;
     const cause = membership.over.aborted ? this.#causeOf(membership) : undefined;
     if (cause !== undefined && (!mayWait || REFUSAL.test(cause))) throw new Error(`Cannot use ${this.name}: ${cause}`);
-    this.#keep(membership, member);
+    this.#loop = new ReconnectLoop({ connect: () => this.#rejoin(member), backoff: RETRY, clock: systemClock });
+    this.#keep(membership);
     if (mayWait) await this.#warnOfRisks(membership);
   }
 
@@ -63,37 +64,38 @@ export class Cluster {
 
   async stop(): Promise<void> {
     this.#isStopped = true;
-    this.#cancelRetry?.();
+    this.#loop?.stop();
     await this.#membership?.leave();
   }
 
-  #keep(membership: Membership, member: Member): void {
-    const { news, metrics, log } = this.#context;
+  #keep(membership: Membership): void {
+    const { recordEvents, metrics, log } = this.#context;
     const lost = () => {
       if (this.#isStopped) return;
       const cause = this.#causeOf(membership);
       if (cause !== this.#lastCause) log.warn(`Refusing all requests until ${this.name} is back: ${cause}`);
       if (membership.over.reason instanceof GapError) metrics.overflow("gap");
       this.#lastCause = cause;
-      news.emit("outage");
-      this.#cancelRetry = systemClock.after(backoffMs(this.#failures++, RETRY), () => this.#rejoin(member));
+      recordEvents.emit("outage");
+      this.#loop?.retry();
     };
     if (membership.over.aborted) lost();
     else membership.over.addEventListener("abort", lost);
   }
 
   async #rejoin(member: Member): Promise<void> {
-    const { news, log } = this.#context;
+    const { recordEvents, log } = this.#context;
     const membership = this.#membership = new Membership(this.#address, member);
-    this.#keep(membership, member);
+    this.#keep(membership);
     const joined = await membership.join(this.#lastJoinedAs);
     if (!joined || membership.over.aborted) return;
     log.info(`${this.name} is back`);
     if (joined.wasEmpty && this.#lastJoinedAs) {
       log.warn(`${this.name} has lost the relay's records. Restore it from a backup.`);
     }
-    [this.#lastJoinedAs, this.#lastCause, this.#failures] = [membership.node, undefined, 0];
-    news.emit("recovered");
+    [this.#lastJoinedAs, this.#lastCause] = [membership.node, undefined];
+    this.#loop?.resetBackoff();
+    recordEvents.emit("recovered");
     await this.#warnOfRisks(membership);
   }
 

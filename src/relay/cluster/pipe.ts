@@ -10,7 +10,7 @@ export interface Piece {
   text: string;
 }
 
-export interface PipeEnd {
+interface PipeEnd {
   post(piece: Piece): void;
   onLine(line: string): void;
 }

@@ -13,7 +13,7 @@ import { read, readIfAny } from "./stored.ts";
 
 const AUDIT_BATCH = 1000;
 
-type Context = Pick<RelayContext, "news" | "clock" | "log">;
+type Context = Pick<RelayContext, "recordEvents" | "clock" | "log">;
 
 /** For a cluster. Every read goes to Redis. */
 export class RedisRecords implements Records {

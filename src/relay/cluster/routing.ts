@@ -24,7 +24,7 @@ const CLAIMS_AT_ONCE = 100;
 /** A report lists all of a link's asks, to every node. So with this many, it waits for more changes. */
 const MANY_ASKS = { count: 32, waitMs: SECOND / 4 };
 
-type Context = Pick<RelayContext, "news" | "metrics" | "clock" | "log">;
+type Context = Pick<RelayContext, "recordEvents" | "metrics" | "clock" | "log">;
 type LinkBulletin = Extract<Bulletin, { type: "link" }>;
 
 interface Own {
@@ -72,7 +72,7 @@ export class ClusterRouting extends Routing implements Member {
   #cancelGrace: Cancel | undefined;
 
   constructor(cluster: Cluster, context: Context) {
-    super(context.news);
+    super(context.recordEvents);
     this.#cluster = cluster;
     this.#context = context;
     this.#peers = new Peers(cluster, {
@@ -83,8 +83,8 @@ export class ClusterRouting extends Routing implements Member {
       },
     });
     // After the other listeners, so that the phones have gone and are not told that every desktop has.
-    context.news.on("outage", () => queueMicrotask(() => this.#lose()));
-    context.news.on("recovered", () => this.#recover());
+    context.recordEvents.on("outage", () => queueMicrotask(() => this.#lose()));
+    context.recordEvents.on("recovered", () => this.#recover());
   }
 
   override get allWatchers(): number {
@@ -135,7 +135,7 @@ export class ClusterRouting extends Routing implements Member {
         for (const { link } of bulletin.kind === "desktop" ? this.#own.values() : []) {
           if (link.desktopId === bulletin.id) link.close(...REMOVED);
         }
-        this.#context.news.emit("deleted", bulletin.kind, bulletin.id);
+        this.#context.recordEvents.emit("deleted", bulletin.kind, bulletin.id);
     }
   }
 

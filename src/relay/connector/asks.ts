@@ -1,8 +1,10 @@
-import { type Answer, isHostError } from "../../host/host.ts";
-import type { Card, Change, PendingQuestion } from "../../protocol/objects.ts";
+import { isHostError } from "../../host/errors.ts";
+import type { Answer } from "../../host/host.ts";
+import type { Card, PendingQuestion } from "../../protocol/objects.ts";
 import { sha256 } from "../../runtime/bytes.ts";
 import { type Clock, every, SECOND } from "../../runtime/clock.ts";
 import { messageOf } from "../../runtime/text.ts";
+import type { Change } from "../../sessions/changes.ts";
 import type { Sessions } from "../../sessions/sessions.ts";
 import { describeCall } from "../../sessions/tool_summary.ts";
 import type { Decision, ErrorCode, Fields, SettledBy, Topic } from "../wire.ts";
@@ -12,7 +14,7 @@ import type { Attachment } from "./link.ts";
 const USUAL_TTL_SECONDS = 120;
 const ANNOUNCEMENTS_PER_TTL = 4;
 
-export interface RelayedAsksOptions {
+interface RelayedAsksOptions {
   sessions: Sessions;
   deviceId: string;
   isAllowed(sessionId: string): boolean;
@@ -60,7 +62,7 @@ export class RelayedAsks {
       for (const [askId, { card, state }] of this.#asks) {
         // If an answer is on its way, only its result tells who was first.
         if (card.requestId === change.requestId && state !== "answering") {
-          this.#settle(askId, sessions.host ? "desktop" : "link_lost");
+          this.#settle(askId, sessions.isConnected ? "desktop" : "link_lost");
         }
       }
     }
@@ -81,7 +83,7 @@ export class RelayedAsks {
     ask.state = "answering";
     try {
       const reply = "questions" in card ? { answers: withSkips(card, answers) } : { allow: decision === "approved" };
-      await sessions.asks.answer(sessions.requireHost(), card.requestId, reply);
+      await sessions.asks.answer(card.requestId, reply);
       this.#settle(askId, "phone");
     } catch (error) {
       if (this.#asks.get(askId) !== ask) return;

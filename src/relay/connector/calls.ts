@@ -1,9 +1,9 @@
-import { HostError } from "../../host/host.ts";
+import { HostError } from "../../host/errors.ts";
 import { jsonBytes, KIB } from "../../runtime/bytes.ts";
 import { type Cancel, type Clock, MINUTE } from "../../runtime/clock.ts";
 import type { Log } from "../../runtime/log.ts";
 import { messageOf, oneLine } from "../../runtime/text.ts";
-import { fit } from "../../sessions/truncate.ts";
+import { truncateJson } from "../../sessions/truncate.ts";
 import { type Failure, Fields, type RelayFrame, STREAM_OP, V1Error } from "../wire.ts";
 import { type Attachment, MAX_FRAME_BYTES } from "./link.ts";
 import { followRequest, type OpContext, UNARY_OPS } from "./ops.ts";
@@ -73,7 +73,7 @@ export class Calls {
     const { send } = this.#attachment;
     const request = followRequest(args ?? {}, this.#context);
     let isOpen = false;
-    return this.#context.sessions.requireHost().stream(request, {
+    return this.#context.sessions.actions.stream(request, {
       item(value) {
         if (!isOpen) send({ t: "stream", id, phase: "open" });
         isOpen = true;
@@ -107,12 +107,12 @@ export function withinFrame(value: unknown): unknown {
   const overflows = (part: unknown) => (room -= jsonBytes(part) + 1) < 0;
   if (Array.isArray(fields.items)) {
     const items = fields.items.slice(0, Math.max(1, fields.items.findIndex(overflows)));
-    return fit({ ...fields, items, truncated: true }, MAX_VALUE_BYTES);
+    return truncateJson({ ...fields, items, truncated: true }, MAX_VALUE_BYTES);
   }
-  if (!Array.isArray(fields.records)) return fit(fields, MAX_VALUE_BYTES);
+  if (!Array.isArray(fields.records)) return truncateJson(fields, MAX_VALUE_BYTES);
   const from = fields.records.findLastIndex(overflows) + 1;
   const records = fields.records.slice(Math.min(from, fields.records.length - 1));
-  return fit(
+  return truncateJson(
     { ...fields, records, hasMore: fields.hasMore || records.length < fields.records.length },
     MAX_VALUE_BYTES,
   );

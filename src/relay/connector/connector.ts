@@ -39,7 +39,7 @@ export class Connector {
       platform: process.platform,
       node: process.version,
       uptimeMs: clock.now() - startedAt,
-      gateway: sessions.host !== undefined,
+      gateway: sessions.isConnected,
       allowedSessions,
       hideArchivedSessions: true,
       reconnect: { autoConnect: true, reconnect: true, heartbeatMs: HEARTBEAT_MS },

@@ -4,11 +4,11 @@ import type { IncomingMessage } from "node:http";
 // @ts-types="@types/ws"
 import { WebSocket } from "ws";
 import { BoundedSocket } from "../../net/bounded_socket.ts";
-import { backoffMs } from "../../runtime/backoff.ts";
 import { MIB } from "../../runtime/bytes.ts";
-import { type Cancel, type Clock, every, SECOND } from "../../runtime/clock.ts";
+import { type Clock, every, SECOND } from "../../runtime/clock.ts";
 import { writeJson } from "../../runtime/json.ts";
 import type { Log } from "../../runtime/log.ts";
+import { ReconnectLoop } from "../../runtime/reconnect.ts";
 import { messageOf, oneLine } from "../../runtime/text.ts";
 import { CLOSE, type DesktopFrame, parseFrame, PROTOCOL_VERSION, RelayFrame, SILENT_HEARTBEATS } from "../wire.ts";
 
@@ -18,7 +18,7 @@ export const MAX_FRAME_BYTES = 8 * MIB;
 const MAX_INCOMING_BYTES = 48 * MIB;
 const WELCOME_WAIT_MS = 20 * SECOND;
 const RETRY = { firstMs: SECOND, maxMs: 30 * SECOND };
-const LIMITS = { strangerBytes: Infinity, idleMs: HEARTBEAT_MS * SILENT_HEARTBEATS, backlogBytes: 32 * MIB };
+const LIMITS = { unauthenticatedBytes: Infinity, idleMs: HEARTBEAT_MS * SILENT_HEARTBEATS, backlogBytes: 32 * MIB };
 
 const ADVICE = new Map<number, string>([
   [CLOSE.replaced, "Another desktop has connected with this id. Give each its own --relay-device-id."],
@@ -43,7 +43,7 @@ export interface Attachment {
   readonly askTtlSeconds: number | undefined;
 }
 
-export interface LinkOptions extends Dial {
+interface LinkOptions extends Dial {
   hello: Extract<DesktopFrame, { t: "hello" }>;
   /** Returns the handler for that attachment's frames. */
   onWelcome(attachment: Attachment): (frame: RelayFrame) => void;
@@ -58,13 +58,12 @@ export type RelayLinkStatus = { connected: true } | { connected: false; stopped:
 export class RelayLink {
   readonly #options: LinkOptions;
   #status: RelayLinkStatus = { connected: false, stopped: false, error: "Still connecting" };
-  #failures = 0;
-  /** Ends the present connection, or the wait for the next. */
-  #cancel: Cancel = () => {};
+  readonly #loop: ReconnectLoop;
 
   constructor(options: LinkOptions) {
     this.#options = options;
-    this.#dial();
+    this.#loop = new ReconnectLoop({ connect: (signal) => this.#dial(signal), backoff: RETRY, clock: options.clock });
+    this.#loop.connect();
   }
 
   get status(): RelayLinkStatus {
@@ -72,33 +71,28 @@ export class RelayLink {
   }
 
   stop(): void {
-    this.#cancel();
+    this.#loop.stop();
   }
 
-  #dial(): void {
+  #dial(ended: AbortSignal): void {
     const { url, token, ca, proxy, hello, clock, log, onWelcome } = this.#options;
-    const over = new AbortController();
     const ws = new WebSocket(url, {
       // Not in the query, where a reverse proxy would log it.
       headers: { authorization: `Bearer ${token}` },
       maxPayload: MAX_INCOMING_BYTES,
       perMessageDeflate: false,
       ...ca && { ca },
-      ...proxy && { agent: new HttpsProxyAgent(proxy, { signal: over.signal }) },
+      ...proxy && { agent: new HttpsProxyAgent(proxy, { signal: ended }) },
     });
     let cancelTimer = clock.after(WELCOME_WAIT_MS, () => end(`no welcome in ${WELCOME_WAIT_MS / SECOND} s`));
     let bye = "";
-    const drop = () => {
-      over.abort();
+    const end = (cause: string, code?: number) => {
+      if (!ended.aborted) this.#retry(bye || cause, code);
+    };
+    ended.addEventListener("abort", () => {
       cancelTimer();
       ws.terminate();
-    };
-    const end = (cause: string, code?: number) => {
-      if (over.signal.aborted) return;
-      drop();
-      this.#retry(bye || cause, code);
-    };
-    this.#cancel = drop;
+    });
 
     ws.on(
       "error",
@@ -125,9 +119,9 @@ export class RelayLink {
             cancelTimer();
             cancelTimer = every(clock, HEARTBEAT_MS, () => send({ t: "ping", id: `p-${clock.now()}` }));
             this.#status = { connected: true };
-            this.#failures = 0;
+            this.#loop.resetBackoff();
             log.info(`Attached to the relay at ${url.host} as "${hello.deviceId}"`);
-            handle = onWelcome({ send, over: over.signal, askTtlSeconds: frame.askTtlSeconds });
+            handle = onWelcome({ send, over: ended, askTtlSeconds: frame.askTtlSeconds });
           } else if (frame.t !== "unknown") {
             try {
               handle?.(frame);
@@ -141,7 +135,7 @@ export class RelayLink {
   }
 
   #retry(cause: string, code = 0): void {
-    const { url, token, clock, log, reconnectOnReplaced } = this.#options;
+    const { url, token, log, reconnectOnReplaced } = this.#options;
     const advice = code === CLOSE.replaced && reconnectOnReplaced ? undefined : ADVICE.get(code);
     const detail = oneLine(cause.replaceAll(token, "…"), 300);
     const error = advice
@@ -149,6 +143,7 @@ export class RelayLink {
       : `No link to the relay at ${url.host}: ${detail}`;
     if (this.#status.connected || this.#status.error !== error) log.warn(error);
     this.#status = { connected: false, stopped: advice !== undefined, error };
-    if (!advice) this.#cancel = clock.after(backoffMs(this.#failures++, RETRY), () => this.#dial());
+    if (advice) this.#loop.stop();
+    else this.#loop.retry();
   }
 }

@@ -2,7 +2,6 @@
 // reach any other endpoint.
 import { Buffer } from "node:buffer";
 import * as z from "zod";
-import type { Host } from "../../host/host.ts";
 import { Archived } from "../../host/schemas.ts";
 import { readJson } from "../../runtime/json.ts";
 import type { Sessions } from "../../sessions/sessions.ts";
@@ -67,14 +66,11 @@ export const UNARY_OPS: Record<Exclude<Op, typeof STREAM_OP>, (args: unknown, ca
   "session.list": row(List, list),
   "session.page": forward(Window, "session/page"),
   "session.prompt": row(Prompt, (request, { sessions, prompts }) => {
-    const host = sessions.requireHost();
-    // With no signal: breaking off would not stop the prompt, and would leave its fate unknown to a repeat.
-    const call = () => host.invoke("session/prompt", { request });
-    return prompts.once(request, () => sessions.prompts.submit(request.sessionId, call));
+    sessions.assertConnected();
+    return prompts.once(request, () => sessions.prompts.forward(request));
   }),
-  "session.cancel": row(Session, async ({ sessionId }, { sessions }) => {
-    await sessions.prompts.logged(sessionId);
-    await sessions.requireHost().cancel({ sessionId });
+  "session.cancel": row(Session, async (request, { sessions }) => {
+    await sessions.actions.cancel(request);
     return { accepted: true };
   }),
   "session.create": row(Create, (request, call) => {
@@ -119,8 +115,8 @@ function mentionsIn(args: unknown): IteratorObject<unknown> {
     .map(([, id = ""]) => readJson(Buffer.from(id, "base64url")).value);
 }
 
-function invoke({ sessions, signal }: Call, endpoint: string, args: Parameters<Host["invoke"]>[1]): Promise<unknown> {
-  return sessions.requireHost().invoke(endpoint, args, signal);
+function invoke({ sessions, signal }: Call, endpoint: string, args: Fields): Promise<unknown> {
+  return sessions.actions.invoke(endpoint, args, signal);
 }
 
 async function list({ includeArchived, ..._request }: z.infer<typeof List>, call: Call): Promise<object> {

@@ -1,4 +1,4 @@
-import { HostError } from "../../host/host.ts";
+import { HostError } from "../../host/errors.ts";
 import { setNewest } from "../../runtime/maps.ts";
 
 const MAX_PROMPTS = 1000;

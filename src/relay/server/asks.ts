@@ -24,7 +24,7 @@ export interface OpenAsk {
 }
 
 /** What the asks need of their link. */
-export interface Outlet {
+interface Outlet {
   send(frame: RelayFrame): void;
   /** An ask has come or gone. Its event is published next. */
   changed(): void;

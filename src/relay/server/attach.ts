@@ -17,7 +17,7 @@ import type { RelayContext } from "./context.ts";
 import { DesktopLink, sendFrame } from "./link.ts";
 import { UNAVAILABLE } from "./records.ts";
 import type { Registry } from "./registry.ts";
-import { REVOKED, type Visit } from "./token_leases.ts";
+import { REVOKED, type TokenLease } from "./token_leases.ts";
 
 const HELLO_WAIT_MS = 10 * SECOND;
 /** Frames that may follow a hello before its welcome. */
@@ -31,7 +31,7 @@ type Hello = Extract<DesktopFrame, { t: "hello" }>;
 
 export function serveDesktop(
   socket: BoundedSocket,
-  { holder: connector, tokenHash }: Visit<"connector">,
+  { holder: connector, tokenHash }: TokenLease<"connector">,
   context: RelayContext & { registry: Registry },
 ): void {
   const { records, registry, routing, settings, clock, log } = context;

@@ -1,6 +1,6 @@
 import { sha256Hex } from "../../runtime/bytes.ts";
 import { type Cancel, DAY, every, HOUR, SECOND } from "../../runtime/clock.ts";
-import { InTurn } from "../../runtime/serial_queue.ts";
+import { SerialQueue } from "../../runtime/serial_queue.ts";
 import { messageOf, oneLine } from "../../runtime/text.ts";
 import { V1Error } from "../wire.ts";
 import type { RelayContext } from "./context.ts";
@@ -16,12 +16,12 @@ export class Audit {
   readonly #context: RelayContext;
   readonly #stopPruning: Cancel;
   readonly #waiting: AuditRow[] = [];
-  readonly #work = new InTurn();
+  readonly #work = new SerialQueue();
   #cancelWrite: Cancel | undefined;
 
   constructor(context: RelayContext) {
-    const { records, news, clock } = this.#context = context;
-    news.on("recovered", () => this.flush());
+    const { records, recordEvents, clock } = this.#context = context;
+    recordEvents.on("recovered", () => this.flush());
     const prune = () => this.#queue(() => records.pruneAudit({ since: clock.now() - KEEP.ms, rows: KEEP.rows }));
     this.#stopPruning = every(clock, HOUR, prune);
     prune();

@@ -11,14 +11,14 @@ const CATCH_UP_MS = 2 * SECOND;
 
 export const TOO_SLOW = new V1Error("too_slow", "The phone fell too far behind. Connect again, and reload");
 
-export interface Sink {
+interface Sink {
   write(bytes: Uint8Array, onWritten: () => void): void;
   /** Must end the socket or stream, with an error. */
   overflow(): void;
 }
 
 /** What one phone has yet to read. A frame is never left out: the phone gets all of them, or is cut off. */
-export function outflow(sink: Sink, { settings, metrics, clock }: RelayContext): (text: string) => void {
+export function boundedWriter(sink: Sink, { settings, metrics, clock }: RelayContext): (text: string) => void {
   const waiting = { frames: 0, bytes: 0 };
   let cancelCatchUp: Cancel | undefined;
   let isCutOff = false;

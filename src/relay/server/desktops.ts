@@ -1,5 +1,5 @@
 import { SECOND } from "../../runtime/clock.ts";
-import { InTurn } from "../../runtime/serial_queue.ts";
+import { SerialQueue } from "../../runtime/serial_queue.ts";
 import { type Decision, type Fields, type Op, OPS, STREAM_OP, toSeconds, V1Error } from "../wire.ts";
 import type { Reply } from "./api.ts";
 import { type OpenAsk, UNKNOWN_ASK } from "./asks.ts";
@@ -8,14 +8,14 @@ import type { RelayContext } from "./context.ts";
 import { refuseIfEarly } from "./limits.ts";
 import { desktopsOf, knownDesktop, mayUse, type Phone } from "./registry.ts";
 import { askKey, exchange, isAway, type Link, type Request } from "./routing.ts";
-import type { Visit } from "./token_leases.ts";
+import type { TokenLease } from "./token_leases.ts";
 
 /** Each is a message to the desktop's node. */
 const MAX_LOADS_ASKED = 1024;
 
-type Caller = Visit<"phone">;
+type Caller = TokenLease<"phone">;
 
-export interface Call {
+interface Call {
   desktopId: string;
   op: string;
   args?: Fields | null | undefined;
@@ -24,7 +24,7 @@ export interface Call {
 /** The desktops as a phone sees them. One that it may not use does not exist for it. */
 export class Desktops {
   readonly #context: RelayContext & { audit: Audit };
-  readonly #listing = new InTurn();
+  readonly #listing = new SerialQueue();
 
   constructor(context: RelayContext & { audit: Audit }) {
     this.#context = context;

@@ -1,14 +1,14 @@
 import { Buffer } from "node:buffer";
 import type { BoundedSocket } from "../../net/bounded_socket.ts";
-import type { Allowance, Share } from "../../net/memory_budget.ts";
+import type { OwnerBudget, Reservation } from "../../net/memory_budget.ts";
 import { RateLimit } from "../../net/rate_limit.ts";
 import { randomHex } from "../../runtime/bytes.ts";
 import { type Cancel, every, MINUTE, SECOND } from "../../runtime/clock.ts";
 import { weightOf } from "../../runtime/json.ts";
-import { InTurn } from "../../runtime/serial_queue.ts";
+import { SerialQueue } from "../../runtime/serial_queue.ts";
 import { messageOf } from "../../runtime/text.ts";
 import { type Failure, parseFrame, PhoneFrame, PROTOCOL_VERSION, RELAY_FAULT, TRY_AGAIN, V1Error } from "../wire.ts";
-import { outflow, TOO_SLOW } from "./bounded_writer.ts";
+import { boundedWriter, TOO_SLOW } from "./bounded_writer.ts";
 import type { RelayContext } from "./context.ts";
 import { knownDesktop, type Phone } from "./registry.ts";
 import { isAway, type Request } from "./routing.ts";
@@ -38,11 +38,11 @@ export class EventSocket {
   readonly #changes: RateLimit;
   readonly #subscriptions = new Map<string, Subscription>();
   /** Counts the subscriptions. */
-  readonly #share: Share;
+  readonly #reservation: Reservation;
 
   constructor(
     socket: BoundedSocket,
-    { phone, allowance }: { phone: Phone; allowance: Allowance },
+    { phone, budget }: { phone: Phone; budget: OwnerBudget },
     context: RelayContext,
   ) {
     const { routing, metrics, settings, clock, log } = context;
@@ -50,11 +50,11 @@ export class EventSocket {
     this.#phone = phone;
     this.#context = context;
     this.#changes = new RateLimit(clock, CHANGES);
-    this.#share = allowance(() => {
+    this.#reservation = budget(() => {
       metrics.overflow("subscriptions");
       this.#giveUp({ code: "rate_limited", message: "This token's subscriptions are too large" });
     });
-    this.#write = outflow({
+    this.#write = boundedWriter({
       write: (bytes, onWritten) => socket.send(bytes, onWritten),
       overflow: () => this.#giveUp(TOO_SLOW.failure),
     }, context);
@@ -66,11 +66,11 @@ export class EventSocket {
       stopPinging();
       for (const { cancel } of this.#subscriptions.values()) cancel?.();
       this.#subscriptions.clear();
-      this.#share.clear();
+      this.#reservation.clear();
     });
 
     // One at a time, so that an `unsub` cannot overtake its `sub`.
-    const frames = new InTurn();
+    const frames = new SerialQueue();
     let waiting = 0;
     socket.onMessage = (data) => {
       if (++waiting > MAX_WAITING_FRAMES) {
@@ -116,7 +116,7 @@ export class EventSocket {
       );
     }
     const subscription = { id, desktopId, request, weight: weightOf(request) };
-    this.#share.add(subscription.weight - (old?.weight ?? 0));
+    this.#reservation.add(subscription.weight - (old?.weight ?? 0));
     if (this.#socket.closing.aborted) return;
     this.#subscriptions.set(id, subscription);
     // Until the desktop's node has the new one, events come by the old.
@@ -129,7 +129,7 @@ export class EventSocket {
     if (!subscription) return;
     subscription.cancel?.();
     this.#subscriptions.delete(id);
-    this.#share.add(-subscription.weight);
+    this.#reservation.add(-subscription.weight);
   }
 
   /** Resolves when the subscription is in place at the desktop's link, or is not going to be. */

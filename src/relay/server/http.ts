@@ -3,8 +3,8 @@ import { type Context, Hono } from "hono";
 import { Buffer } from "node:buffer";
 import type * as z from "zod";
 import { readBytes } from "../../net/body.ts";
-import type { Bindings } from "../../net/listener.ts";
-import type { Intake } from "../../net/memory_budget.ts";
+import type { MemoryBudget } from "../../net/memory_budget.ts";
+import type { Bindings } from "../../net/routes.ts";
 import { KIB } from "../../runtime/bytes.ts";
 import { readJson } from "../../runtime/json.ts";
 import { messageOf } from "../../runtime/text.ts";
@@ -17,31 +17,31 @@ import { addressOf } from "./limits.ts";
 import { docsPage, openApiDocument } from "./openapi.ts";
 import { type Pairing, UNNAMED } from "./pairing.ts";
 import { streamTo } from "./sse.ts";
-import { bearerToken, type Visit, type Visits } from "./token_leases.ts";
+import { bearerToken, type TokenLease, type TokenLeases } from "./token_leases.ts";
 
 /** For the routes that need no token. */
 const MAX_STRANGER_BYTES = 16 * KIB;
 const JSON_HEADERS = { "content-type": "application/json", "cache-control": "no-store" };
 
-type Env = { Bindings: Bindings; Variables: { caller: Visit<"phone"> } };
+type Env = { Bindings: Bindings; Variables: { caller: TokenLease<"phone"> } };
 
-export interface HttpParts extends RelayContext {
-  visits: Visits;
+interface HttpParts extends RelayContext {
+  leases: TokenLeases;
   pairing: Pairing;
   desktops: Desktops;
-  intake: Intake;
+  memoryBudget: MemoryBudget;
   health(): Promise<Reply<"health">>;
 }
 
 export function relayHttp(parts: HttpParts): Hono<Env> {
-  const { visits, pairing, desktops, intake, settings } = parts;
-  const address = (c: Context<Env>) => addressOf(c.env.incoming, settings.trustProxyHeaders);
+  const { leases, pairing, desktops, memoryBudget, settings } = parts;
+  const address = (c: Context<Env>) => addressOf(c.env, settings.trustProxyHeaders);
   const id = (c: Context<Env>) => c.req.param("id") ?? "";
 
   async function bodyOf<T>(c: Context<Env>, schema: z.ZodType<T>): Promise<T> {
     const caller = c.get("caller");
     const maxBytes = Math.min(settings.maxRequestBytes, caller ? Infinity : MAX_STRANGER_BYTES);
-    const body = await readBytes(c.env.incoming, maxBytes, caller && intake.of(caller.tokenHash));
+    const body = await readBytes(c.env.incoming, maxBytes, caller && memoryBudget.of(caller.tokenHash));
     if (body === "no-room") throw new V1Error("rate_limited", "This token is uploading too much at once");
     if (body === "too-large") throw new V1Error("payload_too_large", `The body may be at most ${maxBytes} bytes`);
     const { value, excess } = readJson(body);
@@ -97,7 +97,7 @@ export function relayHttp(parts: HttpParts): Hono<Env> {
     if (!isOpen) {
       app.on(method, path, async (c, next) => {
         const token = bearerToken(c.env.incoming.headers.authorization) ?? "";
-        c.set("caller", await visits.enter("phone", token, { connection: c.env.outgoing, isCounted }));
+        c.set("caller", await leases.acquire("phone", token, { connection: c.env.outgoing, isCounted }));
         c.env.keep();
         await next();
       });

@@ -1,6 +1,6 @@
-import type { IncomingMessage } from "node:http";
 import { isIP } from "node:net";
 import type { Rate } from "../../net/rate_limit.ts";
+import type { Bindings } from "../../net/routes.ts";
 import { SECOND } from "../../runtime/clock.ts";
 import { V1Error } from "../wire.ts";
 import type { Records } from "./records.ts";
@@ -18,11 +18,11 @@ export function refuseIfEarly(what: string, waitMs: number): void {
 }
 
 /** Who is calling, for the limits. An IPv6 address counts as its /64, all of which one subscriber holds. */
-export function addressOf({ headers, socket }: IncomingMessage, trustsProxy: boolean): string {
+export function addressOf({ incoming: { headers }, peerAddress }: Bindings, trustsProxy: boolean): string {
   // The proxy appends what it saw. Anything before that is the caller's own word.
   const forwarded = String(headers["x-forwarded-for"] ?? headers["x-real-ip"] ?? "").split(",").at(-1)?.trim()
     .replace(/^\[(.*)\](:\d+)?$|^([\d.]+):\d+$/, "$1$3") ?? "";
-  const address = (trustsProxy && isIP(forwarded) ? forwarded : socket.remoteAddress ?? "")
+  const address = (trustsProxy && isIP(forwarded) ? forwarded : peerAddress)
     .replace(/^::ffff:(?=\d+\.)|%.*/gi, "");
   if (isIP(address) !== 6) return address;
   const [head = [], tail = []] = new URL(`http://[${address}]`).hostname.slice(1, -1).split("::")

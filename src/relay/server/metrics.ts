@@ -13,7 +13,7 @@ const OVERFLOWS = [
   "slow_node",
   "gap",
 ] as const;
-export type Overflow = typeof OVERFLOWS[number];
+type Overflow = typeof OVERFLOWS[number];
 
 const BUCKETS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60];
 

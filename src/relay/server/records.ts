@@ -1,14 +1,23 @@
+import type { EventEmitter } from "node:events";
 import { type Rate, RateLimit } from "../../net/rate_limit.ts";
 import type { Clock } from "../../runtime/clock.ts";
-import { InTurn } from "../../runtime/serial_queue.ts";
+import { SerialQueue } from "../../runtime/serial_queue.ts";
 import type { Stored } from "../../store/records.ts";
 import type { Store, Write } from "../../store/store.ts";
 import { V1Error } from "../wire.ts";
-import type { News } from "./context.ts";
 
 export const KINDS = ["phone", "connector", "desktop", "code"] as const;
 export type Kind = typeof KINDS[number];
 export type AuditRow = Stored<"audit">;
+
+/** What the records tell the rest of a node. */
+export type RecordEvents = EventEmitter<{
+  /** On every node, whichever deleted it. */
+  deleted: [kind: Kind, id: string];
+  /** The records are out of reach, and deletions will go unheard. */
+  outage: [];
+  recovered: [];
+}>;
 
 /** Returns the record to keep, or undefined for none. It may be called more than once. */
 export type Change<K extends Kind> = (old: Stored<K> | undefined) => Stored<K> | undefined;
@@ -25,7 +34,7 @@ export interface Records {
   get<K extends Kind>(kind: K, id: string): Promise<Stored<K> | undefined>;
   list<K extends Kind>(kind: K): Promise<ReadonlyMap<string, Stored<K>>>;
   count(kind: Kind): Promise<number>;
-  /** Atomic, and stored when it resolves. Returns the record as it was. A deletion is {@link News}. */
+  /** Atomic, and stored when it resolves. Returns the record as it was. A deletion is {@link RecordEvents}. */
   update<K extends Kind>(kind: K, id: string, change: Change<K>): Promise<Stored<K> | undefined>;
   rateLimit(name: string, rate: Rate): Limit;
   /** In one step, because every op waits for it. */
@@ -42,19 +51,23 @@ const BATCH = 500;
 /** For a single node. It owns its store, so reads come from memory. */
 export class StoredRecords implements Records {
   readonly #store: Store;
-  readonly #context: { clock: Clock; news: News };
+  readonly #context: { clock: Clock; recordEvents: RecordEvents };
   readonly #kinds: { [K in Kind]: Map<string, Stored<K>> };
-  readonly #updates = new InTurn();
+  readonly #updates = new SerialQueue();
   #serial: number;
 
-  private constructor(store: Store, context: { clock: Clock; news: News }, loaded: { kinds: object; serial: number }) {
+  private constructor(
+    store: Store,
+    context: { clock: Clock; recordEvents: RecordEvents },
+    loaded: { kinds: object; serial: number },
+  ) {
     this.#store = store;
     this.#context = context;
     this.#kinds = loaded.kinds as { [K in Kind]: Map<string, Stored<K>> };
     this.#serial = loaded.serial;
   }
 
-  static async load(store: Store, context: { clock: Clock; news: News }): Promise<StoredRecords> {
+  static async load(store: Store, context: { clock: Clock; recordEvents: RecordEvents }): Promise<StoredRecords> {
     const kinds = Object.fromEntries(await Promise.all(KINDS.map(async (kind) => [kind, await store.list(kind)])));
     const [last = 0] = (await store.list("audit", { limit: 1, reverse: true })).keys();
     return new StoredRecords(store, context, { kinds, serial: Number(last) });
@@ -78,10 +91,10 @@ export class StoredRecords implements Records {
       const old = records.get(id);
       const value = change(old);
       if (value === old) return old;
-      const isVital = (kind === "phone" || kind === "connector") && !(old && value);
-      await this.#store.commit({ kind, id, value, isVital } as Write);
+      const isCritical = (kind === "phone" || kind === "connector") && !(old && value);
+      await this.#store.commit({ kind, id, value, isCritical } as Write);
       if (value !== undefined) records.set(id, value);
-      else if (records.delete(id)) this.#context.news.emit("deleted", kind, id);
+      else if (records.delete(id)) this.#context.recordEvents.emit("deleted", kind, id);
       return old;
     });
   }

@@ -1,11 +1,8 @@
-import type { Buffer } from "node:buffer";
-import type { IncomingMessage } from "node:http";
-import type { Duplex } from "node:stream";
 // @ts-types="@types/ws"
 import { WebSocketServer } from "ws";
 import { BoundedSocket } from "../../net/bounded_socket.ts";
-import { refuseUpgrade, type Routes } from "../../net/listener.ts";
-import { Intake } from "../../net/memory_budget.ts";
+import { MemoryBudget } from "../../net/memory_budget.ts";
+import { refuseUpgrade, type Routes, type Upgrade } from "../../net/routes.ts";
 import { KIB, MIB } from "../../runtime/bytes.ts";
 import { SECOND, within } from "../../runtime/clock.ts";
 import { VERSION } from "../../runtime/version.ts";
@@ -31,7 +28,7 @@ import { refusalOf, relayHttp } from "./http.ts";
 import { BUSY_BACKLOG_BYTES } from "./link.ts";
 import { Pairing } from "./pairing.ts";
 import { Registry, type Role } from "./registry.ts";
-import { bearerToken, type Visit, Visits } from "./token_leases.ts";
+import { bearerToken, type TokenLease, TokenLeases } from "./token_leases.ts";
 
 const ROLES = new Map<string, Role>([[ATTACH_PATH, "connector"], [EVENTS_PATH, "phone"]]);
 const MAX_MESSAGE_BYTES = { connector: 16 * MIB, phone: 256 * KIB };
@@ -50,17 +47,17 @@ export class Relay implements Routes {
   readonly fetch: Routes["fetch"];
   readonly #context: RelayContext & { registry: Registry };
   readonly #audit: Audit;
-  readonly #visits: Visits;
+  readonly #leases: TokenLeases;
   readonly #startedAt: number;
   readonly #sockets = { connector: new Set<BoundedSocket>(), phone: new Set<BoundedSocket>() };
-  readonly #intake = new Intake(MAX_HELD_BYTES.arriving);
-  readonly #subscriptions = new Intake(MAX_HELD_BYTES.subscriptions);
+  readonly #memoryBudget = new MemoryBudget(MAX_HELD_BYTES.arriving);
+  readonly #subscriptions = new MemoryBudget(MAX_HELD_BYTES.subscriptions);
   readonly #servers = { connector: socketServer("connector"), phone: socketServer("phone") };
 
   constructor(base: RelayContext) {
     const context = this.#context = { ...base, registry: new Registry(base) };
     const audit = this.#audit = new Audit(context);
-    const visits = this.#visits = new Visits(context);
+    const leases = this.#leases = new TokenLeases(context);
     const pairing = new Pairing(context);
     const desktops = new Desktops({ ...context, audit });
     const { metrics, routing } = context;
@@ -69,13 +66,14 @@ export class Relay implements Routes {
     metrics.gauge("phone_sockets", "Events sockets on this node", () => this.#sockets.phone.size);
     this.#startedAt = context.clock.now();
     this.admin = relayAdmin({ ...context, pairing, flushAudit: () => audit.flush() });
-    const intake = this.#intake;
-    this.fetch = relayHttp({ ...context, visits, pairing, desktops, intake, health: () => this.#health() }).fetch;
+    const memoryBudget = this.#memoryBudget;
+    this.fetch = relayHttp({ ...context, leases, pairing, desktops, memoryBudget, health: () => this.#health() }).fetch;
   }
 
-  upgrade(request: IncomingMessage, stream: Duplex, head: Buffer): void {
+  upgrade(upgrade: Upgrade): void {
+    const { stream } = upgrade;
     stream.on("error", () => {});
-    this.#upgrade(request, stream, head).catch((error) => {
+    this.#upgrade(upgrade).catch((error) => {
       const { status, envelope } = refusalOf(error, this.#context);
       refuseUpgrade(stream, status, envelope);
     });
@@ -83,20 +81,20 @@ export class Relay implements Routes {
 
   async stop(): Promise<void> {
     const sockets = Object.values(this.#sockets).flatMap((sockets) => [...sockets]);
-    this.#visits.endAll();
+    this.#leases.endAll();
     await within(this.#context.clock, STOP_WAIT_MS, Promise.all(sockets.map(({ gone }) => gone)));
     for (const socket of sockets) socket.terminate();
     await this.#audit.stop();
   }
 
-  async #upgrade(request: IncomingMessage, stream: Duplex, head: Buffer): Promise<void> {
+  async #upgrade({ request, stream, head }: Upgrade): Promise<void> {
     const context = this.#context;
     const url = URL.parse(request.url ?? "", "http://relay");
     const role = ROLES.get(url?.pathname ?? "");
     if (!role) throw new V1Error("not_found", "There is no WebSocket at this path");
     const token = bearerToken(request.headers.authorization) ?? url?.searchParams.get("token") ?? "";
     const accept = (
-      { signal, tokenHash }: Pick<Visit<Role>, "signal" | "tokenHash">,
+      { signal, tokenHash }: Pick<TokenLease<Role>, "signal" | "tokenHash">,
       serve: (socket: BoundedSocket) => void,
     ) =>
       this.#servers[role].handleUpgrade(request, stream, head, (ws) => {
@@ -108,7 +106,7 @@ export class Relay implements Routes {
         if (signal.aborted) return end();
         signal.addEventListener("abort", end);
         socket.trust();
-        socket.chargeTo(this.#intake.of(tokenHash));
+        socket.chargeTo(this.#memoryBudget.of(tokenHash));
         this.#sockets[role].add(socket);
         socket.closing.addEventListener("abort", () => this.#sockets[role].delete(socket));
         serve(socket);
@@ -116,13 +114,13 @@ export class Relay implements Routes {
 
     if (role === "phone") {
       // Refused before the upgrade: the app takes a socket that opens for a success, and would redial every second.
-      const visit = await this.#visits.enter(role, token, { connection: stream });
-      const owner = { phone: visit.holder, allowance: this.#subscriptions.of(visit.tokenHash) };
-      return accept(visit, (socket) => new EventSocket(socket, owner, context));
+      const lease = await this.#leases.acquire(role, token, { connection: stream });
+      const owner = { phone: lease.holder, budget: this.#subscriptions.of(lease.tokenHash) };
+      return accept(lease, (socket) => new EventSocket(socket, owner, context));
     }
     try {
-      const visit = await this.#visits.enter(role, token, { connection: stream });
-      accept(visit, (socket) => serveDesktop(socket, visit, context));
+      const lease = await this.#leases.acquire(role, token, { connection: stream });
+      accept(lease, (socket) => serveDesktop(socket, lease, context));
     } catch (error) {
       // Accepted and then closed, so that the connector can tell a bad token from a bad network.
       if (!(error instanceof V1Error) || error.failure.code !== "unauthorized") throw error;
@@ -134,7 +132,11 @@ export class Relay implements Routes {
   #limits(role: Role) {
     const { heartbeatSeconds, maxRequestBytes } = this.#context.settings;
     const backlogBytes = 2 * (role === "phone" ? MAX_BACKLOG_BYTES : BUSY_BACKLOG_BYTES + maxRequestBytes);
-    return { strangerBytes: STRANGER_BYTES, idleMs: heartbeatSeconds * SILENT_HEARTBEATS * SECOND, backlogBytes };
+    return {
+      unauthenticatedBytes: STRANGER_BYTES,
+      idleMs: heartbeatSeconds * SILENT_HEARTBEATS * SECOND,
+      backlogBytes,
+    };
   }
 
   async #health(): Promise<Reply<"health">> {

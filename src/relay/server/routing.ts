@@ -3,7 +3,7 @@
 import { sha256 } from "../../runtime/bytes.ts";
 import type { Cancel } from "../../runtime/clock.ts";
 import { CLOSE, type Decision, type Failure, type Filter, type Op, V1Error } from "../wire.ts";
-import type { News } from "./context.ts";
+import type { RecordEvents } from "./records.ts";
 
 /** The comments say what the reader is given. */
 export type Request =
@@ -49,7 +49,7 @@ export interface Handshake {
   recheck(): Promise<void>;
 }
 
-export type Watcher = (desktopId: string, connected: boolean) => void;
+type Watcher = (desktopId: string, connected: boolean) => void;
 
 const OFFLINE = new V1Error("device_offline", "The desktop is not connected").failure;
 export const LINK_LOST = new V1Error("link_lost", "The link to the desktop broke. A request may have taken effect")
@@ -73,8 +73,8 @@ export class Routing {
   readonly #watchers = new Map<string, Set<Watcher>>();
   protected ownWatchers = 0;
 
-  constructor(news: News) {
-    news.on("deleted", (kind, id) => {
+  constructor(recordEvents: RecordEvents) {
+    recordEvents.on("deleted", (kind, id) => {
       if (kind === "desktop") this.#links.get(id)?.close?.(...REMOVED);
     });
   }

@@ -1,7 +1,7 @@
 import type { ServerResponse } from "node:http";
 import { type Cancel, every, SECOND } from "../../runtime/clock.ts";
 import { type Failure, V1Error } from "../wire.ts";
-import { outflow, TOO_SLOW } from "./bounded_writer.ts";
+import { boundedWriter, TOO_SLOW } from "./bounded_writer.ts";
 import type { RelayContext } from "./context.ts";
 import type { Request } from "./routing.ts";
 
@@ -39,7 +39,7 @@ export function streamTo(
     else resolve();
   }
 
-  const write = outflow({
+  const write = boundedWriter({
     write: (bytes, onWritten) => response.write(bytes, onWritten),
     overflow: () => end(TOO_SLOW.failure),
   }, context);

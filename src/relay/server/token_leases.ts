@@ -7,11 +7,11 @@ import type { RelayContext } from "./context.ts";
 import { type PhoneLimit, UNAVAILABLE } from "./records.ts";
 import type { Registry, Role } from "./registry.ts";
 
-const MAX_VISITS_PER_TOKEN = 1024;
+const MAX_LEASES_PER_TOKEN = 1024;
 
 export const REVOKED = new V1Error("unauthorized", "The token was revoked");
 
-export interface Visit<R extends Role> {
+export interface TokenLease<R extends Role> {
   holder: Stored<R>;
   tokenHash: string;
   /** For a request that counts towards the phone's rate: how long it should have waited. */
@@ -21,47 +21,47 @@ export interface Visit<R extends Role> {
 }
 
 /** Every request, stream and socket that a token has open, so that none outlives the token. */
-export class Visits {
+export class TokenLeases {
   readonly #context: RelayContext & { registry: Registry };
   readonly #countRequest: PhoneLimit;
   /** By token hash. */
   readonly #open: Record<Role, Map<string, Set<AbortController>>> = { phone: new Map(), connector: new Map() };
 
   constructor(context: RelayContext & { registry: Registry }) {
-    const { records, news, settings } = this.#context = context;
+    const { records, recordEvents, settings } = this.#context = context;
     this.#countRequest = records.phoneLimit({ count: settings.opRequestsPerMinute, windowMs: MINUTE });
-    news.on("deleted", (kind, id) => {
+    recordEvents.on("deleted", (kind, id) => {
       if (kind === "phone" || kind === "connector") end([this.#open[kind].get(id) ?? []], REVOKED);
     });
     // A desktop may stay: no phone can reach it until its token has been checked again.
-    news.on("outage", () => end(this.#open.phone.values(), UNAVAILABLE));
+    recordEvents.on("outage", () => end(this.#open.phone.values(), UNAVAILABLE));
   }
 
   /** Checks the token. The visit lasts until `connection` closes. */
-  async enter<R extends Role>(
+  async acquire<R extends Role>(
     role: R,
     token: string,
     { connection, isCounted }: { connection: EventEmitter; isCounted?: (R extends "phone" ? true : never) | undefined },
-  ): Promise<Visit<R>> {
+  ): Promise<TokenLease<R>> {
     const { records, registry } = this.#context;
     const tokenHash = sha256Hex(token);
-    const visit = new AbortController();
-    const visits = this.#open[role].getOrInsert(tokenHash, new Set());
+    const lease = new AbortController();
+    const leases = this.#open[role].getOrInsert(tokenHash, new Set());
     // Before the lookup, so that no revocation can fall between the two.
-    visits.add(visit);
+    leases.add(lease);
     connection.once("close", () => {
-      visits.delete(visit);
-      if (visits.size === 0) this.#open[role].delete(tokenHash);
-      visit.abort(LEFT);
+      leases.delete(lease);
+      if (leases.size === 0) this.#open[role].delete(tokenHash);
+      lease.abort(LEFT);
     });
     const { holder, waitMs } = isCounted
       ? await this.#countRequest(tokenHash)
       : { holder: await records.get(role, tokenHash), waitMs: 0 };
     if (!holder) throw new V1Error("unauthorized", "The token is missing, wrong or revoked");
-    visit.signal.throwIfAborted();
-    if (visits.size > MAX_VISITS_PER_TOKEN) throw new V1Error("rate_limited", "This token has too many connections");
+    lease.signal.throwIfAborted();
+    if (leases.size > MAX_LEASES_PER_TOKEN) throw new V1Error("rate_limited", "This token has too many connections");
     registry.touch(role, tokenHash, holder.lastSeen);
-    return { holder: holder as Stored<R>, tokenHash, waitMs, signal: visit.signal };
+    return { holder: holder as Stored<R>, tokenHash, waitMs, signal: lease.signal };
   }
 
   endAll(): void {
@@ -71,7 +71,7 @@ export class Visits {
 }
 
 function end(tokens: Iterable<Iterable<AbortController>>, reason: V1Error): void {
-  for (const visits of tokens) for (const visit of visits) visit.abort(reason);
+  for (const leases of tokens) for (const lease of leases) lease.abort(reason);
 }
 
 /** Made once, since every request ends with it. */

@@ -2,9 +2,7 @@
 //
 // When `accept()` fails, for want of file descriptors or because a caller gave up, Deno's `node:net` drops the error and
 // never looks at that socket again. It emits nothing, so the program cannot know, and has to make it look regularly.
-import { closeSync, openSync } from "node:fs";
 import type { Server } from "node:net";
-import process from "node:process";
 import { type Cancel, every, SECOND, systemClock } from "../clock.ts";
 
 /** The longest that a caller waits after a failure. It waits in the system's queue, and is not turned away. */
@@ -30,14 +28,4 @@ export function keepAccepting(server: Server & { _handle?: Handle | null }, befo
     handle.readStart();
     handle.readStop();
   });
-}
-
-/** Whether the process, or the whole system, has as many files and sockets open as it may. */
-export function isOutOfDescriptors(): boolean {
-  try {
-    closeSync(openSync(process.execPath, "r"));
-    return false;
-  } catch (error) {
-    return ["EMFILE", "ENFILE"].includes((error as { code?: string }).code ?? "");
-  }
 }

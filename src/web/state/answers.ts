@@ -1,15 +1,17 @@
 // The answers that this device gives to approvals and questions. One that is not confirmed is followed up until the
 // person can be told what happened, since a command may have run that they meant to deny.
 import { signal } from "@preact/signals";
-import type { Link, RequestError } from "../../client/client.ts";
-import type { Replies } from "../../protocol/frames.ts";
+import type { BridgeClient } from "../../client/client.ts";
+import type { RequestError } from "../../client/errors.ts";
 import type { ApprovalOutcome, Card } from "../../protocol/objects.ts";
+import type { RequestPayload } from "../../protocol/requests.ts";
 import { localKeys, readLocal, writeLocal } from "./storage.ts";
 
 const PREFIX = "answer:";
 const CHECK_AGAIN_MS = 2000;
 
-export type Decision = "allow" | "deny";
+export type Decision = RequestPayload<"c2s.approval.respond">["decision"];
+export type QuestionAnswers = RequestPayload<"c2s.question.respond">["answers"];
 
 /** It is stored as it is, so fields may be added but not changed. */
 export interface GivenAnswer {
@@ -22,7 +24,7 @@ export interface GivenAnswer {
   status: "sending" | "inDoubt" | ApprovalOutcome;
 }
 
-export interface Cards {
+interface Cards {
   /** Undefined while the app's list of cards may be out of date. */
   isOpen(requestId: string): boolean | undefined;
   drop(requestId: string): void;
@@ -30,12 +32,12 @@ export interface Cards {
 
 export class Answers {
   readonly all = signal(localKeys(PREFIX).map((key): GivenAnswer => JSON.parse(readLocal(key) ?? "{}")));
-  readonly #link: Link;
+  readonly #client: BridgeClient;
   readonly #cards: Cards;
   #timer: ReturnType<typeof setTimeout> | undefined;
 
-  constructor(link: Link, cards: Cards) {
-    this.#link = link;
+  constructor(client: BridgeClient, cards: Cards) {
+    this.#client = client;
     this.#cards = cards;
   }
 
@@ -44,14 +46,16 @@ export class Answers {
   }
 
   /** Fails only if the answer is known not to have counted, and the card still waits. */
-  async give(card: Card, reply: { decision: Decision } | { answers: object[] }): Promise<void> {
+  async give(card: Card, reply: { decision: Decision } | { answers: QuestionAnswers }): Promise<void> {
     const { requestId, sessionId } = card;
     const summary = "summary" in card ? card.summary : card.questions[0]?.question.slice(0, 200) ?? "";
     const decision = "decision" in reply ? reply.decision : undefined;
     const answer: GivenAnswer = { requestId, sessionId, summary, decision, status: "sending" };
     this.#put(answer);
     try {
-      await this.#link.request(decision ? "approval.respond" : "question.respond", { requestId, ...reply });
+      await ("decision" in reply
+        ? this.#client.request("c2s.approval.respond", { requestId, decision: reply.decision })
+        : this.#client.request("c2s.question.respond", { requestId, answers: reply.answers }));
       this.#cards.drop(requestId);
       this.dismiss(answer);
     } catch (error) {
@@ -91,7 +95,7 @@ export class Answers {
 
   async #outcomeOf({ requestId, decision }: GivenAnswer): Promise<ApprovalOutcome> {
     if (!decision) return this.#cards.isOpen(requestId) === false ? "unknown" : "pending";
-    return await this.#link.request<Replies["s2c.approval.outcome"]>("approval.outcome", { requestId }).then(
+    return await this.#client.request("c2s.approval.outcome", { requestId }).then(
       ({ outcome }) => outcome,
       (error: RequestError) => error.isUncertain || error.code === "offline" ? Promise.reject(error) : "unknown",
     );

@@ -1,27 +1,33 @@
 // What the app knows of the computer, kept true across drops.
 import { computed, effect, signal } from "@preact/signals";
-import { Link, type Welcome } from "../../client/client.ts";
+import { BridgeClient, type Status } from "../../client/client.ts";
+import { readHealth } from "../../client/endpoints.ts";
 import type { Frame } from "../../client/frames.ts";
 import type { Identity } from "../../client/identity.ts";
-import type { Scope } from "../../protocol/frames.ts";
+import type { Scope } from "../../protocol/constants.ts";
+import type { Welcome } from "../../protocol/login.ts";
 import type { Card, Notice, SessionSummary } from "../../protocol/objects.ts";
 import { setNewest } from "../../runtime/maps.ts";
 import { Answers } from "./answers.ts";
 import { Conversation } from "./conversation.ts";
 import { keepDraftAnswersOf } from "./drafts.ts";
 import { dataUrlOf } from "./files.ts";
+import { orOffline } from "./network.ts";
 import { Notifications, worker } from "./notifications.ts";
-import { Sends } from "./outgoing_prompts.ts";
+import { OutgoingPrompts } from "./outgoing_prompts.ts";
 
 const MAX_IMAGES = 24;
 
 /** A failed read shows as the link's status, and is made again on the next connection. */
 const ignore = () => {};
 
-export class Remote {
+export class Computer {
   readonly identity: Identity;
-  readonly link: Link;
-  readonly sends: Sends;
+  readonly client: BridgeClient;
+  readonly status = signal<Status | "offline">("connecting");
+  /** The bridge answers, but has no connection to DSH. */
+  readonly isHostDown = signal(false);
+  readonly outgoing: OutgoingPrompts;
   readonly answers: Answers;
   readonly notifications: Notifications;
   readonly welcome = signal<Welcome | undefined>(undefined);
@@ -31,31 +37,40 @@ export class Remote {
   readonly archivedActive = signal<SessionSummary[]>([]);
   readonly cards = signal<Card[]>([]);
   /** Whether a request can reach DSH. */
-  readonly isOnline = computed(() => this.link.status.value === "online" && !this.link.isHostDown.value);
+  readonly isOnline = computed(() => this.status.value === "online" && !this.isHostDown.value);
   /** Whether the lists have caught up on this connection, and DSH is there. */
   readonly isCurrent = computed(() => this.isOnline.value && this.#hasCaughtUp.value);
   /** Whether DSH has been out of sight for longer than an everyday drop. */
   readonly isOutOfTouch = computed(() =>
-    this.link.isHostDown.value || !["online", "connecting"].includes(this.link.status.value)
+    this.isHostDown.value || !["online", "connecting"].includes(this.status.value)
   );
   readonly conversation = signal<Conversation | undefined>(undefined);
   /** The latest news that is not on the screen. */
   readonly notice = signal<Notice | undefined>(undefined);
+  readonly #origin: string;
   readonly #images = new Map<string, Promise<string>>();
   readonly #stopped = new AbortController();
   /** Whether the snapshots since the last gap have arrived. */
   #isSynced = false;
   readonly #hasCaughtUp = signal(false);
 
-  constructor(identity: Identity) {
-    const link = this.link = new Link(identity, (frame) => this.#accept(frame));
+  constructor(origin: string, identity: Identity) {
+    const client = this.client = new BridgeClient({
+      origin,
+      identity,
+      onFrame: (frame) => this.#accept(frame),
+      onStatus: (status) => this.status.value = orOffline(status),
+      // A connection that was made while DSH was down is not told so by any frame.
+      onPing: () => document.hidden || this.#checkHost(),
+    });
+    this.#origin = origin;
     this.identity = identity;
-    this.sends = new Sends(link);
-    this.answers = new Answers(link, {
+    this.outgoing = new OutgoingPrompts(client);
+    this.answers = new Answers(client, {
       isOpen: (id) => this.isCurrent.peek() ? this.cards.peek().some(({ requestId }) => requestId === id) : undefined,
       drop: (requestId) => this.#dropCard(requestId),
     });
-    this.notifications = new Notifications(link);
+    this.notifications = new Notifications(client);
     const listen = (target: EventTarget | undefined, type: string) =>
       target?.addEventListener(type, () => this.#attend(), { signal: this.#stopped.signal });
     listen(document, "visibilitychange");
@@ -72,7 +87,7 @@ export class Remote {
     keep(() => {
       if (worker.value && this.isCurrent.value) this.notifications.closeSettled(this.cards.value).catch(ignore);
     });
-    link.dial();
+    client.connect();
   }
 
   can(scope: Scope): boolean {
@@ -96,7 +111,7 @@ export class Remote {
   stop(): void {
     this.#stopped.abort();
     this.answers.stop();
-    this.link.hangUp();
+    this.client.disconnect();
   }
 
   /** Without an id, none is open. */
@@ -104,17 +119,17 @@ export class Remote {
     const old = this.conversation.peek();
     if (old?.sessionId === sessionId) return;
     old?.close();
-    this.sends.forgetAccepted();
+    this.outgoing.forgetAccepted();
     this.notice.value = undefined;
-    const conversation = this.conversation.value = sessionId ? new Conversation(sessionId, this.link) : undefined;
-    if (this.link.status.peek() === "online") conversation?.open({ resumed: false });
+    const conversation = this.conversation.value = sessionId ? new Conversation(sessionId, this.client) : undefined;
+    if (this.status.peek() === "online") conversation?.open({ resumed: false });
   }
 
   /** A `data:` URL. */
   image(sessionId: string, attachmentId: string): Promise<string> {
     const chunks: Blob[] = [];
     const url = this.#images.get(attachmentId) ??
-      this.link.request<{ mediaType: string }>("session.attachment", { sessionId, attachmentId, binary: true }, chunks)
+      this.client.request("c2s.session.attachment", { sessionId, attachmentId, binary: true }, chunks)
         .then(({ mediaType: type }) => dataUrlOf(new Blob(chunks, { type })));
     setNewest(this.#images, attachmentId, url, MAX_IMAGES);
     url.catch(() => this.#images.delete(attachmentId));
@@ -123,10 +138,15 @@ export class Remote {
 
   /** A browser answers pings for a page that it has frozen, so the bridge would take it as told, and push nothing. */
   #attend(): void {
-    if (!document.hidden) return this.link.wake();
+    if (!document.hidden) return this.client.wake();
     if (!this.notifications.isOn.peek()) return;
-    if (!this.link.isBusy) this.link.hangUp();
+    if (!this.client.isBusy) this.client.disconnect();
     else setTimeout(() => document.hidden && this.#attend(), 500);
+  }
+
+  async #checkHost(): Promise<void> {
+    const health = await readHealth(this.#origin);
+    if (health) this.isHostDown.value = !health.dataPlane;
   }
 
   #dropCard(requestId: string): void {
@@ -142,19 +162,22 @@ export class Remote {
         this.#hasCaughtUp.value = false;
         this.welcome.value = frame.payload;
         this.#isSynced &&= frame.payload.resumed;
-        this.sends.check().catch(ignore);
+        this.outgoing.check().catch(ignore);
         // After any other welcome, the bridge ends its replay with one of the next two.
         return isFirst ? this.#sync({ resumed: false }) : undefined;
       }
+      case "s2c.error":
+        if (frame.id && frame.payload.code === "E_INTERNAL") this.#checkHost();
+        return;
       case "s2c.resume.done":
       case "s2c.resync":
         return this.#sync({ resumed: frame.type === "s2c.resume.done" && this.#isSynced });
       case "s2c.sessions.snapshot":
-        this.link.isHostDown.value = false;
+        this.isHostDown.value = false;
         this.archivedActive.value = frame.payload.archivedActive ?? [];
         return this.#putSessions(new Map(), { upserted: frame.payload.sessions, removedIds: [] });
       case "s2c.sessions.delta":
-        if (frame.payload.dataPlane === false) this.link.isHostDown.value = true;
+        if (frame.payload.dataPlane === false) this.isHostDown.value = true;
         if (frame.payload.archivedActive) this.archivedActive.value = frame.payload.archivedActive;
         return this.sessions.peek() && this.#putSessions(new Map(this.sessions.peek()), frame.payload);
       case "s2c.pending.snapshot":
@@ -175,7 +198,7 @@ export class Remote {
         if (frame.payload.sessionId === conversation?.sessionId) conversation.acceptTail(frame.payload);
         return;
       case "s2c.session.queue":
-        this.sends.noteQueued(frame.payload.items);
+        this.outgoing.noteQueued(frame.payload.items);
         if (frame.payload.sessionId === conversation?.sessionId) conversation.queue.value = frame.payload.items;
         return;
       case "s2c.session.event":
@@ -191,11 +214,14 @@ export class Remote {
     };
     if (resumed) return catchUp();
     this.#isSynced = this.#hasCaughtUp.value = false;
-    this.link.isHostDown.value = false;
-    const lists = [this.can("sessions.read") && "sessions.list", this.can("interactions.respond") && "pending.list"];
-    if (!lists[0]) [this.sessions.value, this.archivedActive.value] = [new Map(), []];
-    if (!lists[1]) this.cards.value = [];
-    Promise.all(lists.map((type) => type && this.link.request(type))).then(catchUp, ignore);
+    this.isHostDown.value = false;
+    const [canRead, canRespond] = [this.can("sessions.read"), this.can("interactions.respond")];
+    if (!canRead) [this.sessions.value, this.archivedActive.value] = [new Map(), []];
+    if (!canRespond) this.cards.value = [];
+    Promise.all([
+      canRead && this.client.request("c2s.sessions.list", {}),
+      canRespond && this.client.request("c2s.pending.list", {}),
+    ]).then(catchUp, ignore);
   }
 
   #putSessions(

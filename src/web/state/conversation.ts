@@ -1,7 +1,6 @@
 import { batch, signal } from "@preact/signals";
-import type { Link } from "../../client/client.ts";
-import type { Replies } from "../../protocol/frames.ts";
-import type { LiveEvent, Message, QueueItem } from "../../protocol/objects.ts";
+import type { BridgeClient } from "../../client/client.ts";
+import type { LiveEvent, Message, QueueItem, Tail } from "../../protocol/objects.ts";
 
 const TAIL_ROWS = 50;
 const PAGE_ROWS = 100;
@@ -16,16 +15,16 @@ export class Conversation {
   readonly hasMore = signal(false);
   readonly error = signal<unknown>(undefined);
   readonly queue = signal<QueueItem[]>([]);
-  readonly #link: Pick<Link, "request" | "tell">;
+  readonly #client: Pick<BridgeClient, "request" | "notify">;
   /** Set when events have been missed, so that what is held may be out of date. */
   #isStale = false;
   #isPaging = false;
   /** The newest row of the last tail. Live events may have had gaps since. */
   #sinceSeq: number | undefined;
 
-  constructor(sessionId: string, link: Pick<Link, "request" | "tell">) {
+  constructor(sessionId: string, client: Pick<BridgeClient, "request" | "notify">) {
     this.sessionId = sessionId;
-    this.#link = link;
+    this.#client = client;
   }
 
   /** On each connection. */
@@ -36,17 +35,19 @@ export class Conversation {
     if (!resumed) this.#sinceSeq = undefined;
     // A watch carried over from an earlier connection would leave out the start of a reply that is streaming.
     if (!this.rows.peek() || this.#isStale) this.close();
-    this.#link.request("session.open", { sessionId, tailCount: TAIL_ROWS, sinceSeq: this.#sinceSeq }).catch((error) => {
-      // The next connection opens it again.
-      if (error.code !== "lost" && error.code !== "offline") this.error.value = error;
-    });
+    this.#client.request("c2s.session.open", { sessionId, tailCount: TAIL_ROWS, sinceSeq: this.#sinceSeq }).catch(
+      (error) => {
+        // The next connection opens it again.
+        if (error.code !== "lost" && error.code !== "offline") this.error.value = error;
+      },
+    );
   }
 
   close(): void {
-    this.#link.tell("session.close", { sessionId: this.sessionId });
+    this.#client.notify("c2s.session.close", { sessionId: this.sessionId });
   }
 
-  acceptTail(tail: Replies["s2c.session.tail"]): void {
+  acceptTail(tail: Tail): void {
     const held = this.rows.peek() ?? [];
     const { messages, oldestSeq, hasMore } = tail.sinceSeq === undefined
       ? tail
@@ -140,12 +141,12 @@ export class Conversation {
     }
   }
 
-  #page(beforeSeq: number): Promise<Replies["s2c.history.page"]> {
-    return this.#link.request("session.history", { sessionId: this.sessionId, beforeSeq, limit: PAGE_ROWS });
+  #page(beforeSeq: number) {
+    return this.#client.request("c2s.session.history", { sessionId: this.sessionId, beforeSeq, limit: PAGE_ROWS });
   }
 
   /** The whole tail that an incremental one stands for. */
-  #withIncrement({ messages: changed }: Replies["s2c.session.tail"], sinceSeq: number) {
+  #withIncrement({ messages: changed }: Tail, sinceSeq: number) {
     const kept = this.rows.peek()?.filter(({ seq }) => seq <= sinceSeq) ?? [];
     const messages = [...new Map([...kept, ...changed].map((row) => [row.seq, row])).values()];
     return { messages, oldestSeq: messages[0]?.seq ?? 0, hasMore: this.hasMore.peek() };

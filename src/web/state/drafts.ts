@@ -48,7 +48,7 @@ export function forgetDrafts(): void {
 }
 
 /** What has been typed and attached in one session. The text is written at once, so that no reload can be too soon. */
-export class Draft {
+class Draft {
   readonly text: Signal<string>;
   readonly files = signal<Attached[]>([]);
   readonly #key: string;

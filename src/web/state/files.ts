@@ -1,4 +1,5 @@
 // Turns what a person picks into what a prompt can carry.
+import type { RequestPayload } from "../../protocol/requests.ts";
 
 export const MAX_FILES = 4;
 /** DSH refuses an image with a longer side. */
@@ -10,7 +11,9 @@ const MAX_DOCUMENT_LENGTH = 256 * 1024;
 /** A JPEG is always drawn again, which turns it upright and drops the place where it was taken. */
 const KEPT_TYPES = ["image/png", "image/gif", "image/webp"];
 
-export type Attached = { name: string; mediaType: string } & ({ data: string } | { text: string });
+type Prompt = Required<RequestPayload<"c2s.session.sendPrompt">>;
+type Image = NonNullable<Prompt["images"]>[number];
+export type Attached = (Image | NonNullable<Prompt["documents"]>[number]) & { name: string };
 
 export class FileError extends Error {
   constructor(readonly fault: "tooMany" | "badImage" | "notText" | "tooLong" | "empty", readonly fileName: string) {
@@ -43,7 +46,8 @@ async function imageOf(file: File): Promise<Attached> {
     url = canvas.toDataURL("image/jpeg", 0.85);
   }
   bitmap.close();
-  return { name, mediaType: url.slice("data:".length, url.indexOf(";")), data: url.slice(url.indexOf(",") + 1) };
+  const mediaType = url.slice("data:".length, url.indexOf(";")) as Image["mediaType"];
+  return { name, mediaType, data: url.slice(url.indexOf(",") + 1) };
 }
 
 export function dataUrlOf(blob: Blob): Promise<string> {

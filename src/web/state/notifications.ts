@@ -1,5 +1,5 @@
 import { signal } from "@preact/signals";
-import type { Link } from "../../client/client.ts";
+import type { BridgeClient } from "../../client/client.ts";
 import { base64url, fromBase64url } from "../../protocol/base64url.ts";
 import type { Card } from "../../protocol/objects.ts";
 
@@ -21,10 +21,10 @@ export async function startWorker(): Promise<void> {
 /** This browser's subscription to Web Push. */
 export class Notifications {
   readonly isOn = signal(false);
-  readonly #link: Link;
+  readonly #client: BridgeClient;
 
-  constructor(link: Link) {
-    this.#link = link;
+  constructor(client: BridgeClient) {
+    this.#client = client;
   }
 
   /** Safari asks for permission only if this is called straight from a tap. */
@@ -36,7 +36,7 @@ export class Notifications {
   }
 
   async turnOff(): Promise<void> {
-    await this.#link.request("webPush.unregister");
+    await this.#client.request("c2s.webPush.unregister", {});
     await this.unsubscribe();
   }
 
@@ -74,7 +74,8 @@ export class Notifications {
   }
 
   async #register(subscription: PushSubscription): Promise<void> {
-    await this.#link.request("webPush.register", { ...subscription.toJSON(), appUrl: location.origin });
+    const { endpoint = "", keys: { p256dh = "", auth = "" } = {} } = subscription.toJSON();
+    await this.#client.request("c2s.webPush.register", { endpoint, keys: { p256dh, auth }, appUrl: location.origin });
     this.isOn.value = true;
   }
 }

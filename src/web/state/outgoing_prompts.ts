@@ -1,15 +1,15 @@
 // Prompts, from the tap until they are known to have been accepted. Only a tap ever sends one.
 import { signal } from "@preact/signals";
 import { del, getMany, keys, set } from "idb-keyval";
-import type { Link, RequestError } from "../../client/client.ts";
-import type { Receipt } from "../../protocol/frames.ts";
-import type { Message, QueueItem } from "../../protocol/objects.ts";
+import type { BridgeClient } from "../../client/client.ts";
+import type { RequestError } from "../../client/errors.ts";
+import type { Message, QueueItem, Receipt } from "../../protocol/objects.ts";
 import { draftOf } from "./drafts.ts";
 import type { Attached } from "./files.ts";
 
 const PREFIX = "send:";
 
-export interface Send {
+export interface OutgoingPrompt {
   clientSendId: string;
   sessionId: string;
   text: string;
@@ -31,51 +31,64 @@ export interface Send {
 }
 
 /** Whether DSH has made this row of the prompt. The text decides only where DSH has not kept the prompt's id. */
-export function isRowOf({ clientSendId, text, afterSeq }: Send, row: Message): boolean {
+export function isRowOf({ clientSendId, text, afterSeq }: OutgoingPrompt, row: Message): boolean {
   if (row.role !== "user" || row.seq <= afterSeq) return false;
   return row.clientSendId ? row.clientSendId === clientSendId : (row.text ?? "").trim() === text.trim();
 }
 
-export function rowOf(send: Send, rows: Message[]): Message | undefined {
+export function rowOf(send: OutgoingPrompt, rows: Message[]): Message | undefined {
   if (send.status === "rejected" || send.status === "notFound" || send.status === "removed") return undefined;
   return rows.slice(rows.findLastIndex(({ seq }) => seq <= send.afterSeq) + 1).find((row) => isRowOf(send, row));
 }
 
-/** The id of the `Send` that stands for an item of the queue. A prompt from DSH's own page has no id of ours. */
+/** The id of the `OutgoingPrompt` that stands for an item of the queue. A prompt from DSH's own page has no id of ours. */
 export function sendIdOf({ clientSendId, itemId }: QueueItem): string {
   return clientSendId ?? itemId;
 }
 
-export class Sends {
-  readonly all = signal<Send[]>([]);
-  readonly #link: Link;
+export class OutgoingPrompts {
+  readonly all = signal<OutgoingPrompt[]>([]);
+  readonly #client: BridgeClient;
   readonly #loaded: Promise<void>;
 
-  constructor(link: Link) {
-    this.#link = link;
-    this.#loaded = keys<string>().then((all) => getMany(all.filter((key) => key.startsWith(PREFIX))) as Promise<Send[]>)
+  constructor(client: BridgeClient) {
+    this.#client = client;
+    this.#loaded = keys<string>().then((all) =>
+      getMany(all.filter((key) => key.startsWith(PREFIX))) as Promise<OutgoingPrompt[]>
+    )
       .then(
-        (sends) => {
-          this.all.value = sends.map((send) => send.status === "pending" ? { ...send, status: "unknown" } : send);
+        (outgoing) => {
+          this.all.value = outgoing.map((send) => send.status === "pending" ? { ...send, status: "unknown" } : send);
         },
       );
   }
 
   /** Resolves once the prompt is stored, and so can no longer be lost. */
-  async add(prompt: Pick<Send, "sessionId" | "text" | "files" | "mode" | "afterSeq">): Promise<void> {
-    const send: Send = { ...prompt, clientSendId: `${this.#link.now()}-${crypto.randomUUID()}`, status: "pending" };
+  async add(prompt: Pick<OutgoingPrompt, "sessionId" | "text" | "files" | "mode" | "afterSeq">): Promise<void> {
+    const send: OutgoingPrompt = {
+      ...prompt,
+      clientSendId: `${this.#client.now()}-${crypto.randomUUID()}`,
+      status: "pending",
+    };
     await this.#store(send);
     this.transmit(send);
   }
 
   /** Always with the same id, so that it runs once even if an earlier try is still on its way. */
-  async transmit(send: Send): Promise<void> {
+  async transmit(send: OutgoingPrompt): Promise<void> {
     const { sessionId, clientSendId, text, files, mode } = send;
     const [images, documents] = [files.filter((file) => "data" in file), files.filter((file) => "text" in file)];
     this.#update(send, { status: "pending" });
     try {
-      const prompt = { sessionId, clientSendId, text, images, documents, mode };
-      this.#note(send, await this.#link.request("session.sendPrompt", prompt));
+      const reply = await this.#client.request("c2s.session.sendPrompt", {
+        sessionId,
+        clientSendId,
+        text,
+        images,
+        documents,
+        mode,
+      });
+      if ("status" in reply) this.#note(send, reply);
     } catch (error) {
       const { code, message: cause, isUncertain } = error as RequestError;
       if (isUncertain) this.#update(send, { status: "unknown" });
@@ -88,13 +101,13 @@ export class Sends {
     await this.#loaded;
     for (const send of this.all.peek().filter(({ status }) => status === "unknown" || status === "notFound")) {
       const { sessionId, clientSendId } = send;
-      const receipt = await this.#link.request<Receipt>("session.delivery", { sessionId, clientSendId });
+      const receipt = await this.#client.request("c2s.session.delivery", { sessionId, clientSendId });
       if (this.all.peek().includes(send)) this.#note(send, receipt);
     }
   }
 
   /** The prompt that an item of the queue stands for, as far as this device has it. */
-  of(item: QueueItem, at: Pick<Send, "sessionId" | "afterSeq">): Send {
+  of(item: QueueItem, at: Pick<OutgoingPrompt, "sessionId" | "afterSeq">): OutgoingPrompt {
     const [clientSendId, { text, truncated, imageCount, documentCount }] = [sendIdOf(item), item];
     const isPartial = Boolean(truncated || imageCount + documentCount > 0);
     const held = this.all.value.find((send) => send.clientSendId === clientSendId);
@@ -102,21 +115,21 @@ export class Sends {
   }
 
   /** It is stored first, so that it can be got back even if the reply is lost. */
-  async takeFromQueue(send: Send, { itemId }: QueueItem): Promise<void> {
+  async takeFromQueue(send: OutgoingPrompt, { itemId }: QueueItem): Promise<void> {
     await this.#store(send);
-    await this.#link.request("session.queue.update", { sessionId: send.sessionId, itemId, action: "remove" });
+    await this.#client.request("c2s.session.queue.update", { sessionId: send.sessionId, itemId, action: "remove" });
     await this.#store({ ...send, status: "removed" });
   }
 
   /** Puts a prompt back into the message box, in front of what is there. */
-  async moveToDraft(send: Send): Promise<void> {
+  async moveToDraft(send: OutgoingPrompt): Promise<void> {
     const draft = draftOf(send.sessionId);
     draft.setText([send.text, draft.text.peek()].filter(Boolean).join("\n\n"));
     await draft.setFiles([...send.files, ...draft.files.peek()]);
     this.remove(send);
   }
 
-  remove({ clientSendId }: Send): void {
+  remove({ clientSendId }: OutgoingPrompt): void {
     this.all.value = this.all.peek().filter((other) => other.clientSendId !== clientSendId);
     del(PREFIX + clientSendId);
   }
@@ -133,16 +146,16 @@ export class Sends {
     }
   }
 
-  async #store(send: Send): Promise<void> {
+  async #store(send: OutgoingPrompt): Promise<void> {
     await set(PREFIX + send.clientSendId, send);
     this.all.value = [...this.all.peek().filter(({ clientSendId }) => clientSendId !== send.clientSendId), send];
   }
 
-  #note(send: Send, { status, message: cause, code }: Receipt): void {
+  #note(send: OutgoingPrompt, { status, message: cause, code }: Receipt): void {
     this.#update(send, { status: status === "expired" ? "unknown" : status, cause, code });
   }
 
-  #update(send: Send, change: Pick<Send, "status" | "cause" | "code">): void {
+  #update(send: OutgoingPrompt, change: Pick<OutgoingPrompt, "status" | "cause" | "code">): void {
     const changed = { ...send, cause: undefined, code: undefined, ...change };
     const key = PREFIX + send.clientSendId;
     const held = this.all.peek().find(({ clientSendId }) => clientSendId === send.clientSendId);

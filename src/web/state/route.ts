@@ -2,7 +2,7 @@
 // its own in the history, so that Back closes it, and so does going anywhere else.
 import { signal } from "@preact/signals";
 
-export type Route = ({ page: "home" | "inbox" } | { page: "session"; sessionId: string }) & { sheet?: string };
+type Route = ({ page: "home" | "inbox" } | { page: "session"; sessionId: string }) & { sheet?: string };
 
 /** The history goes back only in a moment, and a second tap meanwhile must not take it further. */
 let isGoingBack = false;

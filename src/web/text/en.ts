@@ -1,4 +1,4 @@
-import type { ErrorCode } from "../../protocol/frames.ts";
+import type { ErrorCode } from "../../protocol/constants.ts";
 
 /** Text between backticks is shown as code. */
 export const EN = {

@@ -2,9 +2,9 @@
 import { effect, useSignalEffect } from "@preact/signals";
 import { X } from "lucide";
 import { useEffect } from "preact/hooks";
-import { isShutOut } from "../../client/client.ts";
+import { isFinal } from "../../client/client.ts";
 import type { Notice } from "../../protocol/objects.ts";
-import { pairing, remote } from "../state/account.ts";
+import { computer, pairing } from "../state/account.ts";
 import { go, route, sessionHash } from "../state/route.ts";
 import { translatedNotice } from "../text/notices.ts";
 import { language, t } from "../text/text.ts";
@@ -13,15 +13,15 @@ import { Home } from "./home.tsx";
 import { Inbox } from "./inbox.tsx";
 import { Outcomes } from "./outcomes.tsx";
 import { PairScreen } from "./pair_screen.tsx";
-import { IconButton, RemoteContext, useRemote } from "./parts.tsx";
+import { ComputerContext, IconButton, useComputer } from "./parts.tsx";
 import { Banner, ShutOut } from "./status.tsx";
 import { guard } from "./tap_guard.ts";
 
 const TOAST_MS = 6000;
 
 effect(() => {
-  const { cards, link } = remote.value ?? {};
-  const waiting = cards && link && !isShutOut(link.status.value) ? cards.value.length : 0;
+  const { cards, status: connection } = computer.value ?? {};
+  const waiting = cards && connection && !isFinal(connection.value) ? cards.value.length : 0;
   document.title = waiting > 0 ? `(${waiting}) bridge` : "bridge";
   navigator.setAppBadge?.(waiting).catch(() => {});
 });
@@ -31,21 +31,21 @@ export function App() {
 }
 
 function Screen() {
-  if (remote.value === undefined) return null;
-  if (!remote.value || pairing.value) return <PairScreen />;
-  const status = remote.value.link.status.value;
+  if (computer.value === undefined) return null;
+  if (!computer.value || pairing.value) return <PairScreen />;
+  const status = computer.value.status.value;
   return (
-    <RemoteContext.Provider value={remote.value}>
-      {isShutOut(status) ? <ShutOut status={status} /> : <Panes />}
-    </RemoteContext.Provider>
+    <ComputerContext.Provider value={computer.value}>
+      {isFinal(status) ? <ShutOut status={status} /> : <Panes />}
+    </ComputerContext.Provider>
   );
 }
 
 function Panes() {
-  const remote = useRemote();
+  const computer = useComputer();
   const { page } = route.value;
-  const conversation = remote.conversation.value;
-  useSignalEffect(() => remote.show(route.value.page === "session" ? route.value.sessionId : undefined));
+  const conversation = computer.conversation.value;
+  useSignalEffect(() => computer.show(route.value.page === "session" ? route.value.sessionId : undefined));
   return (
     <>
       <Banner />
@@ -59,15 +59,15 @@ function Panes() {
         </main>
       </div>
       <div aria-live="polite">
-        {remote.notice.value && <Toast key={remote.notice.value.notificationId} notice={remote.notice.value} />}
+        {computer.notice.value && <Toast key={computer.notice.value.notificationId} notice={computer.notice.value} />}
       </div>
     </>
   );
 }
 
 function Toast({ notice }: { notice: Notice }) {
-  const remote = useRemote();
-  const dismiss = () => remote.notice.value = undefined;
+  const computer = useComputer();
+  const dismiss = () => computer.notice.value = undefined;
   useEffect(() => {
     const timer = setTimeout(dismiss, TOAST_MS);
     return () => clearTimeout(timer);

@@ -6,16 +6,16 @@ import { projectName } from "../state/projects.ts";
 import { go, route, sessionHash } from "../state/route.ts";
 import { t } from "../text/text.ts";
 import { Approval } from "./approval.tsx";
-import { Fault, Icon, Spinner, useAction, useRemote } from "./parts.tsx";
+import { Fault, Icon, Spinner, useAction, useComputer } from "./parts.tsx";
 import { Questions } from "./questions.tsx";
 import { titleOf } from "./session_labels.ts";
 
 export function AskCard({ card }: { card: Card }) {
-  const remote = useRemote();
+  const computer = useComputer();
   const { error, run } = useAction();
-  const status = remote.answers.of(card.requestId)?.status;
-  const respond = (reply: Parameters<Answers["give"]>[1]) => run(() => remote.answers.give(card, reply));
-  const props = { respond, isLocked: status === "sending" || status === "inDoubt" || !remote.isOnline.value };
+  const status = computer.answers.of(card.requestId)?.status;
+  const respond = (reply: Parameters<Answers["give"]>[1]) => run(() => computer.answers.give(card, reply));
+  const props = { respond, isLocked: status === "sending" || status === "inDoubt" || !computer.isOnline.value };
   const isQuestion = "questions" in card;
   return (
     <section class="card" aria-label={isQuestion ? t.question : t.approval}>
@@ -34,9 +34,9 @@ export function AskCard({ card }: { card: Card }) {
 }
 
 function Origin({ card: { sessionId, bySubagent } }: { card: Card }) {
-  const remote = useRemote();
-  const session = remote.sessionOf(sessionId);
-  const name = session && [projectName(session, remote.allSessions), titleOf(session)].filter(Boolean).join(" · ");
+  const computer = useComputer();
+  const session = computer.sessionOf(sessionId);
+  const name = session && [projectName(session, computer.allSessions), titleOf(session)].filter(Boolean).join(" · ");
   const words = <span class="grow">{bySubagent && <b>{t.bySubagent}</b>}{name}</span>;
   if (!session || route.value.page === "session") return name || bySubagent ? <p class="origin">{words}</p> : null;
   return (

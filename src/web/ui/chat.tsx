@@ -8,17 +8,17 @@ import { goBack, openSheet, route } from "../state/route.ts";
 import { t } from "../text/text.ts";
 import { Composer } from "./composer.tsx";
 import { Details } from "./details.tsx";
-import { Icon, IconButton, useRemote } from "./parts.tsx";
+import { Icon, IconButton, useComputer } from "./parts.tsx";
 import { stateOf, titleOf } from "./session_labels.ts";
 import { Transcript } from "./transcript.tsx";
 
 const TODO_ICONS = { pending: Circle, in_progress: CircleDot, completed: CircleCheck };
 
 export function Chat({ conversation }: { conversation: Conversation }) {
-  const remote = useRemote();
+  const computer = useComputer();
   const heading = useRef<HTMLHeadingElement>(null);
-  const session = remote.sessionOf(conversation.sessionId);
-  const state = session && stateOf(session, remote);
+  const session = computer.sessionOf(conversation.sessionId);
+  const state = session && stateOf(session, computer);
   // So that a screen reader follows to the new screen.
   useEffect(() => heading.current?.focus(), []);
   return (
@@ -29,7 +29,7 @@ export function Chat({ conversation }: { conversation: Conversation }) {
           <h1 ref={heading} class="line" tabIndex={-1}>{session ? titleOf(session) : t.conversation}</h1>
           <p>
             <span class="state" data-state={state} role="status">{state && t.state[state]}</span>
-            <span class="line">{session && projectName(session, remote.allSessions)}</span>
+            <span class="line">{session && projectName(session, computer.allSessions)}</span>
           </p>
         </div>
         <IconButton

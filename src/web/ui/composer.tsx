@@ -5,7 +5,7 @@ import type { Conversation } from "../state/conversation.ts";
 import { draftOf } from "../state/drafts.ts";
 import { attach, FileError, MAX_FILES } from "../state/files.ts";
 import { t } from "../text/text.ts";
-import { Fault, IconButton, LacksScope, useAction, useGrowingBox, useRemote } from "./parts.tsx";
+import { Fault, IconButton, LacksScope, useAction, useComputer, useGrowingBox } from "./parts.tsx";
 import { Queue, Removed } from "./queue.tsx";
 import { Chip } from "./rows.tsx";
 
@@ -14,20 +14,20 @@ const MAX_TEXT_LENGTH = 256 * 1024;
 const IME_KEY_CODE = 229;
 
 export function Composer({ conversation, isRunning }: { conversation: Conversation; isRunning: boolean }) {
-  const remote = useRemote();
+  const computer = useComputer();
   const { sessionId } = conversation;
   const draft = draftOf(sessionId);
   const [text, files] = [draft.text.value, draft.files.value];
   const [box, picker] = [useGrowingBox(text), useRef<HTMLInputElement>(null)];
   const { isBusy, error, run } = useAction();
-  const isOnline = remote.isOnline.value;
+  const isOnline = computer.isOnline.value;
   const hasContent = Boolean(text.trim() || files.length);
   const canSend = isOnline && !isBusy && hasContent && Boolean(conversation.rows.value);
 
   async function send() {
     if (text.length > MAX_TEXT_LENGTH) throw new Error(t.promptTooLong);
     const afterSeq = conversation.rows.peek()?.at(-1)?.seq ?? -1;
-    await remote.sends.add({ sessionId, text, files, mode: isRunning ? "queue" : undefined, afterSeq });
+    await computer.outgoing.add({ sessionId, text, files, mode: isRunning ? "queue" : undefined, afterSeq });
     // Whatever was typed meanwhile stays.
     draft.setText(draft.text.peek().replace(text, ""));
     await draft.setFiles([]);
@@ -67,16 +67,16 @@ export function Composer({ conversation, isRunning }: { conversation: Conversati
   }
 
   // It has a place of its own, so that it never comes up where Send has just been tapped.
-  const stop = isRunning && remote.can("sessions.manage") && (
+  const stop = isRunning && computer.can("sessions.manage") && (
     <IconButton
       icon={Square}
       class="stop"
       label={t.stop}
       disabled={!isOnline}
-      onClick={() => run(() => remote.link.request("session.cancel", { sessionId }))}
+      onClick={() => run(() => computer.client.request("c2s.session.cancel", { sessionId }))}
     />
   );
-  if (remote.lacks("prompt.send")) {
+  if (computer.lacks("prompt.send")) {
     return (
       <footer class="composer">
         <Fault error={error} />

@@ -1,48 +1,48 @@
 // A session's name, model and usage.
 import { useSignal } from "@preact/signals";
-import type { Replies } from "../../protocol/frames.ts";
-import type { SessionSummary } from "../../protocol/objects.ts";
+import type { ModelSelection, SessionSummary } from "../../protocol/objects.ts";
 import { goHome } from "../state/route.ts";
 import { locale, t } from "../text/text.ts";
-import { Confirm, Fault, LacksScope, useAction, useRemote, useReply } from "./parts.tsx";
+import { Confirm, Fault, LacksScope, useAction, useComputer, useReply } from "./parts.tsx";
 import { Sheet } from "./sheet.tsx";
 
 /** DSH cuts a longer title, without saying so. */
 const MAX_TITLE_BYTES = 80;
 
-type Models = Replies["s2c.session.models"];
 type Reasoning = { efforts?: { id: string; name: string }[]; defaultEffort?: string };
 
 export function Details({ session }: { session: SessionSummary }) {
-  const remote = useRemote();
-  const { models, sessionManagement } = remote.welcome.value?.capabilities ?? {};
-  const canManage = remote.can("sessions.manage") && sessionManagement;
-  const archive = () => remote.link.request("session.archive", { sessionId: session.id }).then(goHome);
+  const computer = useComputer();
+  const { models, sessionManagement } = computer.welcome.value?.capabilities ?? {};
+  const canManage = computer.can("sessions.manage") && sessionManagement;
+  const archive = () => computer.client.request("c2s.session.archive", { sessionId: session.id }).then(goHome);
   return (
     <Sheet title={t.details}>
       {canManage && <Rename session={session} />}
       {models ? <ModelPicker sessionId={session.id} /> : <p class="note">{t.unsupported}</p>}
       {session.stats && <Usage stats={session.stats} />}
-      {canManage && remote.sessions.value?.has(session.id) && (
+      {canManage && computer.sessions.value?.has(session.id) && (
         <Confirm
           label={t.archive}
           question={session.status === "running" ? t.archiveWorking : t.archiveNote}
           onConfirm={archive}
         />
       )}
-      {remote.lacks("sessions.manage") && <LacksScope scope="sessions.manage" />}
+      {computer.lacks("sessions.manage") && <LacksScope scope="sessions.manage" />}
     </Sheet>
   );
 }
 
 function Rename({ session }: { session: SessionSummary }) {
-  const { link } = useRemote();
+  const { client } = useComputer();
   const [typed, { isBusy, error, run }] = [useSignal<string | undefined>(undefined), useAction()];
   const title = typed.value ?? session.title;
   const isTooLong = new TextEncoder().encode(title.trim()).length > MAX_TITLE_BYTES;
   function submit(event: Event) {
     event.preventDefault();
-    run(() => link.request("session.rename", { sessionId: session.id, title }).then(() => typed.value = undefined));
+    run(() =>
+      client.request("c2s.session.rename", { sessionId: session.id, title }).then(() => typed.value = undefined)
+    );
   }
   return (
     <div>
@@ -65,8 +65,8 @@ function Rename({ session }: { session: SessionSummary }) {
 }
 
 function ModelPicker({ sessionId }: { sessionId: string }) {
-  const remote = useRemote();
-  const { reply, error: readError } = useReply<Models>("session.models", { sessionId });
+  const computer = useComputer();
+  const { reply, error: readError } = useReply("c2s.session.models", { sessionId });
   const { isBusy, error, run } = useAction();
   if (!reply.value) return readError ? <Fault error={readError} /> : <p class="group item">{t.loading}</p>;
   const { current, groups, routable, failures } = reply.value;
@@ -74,10 +74,10 @@ function ModelPicker({ sessionId }: { sessionId: string }) {
   const { efforts = [], defaultEffort = "" }: Reasoning = chosen?.reasoning ?? {};
   const keyOf = (provider: string, model: string) => JSON.stringify({ provider, model });
   const currentKey = keyOf(current.provider, current.model);
-  const isLocked = isBusy || !remote.can("sessions.manage");
-  const reread = async () => reply.value = await remote.link.request<Models>("session.models", { sessionId });
-  async function select(selection: object) {
-    await remote.link.request("session.selectModel", { sessionId, ...selection });
+  const isLocked = isBusy || !computer.can("sessions.manage");
+  const reread = async () => reply.value = await computer.client.request("c2s.session.models", { sessionId });
+  async function select(selection: ModelSelection) {
+    await computer.client.request("c2s.session.selectModel", { sessionId, ...selection });
     await reread();
   }
   /** DSH takes an effort only together with a model, which someone else may have changed since the sheet was opened. */

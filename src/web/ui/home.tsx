@@ -9,34 +9,34 @@ import { go, openSheet, route, sessionHash } from "../state/route.ts";
 import { readLocal, writeLocal } from "../state/storage.ts";
 import { t, timeOf } from "../text/text.ts";
 import { NewSession } from "./new_session.tsx";
-import { Button, Icon, IconButton, LacksScope, Phrase, Spinner, useRemote } from "./parts.tsx";
+import { Button, Icon, IconButton, LacksScope, Phrase, Spinner, useComputer } from "./parts.tsx";
 import { stateOf, titleOf } from "./session_labels.ts";
 import { SettingsSheet } from "./settings.tsx";
 
 const PAGE = 100;
 
 export function Home() {
-  const remote = useRemote();
+  const computer = useComputer();
   const [query, limit] = [useSignal(""), useSignal(PAGE)];
-  const sessions = remote.sessions.value;
+  const sessions = computer.sessions.value;
   const openId = route.value.page === "session" && route.value.sessionId;
   const words = query.value.toLowerCase().split(/\s+/).filter(Boolean);
-  const all = remote.allSessions;
+  const all = computer.allSessions;
   const listed = all
     .filter(({ id, title }) =>
-      title || id === openId || hasDraft(id) || remote.sends.all.value.some(({ sessionId }) => sessionId === id)
+      title || id === openId || hasDraft(id) || computer.outgoing.all.value.some(({ sessionId }) => sessionId === id)
     )
     .filter(({ title, workspaceLabel }) =>
       words.every((word) => `${title} ${workspaceLabel ?? ""}`.toLowerCase().includes(word))
     )
     .sort((a, b) => b.lastActivityTs - a.lastActivityTs);
-  const waiting = remote.cards.value.length;
+  const waiting = computer.cards.value.length;
   return (
     <nav class="pane home" aria-label={t.sessions}>
       <header class="bar">
         <h1>{t.sessions}</h1>
         <IconButton icon={Settings} label={t.settings} isHarmless onClick={() => openSheet("settings")} />
-        {remote.can("sessions.manage") && (
+        {computer.can("sessions.manage") && (
           <IconButton
             icon={SquarePen}
             class="primary"
@@ -57,7 +57,7 @@ export function Home() {
             onInput={({ currentTarget }) => query.value = currentTarget.value}
           />
         </label>
-        {(remote.identity.isSelfSigned || isUntrusted.value) && <SelfSignedNote />}
+        {(computer.identity.isSelfSigned || isUntrusted.value) && <SelfSignedNote />}
         {waiting > 0 && (
           <button type="button" class="inbox-link" onClick={() => go("#inbox")}>
             <Icon of={BellRing} />
@@ -81,10 +81,10 @@ export function Home() {
         )}
         {listed.length === 0 && sessions && (
           <div class="empty">
-            {remote.lacks("sessions.read")
+            {computer.lacks("sessions.read")
               ? <LacksScope scope="sessions.read" />
               : <p>{words.length > 0 ? t.noMatch : t.noSessions}</p>}
-            {words.length === 0 && remote.can("sessions.manage") && (
+            {words.length === 0 && computer.can("sessions.manage") && (
               <Button
                 class="primary"
                 isHarmless
@@ -118,9 +118,9 @@ function byProject(sessions: SessionSummary[]): [string, SessionSummary[]][] {
 }
 
 function SessionRow({ session, isOpen }: { session: SessionSummary; isOpen: boolean }) {
-  const remote = useRemote();
+  const computer = useComputer();
   const { id, todos, lastActivityTs } = session;
-  const state = stateOf(session, remote);
+  const state = stateOf(session, computer);
   return (
     <li>
       <button type="button" class="session" aria-current={isOpen} onClick={() => go(sessionHash(id))}>
@@ -128,7 +128,7 @@ function SessionRow({ session, isOpen }: { session: SessionSummary; isOpen: bool
         <time>{timeOf(lastActivityTs)}</time>
         <span class="state" data-state={state}>
           {t.state[state]}
-          {!remote.sessions.value?.has(id) && ` · ${t.archived}`}
+          {!computer.sessions.value?.has(id) && ` · ${t.archived}`}
         </span>
         {todos && (
           <span class="progress">

@@ -3,10 +3,10 @@ import { ChevronLeft } from "lucide";
 import { goBack } from "../state/route.ts";
 import { t } from "../text/text.ts";
 import { AskCard } from "./cards.tsx";
-import { IconButton, LacksScope, Spinner, useRemote } from "./parts.tsx";
+import { IconButton, LacksScope, Spinner, useComputer } from "./parts.tsx";
 
 export function Inbox() {
-  const cards = useRemote().cards.value;
+  const cards = useComputer().cards.value;
   return (
     <>
       <header class="bar">
@@ -28,8 +28,8 @@ export function Inbox() {
 }
 
 function WhyEmpty() {
-  const remote = useRemote();
-  if (remote.lacks("interactions.respond")) return <LacksScope scope="interactions.respond" />;
-  if (remote.isOutOfTouch.value) return <p>{t.inboxUnknown}</p>;
-  return remote.isCurrent.value ? <p>{t.inboxEmpty}</p> : <Spinner />;
+  const computer = useComputer();
+  if (computer.lacks("interactions.respond")) return <LacksScope scope="interactions.respond" />;
+  if (computer.isOutOfTouch.value) return <p>{t.inboxUnknown}</p>;
+  return computer.isCurrent.value ? <p>{t.inboxEmpty}</p> : <Spinner />;
 }

@@ -1,23 +1,22 @@
 // Starts a session in a project, or in any folder of the computer.
 import { useSignal } from "@preact/signals";
 import { CornerLeftUp, Folder, FolderPlus, type IconNode } from "lucide";
-import type { Replies } from "../../protocol/frames.ts";
 import { go, sessionHash } from "../state/route.ts";
 import { t } from "../text/text.ts";
-import { Button, Fault, Icon, Spinner, useAction, useRemote, useReply } from "./parts.tsx";
+import { Button, Fault, Icon, Spinner, useAction, useComputer, useReply } from "./parts.tsx";
 import { Sheet } from "./sheet.tsx";
 import { guard } from "./tap_guard.ts";
 
 export function NewSession() {
-  const { link, welcome } = useRemote();
+  const { client, welcome } = useComputer();
   const [isBrowsing, { isBusy, error, run }] = [useSignal(false), useAction()];
-  const { reply, error: readError } = useReply<Replies["s2c.workspaces.snapshot"]>("workspaces.list");
+  const { reply, error: readError } = useReply("c2s.workspaces.list", {});
   async function create(workspaceId: string) {
-    const { sessionId } = await link.request<{ sessionId: string }>("session.create", { workspaceId });
+    const { sessionId } = await client.request("c2s.session.create", { workspaceId });
     go(sessionHash(sessionId));
   }
   async function createIn(path: string) {
-    await create((await link.request<Replies["s2c.workspace.created"]>("workspace.create", { path })).workspace.id);
+    await create((await client.request("c2s.workspace.create", { path })).workspace.id);
   }
   return (
     <Sheet title={t.newSession}>
@@ -49,7 +48,7 @@ export function NewSession() {
 
 function Folders({ isBusy, onChoose }: { isBusy: boolean; onChoose(path: string): void }) {
   const wanted = useSignal<string | undefined>(undefined);
-  const { reply, error } = useReply<Replies["s2c.directory.listing"]>("directory.list", { path: wanted.value });
+  const { reply, error } = useReply("c2s.directory.list", { path: wanted.value });
   if (!reply.value) {
     return error ? <Fault error={error} /> : (
       <div class="empty">

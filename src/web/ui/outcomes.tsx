@@ -2,10 +2,10 @@
 import { X } from "lucide";
 import type { GivenAnswer } from "../state/answers.ts";
 import { t } from "../text/text.ts";
-import { IconButton, Literal, useRemote } from "./parts.tsx";
+import { IconButton, Literal, useComputer } from "./parts.tsx";
 
 export function Outcomes() {
-  const { answers } = useRemote();
+  const { answers } = useComputer();
   return (
     <div class="outcomes" role="status">
       {answers.all.value.filter(({ status }) => status !== "sending").map((answer) => (

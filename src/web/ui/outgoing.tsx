@@ -2,13 +2,13 @@
 import { useSignal } from "@preact/signals";
 import { useEffect } from "preact/hooks";
 import type { Conversation } from "../state/conversation.ts";
-import { isRowOf, rowOf, type Send, sendIdOf } from "../state/outgoing_prompts.ts";
+import { isRowOf, type OutgoingPrompt, rowOf, sendIdOf } from "../state/outgoing_prompts.ts";
 import { t } from "../text/text.ts";
-import { Button, Refusal, useRemote } from "./parts.tsx";
+import { Button, Refusal, useComputer } from "./parts.tsx";
 import { Chip } from "./rows.tsx";
 
-export function Outgoing({ send, conversation }: { send: Send; conversation: Conversation }) {
-  const { sends, isOnline } = useRemote();
+export function Outgoing({ send, conversation }: { send: OutgoingPrompt; conversation: Conversation }) {
+  const { outgoing, isOnline } = useComputer();
   const { status, text, files, cause, code, afterSeq } = send;
   const hasRow = Boolean(rowOf(send, conversation.rows.value ?? []));
   const isWaiting = conversation.queue.value.some((item) => sendIdOf(item) === send.clientSendId);
@@ -17,10 +17,10 @@ export function Outgoing({ send, conversation }: { send: Send; conversation: Con
   const isSearched = useSignal(false);
   const mayHaveOlderRow = !hasRow && !isSearched.value && conversation.lacksRowsAfter(afterSeq);
   useEffect(() => {
-    if (hasLeftQueue && hasRow) return sends.remove(send);
+    if (hasLeftQueue && hasRow) return outgoing.remove(send);
     if (!hasLeftQueue || !mayHaveOlderRow) return;
     conversation.hasOlderRow(afterSeq, (row) => isRowOf(send, row)).then(
-      (hasRun) => hasRun ? sends.remove(send) : isSearched.value = true,
+      (hasRun) => hasRun ? outgoing.remove(send) : isSearched.value = true,
       // The next connection searches again.
       () => isSearched.value = isOnline.peek(),
     );
@@ -46,10 +46,10 @@ export function Outgoing({ send, conversation }: { send: Send; conversation: Con
       </div>
       {isInDoubt && (
         <div class="actions">
-          <Button class="small" onClick={() => sends.remove(send)}>{t.discard}</Button>
+          <Button class="small" onClick={() => outgoing.remove(send)}>{t.discard}</Button>
           {status === "notFound"
-            ? <Button class="small" onClick={() => sends.transmit(send)}>{t.sendAgain}</Button>
-            : <Button class="small" onClick={() => sends.moveToDraft(send)}>{t.edit}</Button>}
+            ? <Button class="small" onClick={() => outgoing.transmit(send)}>{t.sendAgain}</Button>
+            : <Button class="small" onClick={() => outgoing.moveToDraft(send)}>{t.edit}</Button>}
         </div>
       )}
     </div>

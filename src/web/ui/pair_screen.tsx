@@ -2,8 +2,8 @@
 import { useSignal } from "@preact/signals";
 import { ScanLine } from "lucide";
 import { useEffect, useRef } from "preact/hooks";
-import { parseInvitation } from "../../client/pairing.ts";
-import { pairing, pairWith, remote } from "../state/account.ts";
+import { isSelfSigned, parseInvitation } from "../../client/invitation.ts";
+import { computer, pairing, pairWith } from "../state/account.ts";
 import { isUntrusted } from "../state/notifications.ts";
 import { closeSheet, openSheet, route } from "../state/route.ts";
 import { t } from "../text/text.ts";
@@ -18,7 +18,7 @@ export function PairScreen() {
   const typed = useSignal<string | undefined>(undefined);
   // A link that was opened or scanned can be tried again.
   const link = typed.value ?? text ?? "";
-  const isSelfSigned = isUntrusted.value || invitation?.isSelfSigned;
+  const lacksTrust = isUntrusted.value || (invitation && isSelfSigned(location.origin, invitation));
   function submit(event: Event) {
     event.preventDefault();
     pairWith(link);
@@ -56,8 +56,8 @@ export function PairScreen() {
           </form>
         </>
       )}
-      {remote.value && !isBusy && <Button class="plain" onClick={() => pairing.value = undefined}>{t.cancel}</Button>}
-      {isSelfSigned && (
+      {computer.value && !isBusy && <Button class="plain" onClick={() => pairing.value = undefined}>{t.cancel}</Button>}
+      {lacksTrust && (
         <p class="note warning">
           <Phrase text={t.pair.selfSigned} />
         </p>

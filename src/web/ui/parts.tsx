@@ -3,17 +3,18 @@ import { useSignal } from "@preact/signals";
 import type { IconNode } from "lucide";
 import { type ComponentChildren, createContext, h } from "preact";
 import { useContext, useEffect, useLayoutEffect, useRef } from "preact/hooks";
-import { RequestError } from "../../client/client.ts";
-import type { ErrorCode } from "../../protocol/frames.ts";
+import { RequestError } from "../../client/errors.ts";
+import type { ErrorCode } from "../../protocol/constants.ts";
+import type { ReplyPayload, RequestPayload, RequestType } from "../../protocol/requests.ts";
 import { messageOf } from "../../runtime/text.ts";
-import type { Remote } from "../state/computer.ts";
+import type { Computer } from "../state/computer.ts";
 import { t } from "../text/text.ts";
 import { guard } from "./tap_guard.ts";
 
-export const RemoteContext = createContext<Remote | undefined>(undefined);
+export const ComputerContext = createContext<Computer | undefined>(undefined);
 
-export function useRemote(): Remote {
-  return useContext(RemoteContext) as Remote;
+export function useComputer(): Computer {
+  return useContext(ComputerContext) as Computer;
 }
 
 export function Icon({ of, label }: { of: IconNode; label?: string }) {
@@ -140,13 +141,13 @@ export function useGrowingBox(text: string) {
 }
 
 /** The reply to a request that only reads. It is made again when the link is back. */
-export function useReply<Reply>(type: string, payload: object = {}) {
-  const { link, isOnline } = useRemote();
-  const [reply, error] = [useSignal<Reply | undefined>(undefined), useSignal<unknown>(undefined)];
+export function useReply<T extends RequestType>(type: T, payload: RequestPayload<T>) {
+  const { client, isOnline } = useComputer();
+  const [reply, error] = [useSignal<ReplyPayload<T> | undefined>(undefined), useSignal<unknown>(undefined)];
   useEffect(() => {
     let isWanted = true;
     error.value = undefined;
-    link.request<Reply>(type, payload)
+    client.request(type, payload)
       .then((value) => isWanted && (reply.value = value), (cause) => isWanted && (error.value = cause));
     return () => void (isWanted = false);
   }, [JSON.stringify(payload), isOnline.value]);

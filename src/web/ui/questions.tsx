@@ -1,21 +1,20 @@
 // The form of a question card. What is filled in is kept as a draft, so that leaving the screen loses nothing.
 import { useSignal } from "@preact/signals";
 import { useId } from "preact/hooks";
-import type { PendingQuestion } from "../../protocol/objects.ts";
+import type { PendingQuestion, Question } from "../../protocol/objects.ts";
+import type { QuestionAnswers } from "../state/answers.ts";
 import { type DraftAnswer, draftAnswersOf, setDraftAnswers } from "../state/drafts.ts";
 import { t } from "../text/text.ts";
 import { Markdown } from "./markdown.tsx";
 import { Button, useGrowingBox } from "./parts.tsx";
 import { guard } from "./tap_guard.ts";
 
-type Question = PendingQuestion["questions"][number];
-
 const BLANK: DraftAnswer = { selected: [], custom: "" };
 
 interface Props {
   card: PendingQuestion;
   isLocked: boolean;
-  respond(reply: { answers: object[] }): void;
+  respond(reply: { answers: QuestionAnswers }): void;
 }
 
 export function Questions({ card: { requestId, questions, truncated }, isLocked, respond }: Props) {

@@ -3,26 +3,27 @@ import { CornerDownRight, Trash2, X } from "lucide";
 import type { QueueItem } from "../../protocol/objects.ts";
 import type { Conversation } from "../state/conversation.ts";
 import { t } from "../text/text.ts";
-import { Button, Fault, IconButton, useAction, useRemote } from "./parts.tsx";
+import { Button, Fault, IconButton, useAction, useComputer } from "./parts.tsx";
 
 export function Queue({ conversation, isRunning }: { conversation: Conversation; isRunning: boolean }) {
-  const { link, sends, isOnline } = useRemote();
+  const { client, outgoing, isOnline } = useComputer();
   const { isBusy, error, run } = useAction();
   const { sessionId, queue: { value: items } } = conversation;
   const last = items.at(-1);
   if (!last) return null;
   const isLocked = isBusy || !isOnline.value;
   const newestSeq = () => conversation.rows.peek()?.at(-1)?.seq ?? -1;
-  const sendOf = (item: QueueItem) => sends.of(item, { sessionId, afterSeq: newestSeq() });
-  const steer = ({ itemId }: QueueItem) => link.request("session.queue.update", { sessionId, itemId, action: "steer" });
+  const sendOf = (item: QueueItem) => outgoing.of(item, { sessionId, afterSeq: newestSeq() });
+  const steer = ({ itemId }: QueueItem) =>
+    client.request("c2s.session.queue.update", { sessionId, itemId, action: "steer" });
 
   /** Only a new prompt wakes DSH, which then runs those that it holds first. So the last one is sent anew. */
   async function runHeld(item: QueueItem) {
     const send = sendOf(item);
     if (send.isPartial) throw new Error(t.queue.cannotRun);
-    await sends.takeFromQueue(send, item);
-    await sends.add({ sessionId, text: send.text, files: send.files, mode: "queue", afterSeq: newestSeq() });
-    sends.remove(send);
+    await outgoing.takeFromQueue(send, item);
+    await outgoing.add({ sessionId, text: send.text, files: send.files, mode: "queue", afterSeq: newestSeq() });
+    outgoing.remove(send);
   }
 
   const noteOn = ({ placement }: QueueItem) => t.queue[isRunning ? placement : "held"];
@@ -57,7 +58,7 @@ export function Queue({ conversation, isRunning }: { conversation: Conversation;
               icon={X}
               label={t.queue.remove}
               disabled={isLocked}
-              onClick={() => run(() => sends.takeFromQueue(sendOf(item), item))}
+              onClick={() => run(() => outgoing.takeFromQueue(sendOf(item), item))}
             />
           </li>
         ))}
@@ -68,8 +69,8 @@ export function Queue({ conversation, isRunning }: { conversation: Conversation;
 
 /** Those that this device has taken out of the queue. They stay at hand until they are put back or discarded. */
 export function Removed({ sessionId }: { sessionId: string }) {
-  const { sends } = useRemote();
-  const removed = sends.all.value.filter((send) => send.sessionId === sessionId && send.status === "removed");
+  const { outgoing } = useComputer();
+  const removed = outgoing.all.value.filter((send) => send.sessionId === sessionId && send.status === "removed");
   if (removed.length === 0) return null;
   return (
     <ul class="group removed" aria-label={t.sent.removed} tabIndex={0}>
@@ -79,8 +80,8 @@ export function Removed({ sessionId }: { sessionId: string }) {
             <p class="line">{send.text || t.queue.files}</p>
             <p class="note">{t.sent.removed} {send.isPartial && t.queue.partial}</p>
           </div>
-          <Button class="small" onClick={() => sends.moveToDraft(send)}>{t.queue.restore}</Button>
-          <IconButton icon={Trash2} label={t.discard} onClick={() => sends.remove(send)} />
+          <Button class="small" onClick={() => outgoing.moveToDraft(send)}>{t.queue.restore}</Button>
+          <IconButton icon={Trash2} label={t.discard} onClick={() => outgoing.remove(send)} />
         </li>
       ))}
     </ul>

@@ -4,15 +4,15 @@ import { useEffect } from "preact/hooks";
 import type { Retry } from "../../protocol/objects.ts";
 import { translated } from "../text/notices.ts";
 import { language, t } from "../text/text.ts";
-import { useRemote } from "./parts.tsx";
+import { useComputer } from "./parts.tsx";
 
 const TICK_MS = 500;
 
 export function Retrying({ retry: { attempt, maxAttempts, at, cause } }: { retry: Retry }) {
-  const { link } = useRemote();
-  const now = useSignal(link.now());
+  const { client } = useComputer();
+  const now = useSignal(client.now());
   useEffect(() => {
-    const timer = setInterval(() => now.value = link.now(), TICK_MS);
+    const timer = setInterval(() => now.value = client.now(), TICK_MS);
     return () => clearInterval(timer);
   }, []);
   const count = maxAttempts ? `${attempt}/${maxAttempts}` : String(attempt);

@@ -9,12 +9,12 @@ import { translated } from "../text/notices.ts";
 import { language, t } from "../text/text.ts";
 import { Diff } from "./diff.tsx";
 import { Markdown } from "./markdown.tsx";
-import { Icon, Literal, Spinner, useRemote } from "./parts.tsx";
+import { Icon, Literal, Spinner, useComputer } from "./parts.tsx";
 import { Sheet } from "./sheet.tsx";
 
 /** With signals loaded, a component that has state is drawn again only if a prop has changed. */
 export function Row({ row: given, sessionId, isAccepted }: { row: Message; sessionId: string; isAccepted: boolean }) {
-  const { conversation } = useRemote();
+  const { conversation } = useComputer();
   const row = (given.streaming && conversation.peek()?.draft.value) || given;
   const isOpen = useSignal(false);
   const { role, text = "", thinking, tool, attachments, context } = row;
@@ -112,16 +112,17 @@ export function Chip({ name }: { name: string }) {
 
 /** Fetched when it comes into view. Its place is kept meanwhile, so that nothing jumps. */
 function Picture({ file, sessionId }: { file: Attachment; sessionId: string }) {
-  const remote = useRemote();
+  const computer = useComputer();
   const { attachmentId = "", width = 4, height = 3, name = t.image } = file;
   const [frame, url] = [useRef<HTMLButtonElement>(null), useSignal<string | null | undefined>(undefined)];
   const sheet = useId();
-  const load = () => remote.image(sessionId, attachmentId).then((loaded) => url.value = loaded, () => url.value = null);
+  const load = () =>
+    computer.image(sessionId, attachmentId).then((loaded) => url.value = loaded, () => url.value = null);
   useEffect(() => {
     const observer = new IntersectionObserver((entries) => entries.at(-1)?.isIntersecting && !url.peek() && load());
     observer.observe(frame.current as HTMLElement);
     return () => observer.disconnect();
-  }, [remote.link.status.value === "online"]);
+  }, [computer.status.value === "online"]);
   return (
     <>
       <button

@@ -5,12 +5,12 @@ import { isUntrusted, worker } from "../state/notifications.ts";
 import { closeSheet } from "../state/route.ts";
 import type { Language } from "../text/notices.ts";
 import { language, setLanguage, t } from "../text/text.ts";
-import { Confirm, Fault, Phrase, useAction, useRemote } from "./parts.tsx";
+import { Confirm, Fault, Phrase, useAction, useComputer } from "./parts.tsx";
 import { Sheet } from "./sheet.tsx";
 import { guard } from "./tap_guard.ts";
 
 export function SettingsSheet() {
-  const remote = useRemote();
+  const computer = useComputer();
   return (
     <Sheet title={t.settings}>
       <NotificationSwitch />
@@ -18,11 +18,11 @@ export function SettingsSheet() {
         <LanguageChoice />
         <p class="item">
           <span class="grow">{t.device}</span>
-          <small>{remote.identity.deviceName}</small>
+          <small>{computer.identity.deviceName}</small>
         </p>
         <p class="item">
           <span class="grow">bridge</span>
-          <small>{location.host} · {remote.welcome.value?.serverVersion}</small>
+          <small>{location.host} · {computer.welcome.value?.serverVersion}</small>
         </p>
       </div>
       <Unpair />
@@ -48,13 +48,13 @@ export function LanguageChoice() {
 
 /** Only the bridge can end a pairing. While it is out of reach, all that a phone can do is to delete its own key. */
 function Unpair() {
-  const remote = useRemote();
+  const computer = useComputer();
   const hasFailed = useSignal(false);
   async function deleteKey() {
-    await remote.notifications.unsubscribe().catch(() => {});
+    await computer.notifications.unsubscribe().catch(() => {});
     await forget();
   }
-  const unpair = () => remote.link.request("device.revoke").then(deleteKey, () => hasFailed.value = true);
+  const unpair = () => computer.client.request("c2s.device.revoke", {}).then(deleteKey, () => hasFailed.value = true);
   return (
     <>
       <Confirm label={t.unpair} question={t.unpairNote} onConfirm={unpair} />
@@ -65,18 +65,18 @@ function Unpair() {
 }
 
 function NotificationSwitch() {
-  const remote = useRemote();
+  const computer = useComputer();
   const { isBusy, error, run } = useAction();
-  const { notifications } = remote;
-  const key = remote.can("notifications.register") && remote.welcome.value?.webPushKey;
+  const { notifications } = computer;
+  const key = computer.can("notifications.register") && computer.welcome.value?.webPushKey;
   const isOn = notifications.isOn.value;
-  const obstacle = remote.identity.isSelfSigned || isUntrusted.value
+  const obstacle = computer.identity.isSelfSigned || isUntrusted.value
     ? t.pair.selfSigned
     : !worker.value?.pushManager
     ? t.push.install
     : Notification.permission === "denied"
     ? t.push.denied
-    : remote.link.status.value !== "online"
+    : computer.status.value !== "online"
     ? t.push.offline
     : !key && t.push.off;
   function toggle(event: Event) {

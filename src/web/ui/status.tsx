@@ -4,12 +4,11 @@ import type { FinalStatus } from "../../client/client.ts";
 import { pairing } from "../state/account.ts";
 import { worker } from "../state/notifications.ts";
 import { t } from "../text/text.ts";
-import { Button, Icon, Phrase, useRemote } from "./parts.tsx";
+import { Button, Icon, Phrase, useComputer } from "./parts.tsx";
 
 export function Banner() {
-  const { link } = useRemote();
-  const status = link.status.value;
-  const state = status === "online" ? link.isHostDown.value && "hostDown" : status;
+  const { client, isHostDown, status: { value: status } } = useComputer();
+  const state = status === "online" ? isHostDown.value && "hostDown" : status;
   const [title, advice] = state ? t.status[state] : [];
   return (
     <div role="status">
@@ -19,7 +18,7 @@ export function Banner() {
           <p>
             <strong>{title}</strong> <Phrase text={advice} />
           </p>
-          <Button isHarmless class="small" onClick={() => link.wake()}>{t.retry}</Button>
+          <Button isHarmless class="small" onClick={() => client.wake()}>{t.retry}</Button>
         </div>
       )}
     </div>
@@ -27,7 +26,7 @@ export function Banner() {
 }
 
 export function ShutOut({ status }: { status: FinalStatus }) {
-  const { link } = useRemote();
+  const { client } = useComputer();
   const [title, advice = ""] = t.status[status];
   async function reload() {
     await worker.peek()?.update().catch(() => {});
@@ -45,7 +44,7 @@ export function ShutOut({ status }: { status: FinalStatus }) {
       {status === "outdated"
         ? <Button isHarmless class="primary" onClick={reload}>{t.reload}</Button>
         : <Button isHarmless class="primary" onClick={() => pairing.value = {}}>{t.pairAgain}</Button>}
-      {status === "wrongHost" && <Button isHarmless onClick={() => link.dial()}>{t.retry}</Button>}
+      {status === "wrongHost" && <Button isHarmless onClick={() => client.connect()}>{t.retry}</Button>}
     </main>
   );
 }

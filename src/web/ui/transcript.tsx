@@ -11,7 +11,7 @@ import { useFollowing } from "./auto_scroll.ts";
 import { AskCard } from "./cards.tsx";
 import { Chunks } from "./chunks.tsx";
 import { Outgoing } from "./outgoing.tsx";
-import { Button, Fault, IconButton, LacksScope, Spinner, useAction, useRemote } from "./parts.tsx";
+import { Button, Fault, IconButton, LacksScope, Spinner, useAction, useComputer } from "./parts.tsx";
 import { Retrying } from "./retrying.tsx";
 import { guard } from "./tap_guard.ts";
 
@@ -25,7 +25,7 @@ interface Props {
 }
 
 export function Transcript({ conversation, isWorking, retry }: Props) {
-  const remote = useRemote();
+  const computer = useComputer();
   const { sessionId, rows: { value: rows }, hasMore: { value: hasMore } } = conversation;
   const [scroller, content] = [useRef<HTMLDivElement>(null), useRef<HTMLDivElement>(null)];
   const [following, paging] = [useFollowing(scroller, content), useAction()];
@@ -34,8 +34,10 @@ export function Transcript({ conversation, isWorking, retry }: Props) {
   // A reply has its row from the start, so that its end redraws nothing. That row alone hears of each token.
   const streamingSeq = useComputed(() => conversation.draft.value?.seq).value;
   const streaming = useMemo(() => conversation.draft.peek(), [streamingSeq]);
-  const sends = remote.sends.all.value.filter((send) => send.sessionId === sessionId && send.status !== "removed");
-  const cards = remote.cards.value.filter((card) => card.sessionId === sessionId);
+  const outgoing = computer.outgoing.all.value.filter((send) =>
+    send.sessionId === sessionId && send.status !== "removed"
+  );
+  const cards = computer.cards.value.filter((card) => card.sessionId === sessionId);
 
   function onScroll() {
     following.onScroll();
@@ -43,8 +45,8 @@ export function Transcript({ conversation, isWorking, retry }: Props) {
   }
 
   useLayoutEffect(() => {
-    if (sends.at(-1)?.status === "pending") isAtEnd.value = true;
-  }, [sends.length]);
+    if (outgoing.at(-1)?.status === "pending") isAtEnd.value = true;
+  }, [outgoing.length]);
 
   // Safari has no scroll anchoring, so when rows come in above, the one that was first is put back where it was.
   const firstSeq = useRef(rows?.[0]?.seq);
@@ -55,9 +57,9 @@ export function Transcript({ conversation, isWorking, retry }: Props) {
     if (anchor?.isConnected) scroller.current?.scrollBy(0, anchor.getBoundingClientRect().top - anchorTop);
   });
 
-  const session = remote.sessionOf(sessionId);
+  const session = computer.sessionOf(sessionId);
   const error = conversation.error.value;
-  const accepted = sends.filter(({ status }) => status === "accepted").map((send) => rowOf(send, rows ?? [])).at(-1);
+  const accepted = outgoing.filter(({ status }) => status === "accepted").map((send) => rowOf(send, rows ?? [])).at(-1);
   return (
     <div class="transcript">
       <div ref={scroller} class="scroll" role="region" aria-label={t.conversation} tabIndex={0} onScroll={onScroll}>
@@ -76,7 +78,7 @@ export function Transcript({ conversation, isWorking, retry }: Props) {
               <Spinner />
             </div>
           )}
-          {rows?.length === 0 && sends.length === 0 && <Start sessionId={sessionId} />}
+          {rows?.length === 0 && outgoing.length === 0 && <Start sessionId={sessionId} />}
           {rows && <Chunks rows={streaming ? [...rows, streaming] : rows} sessionId={sessionId} accepted={accepted} />}
           {isWorking && !streaming && (
             <p class="working" aria-hidden>
@@ -86,16 +88,16 @@ export function Transcript({ conversation, isWorking, retry }: Props) {
             </p>
           )}
           {retry && <Retrying retry={retry} />}
-          {rows && sends.map((send) => <Outgoing key={send.clientSendId} send={send} conversation={conversation} />)}
+          {rows && outgoing.map((send) => <Outgoing key={send.clientSendId} send={send} conversation={conversation} />)}
           {Boolean(error) && (
             <div class="empty">
-              {remote.lacks("sessions.read") ? <LacksScope scope="sessions.read" /> : <Fault error={error} />}
+              {computer.lacks("sessions.read") ? <LacksScope scope="sessions.read" /> : <Fault error={error} />}
               <Button class="small" isHarmless onClick={() => conversation.open({ resumed: false })}>{t.retry}</Button>
             </div>
           )}
           <div aria-live="polite">
             {cards.map((card) => <AskCard key={card.requestId} card={card} />)}
-            {(session?.pendingApproval || session?.pendingQuestion) && remote.lacks("interactions.respond") && (
+            {(session?.pendingApproval || session?.pendingQuestion) && computer.lacks("interactions.respond") && (
               <LacksScope scope="interactions.respond" />
             )}
           </div>
@@ -116,7 +118,7 @@ function Announcer({ row, isReady }: { row: Message | undefined; isReady: boolea
 }
 
 function Start({ sessionId }: { sessionId: string }) {
-  const { examples } = useRemote().identity;
+  const { examples } = useComputer().identity;
   return (
     <div class="empty">
       <p>{examples.length > 0 ? t.examples : t.startHint}</p>

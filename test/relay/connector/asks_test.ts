@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { HostError } from "../../../src/host/host.ts";
+import { HostError } from "../../../src/host/errors.ts";
 import { hostSession } from "../../../testkit/dsh/fake_dsh.ts";
 import { toolCall, turnStart } from "../../../testkit/dsh/log_events.ts";
 import { eventually } from "../../../testkit/inbox.ts";
@@ -89,7 +89,10 @@ Deno.test("an answer that DSH does not take leaves the ask open, and says why", 
   assert.deepEqual(questions.map(({ id, question }) => [id, question]), [["q", "Which?"]]);
   dsh.faults.answer = () => Promise.reject(new HostError("uncertain", "No answer in time"));
   link.send({ t: "approval", askId, decision: "approved", answers: [{ id: "q", selected: ["A"], custom: null }] });
-  const refusal = { refused: "No answer in time", refusedAs: "gateway_internal" };
+  const refusal = {
+    refused: "It is not known yet whether your answer counted. No answer in time",
+    refusedAs: "gateway_internal",
+  };
   assert.partialDeepStrictEqual(await link.event("question.ask"), refusal);
   delete dsh.faults.answer;
   assert.equal(await decide(link, askId, "denied"), "phone");

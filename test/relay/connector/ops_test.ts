@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
-import { HostError } from "../../../src/host/host.ts";
+import { HostError } from "../../../src/host/errors.ts";
 import { FakeDsh, hostSession } from "../../../testkit/dsh/fake_dsh.ts";
 import { reply, turnEnd, turnStart, user } from "../../../testkit/dsh/log_events.ts";
 import { eventually } from "../../../testkit/inbox.ts";

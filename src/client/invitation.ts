@@ -1,0 +1,30 @@
+// Finds a pairing link in text that a person has pasted, scanned or retyped.
+
+export interface Invitation {
+  code: string;
+  /** The bridge's address, as the link gives it. */
+  origin: string;
+  audience: string;
+  /** Whether the link pins a key, which it does for an address with a self-signed certificate. */
+  hasPin: boolean;
+  examples: string[];
+}
+
+/** Takes the link for the web app or for the iOS app, also inside other text, wrapped by a terminal or retyped. */
+export function parseInvitation(text: string): Invitation | undefined {
+  // A link's own spaces are written as "+", so `%20` comes from a browser that was given a wrapped line.
+  const joined = text.normalize("NFKC").replace(/[\s\p{Cf}]|%20/gu, "").replaceAll("&amp;", "&");
+  const [, address, query] = /(?:deeppilot:\/\/|(https?:\/\/[^/?#]+).*?)pair\?(.*)/i.exec(joined) ?? [];
+  const fields = new URLSearchParams(query);
+  const field = (name: string) => fields.get(name)?.replace(/\s/g, "") ?? "";
+  // By its length, since it can be the last field, and then has the next words stuck to it.
+  const [audience] = /^deeppilot:[\w-]{22}/.exec(field("a")) ?? [];
+  const [code, origin] = [field("c"), address ?? field("h")];
+  if (!code || !audience) return undefined;
+  return { code, origin, audience, hasPin: fields.has("f"), examples: fields.getAll("try") };
+}
+
+/** Whether the link says that the bridge at `origin` has a certificate which browsers do not trust. */
+export function isSelfSigned(origin: string, invitation: Invitation): boolean {
+  return invitation.hasPin && invitation.origin === `https://${new URL(origin).host}`;
+}

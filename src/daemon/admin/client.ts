@@ -1,0 +1,44 @@
+// How a command gets an `Admin`: over the socket of the running bridge, or on the store of one that is stopped.
+import { existsSync } from "node:fs";
+import { Access } from "../../phone/auth/access.ts";
+import { systemClock } from "../../runtime/clock.ts";
+import { ownDataDir } from "../../store/data_dir.ts";
+import { Store, storePath } from "../../store/store.ts";
+import { accessAdmin } from "./access_admin.ts";
+import type { AccessAdmin, Admin } from "./api.ts";
+import { callAdmin, NotRunningError } from "./socket.ts";
+
+/** The bridge that is running on `dataDir`. */
+export function runningAdmin(dataDir: string): Admin {
+  const method = <A, R>(name: keyof Admin) => (argument?: A) => callAdmin(dataDir, name, argument) as Promise<R>;
+  return {
+    status: method("status"),
+    invite: method("invite"),
+    codeState: method("codeState"),
+    attach: method("attach"),
+    pageUrl: method("pageUrl"),
+    testPush: method("testPush"),
+    tryLinks: method("tryLinks"),
+    devices: method("devices"),
+    revoke: method("revoke"),
+    setScopes: method("setScopes"),
+    setPaused: method("setPaused"),
+    rows: method("rows"),
+  };
+}
+
+/** Acts on the running bridge, or else on its store: a lost phone can be revoked before the bridge starts again. */
+export async function withAccess<T>(dataDir: string, act: (admin: AccessAdmin) => Promise<T>): Promise<T> {
+  try {
+    return await act(runningAdmin(dataDir));
+  } catch (error) {
+    if (!(error instanceof NotRunningError) || !existsSync(storePath(dataDir))) throw error;
+  }
+  using _lock = await ownDataDir(dataDir);
+  const store = await Store.open(dataDir);
+  try {
+    return await act(accessAdmin(await Access.load(store, systemClock), () => false));
+  } finally {
+    await store.close();
+  }
+}

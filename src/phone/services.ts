@@ -1,0 +1,21 @@
+// The long-lived parts of the v2 server, which every connection and every request handler can use.
+import type { RouteHints } from "../protocol/login.ts";
+import type { Pusher } from "../push/pusher.ts";
+import type { Log } from "../runtime/log.ts";
+import type { Sessions } from "../sessions/sessions.ts";
+import type { Access } from "./auth/access.ts";
+import type { EventHub } from "./events/hub.ts";
+import type { Journal } from "./handlers/journal.ts";
+import type { SentTails } from "./handlers/sent_tails.ts";
+
+export interface Services {
+  sessions: Sessions;
+  hub: EventHub;
+  journal: Journal;
+  tails: SentTails;
+  routes(): RouteHints;
+  access: Access;
+  /** Unset if push is turned off. */
+  pusher: Pusher | undefined;
+  log: Log;
+}

@@ -1,0 +1,23 @@
+// The replies of the two HTTP routes that need no login. The body of a pairing request is in payloads.ts.
+import type { PROTOCOL_VERSION, Scope } from "./constants.ts";
+
+/** `GET /phone/health`. */
+export interface Health {
+  ok: true;
+  /** False while connections are paused. */
+  enabled: boolean;
+  protocolVersion: typeof PROTOCOL_VERSION;
+  serverVersion: string;
+  /** Whether the bridge is connected to DSH. */
+  dataPlane: boolean;
+}
+
+/** `POST /phone/pair`, with status 201. */
+export interface Paired {
+  ok: true;
+  v: typeof PROTOCOL_VERSION;
+  deviceId: string;
+  audience: string;
+  scopes: Scope[];
+  tlsFingerprint: string | undefined;
+}

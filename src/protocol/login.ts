@@ -1,0 +1,72 @@
+// The login of protocol v2. The bridge sends a challenge, the phone signs it, and the bridge answers with a welcome.
+import { base64url } from "./base64url.ts";
+import type { PROTOCOL_VERSION, Scope } from "./constants.ts";
+import type { Proof } from "./payloads.ts";
+
+export interface Challenge {
+  nonce: string;
+  audience: string;
+  issuedAt: number;
+  expiresAt: number;
+}
+
+export interface Capabilities {
+  historyPaging: boolean;
+  replay: boolean;
+  approvals: boolean;
+  questions: boolean;
+  pendingSnapshot: boolean;
+  notifyAllCategories: boolean;
+  promptDelivery: boolean;
+  deviceRevoke: boolean;
+  models: boolean;
+  sessionManagement: boolean;
+  projectSelection: boolean;
+  push: boolean;
+  widgetPush: boolean;
+  webPush: boolean;
+  sessionInterest: boolean;
+  incrementalTail: boolean;
+  compressedFrames: boolean;
+  binaryFrames: boolean;
+  routeHints: boolean;
+  promptQueue: boolean;
+  sessionFork: boolean;
+  sessionRestore: boolean;
+  skills: boolean;
+  commands: boolean;
+}
+
+export interface RouteHints {
+  lan?: { urls: string[]; tlsFingerprint: string };
+  /** The apps check its certificate against the system's trust store. */
+  remote?: { url: string };
+}
+
+export interface Welcome {
+  protocolVersion: typeof PROTOCOL_VERSION;
+  serverVersion: string;
+  deviceId: string;
+  scopes: Scope[];
+  capabilities: Capabilities;
+  cursor: number;
+  resumed: boolean;
+  /** With the capability `webPush`: the `applicationServerKey` to subscribe with, in base64url. */
+  webPushKey?: string;
+  routes?: RouteHints;
+}
+
+/** The text that a phone signs to log in. */
+export function signedText(proof: Omit<Proof, "signature">): string {
+  return [
+    "deeppilot-auth-v2",
+    `device-id:${base64url(proof.deviceId)}`,
+    `nonce:${proof.nonce}`,
+    `audience:${base64url(proof.audience)}`,
+    `issued-at:${proof.issuedAt}`,
+    `expires-at:${proof.expiresAt}`,
+    `device-name:${base64url(proof.deviceName)}`,
+    `app-version:${base64url(proof.appVersion)}`,
+    `resume-cursor:${proof.resumeCursor ?? "-"}`,
+  ].join("\n");
+}

@@ -1,0 +1,144 @@
+// Every request of protocol v2, with the schema of its payload and the type and shape of its reply. The server's
+// handlers and the client are both type-checked against this table. Any request can also be answered by `s2c.error`.
+import type * as z from "zod";
+import type {
+  ApprovalOutcome,
+  Command,
+  CommandResult,
+  DirectoryListing,
+  Message,
+  ModelSelection,
+  PendingApproval,
+  PendingQuestion,
+  Permissions,
+  Receipt,
+  SessionModels,
+  SessionSummary,
+  Skill,
+  Tail,
+  WorkspaceView,
+} from "./objects.ts";
+import * as payloads from "./payloads.ts";
+
+type Empty = Record<string, never>;
+type SessionId = { sessionId: string };
+/** How much was sent in the chunk frames before the reply. */
+type Chunked = { chunks: number; bytes: number };
+
+export const REQUESTS = {
+  "c2s.ping": row(payloads.Nothing, "s2c.pong", shape<{ serverTime: number }>()),
+  "c2s.resume": row(payloads.Nothing, "s2c.resync", shape<{ reason: "gap" }>()),
+  "c2s.device.revoke": row(payloads.Revoke, "s2c.ack", shape<{ revoked: true }>()),
+
+  "c2s.sessions.list": row(
+    payloads.Nothing,
+    "s2c.sessions.snapshot",
+    shape<{ full: true; sessions: SessionSummary[]; archivedActive?: SessionSummary[] }>(),
+  ),
+  "c2s.sessions.archived": row(
+    payloads.Nothing,
+    "s2c.sessions.archived.snapshot",
+    shape<{ sessions: (SessionSummary & { archived: true })[] }>(),
+  ),
+  "c2s.session.open": row(payloads.Open, "s2c.session.tail", shape<Tail>()),
+  "c2s.session.close": row(payloads.Session, undefined, shape<never>()),
+  "c2s.session.watch": row(payloads.Watch, "s2c.ack", shape<Empty>()),
+  "c2s.session.history": row(
+    payloads.History,
+    "s2c.history.page",
+    shape<SessionId & { messages: Message[]; hasMore: boolean }>(),
+  ),
+  "c2s.session.attachment": row(
+    payloads.Attachment,
+    "s2c.ack",
+    shape<{ mediaType: string } & ({ data: string } | Chunked)>(),
+  ),
+  "c2s.session.export": row(
+    payloads.Export,
+    "s2c.ack",
+    shape<SessionId & Chunked & { fileName: string; mediaType: string }>(),
+  ),
+
+  "c2s.session.create": row(payloads.Create, "s2c.ack", shape<SessionId>()),
+  "c2s.session.rename": row(payloads.Rename, "s2c.session.renamed", shape<SessionId & { title: string }>()),
+  "c2s.session.archive": row(payloads.Session, "s2c.session.archived", shape<SessionId>()),
+  "c2s.session.unarchive": row(payloads.Session, "s2c.session.unarchived", shape<SessionId>()),
+  "c2s.session.fork": row(
+    payloads.Fork,
+    "s2c.session.forked",
+    shape<
+      SessionId & { clientRequestId: string; sourceSessionId: string; atSeq?: number | undefined; replayed?: true }
+    >(),
+  ),
+  "c2s.session.models": row(payloads.Session, "s2c.session.models", shape<SessionId & SessionModels>()),
+  "c2s.session.selectModel": row(
+    payloads.SelectModel,
+    "s2c.session.modelSelected",
+    shape<SessionId & { selected: ModelSelection }>(),
+  ),
+
+  "c2s.workspaces.list": row(payloads.Nothing, "s2c.workspaces.snapshot", shape<{ workspaces: WorkspaceView[] }>()),
+  "c2s.workspace.create": row(
+    payloads.Workspace,
+    "s2c.workspace.created",
+    shape<{ workspace: WorkspaceView; created: boolean }>(),
+  ),
+  "c2s.directory.list": row(payloads.Directory, "s2c.directory.listing", shape<DirectoryListing>()),
+  "c2s.directory.pick": row(payloads.Nothing, "s2c.directory.picked", shape<{ path: string | null }>()),
+
+  // A prompt without a `clientSendId` gets no receipt.
+  "c2s.session.sendPrompt": row(payloads.SendPrompt, "s2c.ack", shape<Receipt | { userSeq: number }>()),
+  "c2s.session.delivery": row(payloads.Delivery, "s2c.ack", shape<Receipt>()),
+  "c2s.session.queue.update": row(payloads.QueueUpdate, "s2c.ack", shape<SessionId & { itemId: string }>()),
+  "c2s.session.cancel": row(payloads.Session, "s2c.ack", shape<SessionId>()),
+
+  "c2s.session.skills": row(payloads.Session, "s2c.session.skills", shape<SessionId & { skills: Skill[] }>()),
+  "c2s.session.commands": row(
+    payloads.Session,
+    "s2c.session.commands",
+    shape<SessionId & { commands: Command[]; permissions: boolean; export: boolean }>(),
+  ),
+  "c2s.session.permissions": row(payloads.Session, "s2c.session.permissions", shape<SessionId & Permissions>()),
+  "c2s.session.command": row(payloads.RunCommand, "s2c.session.commandResult", shape<SessionId & CommandResult>()),
+  "c2s.session.feedback": row(payloads.Feedback, "s2c.ack", shape<SessionId>()),
+
+  "c2s.pending.list": row(
+    payloads.Nothing,
+    "s2c.pending.snapshot",
+    shape<{ approvals: PendingApproval[]; questions: PendingQuestion[] }>(),
+  ),
+  "c2s.approval.respond": row(payloads.ApprovalResponse, "s2c.ack", shape<Empty>()),
+  "c2s.approval.outcome": row(
+    payloads.Approval,
+    "s2c.approval.outcome",
+    shape<{ requestId: string; outcome: ApprovalOutcome }>(),
+  ),
+  "c2s.question.respond": row(payloads.QuestionResponse, "s2c.ack", shape<Empty>()),
+
+  "c2s.push.register": row(payloads.PushRegister, "s2c.ack", shape<{ enabled: boolean }>()),
+  "c2s.widget.push.register": row(payloads.PushRegister, "s2c.ack", shape<{ enabled: boolean }>()),
+  "c2s.webPush.register": row(payloads.WebPushRegister, "s2c.ack", shape<{ enabled: boolean }>()),
+  "c2s.webPush.unregister": row(payloads.Nothing, "s2c.ack", shape<{ enabled: boolean }>()),
+};
+
+export type RequestType = keyof typeof REQUESTS;
+/** As a client writes it. */
+export type RequestPayload<T extends RequestType> = z.input<typeof REQUESTS[T]["payload"]>;
+/** As a handler gets it: checked, and with the defaults filled in. */
+export type ParsedPayload<T extends RequestType> = z.output<typeof REQUESTS[T]["payload"]>;
+export type ReplyType<T extends RequestType> = typeof REQUESTS[T]["replyType"];
+export type ReplyPayload<T extends RequestType> = typeof REQUESTS[T]["replyShape"];
+
+/** `replyType` is undefined for a request that gets no reply. */
+function row<Schema extends z.ZodType, Type extends `s2c.${string}` | undefined, Shape>(
+  payload: Schema,
+  replyType: Type,
+  replyShape: Shape,
+) {
+  return { payload, replyType, replyShape };
+}
+
+/** Carries a type into the table. The bridge makes the replies itself, so they need no check while it runs. */
+function shape<Shape>(): Shape {
+  return undefined as Shape;
+}

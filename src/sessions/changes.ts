@@ -1,0 +1,17 @@
+// What `Sessions` reports to its subscribers: the phones' event hub, offline push and the relay connector.
+import type { Card, LiveEvent, Notice, Queue, SessionSummary } from "../protocol/objects.ts";
+
+/** A notice comes straight after the change that it is about. */
+export type Change =
+  | { type: "list"; upserted: SessionSummary[]; removedIds: string[] }
+  /** All the archived sessions that run or wait for an answer. */
+  | { type: "archived-active"; sessions: SessionSummary[] }
+  | { type: "event"; sessionId: string; event: LiveEvent }
+  | { type: "queue" } & Queue
+  /** The list of skills or of commands has changed, for one session or for all. */
+  | { type: "command-list"; list: "skills" | "commands"; sessionId?: string | undefined }
+  | { type: "ask"; card: Card }
+  | { type: "settled"; requestId: string }
+  | { type: "notice"; notice: Notice }
+  /** While the link to DSH is down, changes go unseen. */
+  | { type: "link"; up: boolean };
