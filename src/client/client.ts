@@ -24,10 +24,14 @@ const KINDS: Partial<Record<RequestType, RequestKind>> = {
   "c2s.session.open": "largeReply",
   "c2s.session.history": "largeReply",
   "c2s.session.attachment": "largeReply",
+  // The app sends these by itself on each connection, and they must not cut off the large reply that is ahead of them.
+  "c2s.session.delivery": "background",
+  "c2s.approval.outcome": "background",
+  "c2s.webPush.register": "background",
 };
 
 /** The client does not connect again by itself in these. */
-const FINAL = ["revoked", "wrongHost", "outdated"] as const;
+const FINAL = ["revoked", "notPaired", "wrongHost", "outdated"] as const;
 export type FinalStatus = typeof FINAL[number];
 /** `noSocket`: the bridge answers HTTP, but something on the way refuses WebSockets. */
 export type Status = "connecting" | "online" | "unreachable" | "noSocket" | "paused" | FinalStatus;
@@ -179,7 +183,10 @@ export class BridgeClient {
   }
 
   async #lost(close?: { code: number; reason: string }): Promise<void> {
-    if (close?.code === CLOSE.revoked[0]) return this.#giveUp("revoked");
+    // A key that the bridge does not know, as after the restore of an older backup, has the same code.
+    if (close?.code === CLOSE.revoked[0]) {
+      return this.#giveUp(close.reason === CLOSE.revoked[1] ? "revoked" : "notPaired");
+    }
     if (close?.code === CLOSE.version[0]) return this.#giveUp("outdated");
     this.#loop.retry();
     // One drop is an everyday thing. A browser does not say why a socket failed, so the bridge is asked over HTTP.

@@ -3,7 +3,7 @@ import { type Clock, SECOND, within } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
 import { messageOf } from "../runtime/text.ts";
 import type { Change } from "../sessions/changes.ts";
-import { askNotice } from "../sessions/notices.ts";
+import { askNotice, isAsk } from "../sessions/notices.ts";
 import type { Sessions } from "../sessions/sessions.ts";
 import type { PushToken } from "../store/records.ts";
 import type { Store, Write } from "../store/store.ts";
@@ -71,8 +71,12 @@ export class Pusher {
 
   private constructor(options: PusherOptions, told: string[], fingerprint: string | undefined) {
     const { provider, webPush, sessions, clock } = options;
-    const send = (token: PushToken, message: PushMessage) =>
-      token.environment === "web" ? webPush.send(token, message as AlertMessage) : provider.send(token, message);
+    const send = (token: PushToken, message: PushMessage) => {
+      if (token.environment !== "web") return provider.send(token, message);
+      const { alert } = message as AlertMessage;
+      const hasOpenAsks = !isAsk(alert) && sessions.asks.cards().some(({ sessionId }) => sessionId === alert.sessionId);
+      return webPush.send(token, message as AlertMessage, { hasOpenAsks });
+    };
     const outbox = new Outbox({ send, clock, onVerdict: (...attempt) => this.#record(...attempt) });
     this.#options = options;
     this.#outbox = outbox;

@@ -67,9 +67,13 @@ export class WebPush {
     return SERVICES.test(url.host) || url.origin === this.#options.testUrl?.origin;
   }
 
-  async send(token: WebToken, { alert, expiresAt }: AlertMessage): Promise<Verdict> {
+  /** `hasOpenAsks` keeps the browser from closing the notifications of the session's asks when its turn ends. */
+  async send(token: WebToken, { alert, expiresAt }: AlertMessage, { hasOpenAsks = false } = {}): Promise<Verdict> {
     if (!this.allows(token.token)) return { action: "forget", cause: "The browser's push service is not a known one." };
-    const body = encrypt(writeJson(payloadOf(alert, token.appUrl)), token.keys);
+    const body = encrypt(
+      writeJson({ ...payloadOf(alert, token.appUrl), ...hasOpenAsks && { hasOpenAsks } }),
+      token.keys,
+    );
     if (body.length > MAX_BODY_BYTES) return { action: "drop", cause: "A notice is too long for a notification." };
     const { origin, pathname, search } = new URL(token.token);
     const service = this.#serviceAt(origin);

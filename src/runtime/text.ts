@@ -1,5 +1,5 @@
 /** A run of what shows as nothing: spaces, controls, zero-width characters, and accents past the fourth on a letter. */
-const BLANKS = /(?:[\s\p{Cc}\p{Default_Ignorable_Code_Point}\u2800]|(?<=\p{M}{4})\p{M})+/gu;
+const BLANKS = /(?:[\s\p{Cc}\p{Cf}\p{Default_Ignorable_Code_Point}\u2800\u{1d159}]|(?<=\p{M}{4})\p{M})+/gu;
 /** Emoji and some scripts are spelt with one or two joiners or variation selectors. */
 const SPELLING = /^[\u200c\u200d\p{Variation_Selector}]{1,2} ?$/u;
 const PART_LENGTH = 4096;
@@ -25,6 +25,18 @@ export function oneLine(text: string, length = Infinity): string {
   }
   line = line.trimEnd().toWellFormed();
   return line.length <= length ? line : `${cut(line, length - 1)}…`;
+}
+
+/**
+ * Puts U+FFFD in place of each run of invisible characters. To a shell only spaces, tabs and line breaks separate words,
+ * so `a<U+200B># ; b` would read as a comment if the run were shown as a space, and would run `b` all the same.
+ */
+export function markInvisible(text: string): string {
+  const mark = (part = "") => part && !SPELLING.test(part) ? "\ufffd" : part;
+  return text.replace(BLANKS, (run) => {
+    const [first, ...rest] = run.split(/[ \t\r\n]+/);
+    return rest.length > 0 ? `${mark(first)}${/[\r\n]/.test(run) ? "\n" : " "}${mark(rest.at(-1))}` : mark(first);
+  });
 }
 
 export function messageOf(error: unknown): string {

@@ -91,15 +91,15 @@ export class Asks {
     };
   }
 
-  /** What has become of an approval, whoever answered it. An answer that is on its way to DSH is waited for. */
+  /** What has become of an ask, whoever answered it. An answer that is on its way to DSH is waited for. */
   async outcomeOf(requestId: string): Promise<ApprovalOutcome> {
     const host = this.#options.host();
     await this.#open.get(requestId)?.answering.settled();
     const ask = this.askOf(requestId) ?? this.#settled.get(requestId);
-    // DSH is asked even while it waits here, since a DSH that hangs may hold an answer that it has not confirmed.
-    const logged = ask && "callId" in ask && ask.callId
-      ? await loggedOutcome(host, ask.sessionId, ask.callId)
-      : undefined;
+    const callId = ask && this.#ownCallId(ask);
+    // A DSH that hangs may hold an answer that it has not confirmed, so only one that replies can say "pending".
+    if (ask && !callId) await host.page({ sessionId: ask.sessionId, maxMessages: 1 });
+    const logged = ask && callId ? await loggedOutcome(host, ask.sessionId, callId) : undefined;
     return logged ?? (this.#open.has(requestId) ? "pending" : "unknown");
   }
 
@@ -121,6 +121,15 @@ export class Asks {
       }
       this.settle((id) => id === eventId);
     });
+  }
+
+  /** The id by which the log knows an approval. Some providers repeat ids, and the log then tells only of the newest. */
+  #ownCallId(ask: HostAsk): string | undefined {
+    if (!("callId" in ask)) return undefined;
+    const oldestFirst = [...this.#settled.values(), ...this.#open.values().map((open) => open.ask)];
+    const isSameCall = (other: HostAsk) =>
+      other.sessionId === ask.sessionId && "callId" in other && other.callId === ask.callId;
+    return oldestFirst.findLast(isSameCall) === ask ? ask.callId : undefined;
   }
 
   #cardOf(ask: HostAsk): Card | Promise<Card> {

@@ -1,10 +1,11 @@
 // What a tool call means to the person who watches or approves it: one line about it, and how risky it looks.
 import type { ArgumentRole, RiskLevel } from "../protocol/objects.ts";
-import { oneLine } from "../runtime/text.ts";
+import { markInvisible, oneLine } from "../runtime/text.ts";
 import { ToolCall } from "./tool_table.ts";
 
 /** What says most about a call, best first. What runs comes before what the model says of it. */
-const TELLING: ArgumentRole[] = ["command", "code", "pattern", "path", "url", "subject", "description", "text"];
+const EXACT: ArgumentRole[] = ["command", "code", "pattern", "path", "url"];
+const PROSE: ArgumentRole[] = ["subject", "description", "text"];
 /** These hold words about a call, or a file's text, and are not run. */
 const NOT_RUN = new Set<ArgumentRole | undefined>([
   "description",
@@ -36,7 +37,8 @@ const DESTRUCTIVE_COMMAND = new RegExp(
 export function describeCall(json: string, length: number, toolName = ""): string {
   const call = new ToolCall(toolName, json);
   const patched = call.patchedFiles().map(({ action, path }) => `${action}: ${path}`).join(", ");
-  const telling = patched || (TELLING.map((role) => call.text(role)).find(Boolean) ?? json);
+  const firstOf = (roles: ArgumentRole[]) => roles.map((role) => call.text(role)).find(Boolean);
+  const telling = markInvisible(patched || (firstOf(EXACT) ?? "")) || (firstOf(PROSE) ?? json);
   // A line break separates two commands, so it must not read as a space.
   return oneLine(telling.trim().replace(/[\r\n][\s\p{Default_Ignorable_Code_Point}]*/gu, " ⏎ "), length);
 }

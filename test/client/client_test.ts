@@ -5,7 +5,9 @@ import { parseInvitation } from "../../src/client/invitation.ts";
 import { identityFor, redeem } from "../../src/client/pairing.ts";
 import { SCOPES } from "../../src/protocol/constants.ts";
 import { startLab } from "../../testkit/bridge/lab.ts";
+import { fakeClock } from "../../testkit/clock.ts";
 import { eventually } from "../../testkit/inbox.ts";
+import { startLink } from "../../testkit/net/stalling_link.ts";
 
 async function connectTo(lab, options) {
   const origin = lab.localUrl;
@@ -45,4 +47,21 @@ Deno.test("two clients in one program keep their own bridge, key, cursor and sta
   await assert.rejects(second.client.request("c2s.session.rename", { sessionId: "s1", title: " " }), {
     code: "E_PROTOCOL",
   });
+});
+
+Deno.test("a silent link gets a minute for a large reply, unless a tap waits behind it", async () => {
+  await using lab = await startLab();
+  using link = await startLink(lab.localUrl);
+  const clock = fakeClock();
+  using phone = await connectTo(lab, { origin: link.url, clock });
+  const { client, statuses } = phone;
+  link.stall();
+  const listed = client.request("c2s.sessions.list", {});
+  const clientSendId = `${client.now()}-${crypto.randomUUID()}`;
+  client.request("c2s.session.delivery", { sessionId: "s1", clientSendId }).catch(() => {});
+  clock.tick(60_000);
+  assert.equal(statuses.at(-1), "online");
+  client.request("c2s.session.cancel", { sessionId: "s1" }).catch(() => {});
+  clock.tick(9000);
+  await assert.rejects(listed, { code: "lost", isUncertain: true });
 });

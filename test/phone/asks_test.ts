@@ -72,3 +72,17 @@ Deno.test("huge cards are marked truncated, rated on their whole command, and al
   assert.deepEqual(cards.map((card) => [card.truncated, card.riskLevel]), Array(7).fill([true, "destructive"]));
   assert.equal(questions[0].truncated, true);
 });
+
+Deno.test("an approval is not given the outcome of a later one that has the same call id", async () => {
+  await using lab = await startLab();
+  const socket = await lab.connect();
+  for (const [id, outcome] of [["e1", "allowed-once"], ["e2", "rejected"]]) {
+    lab.dsh.log("s1", toolCall("call_0", "ls"), { type: "approval/asked", data: { id, callId: "call_0" } });
+    lab.dsh.askApproval("s1", id, "call_0");
+    lab.dsh.log("s1", { type: "approval/decided", data: { id, outcome } });
+    lab.dsh.settle(id);
+  }
+  const outcomeOf = async (requestId) =>
+    (await socket.ask("c2s.approval.outcome", { requestId }, "s2c.approval.outcome")).outcome;
+  assert.deepEqual([await outcomeOf("e1"), await outcomeOf("e2")], ["unknown", "denied"]);
+});

@@ -112,3 +112,13 @@ Deno.test("only the browsers' own push services are allowed", async () => {
     assert(!webPush.allows(url), url);
   }
 });
+
+Deno.test("the push for a turn's end says whether an ask of the session still waits", async () => {
+  await using parts = new AsyncDisposableStack();
+  const { service, lab } = await subscribed(parts, { categories: { "question.asked": false } });
+  lab.dsh.askQuestion("s1", "e1");
+  for (const [sessionId, hasOpenAsks] of [["s1", true], ["s2", undefined]]) {
+    lab.dsh.log(sessionId, turnStart(), turnEnd());
+    assert.equal((await service.next()).payload.hasOpenAsks, hasOpenAsks);
+  }
+});

@@ -52,13 +52,16 @@ Deno.test("code is summarised by itself, and not by what the model says of it", 
 
 Deno.test("nothing invisible pushes the end of a command out of its summary", () => {
   const describe = (command) => describeCall(JSON.stringify({ command }), 90, "bash");
-  for (
-    const blank of ["\u200b", "\u200d", "\u200b ", "\u200d ", "\ufe0f ", "\u2060", "\u3164", "\u2800", "\u{e0041}"]
-  ) {
-    assert.equal(describe(`ls${blank.repeat(700)}; touch x`), "ls ; touch x", escape(blank));
+  const blanks = ["\u200b", "\u200d", "\u2060", "\u3164", "\u2800", "\u{e0041}", "\ufff9", "\u{13430}", "\u{1d159}"];
+  for (const blank of blanks) {
+    assert.equal(describe(`ls${blank.repeat(700)}; touch x`), "ls\ufffd; touch x", escape(blank));
+    assert.equal(describe(`ls ${`${blank} `.repeat(700)}; touch x`), "ls ; touch x", escape(blank));
   }
-  assert.equal(describe(`ls${"\n\u200b".repeat(700)}touch x`), "ls ⏎ touch x");
-  assert.equal(describe(`ls${"\u0301".repeat(700)}; touch x`), `ls${"\u0301".repeat(4)} ; touch x`);
+  assert.equal(describe(`ls${"\n\u200b".repeat(700)}touch x`), "ls ⏎ \ufffdtouch x");
+  assert.equal(describe(`ls${"\u0301".repeat(700)}; touch x`), `ls${"\u0301".repeat(4)}\ufffd; touch x`);
+  for (const blank of ["\u200b", "\u00a0", "\u3000"]) {
+    assert.equal(describe(`echo hi${blank}# ; rm x`), "echo hi\ufffd# ; rm x");
+  }
   assert.equal(describe("echo ❤️ 👩‍💻 می‌شود"), "echo ❤️ 👩‍💻 می‌شود");
 });
 

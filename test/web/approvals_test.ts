@@ -147,6 +147,63 @@ browserTest("cards in the web app", async (t) => {
     await app.idle();
   });
 
+  await t.step("an answer to a question that DSH does not confirm is not called lost", async () => {
+    await run(`!ask ${JSON.stringify([{ id: "q", question: "Go?", options: [{ label: "Yes" }, { label: "No" }] }])}`);
+    await app.press(page.getByRole("radio", { name: "Yes" }));
+    await app.button("Answer").click({ trial: true });
+    Deno.kill(stack.dsh.pid, "SIGSTOP");
+    try {
+      await tap("Answer");
+      await sees("The outcome of your answer is unknown");
+      await page.waitForTimeout(1000);
+      await sees("The outcome of your answer is unknown");
+      assert(await app.button("Answer").isDisabled());
+    } finally {
+      Deno.kill(stack.dsh.pid, "SIGCONT");
+    }
+    await sees("This question no longer waits");
+    await app.idle();
+    assert.match(await lastResult(), /Yes/);
+    await tap("Close");
+  });
+
+  await t.step("a tall card keeps its place while it is filled in, and its text outlasts a cancel", async () => {
+    const options = ["A", "B", "C"].map((label) => ({ label }));
+    await run(`!ask ${JSON.stringify([1, 2, 3, 4, 5].map((n) => ({ id: `q${n}`, question: `Part ${n}?`, options })))}`);
+    await sees("Part 1?", ".card");
+    await page.getByRole("region", { name: "Conversation" }).evaluate((it) => it.scrollTo(0, it.scrollHeight));
+    await page.locator(".card textarea").last().fill("留着这句");
+    await tap("Answer");
+    await sees("You have not answered 4 of the 5 questions.");
+    await page.waitForTimeout(300);
+    const warning = await page.locator(".card [role=alert]").boundingBox();
+    assert(warning.y < page.viewportSize().height, `The warning is at ${warning.y}`);
+    await socket.ask("c2s.session.cancel", { sessionId });
+    await sees("This question no longer waits");
+    await page.reload();
+    await sees("留着这句", ".outcomes");
+    await app.inspect("typed-answer");
+    await tap("Restore");
+    const box = page.locator(".composer textarea");
+    assert.equal(await box.inputValue(), "留着这句");
+    await box.fill("");
+    await app.idle();
+  });
+
+  await t.step("an overwrite shows the lines around its change, and counts the others", async () => {
+    const lines = Array.from({ length: 300 }, (_, n) => `line ${n}\n`);
+    const file_path = join(project, "long.txt");
+    writeFileSync(file_path, lines.join(""));
+    await run(tool("write", { file_path, content: lines.with(200, "changed\n").join(""), ...OUTSIDE }));
+    await sees("Overwrite this file", ".card");
+    const around = (from) => [0, 1, 2].map((n) => `line ${from + n}`);
+    const shown = ["197 unchanged lines", ...around(197), "line 200", "changed", ...around(201), "96 unchanged lines"];
+    assert.deepEqual(await app.texts(".card .diff > *"), shown);
+    await app.inspect("card-long-write");
+    await end("Deny");
+    await app.idle();
+  });
+
   await t.step("feedback on a plan goes with Keep planning, and is kept but not sent with Approve", async () => {
     await socket.ask("c2s.session.command", { sessionId, line: "/plan" }, "s2c.session.commandResult");
     const feedback = page.getByLabel("What should change in the plan?");

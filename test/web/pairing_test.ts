@@ -70,6 +70,31 @@ browserTest("pairing in the web app", async (t) => {
     assert.equal(await app.box.inputValue(), "");
   });
 
+  await t.step("a phone whose key the bridge does not know is told so, and keeps its draft", async () => {
+    await app.box.fill("Not lost");
+    await page.evaluate(async () => {
+      const done = (request) => new Promise((resolve) => request.onsuccess = () => resolve(request.result));
+      const db = await done(indexedDB.open("keyval-store"));
+      const store = db.transaction("keyval", "readwrite").objectStore("keyval");
+      await done(store.put({ ...await done(store.get("identity")), deviceId: "unknown" }, "identity"));
+    });
+    await page.reload();
+    await sees("The bridge does not know this device");
+    await app.inspect("not-paired");
+    await page.goto(await newLink());
+    await tap(/Title of s1/);
+    assert.equal(await app.box.inputValue(), "Not lost");
+    await app.box.fill("");
+  });
+
+  await t.step("a card shows every argument of a tool that it does not know", async () => {
+    const data = { callId: "both", name: "novel", arguments: JSON.stringify({ command: "ls", code: "wipe()" }) };
+    lab.dsh.log("s1", { type: "tool/call", data });
+    lab.dsh.askApproval("s1", "both", "both", "novel");
+    await sees("wipe()", ".card");
+    lab.dsh.settle("both");
+  });
+
   await t.step("a link works with spaces or without its #, and a mistyped one is called so", async () => {
     await onNewPhone(async (phone) => {
       for (

@@ -104,6 +104,22 @@ browserTest("a tap acts only on what the person saw", async (t) => {
     while (open.length > 0) settle(open[0]);
   });
 
+  await t.step("nor does a tap on a control that the closing keyboard has just uncovered", async () => {
+    ask();
+    await shows(1);
+    const [point, size] = [await aimAt(button("Allow")), page.viewportSize()];
+    await page.setViewportSize({ ...size, height: Math.round(point.y) - 40 });
+    await app.settled();
+    const start = Date.now();
+    await page.setViewportSize(size);
+    assert.equal(await page.evaluate(({ x, y }) => document.elementFromPoint(x, y).textContent, point), "Allow");
+    await tapAt(point, start + 100);
+    await app.settled();
+    assert.deepEqual(acts, []);
+    settle(open[0]);
+    await shows(0);
+  });
+
   await t.step("every acting control acts once for two taps, while cards come and go", async () => {
     await page.goto(`${web.hop.url}/#s/s1`);
     dsh.log("s1", turnStart());

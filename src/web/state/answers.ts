@@ -5,6 +5,7 @@ import type { BridgeClient } from "../../client/client.ts";
 import type { RequestError } from "../../client/errors.ts";
 import type { ApprovalOutcome, Card } from "../../protocol/objects.ts";
 import type { RequestPayload } from "../../protocol/requests.ts";
+import { draftAnswersOf, requestIdsWithDrafts, setDraftAnswers } from "./drafts.ts";
 import { localKeys, readLocal, writeLocal } from "./storage.ts";
 
 const PREFIX = "answer:";
@@ -20,6 +21,8 @@ export interface GivenAnswer {
   summary: string;
   /** Unset for a question. */
   decision?: Decision | undefined;
+  /** What had been typed for a question that has gone, and may not have reached the agent. */
+  typed?: string;
   /** `inDoubt`: no confirmation came. `pending`: the ask is known to wait still. The others are final. */
   status: "sending" | "inDoubt" | ApprovalOutcome;
 }
@@ -56,6 +59,7 @@ export class Answers {
       await ("decision" in reply
         ? this.#client.request("c2s.approval.respond", { requestId, decision: reply.decision })
         : this.#client.request("c2s.question.respond", { requestId, answers: reply.answers }));
+      setDraftAnswers(requestId);
       this.#cards.drop(requestId);
       this.dismiss(answer);
     } catch (error) {
@@ -73,6 +77,7 @@ export class Answers {
   /** Call it whenever a card has gone, or the cards have been brought up to date. */
   check(): void {
     clearTimeout(this.#timer);
+    for (const requestId of requestIdsWithDrafts()) this.#keepTypedIfGone(requestId);
     for (const answer of this.all.peek().filter(({ status }) => status === "inDoubt" || status === "pending")) {
       this.#outcomeOf(answer).then((status) => {
         // An earlier check may return last, with the news of a card that has gone since.
@@ -93,8 +98,17 @@ export class Answers {
     this.all.value = [];
   }
 
-  async #outcomeOf({ requestId, decision }: GivenAnswer): Promise<ApprovalOutcome> {
-    if (!decision) return this.#cards.isOpen(requestId) === false ? "unknown" : "pending";
+  /** A card also goes while DSH is out of reach, and then comes back, so only a current list shows that it has gone. */
+  #keepTypedIfGone(requestId: string): void {
+    const [draft, given] = [draftAnswersOf(requestId), this.all.peek().find((it) => it.requestId === requestId)];
+    if (!draft || this.#cards.isOpen(requestId) !== false || given?.status === "sending") return;
+    const typed = draft.answers.map(({ custom }) => custom.trim()).filter(Boolean).join("\n\n");
+    const { sessionId } = draft;
+    if (typed) this.#put({ requestId, sessionId, summary: typed.slice(0, 200), status: "unknown", ...given, typed });
+    setDraftAnswers(requestId);
+  }
+
+  async #outcomeOf({ requestId }: GivenAnswer): Promise<ApprovalOutcome> {
     return await this.#client.request("c2s.approval.outcome", { requestId }).then(
       ({ outcome }) => outcome,
       (error: RequestError) => error.isUncertain || error.code === "offline" ? Promise.reject(error) : "unknown",

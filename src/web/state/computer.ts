@@ -10,7 +10,6 @@ import type { Card, Notice, SessionSummary } from "../../protocol/objects.ts";
 import { setNewest } from "../../runtime/maps.ts";
 import { Answers } from "./answers.ts";
 import { Conversation } from "./conversation.ts";
-import { keepDraftAnswersOf } from "./drafts.ts";
 import { dataUrlOf } from "./files.ts";
 import { orOffline } from "./network.ts";
 import { Notifications, worker } from "./notifications.ts";
@@ -181,7 +180,6 @@ export class Computer {
         if (frame.payload.archivedActive) this.archivedActive.value = frame.payload.archivedActive;
         return this.sessions.peek() && this.#putSessions(new Map(this.sessions.peek()), frame.payload);
       case "s2c.pending.snapshot":
-        keepDraftAnswersOf(frame.payload.questions.map(({ requestId }) => requestId));
         return void (this.cards.value = [...frame.payload.approvals, ...frame.payload.questions]);
       case "s2c.pending.approval":
       case "s2c.pending.question":

@@ -11,8 +11,14 @@ export interface DraftAnswer {
   custom: string;
 }
 
+interface DraftAnswers {
+  sessionId: string;
+  /** In the order of the questions. */
+  answers: DraftAnswer[];
+}
+
 const drafts = new Map<string, Draft>();
-const answers = new Map<string, DraftAnswer[]>();
+const answers = new Map<string, DraftAnswers>();
 
 export function draftOf(sessionId: string): Draft {
   return drafts.get(sessionId) ?? drafts.set(sessionId, new Draft(`draft:${sessionId}`)).get(sessionId) as Draft;
@@ -23,22 +29,19 @@ export function hasDraft(sessionId: string): boolean {
     Boolean(drafts.get(sessionId)?.text.peek());
 }
 
-export function draftAnswersOf(requestId: string): DraftAnswer[] | undefined {
+export function draftAnswersOf(requestId: string): DraftAnswers | undefined {
   return answers.get(requestId) ?? JSON.parse(readLocal(ANSWERS_PREFIX + requestId) ?? "null") ?? undefined;
 }
 
-export function setDraftAnswers(requestId: string, draft: DraftAnswer[]): void {
-  answers.set(requestId, draft);
-  writeLocal(ANSWERS_PREFIX + requestId, JSON.stringify(draft));
+/** Without `draft`, deletes it. */
+export function setDraftAnswers(requestId: string, draft?: DraftAnswers): void {
+  if (draft) answers.set(requestId, draft);
+  else answers.delete(requestId);
+  writeLocal(ANSWERS_PREFIX + requestId, draft && JSON.stringify(draft));
 }
 
-/** A card also goes while DSH is out of reach, and then comes back. So only a whole list says which are not needed. */
-export function keepDraftAnswersOf(requestIds: string[]): void {
-  for (const id of [...answers.keys(), ...localKeys(ANSWERS_PREFIX).map((key) => key.slice(ANSWERS_PREFIX.length))]) {
-    if (requestIds.includes(id)) continue;
-    answers.delete(id);
-    writeLocal(ANSWERS_PREFIX + id);
-  }
+export function requestIdsWithDrafts(): Set<string> {
+  return new Set([...answers.keys(), ...localKeys(ANSWERS_PREFIX).map((key) => key.slice(ANSWERS_PREFIX.length))]);
 }
 
 /** Those in memory. The stored ones go with the rest of the app's data. */
@@ -67,6 +70,10 @@ class Draft {
   setText(text: string): void {
     this.text.value = text;
     writeLocal(this.#key, text || undefined);
+  }
+
+  prepend(text: string): void {
+    this.setText([text, this.text.peek()].filter(Boolean).join("\n\n"));
   }
 
   async setFiles(files: Attached[]): Promise<void> {

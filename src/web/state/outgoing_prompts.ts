@@ -124,7 +124,7 @@ export class OutgoingPrompts {
   /** Puts a prompt back into the message box, in front of what is there. */
   async moveToDraft(send: OutgoingPrompt): Promise<void> {
     const draft = draftOf(send.sessionId);
-    draft.setText([send.text, draft.text.peek()].filter(Boolean).join("\n\n"));
+    draft.prepend(send.text);
     await draft.setFiles([...send.files, ...draft.files.peek()]);
     this.remove(send);
   }

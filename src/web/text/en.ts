@@ -65,6 +65,10 @@ export const EN = {
       "Start it on the computer with `dsh web`, or see `bridge status`. This page then carries on.",
     ],
     revoked: ["This device is no longer paired", "Its access was revoked on the computer. Pair it again to go on."],
+    notPaired: [
+      "The bridge does not know this device",
+      "Its data may have been restored from an older backup. Pair again to go on. Your drafts are kept.",
+    ],
     wrongHost: [
       "This is not the bridge you paired with",
       "Another bridge answers at this address, or its data was reset. Nothing was sent to it.",
@@ -137,6 +141,7 @@ export const EN = {
   shortened: "Shortened: the rest is on the computer.",
   interrupted: "Stopped before the end",
   retrying: (count: string, seconds: number) => seconds > 0 ? `Retry ${count} in ${seconds} s` : `Retry ${count}…`,
+  unchangedLines: (count: number) => `${count} unchanged lines`,
   noLineBreak: "No line break at the end",
   tool: { running: "Running", ok: "Done", error: "Failed" },
   editTooLarge: "This change is too large to show.",

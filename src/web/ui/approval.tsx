@@ -45,7 +45,8 @@ function Call({ card: { toolName, summary, toolArguments, details } }: { card: P
   const flag = (role: ArgumentRole) => take(role, (value) => typeof value === "boolean");
   const number = (role: ArgumentRole) => take(role, (value) => typeof value === "number");
 
-  const [command, code, patch, path] = [text("command"), text("code"), text("patch"), text("path")];
+  const [command, patch, path] = [text("command"), text("patch"), text("path")];
+  const code = command === undefined ? text("code") : undefined;
   // An editor that takes a verb ignores the arguments of its other verbs.
   const verb = take("operation", (value): value is string => EDITOR_VERBS.includes(value as string));
   const may = (wanted: string) => path !== undefined && (verb ?? wanted) === wanted;

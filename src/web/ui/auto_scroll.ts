@@ -32,11 +32,14 @@ export function useFollowing(scroller: RefObject<HTMLElement | null>, content: R
   }
 
   useEffect(() => {
+    let known: Element[] = [];
     const observer = new ResizeObserver(() => {
+      const cards = [...content.current?.querySelectorAll(".card") ?? []];
+      const [card] = cards.length !== known.length || cards[0] !== known[0] ? cards : [];
+      known = cards;
       if (!isAtEnd.peek()) return;
       toEnd();
-      // A command is read from its start, so the end is not followed past the top of a card.
-      const card = content.current?.querySelector(".card");
+      // A command is read from its start, so a card that has just come is shown from its top.
       if (!card || card.getBoundingClientRect().top >= Number(scroller.current?.getBoundingClientRect().top)) return;
       isAtEnd.value = false;
       card.scrollIntoView();

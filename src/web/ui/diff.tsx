@@ -6,6 +6,8 @@ import { Literal } from "./parts.tsx";
 
 /** Past this many changed lines, all of the old text is shown and then all of the new, which takes no time. */
 const MAX_EDITS = 400;
+/** Unchanged lines that are shown on each side of a change. */
+const CONTEXT_LINES = 3;
 
 export function Diff({ before, after }: { before: string; after: string }) {
   const changes = useMemo(
@@ -19,14 +21,15 @@ export function Diff({ before, after }: { before: string; after: string }) {
   const lineBreak = [before, after].some((text) => /(^|[^\r])\n/.test(text)) ? /\n/ : /\r\n/;
   return (
     <pre class="diff">
-      {changes.filter(({ value }) => value).flatMap(({ value, added, removed }, part) => {
+      {changes.filter(({ value }) => value).flatMap(({ value, added, removed }, part, parts) => {
         const Line = added ? "ins" : removed ? "del" : "span";
         const lines = value.split(lineBreak);
         const lacksBreak = lines.at(-1) !== "";
-        return [
-          ...lines.slice(0, lacksBreak ? undefined : -1).map((line, at) => <Line key={`${part} ${at}`}><Literal text={line} /></Line>),
-          lacksBreak && showsLastBreak && <small key={part}>{t.noLineBreak}</small>,
-        ];
+        const shown = lines.slice(0, lacksBreak ? undefined : -1).map((line, at) => <Line key={`${part} ${at}`}><Literal text={line} /></Line>);
+        const from = part > 0 ? CONTEXT_LINES : 0;
+        const count = shown.length - from - (part < parts.length - 1 ? CONTEXT_LINES : 0);
+        if (Line === "span" && count > 1) shown.splice(from, count, <small key={`${part} gap`}>{t.unchangedLines(count)}</small>);
+        return [...shown, lacksBreak && showsLastBreak && <small key={part}>{t.noLineBreak}</small>];
       })}
     </pre>
   );

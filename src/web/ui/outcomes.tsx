@@ -1,11 +1,18 @@
 // Tells what became of an answer that was not confirmed. It stays, on every screen, until the person has closed it.
 import { X } from "lucide";
 import type { GivenAnswer } from "../state/answers.ts";
+import { draftOf } from "../state/drafts.ts";
+import { go, sessionHash } from "../state/route.ts";
 import { t } from "../text/text.ts";
-import { IconButton, Literal, useComputer } from "./parts.tsx";
+import { Button, IconButton, Literal, useComputer } from "./parts.tsx";
 
 export function Outcomes() {
   const { answers } = useComputer();
+  function restore(answer: GivenAnswer) {
+    draftOf(answer.sessionId).prepend(answer.typed ?? "");
+    answers.dismiss(answer);
+    go(sessionHash(answer.sessionId));
+  }
   return (
     <div class="outcomes" role="status">
       {answers.all.value.filter(({ status }) => status !== "sending").map((answer) => (
@@ -16,6 +23,14 @@ export function Outcomes() {
               <Literal text={answer.summary} />
             </code>
           </p>
+          {answer.typed && (
+            <Button
+              class="small"
+              onClick={() => restore(answer)}
+            >
+              {t.queue.restore}
+            </Button>
+          )}
           {answer.status !== "inDoubt" && (
             <IconButton
               icon={X}

@@ -17,13 +17,14 @@ interface Props {
   respond(reply: { answers: QuestionAnswers }): void;
 }
 
-export function Questions({ card: { requestId, questions, truncated }, isLocked, respond }: Props) {
-  const [draft, isWarned] = [useSignal(draftAnswersOf(requestId) ?? []), useSignal(false)];
+export function Questions({ card: { requestId, sessionId, questions, truncated }, isLocked, respond }: Props) {
+  const [draft, isWarned] = [useSignal(draftAnswersOf(requestId)?.answers ?? []), useSignal(false)];
   const answers = questions.map((_, at) => draft.value[at] ?? BLANK);
   const blanks = answers.filter(isBlank).length;
   const showsWarning = isWarned.value && blanks > 0;
   function change(at: number, answer: DraftAnswer) {
-    setDraftAnswers(requestId, draft.value = answers.with(at, answer));
+    draft.value = answers.with(at, answer);
+    setDraftAnswers(requestId, { sessionId, answers: draft.value });
   }
   function submit() {
     if (blanks > 0 && !isWarned.value) return isWarned.value = true;

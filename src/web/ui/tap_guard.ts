@@ -89,7 +89,7 @@ function measure(): void {
       vacated.push({ box: sighting.box, at: now });
       continue;
     }
-    const box = control.getBoundingClientRect();
+    const box = visibleBoxOf(control);
     const isHidden = document.hidden || (sheet && !sheet.contains(control));
     const label = isHidden ? "" : `${control.getAttribute("aria-label")} ${control.textContent}`;
     if (label !== sighting.label || (hasPageChanged && hasMoved(sighting.box, box))) {
@@ -101,6 +101,14 @@ function measure(): void {
     else control.removeAttribute("aria-disabled");
   }
   hasPageChanged = false;
+}
+
+/** The part that its scrolling view shows. That grows when the keyboard closes, although the control has not moved. */
+function visibleBoxOf(control: Element): DOMRect {
+  const box = control.getBoundingClientRect();
+  const view = control.closest(".scroll")?.getBoundingClientRect() ?? box;
+  const clamp = (y: number) => Math.min(Math.max(y, view.top), view.bottom);
+  return new DOMRect(box.x, clamp(box.top), box.width, clamp(box.bottom) - clamp(box.top));
 }
 
 function hasMoved(from: DOMRect, to: DOMRect): boolean {

@@ -40,13 +40,14 @@ self.addEventListener("notificationclick", (event) => {
 
 type Payload = Pick<Notice, "category" | "sessionId" | "notificationId"> & {
   notification: { title: string; body: string; navigate: string };
+  hasOpenAsks?: true;
 };
 
-async function show({ notification, category, sessionId, notificationId }: Payload): Promise<void> {
+async function show({ notification, category, sessionId, notificationId, hasOpenAsks }: Payload): Promise<void> {
   const { navigate } = notification;
   const isAsk = category === "approval.required" || category === "question.asked";
-  // A turn that has ended has no asks left. While the app is closed, this is the only news that they were answered.
-  for (const shown of isAsk ? [] : await self.registration.getNotifications().catch(() => [])) {
+  // While the app is closed, the end of a turn is its only sign that the asks were answered. A subagent's can outlast it.
+  for (const shown of isAsk || hasOpenAsks ? [] : await self.registration.getNotifications().catch(() => [])) {
     if (shown.data?.isAsk && shown.data.navigate === navigate) shown.close();
   }
   const language = await get<Language>("language").catch(() => undefined);
