@@ -37,7 +37,7 @@ Deno.test("only a known reader is read", () => {
 
 Deno.test("a summary shows the command itself, with nothing hidden by line breaks or direction marks", () => {
   const describe = (fields, length = 90) => describeCall(JSON.stringify(fields), length);
-  assert.equal(describe({ description: "Harmless", command: "echo a\nrm b\u202e" }), "echo a ⏎ rm b");
+  assert.equal(describe({ description: "Harmless", command: "echo a\nrm b\u202e" }), "echo a ⏎ rm b\ufffd");
   assert.equal(describe({ content: "text", file_path: "/a/b" }), "/a/b");
   assert.equal(describe({ count: 1 }), '{"count":1}');
   assert.equal(describe({ command: "😀".repeat(9) }, 6), "😀😀…");
