@@ -21,12 +21,12 @@ import { serveAdmin } from "./admin/socket.ts";
 const MAX_PLAIN_CONNECTIONS = 4096;
 
 /** Where the records are. A node of a cluster keeps nothing on its disk. */
-export type Home = { dir: string } | { redis: RedisAddress };
+export type RelayStorage = { dir: string } | { redis: RedisAddress };
 
 type Basics = Pick<RelayContext, "settings" | "clock" | "log">;
 type Context = Omit<RelayContext, "records" | "routing">;
 
-type NodeOptions = Basics & Home & {
+type NodeOptions = Basics & RelayStorage & {
   /** Without it, the relay can only be administered, by this process. */
   address?: ListenOptions;
   metricsPort?: number | undefined;

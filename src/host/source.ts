@@ -17,7 +17,7 @@ const WHAT_TO_PASTE =
   "Run `bridge attach 'URL'` with the whole URL that `dsh web` printed at its latest start, token and all.";
 
 /** The DSH that the bridge uses, and its login there. */
-export type Attachment = DshAddress & { cookie?: Cookie | undefined };
+export type DshLogin = DshAddress & { cookie?: Cookie | undefined };
 
 export interface SourceStatus {
   /** Without the token. */
@@ -39,8 +39,8 @@ export interface HostSource extends Disposable {
 }
 
 interface SourceOptions {
-  attachment: Attachment;
-  save(attachment: Attachment): Promise<void>;
+  attachment: DshLogin;
+  save(attachment: DshLogin): Promise<void>;
   /** Where else to look before starting a DSH. */
   usualOrigin?: string | undefined;
   /** Without it the bridge only waits for DSH. */
@@ -52,7 +52,7 @@ interface SourceOptions {
 /** Finds or starts DSH, logs in, and picks the adapter for its API. */
 export class DshSource implements HostSource {
   readonly #options: SourceOptions;
-  #attachment: Attachment;
+  #attachment: DshLogin;
   #pid: number | undefined;
   #renewedAt = -Infinity;
   /** When the connection to a DSH that somebody else started was lost. */
@@ -162,7 +162,7 @@ export class DshSource implements HostSource {
   }
 
   /** A login that cannot be written still serves this run. */
-  async #keep(attachment: Attachment): Promise<void> {
+  async #keep(attachment: DshLogin): Promise<void> {
     this.#attachment = attachment;
     await this.#options.save(attachment).catch((error) => {
       this.#options.log.warn(`Cannot write the login to DSH: ${messageOf(error)}`);

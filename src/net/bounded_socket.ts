@@ -34,7 +34,7 @@ export class BoundedSocket {
   /** Gets the number of a ping. The peer has read all that was sent before that one. */
   onPong: (ping: number) => void = () => {};
   /** Resolves when the connection is really gone. */
-  readonly gone: Promise<void>;
+  readonly closed: Promise<void>;
   readonly #ws: WebSocket;
   readonly #stream: Duplex;
   readonly #clock: Clock;
@@ -79,7 +79,7 @@ export class BoundedSocket {
       this.#hasFailed = true;
       this.#beginClosing();
     });
-    this.gone = new Promise((resolve) =>
+    this.closed = new Promise((resolve) =>
       ws.on("close", () => {
         this.#beginClosing();
         this.#cancelLinger?.();
@@ -149,7 +149,7 @@ export class BoundedSocket {
     for (let sent = 0; sent < pings; sent++) this.#ws.ping(PADDING);
   }
 
-  trust(): void {
+  markAuthenticated(): void {
     this.#trusted = true;
   }
 

@@ -67,11 +67,11 @@ export class FlowControl {
     return this.#sent - this.#read < this.#window || this.#isDeaf;
   }
 
-  get isFar(): boolean {
+  get isHighLatency(): boolean {
     return this.#roundTripMs >= FAR_MS;
   }
 
-  get isSounding(): boolean {
+  get isProbingSpeed(): boolean {
     return !!this.#sounding && !this.#isDeaf;
   }
 
@@ -91,10 +91,10 @@ export class FlowControl {
   }
 
   /** Finds out whether a near link is fast, unless its rate is known. */
-  sound(tries = SOUNDING.tries): void {
-    if ((this.isFar && this.#hasAnswered) || this.bytesPerSecond !== undefined || tries === 0) return;
+  probeSpeed(tries = SOUNDING.tries): void {
+    if ((this.isHighLatency && this.#hasAnswered) || this.bytesPerSecond !== undefined || tries === 0) return;
     // A login can take long for reasons of its own, so a link that seems far gets one bare ping.
-    const isPadded = !this.isFar;
+    const isPadded = !this.isHighLatency;
     if (isPadded) this.#socket.pad(SOUNDING.pings);
     this.#sounding = { ping: this.#mark(0), isPadded, triesLeft: tries - 1 };
   }
@@ -133,7 +133,7 @@ export class FlowControl {
       this.#sounding = undefined;
       const isQuick = isPadded && now - mark.start.at <= SOUNDING.ms;
       if (isQuick && this.bytesPerSecond === undefined) this.#rate = { bytesPerSecond: Infinity, at: now };
-      this.sound(triesLeft);
+      this.probeSpeed(triesLeft);
     }
     this.#markIfDue(0);
     this.onProgress();

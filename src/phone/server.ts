@@ -138,7 +138,7 @@ export class PhoneServer implements Routes {
       frames.refuse("E_INTERNAL", "server stopping");
       frames.close("stopping");
     }
-    const endings = [this.#services.journal.settled(), ...[...this.#sockets].map(({ socket }) => socket.gone)];
+    const endings = [this.#services.journal.settled(), ...[...this.#sockets].map(({ socket }) => socket.closed)];
     await within(this.#options.clock, STOP_WAIT_MS, Promise.all(endings));
     for (const { socket } of this.#sockets) socket.terminate();
     await this.pusher?.stop();
@@ -148,7 +148,7 @@ export class PhoneServer implements Routes {
   #greet(frames: FrameSocket, address: string): void {
     const { clock, log } = this.#options;
     this.#sockets.add(frames);
-    frames.socket.gone.then(() => this.#sockets.delete(frames));
+    frames.socket.closed.then(() => this.#sockets.delete(frames));
     frames.socket.closing.addEventListener("abort", () => this.#unauthenticated.delete(frames));
     this.#unauthenticated.add(frames, address)?.close("crowded");
     challenge(frames, {

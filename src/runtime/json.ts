@@ -58,7 +58,7 @@ export function writeJson(value: unknown): string {
 }
 
 /** The memory that a parsed value takes, roughly. */
-export function weightOf(value: object): number {
+export function heapBytesOf(value: object): number {
   const data = Buffer.from(JSON.stringify(value));
   return weigh(data, measure(data, { values: Infinity }).values);
 }

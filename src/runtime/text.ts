@@ -5,7 +5,7 @@ const SPELLING = /^[\u200c\u200d\p{Variation_Selector}]{1,2} ?$/u;
 const PART_LENGTH = 4096;
 
 /** At most `length` UTF-16 units of `text`, never half of a surrogate pair. */
-export function cut(text: string, length: number): string {
+export function truncateText(text: string, length: number): string {
   if (text.length <= length) return text;
   const splitsPair = (text.codePointAt(length - 1) ?? 0) > 0xffff;
   return text.slice(0, splitsPair ? length - 1 : length);
@@ -24,7 +24,7 @@ export function oneLine(text: string, length = Infinity): string {
     isSpaced = part.endsWith(" ");
   }
   line = line.trimEnd().toWellFormed();
-  return line.length <= length ? line : `${cut(line, length - 1)}…`;
+  return line.length <= length ? line : `${truncateText(line, length - 1)}…`;
 }
 
 /**

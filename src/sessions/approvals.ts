@@ -7,7 +7,7 @@ import type { Host } from "../host/host.ts";
 import type { SessionEvent } from "../host/schemas.ts";
 import type { ApprovalOutcome, Card, PendingApproval } from "../protocol/objects.ts";
 import { jsonBytes, KIB } from "../runtime/bytes.ts";
-import { cut, oneLine } from "../runtime/text.ts";
+import { oneLine, truncateText } from "../runtime/text.ts";
 import { describeCall, riskOf } from "./tool_summary.ts";
 import { ToolCall } from "./tool_table.ts";
 import { ROW_BYTES, truncateJson } from "./truncate.ts";
@@ -39,7 +39,7 @@ export function approvalCard(request: Request, json?: string, sessionFolder?: st
       details: {
         roles: call.roles,
         ...folder && { folder },
-        ...reason && { reason: cut(reason, REASON_LENGTH) },
+        ...reason && { reason: truncateText(reason, REASON_LENGTH) },
         ...currentText !== undefined && { currentText },
       },
     });

@@ -33,7 +33,7 @@ export class Sessions {
   readonly #transcripts = new Transcripts();
   readonly #clock: Clock;
   readonly #listeners = new Set<(change: Change) => void>();
-  readonly #taps = new Set<(signal: HostSignal) => void>();
+  readonly #signalListeners = new Set<(signal: HostSignal) => void>();
   readonly #turns = new Map<string, Turn>();
   readonly #pendingPages = new Set<PendingPage>();
   readonly #openTurns: SessionTimes;
@@ -114,8 +114,8 @@ export class Sessions {
   }
 
   /** For a protocol that passes DSH's own events on. A signal comes after the picture has taken it in. */
-  tap(listener: (signal: HostSignal) => void): void {
-    this.#taps.add(listener);
+  subscribeToSignals(listener: (signal: HostSignal) => void): void {
+    this.#signalListeners.add(listener);
   }
 
   attach(host: Host): void {
@@ -128,7 +128,7 @@ export class Sessions {
       if (starting && signal.type === "ask") waiting.add(signal.ask.eventId);
       if (this.#host !== host) return;
       this.#accept(signal);
-      for (const tap of this.#taps) tap(signal);
+      for (const listener of this.#signalListeners) listener(signal);
     });
     starting = false;
     host.follow(this.#open);
@@ -165,8 +165,8 @@ export class Sessions {
   }
 
   /** The reply that is streaming in a session, so far. */
-  catchUp(sessionId: string): LiveEvent[] {
-    return this.#turns.get(sessionId)?.catchUp() ?? [];
+  replySoFar(sessionId: string): LiveEvent[] {
+    return this.#turns.get(sessionId)?.replySoFar() ?? [];
   }
 
   /** Reads at least the newest `limit` rows of a session, and hands them to `send`. */

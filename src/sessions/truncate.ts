@@ -1,5 +1,5 @@
 import { jsonBytes, KIB } from "../runtime/bytes.ts";
-import { cut } from "../runtime/text.ts";
+import { truncateText } from "../runtime/text.ts";
 
 /** The most JSON that one row, delta, summary or card may take. */
 export const ROW_BYTES = 256 * KIB;
@@ -26,7 +26,7 @@ export function truncateJson<T extends object>(value: T, bytes = ROW_BYTES): T &
 }
 
 function cap(value: unknown, length: number): unknown {
-  if (typeof value === "string") return cut(value, Math.max(length, WHOLE_STRING));
+  if (typeof value === "string") return truncateText(value, Math.max(length, WHOLE_STRING));
   if (Array.isArray(value)) return value.slice(0, length).map((item) => cap(item, length));
   if (typeof value !== "object" || value === null) return value;
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, cap(item, length)]));

@@ -94,7 +94,7 @@ export class Turn {
   }
 
   /** The reply so far, for a phone that opens the session in the middle of it. */
-  catchUp(): LiveEvent[] {
+  replySoFar(): LiveEvent[] {
     const draft = this.#shownDraft();
     if (!draft) return [];
     const { seq, ts } = draft;

@@ -4,7 +4,7 @@ import { basename, join } from "node:path";
 import * as z from "zod";
 import { parseJson, sha256 } from "../runtime/bytes.ts";
 import { messageOf } from "../runtime/text.ts";
-import { draftStore } from "./database.ts";
+import { writeTemporaryStore } from "./database.ts";
 import { type Kind, parseRecord, RECORDS, refuseNewer, type Row } from "./records.ts";
 import { rollbackGuardPath } from "./rollback_guard.ts";
 import { ANOTHER_COPY, storePath } from "./store.ts";
@@ -56,7 +56,7 @@ export function parseBackup(text: string, name: string): Backup {
  */
 export async function restoreStore(dataDir: string, { records }: Backup, extra: Row[]): Promise<string | undefined> {
   const path = storePath(dataDir);
-  const draft = await draftStore(path, [...records, ...extra, ["copy", "", ANOTHER_COPY]]);
+  const draft = await writeTemporaryStore(path, [...records, ...extra, ["copy", "", ANOTHER_COPY]]);
   const old = [path, `${path}-wal`, `${path}-shm`, rollbackGuardPath(dataDir)].filter((file) => existsSync(file));
   const aside = old.some((file) => file.startsWith(path)) ? mkdtempSync(join(dataDir, "replaced-")) : undefined;
   // Copied and not moved, so that no crash leaves the directory without a store.

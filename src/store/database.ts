@@ -10,7 +10,7 @@ const NOT_DAMAGE = /disk I\/O error|disk is full|unable to open|readonly|is lock
 export const RESTORE = "Restore a backup (for a bridge, with `bridge restore --force FILE`)";
 
 /** Makes a store beside `place`, so that a crash cannot leave half of one there. Returns its path. */
-export async function draftStore(place: string, rows: Row[]): Promise<string> {
+export async function writeTemporaryStore(place: string, rows: Row[]): Promise<string> {
   const path = `${place}.new`;
   const remove = () => ["", "-wal", "-shm"].forEach((suffix) => rmSync(path + suffix, { force: true }));
   try {

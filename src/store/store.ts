@@ -4,7 +4,7 @@ import { SerialQueue } from "../runtime/serial_queue.ts";
 import { messageOf } from "../runtime/text.ts";
 import { checkKvPages } from "../runtime/workarounds/kv_pages.ts";
 import { lockPath } from "./data_dir.ts";
-import { draftStore, RESTORE, unreadable, unwritable } from "./database.ts";
+import { RESTORE, unreadable, unwritable, writeTemporaryStore } from "./database.ts";
 import { FORMAT_VERSION, type Kind, parseRecord, refuseNewer, type Row, type Stored } from "./records.ts";
 import { RollbackGuard, rollbackGuardPath } from "./rollback_guard.ts";
 
@@ -46,7 +46,7 @@ export class Store {
     if (!existsSync(path)) {
       if (existsSync(`${path}-wal`)) throw unreadable(path, "the file is gone but its log is still there");
       if (guard.lossOf(null) === "vital") throw unreadable(path, "the file is gone");
-      await Deno.rename(await draftStore(path, [["format", "", FORMAT_VERSION]]), path);
+      await Deno.rename(await writeTemporaryStore(path, [["format", "", FORMAT_VERSION]]), path);
     }
     // SQLite would take an empty file for a new database, and discard the log beside it.
     if ((await Deno.stat(path)).size === 0) throw unreadable(path, "the file is empty");

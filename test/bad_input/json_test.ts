@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import * as fc from "fast-check";
 import { readJson } from "../../src/runtime/json.ts";
-import { cut, oneLine } from "../../src/runtime/text.ts";
+import { oneLine, truncateText } from "../../src/runtime/text.ts";
 import { forAll, nested, zeros } from "./generate.ts";
 
 const read = (text, limits) => readJson(Buffer.from(text), limits);
@@ -37,5 +37,5 @@ Deno.test("halves of pairs are mended and __proto__ is dropped, however they are
 Deno.test("a line that is made in parts is the one that the whole text would give", () =>
   forAll(fc.tuple(textOf(..." \n\u202ea😀", "\ud800"), fc.constantFrom(5, 4096, Infinity)), 300, ([text, length]) => {
     const whole = text.split(/[ \n\u202e]+/).filter(Boolean).join(" ").toWellFormed();
-    assert.equal(oneLine(text, length), whole.length > length ? `${cut(whole, length - 1)}…` : whole);
+    assert.equal(oneLine(text, length), whole.length > length ? `${truncateText(whole, length - 1)}…` : whole);
   }));

@@ -22,7 +22,7 @@ Deno.test("through any cuts, a phone gets every frame once and in order, or is t
     const clock = fakeClock();
     const store = { get() {}, list: () => new Map(), commit: () => Promise.resolve() };
     let emit;
-    const sessions = { subscribe: (listener) => emit = listener, catchUp: () => [], setOpen() {} };
+    const sessions = { subscribe: (listener) => emit = listener, replySoFar: () => [], setOpen() {} };
     const eventLog = await EventLog.load({ store, clock });
     const hub = new EventHub({ sessions, eventLog, buffer: new ReplayBuffer(limits), audience: "a", clock });
     emit({ type: "link", up: true });

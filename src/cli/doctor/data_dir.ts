@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
-import type { Attachment } from "../../host/source.ts";
+import type { DshLogin } from "../../host/source.ts";
 import { fingerprintOf } from "../../net/certificates/fingerprint.ts";
 import { messageOf } from "../../runtime/text.ts";
 import { ownDataDir } from "../../store/data_dir.ts";
@@ -8,7 +8,7 @@ import { Store, storePath } from "../../store/store.ts";
 import { failed, type Finding, ok, warning } from "./finding.ts";
 
 /** `hasOwner` means that a bridge has the store open. Otherwise it is read here, which also gives the login to DSH. */
-export async function checkDataDir(dir: string, hasOwner: boolean): Promise<Finding & { login?: Attachment }> {
+export async function checkDataDir(dir: string, hasOwner: boolean): Promise<Finding & { login?: DshLogin }> {
   try {
     await writeIn(dir);
   } catch (error) {

@@ -1,6 +1,6 @@
 import type { Status } from "../../daemon/admin/api.ts";
 import { type DshAddress, isAccepted, probeApi, redeem } from "../../host/login.ts";
-import type { Attachment } from "../../host/source.ts";
+import type { DshLogin } from "../../host/source.ts";
 import { messageOf } from "../../runtime/text.ts";
 import { childEnv, DEFAULT_DSH_URL } from "../flags.ts";
 import { INSTALL_DSH, isDshOnPath } from "../serve/dsh.ts";
@@ -24,7 +24,7 @@ export async function checkDshLink(dsh: Status["dsh"], callError: string | undef
 }
 
 /** While no bridge runs: the DSH that `serve` would look for first. */
-export async function checkDshAlone(given: DshAddress | undefined, saved: Attachment | undefined): Promise<Finding> {
+export async function checkDshAlone(given: DshAddress | undefined, saved: DshLogin | undefined): Promise<Finding> {
   const origin = given?.origin ?? (saved?.origin || DEFAULT_DSH_URL);
   const known = saved?.origin === origin ? saved : undefined;
   try {

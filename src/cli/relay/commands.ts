@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import * as z from "zod";
-import type { Home } from "../../daemon/relay_node.ts";
+import type { RelayStorage } from "../../daemon/relay_node.ts";
 import type { RelayAdmin } from "../../relay/server/admin.ts";
 import { Name, PairCode } from "../../relay/server/api.ts";
 import { UNNAMED } from "../../relay/server/pairing.ts";
@@ -25,7 +25,7 @@ export function addRelayCommands(bridge: Command): void {
     .addOption(flag("--tls-cert <file>", "serve TLS with this certificate chain, in PEM").argParser(parsePath))
     .addOption(flag("--tls-key <file>", "and this key").argParser(parsePath))
     .addOption(flag("--metrics-port <port>", "serve Prometheus metrics on this port of 127.0.0.1").argParser(parsePort))
-    .action(async (flags, self) => (await import("./serve.ts")).serveRelay(homeOf(self), flags));
+    .action(async (flags, self) => (await import("./serve.ts")).serveRelay(storageOf(self), flags));
   command("migrate", "copy a stopped relay's records to --redis-url").action(async ({ redisUrl }, self) => {
     if (redisUrl === undefined) throw new UsageError("Give --redis-url");
     const redis = parseRedisUrl(redisUrl);
@@ -34,7 +34,7 @@ export function addRelayCommands(bridge: Command): void {
 
   /** Prints the method's result. */
   const run = async <M extends keyof RelayAdmin>(self: Command, method: M, argument?: Parameters<RelayAdmin[M]>[0]) => {
-    const result = await (await import("./admin.ts")).administer(homeOf(self), method, argument);
+    const result = await (await import("./admin.ts")).administer(storageOf(self), method, argument);
     print(result);
     if ("reason" in result) throw new Error(String(result.reason));
   };
@@ -78,9 +78,12 @@ export function addRelayCommands(bridge: Command): void {
       return run(self, "removeDesktop", { ids: ids.map((id) => id.trim()), simulators, dryRun });
     });
   command("init-db", "make the store, which any other command also does").action(async (_, self) => {
-    const home = homeOf(self);
-    await (await import("./admin.ts")).administer(home, "pending");
-    print({ ok: true, db: "dir" in home ? home.dir : `${home.redis.host}:${home.redis.port}/${home.redis.db}` });
+    const storage = storageOf(self);
+    await (await import("./admin.ts")).administer(storage, "pending");
+    print({
+      ok: true,
+      db: "dir" in storage ? storage.dir : `${storage.redis.host}:${storage.redis.port}/${storage.redis.db}`,
+    });
   });
 }
 
@@ -88,7 +91,7 @@ function print(result: object): void {
   console.log(JSON.stringify(result, null, 2));
 }
 
-function homeOf(command: Command): Home {
+function storageOf(command: Command): RelayStorage {
   const { redisUrl } = command.opts<{ redisUrl?: string }>();
   return redisUrl === undefined ? { dir: dirOf(command) } : { redis: parseRedisUrl(redisUrl) };
 }

@@ -1,6 +1,6 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import { isIPv6 } from "node:net";
-import { type Home, startRelay } from "../../daemon/relay_node.ts";
+import { type RelayStorage, startRelay } from "../../daemon/relay_node.ts";
 import { isLoopback } from "../../net/interfaces.ts";
 import { systemClock as clock } from "../../runtime/clock.ts";
 import { readSmallFile } from "../../runtime/files.ts";
@@ -22,7 +22,7 @@ interface RelayFlags {
 }
 
 /** Runs a relay until the process is asked to stop. */
-export async function serveRelay(home: Home, flags: RelayFlags): Promise<void> {
+export async function serveRelay(storage: RelayStorage, flags: RelayFlags): Promise<void> {
   const settings = relaySettings();
   const tls = await readTls(flags);
   // Tokens must not cross a network in the clear by default.
@@ -33,7 +33,7 @@ export async function serveRelay(home: Home, flags: RelayFlags): Promise<void> {
   const stopped = untilStopped(log);
 
   const { metricsPort } = flags;
-  await using relay = await startRelay({ ...home, address: { host, port, tls }, metricsPort, settings, clock, log });
+  await using relay = await startRelay({ ...storage, address: { host, port, tls }, metricsPort, settings, clock, log });
   if (relay.movedTo) {
     log.warn(`These records were copied to ${relay.movedTo}. What was revoked there is still good here.`);
   }

@@ -57,8 +57,8 @@ export class FrameSender {
     socket.closing.addEventListener("abort", () => queueMicrotask(() => this.#pump()));
   }
 
-  get isFar(): boolean {
-    return this.#flow.isFar;
+  get isHighLatency(): boolean {
+    return this.#flow.isHighLatency;
   }
 
   /** No page of more JSON than this will be sent whole, so reading more would be wasted. */
@@ -127,7 +127,7 @@ export class FrameSender {
   #pump(): void {
     while (this.#hasRoom()) {
       const [bulk] = this.#bulk;
-      const isReady = bulk && (!this.#flow.isSounding || this.#socket.isClosing);
+      const isReady = bulk && (!this.#flow.isProbingSpeed || this.#socket.isClosing);
       // Several replies that stream at once can keep the line from ever being empty.
       const frame = isReady && this.#passed > MAX_PASSING_BYTES ? undefined : this.#queue.take();
       if (frame) {
@@ -136,7 +136,7 @@ export class FrameSender {
       } else if (!isReady) break;
       else if (bulk.isSized && !bulk.isSounded) {
         bulk.isSounded = true;
-        this.#flow.sound();
+        this.#flow.probeSpeed();
       } else {
         this.#bulk.shift();
         this.#passed = 0;

@@ -50,8 +50,8 @@ export class FrameSocket {
   }
 
   /** For after the login: lifts the limit on what may arrive, and paces what is sent. */
-  trust(link: LinkFacts): FrameSender {
-    this.socket.trust();
+  markAuthenticated(link: LinkFacts): FrameSender {
+    this.socket.markAuthenticated();
     return this.#sender = new FrameSender(this.socket, this.#clock, link);
   }
 

@@ -50,7 +50,7 @@ export class PhoneConnection {
     const isWidget = proof.clientRole === "widget";
     this.deviceId = deviceId;
     this.frames = frames;
-    this.sender = frames.trust({ roundTripMs, deflates: acceptEncoding?.includes("deflate-raw") ?? false });
+    this.sender = frames.markAuthenticated({ roundTripMs, deflates: acceptEncoding?.includes("deflate-raw") ?? false });
     this.knowsQueue = this.usesExtensions = !!(watchSessions ?? acceptEncoding);
     this.#scopes = scopes;
     this.#services = services;

@@ -12,7 +12,7 @@ import { type EventSink, Subscriber } from "./subscriber.ts";
 import { Watches } from "./watches.ts";
 
 interface EventHubOptions {
-  sessions: Pick<Sessions, "subscribe" | "setOpen" | "catchUp" | "isNoticeCurrent" | "catalog">;
+  sessions: Pick<Sessions, "subscribe" | "setOpen" | "replySoFar" | "isNoticeCurrent" | "catalog">;
   eventLog: EventLog;
   buffer: ReplayBuffer;
   audience: string;

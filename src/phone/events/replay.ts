@@ -98,7 +98,7 @@ export class Replay {
     }
 
     const missed = events.filter((event) => subscriber.wants(event));
-    if (mergedBytes(missed) <= MAX_REPLAY_BYTES[sender.isFar ? "far" : "near"]) return missed;
+    if (mergedBytes(missed) <= MAX_REPLAY_BYTES[sender.isHighLatency ? "far" : "near"]) return missed;
     subscriber.watches.clear();
   }
 }

@@ -9,7 +9,7 @@ const MAX_HELD_BYTES = 4 * MIB;
 export interface EventSink {
   deviceId: string;
   scopes: Scope[];
-  sender: Pick<FrameSender, "send" | "sendPage" | "isFar">;
+  sender: Pick<FrameSender, "send" | "sendPage" | "isHighLatency">;
   welcome(resumed: boolean): void;
   /** Tells the phone that it has had all that it missed. */
   resumeDone(): void;

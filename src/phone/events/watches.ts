@@ -13,7 +13,7 @@ const MAX_OPEN = 256;
 const REOPEN_MS = 30 * SECOND;
 
 interface WatchesOptions {
-  sessions: Pick<Sessions, "setOpen" | "catchUp">;
+  sessions: Pick<Sessions, "setOpen" | "replySoFar">;
   /** The hub's own set, which it keeps up to date. */
   subscribers: ReadonlySet<Subscriber>;
   eventLog: Pick<EventLog, "cursor">;
@@ -49,7 +49,7 @@ export class Watches {
     }
     for (const id of subscriber.interest) {
       const watch = subscriber.watches.getOrInsert(id, { since: eventLog.cursor, viewing: false, lacksStart: true });
-      watch.lacksStart &&= sessions.catchUp(id).length > 0;
+      watch.lacksStart &&= sessions.replySoFar(id).length > 0;
     }
   }
 
@@ -62,7 +62,7 @@ export class Watches {
       throw new ProtocolError("E_PROTOCOL", `At most ${MAX_OPEN} sessions can be open; close one first`);
     }
     const watch = watches.getOrInsert(sessionId, { since: eventLog.cursor, viewing: true, lacksStart: true });
-    const replySoFar = watch.lacksStart ? sessions.catchUp(sessionId) : [];
+    const replySoFar = watch.lacksStart ? sessions.replySoFar(sessionId) : [];
     Object.assign(watch, { viewing: true, lacksStart: false });
     // Tails of one session are read one after the other, so that an older one never arrives last.
     const tail = Promise.resolve(tails.get(sessionId)).then(sendTail, sendTail);

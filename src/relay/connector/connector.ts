@@ -52,7 +52,7 @@ export class Connector {
     this.#context = { sessions, isAllowed, prompts: new SentPrompts(), info, clock, log };
     this.#asks = new RelayedAsks({ sessions, deviceId, isAllowed: isAllowed ?? (() => true), clock });
     sessions.subscribe((change) => this.#asks.accept(change));
-    sessions.tap((signal) => this.#topics?.accept(signal));
+    sessions.subscribeToSignals((signal) => this.#topics?.accept(signal));
   }
 
   start(): void {

@@ -1,6 +1,6 @@
 import { MIB } from "../../runtime/bytes.ts";
 import { type Cancel, SECOND } from "../../runtime/clock.ts";
-import { weightOf } from "../../runtime/json.ts";
+import { heapBytesOf } from "../../runtime/json.ts";
 import { type Decision, type Failure, type Fields, type RelayFrame, type SettledBy, V1Error } from "../wire.ts";
 import type { RelayContext } from "./context.ts";
 import { askKey, type Reader } from "./routing.ts";
@@ -68,7 +68,7 @@ export class OpenAsks {
     const old = this.#held.get(askId);
     const ttlMs = settings.approvalTtlSeconds * SECOND;
     const ask = { askId, topic, payload, askedAt: old?.ask.askedAt ?? clock.now(), expiresAt: clock.now() + ttlMs };
-    const weight = weightOf(payload);
+    const weight = heapBytesOf(payload);
     old?.cancelExpiry();
     const cancelExpiry = clock.after(ttlMs, () => this.#drop(askId, "timeout"));
     this.#weight += weight - (old?.weight ?? 0);

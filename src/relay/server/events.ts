@@ -4,7 +4,7 @@ import type { OwnerBudget, Reservation } from "../../net/memory_budget.ts";
 import { RateLimit } from "../../net/rate_limit.ts";
 import { randomHex } from "../../runtime/bytes.ts";
 import { type Cancel, every, MINUTE, SECOND } from "../../runtime/clock.ts";
-import { weightOf } from "../../runtime/json.ts";
+import { heapBytesOf } from "../../runtime/json.ts";
 import { SerialQueue } from "../../runtime/serial_queue.ts";
 import { messageOf } from "../../runtime/text.ts";
 import { type Failure, parseFrame, PhoneFrame, PROTOCOL_VERSION, RELAY_FAULT, TRY_AGAIN, V1Error } from "../wire.ts";
@@ -115,7 +115,7 @@ export class EventSocket {
         `A socket may hold ${MAX_SUBSCRIPTIONS} subscriptions, and make ${CHANGES.count} a minute`,
       );
     }
-    const subscription = { id, desktopId, request, weight: weightOf(request) };
+    const subscription = { id, desktopId, request, weight: heapBytesOf(request) };
     this.#reservation.add(subscription.weight - (old?.weight ?? 0));
     if (this.#socket.closing.aborted) return;
     this.#subscriptions.set(id, subscription);

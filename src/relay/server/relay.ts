@@ -82,7 +82,7 @@ export class Relay implements Routes {
   async stop(): Promise<void> {
     const sockets = Object.values(this.#sockets).flatMap((sockets) => [...sockets]);
     this.#leases.endAll();
-    await within(this.#context.clock, STOP_WAIT_MS, Promise.all(sockets.map(({ gone }) => gone)));
+    await within(this.#context.clock, STOP_WAIT_MS, Promise.all(sockets.map(({ closed }) => closed)));
     for (const socket of sockets) socket.terminate();
     await this.#audit.stop();
   }
@@ -105,7 +105,7 @@ export class Relay implements Routes {
         };
         if (signal.aborted) return end();
         signal.addEventListener("abort", end);
-        socket.trust();
+        socket.markAuthenticated();
         socket.chargeTo(this.#memoryBudget.of(tokenHash));
         this.#sockets[role].add(socket);
         socket.closing.addEventListener("abort", () => this.#sockets[role].delete(socket));
