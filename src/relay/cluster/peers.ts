@@ -1,7 +1,7 @@
 import { messageOf } from "../../runtime/text.ts";
 import type { RelayContext } from "../server/context.ts";
 import type { Cluster } from "./cluster.ts";
-import { type Break, Callee, Caller, type OpenOwn, type Side } from "./exchanges.ts";
+import { type Break, Callee, Caller, type OpenOwn, type Side } from "./remote_requests.ts";
 import { type Piece, Pipe } from "./pipe.ts";
 
 /** In place of a serial: the sender no longer has this pipe. */
