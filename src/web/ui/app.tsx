@@ -9,11 +9,12 @@ import { go, route, sessionHash } from "../state/route.ts";
 import { translatedNotice } from "../text/notices.ts";
 import { language, t } from "../text/text.ts";
 import { Chat } from "./chat.tsx";
+import { ComputerContext, useComputer } from "./computer_context.ts";
+import { IconButton } from "./controls.tsx";
 import { Home } from "./home.tsx";
 import { Inbox } from "./inbox.tsx";
 import { Outcomes } from "./outcomes.tsx";
 import { PairScreen } from "./pair_screen.tsx";
-import { ComputerContext, IconButton, useComputer } from "./parts.tsx";
 import { Banner, ShutOut } from "./status.tsx";
 import { guard } from "./tap_guard.ts";
 

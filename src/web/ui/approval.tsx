@@ -3,8 +3,9 @@ import type { ComponentChildren } from "preact";
 import type { ArgumentRole, PendingApproval } from "../../protocol/objects.ts";
 import type { Decision } from "../state/answers.ts";
 import { t } from "../text/text.ts";
+import { Button } from "./controls.tsx";
 import { Diff, Patch } from "./diff.tsx";
-import { Button, Literal } from "./parts.tsx";
+import { Literal } from "./inline_text.tsx";
 
 interface Props {
   card: PendingApproval;

@@ -6,7 +6,10 @@ import { projectName } from "../state/projects.ts";
 import { go, route, sessionHash } from "../state/route.ts";
 import { t } from "../text/text.ts";
 import { Approval } from "./approval.tsx";
-import { Fault, Icon, Spinner, useAction, useComputer } from "./parts.tsx";
+import { useComputer } from "./computer_context.ts";
+import { Icon, Spinner } from "./controls.tsx";
+import { Fault } from "./errors.tsx";
+import { useAction } from "./hooks.ts";
 import { Questions } from "./questions.tsx";
 import { titleOf } from "./session_labels.ts";
 

@@ -7,8 +7,9 @@ import { projectName } from "../state/projects.ts";
 import { goBack, openSheet, route } from "../state/route.ts";
 import { t } from "../text/text.ts";
 import { Composer } from "./composer.tsx";
+import { useComputer } from "./computer_context.ts";
+import { Icon, IconButton } from "./controls.tsx";
 import { Details } from "./details.tsx";
-import { Icon, IconButton, useComputer } from "./parts.tsx";
 import { stateOf, titleOf } from "./session_labels.ts";
 import { Transcript } from "./transcript.tsx";
 

@@ -5,7 +5,10 @@ import type { Conversation } from "../state/conversation.ts";
 import { draftOf } from "../state/drafts.ts";
 import { attach, FileError, MAX_FILES } from "../state/files.ts";
 import { t } from "../text/text.ts";
-import { Fault, IconButton, LacksScope, useAction, useComputer, useGrowingBox } from "./parts.tsx";
+import { useComputer } from "./computer_context.ts";
+import { IconButton } from "./controls.tsx";
+import { Fault, LacksScope } from "./errors.tsx";
+import { useAction, useGrowingBox } from "./hooks.ts";
 import { Queue, Removed } from "./queue.tsx";
 import { Chip } from "./rows.tsx";
 

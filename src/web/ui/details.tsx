@@ -3,7 +3,10 @@ import { useSignal } from "@preact/signals";
 import type { ModelSelection, SessionSummary } from "../../protocol/objects.ts";
 import { goHome } from "../state/route.ts";
 import { locale, t } from "../text/text.ts";
-import { Confirm, Fault, LacksScope, useAction, useComputer, useReply } from "./parts.tsx";
+import { useComputer } from "./computer_context.ts";
+import { Confirm } from "./confirm_button.tsx";
+import { Fault, LacksScope } from "./errors.tsx";
+import { useAction, useReply } from "./hooks.ts";
 import { Sheet } from "./sheet.tsx";
 
 /** DSH cuts a longer title, without saying so. */

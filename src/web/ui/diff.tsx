@@ -2,7 +2,7 @@
 import { diffLines } from "diff";
 import { useMemo } from "preact/hooks";
 import { t } from "../text/text.ts";
-import { Literal } from "./parts.tsx";
+import { Literal } from "./inline_text.tsx";
 
 /** Past this many changed lines, all of the old text is shown and then all of the new, which takes no time. */
 const MAX_EDITS = 400;

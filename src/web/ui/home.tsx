@@ -8,8 +8,11 @@ import { projectName } from "../state/projects.ts";
 import { go, openSheet, route, sessionHash } from "../state/route.ts";
 import { readLocal, writeLocal } from "../state/storage.ts";
 import { t, timeOf } from "../text/text.ts";
+import { useComputer } from "./computer_context.ts";
+import { Button, Icon, IconButton, Spinner } from "./controls.tsx";
+import { LacksScope } from "./errors.tsx";
+import { Phrase } from "./inline_text.tsx";
 import { NewSession } from "./new_session.tsx";
-import { Button, Icon, IconButton, LacksScope, Phrase, Spinner, useComputer } from "./parts.tsx";
 import { stateOf, titleOf } from "./session_labels.ts";
 import { SettingsSheet } from "./settings.tsx";
 

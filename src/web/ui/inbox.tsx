@@ -3,7 +3,9 @@ import { ChevronLeft } from "lucide";
 import { goBack } from "../state/route.ts";
 import { t } from "../text/text.ts";
 import { AskCard } from "./cards.tsx";
-import { IconButton, LacksScope, Spinner, useComputer } from "./parts.tsx";
+import { useComputer } from "./computer_context.ts";
+import { IconButton, Spinner } from "./controls.tsx";
+import { LacksScope } from "./errors.tsx";
 
 export function Inbox() {
   const cards = useComputer().cards.value;

@@ -3,7 +3,10 @@ import { useSignal } from "@preact/signals";
 import { CornerLeftUp, Folder, FolderPlus, type IconNode } from "lucide";
 import { go, sessionHash } from "../state/route.ts";
 import { t } from "../text/text.ts";
-import { Button, Fault, Icon, Spinner, useAction, useComputer, useReply } from "./parts.tsx";
+import { useComputer } from "./computer_context.ts";
+import { Button, Icon, Spinner } from "./controls.tsx";
+import { Fault } from "./errors.tsx";
+import { useAction, useReply } from "./hooks.ts";
 import { Sheet } from "./sheet.tsx";
 import { guard } from "./tap_guard.ts";
 

@@ -4,7 +4,9 @@ import type { GivenAnswer } from "../state/answers.ts";
 import { draftOf } from "../state/drafts.ts";
 import { go, sessionHash } from "../state/route.ts";
 import { t } from "../text/text.ts";
-import { Button, IconButton, Literal, useComputer } from "./parts.tsx";
+import { useComputer } from "./computer_context.ts";
+import { Button, IconButton } from "./controls.tsx";
+import { Literal } from "./inline_text.tsx";
 
 export function Outcomes() {
   const { answers } = useComputer();

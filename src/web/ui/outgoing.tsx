@@ -4,7 +4,9 @@ import { useEffect } from "preact/hooks";
 import type { Conversation } from "../state/conversation.ts";
 import { isRowOf, type OutgoingPrompt, rowOf, sendIdOf } from "../state/outgoing_prompts.ts";
 import { t } from "../text/text.ts";
-import { Button, Refusal, useComputer } from "./parts.tsx";
+import { useComputer } from "./computer_context.ts";
+import { Button } from "./controls.tsx";
+import { Refusal } from "./errors.tsx";
 import { Chip } from "./rows.tsx";
 
 export function Outgoing({ send, conversation }: { send: OutgoingPrompt; conversation: Conversation }) {

@@ -7,7 +7,9 @@ import { computer, pairing, pairWith } from "../state/account.ts";
 import { isUntrusted } from "../state/notifications.ts";
 import { closeSheet, openSheet, route } from "../state/route.ts";
 import { t } from "../text/text.ts";
-import { Button, Fault, Icon, Phrase } from "./parts.tsx";
+import { Button, Icon } from "./controls.tsx";
+import { Fault } from "./errors.tsx";
+import { Phrase } from "./inline_text.tsx";
 import { LanguageChoice } from "./settings.tsx";
 import { Sheet } from "./sheet.tsx";
 

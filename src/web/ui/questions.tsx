@@ -5,8 +5,9 @@ import type { PendingQuestion, Question } from "../../protocol/objects.ts";
 import type { QuestionAnswers } from "../state/answers.ts";
 import { type DraftAnswer, draftAnswersOf, setDraftAnswers } from "../state/drafts.ts";
 import { t } from "../text/text.ts";
+import { Button } from "./controls.tsx";
+import { useGrowingBox } from "./hooks.ts";
 import { Markdown } from "./markdown.tsx";
-import { Button, useGrowingBox } from "./parts.tsx";
 import { guard } from "./tap_guard.ts";
 
 const BLANK: DraftAnswer = { selected: [], custom: "" };

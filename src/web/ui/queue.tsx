@@ -3,7 +3,10 @@ import { CornerDownRight, Trash2, X } from "lucide";
 import type { QueueItem } from "../../protocol/objects.ts";
 import type { Conversation } from "../state/conversation.ts";
 import { t } from "../text/text.ts";
-import { Button, Fault, IconButton, useAction, useComputer } from "./parts.tsx";
+import { useComputer } from "./computer_context.ts";
+import { Button, IconButton } from "./controls.tsx";
+import { Fault } from "./errors.tsx";
+import { useAction } from "./hooks.ts";
 
 export function Queue({ conversation, isRunning }: { conversation: Conversation; isRunning: boolean }) {
   const { client, outgoing, isOnline } = useComputer();

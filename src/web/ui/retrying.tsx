@@ -4,7 +4,7 @@ import { useEffect } from "preact/hooks";
 import type { Retry } from "../../protocol/objects.ts";
 import { translated } from "../text/notices.ts";
 import { language, t } from "../text/text.ts";
-import { useComputer } from "./parts.tsx";
+import { useComputer } from "./computer_context.ts";
 
 const TICK_MS = 500;
 

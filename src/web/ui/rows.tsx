@@ -7,9 +7,11 @@ import type { Attachment, Message, Tool } from "../../protocol/objects.ts";
 import { openSheet, route } from "../state/route.ts";
 import { translated } from "../text/notices.ts";
 import { language, t } from "../text/text.ts";
+import { useComputer } from "./computer_context.ts";
+import { Icon, Spinner } from "./controls.tsx";
 import { Diff } from "./diff.tsx";
+import { Literal } from "./inline_text.tsx";
 import { Markdown } from "./markdown.tsx";
-import { Icon, Literal, Spinner, useComputer } from "./parts.tsx";
 import { Sheet } from "./sheet.tsx";
 
 /** With signals loaded, a component that has state is drawn again only if a prop has changed. */

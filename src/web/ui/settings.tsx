@@ -5,7 +5,11 @@ import { isUntrusted, worker } from "../state/notifications.ts";
 import { closeSheet } from "../state/route.ts";
 import type { Language } from "../text/notices.ts";
 import { language, setLanguage, t } from "../text/text.ts";
-import { Confirm, Fault, Phrase, useAction, useComputer } from "./parts.tsx";
+import { useComputer } from "./computer_context.ts";
+import { Confirm } from "./confirm_button.tsx";
+import { Fault } from "./errors.tsx";
+import { useAction } from "./hooks.ts";
+import { Phrase } from "./inline_text.tsx";
 import { Sheet } from "./sheet.tsx";
 import { guard } from "./tap_guard.ts";
 

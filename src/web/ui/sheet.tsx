@@ -4,7 +4,7 @@ import type { ComponentChildren } from "preact";
 import { useId, useLayoutEffect, useRef } from "preact/hooks";
 import { closeSheet } from "../state/route.ts";
 import { t } from "../text/text.ts";
-import { IconButton } from "./parts.tsx";
+import { IconButton } from "./controls.tsx";
 import { SETTLE_MS } from "./tap_guard.ts";
 
 export function Sheet({ title, children }: { title: string; children: ComponentChildren }) {

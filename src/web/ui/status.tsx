@@ -4,7 +4,9 @@ import type { FinalStatus } from "../../client/client.ts";
 import { pairing } from "../state/account.ts";
 import { worker } from "../state/notifications.ts";
 import { t } from "../text/text.ts";
-import { Button, Icon, Phrase, useComputer } from "./parts.tsx";
+import { useComputer } from "./computer_context.ts";
+import { Button, Icon } from "./controls.tsx";
+import { Phrase } from "./inline_text.tsx";
 
 export function Banner() {
   const { client, isHostDown, status: { value: status } } = useComputer();

@@ -10,8 +10,11 @@ import { t } from "../text/text.ts";
 import { useFollowing } from "./auto_scroll.ts";
 import { AskCard } from "./cards.tsx";
 import { Chunks } from "./chunks.tsx";
+import { useComputer } from "./computer_context.ts";
+import { Button, IconButton, Spinner } from "./controls.tsx";
+import { Fault, LacksScope } from "./errors.tsx";
+import { useAction } from "./hooks.ts";
 import { Outgoing } from "./outgoing.tsx";
-import { Button, Fault, IconButton, LacksScope, Spinner, useAction, useComputer } from "./parts.tsx";
 import { Retrying } from "./retrying.tsx";
 import { guard } from "./tap_guard.ts";
 

@@ -1,0 +1,30 @@
+// A button for an action that is hard to undo. The first tap shows a question, and a second button then confirms.
+import { useSignal } from "@preact/signals";
+import { t } from "../text/text.ts";
+import { Button } from "./controls.tsx";
+import { Fault } from "./errors.tsx";
+import { useAction } from "./hooks.ts";
+import { Phrase } from "./inline_text.tsx";
+
+/** A button that asks once more. */
+export function Confirm(
+  { label, question, onConfirm }: { label: string; question: string; onConfirm(): Promise<unknown> },
+) {
+  const [isAsking, { isBusy, error, run }] = [useSignal(false), useAction()];
+  return (
+    <div class="confirm">
+      {isAsking.value && (
+        <p role="alert">
+          <Phrase text={question} />
+        </p>
+      )}
+      <Fault error={error} />
+      <div class="actions">
+        <Button class={isAsking.value ? "" : "risky"} onClick={() => isAsking.value = !isAsking.value}>
+          {isAsking.value ? t.cancel : label}
+        </Button>
+        {isAsking.value && <Button class="danger" disabled={isBusy} onClick={() => run(onConfirm)}>{label}</Button>}
+      </div>
+    </div>
+  );
+}

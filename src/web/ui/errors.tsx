@@ -1,0 +1,46 @@
+// Tells the person why something failed, or why this device may not do it.
+import { RequestError } from "../../client/errors.ts";
+import type { ErrorCode } from "../../protocol/constants.ts";
+import { messageOf } from "../../runtime/text.ts";
+import { t } from "../text/text.ts";
+import { Phrase } from "./inline_text.tsx";
+
+/** The bridge's messages are in English. In another language its code is put into words, and the message folded away. */
+export function Refusal({ code, message }: { code: string | undefined; message: string | undefined }) {
+  const inWords = t.refusals?.[code as ErrorCode];
+  if (!inWords) return <>{message}</>;
+  return (
+    <>
+      {inWords}
+      {message && (
+        <details class="original">
+          <summary>{t.original}</summary>
+          <p lang="en">{message}</p>
+        </details>
+      )}
+    </>
+  );
+}
+
+export function Fault({ error }: { error: unknown }) {
+  if (!error) return null;
+  const { code, message } = error instanceof RequestError ? error : { code: undefined, message: messageOf(error) };
+  return (
+    <div class="fault" role="alert">
+      {code === "lost" || code === "offline"
+        ? t[code]
+        : code
+        ? <Refusal code={code} message={message} />
+        : <Phrase text={message} />}
+    </div>
+  );
+}
+
+/** Why a device that was paired without a scope cannot do something, and what changes that. */
+export function LacksScope({ scope }: { scope: keyof typeof t.lacks }) {
+  return (
+    <p class="note">
+      {t.lacks[scope]} <Phrase text={t.grant(scope)} />
+    </p>
+  );
+}
