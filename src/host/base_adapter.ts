@@ -1,3 +1,5 @@
+// The base class of the two `Host` adapters, one for each of DSH's APIs. It holds what they share: the lifetime of a
+// connection, the delivery of signals, and the calls that differ between the APIs in name only.
 import * as z from "zod";
 import { type Cancel, type Clock, MINUTE, SECOND } from "../runtime/clock.ts";
 import { messageOf } from "../runtime/text.ts";
@@ -7,9 +9,12 @@ import type { Host, HostSignal, Page, PageRequest } from "./host.ts";
 import type { CallOptions } from "./rpc.ts";
 import { DirectoryListing, type HostSession, ModelSelection, Skill, Workspace } from "./schemas.ts";
 
-/** Only asking shows that DSH has hung. */
+/** A DSH that hangs keeps its sockets open, so the bridge has to probe it to notice. */
 const PROBE_EVERY_MS = 15 * SECOND;
-/** Each one makes DSH read a whole log. Older rows are completed when they are opened. */
+/**
+ * How many sessions have their missing projections fetched, newest first. Each lookup makes DSH read a whole log, so
+ * older sessions get theirs only when they are opened.
+ */
 const MAX_LOOKUPS = 200;
 
 export const PROMPT_TIMEOUT_MS = 45 * SECOND;
@@ -21,43 +26,46 @@ const Image = z.object({ attachment: z.object({ mediaType: z.string() }), data: 
 type Call = "create" | "rename" | "prompt" | "updateQueue" | "fork" | "attachment" | "selectModel";
 export type Request<M extends Call> = Parameters<Host[M]>[0];
 
-/** What the adapters share: the life of a connection, and the calls that differ between the APIs in name only. */
 export abstract class BaseAdapter {
   abstract readonly commands: Commands;
   readonly closed: Promise<string>;
-  /** Aborts, with the cause, when the connection is over. */
-  protected readonly over: AbortSignal;
+  /** Aborts, with the cause, when the connection ends. */
+  protected readonly ended: AbortSignal;
   protected readonly clock: Clock;
-  readonly #life = new AbortController();
+  readonly #endController = new AbortController();
   /** Signals that arise before anyone watches. */
-  readonly #early: HostSignal[] = [];
-  #listener: (signal: HostSignal) => void = (signal) => this.#early.push(signal);
+  readonly #earlySignals: HostSignal[] = [];
+  #listener: (signal: HostSignal) => void = (signal) => this.#earlySignals.push(signal);
 
   /** Aborting `signal` ends the connection, or the attempt to make it. */
   constructor(clock: Clock, signal: AbortSignal) {
-    // Every part ends by listening for the abort, and would never hear one that has already happened.
+    // Each part of an adapter cleans up in an abort listener, which would never run for a signal that is already
+    // aborted.
     signal.throwIfAborted();
     this.clock = clock;
-    this.over = AbortSignal.any([signal, this.#life.signal]);
+    this.ended = AbortSignal.any([signal, this.#endController.signal]);
     this.closed = new Promise((resolve) =>
-      this.over.addEventListener("abort", () => resolve(String(this.over.reason)))
+      this.ended.addEventListener("abort", () => resolve(String(this.ended.reason)))
     );
   }
 
   /** `endpoint` is the Remote API's name for the call. */
   protected abstract request<T>(endpoint: string, request: object, options: CallOptions<T>): Promise<T>;
-  /** Makes DSH signal a session's projections, without waking the session. */
+  /** Fetches a session's projections and emits them as a signal, without making DSH load the session. */
   protected abstract readProjections(sessionId: string): Promise<unknown>;
   abstract page(request: PageRequest): Promise<Page>;
 
-  /** What `listener` throws on the first signals goes to the caller. A later fault ends the connection. */
+  /**
+   * If `listener` throws on a signal that was buffered before this call, the error goes to the caller. If it throws on
+   * a later signal, the connection ends.
+   */
   watch(listener: (signal: HostSignal) => void): void {
     this.#listener = listener;
-    for (const signal of this.#early.splice(0)) listener(signal);
+    for (const signal of this.#earlySignals.splice(0)) listener(signal);
   }
 
   close(cause = "the bridge closed it"): void {
-    this.#life.abort(cause);
+    this.#endController.abort(cause);
   }
 
   async create(request: Request<"create">) {
@@ -88,8 +96,8 @@ export abstract class BaseAdapter {
   async fork(request: Request<"fork">) {
     const options = { returns: z.object({ sessionId: z.string() }), timeoutMs: PAGE_TIMEOUT_MS };
     const { sessionId } = await this.request("session/fork", request, options);
-    const facts = { parentSessionId: request.sessionId, updatedAt: this.clock.now(), running: false, blank: false };
-    this.emit({ type: "added", session: { sessionId, ...facts } });
+    const fields = { parentSessionId: request.sessionId, updatedAt: this.clock.now(), running: false, blank: false };
+    this.emit({ type: "added", session: { sessionId, ...fields } });
     return sessionId;
   }
 
@@ -102,7 +110,8 @@ export abstract class BaseAdapter {
       await this.request("session/cancel", request, { returns: z.unknown() });
     } catch (error) {
       if (!isHostError(error, "not-found")) throw error;
-      // DSH says the same of an idle session that it has not loaded yet. Only one that does not exist has no log.
+      // DSH also says "not found" of an idle session that it has not loaded yet. Reading the log tells the two cases
+      // apart: it fails only if the session does not exist.
       await this.page({ ...request, beforeSeq: 0, maxMessages: 1 });
     }
   }
@@ -138,10 +147,13 @@ export abstract class BaseAdapter {
   }
 
   protected emit(signal: HostSignal): void {
-    if (!this.over.aborted) this.guard(() => this.#listener(signal));
+    if (!this.ended.aborted) this.guard(() => this.#listener(signal));
   }
 
-  /** After a fault the picture may be wrong. Connecting again rebuilds it, and tells the phones to resync. */
+  /**
+   * If handling a frame throws, the state of the sessions may be wrong. So the connection is closed: the next one
+   * rebuilds the state, and tells the phones to resync.
+   */
   protected guard(handleFrame: () => void): void {
     try {
       handleFrame();
@@ -153,24 +165,32 @@ export abstract class BaseAdapter {
   protected keepProbing(probe: () => Promise<unknown>): void {
     let cancel: Cancel;
     const schedule = () => {
-      if (this.over.aborted) return;
+      if (this.ended.aborted) return;
       cancel = this.clock.after(PROBE_EVERY_MS, () => probe().then(schedule, (error) => this.close(messageOf(error))));
     };
-    this.over.addEventListener("abort", () => cancel());
+    this.ended.addEventListener("abort", () => cancel());
     schedule();
   }
 
-  /** A row may lack its title after a restart or a fork, and from 0.2.2 it always lacks its todos and usage. */
-  protected async completeRows(sessions: HostSession[]): Promise<void> {
+  /**
+   * In DSH's list a session may lack its title after a restart or a fork, and from 0.2.2 it always lacks its todos and
+   * usage. This fetches them, one session at a time.
+   */
+  protected async fetchMissingProjections(sessions: HostSession[]): Promise<void> {
     const isComplete = ({ projections }: HostSession) => projections?.values.title && projections.values.sessionStats;
-    const wanted = sessions.filter((row) => !row.blank && row.origin !== "subagent" && !isComplete(row));
+    const wanted = sessions.filter((session) =>
+      !session.blank && session.origin !== "subagent" && !isComplete(session)
+    );
     for (const { sessionId } of wanted.sort((a, b) => b.updatedAt - a.updatedAt).slice(0, MAX_LOOKUPS)) {
       const error = await this.readProjections(sessionId).then(() => {}, (error) => error);
-      if (this.over.aborted || isHostError(error, "unsupported")) return;
+      if (this.ended.aborted || isHostError(error, "unsupported")) return;
     }
   }
 
-  /** For a call to which older releases say "not found" until they have loaded the session. */
+  /**
+   * Older releases answer some calls with "not found" until they have loaded the session. Listing the session's
+   * commands loads it, and the call is then made again.
+   */
   #requestLoaded<T, R extends { sessionId: string }>(endpoint: string, request: R, returns: z.ZodType<T>): Promise<T> {
     const call = () => this.request(endpoint, request, { returns });
     return call().catch((error) =>

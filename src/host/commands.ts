@@ -1,12 +1,14 @@
+// Lists and runs DSH's slash commands, and makes the calls that DSH's web page offers beside them: permission presets,
+// feedback and export. Both of DSH's APIs have these endpoints under the same names.
 import * as z from "zod";
 import { MINUTE } from "../runtime/clock.ts";
 import { HostError, isHostError } from "./errors.ts";
 import type { Rpc } from "./rpc.ts";
 import { Command, CommandResult, type Permissions, type Projections } from "./schemas.ts";
 
-/** What the apps give a command or an export. DSH aborts a command whose call is dropped. */
+/** As long as the apps wait for a command or an export. DSH aborts a command whose call is dropped. */
 const TIMEOUT_MS = 10 * MINUTE;
-/** DSH does not say what a preset allows, so any other than these asks the user to confirm. */
+/** DSH does not say what a permission preset allows, so the user is asked to confirm any preset but these. */
 const SANDBOXED_PRESETS = new Set(["read-only", "workspace-write"]);
 
 const Presets = z.array(z.object({ value: z.string(), name: z.string(), description: z.string().optional() }));
@@ -21,11 +23,13 @@ export interface CommandRequest {
 interface CommandsOptions {
   rpc: Rpc;
   projectionsOf(sessionId: string): Promise<Projections | undefined>;
-  /** Unset if it has to be found out. From 0.1.3 a command takes `submittedAttachments` in place of `images`. */
+  /**
+   * Set if this DSH is known to take a command's attachments as `images`. From 0.1.3 the argument is
+   * `submittedAttachments`. When this is unset, the newer name is tried first.
+   */
   takesImages?: true;
 }
 
-/** Slash commands, and what DSH's own page offers beside them. Both APIs have these endpoints under the same names. */
 export class Commands {
   readonly #options: CommandsOptions;
 
@@ -33,7 +37,7 @@ export class Commands {
     this.#options = options;
   }
 
-  /** DSH loads the session for it. */
+  /** As a side effect, DSH loads the session. */
   list(sessionId: string): Promise<Command[]> {
     return this.#call("commands/list", { agentId: sessionId }, z.array(Command));
   }
@@ -49,7 +53,7 @@ export class Commands {
       return { type: "file", ...receipt };
     });
     const withImages = () => execute({ images: submittedAttachments.map(({ type: _, ...image }) => image) });
-    // DSH checks the names of the arguments before it does anything, so the second try is no second run.
+    // DSH checks the names of the arguments before it does anything, so trying again cannot run the command twice.
     const result =
       await (this.#options.takesImages
         ? withImages()

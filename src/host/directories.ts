@@ -1,3 +1,4 @@
+// Lists the computer's directories, so that a person can choose a project folder from a phone.
 import { basename, dirname, join, resolve } from "node:path";
 import { HostError, isHostError } from "./errors.ts";
 import type { Host } from "./host.ts";
@@ -5,7 +6,10 @@ import type { DirectoryListing } from "./schemas.ts";
 
 const MAX_ENTRIES = 1000;
 
-/** DSH turns its own listing off wherever it can show a dialog. The bridge shares its disk, and lists it instead. */
+/**
+ * DSH turns its listing off wherever it can show a folder dialog instead. The bridge runs on the same computer, so it
+ * then reads the directory itself.
+ */
 export async function listDirectory(host: Host, path: string | undefined): Promise<DirectoryListing> {
   try {
     return await host.listDirectory({ path });

@@ -3,7 +3,7 @@
 /** After `uncertain` the call may or may not have taken effect. After any other kind it has not. */
 export type HostErrorKind = "unreachable" | "not-found" | "invalid" | "busy" | "unsupported" | "uncertain";
 
-/** Its message is fit to show on a phone. */
+/** The message is suitable for showing on a phone. */
 export class HostError extends Error {
   override readonly name = "HostError";
 

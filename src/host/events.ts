@@ -1,4 +1,5 @@
-// Brings log events of any release to the shapes that the bridge reads.
+// DSH logs all that happens in a session as events, whose shapes differ between releases. This converts the events of
+// any release to the shapes that the bridge reads.
 import * as z from "zod";
 import { SessionEvent } from "./schemas.ts";
 
@@ -15,7 +16,9 @@ const NestedResult = z.looseObject({ message: z.looseObject({ content: z.tuple([
 /** How DSH's shell tools end the output of a command that failed. DSH counts no error then, but a person does. */
 const FailedOutput = z.object({ text: z.string().regex(/\n\[(exit code: [1-9]\d*|killed by signal: \w+)\]$/) });
 
-/** For a reader that expects current DSH's own events. Only the nesting of a tool result has to change. */
+/**
+ * For protocol v1, which passes events on in current DSH's own shapes. Only a nested tool result has to be flattened.
+ */
 export function flatEvent<E extends { type: string; data?: unknown }>(event: E): E {
   const data = event.type === "tool/result" && NestedResult.safeParse(event.data).data;
   if (!data) return event;

@@ -1,3 +1,6 @@
+// The `Host` interface: one connection to DSH, as the rest of the bridge sees it. It has calls, and one ordered stream
+// of signals that report what DSH does. It uses the words of DSH's current API, and each API has an adapter that
+// implements it.
 import type { Cancel } from "../runtime/clock.ts";
 import type { Commands } from "./commands.ts";
 import type { HostError } from "./errors.ts";
@@ -14,27 +17,30 @@ import type {
   Workspace,
 } from "./schemas.ts";
 
-/** One connection to DSH, whichever API it speaks. Calls fail with a {@link HostError}. */
+/** Calls fail with a {@link HostError}. */
 export interface Host {
   readonly api: string;
   readonly capabilities: HostCapabilities;
   readonly commands: Commands;
   /** The home directory of the user that DSH runs as. */
   readonly home: string;
-  /** Resolves, with the cause, once the connection is over. A `Host` never reconnects. */
+  /** Resolves, with the cause, once the connection has ended. A `Host` never reconnects. */
   readonly closed: Promise<string>;
   close(): void;
 
   /**
-   * Starts the signals. A `baseline` and the requests that are waiting are delivered before this returns.
-   * What a call changes is signalled before that call resolves.
+   * Starts the signals. A `baseline`, which holds the whole state, and the asks that are waiting are delivered before
+   * this returns. What a call changes is signalled before that call resolves.
    */
   watch(listener: (signal: HostSignal) => void): void;
 
-  /** Says which sessions are open on a phone, so that their events need not wait until they are known to run. */
+  /**
+   * Says which sessions are open on a phone. An adapter that has to subscribe to each session can then do so at once,
+   * rather than when it hears that the session is running.
+   */
   follow(sessionIds: ReadonlySet<string>): void;
 
-  /** A stretch of the log, oldest first, that holds at least the last `maxMessages` messages before `beforeSeq`. */
+  /** A page of the log, oldest first, that holds at least the last `maxMessages` messages before `beforeSeq`. */
   page(request: PageRequest): Promise<Page>;
   create(request: { workspaceId: string } | { cwd: string }): Promise<{ sessionId: string }>;
   rename(request: { sessionId: string; title: string }): Promise<{ title: string }>;
@@ -57,12 +63,12 @@ export interface Host {
   listDirectory(request: { path?: string | undefined }): Promise<DirectoryListing>;
   /** Opens a dialog on the computer's screen. Null if it was dismissed. */
   pickDirectory(signal: AbortSignal): Promise<string | null>;
-  /** Fails with `not-found` if the request is already settled. */
+  /** Answers an ask. Fails with `not-found` if the ask is already settled. */
   answer(eventId: string, value: AskResult): Promise<void>;
 
   /** A call by the Remote API's name, with its arguments and result in that API's shapes. Nothing is checked. */
   invoke(endpoint: string, args: Record<string, unknown>, signal?: AbortSignal): Promise<unknown>;
-  /** The same for `session/follow`. */
+  /** Like `invoke`, for the stream `session/follow`. */
   stream(request: object, reader: StreamReader): Cancel;
 }
 
@@ -94,7 +100,7 @@ export interface PageRequest {
 export interface Page {
   events: SessionEvent[];
   hasMore: boolean;
-  /** A reply may have begun in this page, and have its message after it. */
+  /** True if a reply may have begun in this page whose `assistant/message` event comes after the page. */
   endsInReply: boolean;
 }
 
@@ -110,7 +116,9 @@ export interface Answer {
 
 export type AskResult = "allowed-once" | "rejected" | { answers: Answer[] };
 
-/** A request that waits for a person. Its `eventId` is the same on every connection to one DSH process. */
+/**
+ * An approval or a question that waits for a person. Its `eventId` is the same on every connection to one DSH process.
+ */
 export type HostAsk =
   & { eventId: string; sessionId: string }
   & (
@@ -118,17 +126,20 @@ export type HostAsk =
     | { event: "user-questions/request"; questions: Question[] }
   );
 
-/** One attempt by the model to reply. If it is committed, its `assistant/message` event comes before `end`. */
+/**
+ * A frame of one attempt by the model to reply. If DSH keeps the reply, its `assistant/message` event comes before
+ * `end`.
+ */
 export type AssistantStreamFrame =
   | { type: "start"; startedAfterSeq: number }
   | { type: "chunk"; time: number; chunk: { type: "text-delta" | "reasoning-delta"; text: string } }
   | { type: "end" };
 
-/** `event` and `assistant-stream` cover at least every running session. */
+/** What a `Host` emits. `event` and `assistant-stream` cover at least every running session. */
 export type HostSignal =
   | { type: "baseline"; sessions: HostSession[]; workspaces: Workspace[]; archivedSessionIds: string[] }
   | { type: "added"; session: HostSession }
-  /** DSH has unloaded it. It stays in the list. */
+  /** DSH has unloaded the session, which stays in the list. */
   | { type: "removed"; sessionId: string }
   | { type: "status"; sessionId: string; running: boolean }
   | { type: "projection"; sessionId: string; projections: Projections }
@@ -138,7 +149,7 @@ export type HostSignal =
   | { type: "event"; sessionId: string; event: SessionEvent }
   | { type: "assistant-stream"; sessionId: string; frame: AssistantStreamFrame }
   | { type: "queue"; sessionId: string; items: InboxItem[] }
-  /** What `skills` or `commands` list may have changed, for one session or for all. */
+  /** The list of skills or of commands may have changed, for one session or for all. */
   | { type: "command-list"; list: "skills" | "commands"; sessionId?: string | undefined }
   | { type: "ask"; ask: HostAsk }
   | { type: "settled"; eventId: string };

@@ -1,11 +1,11 @@
-// Requests to DSH. They use node:http because fetch obeys HTTP_PROXY even for loopback, and does not tell
-// a refused connection (nothing was sent) from a broken one (it may have run).
+// HTTP requests to DSH. They use node:http because fetch obeys HTTP_PROXY even for loopback, and does not tell a
+// refused connection (nothing was sent) from a broken one (the call may have run).
 import { Buffer } from "node:buffer";
 import { type IncomingHttpHeaders, type IncomingMessage, request } from "node:http";
 import { SECOND } from "../runtime/clock.ts";
 import { broken, HostError, timedOut } from "./errors.ts";
 
-/** Under the 12 s after which the apps give up, so that they get the cause. */
+/** The apps give up after 12 s. Timing out sooner lets the bridge tell them the cause. */
 const DEFAULT_TIMEOUT_MS = 10 * SECOND;
 
 interface SendOptions {
@@ -28,13 +28,14 @@ export async function send(url: string, options: SendOptions = {}): Promise<Http
   return { status, headers, text: Buffer.concat(await Array.fromAsync(body)).toString() };
 }
 
-/** The same, for a body that is read as it comes. The timeout covers that too. */
+/** Like `send`, but returns the body as a stream. The timeout covers the reading of the body too. */
 export async function open(url: string, { body, cookie, timeoutMs, signal }: SendOptions) {
   const timeout = AbortSignal.timeout(timeoutMs ?? DEFAULT_TIMEOUT_MS);
   const init = {
     method: body ? "POST" : "GET",
     headers: { ...body && { "content-type": "application/json" }, ...cookie && { cookie } },
-    // A connection per call: one that DSH closes just as it is reused would make a prompt's fate unknown.
+    // Each call has its own connection. If DSH closed a kept-alive one just as it was reused, we could not tell whether
+    // a prompt had arrived.
     agent: false,
     signal: signal ? AbortSignal.any([signal, timeout]) : timeout,
   };

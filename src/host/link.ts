@@ -1,3 +1,5 @@
+// Keeps one connection to DSH for as long as the bridge runs: it reconnects with backoff, and reports when the link
+// goes up or down.
 import { type Clock, SECOND } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
 import { ReconnectLoop } from "../runtime/reconnect.ts";
@@ -19,7 +21,6 @@ interface LinkOptions {
   log: Log;
 }
 
-/** Keeps one connection to DSH for as long as the bridge runs. */
 export class HostLink {
   readonly #options: LinkOptions;
   readonly #loop: ReconnectLoop<Promise<void>>;
@@ -78,7 +79,10 @@ export class HostLink {
     this.#reportDown();
   }
 
-  /** Follows each `onUp` once. A fault in it must not stop the link, since the next connection rebuilds everything. */
+  /**
+   * Calls `onDown`, once for each `onUp`. An error in `onDown` must not stop the reconnecting, since the next
+   * connection rebuilds everything.
+   */
   #reportDown(): void {
     if (!this.#host) return;
     this.#host = undefined;

@@ -1,4 +1,4 @@
-// The ways into a DSH: which API it speaks, and the exchange of its token for a cookie.
+// Finds out which API a DSH speaks, and logs in to it by exchanging the token that `dsh web` prints for a cookie.
 import { DAY, SECOND } from "../runtime/clock.ts";
 import { messageOf } from "../runtime/text.ts";
 import { HostError, isHostError } from "./errors.ts";
@@ -36,7 +36,7 @@ export async function probeApi(origin: string): Promise<"proxy" | "remote"> {
   throw notDsh(`HTTP ${status}`);
 }
 
-/** Undefined if the token is not that of the DSH which runs now. */
+/** Exchanges the token for a cookie. Undefined if the token is not that of the DSH which runs now. */
 export async function redeem(address: DshAddress, now: number): Promise<Cookie | undefined> {
   if (!address.token) return undefined;
   const { headers } = await send(urlOf(address));
@@ -46,7 +46,10 @@ export async function redeem(address: DshAddress, now: number): Promise<Cookie |
   return { value: header.replace(/;.*/, ""), expiresAt: now + (maxAge ? Number(maxAge) * SECOND : 30 * DAY) };
 }
 
-/** The login is checked before the call's name, so a call that does not exist tests it and does nothing else. */
+/**
+ * DSH checks the cookie before it looks up the method. So a call to a method that the Remote API lacks tests the cookie
+ * and does nothing else.
+ */
 export async function isAccepted(origin: string, cookie: Cookie | undefined): Promise<boolean> {
   return cookie !== undefined && (await describe(origin, cookie.value)).status !== 401;
 }

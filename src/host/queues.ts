@@ -1,4 +1,5 @@
-// The forms in which DSH tells what waits in a session.
+// Reads a session's queue of waiting prompts from each form in which DSH reports it: a queue frame, the `inbox`
+// projection, or events in the log.
 import * as z from "zod";
 import type { InboxItem, SessionEvent } from "./schemas.ts";
 
@@ -36,7 +37,10 @@ export function isAboutQueue({ type }: SessionEvent): boolean {
   return type === "agent/inbox/spliced" || type === "session/end-seed";
 }
 
-/** What still waits of all that a stretch of the log has queued. A fork has its source's log, but not its queue. */
+/**
+ * Replays the queue changes in a page of the log, and returns the items that still wait. A fork inherits its source's
+ * log but not its queue, so the inherited events are skipped.
+ */
 export function queueIn(events: SessionEvent[], { isFork }: { isFork: boolean }): InboxItem[] {
   const lists: Record<string, unknown[]> = {};
   const from = isFork ? events.findLastIndex(({ type }) => type === "session/end-seed") + 1 : 0;
@@ -44,7 +48,7 @@ export function queueIn(events: SessionEvent[], { isFork }: { isFork: boolean })
     const splice = Splice.safeParse(event.data).data;
     if (!splice) continue;
     const list = lists[splice.target] ??= [];
-    // What was queued before the stretch is a gap in the list.
+    // Items that were queued before this page are unknown. They stay as holes, so that the indexes are right.
     list.length = Math.max(list.length, splice.start + splice.removedCount);
     list.splice(splice.start, splice.removedCount, ...splice.inserted);
   }

@@ -1,3 +1,5 @@
+// Up to 0.1.2, DSH logs each chunk of the model's reply as an event of its own. This turns live chunks into the
+// `assistant-stream` signals of later releases, and recovers from a log the replies that broke off.
 import * as z from "zod";
 import type { AssistantStreamFrame, HostSignal } from "./host.ts";
 import type { Reply, SessionEvent } from "./schemas.ts";
@@ -7,35 +9,36 @@ type TextChunk = z.infer<typeof ChunkEvent>["chunk"];
 
 export const ENDS_ATTEMPT = new Set(["assistant/message", "llm/retry", "step/end", "turn/end"]);
 
-/** Whether a stretch of a log ends among the chunks of a reply. */
+/** Whether these events end in the middle of a reply's chunks. */
 export function endsInChunks(events: SessionEvent[]): boolean {
   return events.findLast(({ type }) => type === "assistant/chunk" || ENDS_ATTEMPT.has(type))?.type ===
     "assistant/chunk";
 }
 
 /**
- * For the records of a page before they are checked. Nearly all are chunks of replies that have a message or were tried
- * again, which nothing reads. The first record stays in any case, since the next page is asked for by its seq.
+ * Drops from a page, before it is validated, the chunks of replies that have a final message or were tried again.
+ * Nearly all records are such chunks, and nothing reads them. The first record stays in any case, since the next page
+ * is asked for by its seq.
  */
-export function withoutSpentChunks(records: unknown): unknown {
+export function withoutSupersededChunks(records: unknown): unknown {
   if (!Array.isArray(records)) return records;
-  let isSpent = false;
+  let isSuperseded = false;
   return records.toReversed().filter((record, index) => {
     const type = record?.event?.type;
-    if (ENDS_ATTEMPT.has(type)) isSpent = type !== "step/end";
-    return !isSpent || type !== "assistant/chunk" || index === records.length - 1;
+    if (ENDS_ATTEMPT.has(type)) isSuperseded = type !== "step/end";
+    return !isSuperseded || type !== "assistant/chunk" || index === records.length - 1;
   }).reverse();
 }
 
-/** Marks the steps of a page that ended among the chunks of a reply. */
+/** Sets `unfinishedReply` on each `step/end` whose reply has chunks but no final message. */
 export function withUnfinishedReplies(events: SessionEvent[]): SessionEvent[] {
   let reply: Reply | undefined;
   return events.map((event) => {
     if (event.type === "assistant/chunk") addChunk(reply ??= emptyReply(event.seq - 1), chunkIn(event));
     if (!ENDS_ATTEMPT.has(event.type)) return event;
-    const ended = endedIn(event, reply);
+    const marked = withUnfinishedReply(event, reply);
     reply = undefined;
-    return ended;
+    return marked;
   });
 }
 
@@ -47,8 +50,11 @@ export function addChunk(reply: Reply, chunk: TextChunk | undefined): void {
   if (chunk) reply[chunk.type === "text-delta" ? "text" : "thinking"] += chunk.text;
 }
 
-/** DSH's own page shows a reply that broke off, unless the model was asked again. */
-export function endedIn(event: SessionEvent, reply: Reply | undefined): SessionEvent {
+/**
+ * Attaches a reply that broke off to the `step/end` that follows it. DSH's own web page also shows such a reply, unless
+ * the model was asked again.
+ */
+export function withUnfinishedReply(event: SessionEvent, reply: Reply | undefined): SessionEvent {
   return event.type === "step/end" && (reply?.text || reply?.thinking) ? { ...event, unfinishedReply: reply } : event;
 }
 
@@ -56,7 +62,7 @@ function chunkIn({ data }: SessionEvent): TextChunk | undefined {
   return ChunkEvent.safeParse(data).data?.chunk;
 }
 
-/** Up to 0.1.2, DSH logs each chunk of a reply as an event. This turns them into the assistant stream. */
+/** Turns live chunk events into `assistant-stream` signals, and emits all other events as `event` signals. */
 export class ChunkAssembler {
   readonly #emit: (signal: HostSignal) => void;
   readonly #streaming = new Map<string, Reply>();
@@ -83,10 +89,10 @@ export class ChunkAssembler {
     const reply = isNew && ENDS_ATTEMPT.has(event.type) ? this.#streaming.get(sessionId) : undefined;
     if (!reply) return this.#emit({ type: "event", sessionId, event });
     this.#streaming.delete(sessionId);
-    const ended = endedIn(event, reply);
-    const commits = event.type === "assistant/message" || ended.unfinishedReply;
+    const marked = withUnfinishedReply(event, reply);
+    const commits = event.type === "assistant/message" || marked.unfinishedReply;
     if (!commits) this.#frame(sessionId, { type: "end" });
-    this.#emit({ type: "event", sessionId, event: ended });
+    this.#emit({ type: "event", sessionId, event: marked });
     if (commits) this.#frame(sessionId, { type: "end" });
   }
 

@@ -1,4 +1,5 @@
-// Unary calls. Both of DSH's APIs use this envelope.
+// Request-and-reply calls to DSH over HTTP, in the JSON envelope that both of its APIs use. Replies are validated, and
+// failures become `HostError`s.
 import * as z from "zod";
 import { parseJson } from "../runtime/bytes.ts";
 import { HostError, type HostErrorKind } from "./errors.ts";
@@ -25,7 +26,7 @@ interface RpcOptions {
   /** By DSH's error code. Any other code leaves it open whether the call took effect. */
   errorKinds: ReadonlyMap<string, HostErrorKind>;
   /** Calls in flight fail as soon as it aborts. */
-  closed: AbortSignal;
+  ended: AbortSignal;
   login?: { cookie(): string | undefined; onRefused(): void };
 }
 
@@ -49,7 +50,7 @@ export class Rpc {
     throw status === 404 ? new HostError("unsupported", `This DSH has no ${path}`) : this.#failureOf(status, path);
   }
 
-  /** A file about a session. */
+  /** Streams a file that DSH makes of a session, such as its export. So a 404 means that there is no such session. */
   async *download(path: string, options: Pick<CallOptions<never>, "timeoutMs" | "signal">): AsyncGenerator<Uint8Array> {
     const { status, body } = await open(`${this.#options.origin}/api/${path}`, this.#sendOptions(options));
     if (status === 200) return yield* body;
@@ -64,8 +65,8 @@ export class Rpc {
   }
 
   #sendOptions({ timeoutMs, signal }: Pick<CallOptions<never>, "timeoutMs" | "signal">) {
-    const { closed, login } = this.#options;
-    return { cookie: login?.cookie(), timeoutMs, signal: signal ? AbortSignal.any([closed, signal]) : closed };
+    const { ended, login } = this.#options;
+    return { cookie: login?.cookie(), timeoutMs, signal: signal ? AbortSignal.any([ended, signal]) : ended };
   }
 
   #failureOf(status: number | undefined, what: string): HostError {

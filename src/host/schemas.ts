@@ -1,4 +1,4 @@
-// What DSH sends, in the words of its current (Remote) API. Adapters parse with these schemas.
+// Schemas and types for what DSH sends, in the words of its current (Remote) API. Both adapters parse with them.
 import * as z from "zod";
 
 /** One entry of a session's log. Readers parse the `data` of the types they know and skip the rest. */
@@ -59,7 +59,7 @@ export const Question = z.looseObject({
 });
 export type Question = z.infer<typeof Question>;
 
-/** A message that waits for the agent. One that is `context` is not a person's. */
+/** A message in a session's queue. A `context` item was added by DSH, and not by a person. */
 export interface InboxItem {
   id: string;
   placement: "queued" | "steering" | "context";

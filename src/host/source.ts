@@ -1,3 +1,5 @@
+// Makes connections to DSH: finds or starts it, logs in, and picks the adapter for its API. It also keeps the login
+// saved and renewed.
 import { type Cancel, type Clock, DAY, MINUTE } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
 import { messageOf } from "../runtime/text.ts";
@@ -7,7 +9,9 @@ import { type Cookie, type DshAddress, isAccepted, probeApi, redeem, urlOf } fro
 import { ProxyApiHost } from "./proxy_api/adapter.ts";
 import { RemoteApiHost } from "./remote_api/adapter.ts";
 
-/** Often, because timers stand still while a laptop sleeps. */
+/**
+ * How often to check whether the daily renewal is due. A timer of a whole day would stand still while a laptop sleeps.
+ */
 const CHECK_EVERY_MS = 60 * MINUTE;
 const WARN_AHEAD_MS = 10 * DAY;
 /** Someone who stops their own DSH is often about to start it again, and must not find ours in its place. */
@@ -33,14 +37,14 @@ export interface HostSource extends Disposable {
   connect(signal: AbortSignal): Promise<Host>;
   /** Makes later connections go to `address`. If it does not let the bridge in, nothing changes. */
   attach(address: DshAddress): Promise<void>;
-  /** DSH's web page. It holds the token, so it is only for a browser. */
+  /** The URL of DSH's web page. It holds the token, so it is only for a browser. */
   pageUrl(): string;
   status(): SourceStatus;
 }
 
 interface SourceOptions {
   attachment: DshLogin;
-  save(attachment: DshLogin): Promise<void>;
+  save(login: DshLogin): Promise<void>;
   /** Where else to look before starting a DSH. */
   usualOrigin?: string | undefined;
   /** Without it the bridge only waits for DSH. */
@@ -49,10 +53,9 @@ interface SourceOptions {
   log: Log;
 }
 
-/** Finds or starts DSH, logs in, and picks the adapter for its API. */
 export class DshSource implements HostSource {
   readonly #options: SourceOptions;
-  #attachment: DshLogin;
+  #login: DshLogin;
   #pid: number | undefined;
   #renewedAt = -Infinity;
   /** When the connection to a DSH that somebody else started was lost. */
@@ -61,25 +64,25 @@ export class DshSource implements HostSource {
 
   constructor(options: SourceOptions) {
     this.#options = options;
-    this.#attachment = options.attachment;
+    this.#login = options.attachment;
     this.#scheduleCheck();
   }
 
   async connect(signal: AbortSignal): Promise<Host> {
     const { clock, launcher } = this.#options;
-    const before = this.#attachment;
+    const before = this.#login;
     const address = launcher ? await this.#find(launcher, signal) : before;
-    const { api, attachment } = await this.#logIn(
+    const { api, login } = await this.#authenticate(
       address,
       "DSH asks for a login, and the bridge has none that it takes.",
     );
     signal.throwIfAborted();
-    if (this.#attachment === before) await this.#keep(attachment);
+    if (this.#login === before) await this.#useAndSave(login);
 
-    const { origin } = attachment;
+    const { origin } = login;
     const host = api === "proxy"
       ? new ProxyApiHost(origin, clock, signal)
-      : new RemoteApiHost({ origin, cookie: () => this.#attachment.cookie?.value }, clock, signal);
+      : new RemoteApiHost({ origin, cookie: () => this.#login.cookie?.value }, clock, signal);
     await host.open().catch((error) => {
       host.close();
       throw error;
@@ -91,18 +94,18 @@ export class DshSource implements HostSource {
 
   async attach(address: DshAddress): Promise<void> {
     const refusal = address.token ? "DSH does not take this token: each start has a new one." : "DSH asks for a login.";
-    const { attachment } = await this.#logIn(address, refusal, { mustRedeem: address.token !== undefined });
-    await this.#options.save(attachment);
-    this.#attachment = attachment;
+    const { login } = await this.#authenticate(address, refusal, { mustRedeem: address.token !== undefined });
+    await this.#options.save(login);
+    this.#login = login;
   }
 
   pageUrl(): string {
-    return urlOf(this.#attachment);
+    return urlOf(this.#login);
   }
 
   status(): SourceStatus {
-    const { origin: url, cookie } = this.#attachment;
-    const isExpiring = cookie && !this.#attachment.token &&
+    const { origin: url, cookie } = this.#login;
+    const isExpiring = cookie && !this.#login.token &&
       cookie.expiresAt - this.#options.clock.now() < WARN_AHEAD_MS;
     const day = cookie && new Date(cookie.expiresAt).toISOString().slice(0, 10);
     return {
@@ -118,14 +121,14 @@ export class DshSource implements HostSource {
     this.#cancelCheck = undefined;
   }
 
-  /** A DSH that is running, wherever it is, comes before starting one. */
+  /** Looks for a running DSH in every place where one may be, and starts one only if there is none. */
   async #find(launcher: Launcher, signal: AbortSignal): Promise<DshAddress> {
     const { usualOrigin, clock } = this.#options;
     const answers = (origin: string) => probeApi(origin).then(() => true, () => false);
-    const { origin } = this.#attachment;
+    const { origin } = this.#login;
     const own = await launcher.own();
     this.#pid = undefined;
-    if (origin && origin !== own?.address?.origin && await answers(origin)) return this.#attachment;
+    if (origin && origin !== own?.address?.origin && await answers(origin)) return this.#login;
     if (!own && usualOrigin && await answers(usualOrigin)) return { origin: usualOrigin };
     const other = own ? undefined : await launcher.other();
     if (other?.address && await answers(other.address.origin)) return other.address;
@@ -142,29 +145,32 @@ export class DshSource implements HostSource {
     return address;
   }
 
-  /** A token that works gives a fresh cookie. One that does not is forgotten, and the cookie has to do. */
-  async #logIn(address: DshAddress, refusal: string, { mustRedeem = false } = {}) {
+  /**
+   * Tries the token first, which gives a fresh cookie. If DSH refuses the token, it is forgotten and the saved cookie
+   * is tried, unless `mustRedeem` is set.
+   */
+  async #authenticate(address: DshAddress, refusal: string, { mustRedeem = false } = {}) {
     const { origin } = address;
     const api = await probeApi(origin);
-    if (api === "proxy") return { api, attachment: { origin } };
-    const known = this.#attachment.origin === origin ? this.#attachment : undefined;
+    if (api === "proxy") return { api, login: { origin } };
+    const known = this.#login.origin === origin ? this.#login : undefined;
     const token = address.token ?? known?.token;
     const now = this.#options.clock.now();
     const cookie = await redeem({ origin, token }, now);
     if (cookie) {
       this.#renewedAt = now;
-      return { api, attachment: { origin, token, cookie } };
+      return { api, login: { origin, token, cookie } };
     }
     if (!mustRedeem && await isAccepted(origin, known?.cookie)) {
-      return { api, attachment: { origin, cookie: known?.cookie } };
+      return { api, login: { origin, cookie: known?.cookie } };
     }
     throw new Error(`${refusal} ${WHAT_TO_PASTE}`);
   }
 
-  /** A login that cannot be written still serves this run. */
-  async #keep(attachment: DshLogin): Promise<void> {
-    this.#attachment = attachment;
-    await this.#options.save(attachment).catch((error) => {
+  /** A login that cannot be saved is still used until the bridge stops. */
+  async #useAndSave(login: DshLogin): Promise<void> {
+    this.#login = login;
+    await this.#options.save(login).catch((error) => {
       this.#options.log.warn(`Cannot write the login to DSH: ${messageOf(error)}`);
     });
   }
@@ -177,12 +183,12 @@ export class DshSource implements HostSource {
   }
 
   async #renewDaily(): Promise<void> {
-    const before = this.#attachment;
+    const before = this.#login;
     const now = this.#options.clock.now();
     if (!before.cookie || now - this.#renewedAt < DAY) return;
     this.#renewedAt = now;
     const cookie = await redeem(before, now);
-    if (cookie && this.#cancelCheck && this.#attachment === before) await this.#keep({ ...before, cookie });
+    if (cookie && this.#cancelCheck && this.#login === before) await this.#useAndSave({ ...before, cookie });
     this.#warn();
   }
 

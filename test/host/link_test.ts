@@ -23,27 +23,27 @@ function startLink(...faults) {
 }
 
 Deno.test("a connection whose baseline cannot be taken in is closed, counts as down, and is made again", async () => {
-  using rig = startLink("up");
-  await rig.link.connect();
-  assert.deepEqual(rig.link.status, { connected: false, error: "The bridge failed on DSH's state: A bug in up" });
-  await rig.hosts[0].closed;
-  await rig.reconnected();
-  assert.deepEqual(rig.calls, ["up", "down", "up"]);
+  using setup = startLink("up");
+  await setup.link.connect();
+  assert.deepEqual(setup.link.status, { connected: false, error: "The bridge failed on DSH's state: A bug in up" });
+  await setup.hosts[0].closed;
+  await setup.reconnected();
+  assert.deepEqual(setup.calls, ["up", "down", "up"]);
 });
 
 Deno.test("a fault while the loss of a connection is reported does not keep the link from returning", async () => {
-  using rig = startLink("down");
-  await rig.link.connect();
-  rig.hosts[0].close();
-  await rig.hosts[0].closed;
-  assert.equal(rig.link.status.connected, false);
-  await rig.reconnected();
-  assert.deepEqual(rig.calls, ["up", "down", "up"]);
+  using setup = startLink("down");
+  await setup.link.connect();
+  setup.hosts[0].close();
+  await setup.hosts[0].closed;
+  assert.equal(setup.link.status.connected, false);
+  await setup.reconnected();
+  assert.deepEqual(setup.calls, ["up", "down", "up"]);
 });
 
 Deno.test("a link that is stopped is not connected", async () => {
-  using rig = startLink();
-  await rig.link.connect();
-  rig.link.stop();
-  assert.equal(rig.link.status.connected, false);
+  using setup = startLink();
+  await setup.link.connect();
+  setup.link.stop();
+  assert.equal(setup.link.status.connected, false);
 });

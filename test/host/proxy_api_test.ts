@@ -41,7 +41,7 @@ async function startStandIn(overrides = {}) {
       host.watch((signal) => signals.put(signal));
       return host;
     },
-    push: (name, payload) => sockets[name].send(JSON.stringify({ rpcId: "r", payload })),
+    sendFrame: (name, payload) => sockets[name].send(JSON.stringify({ rpcId: "r", payload })),
     [Symbol.dispose]() {
       stop.abort();
       server.close();
@@ -62,14 +62,14 @@ Deno.test("a failure to connect names its cause", async () => {
 Deno.test("a prompt whose answer is lost or unreadable is uncertain, never refused", async () => {
   using dsh = await startStandIn();
   const host = await dsh.connect();
-  const endings = [
+  const failures = [
     (response) => response.destroy(),
     (response) => response.write("{", () => response.destroy()),
     (response) => response.writeHead(500).end(),
     (response) => response.end(JSON.stringify({ result: { ok: false, error: { code: "internal", message: "?" } } })),
   ];
-  for (const ending of endings) {
-    dsh.methods["session.prompt"] = ending;
+  for (const failure of failures) {
+    dsh.methods["session.prompt"] = failure;
     await assert.rejects(host.prompt(PROMPT), { kind: "uncertain" });
   }
 });
@@ -78,7 +78,7 @@ Deno.test("the connection ends when either socket does, when a stream fails, or 
   const faults = [
     (dsh) => dsh.sockets.mux.terminate(),
     (dsh) => dsh.sockets.host.close(),
-    (dsh) => dsh.push("mux", { type: "stream/error" }),
+    (dsh) => dsh.sendFrame("mux", { type: "stream/error" }),
     (dsh) => {
       dsh.methods["host.describe"] = (response) => response.destroy();
       dsh.clock.tick(15_000);
@@ -110,7 +110,7 @@ Deno.test("the connection ends when either socket falls silent, though calls are
       ["mux", "host"].filter((name) => name !== silent).map(async (name) => {
         await once(dsh.sockets[name], "ping");
         // Once a frame behind it has been heard, so has the pong.
-        dsh.push(name, { type: "host/workspace-removed", workspaceId: name });
+        dsh.sendFrame(name, { type: "host/workspace-removed", workspaceId: name });
         await dsh.signals.take(({ workspaceId }) => workspaceId === name);
       }),
     );
@@ -125,7 +125,7 @@ Deno.test("a fault while handling a frame ends the connection, not the process",
   using dsh = await startStandIn();
   const host = await dsh.connect();
   host.watch(() => assert.fail("a bug"));
-  dsh.push("host", { type: "host/workspace-removed", workspaceId: "w" });
+  dsh.sendFrame("host", { type: "host/workspace-removed", workspaceId: "w" });
   assert.match(await host.closed, /a bug/);
 });
 
@@ -133,9 +133,9 @@ Deno.test("unknown frames are skipped, and `running: false` does not overtake th
   using dsh = await startStandIn();
   await dsh.connect();
   dsh.sockets.host.send("not json");
-  dsh.push("host", { type: "host/novelty" });
-  dsh.push("host", { type: "host/session-status", sessionId: "s", running: false });
-  dsh.push("host", { type: "host/workspace-removed", workspaceId: "w" });
+  dsh.sendFrame("host", { type: "host/novelty" });
+  dsh.sendFrame("host", { type: "host/session-status", sessionId: "s", running: false });
+  dsh.sendFrame("host", { type: "host/workspace-removed", workspaceId: "w" });
   await dsh.signals.take(({ type }) => type === "workspace-remove");
   dsh.clock.tick(1000);
   assert.deepEqual(dsh.signals.all.map(({ type }) => type), ["baseline", "workspace-remove", "status"]);
@@ -145,14 +145,14 @@ Deno.test("a turn that fails without logging its end is given one, and a turn th
   using dsh = await startStandIn();
   await dsh.connect();
   const event = (sessionId, type, seq) =>
-    dsh.push("mux", { type: "session/event", sessionId, event: { type, seq, time: 1, data: {} } });
+    dsh.sendFrame("mux", { type: "session/event", sessionId, event: { type, seq, time: 1, data: {} } });
   for (const sessionId of ["unlogged", "logged"]) {
     event(sessionId, "turn/start", 4);
-    dsh.push("host", { type: "host/agent-error", sessionId, message: "disk full" });
-    dsh.push("host", { type: "host/session-status", sessionId, running: false });
+    dsh.sendFrame("host", { type: "host/agent-error", sessionId, message: "disk full" });
+    dsh.sendFrame("host", { type: "host/session-status", sessionId, running: false });
   }
   event("logged", "turn/end", 5);
-  dsh.push("host", { type: "host/workspace-removed", workspaceId: "w" });
+  dsh.sendFrame("host", { type: "host/workspace-removed", workspaceId: "w" });
   const isEnd = ({ event }) => event?.type === "turn/end";
   await Promise.all([dsh.signals.take(isEnd), dsh.signals.take(({ type }) => type === "workspace-remove")]);
   dsh.clock.tick(1000);

@@ -1,3 +1,5 @@
+// Starts `dsh web` as a process that outlives the bridge, and finds that process again after the bridge restarts. It
+// also finds a DSH that somebody else started on the same home.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, openSync, realpathSync } from "node:fs";
@@ -17,14 +19,14 @@ const RESTART = { firstMs: SECOND, maxMs: MINUTE };
 const STABLE_MS = 2 * MINUTE;
 const PRINT_WAIT_MS = 30 * SECOND;
 const POLL_MS = 200;
-const SHOWN_OUTPUT = 1500;
+const SHOWN_OUTPUT_LENGTH = 1500;
 const LOOPBACK = /^http:\/\/(127\.0\.0\.1|localhost|\[::1\])(:|$)/;
 
 /**
- * A shell that lives as long as DSH, and passes SIGTERM on. Its `$0` names the data directory, which is how a later
- * bridge finds it: a pid file could be left behind, or be missing after a crash.
+ * A shell script that lives as long as DSH, and passes SIGTERM on. Its `$0` is a marker made from the data directory's
+ * path, by which a later bridge finds it. A pid file could be left behind, or be missing after a crash.
  */
-const KEEPER = `trap 'trap - TERM; kill 0' TERM; /bin/sh -c "$1" & wait $!`;
+const SUPERVISOR = `trap 'trap - TERM; kill 0' TERM; /bin/sh -c "$1" & wait $!`;
 
 interface RunningDsh {
   pid: number;
@@ -42,11 +44,10 @@ interface LauncherOptions {
   log: Log;
 }
 
-/** Starts a DSH that outlives the bridge, and finds it again. */
 export class Launcher {
   readonly #options: LauncherOptions;
-  readonly #mark: string;
-  /** A pipe would break when the bridge exits. */
+  readonly #marker: string;
+  /** DSH's output goes to a file, because a pipe would break when the bridge exits. */
   readonly #outputPath: string;
   #startedAt = -Infinity;
   #nextStartAt = -Infinity;
@@ -54,18 +55,18 @@ export class Launcher {
 
   constructor(options: LauncherOptions) {
     this.#options = options;
-    this.#mark = `dsh-bridge-${sha256(realpathSync(options.dataDir)).slice(0, 16)}`;
+    this.#marker = `dsh-bridge-${sha256(realpathSync(options.dataDir)).slice(0, 16)}`;
     this.#outputPath = join(options.dataDir, "dsh.out");
   }
 
   /** The DSH that a bridge on this data directory started, if it still runs. */
   async own(): Promise<RunningDsh | undefined> {
-    const keeper = (await listProcesses()).find(({ args }) => args.includes(this.#mark));
-    if (!keeper) return undefined;
+    const supervisor = (await listProcesses()).find(({ args }) => args.includes(this.#marker));
+    if (!supervisor) return undefined;
     const url = URL.parse(/^dsh web: (http\S+)\s/m.exec(await this.#output())?.[1] ?? "");
     // A DSH that has a public URL prints that instead of where it listens.
-    const origin = url && (LOOPBACK.test(url.origin) ? url.origin : this.#originOf(keeper.args));
-    return { pid: keeper.pid, ...origin && { address: { ...addressOf(url), origin } } };
+    const origin = url && (LOOPBACK.test(url.origin) ? url.origin : this.#originOf(supervisor.args));
+    return { pid: supervisor.pid, ...origin && { address: { ...addressOf(url), origin } } };
   }
 
   /** A DSH on the same home that somebody else started. Its address is a guess from its arguments. */
@@ -91,7 +92,7 @@ export class Launcher {
     }
   }
 
-  /** Call it only when {@link own} and {@link other} have found nothing. While a restart is not yet due it does nothing. */
+  /** Call it only when {@link own} and {@link other} have found nothing. It does nothing until a restart is due. */
   async start(signal: AbortSignal): Promise<void> {
     const { clock, env, log } = this.#options;
     if (clock.now() < this.#nextStartAt) return;
@@ -102,11 +103,11 @@ export class Launcher {
     this.#nextStartAt = this.#startedAt + backoffMs(this.#quickExits++, RESTART);
 
     const output = openSync(this.#outputPath, "w", 0o600);
-    const args = ["-c", KEEPER, this.#mark, command];
-    const keeper = spawn("/bin/sh", args, { env, detached: true, stdio: ["ignore", output, output] });
-    await once(keeper, "spawn").finally(() => closeSync(output));
-    keeper.unref();
-    log.info(`Started DSH (pid ${keeper.pid}). It goes on running when the bridge stops.`);
+    const args = ["-c", SUPERVISOR, this.#marker, command];
+    const supervisor = spawn("/bin/sh", args, { env, detached: true, stdio: ["ignore", output, output] });
+    await once(supervisor, "spawn").finally(() => closeSync(output));
+    supervisor.unref();
+    log.info(`Started DSH (pid ${supervisor.pid}). It goes on running when the bridge stops.`);
   }
 
   /** Undefined for a DSH that took any free port. */
@@ -121,7 +122,7 @@ export class Launcher {
   }
 
   async #failure(what: string): Promise<Error> {
-    const output = oneLine(withoutTokens(await this.#output())).slice(-SHOWN_OUTPUT);
+    const output = oneLine(withoutTokens(await this.#output())).slice(-SHOWN_OUTPUT_LENGTH);
     return new Error(`${what} ${output ? `Its last output: ${output}` : "It printed nothing."}`);
   }
 }

@@ -1,4 +1,5 @@
-// The processes of this computer. DSH leaves no lock or pid file, so they are the only sign that it is running.
+// Lists this computer's processes and recognises DSH among them. DSH leaves no lock or pid file, so its process is the
+// only sign that it is running.
 import { isAbsolute, join, resolve } from "node:path";
 import { readProcFiles } from "../../runtime/workarounds/system_files.ts";
 
@@ -19,7 +20,7 @@ export function listProcesses(): Promise<Process[]> {
 }
 
 export function isDsh({ args }: Pick<Process, "args">): boolean {
-  // A launcher of the bridge itself names DSH in its flags.
+  // A process that starts the bridge, such as npx, may name DSH in the bridge's flags without being DSH.
   if (args.some((arg) => arg.startsWith("--dsh-command"))) return false;
   if (args.some((arg) => DESKTOP_HOST.test(arg))) return true;
   const runtime = args.findIndex((arg) => RUNTIME.test(arg));
@@ -35,7 +36,7 @@ export async function mayShareHome(...envs: [Environment, Environment]): Promise
     const home = env.get("HOME") ?? "";
     return env.get("DSH_HOME")?.trim().replace(/^~(?=$|\/)/, () => home) || join(home, ".dsh");
   });
-  // A relative one depends on a working directory that is not known here.
+  // A relative path depends on a working directory that is not known here.
   if (!homes.every((path) => isAbsolute(path))) return true;
   const [a, b] = await Promise.all(homes.map((path) => Deno.realPath(path).catch(() => resolve(path))));
   return a === b;

@@ -1,3 +1,5 @@
+// The `Host` adapter for DSH 0.1.0 and 0.1.1. Their API, the Proxy API, has HTTP calls, two sockets that carry the
+// events of all sessions, and no login.
 import { once } from "node:events";
 // @ts-types="@types/ws"
 import { WebSocket } from "ws";
@@ -16,7 +18,7 @@ import {
   type PageRequest,
   type StreamReader,
 } from "../host.ts";
-import { endsInChunks, withoutSpentChunks, withUnfinishedReplies } from "../reply_chunks.ts";
+import { endsInChunks, withoutSupersededChunks, withUnfinishedReplies } from "../reply_chunks.ts";
 import { type CallOptions, Rpc } from "../rpc.ts";
 import { Archived, HostSession, Projections, type SessionEvent, SessionModels, Workspace } from "../schemas.ts";
 import { Frame } from "./frames.ts";
@@ -38,7 +40,7 @@ const ERROR_KINDS = new Map<string, HostErrorKind>([
   ["directory-picker-unavailable", "unsupported"],
 ]);
 
-/** Any other call has a dot where the Remote API has a slash. */
+/** This API's names for the Remote API's calls. A call that is not listed has a dot in place of the slash. */
 const METHODS = new Map([
   ["directoryPicker/list", "host.listDirectory"],
   ["directoryPicker/pick", "host.pickDirectory"],
@@ -51,13 +53,12 @@ const Description = z.object({ home: z.string() });
 const SessionList = z.object({ items: z.array(HostSession) });
 const WorkspaceList = Archived.extend({ items: z.array(Workspace) });
 const History = z.object({
-  events: z.preprocess(withoutSpentChunks, z.array(z.object({ event: WireEvent }))),
+  events: z.preprocess(withoutSupersededChunks, z.array(z.object({ event: WireEvent }))),
   hasMore: z.boolean(),
   projections: Projections.optional(),
 });
 const Receipt = z.object({ accepted: z.boolean(), reason: z.string().optional() });
 
-/** {@link Host} on the Proxy API of DSH 0.1.0 and 0.1.1. */
 export class ProxyApiHost extends BaseAdapter implements Host {
   readonly api = "Proxy API";
   readonly capabilities = { ...ALL_CAPABILITIES, sessionRestore: false };
@@ -73,18 +74,18 @@ export class ProxyApiHost extends BaseAdapter implements Host {
   constructor(origin: string, clock: Clock, signal: AbortSignal) {
     super(clock, signal);
     this.#origin = origin;
-    this.#rpc = new Rpc({ origin, errorKinds: ERROR_KINDS, closed: this.over });
+    this.#rpc = new Rpc({ origin, errorKinds: ERROR_KINDS, ended: this.ended });
     const projectionsOf = async (sessionId: string) => (await this.#history({ sessionId, maxMessages: 1 })).projections;
     this.commands = new Commands({ rpc: this.#rpc, projectionsOf, takesImages: true });
-    this.#gateway = new Gateway(this.#rpc, this.over);
+    this.#gateway = new Gateway(this.#rpc, this.ended);
     this.#translator = new Translator((signal) => this.emit(signal), clock);
-    this.over.addEventListener("abort", () => this.#translator.stop());
+    this.ended.addEventListener("abort", () => this.#translator.stop());
   }
 
   async open(): Promise<void> {
     const describe = () => this.#rpc.call("host.describe", {}, { returns: Description });
     this.home = (await describe()).home;
-    // Sockets first: DSH does not replay, so whatever changes while the lists are read must already be heard.
+    // DSH does not replay events, so the sockets are opened first, to catch what changes while the lists are read.
     const sockets = await Promise.all(["mux", "host"].map((name) => this.#listen(name)));
     const [{ items: sessions }, { items: workspaces, archivedSessionIds }] = await Promise.all([
       this.#rpc.call("session.list", {}, { returns: SessionList, timeoutMs: LIST_TIMEOUT_MS }),
@@ -95,13 +96,13 @@ export class ProxyApiHost extends BaseAdapter implements Host {
       // Without its log, a reply in progress only lacks its beginning until the final message arrives.
       await this.page({ sessionId, maxMessages: 1 }).then(({ events }) => logs.set(sessionId, events), () => {});
     }
-    this.over.throwIfAborted();
+    this.ended.throwIfAborted();
     const frames = this.#earlyFrames ?? [];
     this.#earlyFrames = undefined;
     this.#translator.begin({ type: "baseline", sessions, workspaces, archivedSessionIds }, logs);
     for (const frame of frames) this.#accept(frame);
-    this.completeRows(sessions);
-    // A call has a connection of its own, so it says nothing about the sockets.
+    this.fetchMissingProjections(sessions);
+    // A call has a connection of its own, so its success says nothing about the sockets. They are pinged as well.
     this.keepProbing(() => Promise.all([describe(), ...sockets.map((socket) => this.#ping(socket))]));
   }
 
@@ -148,7 +149,7 @@ export class ProxyApiHost extends BaseAdapter implements Host {
     return selected;
   }
 
-  async invoke(endpoint: string, args: Record<string, unknown>, signal = this.over) {
+  async invoke(endpoint: string, args: Record<string, unknown>, signal = this.ended) {
     const value = await this.#gateway.invoke(endpoint, args, signal);
     if (endpoint === "workspace/archiveSession") this.#translator.archive(Archived.parse(value).archivedSessionIds);
     return value;
@@ -177,7 +178,7 @@ export class ProxyApiHost extends BaseAdapter implements Host {
 
   async #listen(name: string): Promise<WebSocket> {
     const socket = new WebSocket(`${this.#origin}/api/events.${name}`, { handshakeTimeout: SOCKET_WAIT_MS });
-    this.over.addEventListener("abort", () => socket.terminate());
+    this.ended.addEventListener("abort", () => socket.terminate());
     socket.on("error", (error) => this.close(error.message)).on(
       "close",
       () => this.close("it closed its event stream"),
@@ -193,7 +194,7 @@ export class ProxyApiHost extends BaseAdapter implements Host {
 
   async #ping(socket: WebSocket): Promise<void> {
     socket.ping();
-    const pong = once(socket, "pong", { signal: this.over });
+    const pong = once(socket, "pong", { signal: this.ended });
     if (!await within(this.clock, SOCKET_WAIT_MS, pong)) throw new Error("its event stream fell silent");
   }
 
@@ -201,7 +202,7 @@ export class ProxyApiHost extends BaseAdapter implements Host {
     if (this.#earlyFrames) return void this.#earlyFrames.push(frame);
     this.#translator.accept(frame);
     if (frame.payload.type === "host/session-added" && frame.payload.parentSessionId) {
-      this.completeRows([{ ...frame.payload, updatedAt: 0, running: false }]);
+      this.fetchMissingProjections([{ ...frame.payload, updatedAt: 0, running: false }]);
     }
   }
 }

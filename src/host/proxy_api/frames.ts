@@ -1,4 +1,5 @@
-// The frames of the two push sockets that the bridge has a use for.
+// Schemas for the frames that the Proxy API (DSH 0.1.0 and 0.1.1) sends on its two event sockets. A frame that the
+// bridge has no use for fails to parse, and is skipped.
 import * as z from "zod";
 import { WireEvent } from "../events.ts";
 import { QueueItems } from "../queues.ts";

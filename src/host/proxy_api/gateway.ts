@@ -1,4 +1,5 @@
-// Plays the endpoints of the Remote API that protocol v1 passes through, on a DSH that does not have them.
+// Protocol v1 passes a phone's calls straight to DSH's Remote API, which DSH 0.1.0 and 0.1.1 do not have. This emulates
+// those endpoints on the older Proxy API.
 import * as z from "zod";
 import type { Cancel } from "../../runtime/clock.ts";
 import { LIST_TIMEOUT_MS, PAGE_TIMEOUT_MS, PROMPT_TIMEOUT_MS } from "../base_adapter.ts";
@@ -9,15 +10,15 @@ import type { CallOptions, Rpc } from "../rpc.ts";
 import { ModelSelection, Projections } from "../schemas.ts";
 
 /** Later releases log no chunks. A header holds the whole system prompt, which no phone shows. */
-const LEFT_OUT = new Set(["assistant/chunk", "request/header"]);
-/** Later releases' name, and this one's. */
+const OMITTED_EVENTS = new Set(["assistant/chunk", "request/header"]);
+/** Agent presets that were renamed: from the name in later releases to the name in this one. */
 const PRESETS = new Map([["ptc", "code"]]);
 
 const Address = z.union([
   z.object({ sessionId: z.string() }).transform(({ sessionId }) => sessionId),
   z.object({ childSessionId: z.string() }).transform(({ childSessionId }) => childSessionId),
 ]);
-const Window = z.object({
+const Paging = z.object({
   address: Address,
   maxMessages: z.number().optional(),
   throughSeq: z.number().optional(),
@@ -27,7 +28,7 @@ const Window = z.object({
 const Request = z.looseObject({ sessionId: z.string().default(""), agentPreset: z.string().optional() });
 const Prompt = z.looseObject({ requestId: z.string(), content: z.array(z.looseObject({ type: z.string() })) });
 
-const Row = z.looseObject({
+const ListedSession = z.looseObject({
   sessionId: z.string(),
   running: z.boolean(),
   origin: z.string().optional(),
@@ -42,14 +43,17 @@ const History = z.object({
 const Models = z.looseObject({ groups: z.array(z.looseObject({ id: z.string() })) });
 
 export class Gateway {
-  /** By session. This DSH tells a session's model only when asked, and asking loads the session. */
+  /**
+   * The selected model, by session. It is remembered because this DSH tells a session's model only when asked, and
+   * asking loads the session.
+   */
   readonly selections = new Map<string, ModelSelection>();
   readonly #rpc: Rpc;
   readonly #followers = new Set<{ sessionId: string; accept(signal: HostSignal): void; end: StreamReader["end"] }>();
 
-  constructor(rpc: Rpc, over: AbortSignal) {
+  constructor(rpc: Rpc, ended: AbortSignal) {
     this.#rpc = rpc;
-    over.addEventListener("abort", () => {
+    ended.addEventListener("abort", () => {
       for (const { end } of this.#followers) end(broken());
     });
   }
@@ -64,9 +68,9 @@ export class Gateway {
       this.#rpc.call(method, payload, { returns: z.unknown(), signal, ...options });
     switch (endpoint) {
       case "session/list":
-        return { items: (await this.#rows(signal)).map((row) => this.#currentRow(row)) };
+        return { items: (await this.#listSessions(signal)).map((session) => this.#inCurrentShape(session)) };
       case "session/page": {
-        const { address: sessionId, maxMessages, throughSeq = Infinity, beforeSeq = Infinity } = Window.parse(request);
+        const { address: sessionId, maxMessages, throughSeq = Infinity, beforeSeq = Infinity } = Paging.parse(request);
         const end = Math.min(throughSeq + 1, beforeSeq);
         const { events, hasMore } = await this.#history({
           sessionId,
@@ -105,7 +109,7 @@ export class Gateway {
       case "workspace/archiveSession": {
         const { sessionId, stopActivity } = Request.parse(request);
         // This DSH would hide the session and let its turn run on.
-        if ((await this.#rows(signal)).some((row) => row.sessionId === sessionId && row.running)) {
+        if ((await this.#listSessions(signal)).some((session) => session.sessionId === sessionId && session.running)) {
           if (stopActivity !== true) throw new HostError("busy", "The session is running", "workspace/session-active");
           await call("session.cancel", { sessionId });
         }
@@ -116,9 +120,12 @@ export class Gateway {
     }
   }
 
-  /** The live events wait while the log is read. Those that it turns out to hold are dropped. */
+  /**
+   * Emulates `session/follow`. Live events are buffered while the log is read for the snapshot, and those that the
+   * snapshot already holds are dropped.
+   */
   follow(request: object, reader: StreamReader): Cancel {
-    const { address: sessionId, maxMessages, assistantStream } = Window.parse(request);
+    const { address: sessionId, maxMessages, assistantStream } = Paging.parse(request);
     const cancelled = new AbortController();
     const early: HostSignal[] = [];
     const cancel = () => {
@@ -164,8 +171,8 @@ export class Gateway {
     return cancel;
   }
 
-  async #rows(signal: AbortSignal) {
-    const options = { returns: z.object({ items: z.array(Row) }), timeoutMs: LIST_TIMEOUT_MS, signal };
+  async #listSessions(signal: AbortSignal) {
+    const options = { returns: z.object({ items: z.array(ListedSession) }), timeoutMs: LIST_TIMEOUT_MS, signal };
     return (await this.#rpc.call("session.list", {}, options)).items;
   }
 
@@ -173,15 +180,18 @@ export class Gateway {
     return this.#rpc.call("session.history", request, { returns: History, timeoutMs: PAGE_TIMEOUT_MS, signal });
   }
 
-  /** After a restart a row may have no projections, and the app knows a subagent only by one of them. */
-  #currentRow({ agentPreset, projections, ...row }: z.infer<typeof Row>): object {
+  /**
+   * After a restart DSH may list a session without projections. The app recognises a subagent only by its `subagent`
+   * projection, so that one is filled in.
+   */
+  #inCurrentShape({ agentPreset, projections, ...session }: z.infer<typeof ListedSession>): object {
     const values = {
-      ...row.origin === "subagent" && { subagent: { mode: "unknown" } },
+      ...session.origin === "subagent" && { subagent: { mode: "unknown" } },
       agentPreset: [...PRESETS].find(([, own]) => own === agentPreset)?.[0] ?? agentPreset,
       ...projections.values,
-      ...this.#selectionOf(row.sessionId),
+      ...this.#selectionOf(session.sessionId),
     };
-    return { ...row, agentAvailable: true, projections: { ...projections, values } };
+    return { ...session, agentAvailable: true, projections: { ...projections, values } };
   }
 
   #selectionOf(sessionId: string): object {
@@ -191,5 +201,5 @@ export class Gateway {
 }
 
 function recordsOf(event: WireEvent): object[] {
-  return LEFT_OUT.has(event.type) ? [] : [{ type: "event", event: flatEvent(event) }];
+  return OMITTED_EVENTS.has(event.type) ? [] : [{ type: "event", event: flatEvent(event) }];
 }

@@ -1,3 +1,4 @@
+// Turns the frames of the Proxy API's two event sockets into the signals that a `Host` emits.
 import type { Clock } from "../../runtime/clock.ts";
 import { commandListsChangedBy } from "../command_lists.ts";
 import { currentEvent } from "../events.ts";
@@ -7,7 +8,6 @@ import { ChunkAssembler } from "../reply_chunks.ts";
 import type { SessionEvent } from "../schemas.ts";
 import type { Frame } from "./frames.ts";
 
-/** Turns the frames of the push sockets into signals. */
 export class Translator {
   readonly #emit: (signal: HostSignal) => void;
   readonly #clock: Clock;
@@ -86,7 +86,10 @@ export class Translator {
     }
   }
 
-  /** This API cannot restore a session, so the set only grows, in whichever order its versions arrive. */
+  /**
+   * This API cannot restore a session, so the archive only grows. Merging DSH's lists is therefore right in whichever
+   * order they arrive.
+   */
   archive(sessionIds: string[]): void {
     for (const id of sessionIds) this.#archived.add(id);
     this.#emit({ type: "archived", archivedSessionIds: [...this.#archived] });

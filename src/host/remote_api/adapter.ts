@@ -1,3 +1,5 @@
+// The `Host` adapter for DSH 0.1.2 and later. Their API, the Remote API, has HTTP calls, one socket that carries all
+// streams, and a login by cookie.
 import * as z from "zod";
 import { type Clock, SECOND } from "../../runtime/clock.ts";
 import { BaseAdapter, LIST_TIMEOUT_MS, PAGE_TIMEOUT_MS, PROMPT_TIMEOUT_MS, type Request } from "../base_adapter.ts";
@@ -22,9 +24,9 @@ import {
   ControlBaseline,
   ControlUpdate,
   HostEvent,
+  ListedSession,
   Ready,
   Records,
-  Row,
   Snapshot,
   WorkspaceBaseline,
   WorkspaceUpdate,
@@ -33,7 +35,7 @@ import { ImageReferences } from "./images.ts";
 import { pageOf, withFlatEvents } from "./log.ts";
 import { Mux } from "./mux.ts";
 
-const SessionList = z.object({ items: z.array(Row) });
+const SessionList = z.object({ items: z.array(ListedSession) });
 const Catalog = SessionModels.pick({ groups: true, failures: true }).extend({
   default: ModelSelection,
   routableProviders: z.array(z.string()).optional(),
@@ -46,7 +48,6 @@ interface RemoteLogin {
   cookie(): string | undefined;
 }
 
-/** {@link Host} on the Remote API of DSH 0.1.2 and later. */
 export class RemoteApiHost extends BaseAdapter implements Host {
   readonly api = "Remote API";
   capabilities = ALL_CAPABILITIES;
@@ -58,36 +59,37 @@ export class RemoteApiHost extends BaseAdapter implements Host {
   readonly #images = new ImageReferences();
   /** By subagent: its parent, which is part of its address. */
   readonly #parents = new Map<string, string>();
-  /** By session: a seq that its log is known to reach. DSH refuses a page that is cut past the end. */
+  /** By session: a seq that its log is known to reach. DSH refuses a page whose `throughSeq` is past the log's end. */
   readonly #cursors = new Map<string, number>();
-  readonly #waiting = new Set<string>();
+  /** By event id. */
+  readonly #openAsks = new Set<string>();
   #clientId = "";
-  /** What the streams bring before the baseline is known. */
-  #early: (() => void)[] | undefined = [];
+  /** The handling of stream items that arrive before the baseline is known. It runs once the baseline is emitted. */
+  #deferred: (() => void)[] | undefined = [];
 
   constructor({ origin, cookie }: RemoteLogin, clock: Clock, signal: AbortSignal) {
     super(clock, signal);
     const close = (cause: string) => this.close(cause);
     const login = { cookie, onRefused: () => close("it no longer takes the bridge's login") };
-    const rpc = this.#rpc = new Rpc({ origin, errorKinds: ERROR_KINDS, closed: this.over, login });
+    const rpc = this.#rpc = new Rpc({ origin, errorKinds: ERROR_KINDS, ended: this.ended, login });
     const projectionsOf = async (sessionId: string) => (await this.#snapshot(sessionId, 1)).projections;
     this.commands = new Commands({ rpc, projectionsOf });
     const guard = (handleFrame: () => void) => this.guard(handleFrame);
     const mux = this.#mux = new Mux(origin, cookie(), {
       clock,
-      over: this.over,
+      ended: this.ended,
       close,
       guard,
       errorOf: (f) => rpc.errorOf(f),
     });
     this.#follows = new Follows({ mux, clock, since: clock.now(), emit: (signal) => this.emit(signal), close });
-    this.over.addEventListener("abort", () => this.#follows.stop());
+    this.ended.addEventListener("abort", () => this.#follows.stop());
   }
 
   async open(): Promise<void> {
     await this.#mux.opened();
     const unlessMissing = (error: unknown) => isHostError(error, "unsupported") ? undefined : Promise.reject(error);
-    // Streams first: DSH does not replay, so whatever changes while the list is read must already be heard.
+    // DSH does not replay events, so the streams are opened first, to catch what changes while the list is read.
     const [ready, workspaces, capabilities, control] = await Promise.all([
       this.#subscribe("$events", HostEvent, (event) => this.#onEvent(event)).then((item) =>
         expect(Ready, item, "$events")
@@ -99,12 +101,12 @@ export class RemoteApiHost extends BaseAdapter implements Host {
         .then((item) => ControlBaseline.safeParse(item).data?.value, unlessMissing),
     ]);
     const options = { returns: SessionList, timeoutMs: LIST_TIMEOUT_MS };
-    const { items: rows } = await this.#rpc.call("session/list", { args: { _request: {} } }, options);
-    const sessions = rows.map((row) => ({
-      ...row,
-      projections: control?.projections[row.sessionId] ?? row.projections,
+    const { items: listed } = await this.#rpc.call("session/list", { args: { _request: {} } }, options);
+    const sessions = listed.map((session) => ({
+      ...session,
+      projections: control?.projections[session.sessionId] ?? session.projections,
     }));
-    // The requests that are waiting come behind `ready`.
+    // DSH sends the asks that are waiting after `ready`. They must have arrived before `watch` is called.
     await this.#mux.drain();
 
     [this.#clientId, this.home] = [ready.clientId, ready.host.home];
@@ -115,15 +117,15 @@ export class RemoteApiHost extends BaseAdapter implements Host {
     };
     const { items = [], archivedSessionIds = [] } = workspaces ?? {};
     this.emit({ type: "baseline", sessions, workspaces: items, archivedSessionIds });
-    for (const session of sessions) this.#know(session);
+    for (const session of sessions) this.#track(session);
     for (const [sessionId, { values }] of Object.entries(control?.projections ?? {})) {
       const items = control?.queues[sessionId] ?? Inbox.safeParse(values.inbox).data;
       if (items?.length) this.emit({ type: "queue", sessionId, items });
     }
-    const early = this.#early ?? [];
-    this.#early = undefined;
-    for (const handle of early) handle();
-    this.completeRows(sessions);
+    const deferred = this.#deferred ?? [];
+    this.#deferred = undefined;
+    for (const handle of deferred) handle();
+    this.fetchMissingProjections(sessions);
     this.keepProbing(() => this.#mux.drain());
   }
 
@@ -134,7 +136,9 @@ export class RemoteApiHost extends BaseAdapter implements Host {
   async page({ sessionId, beforeSeq, maxMessages }: PageRequest) {
     const wanted = maxMessages + 1;
     const page = pageOf(
-      await (beforeSeq === undefined ? this.#snapshot(sessionId, wanted) : this.#older(sessionId, beforeSeq, wanted)),
+      await (beforeSeq === undefined
+        ? this.#snapshot(sessionId, wanted)
+        : this.#olderRecords(sessionId, beforeSeq, wanted)),
     );
     for (const event of page.events) this.#images.note(sessionId, event);
     return page;
@@ -144,7 +148,10 @@ export class RemoteApiHost extends BaseAdapter implements Host {
     await this.request("session/prompt", request, { returns: z.unknown(), timeoutMs: PROMPT_TIMEOUT_MS });
   }
 
-  /** Later releases do not check that the session holds the image. Finding its reference in the log does. */
+  /**
+   * Later releases do not check that the image belongs to the session. Looking for its reference in the session's log
+   * is that check.
+   */
   override async attachment({ sessionId, attachmentId }: Request<"attachment">) {
     const find = () => this.#images.get(sessionId, attachmentId);
     let beforeSeq: number | undefined;
@@ -179,26 +186,30 @@ export class RemoteApiHost extends BaseAdapter implements Host {
     });
   }
 
-  /** DSH reports a late answer as ok. But it sends `cancel` only to clients whose answer did not count. */
+  /**
+   * DSH reports success even for an answer that came too late. But it sends `cancel` only to clients whose answer did
+   * not count, so this drains the socket and then looks whether the ask was cancelled.
+   */
   async answer(eventId: string, value: AskResult) {
-    if (!this.#waiting.has(eventId)) throw alreadySettled();
+    if (!this.#openAsks.has(eventId)) throw alreadySettled();
     const args = { clientId: this.#clientId, eventId, outcome: { kind: "result", value } };
     try {
       await this.#rpc.call("$events/result", { args }, { returns: z.unknown() });
       await this.#mux.drain();
     } catch (error) {
-      // If it did count, no frame will ever say so. A new connection is told what still waits.
+      // If the answer did count, no frame will ever say so. Reconnecting settles the doubt, because DSH tells a new
+      // connection which asks still wait.
       if (isHostError(error, "uncertain")) this.close("it did not confirm an answer");
       throw error;
     }
-    if (!this.#waiting.delete(eventId)) throw alreadySettled();
+    if (!this.#openAsks.delete(eventId)) throw alreadySettled();
     this.emit({ type: "settled", eventId });
   }
 
   async invoke(endpoint: string, args: object, signal?: AbortSignal) {
     const options = { returns: z.unknown(), timeoutMs: LIST_TIMEOUT_MS, signal };
     const value = await byEitherName(endpoint, (name) => this.#rpc.call(name, { args }, options));
-    // The stream that also tells of it may be behind, and the next list would be stale.
+    // The workspace stream also reports a change to the archive, but it may lag, and the next list would be stale.
     const archived = endpoint.startsWith("workspace/") && Archived.safeParse(value).data;
     if (archived) this.emit({ type: "archived", ...archived });
     return withFlatEvents(value);
@@ -212,7 +223,7 @@ export class RemoteApiHost extends BaseAdapter implements Host {
     return this.#rpc.call(endpoint, { args: endpoint.startsWith("directoryPicker/") ? request : { request } }, options);
   }
 
-  /** From 0.1.7. Before that only a follow reads them, and a follow wakes the session. */
+  /** This endpoint exists from 0.1.7. Before that only a follow gives projections, and a follow loads the session. */
   protected async readProjections(sessionId: string) {
     const projections = await this.request("session/projections", { sessionId }, { returns: Projections });
     this.emit({ type: "projection", sessionId, projections });
@@ -227,7 +238,7 @@ export class RemoteApiHost extends BaseAdapter implements Host {
   #subscribe<T>(endpoint: string, schema: z.ZodType<T>, handle: (item: T) => void): Promise<unknown> {
     const item = (value: unknown) => {
       const { data } = schema.safeParse(value);
-      if (data && this.#early) this.#early.push(() => handle(data));
+      if (data && this.#deferred) this.#deferred.push(() => handle(data));
       else if (data) handle(data);
     };
     const end = (error: Error) => this.close(error.message);
@@ -248,8 +259,8 @@ export class RemoteApiHost extends BaseAdapter implements Host {
     switch (item.event) {
       case "api-session/added":
         this.emit({ type: "added", session: item.args[0] });
-        this.completeRows([item.args[0]]);
-        return this.#know(item.args[0]);
+        this.fetchMissingProjections([item.args[0]]);
+        return this.#track(item.args[0]);
       case "api-session/removed":
         return this.emit({ type: "removed", sessionId: item.args[0] });
       case "api-session/status":
@@ -259,11 +270,11 @@ export class RemoteApiHost extends BaseAdapter implements Host {
       case "other":
         return commandListsChangedBy(item.name, item.args[0]).forEach((signal) => this.emit(signal));
       case "cancel":
-        this.#waiting.delete(item.eventId);
+        this.#openAsks.delete(item.eventId);
         return this.emit({ type: "settled", eventId: item.eventId });
       default: {
         const { eventId, agentId: sessionId } = item;
-        this.#waiting.add(eventId);
+        this.#openAsks.add(eventId);
         const ask = item.event === "approval/request"
           ? { event: item.event, ...item.request }
           : { event: item.event, ...item.request };
@@ -273,13 +284,13 @@ export class RemoteApiHost extends BaseAdapter implements Host {
   }
 
   /** Subagents are not followed: phones see none of their events. */
-  #know({ sessionId, origin, parentSessionId, running }: HostSession): void {
+  #track({ sessionId, origin, parentSessionId, running }: HostSession): void {
     if (origin === "subagent" && parentSessionId) this.#parents.set(sessionId, parentSessionId);
     else if (running) this.#follows.status(sessionId, true);
   }
 
   async #snapshot(sessionId: string, maxMessages: number): Promise<Snapshot> {
-    const item = await this.#at(
+    const item = await this.#withAddress(
       sessionId,
       (address) =>
         this.#mux.first("session/follow", { request: { address, maxMessages } }, { timeoutMs: PAGE_TIMEOUT_MS }),
@@ -290,19 +301,19 @@ export class RemoteApiHost extends BaseAdapter implements Host {
     return snapshot;
   }
 
-  async #older(sessionId: string, beforeSeq: number, maxMessages: number): Promise<Records> {
+  async #olderRecords(sessionId: string, beforeSeq: number, maxMessages: number): Promise<Records> {
     let throughSeq = beforeSeq - 1;
     if (throughSeq > (this.#cursors.get(sessionId) ?? -1)) {
       throughSeq = Math.min(throughSeq, (await this.#snapshot(sessionId, 1)).cursor);
     }
     const options = { returns: Records, timeoutMs: PAGE_TIMEOUT_MS };
-    return this.#at(sessionId, (address) => {
+    return this.#withAddress(sessionId, (address) => {
       return byEitherName("session/page", (name) => this.request(name, { address, throughSeq, maxMessages }, options));
     });
   }
 
   /** A subagent's address includes its mode, which the list does not always tell. There are two. */
-  #at<T>(sessionId: string, read: (address: object) => Promise<T>): Promise<T> {
+  #withAddress<T>(sessionId: string, read: (address: object) => Promise<T>): Promise<T> {
     const parentSessionId = this.#parents.get(sessionId);
     if (!parentSessionId) return read({ kind: "session", sessionId });
     const as = (mode: string) => read({ kind: "subagent", parentSessionId, childSessionId: sessionId, mode });

@@ -1,3 +1,4 @@
+// Finds out which optional features a DSH with the Remote API has, by trying their endpoints.
 import * as z from "zod";
 import { SECOND } from "../../runtime/clock.ts";
 import { isHostError } from "../errors.ts";
@@ -7,7 +8,9 @@ import type { Rpc } from "../rpc.ts";
 /** A missing endpoint is refused at once, so one that takes longer than this is there. */
 const TIMEOUT_MS = 2 * SECOND;
 
-/** DSH does not list its endpoints. Each is called with a session or a path that cannot exist, which changes nothing. */
+/**
+ * DSH does not list its endpoints. So each is called with a session or a path that cannot exist, which changes nothing.
+ */
 export async function probeCapabilities(rpc: Rpc): Promise<HostCapabilities> {
   const sessionId = `session-${crypto.randomUUID()}`;
   const probes: Record<keyof HostCapabilities, Record<string, object>> = {

@@ -1,3 +1,5 @@
+// Maps the error codes of DSH's Remote API to the kinds of `HostError`. A code that is not listed counts as
+// `uncertain`.
 import type { HostErrorKind } from "../errors.ts";
 
 export const ERROR_KINDS = new Map<string, HostErrorKind>([

@@ -1,3 +1,5 @@
+// The Remote API has no stream that carries the events of all sessions. So the bridge keeps a `session/follow` stream
+// (a "follow") for each session that is running or open on a phone, and turns its items into signals.
 import { type Cancel, type Clock, SECOND } from "../../runtime/clock.ts";
 import type { AssistantStreamFrame, HostSignal } from "../host.ts";
 import { IdleDetector } from "../idle_detector.ts";
@@ -23,13 +25,12 @@ interface Follow {
 interface FollowsOptions {
   mux: Mux;
   clock: Clock;
-  /** What DSH logged before this time is in the baseline, and is not news. */
+  /** What DSH logged before this time is covered by the baseline, and is not signalled. */
   since: number;
   emit(signal: HostSignal): void;
   close(cause: string): void;
 }
 
-/** No stream carries the events of all sessions, so each is followed for as long as it is open or running. */
 export class Follows {
   readonly #options: FollowsOptions;
   readonly #chunks: ChunkAssembler;
@@ -61,7 +62,7 @@ export class Follows {
     this.#idleDetector.status(sessionId, running);
     if (!running) return;
     this.#running.add(sessionId);
-    // Once there is a follow, its events tell the status in their own order.
+    // A follow that has its snapshot delivers `turn/start`, which tells the status in order with the other events.
     if (this.#follows.get(sessionId)?.log) return;
     this.#options.emit({ type: "status", sessionId, running });
     this.#reconcile(sessionId);
@@ -95,7 +96,8 @@ export class Follows {
         else this.#catchUp(sessionId, follow, expect(Snapshot, value, "session/follow"));
       },
       end: (error) => {
-        // One that breaks off has lost events. One that never began can still catch up, while there is a turn.
+        // A follow that breaks after its snapshot has lost events, so the whole connection is made anew. A follow that
+        // fails before its snapshot can still catch up, and is retried while the session runs.
         if (follow.log) return this.#options.close(error.message);
         if (!this.#running.has(sessionId) || error.kind === "unsupported") return void this.#follows.delete(sessionId);
         follow.cancel = this.#options.clock.after(RETRY_MS, () => this.#start(sessionId, true));
@@ -105,7 +107,10 @@ export class Follows {
     this.#follows.set(sessionId, follow);
   }
 
-  /** A turn begins before the bridge hears of it, so its first events are in the snapshot. */
+  /**
+   * A turn begins before the bridge hears of it and follows the session, so the turn's first events are in the
+   * snapshot. This signals those events, and the reply that is streaming.
+   */
   #catchUp(sessionId: string, follow: Follow, snapshot: Snapshot): void {
     const { emit, since } = this.#options;
     const log = follow.log = new LogReader();
@@ -114,14 +119,14 @@ export class Follows {
     // A fork begins with its parent's turns, which are older than it is.
     const from = Math.max(since, snapshot.header?.createdAt ?? 0);
     const firstNew = follow.inTurn ? events.findIndex(({ seq, time }) => seq > seen && time >= from) : -1;
-    const news = firstNew < 0 ? [] : events.splice(firstNew);
+    const newEvents = firstNew < 0 ? [] : events.splice(firstNew);
     const turn = events.slice(Math.max(0, events.findLastIndex(({ type }) => type === "turn/start")));
 
     if (snapshot.projections) emit({ type: "projection", sessionId, projections: snapshot.projections });
     follow.inTurn &&= turn.length > 0 && !turn.some(({ type }) => type === "turn/end");
     this.#chunks.join(sessionId, turn);
     if (follow.inTurn) this.#idleDetector.join(sessionId, turn);
-    for (const event of news) this.#event(sessionId, event);
+    for (const event of newEvents) this.#event(sessionId, event);
     this.#seen.set(sessionId, snapshot.cursor);
 
     const attempt = snapshot.assistantStream?.activeAttempt;

@@ -1,4 +1,5 @@
-// The stream items that the bridge has a use for. Any other fails to parse, and is skipped.
+// Schemas for the items on the streams of DSH's Remote API. An item that the bridge has no use for fails to parse, and
+// is skipped.
 import * as z from "zod";
 import { WireEvent } from "../events.ts";
 import { QueueItems } from "../queues.ts";
@@ -7,8 +8,11 @@ import { HostSession, Projections, Question, Workspace } from "../schemas.ts";
 const sessionId = z.string();
 const archivedSessionIds = z.array(z.string());
 
-/** A row of the list. Its projections may come from a cache whose seqs are not the log's, so any others replace them. */
-export const Row = HostSession.extend({
+/**
+ * A session as DSH lists it. Its projections may come from a cache whose seqs are not the log's, so they get
+ * `asOfSeq: -1`, which lets any other projections replace them.
+ */
+export const ListedSession = HostSession.extend({
   projections: Projections.pick({ values: true }).transform(({ values }) => ({ values, asOfSeq: -1 })).optional(),
 });
 
@@ -25,7 +29,7 @@ export const HostEvent = z.union([
     eventId,
   })),
   z.discriminatedUnion("event", [
-    emit("api-session/added", z.tuple([Row], z.unknown())),
+    emit("api-session/added", z.tuple([ListedSession], z.unknown())),
     emit("api-session/removed", z.tuple([sessionId], z.unknown())),
     emit("api-session/status", z.tuple([sessionId, z.boolean()], z.unknown())),
     emit("api-session/error", z.tuple([sessionId, z.string()], z.unknown())),

@@ -1,3 +1,5 @@
+// Remembers the newest image references seen in the sessions' logs. To fetch an image from a DSH after 0.2.1, the
+// bridge has to send the whole reference, and a phone knows only its id.
 import * as z from "zod";
 import { setNewest } from "../../runtime/maps.ts";
 import type { SessionEvent } from "../schemas.ts";
@@ -7,7 +9,6 @@ const MAX_REFERENCES = 1000;
 const Message = z.object({ content: z.array(z.unknown()) });
 const Image = z.object({ attachment: z.looseObject({ attachmentId: z.string() }) });
 
-/** The newest image references seen in logs. After 0.2.1, DSH wants the whole reference back, and not its id. */
 export class ImageReferences {
   readonly #references = new Map<string, object>();
 

@@ -1,15 +1,24 @@
-// Reads a session's log as the Remote API sends it.
+// Turns the records in which the Remote API sends a session's log into the events and pages that a `Host` returns.
 import * as z from "zod";
 import { currentEvent, flatEvent, type WireEvent } from "../events.ts";
 import type { AssistantStreamFrame, Page } from "../host.ts";
-import { addChunk, emptyReply, endedIn, ENDS_ATTEMPT, endsInChunks, withUnfinishedReplies } from "../reply_chunks.ts";
+import {
+  addChunk,
+  emptyReply,
+  ENDS_ATTEMPT,
+  endsInChunks,
+  withUnfinishedReplies,
+  withUnfinishedReply,
+} from "../reply_chunks.ts";
 import type { Reply, SessionEvent } from "../schemas.ts";
 import { type Records, TextChunk } from "./frames.ts";
 
-/** Every event that makes a row, or opens the step of one. None of them is logged while a reply streams. */
+/**
+ * An anchor is an event that makes a transcript row, or starts a turn or a step. None is logged while a reply streams.
+ */
 const ANCHORS = new Set(["turn/start", "step/start", "user/message", "assistant/message", "tool/call", "tool/result"]);
 
-const Passed = z.looseObject({
+const PageOrItem = z.looseObject({
   event: z.looseObject({ type: z.string() }).optional(),
   records: z.array(z.unknown()).optional(),
 });
@@ -21,12 +30,16 @@ const StreamRecord = z.union([
 ]);
 
 /**
- * Reads events in order. From 0.1.3 deltas have no seq, and DSH's own `startedAfterSeq` is not in the log. So a reply
- * counts as starting after the last anchor, which is known both when it starts and when it is read back.
+ * Reads a log's events in order. A reply's row needs the same seq while it streams and when it is read back later. But
+ * from 0.1.3 deltas have no seq, and DSH's own `startedAfterSeq` is not in the log. So a reply counts as starting after
+ * the last anchor, which is known in both cases.
  */
 export class LogReader {
   anchor: number | undefined;
-  /** From 0.1.3 a reply that ends without a message is logged as an attempt. The next events say if it was the last. */
+  /**
+   * From 0.1.3 a reply that ends without a message is logged as `assistant/attempt`. It is kept here until the next
+   * events show whether the model was asked again.
+   */
   #attempt: Reply | undefined;
 
   read(wire: WireEvent): SessionEvent {
@@ -38,9 +51,9 @@ export class LogReader {
       for (const { chunk } of chunksOf(Attempt.safeParse(event.data).data?.stream ?? [])) addChunk(reply, chunk);
     }
     if (!ENDS_ATTEMPT.has(event.type)) return event;
-    const ended = endedIn(event, this.#attempt);
+    const marked = withUnfinishedReply(event, this.#attempt);
     this.#attempt = undefined;
-    return ended;
+    return marked;
   }
 
   readAll({ records }: Records): SessionEvent[] {
@@ -62,9 +75,11 @@ export function pageOf(records: Records): Page {
   return { events, hasMore: records.hasMore, endsInReply };
 }
 
-/** A page or an item of a follow, whole, with its events as current DSH has them. */
+/**
+ * Flattens the tool results in a page or in an item of a follow, as current DSH has them. All else is kept as it is.
+ */
 export function withFlatEvents(value: unknown): unknown {
-  const item = Passed.safeParse(value).data;
+  const item = PageOrItem.safeParse(value).data;
   if (item?.event) return { ...item, event: flatEvent(item.event) };
   return item?.records ? { ...item, records: item.records.map(withFlatEvents) } : value;
 }
@@ -80,7 +95,10 @@ export function chunksOf(stream: unknown[]): Extract<AssistantStreamFrame, { typ
   );
 }
 
-/** 0.1.2 packs a run of chunk events into one record. Two are enough to carry its text and its span of seqs. */
+/**
+ * 0.1.2 packs a run of chunk events into one record. This makes at most two events of it: the first has all the text,
+ * and the second has the run's last seq.
+ */
 function unpack({ type, seq, time, data }: WireEvent): SessionEvent[] {
   const { texts, dt } = Run.safeParse(data).data ?? { texts: [], dt: [] };
   const chunk = { type: type.replace(/^chunkrow\/(.*)-chunks$/, "$1-delta"), text: texts.join("") };

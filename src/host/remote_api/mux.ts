@@ -1,3 +1,5 @@
+// The one WebSocket on which DSH's Remote API multiplexes all its streams. It opens and cancels streams, and hands each
+// item to its stream's reader.
 import { once } from "node:events";
 // @ts-types="@types/ws"
 import { WebSocket } from "ws";
@@ -18,13 +20,12 @@ const Frame = z.discriminatedUnion("type", [
 
 interface MuxOptions {
   clock: Clock;
-  over: AbortSignal;
+  ended: AbortSignal;
   close(cause: string): void;
   guard(handleFrame: () => void): void;
   errorOf(failure: z.infer<typeof Failure>): HostError;
 }
 
-/** The socket that carries every stream of the Remote API. */
 export class Mux {
   readonly #options: MuxOptions;
   readonly #socket: WebSocket;
@@ -32,14 +33,14 @@ export class Mux {
   #lastId = 0;
 
   constructor(origin: string, cookie: string | undefined, options: MuxOptions) {
-    const { over, close, guard } = options;
+    const { ended, close, guard } = options;
     this.#options = options;
     const init = { headers: cookie ? { cookie } : {}, handshakeTimeout: TIMEOUT_MS, maxPayload: 0 };
     this.#socket = new WebSocket(`${origin}/api/remote.mux`, init)
       .on("error", (error) => close(error.message))
       .on("close", () => close("it closed its event stream"))
       .on("message", (data) => guard(() => this.#receive(parseJson(String(data)))));
-    over.addEventListener("abort", () => {
+    ended.addEventListener("abort", () => {
       this.#socket.terminate();
       for (const streamId of this.#readers.keys()) this.#end(streamId, broken());
     });
@@ -52,7 +53,7 @@ export class Mux {
   open(endpoint: string, args: object, reader: StreamReader): Cancel {
     const streamId = String(++this.#lastId);
     this.#readers.set(streamId, reader);
-    if (this.#options.over.aborted) queueMicrotask(() => this.#end(streamId, broken()));
+    if (this.#options.ended.aborted) queueMicrotask(() => this.#end(streamId, broken()));
     else this.#socket.send(JSON.stringify({ type: "open", streamId, endpoint, payload: { args } }));
     return () => {
       if (this.#readers.delete(streamId)) this.#socket.send(JSON.stringify({ type: "cancel", streamId }));
@@ -81,15 +82,16 @@ export class Mux {
   }
 
   /**
-   * Resolves once what DSH has queued so far has been read. A pong would not do, since it skips the queue. The
-   * refusal of a stream that does not exist takes its turn, and costs DSH nothing.
+   * Resolves once all that DSH has queued on the socket so far has been read. A ping would not do, since its pong skips
+   * the queue. So this opens a stream that does not exist: the refusal waits in the queue like any frame, and costs DSH
+   * nothing.
    */
   async drain(): Promise<void> {
-    const { clock, over } = this.#options;
+    const { clock, ended } = this.#options;
     const { promise, resolve } = Promise.withResolvers<true>();
     const cancel = this.open("bridge/drain", {}, { item: () => resolve(true), end: () => resolve(true) });
     const answered = await within(clock, TIMEOUT_MS, promise).finally(cancel);
-    if (over.aborted) throw broken();
+    if (ended.aborted) throw broken();
     if (!answered) throw timedOut();
   }
 
