@@ -39,7 +39,7 @@ export class Actions {
     return this.#host().unarchiveSession(request);
   }
 
-  /** Returns the new session's id. `atSeq` is the seq of the last row that it should have. */
+  /** Returns the new session's id. `atSeq` is the seq of the last row that the fork should have. */
   async fork({ sessionId, atSeq }: Session & { atSeq?: number | undefined }): Promise<string> {
     const host = this.#host();
     if (!this.#catalog.isListed(sessionId)) {
@@ -53,7 +53,7 @@ export class Actions {
 
   /** Stops the turn, also one whose prompt is still on its way to DSH. */
   async cancel({ sessionId }: Session): Promise<void> {
-    await this.#prompts.logged(sessionId);
+    await this.#prompts.untilLogged(sessionId);
     await this.#host().cancel({ sessionId });
   }
 
@@ -129,12 +129,15 @@ export class Actions {
     return this.#host().invoke(endpoint, args, signal);
   }
 
-  /** The same for the stream `session/follow`. */
+  /** Like `invoke`, for the stream `session/follow`. */
   stream(request: object, reader: StreamReader): Cancel {
     return this.#host().stream(request, reader);
   }
 
-  /** Fails unless DSH is awake and accepts the login. Only then can it say that a made-up session does not exist. */
+  /**
+   * A health check that asks for a made-up session. DSH answers "not found" only if it is responsive and accepts the
+   * login, so any other failure is passed on.
+   */
   async probe(): Promise<void> {
     await this.#host().page({ sessionId: crypto.randomUUID(), maxMessages: 1 })
       .catch((error) => isHostError(error, "not-found") || Promise.reject(error));

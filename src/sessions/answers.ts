@@ -6,7 +6,8 @@ import { oneLine } from "../runtime/text.ts";
 
 /**
  * The questions as phones see them. An answer names its question by id and its options by label, but the model chooses
- * those, and may repeat one or leave it empty. Half a surrogate pair would not come back from a phone as it left.
+ * those, and may repeat one or leave it empty. So they are made distinct. Lone surrogates are replaced too, since a
+ * phone would not send them back unchanged.
  */
 export function answerable(questions: Question[]): Question[] {
   const areIdsDistinct =

@@ -1,4 +1,5 @@
-// What a person is told of an approval: its card before they answer, and afterwards what became of it.
+// An approval is DSH's request for permission to run a tool call. This builds the card that a phone shows for one, and
+// finds in the session's log how an approval was decided.
 import { isUtf8 } from "node:buffer";
 import { readFile, stat } from "node:fs/promises";
 import { isAbsolute, resolve } from "node:path";
@@ -15,7 +16,7 @@ import { ROW_BYTES, truncateJson } from "./truncate.ts";
 const SUMMARY_LENGTH = 600;
 const REASON_LENGTH = 2000;
 const MAX_CURRENT_BYTES = 64 * KIB;
-/** How many of a log's last messages are searched for an approval's outcome, at the first try and at the last. */
+/** How many of a log's last messages are searched for an approval's outcome, at each try in turn. */
 const SEARCHED_MESSAGES = [2, 20, 200];
 
 type Request = Pick<PendingApproval, "requestId" | "sessionId" | "toolName" | "bySubagent"> & {
@@ -47,7 +48,7 @@ export function approvalCard(request: Request, json?: string, sessionFolder?: st
   return path && (folder || isAbsolute(path)) ? textOf(resolve(folder ?? "", path)).then(card) : card();
 }
 
-/** The file's present text is given up before any of the call is cut. */
+/** A card that is too large first loses the file's current text. Only then is any of the call truncated. */
 export function truncateCard(card: Card, bytes = ROW_BYTES): Card {
   if (!("details" in card) || !card.details || jsonBytes(card) <= bytes) return truncateJson(card, bytes);
   const { currentText: _, ...details } = card.details;
@@ -65,7 +66,10 @@ async function textOf(path: string): Promise<string | undefined> {
 const Logged = z.object({ id: z.string(), callId: z.string().optional(), outcome: z.string().optional() });
 const OUTCOMES = new Map<string | undefined, ApprovalOutcome>([["allowed-once", "allowed"], ["rejected", "denied"]]);
 
-/** DSH does not tell a client who lost a race what the winner said, but it logs it. Undefined if it has not. */
+/**
+ * When another client answers first, DSH does not say what the answer was, but it does log it. Undefined if the log has
+ * no decision.
+ */
 export async function loggedOutcome(host: Host, sessionId: string, callId: string) {
   for (const maxMessages of SEARCHED_MESSAGES) {
     const { events, hasMore } = await host.page({ sessionId, maxMessages });

@@ -1,3 +1,5 @@
+// Tracks the asks, which are the approvals and questions with which DSH waits for a person. It makes a card of each for
+// the phones, and sends answers to DSH. Only a person's answer is ever sent.
 import { HostError, isHostError } from "../host/errors.ts";
 import type { Answer, AskResult, Host, HostAsk } from "../host/host.ts";
 import type { ApprovalOutcome, Card, PendingApproval, PendingQuestion } from "../protocol/objects.ts";
@@ -8,7 +10,7 @@ import { answerable, normalizeAnswers } from "./answers.ts";
 import { approvalCard, loggedOutcome, truncateCard } from "./approvals.ts";
 import { PAGE_BYTES, ROW_BYTES, truncateJson } from "./truncate.ts";
 
-/** How many approvals that no longer wait can still be asked about. */
+/** How many settled approvals are remembered, so that a phone can still ask for their outcome. */
 const MAX_SETTLED = 1024;
 
 interface OpenAsk {
@@ -23,7 +25,7 @@ interface OpenAsk {
 interface AsksOptions {
   /** Throws while DSH is down. */
   host(): Host;
-  /** The session that shows the asks of `sessionId`. */
+  /** The session in which the asks of `sessionId` are shown. For a subagent, that is the session that it works for. */
   ownerOf(sessionId: string): string;
   folderOf(sessionId: string): string | undefined;
   argumentsOf(sessionId: string, callId: string): string | Promise<string | undefined>;
@@ -31,7 +33,6 @@ interface AsksOptions {
   onSettled(card: Card): void;
 }
 
-/** The approvals and questions that wait for a person. Only a person's answer is ever sent to DSH. */
 export class Asks {
   readonly #options: AsksOptions;
   /** By request id. */
@@ -84,10 +85,12 @@ export class Asks {
   async snapshot(): Promise<{ approvals: PendingApproval[]; questions: PendingQuestion[] }> {
     await Promise.all([...this.#open.values()].map(({ lookup }) => lookup));
     const cards = this.cards();
-    const fitted = cards.map((card) => truncateCard(card, Math.min(ROW_BYTES, Math.floor(PAGE_BYTES / cards.length))));
+    const truncated = cards.map((card) =>
+      truncateCard(card, Math.min(ROW_BYTES, Math.floor(PAGE_BYTES / cards.length)))
+    );
     return {
-      approvals: fitted.filter((card) => "toolName" in card),
-      questions: fitted.filter((card) => "questions" in card),
+      approvals: truncated.filter((card) => "toolName" in card),
+      questions: truncated.filter((card) => "questions" in card),
     };
   }
 
@@ -97,7 +100,8 @@ export class Asks {
     await this.#open.get(requestId)?.answering.settled();
     const ask = this.askOf(requestId) ?? this.#settled.get(requestId);
     const callId = ask && this.#ownCallId(ask);
-    // A DSH that hangs may hold an answer that it has not confirmed, so only one that replies can say "pending".
+    // A DSH that hangs may hold an answer that it has not confirmed. So before saying "pending", make a call to see
+    // that DSH responds.
     if (ask && !callId) await host.page({ sessionId: ask.sessionId, maxMessages: 1 });
     const logged = ask && callId ? await loggedOutcome(host, ask.sessionId, callId) : undefined;
     return logged ?? (this.#open.has(requestId) ? "pending" : "unknown");
@@ -123,7 +127,10 @@ export class Asks {
     });
   }
 
-  /** The id by which the log knows an approval. Some providers repeat ids, and the log then tells only of the newest. */
+  /**
+   * The call id by which an approval's outcome can be looked up in the log. Some providers repeat call ids, and the
+   * lookup finds only the newest, so this is undefined for an older approval with the same id.
+   */
   #ownCallId(ask: HostAsk): string | undefined {
     if (!("callId" in ask)) return undefined;
     const oldestFirst = [...this.#settled.values(), ...this.#open.values().map((open) => open.ask)];

@@ -1,3 +1,5 @@
+// The bridge's copy of DSH's sessions and workspaces. It makes the session list that phones see, and reports changes to
+// that list in batches.
 import type { HostSignal } from "../host/host.ts";
 import type { HostSession, Projections, Workspace } from "../host/schemas.ts";
 import type { Retry, SessionSummary, WorkspaceView } from "../protocol/objects.ts";
@@ -8,9 +10,11 @@ import { type SessionState, summarize, SUMMARY_PROJECTIONS } from "./summary.ts"
 import { firstPage, truncateJson } from "./truncate.ts";
 import type { SessionTimes } from "./turn_outcome.ts";
 
-/** One step of a turn changes several projections. They go out together. */
-const GATHER_MS = 100;
-/** The archived sessions that are active share a frame with a whole page of the list. */
+/** One step of a turn changes several projections. Changes within this time are reported together. */
+const BATCH_MS = 100;
+/**
+ * The budget for the active archived sessions. It is small because they share a frame with a whole page of the list.
+ */
 const ARCHIVED_ACTIVE_BYTES = 64 * KIB;
 
 interface CatalogOptions {
@@ -20,7 +24,6 @@ interface CatalogOptions {
   emit(change: Change): void;
 }
 
-/** A mirror of DSH's sessions and workspaces, which reports how the session list changes. */
 export class Catalog {
   readonly #options: CatalogOptions;
   readonly #states = new Map<string, SessionState>();
@@ -29,7 +32,7 @@ export class Catalog {
   #archived = new Set<string>();
   /** The list as it was last reported. */
   readonly #listed = new Map<string, SessionSummary>();
-  /** The same for the archived sessions that run or wait for an answer. */
+  /** The archived sessions that run or wait for an answer, as they were last reported. */
   readonly #archivedActive = new Map<string, SessionSummary>();
   readonly #changed = new Set<string>();
   #cancelFlush: Cancel | undefined;
@@ -47,7 +50,8 @@ export class Catalog {
     this.#archived = new Set(archivedSessionIds);
     for (const workspace of workspaces) this.putWorkspace(workspace.workspaceId, workspace);
     for (const session of sessions) this.add(session);
-    // DSH's list has the time of the last prompt, and neither when nor how its turn ended.
+    // DSH's list has the time of the last prompt, but not when or how its turn ended. So those are restored from what
+    // the bridge knew.
     const { failedTurns } = this.#options;
     for (const [id, failedAt] of failedTurns.times) {
       const state = this.#states.get(id);
@@ -117,13 +121,14 @@ export class Catalog {
 
   markChanged(sessionId: string): void {
     this.#changed.add(sessionId);
-    this.#cancelFlush ??= this.#options.clock.after(GATHER_MS, () => this.flush());
+    this.#cancelFlush ??= this.#options.clock.after(BATCH_MS, () => this.flush());
   }
 
   /** Reports the changes so far without waiting for more. */
   flush(): void {
     const { upserted, removedIds, isArchiveChanged } = this.#takeChanges();
-    // First, so that a running session that is being archived is never in neither list.
+    // The archived list goes out first. Otherwise a running session that is being archived would briefly be in neither
+    // list.
     if (isArchiveChanged) this.#options.emit({ type: "archived-active", sessions: this.listArchivedActive() });
     if (upserted.length + removedIds.length > 0) this.#options.emit({ type: "list", upserted, removedIds });
   }
@@ -181,13 +186,13 @@ export class Catalog {
     return this.#states.get(sessionId)?.status === "running";
   }
 
-  /** The session that a subagent works for. Any other session is its own. */
+  /** For a subagent, the top-level session that it works for. For any other session, its own id. */
   ownerOf(sessionId: string): string {
     const state = this.#states.get(sessionId);
     return state?.kind === "subagent" && state.parentId ? this.ownerOf(state.parentId) : sessionId;
   }
 
-  /** The workspace with the newest session first. */
+  /** All workspaces, ordered by their newest session, newest first. */
   workspaces(): WorkspaceView[] {
     const order = new Map(this.list().map(({ id }, index) => [id, index]));
     const rank = ({ sessionIds }: WorkspaceView) =>

@@ -1,5 +1,5 @@
-// DSH has no file attachments, so a document travels as a text block under a marker line. The marker is the
-// DeepPilot plugin's, which keeps the histories that it wrote readable.
+// DSH has no file attachments, so a document travels in a prompt as a text block under a marker line. The marker is the
+// one that the DeepPilot plugin uses, so that documents in histories which that plugin wrote are recognised too.
 import { Buffer } from "node:buffer";
 import * as z from "zod";
 import { base64url, parseJson } from "../runtime/bytes.ts";

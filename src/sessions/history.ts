@@ -1,3 +1,4 @@
+// Reads a session's log from DSH, and turns it into a page of transcript rows within a row limit and a byte budget.
 import type { Host, Page } from "../host/host.ts";
 import { isAboutQueue } from "../host/queues.ts";
 import type { SessionEvent } from "../host/schemas.ts";
@@ -8,9 +9,12 @@ import { firstPage, PAGE_BYTES, truncateJson } from "./truncate.ts";
 
 /** DSH's pages have no byte limit, so a long request is read in parts and stops when the budget is full. */
 const MESSAGES_PER_CALL = 200;
-/** How many events past a page's end are read first in search of its results. It grows until they are found. */
+/**
+ * A tool call near a page's end may have its result after the page. This many events past the end are read first to
+ * find it, and then more until it is found.
+ */
 const FIRST_LOOKAHEAD = 64;
-/** How many events after a turn's last row its end may come. */
+/** The most events that may lie between a turn's last row and its `turn/end`. */
 const TURN_END_REACH = 8;
 
 export interface HistoryRequest {
@@ -19,29 +23,39 @@ export interface HistoryRequest {
   limit: number;
   /** A lower budget than a whole page. A row that is larger still makes a page by itself. */
   maxBytes?: number;
-  /** What to expect of one of DSH's messages. It pages by those, and a tool row is none. */
-  density?: Density;
+  /** An estimate, from earlier reads, by which to choose how many messages to ask DSH for. */
+  messageSize?: MessageSize;
 }
 
-export interface Density {
+/**
+ * How many rows and bytes one of DSH's messages yields on average. DSH pages by its user and assistant messages, and a
+ * tool row does not count as one.
+ */
+export interface MessageSize {
   rows: number;
   bytes: number;
 }
 
-/** A page, with what it takes to tell which of its rows a phone already holds. */
+/** A page of rows, with the facts that are needed to tell which of them a phone already holds. */
 export interface HistoryPage {
   messages: Message[];
   hasMore: boolean;
-  /** By row: the seq of the event that last changed it. Unset if that is its own. */
+  /**
+   * By a row's seq: the seq of the event that last changed the row. A row that is missing here last changed at its own
+   * seq.
+   */
   changedAt: ReadonlyMap<number, number>;
-  /** No row before the page was changed by a later event. Infinity if one is a call that still runs. */
+  /**
+   * The seq of the last change to any row that was read but is older than the page, or -1. Infinity if such a row is a
+   * call that still runs.
+   */
   olderChangedAt: number;
   /** The seq of the last event that was read, or -1. */
   lastSeq: number;
-  /** Those of the events that bear on the prompt queue. */
+  /** The events that were read and that change the prompt queue. */
   queueLog: SessionEvent[];
-  /** Unset if the log ran out, which makes it no measure. */
-  density: Density | undefined;
+  /** As measured in this read. Unset if the read reached the start of the log, which would skew the average. */
+  messageSize: MessageSize | undefined;
 }
 
 /** The newest rows before `beforeSeq`: at most `limit`, and within the page budget. */
@@ -49,10 +63,10 @@ export async function readHistory(host: Pick<Host, "page">, request: HistoryRequ
   const { sessionId, beforeSeq, limit, maxBytes = PAGE_BYTES } = request;
   let events: SessionEvent[] = [];
   // One row more than is wanted shows that there are more.
-  const needed = ({ rows, bytes }: Density) => Math.ceil(Math.min((limit + 1) / rows, maxBytes / bytes + 1));
-  let density = request.density ?? { rows: 1, bytes: 0 };
+  const needed = ({ rows, bytes }: MessageSize) => Math.ceil(Math.min((limit + 1) / rows, maxBytes / bytes + 1));
+  let messageSize = request.messageSize ?? { rows: 1, bytes: 0 };
   for (let cursor = beforeSeq, asked = 0;;) {
-    const maxMessages = Math.min(MESSAGES_PER_CALL, Math.max(needed(density) - asked, Math.ceil(asked / 4)));
+    const maxMessages = Math.min(MESSAGES_PER_CALL, Math.max(needed(messageSize) - asked, Math.ceil(asked / 4)));
     asked += maxMessages;
     const page = await host.page({ sessionId, beforeSeq: cursor, maxMessages });
     const older = page.events.filter(({ seq }) => seq < (cursor ?? Infinity));
@@ -67,12 +81,12 @@ export async function readHistory(host: Pick<Host, "page">, request: HistoryRequ
     const leftOut = rows.slice(0, rows.length - messages.length);
     const finalAt = ({ seq, tool }: Message) => tool?.state === "running" ? Infinity : changedAt.get(seq) ?? seq;
     const rowsPerMessage = rows.length / asked;
-    density = { rows: rowsPerMessage, bytes: rowsPerMessage * jsonBytes(messages) / Math.max(1, messages.length) };
+    messageSize = { rows: rowsPerMessage, bytes: rowsPerMessage * jsonBytes(messages) / Math.max(1, messages.length) };
     if (leftOut.length > 0 || !page.hasMore || !older[0]) {
       return {
         messages,
         hasMore: leftOut.length > 0,
-        density: page.hasMore ? density : undefined,
+        messageSize: page.hasMore ? messageSize : undefined,
         changedAt,
         olderChangedAt: leftOut.reduce((newest, row) => Math.max(newest, finalAt(row)), -1),
         lastSeq: events.at(-1)?.seq ?? -1,
@@ -84,8 +98,9 @@ export async function readHistory(host: Pick<Host, "page">, request: HistoryRequ
 }
 
 /**
- * The event after which a fork at `seq` has to be cut, since a row has the seq at which it began. A turn's last row
- * takes the end of the turn with it. Undefined if the log does not reach `seq`.
+ * The seq at which DSH has to cut the log for a fork to end with the row `seq`. A row has the seq at which it began, so
+ * the cut comes at its last event, or at `turn/end` if it is the last row of its turn. Undefined if the log does not
+ * reach `seq`.
  */
 export async function forkPoint(host: Pick<Host, "page">, sessionId: string, seq: number): Promise<number | undefined> {
   const { changedAt, lastSeq } = await readHistory(host, { sessionId, beforeSeq: seq + 1, limit: 1 });
@@ -101,33 +116,33 @@ export async function forkPoint(host: Pick<Host, "page">, sessionId: string, seq
   return next?.type === "turn/end" ? next.seq : rowEnd;
 }
 
-/** The rows of a stretch of the log, each seq once and in order. A call and its result make one row. */
+/** The rows that these events make, each seq once and in order. A call and its result make one row. */
 function rowsOf(events: SessionEvent[]): { rows: Message[]; changedAt: Map<number, number> } {
   const rows = new Map<number, Message>();
   const changedAt = new Map<number, number>();
   const running = new Map<string, ToolRow>();
-  const finish = (row: ToolRow, { seq }: SessionEvent, step: CallEnd) => {
-    row.tool = endedBy(step, row.tool);
+  const finish = (row: ToolRow, { seq }: SessionEvent, parsed: CallEnd) => {
+    row.tool = endedBy(parsed, row.tool);
     changedAt.set(row.seq, seq);
     running.delete(row.tool.callId);
   };
   const seen = new Set<number>();
   for (const event of events) {
-    const step = parseEvent(event);
-    if (!step || seen.has(event.seq)) continue;
+    const parsed = parseEvent(event);
+    if (!parsed || seen.has(event.seq)) continue;
     seen.add(event.seq);
-    if (step.type === "message" && !isEmptyReply(step.row)) {
-      rows.set(step.row.seq, step.row);
-      changedAt.set(step.row.seq, event.seq);
-    } else if (step.type === "call") {
-      rows.set(step.row.seq, step.row);
-      running.set(step.row.tool.callId, step.row);
-    } else if (step.type === "result") {
-      const row = running.get(step.callId);
-      if (row) finish(row, event, step);
-    } else if (step.type === "turn-end") {
-      for (const row of running.values()) finish(row, event, step);
-      if (step.error) rows.set(step.error.seq, step.error);
+    if (parsed.type === "message" && !isEmptyReply(parsed.row)) {
+      rows.set(parsed.row.seq, parsed.row);
+      changedAt.set(parsed.row.seq, event.seq);
+    } else if (parsed.type === "call") {
+      rows.set(parsed.row.seq, parsed.row);
+      running.set(parsed.row.tool.callId, parsed.row);
+    } else if (parsed.type === "result") {
+      const row = running.get(parsed.callId);
+      if (row) finish(row, event, parsed);
+    } else if (parsed.type === "turn-end") {
+      for (const row of running.values()) finish(row, event, parsed);
+      if (parsed.error) rows.set(parsed.error.seq, parsed.error);
     }
   }
   return { rows: [...rows.values()].sort((a, b) => a.seq - b.seq), changedAt };

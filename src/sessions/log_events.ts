@@ -1,4 +1,5 @@
-// Reads the events of a session's log. Live events and history both come through here, so their rows agree.
+// Parses the events of a session's log into transcript rows and changes to them. Live events and history both come
+// through here, so their rows agree.
 import * as z from "zod";
 import type { Reply, SessionEvent } from "../host/schemas.ts";
 import { SEND_ID } from "../protocol/constants.ts";
@@ -11,12 +12,12 @@ import { describeCall } from "./tool_summary.ts";
 
 const SUMMARY_LENGTH = 90;
 const CAUSE_LENGTH = 200;
-/** How much of a tool's output is looked at for it. */
-const SUMMARIZED_LENGTH = 1000;
+/** How much of a tool's output is read to make its summary. */
+const SUMMARY_INPUT_LENGTH = 1000;
 
 export type ToolRow = Message & { tool: Tool };
 
-/** What one event adds to a transcript. Rows are whole: whoever sends one makes it fit. */
+/** What one event adds to a transcript. Rows are not truncated here: the code that sends a row does that. */
 export type ParsedEvent =
   | { type: "turn-start" }
   | { type: "message"; row: Message }
@@ -87,9 +88,9 @@ const TurnEnd = z.object({
 export function parseEvent(event: SessionEvent): ParsedEvent | undefined {
   if (event.surfaceOp !== undefined && event.surfaceOp !== "append") return;
   const { seq, time: ts } = event;
-  const read = <T>(schema: z.ZodType<T>, toStep: (data: T) => ParsedEvent) => {
+  const read = <T>(schema: z.ZodType<T>, convert: (data: T) => ParsedEvent) => {
     const parsed = schema.safeParse(event.data);
-    return parsed.success ? toStep(parsed.data) : undefined;
+    return parsed.success ? convert(parsed.data) : undefined;
   };
   switch (event.type) {
     case "turn/start":
@@ -99,10 +100,10 @@ export function parseEvent(event: SessionEvent): ParsedEvent | undefined {
     case "assistant/message":
       return read(AssistantMessage, ({ message, interrupted }) => {
         const [text, thinking] = [texts(message.content).join(""), texts(message.content, "reasoning").join("")];
-        return replyStep({ text, thinking, startedAfterSeq: event.startedAfterSeq ?? seq - 1 }, ts, !!interrupted);
+        return parsedReply({ text, thinking, startedAfterSeq: event.startedAfterSeq ?? seq - 1 }, ts, !!interrupted);
       });
     case "step/end":
-      return event.unfinishedReply && replyStep(event.unfinishedReply, ts, true);
+      return event.unfinishedReply && parsedReply(event.unfinishedReply, ts, true);
     case "llm/retry":
       return read(ModelRetry, ({ retry: attempt, maxRetries: maxAttempts, delayMs, failure }) => ({
         type: "retry",
@@ -129,7 +130,7 @@ export function parseEvent(event: SessionEvent): ParsedEvent | undefined {
     case "tool/result":
       return read(ToolResult, ({ message, meta }) => {
         const summary = oneLine(
-          texts(message.content).join(" ").trimStart().slice(0, SUMMARIZED_LENGTH),
+          texts(message.content).join(" ").trimStart().slice(0, SUMMARY_INPUT_LENGTH),
           SUMMARY_LENGTH,
         );
         const edit = meta && appliedEdit(meta.diffs);
@@ -139,28 +140,36 @@ export function parseEvent(event: SessionEvent): ParsedEvent | undefined {
       return read(TurnEnd, ({ reason }) => {
         if (reason.kind === "completed") return { type: "turn-end", ok: true };
         // A fork that cuts a turn short closes its copy of the turn, in which nothing has gone wrong.
-        const isWanted = reason.kind === "forked" || (reason.kind === "aborted" && reason.reason?.kind === "user");
-        if (isWanted) return { type: "turn-end", ok: false };
+        const isDeliberate = reason.kind === "forked" || (reason.kind === "aborted" && reason.reason?.kind === "user");
+        if (isDeliberate) return { type: "turn-end", ok: false };
         const text = explain(reason.kind, reason.error);
         return { type: "turn-end", ok: false, error: { seq, role: "error", text, ts } };
       });
   }
 }
 
-/** Its deltas went out before its event had a seq, so the row has the seq at which its stream began. */
-function replyStep({ text, thinking, startedAfterSeq }: Reply, ts: number, interrupted: boolean): ParsedEvent {
+/**
+ * A reply's deltas are sent to phones before its final event has a seq. So its row takes the seq at which its stream
+ * began.
+ */
+function parsedReply({ text, thinking, startedAfterSeq }: Reply, ts: number, interrupted: boolean): ParsedEvent {
   const fields = { text, ...thinking && { thinking }, streaming: false, ...interrupted && { interrupted }, ts };
   return { type: "message", row: { seq: startedAfterSeq + 1, role: "assistant", ...fields } };
 }
 
-/** A call whose turn ends before its result has failed. */
-export function endedBy(step: CallEnd, tool: Tool): Tool {
-  if (step.type === "turn-end") return { ...tool, state: "error" };
-  const edit = overwriteOf(tool, step);
-  return { ...tool, state: step.ok ? "ok" : "error", summary: step.summary || tool.summary, ...edit && { edit } };
+/**
+ * `tool` as it is after its result, or after the end of its turn. A call whose turn ends before its result has failed.
+ */
+export function endedBy(end: CallEnd, tool: Tool): Tool {
+  if (end.type === "turn-end") return { ...tool, state: "error" };
+  const edit = overwriteOf(tool, end);
+  return { ...tool, state: end.ok ? "ok" : "error", summary: end.summary || tool.summary, ...edit && { edit } };
 }
 
-/** A call that writes a whole file looks like a new file, until its result tells what was there. */
+/**
+ * A call that writes a whole file looks as if it creates the file. If its result shows that it replaced one, this
+ * returns the real edit.
+ */
 export function overwriteOf(
   tool: Tool | undefined,
   result: Extract<ParsedEvent, { type: "result" }>,

@@ -1,3 +1,5 @@
+// Writes notices: the short texts that tell a person that a turn has finished or failed, or that an approval or a
+// question waits. They go to connected phones, and may also become push notifications.
 import { Lexer, type MarkedToken, type Token } from "marked";
 import type { Card, Notice } from "../protocol/objects.ts";
 import { oneLine } from "../runtime/text.ts";
@@ -22,7 +24,7 @@ export function errorNotice(subject: Subject, error: string): Notice {
   return notice(subject, { notificationId: freshId(), category: "session.error", title: "Failed", body: error });
 }
 
-/** It has no session title, since a device may get it without being allowed to read sessions. */
+/** The notice has no session title, since a device may get it without being allowed to read sessions. */
 export function askNotice(card: Card, ts: number): Notice {
   const subject = { sessionId: card.sessionId, title: "", ts };
   const notificationId = noticeIdOf(card);
@@ -40,12 +42,12 @@ export function askNotice(card: Card, ts: number): Notice {
   };
 }
 
-/** Whether it is about something that waits for an answer. */
+/** Whether the notice is about an approval or a question. */
 export function isAsk({ category }: Pick<Notice, "category">): boolean {
   return category === "approval.required" || category === "question.asked";
 }
 
-/** The iOS app reads the request id out of an approval's, to answer from the notification. */
+/** The iOS app reads the request id out of an approval's notification id, to answer from the notification. */
 function noticeIdOf(card: Card): string {
   return "questions" in card ? card.requestId : `apr-${card.requestId}`;
 }
@@ -58,9 +60,9 @@ function freshId(): string {
   return `n-${crypto.randomUUID()}`;
 }
 
-function notice({ sessionId, title, ts }: Subject, news: Omit<Notice, "sessionId" | "ts">): Notice {
-  const heading = oneLine(title ? `${news.title}: ${title}` : news.title, BODY_LENGTH);
-  return { ...news, sessionId, title: heading, body: oneLine(news.body, BODY_LENGTH), ts };
+function notice({ sessionId, title, ts }: Subject, fields: Omit<Notice, "sessionId" | "ts">): Notice {
+  const heading = oneLine(title ? `${fields.title}: ${title}` : fields.title, BODY_LENGTH);
+  return { ...fields, sessionId, title: heading, body: oneLine(fields.body, BODY_LENGTH), ts };
 }
 
 function lastParagraph(markdown: string): string | undefined {

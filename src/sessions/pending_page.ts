@@ -1,49 +1,48 @@
+// A tool can finish while we are fetching the page that shows it as running, or while that page waits to be sent. A
+// phone ignores the result of a call whose row it does not hold yet, and would show the tool as running for ever.
+// `PendingPage` collects such results and applies them to the page.
 import type { Message } from "../protocol/objects.ts";
 import type { HistoryPage } from "./history.ts";
 import { type CallEnd, endedBy, type ParsedEvent } from "./log_events.ts";
 
-type End = { step: CallEnd; seq: number };
+type LoggedEnd = { parsed: CallEnd; seq: number };
 
-/**
- * A stretch of a log from when it is asked for until it is sent. A phone ignores the end of a call whose row it does not
- * hold yet, so the calls that end meanwhile are ended here.
- */
 export class PendingPage {
   readonly sessionId: string;
-  /** Those that came while DSH was reading. */
-  readonly #ends: End[] = [];
-  #stretch: HistoryPage | undefined;
+  /** The results and turn ends that arrived before DSH returned the page. */
+  readonly #ends: LoggedEnd[] = [];
+  #page: HistoryPage | undefined;
 
   constructor(sessionId: string) {
     this.sessionId = sessionId;
   }
 
   get rows(): Message[] {
-    return this.#stretch?.messages ?? [];
+    return this.#page?.messages ?? [];
   }
 
-  /** Takes what DSH has read, and returns it as it is by now. */
-  complete(stretch: HistoryPage): HistoryPage {
-    return this.#stretch = this.#ends.splice(0).reduce(withEnd, stretch);
+  /** Takes the page that DSH returned, and returns it with the results that arrived meanwhile. */
+  complete(page: HistoryPage): HistoryPage {
+    return this.#page = this.#ends.splice(0).reduce(withEnd, page);
   }
 
-  accept(step: ParsedEvent, seq: number): void {
-    if (step.type !== "result" && step.type !== "turn-end") return;
-    if (this.#stretch) this.#stretch = withEnd(this.#stretch, { step, seq });
-    else this.#ends.push({ step, seq });
+  accept(parsed: ParsedEvent, seq: number): void {
+    if (parsed.type !== "result" && parsed.type !== "turn-end") return;
+    if (this.#page) this.#page = withEnd(this.#page, { parsed, seq });
+    else this.#ends.push({ parsed, seq });
   }
 }
 
-/** A copy, since tails are shared. */
-function withEnd(stretch: HistoryPage, { step, seq }: End): HistoryPage {
-  const changedAt = new Map(stretch.changedAt);
-  const messages = stretch.messages.map((row): Message => {
+/** Returns a copy, because the page may be a cached tail that other readers share. */
+function withEnd(page: HistoryPage, { parsed, seq }: LoggedEnd): HistoryPage {
+  const changedAt = new Map(page.changedAt);
+  const messages = page.messages.map((row): Message => {
     const { tool } = row;
-    if (tool?.state !== "running" || row.seq > seq || (step.type === "result" && step.callId !== tool.callId)) {
+    if (tool?.state !== "running" || row.seq > seq || (parsed.type === "result" && parsed.callId !== tool.callId)) {
       return row;
     }
     changedAt.set(row.seq, seq);
-    return { ...row, tool: endedBy(step, tool) };
+    return { ...row, tool: endedBy(parsed, tool) };
   });
-  return { ...stretch, messages, changedAt };
+  return { ...page, messages, changedAt };
 }

@@ -1,10 +1,14 @@
-// Gives prompts to DSH in order, and knows which are still on their way, so that a cancel can wait for them.
+// Sends prompts to DSH, one at a time for each session, and tracks those that are still on their way so that a cancel
+// can wait for them. DSH never refuses a prompt for being busy, so that refusal is made here.
 import { HostError } from "../host/errors.ts";
 import type { Host, PromptPart } from "../host/host.ts";
 import { type Cancel, type Clock, SECOND } from "../runtime/clock.ts";
 import { documentBlock, type DocumentLabel } from "./documents.ts";
 
-/** A prompt that DSH accepts is in its log within milliseconds. This only frees a session where it was not. */
+/**
+ * A prompt that DSH accepts is in its log within milliseconds. If it never shows up there, the session stops counting
+ * as busy after this time.
+ */
 const START_WAIT_MS = 5 * SECOND;
 
 interface Prompt {
@@ -23,19 +27,24 @@ interface PromptsOptions {
   isRunning(sessionId: string): boolean;
 }
 
-interface Claim {
-  released: PromiseWithResolvers<void>;
+interface StartingPrompt {
+  cleared: PromiseWithResolvers<void>;
   cancelExpiry?: Cancel;
 }
 
-/** Sends prompts, one at a time for each session. DSH itself never refuses one for being busy. */
 export class Prompts {
   readonly #host: () => Host;
   readonly #clock: Clock;
   readonly #isRunning: (sessionId: string) => boolean;
-  /** Sessions that have been sent a prompt that has not yet been seen in their log. */
-  readonly #claims = new Map<string, Claim>();
-  /** By session: the newest prompt that DSH has yet to answer. Each call has its own connection, and could overtake. */
+  /**
+   * By session: a prompt that was sent while the session was idle, and has not yet been seen in its log. Such a session
+   * counts as busy.
+   */
+  readonly #starting = new Map<string, StartingPrompt>();
+  /**
+   * By session: the newest prompt call that DSH has yet to answer. The next call waits for it, because each call has
+   * its own connection and could overtake an earlier one.
+   */
   readonly #calls = new Map<string, Promise<unknown>>();
 
   constructor({ host, clock, isRunning }: PromptsOptions) {
@@ -57,31 +66,37 @@ export class Prompts {
   /** For protocol v1, whose prompts are already in DSH's own shape. Returns DSH's reply. */
   async forward(request: { sessionId: string }): Promise<unknown> {
     const host = this.#host();
-    // It takes no signal: breaking off would not stop the prompt, and a repeat could not learn what became of it.
+    // The call has no abort signal: aborting would not stop the prompt, and a retry could not learn what became of it.
     return await this.#submit(request.sessionId, () => host.invoke("session/prompt", { request }));
   }
 
-  /** Waits for a prompt that is on its way. An earlier cancel would miss it, or make DSH drop it without a trace. */
-  async logged(sessionId: string): Promise<void> {
-    await Promise.allSettled([this.#calls.get(sessionId), this.#claims.get(sessionId)?.released.promise]);
+  /**
+   * Waits until a prompt that is on its way has reached the log. A cancel that is sent earlier would miss the prompt,
+   * or make DSH drop it without a trace.
+   */
+  async untilLogged(sessionId: string): Promise<void> {
+    await Promise.allSettled([this.#calls.get(sessionId), this.#starting.get(sessionId)?.cleared.promise]);
   }
 
-  release(sessionId: string): void {
-    const claim = this.#claims.get(sessionId);
-    claim?.cancelExpiry?.();
-    claim?.released.resolve();
-    this.#claims.delete(sessionId);
+  clearStarting(sessionId: string): void {
+    const starting = this.#starting.get(sessionId);
+    starting?.cancelExpiry?.();
+    starting?.cleared.resolve();
+    this.#starting.delete(sessionId);
   }
 
-  releaseAll(): void {
-    for (const sessionId of this.#claims.keys()) this.release(sessionId);
+  clearAllStarting(): void {
+    for (const sessionId of this.#starting.keys()) this.clearStarting(sessionId);
   }
 
-  /** Makes `call`, which gives DSH a prompt. Those of both protocols come through here, so that `logged` knows of all. */
+  /**
+   * Makes `call`, which gives DSH a prompt. The prompts of both protocols come through here, so that `untilLogged`
+   * knows of them all.
+   */
   async #submit<T>(sessionId: string, call: () => Promise<T>): Promise<T> {
     if (this.#isBusy(sessionId)) return await this.#inOrder(sessionId, call);
-    const claim: Claim = { released: Promise.withResolvers() };
-    this.#claims.set(sessionId, claim);
+    const starting: StartingPrompt = { cleared: Promise.withResolvers() };
+    this.#starting.set(sessionId, starting);
     let mayStart = true;
     try {
       return await this.#inOrder(sessionId, call);
@@ -89,21 +104,21 @@ export class Prompts {
       mayStart = !(error instanceof HostError) || error.kind === "uncertain";
       throw error;
     } finally {
-      if (this.#claims.get(sessionId) === claim) {
-        if (mayStart) claim.cancelExpiry = this.#clock.after(START_WAIT_MS, () => this.release(sessionId));
-        else this.release(sessionId);
+      if (this.#starting.get(sessionId) === starting) {
+        if (mayStart) starting.cancelExpiry = this.#clock.after(START_WAIT_MS, () => this.clearStarting(sessionId));
+        else this.clearStarting(sessionId);
       }
     }
   }
 
   #isBusy(sessionId: string): boolean {
-    return this.#isRunning(sessionId) || this.#claims.has(sessionId);
+    return this.#isRunning(sessionId) || this.#starting.has(sessionId);
   }
 
   #inOrder<T>(sessionId: string, call: () => Promise<T>): Promise<T> {
-    const answer = this.#calls.get(sessionId)?.then(call, call) ?? call();
-    this.#calls.set(sessionId, answer);
-    return answer.finally(() => this.#calls.get(sessionId) === answer && this.#calls.delete(sessionId));
+    const response = this.#calls.get(sessionId)?.then(call, call) ?? call();
+    this.#calls.set(sessionId, response);
+    return response.finally(() => this.#calls.get(sessionId) === response && this.#calls.delete(sessionId));
   }
 }
 

@@ -1,3 +1,4 @@
+// Tracks the prompts that wait in each session's queue, and reports a queue when it has changed.
 import { queueIn } from "../host/queues.ts";
 import type { InboxItem, SessionEvent } from "../host/schemas.ts";
 import { SEND_ID } from "../protocol/constants.ts";
@@ -8,10 +9,16 @@ import { promptIn } from "./log_events.ts";
 import { firstPage } from "./truncate.ts";
 
 const MAX_TEXT_CODE_POINTS = 4096;
-/** Steering takes an item out of one list and then puts it in the other. */
-const GATHER_MS = 100;
-/** Every prompt passes through the queue. One for an idle session is taken at once, and is not worth a frame. */
-const PASSING_MS = SECOND;
+/**
+ * Steering takes an item out of one of DSH's lists and then puts it in the other. Waiting this long reports both as one
+ * change.
+ */
+const DEBOUNCE_MS = 100;
+/**
+ * Every prompt passes through the queue, but an idle session takes it out at once. Waiting this long spares phones a
+ * frame for such a prompt.
+ */
+const IDLE_DEBOUNCE_MS = SECOND;
 
 interface QueuesOptions {
   clock: Clock;
@@ -20,18 +27,20 @@ interface QueuesOptions {
   emit(change: Change): void;
 }
 
-/** The prompts that wait in each session. */
 export class Queues {
   readonly #options: QueuesOptions;
-  /** As last reported, for the sessions of which it is known. */
+  /** By session: its queue as last reported. A session is missing while its queue is not known. */
   readonly #queues = new Map<string, QueueItem[]>();
-  readonly #pending = new Map<string, Cancel>();
+  readonly #reportTimers = new Map<string, Cancel>();
 
   constructor(options: QueuesOptions) {
     this.#options = options;
   }
 
-  /** A DSH that was killed keeps its queues, but tells of none until it changes. Until then `queueLog` has to. */
+  /**
+   * A session's queue. A DSH that was killed keeps its queues, but reports none of them until it changes. Until then
+   * the queue is worked out from the log events in `queueLog`.
+   */
   of(sessionId: string, queueLog: SessionEvent[]): QueueItem[] {
     const isFork = this.#options.isFork(sessionId);
     return this.#queues.getOrInsertComputed(sessionId, () => itemsOf(queueIn(queueLog, { isFork })));
@@ -40,19 +49,22 @@ export class Queues {
   set(sessionId: string, inbox: InboxItem[]): void {
     const { clock, isRunning } = this.#options;
     const [items, before] = [itemsOf(inbox), this.#queues.getOrInsert(sessionId, [])];
-    const mayPass = !isRunning(sessionId) && items.length > before.length;
-    this.#pending.get(sessionId)?.();
-    this.#pending.set(sessionId, clock.after(mayPass ? PASSING_MS : GATHER_MS, () => this.#report(sessionId, items)));
+    const mayStartAtOnce = !isRunning(sessionId) && items.length > before.length;
+    this.#reportTimers.get(sessionId)?.();
+    this.#reportTimers.set(
+      sessionId,
+      clock.after(mayStartAtOnce ? IDLE_DEBOUNCE_MS : DEBOUNCE_MS, () => this.#report(sessionId, items)),
+    );
   }
 
   clear(): void {
-    for (const cancel of this.#pending.values()) cancel();
-    this.#pending.clear();
+    for (const cancel of this.#reportTimers.values()) cancel();
+    this.#reportTimers.clear();
     this.#queues.clear();
   }
 
   #report(sessionId: string, items: QueueItem[]): void {
-    this.#pending.delete(sessionId);
+    this.#reportTimers.delete(sessionId);
     if (JSON.stringify(items) === JSON.stringify(this.#queues.get(sessionId))) return;
     this.#queues.set(sessionId, items);
     this.#options.emit({ type: "queue", sessionId, items });

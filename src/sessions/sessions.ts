@@ -1,3 +1,5 @@
+// The live state of DSH's sessions, and the way in for every action on them. `Sessions` takes the signals of one
+// connection to DSH after another, and reports each change to its subscribers in order. It knows nothing of sockets.
 import { HostError } from "../host/errors.ts";
 import { ALL_CAPABILITIES, type Host, type HostCapabilities, type HostSignal } from "../host/host.ts";
 import type { SessionEvent } from "../host/schemas.ts";
@@ -17,13 +19,18 @@ import { Transcripts } from "./transcripts.ts";
 import { Turn } from "./turn.ts";
 import { type SessionTimes, type StoredTurns, type TurnOutcome, turnOutcomeIn } from "./turn_outcome.ts";
 
-/** Cards outlive a blip in the link to DSH. After this they cannot be answered, so they are taken off the screens. */
+/**
+ * How long the cards of open asks stay up after the link to DSH is lost, in case it comes straight back. They cannot be
+ * answered without DSH, so they are then taken off the screens.
+ */
 const ASK_GRACE_MS = 5 * SECOND;
 
-/** Sends a page to a phone. If it has to wait for the link, `rowsNow` has the results that came meanwhile. */
+/**
+ * Sends a page to a phone. If the page has to wait for the phone's link, `rowsNow` returns its rows with the tool
+ * results that arrived meanwhile.
+ */
 type SendPage<T> = (page: HistoryPage, rowsNow: () => Message[]) => T | Promise<T>;
 
-/** The live picture of DSH. It follows one host connection after another, and reports every change in order. */
 export class Sessions {
   readonly catalog: Catalog;
   readonly actions: Actions;
@@ -94,7 +101,10 @@ export class Sessions {
     return this.#host && this.#connectionCount;
   }
 
-  /** While DSH is down all are claimed, so that the apps keep their menus and a request gets the real cause. */
+  /**
+   * While DSH is down every capability is reported, so that the apps keep their menus and a request fails with the real
+   * cause.
+   */
   get capabilities(): HostCapabilities {
     return this.#host?.capabilities ?? ALL_CAPABILITIES;
   }
@@ -113,7 +123,10 @@ export class Sessions {
     this.#listeners.add(listener);
   }
 
-  /** For a protocol that passes DSH's own events on. A signal comes after the picture has taken it in. */
+  /**
+   * For a protocol that passes DSH's own events on. The listener gets a signal after the state has been updated with
+   * it.
+   */
   subscribeToSignals(listener: (signal: HostSignal) => void): void {
     this.#signalListeners.add(listener);
   }
@@ -141,9 +154,9 @@ export class Sessions {
 
   detach(): void {
     this.#host = undefined;
-    for (const [sessionId, turn] of this.#turns) this.#publish(sessionId, turn.withdrawDraft());
+    for (const [sessionId, turn] of this.#turns) this.#publish(sessionId, turn.withdrawStreamingReply());
     this.#turns.clear();
-    this.prompts.releaseAll();
+    this.prompts.clearAllStarting();
     this.queues.clear();
     this.#transcripts.clear();
     this.#emit({ type: "link", up: false });
@@ -153,7 +166,7 @@ export class Sessions {
   stop(): void {
     this.#host = undefined;
     this.#cancelAskGrace?.();
-    this.prompts.releaseAll();
+    this.prompts.clearAllStarting();
     this.queues.clear();
     this.catalog.stop();
   }
@@ -174,7 +187,7 @@ export class Sessions {
     return this.#read(sessionId, (host) => this.#transcripts.tail(host, sessionId, limit), send);
   }
 
-  /** The same for older rows. */
+  /** Like `readTail`, for older rows. */
   readHistory<T>(request: HistoryRequest, send: SendPage<T>): Promise<T> {
     return this.#read(request.sessionId, (host) => this.#transcripts.page(host, request), send);
   }
@@ -200,7 +213,7 @@ export class Sessions {
     this.#pendingPages.add(pending);
     try {
       const page = pending.complete(await read(host));
-      for (const row of rowsNow()) if (row.tool?.state === "running") this.#turnOf(sessionId).adopt(row);
+      for (const row of rowsNow()) if (row.tool?.state === "running") this.#turnOf(sessionId).trackRunningCall(row);
       return await send(page, rowsNow);
     } finally {
       this.#pendingPages.delete(pending);
@@ -247,22 +260,22 @@ export class Sessions {
   }
 
   #event(sessionId: string, event: SessionEvent): void {
-    const step = parseEvent(event);
-    if (!step) return;
-    for (const page of this.#pendingPages) if (page.sessionId === sessionId) page.accept(step, event.seq);
+    const parsed = parseEvent(event);
+    if (!parsed) return;
+    for (const page of this.#pendingPages) if (page.sessionId === sessionId) page.accept(parsed, event.seq);
     const turn = this.#turnOf(sessionId);
-    this.#publish(sessionId, turn.step(step, event));
-    this.catalog.setRetry(sessionId, step.type === "retry" ? step.retry : undefined);
-    if (step.type === "turn-start") {
+    this.#publish(sessionId, turn.accept(parsed, event));
+    this.catalog.setRetry(sessionId, parsed.type === "retry" ? parsed.retry : undefined);
+    if (parsed.type === "turn-start") {
       this.#openTurns.set(sessionId, event.time);
       this.catalog.setStatus(sessionId, "running", event.time);
       this.catalog.flush();
-    } else if (step.type === "message" && step.row.role === "user") {
-      this.prompts.release(sessionId);
-    } else if (step.type === "turn-end") {
-      this.prompts.release(sessionId);
+    } else if (parsed.type === "message" && parsed.row.role === "user") {
+      this.prompts.clearStarting(sessionId);
+    } else if (parsed.type === "turn-end") {
+      this.prompts.clearStarting(sessionId);
       this.#turns.delete(sessionId);
-      this.#end(sessionId, { ok: step.ok, error: step.error?.text, reply: turn.lastReply }, event.time);
+      this.#end(sessionId, { ok: parsed.ok, error: parsed.error?.text, reply: turn.lastReply }, event.time);
     }
   }
 
@@ -276,7 +289,10 @@ export class Sessions {
     this.catalog.flush();
   }
 
-  /** Someone who walked away from a run must hear that it ended, above all if DSH died under it. */
+  /**
+   * Announces the end of a turn that ended while the bridge was not connected. Someone who walked away from a run must
+   * hear that it ended, above all if DSH died during it.
+   */
   async #announceMissedEnd(sessionId: string, startedAt: number): Promise<void> {
     if (!this.catalog.isListed(sessionId)) return this.#openTurns.set(sessionId);
     const events = await this.#newestEvents(sessionId);
@@ -284,12 +300,12 @@ export class Sessions {
     if (events && isStillOpen) this.#end(sessionId, turnOutcomeIn(events, startedAt));
   }
 
-  /** For a call that began before the bridge was watching. */
+  /** Reads from the log the arguments of a tool call that began before the bridge was watching. */
   async #loggedArguments(sessionId: string, callId: string): Promise<string | undefined> {
     const turn = new Turn();
     for (const event of await this.#newestEvents(sessionId) ?? []) {
-      const step = parseEvent(event);
-      if (step) turn.step(step, event);
+      const parsed = parseEvent(event);
+      if (parsed) turn.accept(parsed, event);
     }
     return turn.argumentsOf(callId);
   }

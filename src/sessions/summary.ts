@@ -1,10 +1,12 @@
+// Builds a session's entry in the session list (title, status, todos, usage and workspace) from what is known of the
+// session.
 import { basename } from "node:path";
 import * as z from "zod";
 import type { Workspace } from "../host/schemas.ts";
 import type { Retry, SessionSummary, TodoItem } from "../protocol/objects.ts";
 import { truncateJson } from "./truncate.ts";
 
-/** The projections that a summary is made of. */
+/** The projections that a summary is made of. A projection is a value that DSH derives from a session's log. */
 export const SUMMARY_PROJECTIONS = ["title", "todos", "sessionStats", "tokenUsage"] as const;
 
 /** What is known of one session. */

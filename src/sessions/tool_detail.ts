@@ -1,4 +1,5 @@
-// What a tool row shows beside its summary: the call's target, and for a change to a file, the change.
+// Works out what a tool's row in a transcript shows beside its summary: the call's target (such as a command, a path or
+// a URL), and for a change to a file, the old and new text.
 import { Buffer } from "node:buffer";
 import type { Edit, Target, Tool } from "../protocol/objects.ts";
 import { KIB } from "../runtime/bytes.ts";
@@ -6,7 +7,7 @@ import { oneLine } from "../runtime/text.ts";
 import { ToolCall } from "./tool_table.ts";
 
 const MAX_BYTES = { value: KIB, label: 256, edit: 16 * KIB };
-/** Stands on both sides of a diff for the lines between two changed places. */
+/** Put into both the old and the new text, in place of the unchanged lines between two hunks. */
 const GAP = "\n⋯\n";
 
 export function detailOf(name: string, json: string): Pick<Tool, "target" | "edit"> {
@@ -23,13 +24,13 @@ export function appliedEdit(hunks: { path: string; oldText: string | null; newTe
 }
 
 function targetOf(call: ToolCall): Target | undefined {
-  const bound = (text: string) => startOf(text, MAX_BYTES.value);
+  const bound = (text: string) => truncateEnd(text, MAX_BYTES.value);
   const command = call.text("command") || call.text("code");
   if (command) {
-    const label = startOf(oneLine(call.text("description") ?? ""), MAX_BYTES.label);
+    const label = truncateEnd(oneLine(call.text("description") ?? ""), MAX_BYTES.label);
     return { kind: "command", value: bound(oneLine(command)), ...label && { label } };
   }
-  const path = endOf(call.text("path") ?? call.patchedFiles()[0]?.path ?? "");
+  const path = truncateStart(call.text("path") ?? call.patchedFiles()[0]?.path ?? "");
   const [pattern, url, subject] = [call.text("pattern"), call.text("url"), call.text("subject")];
   if (pattern) return { kind: "pattern", value: bound(pattern), ...path && { scope: path } };
   if (path) return { kind: "path", value: path };
@@ -40,7 +41,7 @@ function targetOf(call: ToolCall): Target | undefined {
 function editOf(call: ToolCall): Edit | undefined {
   const [path, content] = [call.text("path"), call.text("content")];
   const [oldText, newText = "", insertLine] = [call.text("oldText"), call.text("newText"), call.value("insertLine")];
-  // An editor that takes a verb ignores the arguments of its other verbs.
+  // `str_replace_editor` takes a verb such as "create", and ignores the arguments that belong to its other verbs.
   const may = (verb: string) => (call.text("operation") ?? verb) === verb;
   if (!path) return undefined;
   if (may("create") && content !== undefined) return { path, operation: "create", newText: content };
@@ -49,12 +50,12 @@ function editOf(call: ToolCall): Edit | undefined {
   return oldText ? { path, operation: "replace", oldText, newText } : { path, operation: "create", newText };
 }
 
-function startOf(text: string, bytes: number): string {
+function truncateEnd(text: string, bytes: number): string {
   return Buffer.byteLength(text) <= bytes ? text : `${text.slice(0, lengthIn(text, bytes))}…`;
 }
 
 /** The end of a path says more than its start. */
-function endOf(path: string): string {
+function truncateStart(path: string): string {
   if (Buffer.byteLength(path) <= MAX_BYTES.value) return path;
   const backwards = [...path.slice(-MAX_BYTES.value)].reverse().join("");
   return `…${path.slice(-lengthIn(backwards, MAX_BYTES.value))}`;

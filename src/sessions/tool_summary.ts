@@ -3,10 +3,16 @@ import type { ArgumentRole, RiskLevel } from "../protocol/objects.ts";
 import { markInvisible, oneLine } from "../runtime/text.ts";
 import { ToolCall } from "./tool_table.ts";
 
-/** What says most about a call, best first. What runs comes before what the model says of it. */
+/**
+ * The argument roles that a summary is taken from, best first. What a call really does (`EXACT`) comes before what the
+ * model says of it (`PROSE`).
+ */
 const EXACT: ArgumentRole[] = ["command", "code", "pattern", "path", "url"];
 const PROSE: ArgumentRole[] = ["subject", "description", "text"];
-/** These hold words about a call, or a file's text, and are not run. */
+/**
+ * Arguments with these roles hold prose or a file's text. They are not run, so they are not searched for destructive
+ * commands.
+ */
 const NOT_RUN = new Set<ArgumentRole | undefined>([
   "description",
   "reason",
@@ -38,9 +44,9 @@ export function describeCall(json: string, length: number, toolName = ""): strin
   const call = new ToolCall(toolName, json);
   const patched = call.patchedFiles().map(({ action, path }) => `${action}: ${path}`).join(", ");
   const firstOf = (roles: ArgumentRole[]) => roles.map((role) => call.text(role)).find(Boolean);
-  const telling = markInvisible(patched || (firstOf(EXACT) ?? "")) || (firstOf(PROSE) ?? json);
+  const summary = markInvisible(patched || (firstOf(EXACT) ?? "")) || (firstOf(PROSE) ?? json);
   // A line break separates two commands, so it must not read as a space.
-  return oneLine(telling.trim().replace(/[\r\n][\s\p{Default_Ignorable_Code_Point}]*/gu, " ⏎ "), length);
+  return oneLine(summary.trim().replace(/[\r\n][\s\p{Default_Ignorable_Code_Point}]*/gu, " ⏎ "), length);
 }
 
 /** A hint for the person, not a guard: a command can always hide what it does. Only known readers are `read`. */

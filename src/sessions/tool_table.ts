@@ -7,12 +7,12 @@ import { parseJson } from "../runtime/bytes.ts";
 type Roles = Record<string, ArgumentRole>;
 
 interface ToolEntry {
-  /** By argument. Of two with the same role, the first that the call has counts. */
+  /** By argument name. If a call has two arguments with the same role, the one that is listed first counts. */
   roles: Roles;
   onlyReads?: true;
 }
 
-/** These two raise an approval, in whichever tool. */
+/** These two arguments raise an approval, in whichever tool. */
 const ESCALATION: Roles = { sandbox_permissions: "sandbox", justification: "reason" };
 
 const SHELL: ToolEntry = {
@@ -27,7 +27,7 @@ const SHELL: ToolEntry = {
 const READ: ToolEntry = { roles: { file_path: "path" }, onlyReads: true };
 const SEARCH: ToolEntry = { roles: { pattern: "pattern", path: "path" }, onlyReads: true };
 const SUBAGENT: ToolEntry = { roles: { description: "subject", prompt: "text", run_in_background: "background" } };
-/** Each release of DSH has its own name for the agent that is meant. */
+/** Releases of DSH differ in the name of the argument that says which agent is meant. */
 const TO_AGENT: ToolEntry = {
   roles: {
     agent: "subject",
@@ -103,7 +103,7 @@ const UNKNOWN_TOOL: ToolEntry = {
 };
 
 const Fields = z.record(z.string(), z.unknown());
-/** A list of queries or of questions is known by its first. */
+/** A list of queries or of questions is represented by its first item. */
 const FirstOfList = z.tuple(
   [z.union([z.string(), z.object({ question: z.string() }).transform(({ question }) => question)])],
   z.unknown(),
@@ -113,7 +113,7 @@ const FirstOfList = z.tuple(
 export class ToolCall {
   /** Undefined if the model wrote something else than a JSON object. */
   readonly fields: Record<string, unknown> | undefined;
-  /** Of the arguments that this call has. */
+  /** The roles of the arguments that this call has. */
   readonly roles: Roles;
   readonly onlyReads: boolean;
 

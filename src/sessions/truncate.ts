@@ -1,3 +1,5 @@
+// Keeps what is sent to phones within the size limits of a frame: truncates a value that is too large, and splits a
+// long list into pages.
 import { jsonBytes, KIB } from "../runtime/bytes.ts";
 import { truncateText } from "../runtime/text.ts";
 
@@ -6,8 +8,8 @@ export const ROW_BYTES = 256 * KIB;
 /** The most JSON that a list of them may take. It leaves room for an envelope within 1 MiB. */
 export const PAGE_BYTES = 900 * KIB;
 
-/** Ids, kinds and media types are shorter than this, and so are never cut. */
-const WHOLE_STRING = 128;
+/** No string is truncated below this length. Ids, kinds and media types are shorter, and so stay whole. */
+const MIN_STRING_LENGTH = 128;
 
 /**
  * `value` itself if its JSON takes at most `bytes`. Otherwise a copy marked `truncated`, in which the
@@ -26,7 +28,7 @@ export function truncateJson<T extends object>(value: T, bytes = ROW_BYTES): T &
 }
 
 function cap(value: unknown, length: number): unknown {
-  if (typeof value === "string") return truncateText(value, Math.max(length, WHOLE_STRING));
+  if (typeof value === "string") return truncateText(value, Math.max(length, MIN_STRING_LENGTH));
   if (Array.isArray(value)) return value.slice(0, length).map((item) => cap(item, length));
   if (typeof value !== "object" || value === null) return value;
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, cap(item, length)]));

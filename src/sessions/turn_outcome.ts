@@ -1,3 +1,5 @@
+// A turn can end while the bridge is stopped or has lost DSH. This defines what is stored about turns so that such an
+// end is noticed, and reads from the log how the turn ended.
 import type { SessionEvent } from "../host/schemas.ts";
 import { DSH_STOPPED } from "./failures.ts";
 import { parseEvent } from "./log_events.ts";
@@ -9,7 +11,7 @@ export interface TurnOutcome {
   reply: string;
 }
 
-/** A time for each of some sessions, which outlives the bridge. */
+/** A map from session id to a time, which is stored and so survives a restart of the bridge. */
 export interface SessionTimes {
   readonly times: ReadonlyMap<string, number>;
   /** Without `time`, forgets the session. */
@@ -17,7 +19,7 @@ export interface SessionTimes {
 }
 
 export interface StoredTurns {
-  /** When the turn began whose end has not been seen, so that no end goes untold. */
+  /** The start time of each turn whose end has not been seen yet, so that an end that was missed can be announced. */
   open: SessionTimes;
   /** When the last turn failed. DSH's list of sessions does not say how a turn ended. */
   failed: SessionTimes;
@@ -25,9 +27,9 @@ export interface StoredTurns {
 
 /** Reads from the end of a session's log how the turn that began at `startedAt` ended. */
 export function turnOutcomeIn(events: SessionEvent[], startedAt: number): TurnOutcome {
-  const steps = events.filter(({ time }) => time >= startedAt).flatMap((event) => parseEvent(event) ?? []);
-  const end = steps.findLast((step) => step.type === "turn-end");
-  const last = steps.findLast((step) => step.type === "message")?.row;
+  const parsedEvents = events.filter(({ time }) => time >= startedAt).flatMap((event) => parseEvent(event) ?? []);
+  const end = parsedEvents.findLast((parsed) => parsed.type === "turn-end");
+  const last = parsedEvents.findLast((parsed) => parsed.type === "message")?.row;
   // A DSH that was killed may have logged nothing of the turn.
   if (!end) return { ok: false, error: DSH_STOPPED, reply: "" };
   return { ok: end.ok, error: end.error?.text, reply: last?.role === "assistant" ? last.text ?? "" : "" };

@@ -10,7 +10,7 @@ const bytes = (value) => Buffer.byteLength(JSON.stringify(value));
 
 function liveRow(type, data) {
   const event = { type, seq: 1, time: 1, data };
-  return new Turn().step(parseEvent(event), event)[0].data;
+  return new Turn().accept(parseEvent(event), event)[0].data;
 }
 
 /** Text on either side of the row budget, in characters that JSON spells with one to six bytes. */
@@ -30,7 +30,7 @@ Deno.test("a row fits 256 KB, loses only the end of its text, and no more than i
   fc.assert(property, { seed: 3, numRuns: 40 });
 });
 
-Deno.test("a delta fits 256 KB, and says when it was cut", () => {
+Deno.test("a delta fits 256 KB, and says when it was truncated", () => {
   const property = fc.property(text.filter(Boolean), (text) => {
     const turn = new Turn();
     turn.stream({ type: "start", startedAfterSeq: 0 });
