@@ -1,4 +1,5 @@
-// An empty list of violations is evidence only if the front can tell wrong from right.
+// Other tests assert that the front (the stand-in for a newer DSH) recorded no violations. That is evidence only if the
+// front does record what is wrong, which these tests check.
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer, request } from "node:http";

@@ -1,4 +1,5 @@
-// A `Host` for what the real DSH cannot be made to do on cue: fail, stall, or hold 5,000 sessions.
+// An in-memory DSH behind the `Host` interface, for what the real DSH cannot be made to do on cue: fail, stall, or hold
+// 5,000 sessions.
 import { HostError } from "../../src/host/errors.ts";
 import { ALL_CAPABILITIES } from "../../src/host/host.ts";
 import { pageOf, turnEnd } from "./log_events.ts";
@@ -72,8 +73,8 @@ export class FakeDsh {
       this.streams.add(open);
       return () => void this.streams.delete(open);
     };
-    const facts = { api: "fake", home: "/", capabilities: this.capabilities, follow() {}, stream };
-    return Promise.resolve({ ...facts, closed, close: () => resolve("closed"), watch, ...Object.fromEntries(calls) });
+    const fields = { api: "fake", home: "/", capabilities: this.capabilities, follow() {}, stream };
+    return Promise.resolve({ ...fields, closed, close: () => resolve("closed"), watch, ...Object.fromEntries(calls) });
   }
 
   goDown() {

@@ -1,3 +1,4 @@
+// Simulates a computer on which DSH is installed, for tests in which the bridge has to find or start DSH by itself.
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { isDsh, listProcesses } from "../../src/host/launch/processes.ts";
@@ -6,7 +7,10 @@ import { eventually } from "../inbox.ts";
 import { DSH, NODE } from "../install.ts";
 import { startModel } from "../model/server.ts";
 
-/** An orphan that has died can stay a zombie in a container, and would still take signals. */
+/**
+ * Looks in the process list, because in a container a dead orphan can stay a zombie, which a signal would take for
+ * alive.
+ */
 export async function isRunning(pid) {
   return (await listProcesses()).some((process) => process.pid === pid && isDsh(process));
 }

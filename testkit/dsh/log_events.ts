@@ -1,4 +1,4 @@
-// Log events in the shapes that a `Host` delivers, without `seq` and `time`.
+// Builds the events of a session's log for tests, in the shapes that a `Host` delivers but without `seq` and `time`.
 const text = (text) => ({ type: "text", text });
 
 export const turnStart = () => ({ type: "turn/start", data: {} });

@@ -1,5 +1,6 @@
-// The wire formats of DSH's DeepSeek adapter. `read` turns one message of a request into the script's messages, and
-// `write` turns a reply into server-sent events. Both report 100 tokens in, 60 of them cached, and 20 out.
+// The two wire formats in which DSH talks to a model, as the scripted model serves them. `read` turns one message of a
+// request into the script's messages, and `write` turns a reply into server-sent events. Both formats report 100 tokens
+// in, 60 of them cached, and 20 out.
 
 const data = (value) => `data: ${JSON.stringify(value)}`;
 const blocksOf = (content) => typeof content === "string" ? [{ type: "text", text: content }] : content ?? [];

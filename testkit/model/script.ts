@@ -1,4 +1,5 @@
-// Finds the script in a conversation and plays it, in no dialect. model.ts lists the verbs.
+// Finds the script in the conversation that DSH sends to the scripted model, and plays it as pieces of a reply that
+// belong to no wire format. server.ts lists a script's verbs.
 
 export type Message = { role: string; text: string };
 type Step = { verb: string; rest: string };

@@ -1,4 +1,5 @@
-// What DSH's own web page does: the other party to first-answer-wins, and the tests' view of what DSH saw.
+// Acts as DSH's own web page on the computer. Tests use it to race a phone in answering an approval or a question, and
+// to see what DSH has logged.
 import { eventually } from "../../inbox.ts";
 import { openProxyDesktop } from "./proxy_api.ts";
 import { openRemoteDesktop } from "./remote_api.ts";

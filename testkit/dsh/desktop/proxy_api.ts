@@ -1,4 +1,4 @@
-// The web page of DSH 0.1.0 and 0.1.1.
+// The calls that DSH's web page makes on DSH 0.1.0 and 0.1.1 (the Proxy API), for desktop.ts.
 import { listen, request, unary } from "./wire.ts";
 
 export async function openProxyDesktop(url) {

@@ -1,4 +1,4 @@
-// The web page of DSH 0.1.2 and later.
+// The calls that DSH's web page makes on DSH 0.1.2 and later (the Remote API), for desktop.ts.
 import assert from "node:assert/strict";
 import { listen, request, unary } from "./wire.ts";
 

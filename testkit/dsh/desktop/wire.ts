@@ -1,4 +1,5 @@
-// What the two APIs have in common. Not the built-in WebSocket and fetch: they send even loopback calls to HTTP_PROXY.
+// HTTP calls and sockets to DSH, as both of its APIs have them. The built-in WebSocket and fetch are not used, because
+// they send even loopback calls to HTTP_PROXY.
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import http from "node:http";

@@ -1,4 +1,5 @@
-// The host cannot take a session out of its archive, so the front hides it there.
+// Emulates the unarchiving of a session. The real DSH 0.1.0 behind the front cannot take a session out of its archive,
+// so the front removes restored sessions from every list of archived ids that it passes on.
 
 /** Shared by all fronts, so that it outlives a restart as DSH's own store does. */
 const restored = new Set();

@@ -1,4 +1,5 @@
-// The endpoints that the host carries out, with the checks and results in which a newer DSH differs from it.
+// The Remote API endpoints that act on sessions and workspaces. The front passes each to the real DSH 0.1.0, and adds
+// the checks and results in which a newer DSH differs.
 import { archive, unarchive } from "./archive.ts";
 import { badRequest, Refusal } from "./errors.ts";
 import { logEvent } from "./log.ts";
@@ -78,7 +79,7 @@ export function commands(mirror, violation) {
     async "session/updateQueue"(request) {
       const { sessionId, itemId, action } = request;
       if (current && action.kind === "edit" && isBlank(action.content)) throw badRequest("The edit is blank");
-      // Of a session that cannot be loaded, the host's next answer says what current DSH would.
+      // A failure to load is ignored: the host's answer to the next call is then the error that current DSH would give.
       if (current && !mirror.isLoaded(sessionId)) await upstream.load(sessionId).catch(() => {});
       const result = await upstream.call("session.updateQueue", request);
       if (action.kind === "remove") removed.add(itemId);

@@ -1,4 +1,5 @@
-// A session's log as current DSH keeps it. It depends on the host's log alone, so a restart gives the same seqs.
+// Converts a session's log from the form of DSH 0.1.0 to that of current DSH, which logs no chunks and so has other
+// seqs. The result depends on the 0.1.0 log alone, so a restart of the front gives the same seqs.
 import { Log } from "./log.ts";
 import { streamOf } from "./runs.ts";
 
@@ -11,12 +12,12 @@ const PRODUCERS = {
 /** An attempt that is still open at one of these has produced no message. */
 const PAST_ATTEMPT = ["llm/retry", "step/end", "turn/end"];
 
-/** Calls made by the model's own code have another infix. */
+/** In current DSH, the ids of calls made by the model's own code have `:ptc:` in place of `:code:`. */
 export function currentCallId(callId) {
   return callId?.replace(":code:", ":ptc:");
 }
 
-/** There is no `plugin` source: each producer is a kind. */
+/** Current DSH has no source kind `plugin`: each plugin that produces messages is a kind of its own. */
 function withProducer(message) {
   const { kind, plugin, ...rest } = message.source;
   return kind === "plugin" ? { ...message, source: { kind: PRODUCERS[plugin] ?? plugin, ...rest } } : message;
@@ -38,8 +39,9 @@ export class CurrentLog extends Log {
   }
 
   /**
-   * The `inbox` projection as of `seq`. The host drops the input that a fork inherits, and its log does not tell that
-   * seed's end from a restart's, so with `isFork` each of them empties the inbox.
+   * The `inbox` projection as of `seq`. The host drops the queued input that a fork inherits, at the `session/end-seed`
+   * that ends the inherited events. A restart logs the same event, and the log does not tell the two apart, so with
+   * `isFork` every such event empties the inbox.
    */
   inbox(seq, isFork) {
     const empty = () => ({ "next-turn": [], "next-step": [] });

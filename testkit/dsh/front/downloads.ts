@@ -1,4 +1,4 @@
-// The routes that answer a GET or a HEAD with a file.
+// The front's routes that answer a GET or a HEAD with a file: a session's export as a ZIP, or as Markdown.
 
 /** The outline of current DSH's transcript: the title, the log's path on the host, quoted prompts, and replies. */
 function markdownOf({ sessionId, events }, title) {

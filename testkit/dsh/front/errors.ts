@@ -1,3 +1,4 @@
+// The errors that the front sends to its clients, under the codes of DSH's Remote API.
 /** A failure that crosses the wire with its code. */
 export class Refusal extends Error {
   constructor(code, message, details = {}) {
@@ -6,7 +7,7 @@ export class Refusal extends Error {
   }
 }
 
-/** A refusal that only a faulty client can earn, and so also a violation. */
+/** A refusal that only a faulty client can cause. It is also recorded as a violation. */
 export class Malformed extends Refusal {}
 
 export function badRequest(message) {

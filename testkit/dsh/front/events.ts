@@ -1,4 +1,5 @@
-// The $events stream: notices for everyone, and the approvals and questions that wait for a client.
+// The Remote API's `$events` stream, as the front serves it: events that every client gets, and the approvals and
+// questions that wait for a client's answer.
 import { Malformed, Refusal } from "./errors.ts";
 import { EVENT_RESULT } from "./requests.ts";
 import { Topic } from "./topic.ts";

@@ -1,5 +1,6 @@
-// Stands before a real DSH 0.1.0 and presents it as a newer one, which speaks the Remote API.
-// It is a second reading of DSH, so nothing in this folder may use the bridge's own code.
+// The "front" is a proxy that makes a real DSH 0.1.0 look like a newer DSH, so that tests can run the bridge against
+// the Remote API. In this folder, "the host" is that real DSH. The front is an independent reading of DSH's source, so
+// nothing in this folder may use the bridge's own code.
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer, STATUS_CODES } from "node:http";

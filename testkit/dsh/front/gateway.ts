@@ -1,4 +1,4 @@
-// Checks a request as DSH's gateway does, and hands it to its endpoint.
+// Validates a request to the front as DSH's own gateway would, and hands it to its endpoint's handler.
 import { Malformed, Refusal } from "./errors.ts";
 import { argumentsOf, ENVELOPE, PAYLOAD } from "./requests.ts";
 

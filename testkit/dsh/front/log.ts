@@ -1,4 +1,4 @@
-// A copy of one session's log, as 0.1.2 keeps it: the host's own events under their own seqs.
+// The front's copy of one session's log, as DSH 0.1.2 keeps it: the events of the real DSH 0.1.0, under their own seqs.
 import { isDeepStrictEqual } from "node:util";
 import { Topic } from "./topic.ts";
 
@@ -36,7 +36,8 @@ export class Log {
     const { commandId, args } = event.type.startsWith("command/") ? event.data : {};
     if (args?.startsWith(MARK)) this.#marks.set(commandId, JSON.parse(args.slice(MARK.length)));
     const mark = this.#marks.get(commandId);
-    // A command is two events. A selection may as well be logged twice, and 0.1.2 has no seq to spare.
+    // A command logs two events, and the second is dropped as an echo. A model selection keeps both: logging it twice
+    // is harmless, and in 0.1.2 mode no event may be dropped, since the seqs have to stay the host's.
     const isEcho = mark && mark.type !== "model/selection" && event.type === "command/done";
     event = { ...event, ...mark };
     this.#select(event);

@@ -1,4 +1,5 @@
-// Who may come in: the check of Host and Origin, and the exchange of the printed token for a cookie.
+// The front's copy of DSH's login: the check of the Host and Origin headers, and the exchange of the printed token for
+// a cookie.
 import { Buffer } from "node:buffer";
 import { createHash, createHmac, randomBytes } from "node:crypto";
 

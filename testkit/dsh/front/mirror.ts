@@ -1,4 +1,5 @@
-// What the front knows of the host, kept up from its push frames, and the host-wide streams that those feed.
+// The front's copy of the state of the real DSH behind it, kept current from that DSH's event sockets. It feeds the
+// Remote API's streams that cover all sessions.
 import { stillArchived } from "./archive.ts";
 import { currentCallId, CurrentLog } from "./current_log.ts";
 import { Events } from "./events.ts";
@@ -174,11 +175,11 @@ export class Mirror {
     }
   }
 
-  async #announce(sessionId, then, availabilities) {
+  async #announce(sessionId, overrides, availabilities) {
     const row = (await this.#list()).find((row) => row.sessionId === sessionId);
     if (!row) return;
     // The row is newer than the frame, and must not run ahead of the status frames that are still to come.
-    const summary = await this.#summary({ ...row, ...then, running: false });
+    const summary = await this.#summary({ ...row, ...overrides, running: false });
     for (const agentAvailable of availabilities) this.events.emit("api-session/added", { ...summary, agentAvailable });
   }
 

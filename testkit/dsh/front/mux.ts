@@ -1,4 +1,4 @@
-// One client's /api/remote.mux socket.
+// Serves one client's /api/remote.mux socket, on which the Remote API multiplexes all its streams.
 import { clientFrame } from "./requests.ts";
 
 const PING_MS = 2000;

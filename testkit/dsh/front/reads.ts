@@ -1,4 +1,4 @@
-// The endpoints that read: lists, pages and streams.
+// The Remote API endpoints that only read, as the front serves them: lists, pages of a log, and streams.
 import { stillArchived } from "./archive.ts";
 import { badRequest, Refusal } from "./errors.ts";
 import { recordsOf } from "./runs.ts";

@@ -1,4 +1,5 @@
-// What each endpoint takes. Argument names are exact, but unknown fields inside an argument are dropped silently.
+// Schemas for what a client may send to each endpoint of the Remote API. As in DSH, argument names are exact, but
+// unknown fields inside an argument are dropped silently.
 import { z } from "zod";
 
 const [string, number, flag] = [z.string(), z.number(), z.boolean().optional()];

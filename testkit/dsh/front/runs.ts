@@ -1,4 +1,5 @@
-// DSH's two ways of packing consecutive deltas of one block.
+// Newer DSH releases pack consecutive chunks of a reply into one record, a "run". This makes both forms: the records of
+// a 0.1.2 page, and the `stream` field of a current DSH's message.
 
 const RUN_TYPES = {
   "text-delta": "text-chunks",

@@ -1,4 +1,4 @@
-// Holds the traffic against the wire schemas that DSH published with 0.1.2.
+// Validates the front's requests and replies against the wire schemas that DSH published with 0.1.2.
 import { pathToFileURL } from "node:url";
 import { isDeepStrictEqual } from "node:util";
 import { SCHEMAS } from "../../install.ts";

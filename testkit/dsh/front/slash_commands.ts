@@ -1,4 +1,5 @@
-// What the composer's "/" menu uses: commands and their files, skills, permission presets and feedback.
+// The Remote API endpoints behind the "/" menu of a message box, as the front serves them: commands and their files,
+// skills, permission presets and feedback.
 import { Buffer } from "node:buffer";
 import { createHash } from "node:crypto";
 import { Refusal } from "./errors.ts";

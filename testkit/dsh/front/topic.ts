@@ -1,4 +1,5 @@
-/** The open streams of one kind. A stream is `{ push, signal }`, and leaves when its signal aborts. */
+// A set of open streams that are all sent the same items.
+/** A stream is `{ push, signal }`, and leaves the set when its signal aborts. */
 export class Topic extends Set {
   join(stream) {
     if (stream.signal.aborted) return;

@@ -1,4 +1,4 @@
-// The front's line to the real host, over the Proxy API.
+// The front's connection to the real DSH 0.1.0 behind it, over the Proxy API.
 import { once } from "node:events";
 import { request } from "node:http";
 import { buffer, json } from "node:stream/consumers";
@@ -9,14 +9,14 @@ export class Upstream {
   #origin;
   #sockets = [];
   #ended = new AbortController();
-  /** Aborts when the host is gone or the line is closed. */
+  /** Aborts when the host is gone or this connection is closed. */
   signal = this.#ended.signal;
 
   constructor(url) {
     this.#origin = new URL(url).origin;
   }
 
-  /** Opens both push sockets. */
+  /** Opens both event sockets. */
   async listen(onFrame) {
     this.#sockets = ["mux", "host"].map((name) =>
       new WebSocket(`${this.#origin}/api/events.${name}`, { maxPayload: 0 })
