@@ -1,17 +1,20 @@
-// The frames that the bridge sends, other than the replies in requests.ts, and the union of all of them.
+// The frames of protocol v2 that the bridge sends, other than the replies in requests.ts, and the union of all of them.
+// All are DeepPilot's, except for the fields marked "Our extension".
 import type { ErrorCode } from "./constants.ts";
 import type { Challenge, Welcome } from "./login.ts";
 import type { LiveEvent, Notice, PendingApproval, PendingQuestion, Queue, SessionSummary } from "./objects.ts";
 import type { ReplyPayload, ReplyType, RequestType } from "./requests.ts";
 
-/** What the spec calls pushes: frames that tell of a change, carry a `seq`, and are replayed after a drop. */
+/** Event frames, which the spec calls pushes. They tell of a change, carry a `seq`, and are replayed after a drop. */
 export interface EventPayloads {
   "s2c.sessions.delta": {
     upserted: SessionSummary[];
     removedIds: string[];
-    /** If it has changed: all the archived sessions that run or wait for an answer. */
+    /**
+     * Our extension: all the archived sessions that run or wait for an answer. Sent only when that list has changed.
+     */
     archivedActive?: SessionSummary[];
-    /** The bridge has lost DSH. A resync follows when it is back. */
+    /** Our extension: the bridge has lost its connection to DSH. A resync follows when DSH is back. */
     dataPlane?: false;
   };
   "s2c.session.event": { sessionId: string } & LiveEvent;
@@ -32,7 +35,7 @@ export interface ConnectionPayloads {
   "s2c.resync": { reason: "gap" };
   "s2c.pong": { serverTime: number };
   "s2c.error": { code: ErrorCode; message: string };
-  /** The queue as it stands, which follows a tail. */
+  /** A session's present prompt queue, which is sent after its tail. */
   "s2c.session.queue": Queue;
   "s2c.session.attachment.chunk": Chunk;
   "s2c.session.export.chunk": Chunk;

@@ -1,4 +1,5 @@
-// The replies of the two HTTP routes that need no login. The body of a pairing request is in payloads.ts.
+// The replies of the two HTTP routes of DeepPilot's protocol v2, which need no login. The body of a pairing request is
+// in payloads.ts.
 import type { PROTOCOL_VERSION, Scope } from "./constants.ts";
 
 /** `GET /phone/health`. */

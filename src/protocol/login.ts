@@ -1,4 +1,5 @@
 // The login of protocol v2. The bridge sends a challenge, the phone signs it, and the bridge answers with a welcome.
+// All fields are DeepPilot's, except for those marked "Our extension".
 import { base64url } from "./base64url.ts";
 import type { PROTOCOL_VERSION, Scope } from "./constants.ts";
 import type { Proof } from "./payloads.ts";
@@ -24,6 +25,7 @@ export interface Capabilities {
   projectSelection: boolean;
   push: boolean;
   widgetPush: boolean;
+  /** Our extension: the bridge can send Web Push notifications to a browser. */
   webPush: boolean;
   sessionInterest: boolean;
   incrementalTail: boolean;
@@ -37,6 +39,7 @@ export interface Capabilities {
   commands: boolean;
 }
 
+/** The addresses at which an app can reach this bridge, whichever one it was paired through. */
 export interface RouteHints {
   lan?: { urls: string[]; tlsFingerprint: string };
   /** The apps check its certificate against the system's trust store. */
@@ -51,7 +54,7 @@ export interface Welcome {
   capabilities: Capabilities;
   cursor: number;
   resumed: boolean;
-  /** With the capability `webPush`: the `applicationServerKey` to subscribe with, in base64url. */
+  /** Our extension, with the capability `webPush`: the `applicationServerKey` to subscribe with, in base64url. */
   webPushKey?: string;
   routes?: RouteHints;
 }

@@ -1,4 +1,5 @@
-// The objects that frames of protocol v2 carry: rows, summaries, cards and so on. Types only.
+// The types of the objects that frames of protocol v2 carry: transcript rows, session summaries, approvals and so on.
+// All are DeepPilot's, except for the types and fields marked "Our extension".
 
 export interface Attachment {
   kind: "image" | "document";
@@ -35,7 +36,7 @@ export interface Edit {
   oldText?: string;
   newText?: string;
   insertLine?: number;
-  /** Both texts are then left out, since part of a change would mislead. */
+  /** The change was too large to send. Both texts are then left out, since part of a change would mislead. */
   truncated?: boolean;
 }
 
@@ -49,14 +50,15 @@ export interface Message {
   tool?: Tool;
   attachments?: Attachment[];
   context?: { label: string; form?: string };
-  /** For a prompt that was sent with one. */
+  /** Our extension: on the row of a prompt, the `clientSendId` that it was sent with. */
   clientSendId?: string;
-  /** For a reply that was stopped, or that broke off. */
+  /** Our extension: set on a reply that was stopped, or that broke off. */
   interrupted?: true;
   ts: number;
   truncated?: boolean;
 }
 
+/** One change to a session's transcript, as `s2c.session.event` carries it. */
 export type LiveEvent =
   & { seq: number }
   & (
@@ -65,6 +67,7 @@ export type LiveEvent =
     | { kind: "message.start" | "message.final" | "tool.start"; data: Message }
     | {
       kind: "tool.end";
+      // Our extension: `edit`, which replaces the row's own when a call has overwritten a file.
       data: { seq: number; role: "tool"; ok: boolean; callId: string; summary?: string; edit?: Edit; ts: number };
     }
     | { kind: "turn.end"; data: { ok: boolean; text?: string; reason?: "interrupted"; ts: number } }
@@ -91,12 +94,12 @@ export interface TodoItem {
   status: "pending" | "in_progress" | "completed";
 }
 
-/** The model has failed, and DSH asks it again at the time `at`. */
+/** Our extension: a call to the model has failed, and DSH will try again at the time `at`. */
 export interface Retry {
   attempt: number;
   maxAttempts?: number | undefined;
   at: number;
-  /** As the text of an error row. */
+  /** Why it failed, in the words that an error row would use. */
   cause: string;
 }
 
@@ -113,6 +116,7 @@ export interface SessionSummary {
   workspaceLabel: string | null;
   workspaceId?: string;
   workspacePath?: string;
+  /** Our extension. */
   retry?: Retry;
 }
 
@@ -123,7 +127,10 @@ export interface WorkspaceView {
   sessionIds: string[];
 }
 
-/** What an argument of a tool is for. A `subject` names what the call is about, and a `text` is passed on as words. */
+/**
+ * Our extension: what an argument of a tool is for. A `subject` names what the call is about, and a `text` is free text
+ * that the call passes on.
+ */
 export type ArgumentRole =
   | "command"
   | "code"
@@ -146,9 +153,9 @@ export type ArgumentRole =
   | "sandbox"
   | "reason";
 
-/** What a person needs to know of an approval beside the call's arguments. */
+/** Our extension: what a person needs to know of an approval beside the call's arguments. */
 interface ApprovalDetails {
-  /** By argument. One that is missing here has no known meaning. */
+  /** By the argument's name. An argument that is missing here has no known meaning. */
   roles: Record<string, ArgumentRole>;
   /** Where a command runs, and what a relative path starts from. */
   folder?: string;
@@ -158,7 +165,10 @@ interface ApprovalDetails {
   currentText?: string;
 }
 
-/** `cancelled`: its turn ended first. `unknown`: DSH's log does not tell. */
+/**
+ * Our extension: how an approval ended. It is `cancelled` if its turn ended first, and `unknown` if DSH's log does not
+ * tell.
+ */
 export type ApprovalOutcome = "pending" | "allowed" | "denied" | "cancelled" | "unknown";
 
 export type RiskLevel = "read" | "write" | "destructive";
@@ -171,9 +181,11 @@ export interface PendingApproval {
   riskLevel: RiskLevel;
   /** The call's whole arguments, as the model wrote them, unless the card is `truncated`. */
   toolArguments?: string;
+  /** Our extension. */
   details?: ApprovalDetails;
-  /** A subagent of the session asks. */
+  /** Our extension: it is a subagent of the session that asks. */
   bySubagent?: true;
+  /** Our extension: the card was too large, and has been truncated. */
   truncated?: boolean;
 }
 
@@ -190,12 +202,16 @@ export interface PendingQuestion {
   requestId: string;
   sessionId: string;
   questions: Question[];
+  /** Our extension, as in `PendingApproval`. */
   bySubagent?: true;
+  /** Our extension, as in `PendingApproval`. */
   truncated?: boolean;
 }
 
+/** An approval or a question that waits for a person, as a phone is sent it. */
 export type Card = PendingApproval | PendingQuestion;
 
+/** The payload of `s2c.notify`. A phone that is offline may get it as a push notification. */
 export type Notice = {
   notificationId: string;
   category: "turn.completed" | "session.error" | "approval.required" | "question.asked";
@@ -207,6 +223,7 @@ export type Notice = {
   detail?: string;
 };
 
+/** The newest rows of a transcript, which a phone gets when it opens the session. */
 export interface Tail {
   sessionId: string;
   messages: Message[];
@@ -223,6 +240,7 @@ export interface Receipt {
   status: "accepted" | "rejected" | "unknown" | "notFound" | "expired";
   userSeq?: number | undefined;
   code?: string | undefined;
+  /** Our extension: the cause of a failure, to show to the person. */
   message?: string;
 }
 

@@ -1,4 +1,5 @@
-// The schemas of what a phone may send, with the limits of the spec's section 10. Unknown fields are dropped.
+// The schemas of what a phone may send, with the limits of the spec's section 10. Unknown fields are dropped. All are
+// DeepPilot's, except for those marked "Our extension".
 import { isAbsolute } from "node:path";
 import * as z from "zod";
 import { KIB, MIB } from "../runtime/bytes.ts";
@@ -7,7 +8,10 @@ import { parsePublicKey } from "./public_key.ts";
 
 const MAX_ATTACHMENTS = 4;
 const MAX_INTEREST = 16;
-/** Far more than there are. Unknown ones are dropped, but each of the wrong type costs an error. */
+/**
+ * Far more scopes than exist, since unknown ones are allowed and dropped. The list still needs a bound, because the
+ * parser builds an error for each item of the wrong type.
+ */
 const MAX_SCOPES = 256;
 
 const id = z.string().min(1).max(4096);
@@ -65,7 +69,7 @@ export const Proof = z.object({
   resumeCursor: z.int().optional(),
   clientRole: z.string().optional(),
   signature: z.string().max(256),
-  // Neither is signed, and a bad one counts as not given.
+  // The signature covers neither of these two, and an invalid value counts as not given.
   watchSessions: list(id, MAX_INTEREST).optional().catch(undefined),
   acceptEncoding: z.array(z.unknown()).optional().catch(undefined),
 });
@@ -160,6 +164,7 @@ export const PushRegister = z.object({
   categories,
   enrollKey: z.string().max(4096).trim().optional(),
 });
+/** Our extension: a browser's push subscription, and the address of the web app that a notification opens. */
 export const WebPushRegister = z.object({
   endpoint: z.string().max(4096),
   keys: z.object({

@@ -1,5 +1,6 @@
-// Every request of protocol v2, with the schema of its payload and the type and shape of its reply. The server's
-// handlers and the client are both type-checked against this table. Any request can also be answered by `s2c.error`.
+// Every request of protocol v2, with the schema of its payload and the type and shape of its reply, which `s2c.error`
+// can always replace. The server's handlers and the client are both type-checked against this table. The protocol is
+// DeepPilot's: throughout this folder, only what is marked "Our extension" was added by this project.
 import type * as z from "zod";
 import type {
   ApprovalOutcome,
@@ -33,6 +34,7 @@ export const REQUESTS = {
   "c2s.sessions.list": row(
     payloads.Nothing,
     "s2c.sessions.snapshot",
+    // Our extension: `archivedActive`, the archived sessions that run or wait for an answer, if there are any.
     shape<{ full: true; sessions: SessionSummary[]; archivedActive?: SessionSummary[] }>(),
   ),
   "c2s.sessions.archived": row(
@@ -108,6 +110,7 @@ export const REQUESTS = {
     shape<{ approvals: PendingApproval[]; questions: PendingQuestion[] }>(),
   ),
   "c2s.approval.respond": row(payloads.ApprovalResponse, "s2c.ack", shape<Empty>()),
+  // Our extension.
   "c2s.approval.outcome": row(
     payloads.Approval,
     "s2c.approval.outcome",
@@ -117,6 +120,7 @@ export const REQUESTS = {
 
   "c2s.push.register": row(payloads.PushRegister, "s2c.ack", shape<{ enabled: boolean }>()),
   "c2s.widget.push.register": row(payloads.PushRegister, "s2c.ack", shape<{ enabled: boolean }>()),
+  // Our extension, with the capability `webPush`: this request and the next.
   "c2s.webPush.register": row(payloads.WebPushRegister, "s2c.ack", shape<{ enabled: boolean }>()),
   "c2s.webPush.unregister": row(payloads.Nothing, "s2c.ack", shape<{ enabled: boolean }>()),
 };
