@@ -1,17 +1,21 @@
+// Reads the body of an HTTP request within a size limit and a memory budget, and discards a body that nobody will read.
 import { Buffer } from "node:buffer";
 import type { IncomingMessage } from "node:http";
 import { setImmediate } from "node:timers";
 import { systemClock } from "../runtime/clock.ts";
 import type { OwnerBudget } from "./memory_budget.ts";
 
-/** A body in chunks of one byte would otherwise keep the event loop for seconds. */
+/**
+ * Reading pauses after this many chunks. A body in chunks of one byte would otherwise block the event loop for seconds.
+ */
 const CHUNKS_PER_TURN = 256;
 const NOTHING = Buffer.alloc(0);
 const BYTE_ORDER_MARK = Buffer.from("\ufeff");
 
 /**
- * A request's body, or the cause as soon as it is known to be over `maxBytes` or to have no room. The rest is then read
- * and dropped: a caller whose upload is cut sees a broken connection, and not the refusal. A body that breaks off is empty.
+ * Resolves to the body, or to the cause as soon as the body is known to exceed `maxBytes` or `budget`. The rest is then
+ * read and dropped, since a caller whose upload is cut off would see a broken connection and not the refusal. A body
+ * that breaks off counts as empty.
  */
 export function readBytes(
   incoming: IncomingMessage,
@@ -37,21 +41,22 @@ export function readBytes(
       reservation?.add(chunk.length);
     }
     if (Number(incoming.headers["content-length"]) > maxBytes) return finish("too-large");
-    takeTurns(incoming).on("data", append);
-    incoming.once("end", () => finish(withoutMark(buffer.subarray(0, length))));
+    yieldRegularly(incoming).on("data", append);
+    incoming.once("end", () => finish(withoutBom(buffer.subarray(0, length))));
     incoming.once("close", () => finish(NOTHING));
   });
 }
 
 /**
- * For a request that has been answered before its end. The server's own timeout is over by then, and it would discard
- * the rest for ever, without a pause.
+ * Discards the rest of a request that was answered before it had fully arrived, and closes the socket if that takes
+ * longer than `timeoutMs`. Node's request timeout no longer applies by then, and Node would go on discarding for ever,
+ * without a pause.
  */
 export function dropRest(incoming: IncomingMessage, timeoutMs: number): void {
   const { socket } = incoming;
   if (socket.destroyed) return;
-  // A read makes the server leave the body to us.
-  takeTurns(incoming).read(0);
+  // Once we have begun to read the body, Node's server does not discard it itself.
+  yieldRegularly(incoming).read(0);
   const cancel = systemClock.after(timeoutMs, () => socket.destroy());
   socket.once("close", cancel);
   incoming.once("end", () => {
@@ -60,17 +65,18 @@ export function dropRest(incoming: IncomingMessage, timeoutMs: number): void {
   });
 }
 
-function takeTurns(incoming: IncomingMessage): IncomingMessage {
+function yieldRegularly(incoming: IncomingMessage): IncomingMessage {
   let chunks = 0;
   return incoming.on("data", () => {
-    // Two that both paused would both resume, and so double the chunks in each turn.
+    // A request can have two of these listeners. If both paused it, both would resume it, and so double the chunks in
+    // each turn.
     if (++chunks % CHUNKS_PER_TURN !== 0 || incoming.isPaused()) return;
     incoming.pause();
     setImmediate(() => incoming.resume());
   });
 }
 
-function withoutMark(body: Buffer): Buffer {
+function withoutBom(body: Buffer): Buffer {
   const { length } = BYTE_ORDER_MARK;
   return BYTE_ORDER_MARK.equals(body.subarray(0, length)) ? body.subarray(length) : body;
 }

@@ -1,3 +1,6 @@
+// Wraps a WebSocket so that its peer cannot make the process hold memory without bound, or wait for ever. It limits
+// what may arrive before login, the length of a silence and the unread backlog, and it can test whether the peer is
+// reading.
 import type { Buffer } from "node:buffer";
 import type { Duplex } from "node:stream";
 // @ts-types="@types/ws"
@@ -9,17 +12,17 @@ import { MAX_BATCHED_BYTES, textFrames } from "./text_frames.ts";
 /** One burst may pass the backlog limit, up to this many times over, if the peer then catches up in time. */
 const BURST_FACTOR = 4;
 const CATCH_UP_MS = 2 * SECOND;
-/** How long a closed socket may take to deliver its close code. A stranger's has nothing queued before it. */
-const LINGER_MS = { trusted: 30 * SECOND, stranger: SECOND };
-/** What the apps themselves give a pong. */
+/** How long a closing socket may take to deliver its close code. Before login nothing is queued ahead of the code. */
+const LINGER_MS = { authenticated: 30 * SECOND, unauthenticated: SECOND };
+/** How long a pong may take. The DeepPilot apps wait as long for theirs. */
 export const PONG_WAIT_MS = 4 * SECOND;
 /** A pong can be stuck behind an upload, so the wait is repeated while bytes arrive, up to this many times. */
 const MAX_PONG_WAITS = 15;
-/** The longest ping. Its number is below any real one's. */
+/** The largest payload that a ping can have. It reads as number 0, so its pong confirms no real ping. */
 const PADDING = "0".repeat(125);
 
 interface SocketLimits {
-  /** All that a peer may send before it is trusted, framing included. More closes with 1009. */
+  /** All that a peer may send before it has logged in, framing included. More closes with 1009. */
   unauthenticatedBytes: number;
   /** Silence for this long closes with 1001. */
   idleMs: number;
@@ -27,11 +30,10 @@ interface SocketLimits {
   backlogBytes: number;
 }
 
-/** A WebSocket that cannot make the process hold memory without bound, or wait for ever. */
 export class BoundedSocket {
   /** Never called once the socket has begun to close. */
   onMessage: (data: Buffer, isBinary: boolean) => void = () => {};
-  /** Gets the number of a ping. The peer has read all that was sent before that one. */
+  /** Called with the number of the ping that was answered. The peer has read all that was sent before that ping. */
   onPong: (ping: number) => void = () => {};
   /** Resolves when the connection is really gone. */
   readonly closed: Promise<void>;
@@ -40,18 +42,20 @@ export class BoundedSocket {
   readonly #clock: Clock;
   readonly #limits: SocketLimits;
   readonly #closing = new AbortController();
-  #trusted = false;
-  /** Counts the message that is arriving. */
+  #isAuthenticated = false;
+  /** Charges the message that is still arriving to the memory budget. */
   #reservation: Reservation | undefined;
-  /** After an error `ws` keeps what it has, and drops all that follows. */
+  /**
+   * After an error `ws` keeps the bytes that it has and drops all later ones, so those are not charged to the budget.
+   */
   #hasFailed = false;
   #received = 0;
-  #waiting = 0;
+  #queuedBytes = 0;
   #isClosing = false;
   #batch: Uint8Array[] = [];
   #silent = false;
   #pings = 0;
-  /** By the number that the ping carried. */
+  /** The probes that wait for a pong, by the number of their ping. */
   readonly #probes = new Map<number, (answered: boolean) => void>();
   #cancelIdle: Cancel | undefined;
   #cancelCatchUp: Cancel | undefined;
@@ -62,7 +66,8 @@ export class BoundedSocket {
     this.#stream = stream;
     this.#clock = clock;
     this.#limits = limits;
-    // Bytes, not messages: `ws` fixes its own limit at the upgrade, and a slow upload is not silence.
+    // Count bytes, not messages: the size limit of `ws` is fixed at the upgrade and cannot change at login, and a slow
+    // upload must not count as silence.
     stream.prependListener("data", (chunk: Buffer) => this.#onBytes(chunk.length));
     ws.on("message", (data, isBinary) => {
       this.#reservation?.clear();
@@ -99,14 +104,14 @@ export class BoundedSocket {
     return this.#isClosing;
   }
 
-  /** Bytes that are waiting to be read. */
+  /** Bytes that the peer has yet to read and that this process still holds. */
   get backlog(): number {
-    return this.#ws.bufferedAmount + this.#waiting;
+    return this.#ws.bufferedAmount + this.#queuedBytes;
   }
 
-  /** Counts bytes that the owner has yet to send as part of the backlog. */
-  setWaiting(bytes: number): void {
-    this.#waiting = bytes;
+  /** Reports the size of the caller's own send queue, which counts as part of the backlog. */
+  setQueuedBytes(bytes: number): void {
+    this.#queuedBytes = bytes;
     this.#checkBacklog();
   }
 
@@ -116,8 +121,9 @@ export class BoundedSocket {
   }
 
   /**
-   * Whether the peer has read all that was sent so far, as its answer to a ping shows. Other bytes prove nothing, since
-   * they may have left earlier. A silent socket stays open: it may be a slow link with a long reply ahead of the ping.
+   * Sends a ping, and resolves to whether the peer has read all that was sent before it. Only the pong proves that:
+   * other bytes may have left the peer earlier. A silent socket stays open, since it may be a slow link with a long
+   * reply ahead of the ping.
    */
   async probe(): Promise<boolean> {
     if (this.#isClosing || this.#silent) return false;
@@ -129,13 +135,13 @@ export class BoundedSocket {
       const answered = await within(this.#clock, PONG_WAIT_MS, answer);
       if (answered !== undefined) return answered;
       this.#silent = this.#received === received;
-      // All at once and in order, or a later probe would fail before an earlier one.
+      // Fail all probes together and in order, or a later probe could fail before an earlier one.
       if (this.#silent) this.#failProbes();
       else if (waits === MAX_PONG_WAITS) this.#probes.get(ping)?.(true);
     }
   }
 
-  /** The peer's library answers by itself, which keeps the socket from counting as idle. */
+  /** Returns the ping's number. The peer's library answers by itself, which keeps the socket from counting as idle. */
   ping(): number {
     this.#cork();
     this.#flush();
@@ -143,17 +149,20 @@ export class BoundedSocket {
     return this.#pings;
   }
 
-  /** Sends bytes that only the peer's library sees. */
-  pad(pings: number): void {
+  /** Sends filler for a speed probe, as pings, which the peer's library echoes and its app never sees. */
+  sendPadding(pings: number): void {
     this.#cork();
     for (let sent = 0; sent < pings; sent++) this.#ws.ping(PADDING);
   }
 
   markAuthenticated(): void {
-    this.#trusted = true;
+    this.#isAuthenticated = true;
   }
 
-  /** A socket that has to make room gets no close code: until it is gone, `ws` holds on to the unfinished message. */
+  /**
+   * Charges incoming messages to `budget`. A socket that the budget evicts is terminated without a close code, because
+   * `ws` holds on to the unfinished message until the socket is gone.
+   */
   chargeTo(budget: OwnerBudget): void {
     this.#reservation = budget(() => this.terminate());
   }
@@ -163,7 +172,9 @@ export class BoundedSocket {
     this.#send(text, { binary: false }, onWritten);
   }
 
-  /** The same at less cost. It does not mask, so it is only for a server's end. */
+  /**
+   * Like `send`, but cheaper, since it builds the frames itself. It does not mask them, so only a server may use it.
+   */
   sendUnmasked(text: Uint8Array): void {
     if (text.length > MAX_BATCHED_BYTES) return this.send(text);
     if (this.#isClosing || this.#batch.push(text) > 1) return;
@@ -203,7 +214,7 @@ export class BoundedSocket {
     if (this.#ws.readyState === this.#ws.OPEN) this.#stream.write(textFrames(texts));
   }
 
-  /** What `ws` writes in one burst shares one write. */
+  /** Holds back the stream until the next microtask, so that all that `ws` writes in one burst leaves in one write. */
   #cork(): void {
     if (this.#stream.writableCorked) return;
     this.#stream.cork();
@@ -218,7 +229,7 @@ export class BoundedSocket {
     this.#received += count;
     this.#silent = false;
     if (!this.#hasFailed) this.#reservation?.add(count);
-    if (!this.#trusted && this.#received > this.#limits.unauthenticatedBytes) {
+    if (!this.#isAuthenticated && this.#received > this.#limits.unauthenticatedBytes) {
       this.close(1009, "too much data before login");
       // Left attached, `ws` would go on collecting the message. The rest is read and dropped instead.
       this.#stream.removeAllListeners("data").resume().end();
@@ -244,7 +255,8 @@ export class BoundedSocket {
     this.#isClosing = true;
     this.#cancelIdle?.();
     this.#cancelCatchUp?.();
-    this.#cancelLinger = this.#clock.after(LINGER_MS[this.#trusted ? "trusted" : "stranger"], () => this.terminate());
+    const lingerMs = LINGER_MS[this.#isAuthenticated ? "authenticated" : "unauthenticated"];
+    this.#cancelLinger = this.#clock.after(lingerMs, () => this.terminate());
     this.#closing.abort();
     this.#failProbes();
   }

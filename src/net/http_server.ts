@@ -12,21 +12,23 @@ import { type Certificate, createTlsServer } from "./certificates/tls_server.ts"
 import type { Bindings, Routes } from "./routes.ts";
 import type { UnauthenticatedPool } from "./unauthenticated_pool.ts";
 
-/** Requests of one connection that wait for their answers. Node's server would take all that arrive. */
+/** How many requests of one connection may wait for their answers. Node's server would take all that arrive. */
 const MAX_PIPELINED = 16;
 const REQUEST_TIMEOUT_MS = 30 * SECOND;
-/** Longer than apps and proxies keep theirs: a POST that meets a closing connection is not sent again. */
+/** Longer than apps and proxies keep an idle connection, since they do not retry a POST that meets a closing one. */
 const KEEP_ALIVE_MS = 75 * SECOND;
 
 export interface HttpServerOptions {
   /** Without it, plain HTTP. */
   tls?: Certificate | undefined;
-  /** For a request to arrive. It is checked at this interval too, so a slow one has up to twice as long. */
+  /**
+   * The time for a request to arrive. It is also the interval of the check, so a slow request has up to twice as long.
+   */
   requestTimeoutMs?: number;
 }
 
 interface Connection {
-  /** Below any TLS. */
+  /** The raw stream, below any TLS. */
   stream: Duplex;
   peerAddress: string;
   unanswered: number;
@@ -43,7 +45,8 @@ export class HttpServer {
   constructor(routes: Routes, pool: UnauthenticatedPool<Duplex>, options: HttpServerOptions) {
     const { tls, requestTimeoutMs = REQUEST_TIMEOUT_MS } = options;
     const http = {
-      // Node would refuse these requests, and those with an odd `Expect`, without their being counted.
+      // Node would itself refuse a request without a `Host`, or with an odd `Expect`, and such requests would then not
+      // count against `MAX_PIPELINED`.
       requireHostHeader: false,
       headersTimeout: requestTimeoutMs,
       requestTimeout: requestTimeoutMs,
@@ -53,7 +56,7 @@ export class HttpServer {
     const onSecure = (socket: Duplex, stream: Duplex) => this.#connections.set(socket, this.#connectionOf(stream));
     const answer = getRequestListener(
       (request, env) => routes.fetch(request, this.#bindingsOf(env as HttpBindings)),
-      // Its cleanup cuts an upload that was refused early, before the caller has read the refusal.
+      // Hono's cleanup would cut off an upload that was refused early, before the caller has read the refusal.
       { overrideGlobalObjects: false, autoCleanupIncoming: false },
     );
     const onRequest = (incoming: IncomingMessage, outgoing: ServerResponse) => {

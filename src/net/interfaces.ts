@@ -1,3 +1,4 @@
+// Picks, from this computer's network addresses, those at which a phone is likely to reach it.
 import { BlockList } from "node:net";
 
 interface Interface {
@@ -27,7 +28,7 @@ export function bestAddress(interfaces: Interface[]): string | undefined {
   return usable.toSorted((a, b) => rank(a) - rank(b))[0]?.address;
 }
 
-/** Those of its addresses that are on a LAN, with a VPN's last. */
+/** This computer's addresses that are on a LAN, with those of a VPN last. */
 export function lanAddresses(interfaces: Interface[]): string[] {
   const usable = interfaces.filter(({ name, address }) => !VIRTUAL.test(name) && LAN.check(address));
   return usable.toSorted((a, b) => Number(TUNNEL.test(a.name)) - Number(TUNNEL.test(b.name))).map(({ address }) =>

@@ -1,4 +1,5 @@
-// Opens a TCP port and serves routes on it. When file descriptors run out, it drops connections that have not logged in.
+// Opens a TCP port and serves routes on it. When file descriptors run out, it drops connections that have not logged
+// in.
 import { closeSync, openSync } from "node:fs";
 import type { AddressInfo } from "node:net";
 import process from "node:process";
@@ -31,7 +32,7 @@ export async function listen(routes: Routes, options: ListenOptions): Promise<Li
   const http = new HttpServer(routes, pool, options);
 
   let shortageEndsAt = 0;
-  /** Strangers must not hold the descriptors that phones, the store and calls to DSH need. */
+  /** Unauthenticated peers must not hold the descriptors that phones, the store and calls to DSH need. */
   function freeDescriptors(): void {
     if (performance.now() > shortageEndsAt) pool.max = maxPlainConnections;
     if (pool.size <= SHORTAGE.minConnections || !isOutOfDescriptors()) return;

@@ -1,10 +1,14 @@
-/** One connection's part of its owner's allowance. */
+// Bounds the memory that one owner, a device or a token, can make the process hold for messages that are still
+// arriving. The bound covers all of its connections, since a limit for each would be multiplied by their number. Past
+// it the largest message is evicted, so that an upload stuck on a dead link cannot keep out its own retry.
+
+/** One connection's part of its owner's budget. */
 export interface Reservation {
   add(bytes: number): void;
   clear(): void;
 }
 
-/** Opens a share. `evict` must let go of all that it counts. */
+/** Opens a reservation. `evict` is called if the reservation has to make room, and must free all that it counts. */
 export type OwnerBudget = (evict: () => void) => Reservation;
 
 interface Usage {
@@ -12,10 +16,6 @@ interface Usage {
   evict(): void;
 }
 
-/**
- * Bounds what each device or token makes the process hold, over all its connections: a limit for each would be
- * multiplied by their number. The largest makes room, so that an upload on a dead link cannot keep out its retry.
- */
 export class MemoryBudget {
   readonly #maxBytes: number;
   /** Only owners that hold something. */

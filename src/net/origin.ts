@@ -1,3 +1,5 @@
+// Checks the `Origin` header, so that a page on another site cannot use a visitor's browser to call this server.
+
 /** False for a request that a page on another site made a browser send. Apps send no `Origin`. */
 export function isOwnOrigin(origin: string | undefined, host: string | undefined, publicUrl: URL | undefined): boolean {
   if (origin === undefined) return true;

@@ -1,3 +1,4 @@
+// Binds a server to a TCP port, and turns a failure into advice for the person who started it.
 import { once } from "node:events";
 import { createServer, type Server } from "node:net";
 import { messageOf } from "../runtime/text.ts";

@@ -1,3 +1,5 @@
+// Tracks whether the address given with `--public-url` serves the bridge's own TLS key, as a forwarded port does, or
+// another one, as a reverse proxy does. That decides whether apps are told to pin the key at that address.
 import type { Log } from "../runtime/log.ts";
 import { messageOf } from "../runtime/text.ts";
 import type { Store } from "../store/store.ts";
@@ -11,7 +13,6 @@ interface Parts {
   log: Log;
 }
 
-/** The address of `--public-url`, and whether it leads to the bridge's own key, as a forwarded port does. */
 export class PublicAddress {
   readonly #parts: Parts;
   #pinnedUrl: string | undefined;
@@ -29,7 +30,9 @@ export class PublicAddress {
     return this.#parts.url;
   }
 
-  /** As last seen, since the address is often out of reach just after a start. */
+  /**
+   * The result of the last check that got through. It is stored, since the address is often out of reach after a start.
+   */
   get servesOwnKey(): boolean {
     return this.#pinnedUrl === this.#parts.url.origin;
   }

@@ -1,7 +1,9 @@
+// A fixed-window rate limiter that counts by key, such as an address or a token. A key's window begins at its first
+// use.
 import type { Clock } from "../runtime/clock.ts";
 import { setNewest } from "../runtime/maps.ts";
 
-/** A further key takes the place of the one that has been quiet longest. */
+/** How many keys are remembered. A further key takes the place of the one that has been quiet longest. */
 export const MAX_KEYS = 4096;
 
 export interface Rate {
@@ -9,7 +11,6 @@ export interface Rate {
   windowMs: number;
 }
 
-/** Counts by key, in windows that begin at a key's first use. */
 export class RateLimit {
   readonly #clock: Clock;
   readonly #rate: Rate;
@@ -20,7 +21,7 @@ export class RateLimit {
     this.#rate = rate;
   }
 
-  /** Counts one. Returns how many milliseconds the caller should wait, or 0 while it is within the limit. */
+  /** Counts one use. Returns how many milliseconds the caller should wait, or 0 while it is within the limit. */
   take(key: string): number {
     const now = this.#clock.now();
     let window = this.#windows.get(key);

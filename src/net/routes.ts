@@ -7,7 +7,10 @@ import type { Duplex } from "node:stream";
 export interface Bindings extends HttpBindings {
   /** Who is calling. Use it for limits: `incoming.socket` has no address if it is not a TCP socket. */
   peerAddress: string;
-  /** Keeps the connection from being evicted until this response ends. The caller bounds how many it keeps. */
+  /**
+   * Takes the connection out of the unauthenticated pool, so that it cannot be evicted, until this response ends. The
+   * route must bound how many connections it keeps.
+   */
   keep(): void;
 }
 

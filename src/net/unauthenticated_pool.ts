@@ -1,7 +1,7 @@
-/**
- * Connections that have not shown who they are. When there are too many, the address that has the most gives up its
- * oldest, so that no other caller pays for it. Behind a tunnel all have one address.
- */
+// A bounded set of the connections that have not logged in. When it overflows, the address with the most connections
+// loses its oldest, so that a flood from one address evicts no other caller. Behind a tunnel all callers have the same
+// address.
+
 export class UnauthenticatedPool<T> {
   /** A change takes effect with the next `add` or `evictExtra`. */
   max: number;
@@ -16,7 +16,7 @@ export class UnauthenticatedPool<T> {
     return this.#addresses.size;
   }
 
-  /** Returns the member that has had to make room, if any. */
+  /** Returns the member that was evicted to make room, if any. The caller must close it. */
   add(member: T, address = ""): T | undefined {
     this.#addresses.set(member, address);
     this.#byAddress.getOrInsertComputed(address, () => new Set()).add(member);

@@ -29,10 +29,12 @@ const HEADERS = {
   "vary": "accept-encoding",
 };
 
-/** The result gives undefined for a path that is not one of the app's. Nothing is loaded until the first request. */
+/**
+ * Returns a handler, which gives undefined for a path that is not one of the app's. It loads the files on first use.
+ */
 export function webAppRoutes(source: WebAppSource): (request: Request) => Promise<Response | undefined> {
   let loading: ReturnType<typeof load> | undefined;
-  return async ({ url, headers: asked }) => {
+  return async ({ url, headers: requestHeaders }) => {
     const files = await (loading ??= load(source)).catch((error) => {
       loading = undefined;
       throw error;
@@ -40,8 +42,8 @@ export function webAppRoutes(source: WebAppSource): (request: Request) => Promis
     const file = files.get(new URL(url).pathname);
     if (!file) return undefined;
     const headers = { ...HEADERS, "content-type": file.type, etag: file.etag };
-    if (asked.get("if-none-match")?.includes(file.etag)) return new Response(null, { status: 304, headers });
-    if (!asked.get("accept-encoding")?.includes("gzip")) return new Response(file.bytes, { headers });
+    if (requestHeaders.get("if-none-match")?.includes(file.etag)) return new Response(null, { status: 304, headers });
+    if (!requestHeaders.get("accept-encoding")?.includes("gzip")) return new Response(file.bytes, { headers });
     return new Response(file.gzipped, { headers: { ...headers, "content-encoding": "gzip" } });
   };
 }

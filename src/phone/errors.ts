@@ -1,3 +1,5 @@
+// Turns failures into the error codes and messages of protocol v2: an invalid payload, a refusal by a handler, or an
+// error from DSH.
 import type * as z from "zod";
 import type { ErrorCode } from "../protocol/constants.ts";
 import type { ConnectionPayloads } from "../protocol/frames.ts";
@@ -15,7 +17,7 @@ const HOST_CODES: Record<HostErrorKind, ErrorCode> = {
   uncertain: "E_INTERNAL",
 };
 
-/** A request is refused. The socket stays open. */
+/** Throw it to refuse a request with `s2c.error`. The socket stays open. */
 export class ProtocolError extends Error {
   override readonly name = "ProtocolError";
 
@@ -24,14 +26,17 @@ export class ProtocolError extends Error {
   }
 }
 
-/** Undefined for a fault of the bridge's own, whose message is not for phones. */
+/** The error payload to send for `error`. Undefined for a fault in the bridge, whose message is not for phones. */
 export function refusalOf(error: unknown): ConnectionPayloads["s2c.error"] | undefined {
   if (!(error instanceof ProtocolError || error instanceof HostError)) return undefined;
   const code = error instanceof HostError ? HOST_CODES[error.kind] : error.code;
   return { code, message: oneLine(error.message, MESSAGE_LENGTH) };
 }
 
-/** A payload that was too much to read is its own refusal, so that a missing scope is still reported first. */
+/**
+ * Checks a payload against its schema. `FrameSocket` replaces a payload that was too large to parse by a
+ * `ProtocolError`. That is thrown only here, so that a missing scope is still reported first.
+ */
 export function parsePayload<T>(schema: z.ZodType<T>, payload: unknown): T {
   if (payload instanceof ProtocolError) throw payload;
   const parsed = schema.safeParse(payload === undefined ? {} : payload);

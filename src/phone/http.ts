@@ -1,3 +1,4 @@
+// The HTTP routes of the v2 server, none of which needs a login: health, pairing and the web app's files.
 import { Hono } from "hono";
 import { readBytes } from "../net/body.ts";
 import { isOwnOrigin } from "../net/origin.ts";
@@ -17,7 +18,7 @@ import { type Access, MAX_DEVICES } from "./auth/access.ts";
 import type { Pairing } from "./auth/pairing.ts";
 
 const MAX_PAIR_BYTES = 16 * KIB;
-/** Asked only after a failure, so that it never stands in a valid caller's way. */
+/** This rate limit is consulted only after a bad code, so that it never blocks a caller who has a valid one. */
 const BAD_CODES = { count: 5, windowMs: 10 * MINUTE };
 
 interface HttpOptions {
@@ -31,7 +32,6 @@ interface HttpOptions {
   log: Log;
 }
 
-/** What needs no login: health, pairing and the web app's files. */
 export function phoneHttp({ access, pairing, audience, publicUrl, webApp, isHostUp, clock, log }: HttpOptions) {
   const badCodes = new RateLimit(clock, BAD_CODES);
   const app = new Hono<{ Bindings: Bindings }>();
@@ -54,7 +54,7 @@ export function phoneHttp({ access, pairing, audience, publicUrl, webApp, isHost
   app.post("/phone/pair", async (c) => {
     const body = await readBytes(c.env.incoming, MAX_PAIR_BYTES);
     if (typeof body === "string") return failure(413, "The body may be at most 16 KiB");
-    // A page on another site can post a form or plain text without asking first, but not JSON.
+    // A page on another site can post a form or plain text without a CORS preflight, but not JSON.
     if (!/^application\/json\s*(;|$)/i.test(c.req.header("content-type") ?? "")) {
       return failure(415, "The body must be application/json");
     }
@@ -86,7 +86,7 @@ export function phoneHttp({ access, pairing, audience, publicUrl, webApp, isHost
   app.all("/phone", () => failure(426, "Use a WebSocket", { upgrade: "websocket" }));
   if (webApp) {
     const fileFor = webAppRoutes(webApp);
-    app.get("*", async (c) => await fileFor(c.req.raw) ?? intoApp(c.req.raw) ?? c.notFound());
+    app.get("*", async (c) => await fileFor(c.req.raw) ?? redirectToApp(c.req.raw) ?? c.notFound());
   }
   return app;
 }
@@ -94,7 +94,7 @@ export function phoneHttp({ access, pairing, audience, publicUrl, webApp, isHost
 const NO_STORE = { "cache-control": "no-store" };
 
 /** Leads a person who has mistyped an address, or a pairing link that has lost its `#`, into the web app. */
-function intoApp({ url, headers }: Request): Response | undefined {
+function redirectToApp({ url, headers }: Request): Response | undefined {
   const [, fields] = /pair(?:\?|%3F)(.*)/i.exec(url) ?? [];
   if (fields === undefined && !headers.get("accept")?.includes("text/html")) return undefined;
   return new Response(null, { status: 302, headers: { ...NO_STORE, location: fields ? `/#pair?${fields}` : "/" } });

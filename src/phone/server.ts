@@ -1,3 +1,6 @@
+// The server of protocol v2, which the DeepPilot apps and our web app connect to. It puts together the parts in this
+// folder, takes each WebSocket through its login, and closes the connections of a device whose access changes. One
+// server can be behind any number of listeners.
 // @ts-types="@types/ws"
 import { WebSocketServer } from "ws";
 import { BoundedSocket } from "../net/bounded_socket.ts";
@@ -36,11 +39,13 @@ const MAX_MESSAGE_BYTES = 48 * MIB;
 /** Only prompts, commands and answers are large. A device that may send none of them needs far less. */
 const WRITING_SCOPES: Scope[] = ["prompt.send", "interactions.respond"];
 const QUOTAS = {
-  writer: { frameBytes: MAX_MESSAGE_BYTES, loadBytes: 2 * MAX_MESSAGE_BYTES },
-  other: { frameBytes: MIB, loadBytes: 8 * MIB },
+  writer: { maxFrameBytes: MAX_MESSAGE_BYTES, maxInFlightBytes: 2 * MAX_MESSAGE_BYTES },
+  other: { maxFrameBytes: MIB, maxInFlightBytes: 8 * MIB },
 };
 const SOCKET_LIMITS = { unauthenticatedBytes: 64 * KIB, idleMs: 60 * SECOND, backlogBytes: 4 * MIB };
-/** Past either limit an older socket makes room, so that neither strangers nor dead links can keep a phone out. */
+/**
+ * Past either limit an older socket is closed, so neither unauthenticated peers nor dead links can keep a phone out.
+ */
 const MAX_UNAUTHENTICATED = 128;
 const MAX_SOCKETS_PER_DEVICE = 32;
 const STOP_WAIT_MS = 2 * SECOND;
@@ -57,7 +62,6 @@ interface PhoneServerOptions {
   log: Log;
 }
 
-/** Protocol v2, on any number of listeners. */
 export class PhoneServer implements Routes {
   readonly fetch: Routes["fetch"];
   readonly access: Access;
@@ -71,14 +75,14 @@ export class PhoneServer implements Routes {
     noServer: true,
     clientTracking: false,
     maxPayload: MAX_MESSAGE_BYTES,
-    // One frame in each turn of the event loop: a read can hold thousands, and no other socket would get a word in.
+    // Handle one frame in each turn of the event loop. One read can hold thousands, which would starve other sockets.
     allowSynchronousEvents: false,
   });
-  /** Of messages that are still arriving. */
+  /** Bounds each device's messages that are still arriving. */
   readonly #memoryBudget = new MemoryBudget(2 * MAX_MESSAGE_BYTES);
-  /** By device id. */
-  readonly #loads = new Map<string, Quota["load"]>();
-  /** Every socket until it is gone. The next holds only those that have not begun to close. */
+  /** The memory that requests in progress hold, by device id. */
+  readonly #inFlightByDevice = new Map<string, Quota["inFlight"]>();
+  /** Every socket until it is gone. `#unauthenticated` drops a socket sooner, when it begins to close. */
   readonly #sockets = new Set<FrameSocket>();
   readonly #unauthenticated = new UnauthenticatedPool<FrameSocket>(MAX_UNAUTHENTICATED);
 
@@ -93,7 +97,7 @@ export class PhoneServer implements Routes {
     this.pairing = new Pairing(access, options.clock);
     const isHostUp = () => sessions.isConnected;
     this.fetch = phoneHttp({ ...options, access, pairing: this.pairing, audience, isHostUp }).fetch;
-    access.onChange = (change) => this.#enforce(change);
+    access.onChange = (change) => this.#onAccessChange(change);
   }
 
   static async load(options: PhoneServerOptions): Promise<PhoneServer> {
@@ -116,7 +120,8 @@ export class PhoneServer implements Routes {
     sessions.subscribe(({ type }) => type === "link" && tails.clear());
     const presence = new Presence();
     const recipients = recipientsOf(access, presence, log);
-    // After the hub, so that a notice is on the sockets before they are asked to confirm it.
+    // The pusher must subscribe to `sessions` after the hub. A notice is then already on the sockets when the pusher
+    // asks whether a phone has received it.
     const pusher = options.push && await Pusher.load({ ...options, ...options.push, recipients, audience });
     return new PhoneServer(options, { sessions, hub, journal, tails, routes, access, pusher, log }, presence, audience);
   }
@@ -128,34 +133,34 @@ export class PhoneServer implements Routes {
     if (this.access.paused) return refuseUpgrade(stream, 503);
     this.#upgrader.handleUpgrade(request, stream, head, (ws) => {
       const frames = new FrameSocket(new BoundedSocket(ws, stream, { clock, limits: SOCKET_LIMITS }), clock);
-      this.#greet(frames, peerAddress);
+      this.#startLogin(frames, peerAddress);
     });
   }
 
-  /** Tells every phone, and gives prompts that are on their way to DSH a moment to be recorded. */
+  /** Tells every phone that the server is stopping, and gives prompts on their way to DSH a moment to be recorded. */
   async stop(): Promise<void> {
     for (const frames of this.#sockets) {
       frames.refuse("E_INTERNAL", "server stopping");
       frames.close("stopping");
     }
-    const endings = [this.#services.journal.settled(), ...[...this.#sockets].map(({ socket }) => socket.closed)];
-    await within(this.#options.clock, STOP_WAIT_MS, Promise.all(endings));
+    const pending = [this.#services.journal.settled(), ...[...this.#sockets].map(({ socket }) => socket.closed)];
+    await within(this.#options.clock, STOP_WAIT_MS, Promise.all(pending));
     for (const { socket } of this.#sockets) socket.terminate();
     await this.pusher?.stop();
     await this.access.save().catch((error) => this.#options.log.warn(messageOf(error)));
   }
 
-  #greet(frames: FrameSocket, address: string): void {
+  #startLogin(frames: FrameSocket, address: string): void {
     const { clock, log } = this.#options;
     this.#sockets.add(frames);
     frames.socket.closed.then(() => this.#sockets.delete(frames));
     frames.socket.closing.addEventListener("abort", () => this.#unauthenticated.delete(frames));
-    this.#unauthenticated.add(frames, address)?.close("crowded");
+    this.#unauthenticated.add(frames, address)?.close("tooManyConnections");
     challenge(frames, {
       access: this.access,
       audience: this.audience,
       clock,
-      onLogin: (login) => this.#admit(frames, login),
+      onLogin: (login) => this.#onLogin(frames, login),
       onFault(error) {
         log.warn(`A login failed: ${messageOf(error)}`);
         frames.close("internal");
@@ -163,14 +168,17 @@ export class PhoneServer implements Routes {
     });
   }
 
-  #admit(frames: FrameSocket, login: Login): void {
+  #onLogin(frames: FrameSocket, login: Login): void {
     const { hub, log } = this.#services;
     this.#unauthenticated.delete(frames);
     const connection = new PhoneConnection(frames, login, this.#services);
     const { deviceId, subscriber } = connection;
     frames.onEnvelope = dispatcher(connection, this.#services);
     const isWriter = login.scopes.some((scope) => WRITING_SCOPES.includes(scope));
-    frames.quota = { ...QUOTAS[isWriter ? "writer" : "other"], load: this.#loads.getOrInsert(deviceId, { bytes: 0 }) };
+    frames.quota = {
+      ...QUOTAS[isWriter ? "writer" : "other"],
+      inFlight: this.#inFlightByDevice.getOrInsert(deviceId, { bytes: 0 }),
+    };
     frames.socket.chargeTo(this.#memoryBudget.of(deviceId));
     const markSeen = (who?: Login["proof"]) =>
       this.access.markSeen(deviceId, who).catch((error) => log.warn(messageOf(error)));
@@ -184,17 +192,19 @@ export class PhoneServer implements Routes {
       markSeen(login.proof);
       this.pusher?.alerts.connected(deviceId);
     }
-    for (const oldest of this.presence.of(deviceId).slice(0, -MAX_SOCKETS_PER_DEVICE)) oldest.frames.close("crowded");
+    for (const oldest of this.presence.of(deviceId).slice(0, -MAX_SOCKETS_PER_DEVICE)) {
+      oldest.frames.close("tooManyConnections");
+    }
   }
 
-  #enforce(change: AccessChange): void {
+  #onAccessChange(change: AccessChange): void {
     if (change.cause === "resumed") return this.pusher?.catchUp();
     if (change.cause === "paused") return this.#sockets.forEach((frames) => frames.close("paused"));
     for (const { frames } of this.presence.of(change.deviceId)) frames.close(change.cause);
     if (change.cause !== "revoked") return;
     this.#services.hub.forget(change.deviceId);
     this.#services.journal.dropUnpaired(this.access.list());
-    this.#loads.delete(change.deviceId);
+    this.#inFlightByDevice.delete(change.deviceId);
   }
 }
 

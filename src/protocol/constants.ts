@@ -1,8 +1,8 @@
-// The fixed values of protocol v2: its version, scopes, frame limit, close codes and error codes.
+// The fixed values of DeepPilot's protocol v2: its version, scopes, frame limit, close codes and error codes.
 
 export const PROTOCOL_VERSION = 2;
 
-/** Older iOS builds fail on any other value. */
+/** What a device can be allowed to do. Older iOS builds fail if a welcome lists any other scope. */
 export const SCOPES = [
   "sessions.read",
   "prompt.send",
@@ -12,19 +12,22 @@ export const SCOPES = [
 ] as const;
 export type Scope = typeof SCOPES[number];
 
-/** Older iOS builds drop the socket on a larger frame, and then loop. */
+/** Older iOS builds drop the socket on a larger frame, and then reconnect in a loop. */
 export const MAX_FRAME_BYTES = 1024 * 1024;
 
 /** The first byte of a binary frame. */
 export const BINARY_FORMAT = { body: 1, deflated: 2 } as const;
 
-/** The apps stop reconnecting after 4401 and 4500, so those are only for a bad key or version. */
+/**
+ * The WebSocket close code and reason for each cause. The apps stop reconnecting after 4401 and 4500, so those are only
+ * for a bad key or version.
+ */
 export const CLOSE = {
   stopping: [1001, "server stopping"],
   internal: [1011, "internal error"],
   paused: [1013, "connections are paused"],
   accessChanged: [1012, "scopes changed"],
-  crowded: [1013, "too many connections"],
+  tooManyConnections: [1013, "too many connections"],
   slow: [1013, "too slow to read"],
   badProof: [4401, "authentication failed"],
   revoked: [4401, "device revoked"],

@@ -70,7 +70,7 @@ for (const [name, start] of Object.entries(PROGRAMS)) {
     assert.equal(new Set(failed).size, 3);
   });
 
-  Deno.test(`idle strangers who use up the ${name}'s descriptors keep nobody out`, { ignore: !isLinux }, async () => {
+  Deno.test(`idle peers that use up the ${name}'s descriptors keep nobody out`, { ignore: !isLinux }, async () => {
     using dir = tempDir();
     await using server = await start(dir.path, WITH_FEW_DESCRIPTORS);
     {

@@ -64,15 +64,15 @@ for (const isTls of [false, true]) {
     using parts = new DisposableStack();
     parts.defer(listener.close);
     async function call(peerAddress, headers = "") {
-      const [near, far] = duplexPair();
-      listener.accept(parts.adopt(far, () => far.destroy()), peerAddress);
-      const caller = isTls ? connectTls({ socket: near, rejectUnauthorized: false }) : near;
+      const [clientEnd, serverEnd] = duplexPair();
+      listener.accept(parts.adopt(serverEnd, () => serverEnd.destroy()), peerAddress);
+      const caller = isTls ? connectTls({ socket: clientEnd, rejectUnauthorized: false }) : clientEnd;
       let reply = "";
       caller.on("error", () => {}).on("data", (data) => reply += data).write(
         `GET / HTTP/1.1\r\nhost: a\r\n${headers}\r\n`,
       );
       assert.equal(await eventually(() => /<(.*)>/.exec(reply)?.[1]), peerAddress);
-      return far;
+      return serverEnd;
     }
     const upgraded = await call("192.0.2.2", "connection: upgrade\r\nupgrade: echo\r\n");
     const streams = [upgraded, await call("192.0.2.1"), await call("192.0.2.2"), await call("192.0.2.2")];

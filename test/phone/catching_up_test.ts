@@ -1,4 +1,4 @@
-// The smallest cases of what the simulation has found: ways for a phone to stay wrong without being told.
+// Cases that the simulation has found in which a phone kept showing stale state, and was not told to resync.
 import assert from "node:assert/strict";
 import { SCOPES } from "../../src/protocol/constants.ts";
 import { startLab } from "../../testkit/bridge/lab.ts";

@@ -26,12 +26,12 @@ Deno.test("a valid proof is welcomed, on either port", async () => {
 
 Deno.test("a proof that is wrong in any way closes with 4401, and locks nobody out", async () => {
   await using lab = await startLab();
-  const [phone, stranger] = [await lab.pairPhone(), lab.stranger()];
+  const [phone, unpaired] = [await lab.pairPhone(), lab.stranger()];
   const earlier = (await phone.dial()).challenge;
   const tampered = { deviceName: "x", appVersion: "x", resumeCursor: 0, signature: "AAAA" };
   const proofs = [
-    (challenge) => stranger.proof(challenge),
-    (challenge) => stranger.proof(challenge, { deviceId: phone.id }),
+    (challenge) => unpaired.proof(challenge),
+    (challenge) => unpaired.proof(challenge, { deviceId: phone.id }),
     () => phone.proof(earlier),
     (challenge) => phone.proof(challenge, { audience: "deeppilot:another" }),
     (challenge) => phone.proof(challenge, { expiresAt: challenge.expiresAt + 1 }),
@@ -68,7 +68,7 @@ Deno.test("another protocol version gets E_UNSUPPORTED and 4500, before or after
   }
 });
 
-Deno.test("before the welcome a socket may only ping, and gets no push", async () => {
+Deno.test("before the welcome a socket may only ping, and gets no event frame", async () => {
   await using lab = await startLab();
   const socket = await (await lab.pairPhone()).dial({ headers: { authorization: "Bearer t" } });
   lab.dsh.askApproval("s1", "a1");

@@ -25,14 +25,14 @@ async function openJournal(dir, clock) {
   const lock = await ownDataDir(dir.path);
   const store = await Store.open(dir.path);
   const journal = await Journal.load({ store, clock, log: { warn() {} } });
-  const rig = {
+  const opened = {
     store,
     ran: 0,
-    send: async (clientSendId, dispatch = () => Promise.resolve(rig.ran++), deviceId = "d") =>
+    send: async (clientSendId, dispatch = () => Promise.resolve(opened.ran++), deviceId = "d") =>
       (await journal.send({ deviceId, sessionId: "s", clientSendId }, "digest", dispatch)).status,
     [Symbol.asyncDispose]: () => store.close().then(() => lock[Symbol.dispose]()),
   };
-  return rig;
+  return opened;
 }
 
 /** Stores `count` sends of a device, as an earlier run would have. Returns their ids. */

@@ -139,13 +139,13 @@ Deno.test("requests that hang hold back no pong, and their number is bounded", a
   assert.equal(socket.got("s2c.error").length, 1);
 });
 
-Deno.test("strangers that fill every slot are evicted, oldest first, and a paired phone gets in", async () => {
+Deno.test("unauthenticated peers that fill every slot are evicted, oldest first, and a paired phone gets in", async () => {
   await using lab = await startLab();
-  const [phone, stranger] = [await lab.pairPhone(), lab.stranger()];
+  const [phone, unpaired] = [await lab.pairPhone(), lab.stranger()];
   const connected = await phone.connect();
-  stranger.address = () => lab.localUrl;
-  const oldest = await stranger.dial();
-  for (let i = 1; i < 128; i++) await stranger.dial();
+  unpaired.address = () => lab.localUrl;
+  const oldest = await unpaired.dial();
+  for (let i = 1; i < 128; i++) await unpaired.dial();
   await phone.connect();
   assert.equal((await oldest.closed)[0], 1013);
   await connected.sync();
@@ -170,11 +170,11 @@ Deno.test("connections that never speak are evicted too, and no phone with them"
 });
 
 // Only Linux has a second loopback address.
-Deno.test("a crowd from another address does not evict a phone that is logging in", {
+Deno.test("a flood from another address does not evict a phone that is logging in", {
   ignore: Deno.build.os !== "linux",
 }, async () => {
   await using lab = await startLab();
-  const [phone, stranger] = [await lab.pairPhone(), lab.stranger()];
+  const [phone, unpaired] = [await lab.pairPhone(), lab.stranger()];
   const socket = await phone.dial();
   using parts = new DisposableStack();
   const silent = async (localAddress) => {
@@ -190,9 +190,9 @@ Deno.test("a crowd from another address does not evict a phone that is logging i
   await eventually(() => other.destroyed);
   assert.equal(own.destroyed, false);
 
-  stranger.address = () => lab.localUrl;
-  const oldest = await stranger.dial({ localAddress: "127.0.0.2" });
-  for (let i = 1; i < 128; i++) await stranger.dial({ localAddress: "127.0.0.2" });
+  unpaired.address = () => lab.localUrl;
+  const oldest = await unpaired.dial({ localAddress: "127.0.0.2" });
+  for (let i = 1; i < 128; i++) await unpaired.dial({ localAddress: "127.0.0.2" });
   socket.send("c2s.auth.prove", phone.proof(socket.challenge));
   await socket.next("s2c.welcome");
   assert.equal((await oldest.closed)[0], 1013);

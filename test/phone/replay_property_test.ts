@@ -16,9 +16,12 @@ const Step = fc.oneof(
 
 Deno.test("through any cuts, a phone gets every frame once and in order, or is told that it did not", async () => {
   const outcomes = new Set();
-  const ringSize = fc.record({ frames: fc.integer({ min: 1, max: 30 }), bytes: fc.integer({ min: 100, max: 4000 }) });
+  const bufferLimits = fc.record({
+    frames: fc.integer({ min: 1, max: 30 }),
+    bytes: fc.integer({ min: 100, max: 4000 }),
+  });
   const steps = fc.array(Step, { maxLength: 80, size: "max" });
-  const property = fc.asyncProperty(ringSize, steps, async (limits, steps) => {
+  const property = fc.asyncProperty(bufferLimits, steps, async (limits, steps) => {
     const clock = fakeClock();
     const store = { get() {}, list: () => new Map(), commit: () => Promise.resolve() };
     let emit;

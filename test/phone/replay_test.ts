@@ -69,7 +69,7 @@ Deno.test("a cursor with nothing after it resumes, and one that was never given 
 });
 
 for (const [bound, count, length] of [["frames", 10_001, 1], ["bytes", 30, 100_000]]) {
-  Deno.test(`past the ring's bound in ${bound}, a phone gets the notices that still hold and a resync`, async () => {
+  Deno.test(`past the replay buffer's bound in ${bound}, a phone gets the notices that still hold and a resync`, async () => {
     await using lab = await startLab();
     const away = await goAway(lab, "s1");
     lab.dsh.log("s2", turnStart(), reply("Done"), turnEnd());
@@ -85,7 +85,7 @@ for (const [bound, count, length] of [["frames", 10_001, 1], ["bytes", 30, 100_0
   });
 }
 
-Deno.test("no cursor is resumed across a stretch in which the bridge was not watching DSH", async () => {
+Deno.test("no cursor is resumed across a time in which the bridge was not watching DSH", async () => {
   await using lab = await startLab();
   const [before, present] = [await goAway(lab), await lab.connect()];
   await lab.dshDown();
@@ -163,7 +163,7 @@ Deno.test("a session that was left two connections ago opens with its reply from
   assert.equal((await socket.event("s1", "message.delta")).data.text, "The start");
 });
 
-Deno.test("a phone that can no longer resume does not keep its sessions in everybody's ring", async () => {
+Deno.test("a phone that can no longer resume does not keep its sessions in the shared replay buffer", async () => {
   await using lab = await startLab();
   await goAway(lab, "s1");
   const stream = lab.dsh.stream("s1");

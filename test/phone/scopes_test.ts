@@ -64,7 +64,7 @@ async function forbiddenTo(socket) {
   return new Set(forbidden);
 }
 
-const pushesOf = (socket) =>
+const eventsOf = (socket) =>
   new Set(socket.frames.filter(({ seq }) => seq).map(({ type, payload }) => payload.category ?? type));
 
 function playEverything(dsh) {
@@ -95,7 +95,7 @@ Deno.test("each scope guards exactly its own requests", async () => {
 });
 
 for (const scope of SCOPES) {
-  Deno.test(`${scope} alone gets only its own pushes: live, replayed and after a restart`, async () => {
+  Deno.test(`${scope} alone gets only its own event frames: live, replayed and after a restart`, async () => {
     await using lab = await startLab();
     const [present, absent] = [await lab.pairPhone([scope]), await lab.pairPhone()];
     const [live, before] = [await present.connect(), await absent.connect()];
@@ -106,18 +106,18 @@ for (const scope of SCOPES) {
     const replayed = await absent.connect({ resumeCursor: before.cursor });
     await Promise.all([live.sync(), replayed.next("s2c.resume.done")]);
     const expected = new Set([...FRAMES[scope] ?? [], ...NOTICES[scope] ?? []]);
-    assert.deepEqual(pushesOf(live), expected);
-    assert.deepEqual(pushesOf(replayed), expected);
+    assert.deepEqual(eventsOf(live), expected);
+    assert.deepEqual(eventsOf(replayed), expected);
     assert.equal(/secret|Title of/.test(JSON.stringify(live.frames)), scope === "sessions.read");
 
     await lab.restart();
     const resynced = await absent.connect({ resumeCursor: before.cursor });
     await resynced.next("s2c.resync");
-    assert.deepEqual(pushesOf(resynced), new Set(NOTICES[scope]));
+    assert.deepEqual(eventsOf(resynced), new Set(NOTICES[scope]));
   });
 }
 
-Deno.test("a widget reads the overview and nothing else, gets no push, and does not count as online", async () => {
+Deno.test("a widget reads the overview and nothing else, gets no event frame, and does not count as online", async () => {
   await using lab = await startLab();
   const { cursor } = await lab.connect();
   const phone = await lab.pairPhone();

@@ -68,7 +68,9 @@ function longSession(dsh, rows = 100, rowLength = 5 * KIB) {
   dsh.log("s1", ...Array.from({ length: rows }, () => user(noise(rowLength))));
 }
 
-for (const [name, link] of Object.entries({ far: {}, near: { roundTripMs: 0 }, compressing: DEFLATE })) {
+const SLOW_LINKS = { "high-latency": {}, "low-latency": { roundTripMs: 0 }, compressing: DEFLATE };
+
+for (const [name, link] of Object.entries(SLOW_LINKS)) {
   Deno.test(`on a slow ${name} link pages are near 64 KB, and paging still gets every row`, async () => {
     await using lab = await startLab();
     longSession(lab.dsh);
@@ -86,7 +88,7 @@ for (const [name, link] of Object.entries({ far: {}, near: { roundTripMs: 0 }, c
   });
 }
 
-Deno.test("a far link that turns out to be fast gets whole pages after its first", async () => {
+Deno.test("a high-latency link that turns out to be fast gets whole pages after its first", async () => {
   await using lab = await startLab();
   longSession(lab.dsh);
   const socket = await connectOn(lab, await lab.pairPhone(), { bytesPerSecond: 5_000_000 });
@@ -130,7 +132,7 @@ Deno.test("a pong and an approval pass large replies that wait, and a snapshot i
   assert(socket.frames.every(({ bytes }) => bytes < 66 * KIB));
 });
 
-Deno.test("a pong passes a long line of pushes", async () => {
+Deno.test("a pong passes a long queue of event frames", async () => {
   await using lab = await startLab();
   const socket = await connectOn(lab, await lab.pairPhone());
   await socket.open("s1");
@@ -189,7 +191,7 @@ Deno.test("thinking, text and other sessions are never merged with each other", 
   ]);
 });
 
-Deno.test("a replay that is not worth its bytes becomes a resync, sooner on a far link", async () => {
+Deno.test("a replay that is not worth its bytes becomes a resync, sooner on a high-latency link", async () => {
   await using lab = await startLab();
   const phone = await lab.pairPhone();
   const socket = await phone.connect();
@@ -239,7 +241,7 @@ Deno.test("a link that stalls before its first pong, and then answers each ping,
   assert.equal((await socket.list()).length, 2);
 });
 
-Deno.test("a slow link does not cut an increment, nor the list of a client that uses no extension", async () => {
+Deno.test("a slow link does not trim an increment, nor the list of a client that uses no extension", async () => {
   const sessions = Array.from({ length: 600 }, (_, i) => hostSession(`s${i}`));
   await using lab = await startLab({ dsh: new FakeDsh(sessions) });
   const phone = await phoneThatHolds(lab, "s1");
@@ -268,7 +270,7 @@ Deno.test("a slow reader that opens many long sessions at once is not closed", a
   assert(tails.every(({ messages }) => messages.length > 0));
 });
 
-Deno.test("a page gets its turn while two replies keep the line full", async () => {
+Deno.test("a page gets its turn while two replies keep the send queue full", async () => {
   await using lab = await startLab({ dsh: new FakeDsh(["s1", "s2", "s3"].map((id) => hostSession(id))) });
   longSession(lab.dsh);
   const socket = await connectOn(lab, await lab.pairPhone(), { watchSessions: ["s2", "s3"] });
@@ -291,7 +293,7 @@ Deno.test("a phone never has so many pings to answer that its library sees a flo
   assert(socket.mostPings > 10 && socket.mostPings < 60);
 });
 
-Deno.test("a first frame that takes longer than a pong may does not end the pacing", async () => {
+Deno.test("a first frame that takes longer than a pong may does not turn flow control off", async () => {
   await using lab = await startLab();
   longSession(lab.dsh);
   const socket = await connectOn(lab, await phoneThatHolds(lab, "s2"));

@@ -103,14 +103,14 @@ Deno.test("whichever tails are lost, a phone that merges as the Android app does
         }
         if (step === "restart" || step === "replace") tails.clear();
         if (step !== "open" && step !== "lost") continue;
-        const stretch = await readHistory({ page: (request) => pageOf(log, request) }, { sessionId: "s", limit });
+        const tail = await readHistory({ page: (request) => pageOf(log, request) }, { sessionId: "s", limit });
         const copy = { deviceId: "d", sessionId: "s", sinceSeq, connectionId: Symbol() };
-        const changed = tails.increment(copy, stretch);
-        await tails.sending(copy, stretch, () => Promise.resolve(step === "open"));
+        const changed = tails.increment(copy, tail);
+        await tails.record(copy, tail, () => Promise.resolve(step === "open"));
         if (step === "lost") continue;
         if (changed) increments++;
         else held = new Map();
-        for (const row of changed ?? stretch.messages) held.set(row.seq, row);
+        for (const row of changed ?? tail.messages) held.set(row.seq, row);
         sinceSeq = held.size > 0 ? Math.max(...held.keys()) : undefined;
         const whole = await readHistory({ page: (request) => pageOf(log, request) }, { sessionId: "s", limit: 99 });
         assert.deepEqual([...held.values()], whole.messages.slice(whole.messages.length - held.size));

@@ -1,4 +1,4 @@
-// The fingerprint that phones pin: of a certificate at hand, or of the one that an address serves.
+// Computes the fingerprint of a TLS key, which is what apps pin: from a certificate, or by connecting to an address.
 import { X509Certificate } from "node:crypto";
 import { once } from "node:events";
 import { isIP } from "node:net";
@@ -15,7 +15,7 @@ export function fingerprintOf(cert: string | Uint8Array): string {
 /** The fingerprint of the key that an https address serves. Undefined if it cannot be reached. */
 export async function servedFingerprint({ hostname, port }: URL, signal?: AbortSignal): Promise<string | undefined> {
   const host = hostname.replace(/^\[|\]$/g, "");
-  // The chain is beside the point: nothing is sent, and only the key is compared.
+  // The certificate chain need not be valid: no data is sent, and only the key is compared.
   const socket = connect({
     host,
     port: Number(port || 443),

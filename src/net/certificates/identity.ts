@@ -1,3 +1,4 @@
+// The bridge's own TLS key and self-signed certificate. Apps pin the key when they pair, so it must never change.
 import { generateKeyPairSync, X509Certificate } from "node:crypto";
 import { DAY } from "../../runtime/clock.ts";
 import type { Store } from "../../store/store.ts";
@@ -17,7 +18,7 @@ export async function loadTlsIdentity(store: Store, now: number): Promise<TlsIde
   if (!tls || needsRenewal(tls.cert, now)) {
     const key = tls?.key ??
       String(generateKeyPairSync("ec", { namedCurve: "P-256" }).privateKey.export({ type: "pkcs8", format: "pem" }));
-    // Its library takes longer to load than all else in a start.
+    // Loaded only when needed, since the X.509 library takes longer to load than all the rest of a start.
     const { selfSign } = await import("./self_sign.ts");
     tls = { key, cert: await selfSign(key, now) };
     await store.commit({ kind: "tls", value: tls, isCritical: true });

@@ -1,3 +1,4 @@
+// Makes the self-signed certificate that the bridge serves to apps which pin its key.
 import "reflect-metadata";
 import * as x509 from "@peculiar/x509";
 import { createPrivateKey, createPublicKey } from "node:crypto";
@@ -8,7 +9,7 @@ const NAME = "dsh-deeppilot";
 const ALGORITHM = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
 const LIFETIME_MS = 3650 * DAY;
 
-/** Both in PEM. */
+/** Returns a certificate for the private `key`. Both are in PEM. */
 export async function selfSign(key: string, now: number): Promise<string> {
   const pkcs8 = new Uint8Array(createPrivateKey(key).export({ type: "pkcs8", format: "der" }));
   const spki = new Uint8Array(createPublicKey(key).export({ type: "spki", format: "der" }));

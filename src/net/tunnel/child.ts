@@ -1,4 +1,4 @@
-// Runs a program that must not outlive the bridge.
+// Runs a tunnel program as a child process that cannot outlive the bridge, and passes on its output line by line.
 import { stripVTControlCharacters } from "node:util";
 import { type Clock, SECOND, within } from "../../runtime/clock.ts";
 import { oneLine } from "../../runtime/text.ts";
@@ -9,10 +9,12 @@ const GRACE_SECONDS = 3;
 const MAX_LINE = 1000;
 
 /**
- * Becomes the program, and leaves a shell that waits for the end of stdin, which comes however the bridge ends. The
- * signals go to the process group, since the program may be a wrapper script. Tailscale handles only SIGINT.
+ * If the bridge is killed, it cannot stop its child. So this script leaves a watchdog shell behind before it execs the
+ * program. The watchdog waits for the end of stdin, which comes however the bridge ends, and then signals the whole
+ * process group, since the program may be a wrapper script. It tries SIGINT first, the only signal that Tailscale
+ * handles.
  */
-const KEEPER = `exec 3<&0 </dev/null
+const WATCHDOG_SCRIPT = `exec 3<&0 </dev/null
 (
   trap '' INT; PATH=/bin:/usr/bin:$PATH
   read _ <&3; kill -s INT -- -$$; sleep ${GRACE_SECONDS}; kill -s KILL -- -$$
@@ -35,7 +37,7 @@ interface ChildOptions {
 
 export function startChild(path: string, args: string[], { env, clock, onLine }: ChildOptions): Child {
   const child = new Deno.Command(IS_WINDOWS ? path : "/bin/sh", {
-    args: IS_WINDOWS ? args : ["-c", KEEPER, "bridge-tunnel", path, ...args],
+    args: IS_WINDOWS ? args : ["-c", WATCHDOG_SCRIPT, "bridge-tunnel", path, ...args],
     env,
     clearEnv: true,
     detached: !IS_WINDOWS,

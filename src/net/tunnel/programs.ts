@@ -1,4 +1,4 @@
-// How each tunnel program is started, and what the lines that it prints mean.
+// The tunnel programs that can give the bridge a public address: how each is started, and what its output means.
 
 export const TUNNEL_PROGRAMS = ["tailscale", "cloudflared"] as const;
 export type TunnelProgram = typeof TUNNEL_PROGRAMS[number];
@@ -6,27 +6,28 @@ export type TunnelProgram = typeof TUNNEL_PROGRAMS[number];
 export type Env = Record<string, string>;
 
 /**
- * Patterns see one line, without its colour and time. They hold to its start where the program goes on running, since
- * the rest of a line can quote a stranger's request.
+ * Each pattern is matched against one line of output, without its colour codes and timestamp. Patterns for lines after
+ * which the program keeps running are anchored at the start, since the rest of a line can quote a request from anyone
+ * on the internet.
  */
 interface Program {
   install: string;
   /** Where it is if it is not on PATH. */
-  elsewhere?: Partial<Record<typeof Deno.build.os, string>>;
+  fallbackPath?: Partial<Record<typeof Deno.build.os, string>>;
   args(target: string): string[];
   env(env: Env): Env;
-  /** Captures the public address, which counts from the first `up`. */
+  /** Captures the public address, which is used only once a line has matched `up`. */
   address: RegExp;
   up: RegExp;
-  /** It has no connection, and tries again by itself. */
+  /** The line by which the program says that it has no connection and is retrying by itself. */
   down?: { line: RegExp; advice: string };
-  /** The service does not know the tunnel. The program would try again for ever. */
+  /** The line by which the tunnel service says that it does not know this tunnel. The program would retry for ever. */
   refused?: RegExp;
   /** What the user has to do about a line. */
   advise(line: string, target: string): string | undefined;
-  /** The user has done what it waited for. */
-  proceeds?: RegExp;
-  /** Said when the first address is known. */
+  /** The line which shows that the user has done what the program was waiting for. */
+  adviceFollowed?: RegExp;
+  /** A warning that is logged when the first address is known. */
   caution?: string;
 }
 
@@ -35,7 +36,7 @@ const UNKNOWN_FLAG = /^(Incorrect Usage\W+)?flag provided but not defined/;
 export const PROGRAMS: Record<TunnelProgram, Program> = {
   tailscale: {
     install: "Install it from https://tailscale.com/download",
-    elsewhere: { darwin: "/Applications/Tailscale.app/Contents/MacOS/Tailscale" },
+    fallbackPath: { darwin: "/Applications/Tailscale.app/Contents/MacOS/Tailscale" },
     // Without --bg, the daemon drops this Funnel when the process ends in any way, and refuses a port that is taken.
     // No other port is tried then: phones would lose an address that depends on what else runs.
     args: (target) => ["funnel", "--https=443", target],
@@ -43,7 +44,7 @@ export const PROGRAMS: Record<TunnelProgram, Program> = {
     env: (env) => ({ ...env, TAILSCALE_BE_CLI: "1" }),
     address: /^(https:\/\/[\w.:-]+)\/$/,
     up: /^Press Ctrl\+C to exit/,
-    proceeds: /^Success\.$/,
+    adviceFollowed: /^Success\.$/,
     advise(line, target) {
       if (/^https:\/\/\S+$/.test(line)) return `Funnel is not enabled for this computer. Enable it at ${line}`;
       if (/^Funnel not available|is not allowed for funnel/.test(line)) {
@@ -83,7 +84,7 @@ export const PROGRAMS: Record<TunnelProgram, Program> = {
       "--protocol=auto",
       `--url=${target}`,
     ],
-    // These are its flags by another name: TUNNEL_NAME, for one, would make a tunnel in the user's account.
+    // cloudflared reads these variables as flags. TUNNEL_NAME, for one, would make a tunnel in the user's account.
     env: (env) => Object.fromEntries(Object.entries(env).filter(([name]) => !/^TUNNEL_/i.test(name))),
     address: /^INF \| (https:\/\/[\w.:-]+) \|$/,
     up: /^INF (Registered tunnel connection|Connection \S+ registered)/,

@@ -1,3 +1,5 @@
+// Implements `--tunnel`: keeps Tailscale Funnel or cloudflared running and pointed at the bridge's local port. It reads
+// the public address and the tunnel's state from the program's output.
 import { type Clock, MINUTE, SECOND } from "../../runtime/clock.ts";
 import type { Log } from "../../runtime/log.ts";
 import { findProgram } from "../../runtime/programs.ts";
@@ -9,7 +11,10 @@ import { type Env, PROGRAMS, type TunnelProgram } from "./programs.ts";
 const RESTART = { firstMs: 2 * SECOND, maxMs: MINUTE };
 /** A program that lived this long starts again after the shortest wait. */
 const STABLE_MS = 2 * MINUTE;
-/** In a row. A new tunnel is refused for a moment too, and a restart costs the address. */
+/**
+ * After this many refusals in a row the program is restarted. Not sooner, since a new tunnel is also refused for a
+ * moment, and a restart changes the address.
+ */
 const MAX_REFUSALS = 5;
 const SHOWN_OUTPUT = 300;
 const LEADING_TIME = /^\d{4}-\d\d-\d\dT\S+ /;
@@ -23,7 +28,6 @@ interface TunnelOptions {
   log: Log;
 }
 
-/** Keeps the user's own tunnel program pointed at the local port, and knows the public address. */
 export class Tunnel implements AsyncDisposable {
   readonly #options: TunnelOptions;
   readonly #path: string;
@@ -38,14 +42,14 @@ export class Tunnel implements AsyncDisposable {
 
   /** Throws, with what to install, if the program is not found. */
   constructor(options: TunnelOptions) {
-    const { install, elsewhere } = PROGRAMS[options.program];
-    const path = findProgram(options.program, options.env, elsewhere?.[Deno.build.os]);
+    const { install, fallbackPath } = PROGRAMS[options.program];
+    const path = findProgram(options.program, options.env, fallbackPath?.[Deno.build.os]);
     if (!path) throw new Error(`--tunnel needs ${options.program}, which is not on PATH. ${install}`);
     this.#options = options;
     this.#path = path;
   }
 
-  /** From the first connection until the program ends: the address outlasts a lost connection. */
+  /** Set from the first connection until the program ends, since the address outlasts a lost connection. */
   get url(): URL | undefined {
     return this.#url;
   }
@@ -112,7 +116,7 @@ export class Tunnel implements AsyncDisposable {
         if (++refusals < MAX_REFUSALS) return;
         advice = `The tunnel no longer exists, as after a long sleep. Wait while ${name} starts a new one.`;
         this.#child?.stop();
-      } else if (program.proceeds?.test(line)) {
+      } else if (program.adviceFollowed?.test(line)) {
         advice = undefined;
       } else if (advised) {
         this.#down(advice = advised);

@@ -1,3 +1,6 @@
+// Who may connect: the registry of paired devices, with their scopes and push tokens, and the pause switch. A change
+// takes effect in memory first and is then written, so that a failing disk cannot keep a lost phone connected. What
+// could not be written goes with the next write.
 import { type Scope, SCOPES } from "../../protocol/constants.ts";
 import type { TokenKind } from "../../push/provider.ts";
 import { base64url, sha256 } from "../../runtime/bytes.ts";
@@ -23,7 +26,7 @@ export interface DeviceView {
   push: Record<TokenKind, PushToken["environment"] | null>;
 }
 
-interface Introduction {
+interface DeviceInfo {
   deviceName: string;
   appVersion: string;
 }
@@ -37,10 +40,6 @@ export function knownScopes(scopes: readonly string[]): Scope[] {
   return SCOPES.filter((scope) => scopes.includes(scope));
 }
 
-/**
- * Who may connect: the paired devices and the pause switch. A change holds at once and is then written, so
- * that a failing disk cannot keep a lost phone connected. What could not be written goes with the next write.
- */
 export class Access {
   onChange: (change: AccessChange) => void = () => {};
   readonly #store: Store;
@@ -87,17 +86,17 @@ export class Access {
     return paired.map(([id, device]) => viewOf(id, device)).sort((a, b) => a.pairedAt - b.pairedAt);
   }
 
-  /** Undefined if the registry is full. Pairing a key again replaces its record, but for its push tokens. */
-  async add(publicKey: Uint8Array, who: Introduction, scopes: Scope[]): Promise<DeviceView | undefined> {
+  /** Undefined if the registry is full. Pairing a key again replaces its record, but keeps its push tokens. */
+  async add(publicKey: Uint8Array, who: DeviceInfo, scopes: Scope[]): Promise<DeviceView | undefined> {
     const deviceId = sha256(publicKey);
     if (this.list().filter((other) => other.deviceId !== deviceId).length >= MAX_DEVICES) return undefined;
     const before = this.#devices.get(deviceId);
     const pairedAt = this.#clock.now();
-    const device = { publicKey: base64url(publicKey), ...tidy(who), scopes, pairedAt, tokens: before?.tokens };
+    const device = { publicKey: base64url(publicKey), ...sanitize(who), scopes, pairedAt, tokens: before?.tokens };
     try {
       await this.#put(deviceId, device, "accessChanged");
     } catch (error) {
-      // What an admin has decided meanwhile stands.
+      // The write failed, so undo the pairing, unless an admin has revoked the device or changed its scopes meanwhile.
       const now = this.#devices.get(deviceId);
       if (now?.scopes !== scopes || now.revokedAt !== undefined) throw error;
       if (before) this.#devices.set(deviceId, before);
@@ -108,7 +107,10 @@ export class Access {
     return viewOf(deviceId, device);
   }
 
-  /** With `confirm`, the device's sockets stay open until the change is written and that has been called. */
+  /**
+   * `confirm` is for a device that revokes itself. It is called once the revocation is on disk, and the device's
+   * sockets stay open until then, so that it can be answered.
+   */
   async revoke(deviceId: string, confirm?: () => void): Promise<void> {
     const revoked = [...this.#devices].filter(([id, { revokedAt }]) => revokedAt !== undefined && id !== deviceId);
     const forgotten = revoked.sort(([, a], [, b]) => (b.revokedAt ?? 0) - (a.revokedAt ?? 0)).slice(MAX_REVOKED - 1);
@@ -126,11 +128,14 @@ export class Access {
     return this.#update(deviceId, { scopes }, "accessChanged");
   }
 
-  markSeen(deviceId: string, who?: Introduction): Promise<void> {
-    return this.#update(deviceId, { ...who && tidy(who), lastSeenAt: this.#clock.now() });
+  markSeen(deviceId: string, who?: DeviceInfo): Promise<void> {
+    return this.#update(deviceId, { ...who && sanitize(who), lastSeenAt: this.#clock.now() });
   }
 
-  /** A token names one installation of the app, so a device that had it before is an earlier pairing of that one. */
+  /**
+   * Stores a push token. A token identifies one installation of the app, so another device that has it is an earlier
+   * pairing of the same installation, and loses it.
+   */
   register(
     deviceId: string,
     kind: TokenKind,
@@ -164,7 +169,7 @@ export class Access {
     }
   }
 
-  /** The whole store, with what has not been written yet. */
+  /** The rows of the whole store. Any unsaved change to who may connect is written first. */
   async rows(): Promise<Row[]> {
     if (this.#isCritical) await this.save();
     return await this.#store.rows();
@@ -189,7 +194,7 @@ export class Access {
   }
 }
 
-function tidy({ deviceName, appVersion }: Introduction) {
+function sanitize({ deviceName, appVersion }: DeviceInfo) {
   return { name: oneLine(deviceName, 64) || "Unnamed device", appVersion: oneLine(appVersion, 32) };
 }
 

@@ -1,3 +1,5 @@
+// The server's side of the v2 login. A new socket is sent a challenge, and has one try at a proof: the challenge,
+// signed with the key of a paired device.
 import type { Scope } from "../../protocol/constants.ts";
 import type { Challenge } from "../../protocol/login.ts";
 import { type Envelope, Proof } from "../../protocol/payloads.ts";
@@ -27,7 +29,6 @@ interface HandshakeOptions {
   onFault(error: unknown): void;
 }
 
-/** Challenges a new socket, and gives it one try at a proof. */
 export function challenge(frames: FrameSocket, options: HandshakeOptions): void {
   const { access, audience, clock } = options;
   const issuedAt = clock.now();
@@ -40,11 +41,11 @@ export function challenge(frames: FrameSocket, options: HandshakeOptions): void 
       frames.refuse("E_AUTH", message, id);
       frames.close(cause);
     };
-    // Timers stand still while the computer sleeps, and the clock does not.
+    // The deadline's timer is not enough: timers stand still while the computer sleeps, and the clock does not.
     if (clock.now() > issued.expiresAt) return frames.close("late");
     const roundTripMs = Math.max(0, clock.now() - issuedAt);
     const proof = Proof.safeParse(payload).data;
-    const publicKey = proof && answers(proof, issued) && access.get(proof.deviceId)?.publicKey;
+    const publicKey = proof && matchesChallenge(proof, issued) && access.get(proof.deviceId)?.publicKey;
     const isGenuine = publicKey && await isSignedBy(publicKey, proof);
     const device = isGenuine && access.get(proof.deviceId);
     if (frames.socket.closing.aborted) return;
@@ -70,6 +71,6 @@ export function challenge(frames: FrameSocket, options: HandshakeOptions): void 
   frames.send("s2c.auth.challenge", issued);
 }
 
-function answers(proof: Proof, issued: Challenge): boolean {
+function matchesChallenge(proof: Proof, issued: Challenge): boolean {
   return (["nonce", "audience", "issuedAt", "expiresAt"] as const).every((field) => proof[field] === issued[field]);
 }

@@ -1,3 +1,5 @@
+// Issues the single-use codes with which a phone pairs, and redeems a code by registering the phone's key. Codes live
+// in memory only, so a restart voids them.
 import { PROTOCOL_VERSION, type Scope } from "../../protocol/constants.ts";
 import type { PairRequest } from "../../protocol/payloads.ts";
 import { randomToken, sha256 } from "../../runtime/bytes.ts";
@@ -44,7 +46,6 @@ type Redemption =
 
 export type CodeState = { state: "waiting" | "expired" } | { state: "paired"; device: DeviceView };
 
-/** Single-use pairing codes. They live in memory only, so a restart voids them. */
 export class Pairing {
   readonly #access: Access;
   readonly #clock: Clock;

@@ -1,3 +1,4 @@
+// Verifies the ECDSA signature in a phone's login proof.
 import { p256 } from "@noble/curves/nist.js";
 import { signedText } from "../../protocol/login.ts";
 import type { Proof } from "../../protocol/payloads.ts";

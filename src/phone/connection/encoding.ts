@@ -1,4 +1,4 @@
-// The three ways in which an envelope goes on the wire: as text, deflated, or with raw bytes after it.
+// Encodes a v2 frame for the wire, in one of three forms: JSON text, deflated JSON, or JSON followed by raw bytes.
 import { Buffer } from "node:buffer";
 import { deflateRawSync } from "node:zlib";
 import { BINARY_FORMAT, PROTOCOL_VERSION } from "../../protocol/constants.ts";
@@ -7,7 +7,7 @@ import { writeJson } from "../../runtime/json.ts";
 
 const DEFLATE_ABOVE_BYTES = 8 * KIB;
 
-/** A push is deflated once for all phones. */
+/** A cache, so that an event frame is deflated once for all phones. */
 const deflated = new WeakMap<Uint8Array, Uint8Array>();
 
 interface OutgoingEnvelope {

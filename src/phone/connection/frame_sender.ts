@@ -1,3 +1,6 @@
+// Schedules all that the bridge sends on one connection after its login, so that a slow link stays responsive. A frame
+// is written at once while flow control has room, and otherwise waits in the send queue, where deltas can be merged.
+// Large replies wait apart from that queue, so that small frames can overtake them and pages can be sized to the link.
 import { Buffer } from "node:buffer";
 import type { BoundedSocket } from "../../net/bounded_socket.ts";
 import { FlowControl } from "../../net/flow_control.ts";
@@ -8,52 +11,52 @@ import type { EventFrame } from "../events/event_frame.ts";
 import { compress, isBinary } from "./encoding.ts";
 import { SendQueue } from "./send_queue.ts";
 
-/** A page holds what the link carries in this time. With a window ahead of it, a pong still makes the apps' 4 s. */
+/**
+ * A page holds what the link carries in this time. A pong behind a page and a full window still meets the apps' 4 s.
+ */
 const PAGE_SECONDS = 1.25;
 const MIN_PAGE_BYTES = 64 * KIB;
-/** Text and code seldom shrink more. */
-const BEST_DEFLATION = 4;
-/** A page up to this size takes its place in line like any other frame. */
+/** Deflating seldom shrinks text and code by more than this factor. */
+const BEST_COMPRESSION_RATIO = 4;
+/** A page up to this size joins the send queue like any other frame. */
 const SMALL_PAGE_BYTES = 8 * KIB;
-/** How much may pass something large before that gets a place in line. */
-const MAX_PASSING_BYTES = 128 * KIB;
+/** How many bytes of the send queue may overtake a bulk send before that gets its turn. */
+const MAX_OVERTAKING_BYTES = 128 * KIB;
 
-export interface LinkFacts {
-  /** It may be too high. */
+export interface LinkInfo {
+  /** As measured during the login, so it may be too high. */
   roundTripMs: number;
   /** The phone accepts `deflate-raw`. */
   deflates: boolean;
 }
 
-/** Something large, which lets the line go first, and is made only when its turn comes. */
-interface Bulk {
+/**
+ * A large reply or a chunk of a file. It lets the send queue go first, and its frame is built only when its turn comes.
+ */
+interface BulkSend {
   bytes: number;
-  /** It will be cut to what the link carries. */
-  isSized: boolean;
-  isSounded?: boolean;
+  /** It is a page that will be trimmed to what the link carries, so the link's speed is probed first. */
+  isSizedToLink: boolean;
+  hasProbedSpeed?: boolean;
   send(): void;
 }
 
-/**
- * All that leaves on one connection after its login. A frame is written at once while the link has room. Otherwise it
- * waits here, where deltas can still be merged and small frames can still pass large replies.
- */
 export class FrameSender {
   readonly #socket: BoundedSocket;
   readonly #flow: FlowControl;
   readonly #deflates: boolean;
   readonly #queue: SendQueue;
-  readonly #bulk: Bulk[] = [];
-  /** The bytes that have left the line since it last let something large go. */
-  #passed = 0;
+  readonly #bulk: BulkSend[] = [];
+  /** How many bytes of the send queue have overtaken the bulk send that is next. */
+  #overtakingBytes = 0;
 
-  constructor(socket: BoundedSocket, clock: Clock, { roundTripMs, deflates }: LinkFacts) {
+  constructor(socket: BoundedSocket, clock: Clock, { roundTripMs, deflates }: LinkInfo) {
     this.#socket = socket;
     this.#flow = new FlowControl(socket, clock, roundTripMs);
     this.#deflates = deflates;
     this.#queue = new SendQueue(clock);
     this.#flow.onProgress = () => this.#pump();
-    // Whoever waits for a turn must not wait for ever. Nothing is written any more.
+    // Callers of `sendBulk` must not wait for ever on a closed socket, so run them all. Nothing is written any more.
     socket.closing.addEventListener("abort", () => queueMicrotask(() => this.#pump()));
   }
 
@@ -64,35 +67,36 @@ export class FrameSender {
   /** No page of more JSON than this will be sent whole, so reading more would be wasted. */
   get maxPageBytes(): number {
     if (this.#flow.bytesPerSecond === undefined) return PAGE_BYTES;
-    return Math.min(PAGE_BYTES, this.#pageBytes() * (this.#deflates ? BEST_DEFLATION : 1));
+    return Math.min(PAGE_BYTES, this.#pageBytes() * (this.#deflates ? BEST_COMPRESSION_RATIO : 1));
   }
 
   /** Frames that are given here leave in that order. */
   send(frame: Uint8Array, event?: EventFrame): void {
     if (this.#queue.bytes === 0 && this.#hasRoom()) return this.#write(frame);
     this.#queue.add(frame, event);
-    this.#reportWaiting();
+    this.#reportQueuedBytes();
   }
 
-  /** Needs no room, and keeps its place in line only while that costs little. */
+  /** For a pong. It ignores flow control, and overtakes the send queue if that does not move soon enough. */
   sendUrgent(frame: Uint8Array): void {
     if (this.#queue.bytes === 0) return this.#write(frame);
     this.#queue.addUrgent(frame, () => this.#write(frame));
-    this.#reportWaiting();
+    this.#reportQueuedBytes();
   }
 
-  /** Calls `send`, which sends about `bytes`, when the link is free. */
-  whenFree(bytes: number, send: () => void | Promise<void>, isSized = false): Promise<void> {
+  /** Calls `send`, which sends about `bytes`, once the link has room and smaller frames have had their turn. */
+  sendBulk(bytes: number, send: () => void | Promise<void>, isSizedToLink = false): Promise<void> {
     const sent = new Promise<void>((resolve, reject) => {
-      this.#bulk.push({ bytes, isSized, send: () => Promise.try(send).then(resolve, reject) });
+      this.#bulk.push({ bytes, isSizedToLink, send: () => Promise.try(send).then(resolve, reject) });
     });
     this.#pump();
     return sent;
   }
 
   /**
-   * Calls `send` with as many of the first items as suit the link, and at least one. They are read again after a wait,
-   * so that a snapshot is never older than a push that left before it. With `whole`, only the protocol limits the page.
+   * Calls `send` with as many of the first items of `read()` as suit the link, and at least one. If the page has to
+   * wait, the items are read again, so that a snapshot is never older than an event frame that left before it. With
+   * `whole`, only the protocol's limit applies to the page.
    */
   sendPage<T>(
     read: () => Iterable<T>,
@@ -103,14 +107,14 @@ export class FrameSender {
     const json = Buffer.from(JSON.stringify(page));
     if (json.length <= SMALL_PAGE_BYTES) return send(page);
     const fits = whole || json.length <= this.#pageBytes() || this.#onWire(json).length <= this.#pageBytes();
-    if (fits && this.#isFree()) return send(page);
+    if (fits && this.#isIdle()) return send(page);
     const reread = () => whole ? firstPage(read()) : this.#trim(firstPage(read()));
-    return this.whenFree(json.length, () => send(reread()), !fits);
+    return this.sendBulk(json.length, () => send(reread()), !fits);
   }
 
-  /** Whether the phone proves to have read all that is in line now. */
+  /** Resolves to whether a pong proves that the phone has read all that is now sent or in the send queue. */
   async confirm(): Promise<boolean> {
-    // A ping passes the line, so only one that left after the last frame counts.
+    // A ping overtakes the send queue, so only a ping that left after the last of those frames counts.
     for (const until = this.#queue.taken + this.#queue.length;;) {
       const isAfter = this.#queue.taken >= until || this.#queue.bytes === 0;
       if (!await this.#socket.probe()) return false;
@@ -118,32 +122,33 @@ export class FrameSender {
     }
   }
 
-  /** Writes what is in line whether there is room or not, since a close frame is about to follow. */
+  /** Writes the whole send queue whether there is room or not, since a close frame is about to follow. */
   flush(): void {
     for (let frame; (frame = this.#queue.take());) this.#write(frame);
-    this.#reportWaiting();
+    this.#reportQueuedBytes();
   }
 
   #pump(): void {
     while (this.#hasRoom()) {
       const [bulk] = this.#bulk;
       const isReady = bulk && (!this.#flow.isProbingSpeed || this.#socket.isClosing);
-      // Several replies that stream at once can keep the line from ever being empty.
-      const frame = isReady && this.#passed > MAX_PASSING_BYTES ? undefined : this.#queue.take();
+      // Several replies that stream at once can keep the send queue from ever being empty, and would starve a bulk
+      // send.
+      const frame = isReady && this.#overtakingBytes > MAX_OVERTAKING_BYTES ? undefined : this.#queue.take();
       if (frame) {
-        this.#passed = bulk ? this.#passed + frame.length : 0;
+        this.#overtakingBytes = bulk ? this.#overtakingBytes + frame.length : 0;
         this.#write(frame);
       } else if (!isReady) break;
-      else if (bulk.isSized && !bulk.isSounded) {
-        bulk.isSounded = true;
+      else if (bulk.isSizedToLink && !bulk.hasProbedSpeed) {
+        bulk.hasProbedSpeed = true;
         this.#flow.probeSpeed();
       } else {
         this.#bulk.shift();
-        this.#passed = 0;
+        this.#overtakingBytes = 0;
         bulk.send();
       }
     }
-    this.#reportWaiting();
+    this.#reportQueuedBytes();
   }
 
   #write(frame: Uint8Array): void {
@@ -176,16 +181,16 @@ export class FrameSender {
     return this.#flow.hasRoom || this.#socket.isClosing;
   }
 
-  #isFree(): boolean {
+  #isIdle(): boolean {
     return this.#queue.bytes + this.#bulk.length === 0 && this.#hasRoom();
   }
 
-  #reportWaiting(): void {
+  #reportQueuedBytes(): void {
     const most = this.#bulk.length > 0 && this.#flow.bytesPerSecond !== undefined ? this.#pageBytes() : Infinity;
     const bulkBytes = this.#bulk.reduce(
-      (sum, { bytes, isSized }) => sum + (isSized ? Math.min(bytes, most) : bytes),
+      (sum, { bytes, isSizedToLink }) => sum + (isSizedToLink ? Math.min(bytes, most) : bytes),
       0,
     );
-    this.#socket.setWaiting(this.#queue.bytes + bulkBytes);
+    this.#socket.setQueuedBytes(this.#queue.bytes + bulkBytes);
   }
 }

@@ -1,3 +1,5 @@
+// Turns a WebSocket into one that speaks v2 envelopes. It parses what arrives within the device's quota, refuses what
+// is malformed, and encodes replies and errors.
 import type { Buffer } from "node:buffer";
 import type { BoundedSocket } from "../../net/bounded_socket.ts";
 import { CLOSE, type CloseCause, type ErrorCode, MAX_FRAME_BYTES, PROTOCOL_VERSION } from "../../protocol/constants.ts";
@@ -7,18 +9,18 @@ import type { Clock } from "../../runtime/clock.ts";
 import { MAX_REQUEST_VALUES, readJson } from "../../runtime/json.ts";
 import { ProtocolError } from "../errors.ts";
 import { encodeFrame, encodeWithBody } from "./encoding.ts";
-import { FrameSender, type LinkFacts } from "./frame_sender.ts";
+import { FrameSender, type LinkInfo } from "./frame_sender.ts";
 
-/** A frame of this size is read however busy its device is, so that a ping always is. */
+/** A frame up to this size is parsed even if its device's quota is used up, so that a ping is always answered. */
 const SMALL_FRAME_BYTES = 256;
 const BUSY = new ProtocolError("E_BUSY", "The requests that this device has in progress are too large");
 
-/** How much of a device's requests is read. All its sockets share `load`. */
+/** Limits on the size of a device's requests: of each one, and of all that are in progress. */
 export interface Quota {
-  frameBytes: number;
-  loadBytes: number;
-  /** The memory that its requests in progress hold. */
-  load: { bytes: number };
+  maxFrameBytes: number;
+  maxInFlightBytes: number;
+  /** The memory that the device's requests in progress hold. All its sockets share this object. */
+  inFlight: { bytes: number };
 }
 
 interface ReplyOptions {
@@ -29,12 +31,11 @@ interface ReplyOptions {
   body?: Uint8Array;
 }
 
-/** A socket that speaks in v2 envelopes. */
 export class FrameSocket {
-  /** Gets every well-formed envelope of this version. It is in progress until the result settles. */
+  /** Gets every well-formed v2 envelope. The request counts against the quota until the returned promise settles. */
   onEnvelope: (envelope: Envelope) => void | Promise<void> = () => {};
   /** Before the login, the socket's own limit is the only one. */
-  quota: Quota = { frameBytes: Infinity, loadBytes: Infinity, load: { bytes: 0 } };
+  quota: Quota = { maxFrameBytes: Infinity, maxInFlightBytes: Infinity, inFlight: { bytes: 0 } };
   readonly socket: BoundedSocket;
   readonly #clock: Clock;
   /** Unset before the login. */
@@ -49,8 +50,10 @@ export class FrameSocket {
     };
   }
 
-  /** For after the login: lifts the limit on what may arrive, and paces what is sent. */
-  markAuthenticated(link: LinkFacts): FrameSender {
+  /**
+   * Call it after the login. It lifts the limit on unauthenticated bytes, and turns on flow control for what is sent.
+   */
+  markAuthenticated(link: LinkInfo): FrameSender {
     this.socket.markAuthenticated();
     return this.#sender = new FrameSender(this.socket, this.#clock, link);
   }
@@ -86,20 +89,20 @@ export class FrameSocket {
   }
 
   #receive(data: Buffer): void {
-    const { frameBytes, loadBytes, load } = this.quota;
-    const room = Math.max(SMALL_FRAME_BYTES, loadBytes - load.bytes);
-    const limits = { values: MAX_REQUEST_VALUES, bytes: Math.min(frameBytes, room) };
+    const { maxFrameBytes, maxInFlightBytes, inFlight } = this.quota;
+    const room = Math.max(SMALL_FRAME_BYTES, maxInFlightBytes - inFlight.bytes);
+    const limits = { values: MAX_REQUEST_VALUES, bytes: Math.min(maxFrameBytes, room) };
     const { value, excess, weight } = readJson(data, limits);
-    const isBusy = data.length > room && data.length <= frameBytes;
+    const isBusy = data.length > room && data.length <= maxFrameBytes;
     const envelope = excess
-      ? this.#unread(value, isBusy ? BUSY : new ProtocolError("E_PROTOCOL", `The frame was not read. ${excess}`))
+      ? this.#oversized(value, isBusy ? BUSY : new ProtocolError("E_PROTOCOL", `The frame was not read. ${excess}`))
       : this.#envelopeOf(value);
     if (!envelope) return;
-    load.bytes += weight;
-    Promise.resolve(this.onEnvelope(envelope)).finally(() => load.bytes -= weight);
+    inFlight.bytes += weight;
+    Promise.resolve(this.onEnvelope(envelope)).finally(() => inFlight.bytes -= weight);
   }
 
-  /** Undefined once it has been refused. */
+  /** Sends an error and returns undefined if `json` is not a v2 envelope. */
   #envelopeOf(json: unknown): Envelope | void {
     if (typeof json !== "object" || json === null || Array.isArray(json)) {
       return this.refuse("E_PROTOCOL", "A frame must be a JSON object");
@@ -112,8 +115,11 @@ export class FrameSocket {
       this.refuse("E_PROTOCOL", "type, and id if given, must be strings of at most 4096 characters", idOf(json));
   }
 
-  /** The same for a frame of which only the outline was read. */
-  #unread(outline: unknown, refusal: ProtocolError): Envelope | void {
+  /**
+   * For a frame that was too large to parse, of which only the short top-level fields were read. After the login it is
+   * passed on with the refusal as its payload, so that the dispatcher can report a missing scope first.
+   */
+  #oversized(outline: unknown, refusal: ProtocolError): Envelope | void {
     const envelope = this.#sender && Envelope.safeParse(outline).data;
     return envelope ? { ...envelope, payload: refusal } : this.refuse(refusal.code, refusal.message, idOf(outline));
   }

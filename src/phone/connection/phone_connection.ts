@@ -10,7 +10,7 @@ import type { Services } from "../services.ts";
 import type { FrameSender } from "./frame_sender.ts";
 import type { FrameSocket } from "./frame_socket.ts";
 
-/** Those that do not depend on DSH. */
+/** The capabilities that do not depend on DSH or on how push is set up. */
 const OWN_CAPABILITIES = {
   historyPaging: true,
   replay: true,
@@ -27,19 +27,19 @@ const OWN_CAPABILITIES = {
   routeHints: true,
 };
 
-/** Making one sends the welcome, and the events that the phone has missed. */
+/** The constructor sends the welcome, and the events that the phone has missed. */
 export class PhoneConnection {
   readonly deviceId: string;
   /** Names the connection without keeping it in memory. */
   readonly id = Symbol();
   readonly frames: FrameSocket;
   readonly sender: FrameSender;
-  /** A widget has none: it gets no pushes. */
+  /** Undefined for a home-screen widget, which gets no event frames. */
   readonly subscriber: Subscriber | undefined;
-  /** Its proof has asked for one. */
+  /** The proof had `watchSessions` or `acceptEncoding`, so the app is newer than the base protocol. */
   readonly usesExtensions: boolean;
-  /** Only then is it told of a queue that is empty. */
-  knowsQueue: boolean;
+  /** The app is taken to know of prompt queues. Only then is it sent an empty queue after a tail. */
+  supportsPromptQueue: boolean;
   readonly #scopes: Scope[];
   readonly #services: Services;
   readonly #transfers = new SerialQueue();
@@ -51,7 +51,7 @@ export class PhoneConnection {
     this.deviceId = deviceId;
     this.frames = frames;
     this.sender = frames.markAuthenticated({ roundTripMs, deflates: acceptEncoding?.includes("deflate-raw") ?? false });
-    this.knowsQueue = this.usesExtensions = !!(watchSessions ?? acceptEncoding);
+    this.supportsPromptQueue = this.usesExtensions = !!(watchSessions ?? acceptEncoding);
     this.#scopes = scopes;
     this.#services = services;
 
@@ -97,7 +97,7 @@ export class PhoneConnection {
   }
 
   #capabilities(): Capabilities {
-    // The apps hold back their own banners once this is set, so it must not be set in hope.
+    // The apps hold back their own banners once `push` is set, so it is set only when a push can really be delivered.
     const push = this.#services.pusher?.ready ?? false;
     return {
       ...OWN_CAPABILITIES,

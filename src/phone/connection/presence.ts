@@ -1,6 +1,7 @@
+// Tracks which devices are online, by their connections that have logged in and have not begun to close. A device that
+// is not online is sent push notifications.
 import type { PhoneConnection } from "./phone_connection.ts";
 
-/** The connections that have logged in and have not begun to close. */
 export class Presence {
   readonly #connections = new Set<PhoneConnection>();
 
@@ -18,12 +19,15 @@ export class Presence {
     return [...this.#connections].filter((connection) => connection.deviceId === deviceId);
   }
 
-  /** Neither a widget counts, nor a socket that has let a ping go unanswered. */
+  /** A widget's connection does not count, nor does one that has left a ping unanswered. */
   isOnline(deviceId: string): boolean {
     return this.of(deviceId).some(({ subscriber, frames }) => subscriber && !frames.socket.isSilent);
   }
 
-  /** Whether the device proves to have had all that was sent so far. A phone that was just locked still looks online. */
+  /**
+   * A phone that was just locked still looks online. This pings the device's connections, and resolves to whether one
+   * of them proves to have read all that was sent so far.
+   */
   confirm(deviceId: string): Promise<boolean> {
     const proofs = this.of(deviceId).map(async ({ subscriber, sender }) => {
       await subscriber?.drained();

@@ -1,30 +1,33 @@
+// The frames that wait, in order, for room on one phone's link. While the phone is behind, adjacent deltas (the pieces
+// of a streaming reply) are merged into one frame, so that it can catch up.
 import { KIB } from "../../runtime/bytes.ts";
 import type { Cancel, Clock } from "../../runtime/clock.ts";
-import { continues, type EventFrame, withText } from "../events/event_frame.ts";
+import { canMerge, type EventFrame, withText } from "../events/event_frame.ts";
 
 /** A phone is behind once frames have waited this long without a break, or this much waits. */
 const BEHIND = { ms: 100, bytes: 512 * KIB };
 const URGENT_MS = 250;
 const MAX_MERGED_LENGTH = 8 * KIB;
 
-interface Waiting {
+interface Entry {
   frame: Uint8Array;
   event?: EventFrame | undefined;
-  /** Set if it stands for a run of deltas, of which `event` is the last. */
+  /**
+   * The merged text, if this entry stands for a run of deltas. `event` and `frame` are then those of the last delta.
+   */
   text?: string;
   bytes: number;
-  cancelJump?: Cancel;
+  cancelOvertake?: Cancel;
 }
 
-/** The frames that wait for room on a link, in order. Adjacent deltas are merged while the phone is behind. */
 export class SendQueue {
-  /** How many frames have left it. */
+  /** How many frames have been taken from the queue so far. */
   taken = 0;
   readonly #clock: Clock;
-  #waiting: Waiting[] = [];
+  #entries: Entry[] = [];
   #bytes = 0;
   #isBehind = false;
-  #cancelPatience: Cancel | undefined;
+  #cancelBehindTimer: Cancel | undefined;
 
   constructor(clock: Clock) {
     this.#clock = clock;
@@ -35,20 +38,20 @@ export class SendQueue {
   }
 
   get length(): number {
-    return this.#waiting.length;
+    return this.#entries.length;
   }
 
   add(frame: Uint8Array, event?: EventFrame): void {
     this.#add({ frame, event, bytes: frame.length });
   }
 
-  /** If its turn does not come soon, the frame leaves the line and `jump` is called. */
-  addUrgent(frame: Uint8Array, jump: () => void): void {
-    const cancelJump = this.#clock.after(URGENT_MS, () => {
-      this.#remove(this.#waiting.findIndex((item) => item.frame === frame));
-      jump();
+  /** If the frame's turn does not come within `URGENT_MS`, it is removed from the queue and `overtake` is called. */
+  addUrgent(frame: Uint8Array, overtake: () => void): void {
+    const cancelOvertake = this.#clock.after(URGENT_MS, () => {
+      this.#remove(this.#entries.findIndex((entry) => entry.frame === frame));
+      overtake();
     });
-    this.#add({ frame, bytes: frame.length, cancelJump });
+    this.#add({ frame, bytes: frame.length, cancelOvertake });
   }
 
   take(): Uint8Array | undefined {
@@ -58,40 +61,40 @@ export class SendQueue {
     return first.text === undefined ? first.frame : withText(first.frame, first.text);
   }
 
-  #add(item: Waiting): void {
-    if (this.#bytes === 0) this.#cancelPatience = this.#clock.after(BEHIND.ms, () => this.#fallBehind());
-    this.#append(item);
+  #add(entry: Entry): void {
+    if (this.#bytes === 0) this.#cancelBehindTimer = this.#clock.after(BEHIND.ms, () => this.#fallBehind());
+    this.#append(entry);
     if (this.#bytes > BEHIND.bytes) this.#fallBehind();
   }
 
-  #remove(index: number): Waiting | undefined {
-    const item = index === 0 ? this.#waiting.shift() : this.#waiting.splice(index, 1)[0];
-    item?.cancelJump?.();
-    this.#bytes -= item?.bytes ?? 0;
+  #remove(index: number): Entry | undefined {
+    const entry = index === 0 ? this.#entries.shift() : this.#entries.splice(index, 1)[0];
+    entry?.cancelOvertake?.();
+    this.#bytes -= entry?.bytes ?? 0;
     if (this.#bytes === 0) {
-      this.#cancelPatience?.();
+      this.#cancelBehindTimer?.();
       this.#isBehind = false;
     }
-    return item;
+    return entry;
   }
 
   #fallBehind(): void {
     if (this.#isBehind) return;
-    const waiting = this.#waiting;
-    [this.#isBehind, this.#waiting, this.#bytes] = [true, [], 0];
-    for (const item of waiting) this.#append(item);
+    const entries = this.#entries;
+    [this.#isBehind, this.#entries, this.#bytes] = [true, [], 0];
+    for (const entry of entries) this.#append(entry);
   }
 
-  #append(item: Waiting): void {
-    const last = this.#waiting.at(-1);
-    const [earlier = "", later = ""] = [last?.text ?? last?.event?.text, item.event?.text];
+  #append(entry: Entry): void {
+    const last = this.#entries.at(-1);
+    const [earlier = "", later = ""] = [last?.text ?? last?.event?.text, entry.event?.text];
     const fits = earlier.length + later.length <= MAX_MERGED_LENGTH;
-    if (this.#isBehind && last && item.event && fits && continues(last.event, item.event)) {
-      Object.assign(last, item, { text: earlier + later, bytes: last.bytes + later.length });
+    if (this.#isBehind && last && entry.event && fits && canMerge(last.event, entry.event)) {
+      Object.assign(last, entry, { text: earlier + later, bytes: last.bytes + later.length });
       this.#bytes += later.length;
     } else {
-      this.#waiting.push(item);
-      this.#bytes += item.bytes;
+      this.#entries.push(entry);
+      this.#bytes += entry.bytes;
     }
   }
 }

@@ -1,10 +1,12 @@
+// Event frames are the numbered frames that the bridge sends unasked when something changes. This file encodes them,
+// says which scope each needs, and merges those that carry consecutive pieces of a streaming reply.
 import type { Scope } from "../../protocol/constants.ts";
 import type { EventPayloads } from "../../protocol/frames.ts";
 import type { LiveEvent } from "../../protocol/objects.ts";
 import { scopeOfNotice } from "../../push/recipients.ts";
 import { encodeFrame } from "../connection/encoding.ts";
 
-/** The scope that a device needs to get each push, live or replayed. A type without a row cannot be sent. */
+/** The scope that a device needs to get each event frame, live or replayed. A type without a row cannot be sent. */
 const EVENT_SCOPES: { [T in keyof EventPayloads]: (payload: EventPayloads[T]) => Scope } = {
   "s2c.sessions.delta": () => "sessions.read",
   "s2c.session.event": () => "sessions.read",
@@ -17,16 +19,17 @@ const EVENT_SCOPES: { [T in keyof EventPayloads]: (payload: EventPayloads[T]) =>
   "s2c.notify": scopeOfNotice,
 };
 
-/** A sequenced frame, encoded once for every phone and for replay, with what decides who gets it. */
+/** A frame that is encoded once for every phone and for replay, with the facts that decide who gets it. */
 export interface EventFrame {
   seq: number;
   scope: Scope;
-  /** Unset in the ring for a frame that was too large to keep. A replay cannot cross it. */
+  /** Unset in the replay buffer if the frame was too large to keep. A cursor from before it cannot be resumed. */
   frame?: Uint8Array | undefined;
   /** Set if it goes only to those who watch this session. */
   sessionId?: string;
+  /** For `s2c.session.event`: the kind of event, and its seq within the session, which is not the frame's `seq`. */
   live?: Pick<LiveEvent, "kind" | "seq">;
-  /** For a delta. */
+  /** For a delta: the piece of text that it adds to a streaming reply. */
   text?: string;
   /** Set if the frame was made for one connection. Only that device gets it in a replay. */
   deviceId?: string;
@@ -43,13 +46,15 @@ export function encodeEvent<T extends keyof EventPayloads>(
   return { seq: at.seq, scope: EVENT_SCOPES[type](payload), frame };
 }
 
-/** Whether both are deltas of the same text. Only neighbours are merged, so that any seq is still an exact cursor. */
-export function continues(earlier: EventFrame | undefined, { sessionId, live, text }: EventFrame): boolean {
+/**
+ * Whether both are deltas of the same text. Callers merge only adjacent frames, so any seq is still an exact cursor.
+ */
+export function canMerge(earlier: EventFrame | undefined, { sessionId, live, text }: EventFrame): boolean {
   return !!earlier?.text && !!text && earlier.sessionId === sessionId && earlier.live?.kind === live?.kind &&
     earlier.live?.seq === live?.seq;
 }
 
-/** The frame of a delta, with the text of the run that it ends. */
+/** Encodes the last frame of a run of deltas again, with the merged `text` of the whole run. */
 export function withText(frame: Uint8Array, text: string): Uint8Array {
   const envelope = JSON.parse(new TextDecoder().decode(frame));
   envelope.payload.data.text = text;

@@ -1,12 +1,14 @@
+// Gives event frames their sequence numbers, and stores what has to outlive a restart: the numbering, and the notices.
+// No other frame is stored, since a cursor from before a restart is never resumed.
 import type { Clock } from "../../runtime/clock.ts";
 import type { Log } from "../../runtime/log.ts";
 import { messageOf } from "../../runtime/text.ts";
 import type { Stored } from "../../store/records.ts";
 import type { Store, Write } from "../../store/store.ts";
 
-/** Starting from the clock in microseconds keeps a run above an earlier one even if the store was restored. */
+/** Seqs start from the clock in microseconds, so they stay above an earlier run's even if the store was restored. */
 const SEQS_PER_MS = 1000;
-/** The stored mark runs this far ahead, so that it is seldom written and never while a token waits. */
+/** Seqs are reserved on disk this many at a time and ahead of need, so writes are rare and no frame waits for one. */
 const RESERVED_SEQS = 1_000_000;
 const MAX_NOTICES = 256;
 
@@ -16,20 +18,16 @@ interface Parts {
   log: Log;
 }
 
-/**
- * What outlives a restart of the push stream: the numbering, and the notices. No other frame is stored, since a
- * cursor from before a restart is never resumed.
- */
 export class EventLog {
   readonly #parts: Parts;
   readonly #notices: Stored<"notice">[];
   #seq: number;
-  #mark: number;
+  #reservedUpTo: number;
 
   private constructor(parts: Parts, seq: number, notices: Stored<"notice">[]) {
     this.#parts = parts;
     this.#seq = seq;
-    this.#mark = seq + RESERVED_SEQS;
+    this.#reservedUpTo = seq + RESERVED_SEQS;
     this.#notices = notices;
   }
 
@@ -38,7 +36,7 @@ export class EventLog {
     const seq = Math.max(await store.get("seqMark") ?? 0, clock.now() * SEQS_PER_MS) + 1;
     const notices = [...(await store.list("notice")).values()].sort((a, b) => a.seq - b.seq);
     const log = new EventLog(parts, seq, notices);
-    await store.commit({ kind: "seqMark", value: log.#mark });
+    await store.commit({ kind: "seqMark", value: log.#reservedUpTo });
     return log;
   }
 
@@ -48,14 +46,14 @@ export class EventLog {
   }
 
   nextSeq(): number {
-    if (this.#mark - this.#seq < RESERVED_SEQS / 2) {
-      this.#writeBehind({ kind: "seqMark", value: this.#mark += RESERVED_SEQS });
+    if (this.#reservedUpTo - this.#seq < RESERVED_SEQS / 2) {
+      this.#writeBehind({ kind: "seqMark", value: this.#reservedUpTo += RESERVED_SEQS });
     }
     return ++this.#seq;
   }
 
   /** A notice that is announced again replaces its earlier copy. */
-  keep(notice: Stored<"notice">): void {
+  storeNotice(notice: Stored<"notice">): void {
     const earlier = this.#notices.findIndex(({ payload }) => payload.notificationId === notice.payload.notificationId);
     const dropped = earlier >= 0 ? this.#notices.splice(earlier, 1) : [];
     this.#notices.push(notice);

@@ -1,3 +1,5 @@
+// Turns each change in DSH into a numbered event frame, and sends it to the connections that may and want to see it. A
+// phone that reconnects is sent the frames that it missed, or is told to resync.
 import type { EventPayloads } from "../../protocol/frames.ts";
 import type { LiveEvent, Notice, SessionSummary } from "../../protocol/objects.ts";
 import type { Clock } from "../../runtime/clock.ts";
@@ -19,7 +21,6 @@ interface EventHubOptions {
   clock: Clock;
 }
 
-/** Numbers the changes of DSH, sends them to the phones that may and want to see them, and replays them. */
 export class EventHub {
   readonly watches: Watches;
   readonly #options: EventHubOptions;
@@ -42,7 +43,10 @@ export class EventHub {
     return this.#options.eventLog.cursor;
   }
 
-  /** Welcomes a connection and sends what it missed: everything, or else the notices that still hold. */
+  /**
+   * Welcomes a connection, and sends the frames that it missed since `cursor`. If those cannot all be sent, it gets
+   * only the notices that still hold, and a resync.
+   */
   join(sink: EventSink, cursor: number | undefined, interest?: string[]): Subscriber {
     const subscriber = new Subscriber(sink);
     const others = this.#subscribers.values().filter((other) => other.sink.deviceId === sink.deviceId).toArray();
@@ -54,7 +58,8 @@ export class EventHub {
     if (interest) this.watches.setInterest(subscriber, interest);
     sink.welcome(missed !== undefined);
     if (cursor !== undefined) {
-      // A device that had the session open saw the news itself if it got the frame before the notice.
+      // A notice is not sent to a device that has its session open. The replay leaves it out as well, but only if the
+      // device got the frame just before it, and so saw the event itself.
       const saw = ({ viewers, seq }: EventFrame) => viewers?.includes(sink.deviceId) && cursor >= seq - 1;
       for (const event of missed ?? this.#noticesAfter(cursor)) if (!saw(event)) subscriber.offer(event);
       if (missed) sink.resumeDone();
@@ -74,7 +79,7 @@ export class EventHub {
     this.#replay.forgetDevice(deviceId);
   }
 
-  /** Sends the sessions that did not fit a snapshot, each page when the link is free. */
+  /** Sends the sessions that did not fit a snapshot, as pages of `s2c.sessions.delta`, each when the link has room. */
   async sendRestOfList(subscriber: Subscriber, sessionIds: string[]): Promise<void> {
     const { sessions: { catalog }, buffer } = this.#options;
     let rest = sessionIds;
@@ -84,17 +89,18 @@ export class EventHub {
       rest = last ? rest.slice(rest.indexOf(last.id) + 1) : [];
       const event = this.#encode("s2c.sessions.delta", { upserted, removedIds: [] });
       event.deviceId = subscriber.sink.deviceId;
-      // Kept whole, a long list would push everybody's frames out of the ring.
+      // Keep only a placeholder, since a long list would evict everybody's frames from the replay buffer.
       buffer.add({ ...event, frame: undefined });
       subscriber.offer(event);
     };
-    subscriber.listings++;
-    // One page is made even for a connection that has ended, so that its cursor is not resumed with half a list.
+    subscriber.listsInProgress++;
+    // At least one page is made, even if the connection has ended. Its placeholder keeps the phone from resuming its
+    // cursor with half a list.
     do {
       await subscriber.drained();
       await subscriber.sink.sender.sendPage(read, send);
     } while (rest.length > 0 && this.#subscribers.has(subscriber));
-    subscriber.listings--;
+    subscriber.listsInProgress--;
   }
 
   #accept(change: Change): void {
@@ -109,7 +115,7 @@ export class EventHub {
       }
       case "command-list": {
         const { list, sessionId } = change;
-        // Not kept for a replay: the apps read their menus anew on each connection.
+        // Not kept for a replay: the apps read their lists of skills and commands anew on each connection.
         const readers = this.#subscribers.values().filter(({ hasReadCommandLists }) => hasReadCommandLists).toArray();
         if (readers.length === 0) return;
         const event = this.#encode(`s2c.${list}.changed`, { sessionId });
@@ -135,12 +141,15 @@ export class EventHub {
       case "notice":
         return this.#notify(change.notice);
       case "link":
-        return this.#relink(change.up);
+        return this.#onHostLink(change.up);
     }
   }
 
-  /** No cursor from before or during a stretch in which the bridge was not watching DSH can be resumed. */
-  #relink(up: boolean): void {
+  /**
+   * Called when the connection to DSH is lost or is back. The bridge sees no changes in between, so no cursor from
+   * before or during that time can be resumed.
+   */
+  #onHostLink(up: boolean): void {
     if (!up) this.#broadcast("s2c.sessions.delta", { upserted: [], removedIds: [], dataPlane: false });
     this.#options.buffer.restart(up ? this.#options.eventLog.nextSeq() : Infinity);
     this.watches.reset();
@@ -148,14 +157,14 @@ export class EventHub {
   }
 
   #notify(notice: Notice): void {
-    // By connection, since a phone's dead socket can go on "viewing" a session that the phone has left.
-    const told = this.#subscribers.values().filter((subscriber) => !subscriber.watches.get(notice.sessionId)?.viewing)
-      .toArray();
+    // Decided for each connection and not each device, since a dead socket can go on "viewing" a session that the phone
+    // has left.
+    const notified = [...this.#subscribers].filter(({ watches }) => !watches.get(notice.sessionId)?.viewing);
     const devicesOf = (subscribers: Subscriber[]) => new Set(subscribers.map(({ sink }) => sink.deviceId));
-    const viewers = [...devicesOf([...this.#subscribers]).difference(devicesOf(told))];
+    const viewers = [...devicesOf([...this.#subscribers]).difference(devicesOf(notified))];
     const event = { ...this.#encode("s2c.notify", { ...notice, hostAudience: this.#options.audience }), viewers };
-    this.#options.eventLog.keep({ seq: event.seq, payload: notice, viewers });
-    this.#publish(event, told);
+    this.#options.eventLog.storeNotice({ seq: event.seq, payload: notice, viewers });
+    this.#publish(event, notified);
   }
 
   #sendEvent(sessionId: string, live: LiveEvent, only?: Subscriber): void {

@@ -1,26 +1,34 @@
+// A phone that reconnects sends a cursor: the seq of the last event frame that it got. This file decides which frames
+// it has missed, and whether all of them can still be sent. For that it remembers which sessions each device was
+// watching when its connection ended.
 import { LRUCache } from "lru-cache";
 import { KIB } from "../../runtime/bytes.ts";
 import { setNewest } from "../../runtime/maps.ts";
-import { continues, type EventFrame } from "./event_frame.ts";
+import { canMerge, type EventFrame } from "./event_frame.ts";
 import type { ReplayBuffer } from "./replay_buffer.ts";
 import type { EventSink, Subscriber, Watch } from "./subscriber.ts";
 
-const MAX_PARKED = 256;
+const MAX_SAVED_WATCHES = 256;
 /** Room for every device that is paired, and for many that were. */
 const MAX_GRANTS = 256;
-/** All else waits behind a replay, and the apps read the list and the open session again after it anyway. */
-const MAX_REPLAY_BYTES = { near: 512 * KIB, far: 128 * KIB };
+/**
+ * A larger replay becomes a resync. All other frames wait behind a replay, and the apps read the session list and the
+ * open session again after it anyway.
+ */
+const MAX_REPLAY_BYTES = { lowLatency: 512 * KIB, highLatency: 128 * KIB };
 
-type Carried = Pick<Watch, "since" | "lacksStart">;
+type ResumableWatch = Pick<Watch, "since" | "lacksReplyStart">;
 
-/** Decides what a connection that returns with a cursor has missed, and whether all of that can still be sent. */
 export class Replay {
   readonly #buffer: ReplayBuffer;
-  /** By device, then session: watches that ended without being closed. A cursor up to `until` takes one over. */
-  readonly #parked = new Map<string, Map<string, Carried & { until: number }>>();
-  /** By session: the cursor at its last event that was not kept. */
-  readonly #skipped = new Map<string, number>();
-  /** By device: the scopes of its last connection, unset once it is revoked, and the first cursor that it had with them. */
+  /**
+   * By device, then session: watches that ended without the app closing the session, as when its link dropped. `until`
+   * is the cursor at that time. A new connection takes a watch over if its own cursor is no later.
+   */
+  readonly #savedWatches = new Map<string, Map<string, ResumableWatch & { until: number }>>();
+  /** By session: the cursor at the time of its last event that was not buffered, because no device was watching. */
+  readonly #lastSkipped = new Map<string, number>();
+  /** By device: the scopes of its last connection, unset once it is revoked, and its first cursor with those scopes. */
   readonly #grants = new LRUCache<string, { scopes?: string; since: number }>({ max: MAX_GRANTS });
 
   constructor(buffer: ReplayBuffer) {
@@ -28,34 +36,43 @@ export class Replay {
   }
 
   /** Ends those watches of `subscriber` that pass `test`, and keeps them for the device's next connection. */
-  park(subscriber: Subscriber, until: number, test: (watch: Watch, sessionId: string) => boolean): void {
-    const parked = this.#parked.getOrInsert(subscriber.sink.deviceId, new Map());
+  saveWatches(subscriber: Subscriber, until: number, test: (watch: Watch, sessionId: string) => boolean): void {
+    const saved = this.#savedWatches.getOrInsert(subscriber.sink.deviceId, new Map());
     for (const [sessionId, watch] of subscriber.watches) {
       if (!test(watch, sessionId)) continue;
       subscriber.watches.delete(sessionId);
-      setNewest(parked, sessionId, { since: watch.since, lacksStart: watch.lacksStart, until }, MAX_PARKED);
+      setNewest(
+        saved,
+        sessionId,
+        { since: watch.since, lacksReplyStart: watch.lacksReplyStart, until },
+        MAX_SAVED_WATCHES,
+      );
     }
   }
 
-  /** The device has missed frames, so no watch that it may yet take over shows that it has the start of a reply. */
+  /**
+   * Call it when a device has missed frames that will not be replayed. They may have held the start of a streaming
+   * reply, so every watch that the device has or may take over is marked as lacking it.
+   */
   noteGap(deviceId: string, subscribers: Subscriber[]): void {
-    for (const watches of [this.#parked.get(deviceId), ...subscribers.map(({ watches }) => watches)]) {
-      for (const watch of watches?.values() ?? []) watch.lacksStart = true;
+    for (const watches of [this.#savedWatches.get(deviceId), ...subscribers.map(({ watches }) => watches)]) {
+      for (const watch of watches?.values() ?? []) watch.lacksReplyStart = true;
     }
   }
 
   forgetWatch(deviceId: string, sessionId: string): void {
-    this.#parked.get(deviceId)?.delete(sessionId);
+    this.#savedWatches.get(deviceId)?.delete(sessionId);
   }
 
   forgetDevice(deviceId: string): void {
-    this.#parked.delete(deviceId);
+    this.#savedWatches.delete(deviceId);
     this.#grants.set(deviceId, { since: Infinity });
   }
 
   /**
-   * The oldest cursor that a device can have got under its present pairing and scopes. With an older one it lacks what it
-   * may now see, or holds cards that nothing will clear. Call it for each connection.
+   * The oldest cursor that a device can have got under its present pairing and scopes. With an older one it needs a
+   * resync: it may lack what it is now allowed to see, or show cards whose clearing it will no longer be sent. This
+   * also records the scopes, so call it for each connection.
    */
   grantedSince({ deviceId, scopes }: EventSink, nextSeq: () => number): number {
     const before = this.#grants.get(deviceId);
@@ -64,18 +81,23 @@ export class Replay {
     return since;
   }
 
-  /** Whether a device that is away could be owed a session's next event. If not, that event counts as skipped. */
-  isOwed(sessionId: string, cursor: number): boolean {
-    for (const parked of this.#parked.values()) {
-      if (this.#buffer.serves(parked.get(sessionId)?.until ?? -1)) return true;
+  /**
+   * Whether a session's next event has to be buffered, because a device that was watching it can still resume. If not,
+   * this records that the event is skipped, so that no later replay of the session has a silent gap.
+   */
+  shouldBuffer(sessionId: string, cursor: number): boolean {
+    for (const saved of this.#savedWatches.values()) {
+      if (this.#buffer.serves(saved.get(sessionId)?.until ?? -1)) return true;
     }
-    this.#skipped.set(sessionId, cursor);
+    this.#lastSkipped.set(sessionId, cursor);
     return false;
   }
 
   /**
-   * Undefined if anything is missing, or if it is too much. Otherwise `subscriber` takes over the watches of its device, or
-   * gets those of `interest`. `others` are the device's other connections: the one it replaces often still looks alive.
+   * The frames that `subscriber` has missed since `cursor`, or undefined if some are gone or they are too large. On
+   * success it takes over the watches of its device, or gets those of `interest` if that is given. `others` are the
+   * device's other connections. Their watches count too, since the connection that is being replaced often still looks
+   * alive.
    */
   resume(
     subscriber: Subscriber,
@@ -83,28 +105,30 @@ export class Replay {
   ): EventFrame[] | undefined {
     const { deviceId, sender } = subscriber.sink;
     const events = this.#buffer.after(cursor)?.filter((event) => (event.deviceId ?? deviceId) === deviceId);
-    if (!events || events.some(({ frame }) => !frame) || others.some(({ listings }) => listings > 0)) return undefined;
+    if (!events || events.some(({ frame }) => !frame) || others.some(({ listsInProgress }) => listsInProgress > 0)) {
+      return undefined;
+    }
 
-    const parked = this.#parked.get(deviceId)?.entries().filter(([, { until }]) => cursor <= until) ?? [];
-    const earlier = new Map<string, Carried>([
-      ...parked,
+    const saved = this.#savedWatches.get(deviceId)?.entries().filter(([, { until }]) => cursor <= until) ?? [];
+    const earlier = new Map<string, ResumableWatch>([
+      ...saved,
       ...others.flatMap(({ watches }) => [...watches]),
     ]);
     const sessionIds = interest ?? [...earlier.keys()];
-    if (sessionIds.some((id) => !earlier.has(id) && (this.#skipped.get(id) ?? -1) >= cursor)) return undefined;
+    if (sessionIds.some((id) => !earlier.has(id) && (this.#lastSkipped.get(id) ?? -1) >= cursor)) return undefined;
     for (const id of sessionIds) {
-      const { since = cursor, lacksStart = true } = earlier.get(id) ?? {};
-      subscriber.watches.set(id, { since, viewing: false, lacksStart });
+      const { since = cursor, lacksReplyStart = true } = earlier.get(id) ?? {};
+      subscriber.watches.set(id, { since, viewing: false, lacksReplyStart });
     }
 
     const missed = events.filter((event) => subscriber.wants(event));
-    if (mergedBytes(missed) <= MAX_REPLAY_BYTES[sender.isHighLatency ? "far" : "near"]) return missed;
+    if (mergedBytes(missed) <= MAX_REPLAY_BYTES[sender.isHighLatency ? "highLatency" : "lowLatency"]) return missed;
     subscriber.watches.clear();
   }
 }
 
 function mergedBytes(events: EventFrame[]): number {
   const bytesOf = (event: EventFrame, earlier?: EventFrame) =>
-    (continues(earlier, event) ? event.text : event.frame)?.length ?? 0;
+    (canMerge(earlier, event) ? event.text : event.frame)?.length ?? 0;
   return events.reduce((sum, event, index) => sum + bytesOf(event, events[index - 1]), 0);
 }

@@ -1,13 +1,17 @@
+// Keeps the newest event frames in memory, for phones that reconnect. It serves a cursor only if it still has every
+// frame after that cursor.
 import { MIB } from "../../runtime/bytes.ts";
 import type { EventFrame } from "./event_frame.ts";
 
 /** Half the backlog that a socket may have, so that any replay fits. */
 const LIMITS = { frames: 10_000, bytes: 2 * MIB };
 
-/** The newest pushes. It serves a cursor only if it has every push after it. */
 export class ReplayBuffer {
   readonly #limits: typeof LIMITS;
-  /** In two stacks, `#older` with its oldest on top: taking from the front of a long array or a Map is slow. */
+  /**
+   * A queue made of two stacks, since taking from the front of a long array or a Map is slow. `#older` has its oldest
+   * frame on top.
+   */
   #older: EventFrame[] = [];
   #newer: EventFrame[] = [];
   #bytes = 0;

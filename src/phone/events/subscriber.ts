@@ -1,3 +1,5 @@
+// Delivers event frames to one connection, in order of seq: those that its scopes allow, for the sessions that it
+// watches. While a session is being opened, frames are held back until its tail (its newest rows) has been sent.
 import type { Scope } from "../../protocol/constants.ts";
 import { MIB } from "../../runtime/bytes.ts";
 import type { FrameSender } from "../connection/frame_sender.ts";
@@ -5,7 +7,7 @@ import type { EventFrame } from "./event_frame.ts";
 
 const MAX_HELD_BYTES = 4 * MIB;
 
-/** Where a feed's frames go. */
+/** The connection that a subscriber's frames go to. */
 export interface EventSink {
   deviceId: string;
   scopes: Scope[];
@@ -19,30 +21,36 @@ export interface EventSink {
   overflow(): void;
 }
 
+/** A connection's subscription to the events of one session. */
 export interface Watch {
-  /** The cursor at which it began. Earlier events of the session were never meant for this device. */
+  /** The cursor at which the watch began. Earlier events of the session were never meant for this device. */
   since: number;
-  /** Opened on this connection, and not merely of interest or carried over from the one that it resumes. */
+  /**
+   * The app has opened the session on this connection. False if it has only declared an interest, or if the watch was
+   * taken over from an earlier connection.
+   */
   viewing: boolean;
   /** The phone may lack the start of the reply that is streaming. */
-  lacksStart: boolean;
-  /** The rows of the last tail. Events that would add them again are dropped. */
-  shown?: Set<number> | undefined;
+  lacksReplyStart: boolean;
+  /** The seqs of the rows in the last tail. Events that would add those rows again are dropped. */
+  tailSeqs?: Set<number> | undefined;
 }
 
-/** The pushes of one connection, in order of seq: those that its scopes allow, for the sessions that it watches. */
 export class Subscriber {
   readonly sink: EventSink;
   readonly watches = new Map<string, Watch>();
   /** The sessions that are watched whether they are open or not. */
   interest: ReadonlySet<string> = new Set();
-  /** It has read a list of skills or commands, and so is told when one changes. */
+  /** The app has read a list of skills or commands, and so is told when such a list changes. */
   hasReadCommandLists = false;
   /** How many session lists are still being sent in pages. */
-  listings = 0;
+  listsInProgress = 0;
   /** By session: the newest tail that is being read. */
-  readonly tails = new Map<string, Promise<unknown>>();
-  /** An event waits for its session's tail. Everything behind it waits too, since apps keep only the highest seq. */
+  readonly pendingTails = new Map<string, Promise<unknown>>();
+  /**
+   * Frames that are held back. An event must not arrive before its session's tail. All later frames wait with it, since
+   * an app keeps only the highest seq as its cursor, and would never get a frame that had been overtaken.
+   */
   #held: EventFrame[] = [];
   #heldBytes = 0;
   #drained: PromiseWithResolvers<void> | undefined;
@@ -58,11 +66,11 @@ export class Subscriber {
 
   offer(event: EventFrame): void {
     if (!event.frame || !this.wants(event)) return;
-    if (this.#held.length > 0 || (event.sessionId !== undefined && this.tails.has(event.sessionId))) {
+    if (this.#held.length > 0 || (event.sessionId !== undefined && this.pendingTails.has(event.sessionId))) {
       this.#held.push(event);
       this.#heldBytes += event.frame.length;
       if (this.#heldBytes > MAX_HELD_BYTES) this.sink.overflow();
-    } else if (!this.#isShown(event)) this.sink.sender.send(event.frame, event);
+    } else if (!this.#isInTail(event)) this.sink.sender.send(event.frame, event);
   }
 
   /** Sends what was held, as far as it now can. Call it after a watch has changed. */
@@ -80,8 +88,11 @@ export class Subscriber {
     return this.#held.length > 0 ? (this.#drained ??= Promise.withResolvers()).promise : Promise.resolve();
   }
 
-  /** The ends of tools and turns always pass: they change state that a tail does not carry, and repeat harmlessly. */
-  #isShown({ sessionId = "", live }: EventFrame): boolean {
-    return !!live && live.kind !== "turn.end" && !!this.watches.get(sessionId)?.shown?.has(live.seq);
+  /**
+   * Whether the last tail already had this event's row. `tool.end` and `turn.end` always count as new: they change
+   * state that a tail does not carry, and repeating them is harmless.
+   */
+  #isInTail({ sessionId = "", live }: EventFrame): boolean {
+    return !!live && live.kind !== "turn.end" && !!this.watches.get(sessionId)?.tailSeqs?.has(live.seq);
   }
 }

@@ -14,7 +14,7 @@ const REOPEN_MS = 30 * SECOND;
 
 interface WatchesOptions {
   sessions: Pick<Sessions, "setOpen" | "replySoFar">;
-  /** The hub's own set, which it keeps up to date. */
+  /** The event hub's own set, which the hub keeps up to date. */
   subscribers: ReadonlySet<Subscriber>;
   eventLog: Pick<EventLog, "cursor">;
   replay: Replay;
@@ -31,13 +31,13 @@ export class Watches {
   }
 
   /**
-   * Whether any device, connected or able to resume, wants a session's events. The others are not numbered or kept, so
-   * that they cannot push wanted frames out of the replay buffer.
+   * Whether any device, connected or able to resume, wants a session's events. The events of other sessions are not
+   * numbered or buffered, so that they cannot evict wanted frames from the replay buffer.
    */
   isWatched(sessionId: string): boolean {
     const { subscribers, replay, eventLog } = this.#options;
     for (const { watches } of subscribers) if (watches.has(sessionId)) return true;
-    return replay.isOwed(sessionId, eventLog.cursor);
+    return replay.shouldBuffer(sessionId, eventLog.cursor);
   }
 
   /** Replaces the sessions whose events a connection gets without having them open. */
@@ -48,34 +48,38 @@ export class Watches {
       if (!viewing && !subscriber.interest.has(id)) this.close(subscriber, id);
     }
     for (const id of subscriber.interest) {
-      const watch = subscriber.watches.getOrInsert(id, { since: eventLog.cursor, viewing: false, lacksStart: true });
-      watch.lacksStart &&= sessions.replySoFar(id).length > 0;
+      const watch = subscriber.watches.getOrInsert(id, {
+        since: eventLog.cursor,
+        viewing: false,
+        lacksReplyStart: true,
+      });
+      watch.lacksReplyStart &&= sessions.replySoFar(id).length > 0;
     }
   }
 
   /** Opens a session. Its events wait until `sendTail` has sent the tail and returned its rows. */
   async open(subscriber: Subscriber, sessionId: string, sendTail: () => Promise<Message[]>): Promise<void> {
     const { sessions, eventLog, sendEvent } = this.#options;
-    const { watches, tails } = subscriber;
+    const { watches, pendingTails } = subscriber;
     const isOpen = watches.get(sessionId)?.viewing;
     if (!isOpen && watches.values().filter(({ viewing }) => viewing).toArray().length >= MAX_OPEN) {
       throw new ProtocolError("E_PROTOCOL", `At most ${MAX_OPEN} sessions can be open; close one first`);
     }
-    const watch = watches.getOrInsert(sessionId, { since: eventLog.cursor, viewing: true, lacksStart: true });
-    const replySoFar = watch.lacksStart ? sessions.replySoFar(sessionId) : [];
-    Object.assign(watch, { viewing: true, lacksStart: false });
+    const watch = watches.getOrInsert(sessionId, { since: eventLog.cursor, viewing: true, lacksReplyStart: true });
+    const replySoFar = watch.lacksReplyStart ? sessions.replySoFar(sessionId) : [];
+    Object.assign(watch, { viewing: true, lacksReplyStart: false });
     // Tails of one session are read one after the other, so that an older one never arrives last.
-    const tail = Promise.resolve(tails.get(sessionId)).then(sendTail, sendTail);
-    tails.set(sessionId, tail);
-    const isNewest = () => tails.get(sessionId) === tail;
+    const tail = Promise.resolve(pendingTails.get(sessionId)).then(sendTail, sendTail);
+    pendingTails.set(sessionId, tail);
+    const isNewest = () => pendingTails.get(sessionId) === tail;
     for (const live of replySoFar) sendEvent(sessionId, live, subscriber);
     try {
-      watch.shown = new Set((await tail).map(({ seq }) => seq));
+      watch.tailSeqs = new Set((await tail).map(({ seq }) => seq));
     } catch (error) {
-      if (isNewest() && !watch.shown) stopViewing(subscriber, sessionId);
+      if (isNewest() && !watch.tailSeqs) stopViewing(subscriber, sessionId);
       throw error;
     } finally {
-      if (isNewest()) tails.delete(sessionId);
+      if (isNewest()) pendingTails.delete(sessionId);
       this.#changed(subscriber);
     }
   }
@@ -91,7 +95,7 @@ export class Watches {
     const { replay, eventLog, clock } = this.#options;
     if (subscriber.watches.size === 0) return;
     const expire = () =>
-      replay.park(subscriber, eventLog.cursor, ({ viewing }, id) => !viewing && !subscriber.interest.has(id));
+      replay.saveWatches(subscriber, eventLog.cursor, ({ viewing }, id) => !viewing && !subscriber.interest.has(id));
     this.#reopenTimers.set(subscriber, clock.after(REOPEN_MS, expire));
   }
 
@@ -99,7 +103,7 @@ export class Watches {
   disconnect(subscriber: Subscriber): void {
     this.#reopenTimers.get(subscriber)?.();
     this.#reopenTimers.delete(subscriber);
-    this.#options.replay.park(subscriber, this.#options.eventLog.cursor, () => true);
+    this.#options.replay.saveWatches(subscriber, this.#options.eventLog.cursor, () => true);
     this.#changed(subscriber);
   }
 
@@ -107,9 +111,9 @@ export class Watches {
   reset(): void {
     for (const watch of this.#options.subscribers.values().flatMap(({ watches }) => watches.values())) {
       // A DSH that was killed can use a seq again for another row.
-      watch.shown?.clear();
+      watch.tailSeqs?.clear();
       // On a resync a phone may drop the reply that is streaming.
-      watch.lacksStart = true;
+      watch.lacksReplyStart = true;
     }
   }
 
@@ -124,6 +128,6 @@ export class Watches {
 function stopViewing({ watches, interest }: Subscriber, sessionId: string): void {
   const watch = watches.get(sessionId);
   // An app may ignore the events of a session that is not on its screen, and so lack the start of a reply later.
-  if (watch && interest.has(sessionId)) Object.assign(watch, { viewing: false, lacksStart: true });
+  if (watch && interest.has(sessionId)) Object.assign(watch, { viewing: false, lacksReplyStart: true });
   else watches.delete(sessionId);
 }

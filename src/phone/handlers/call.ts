@@ -11,7 +11,7 @@ export interface Call<T extends RequestType> extends Services {
   /** What the phone's clock showed when it sent this. */
   ts: number | undefined;
   payload: ParsedPayload<T>;
-  /** Sends the frame that protocol/requests.ts names for this request. A larger one than `maxBytes` is refused. */
+  /** Sends the reply that protocol/requests.ts names for this request, or `E_TOO_LARGE` if it exceeds `maxBytes`. */
   reply(payload: ReplyPayload<T>, options?: { maxBytes: number }): void;
 }
 

@@ -26,7 +26,7 @@ export async function listPermissions(call: Call<"c2s.session.permissions">): Pr
 export async function run({ payload, connection, sessions, reply }: Call<"c2s.session.command">): Promise<void> {
   const { expectedDefinitionId, ...request } = payload;
   const [name = ""] = request.line.slice(1).split(/\s/, 1);
-  // A preset can switch approvals off, which is as good as giving them all.
+  // A permission preset can switch approvals off, which amounts to allowing every one of them.
   if (name === PERMISSION) connection.authorize(["interactions.respond"]);
   const result = await sessions.actions.runCommand(name, request, expectedDefinitionId);
   reply(truncateJson({ sessionId: request.sessionId, ...result }));

@@ -15,7 +15,7 @@ export async function revoke({ payload, connection, access, reply }: Call<"c2s.d
   if (payload.deviceId !== undefined && payload.deviceId !== connection.deviceId) {
     throw new ProtocolError("E_FORBIDDEN", "A device can revoke only itself");
   }
-  // The socket stays open for the ack, but what was sent behind this must not run.
+  // The socket stays open for the ack, but requests that were sent after this one must not run.
   connection.frames.onEnvelope = () => {};
   await access.revoke(connection.deviceId, () => reply({ revoked: true }));
 }

@@ -33,7 +33,8 @@ export function dispatcher(connection: PhoneConnection, services: Services): (re
     const refusal = refusalOf(error);
     if (!refusal) services.log.warn(`${type} failed: ${messageOf(error)}`);
     const { code, message } = refusal ?? { code: "E_INTERNAL", message: "The bridge failed; its log has the cause" };
-    // On E_INTERNAL without an id the apps fail every request in flight, a prompt included.
+    // On an E_INTERNAL without an id, the apps fail every request in flight, a prompt included. So such an error is
+    // sent as E_BUSY, unless it is a prompt that failed.
     const isHarmless = code === "E_INTERNAL" && id === undefined && type !== "c2s.session.sendPrompt";
     connection.frames.refuse(isHarmless ? "E_BUSY" : code, message, id);
   }

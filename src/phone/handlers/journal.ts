@@ -1,4 +1,6 @@
-// The record of the prompts and forks that phones have sent, which keeps a retry from running one twice.
+// The journal: a durable record of the prompts and forks ("sends") that phones have made. It dispatches each
+// `clientSendId` or `clientRequestId` of a device to DSH at most once, whatever crashes in between, and answers a retry
+// with the stored receipt.
 import type { ErrorCode } from "../../protocol/constants.ts";
 import type { Receipt } from "../../protocol/objects.ts";
 import { sha256 } from "../../runtime/bytes.ts";
@@ -13,11 +15,16 @@ import { refusalOf } from "../errors.ts";
 const WINDOW_MS = 7 * DAY;
 const FUTURE_SKEW_MS = 5 * MINUTE;
 const MAX_SENDS_PER_DEVICE = 10_000;
-/** It has to fit a backup. No device may hold more than is still free, so the last of it goes to those that hold least. */
+/**
+ * For all devices together, since the journal has to fit a backup. No device may hold more sends than there is still
+ * room for, so the last of the room goes to the devices that hold least.
+ */
 const MAX_SENDS = 50_000;
 /** A commit must stay under KV's 1,000 writes. */
 const DELETES_PER_COMMIT = 500;
-/** DSH's are shorter. A refused prompt can name a session in kilobytes, which are stored as a digest. */
+/**
+ * DSH's session ids are shorter than this. A refused prompt can name an id of kilobytes, which is stored as a digest.
+ */
 const MAX_STORED_ID_LENGTH = 64;
 /** The apps give a delivery query three seconds. */
 const QUERY_WAIT_MS = 1.5 * SECOND;
@@ -30,7 +37,7 @@ interface SendId {
   ts?: number | undefined;
 }
 
-/** A fork says which session it made. */
+/** Hands the prompt or fork to DSH. For a fork it resolves to the id of the new session. */
 type Dispatch = () => Promise<void | { forkId: string }>;
 
 interface Parts {
@@ -39,15 +46,17 @@ interface Parts {
   log: Log;
 }
 
-/** Dispatches each `clientSendId` or `clientRequestId` of a device at most once, whatever crashes in between. */
 export class Journal {
   readonly #parts: Parts;
   /** Nearly in order of time. */
   readonly #sends = new Map<string, Stored<"send">>();
-  /** By id, those that have sends: how many, and the time below which their sends were dropped at a revocation. */
+  /** For each device that has sends: how many, and the time below which its sends were dropped when it was revoked. */
   readonly #devices = new Map<string, { count: number; floor: number }>();
   readonly #inFlight = new Map<string, Promise<Receipt>>();
-  /** Above every send that was pruned, so that one cannot run again even if the clock is set back. */
+  /**
+   * An id with an earlier time is expired. The floor is above every send that was pruned, so that none of those can run
+   * again even if the clock is set back.
+   */
   #floor: number;
   /** When this store was restored from a backup, which lacks the sends that came after it. 0 if it never was. */
   readonly #restoredAt: number;
@@ -77,12 +86,15 @@ export class Journal {
     return new Journal(parts, await store.list("send"), { floor, restoredAt: copy.since });
   }
 
-  /** A mark for a receipt. It has nothing to do with the seq of a row. */
+  /** The `userSeq` of a receipt: a number that only rises. It has nothing to do with the seq of a row. */
   nextUserSeq(): number {
     return this.#lastUserSeq = Math.max(this.#lastUserSeq + 1, this.#parts.clock.now());
   }
 
-  /** `digest` stands for the content. `dispatch` runs only once the id is on disk, and only if it was not before. */
+  /**
+   * Calls `dispatch` once the id is on disk, unless the id was already known. `digest` is a hash of the content, which
+   * tells a retry from another use of the same id.
+   */
   send(id: SendId, digest: string, dispatch: Dispatch): Receipt | Promise<Receipt> {
     const { clientSendId, sessionId } = id;
     const key = keyOf(id);
@@ -122,19 +134,19 @@ export class Journal {
     const inFlight = this.#inFlight.get(key);
     if (inFlight) await within(this.#parts.clock, QUERY_WAIT_MS, inFlight);
     const record = this.#sends.get(key);
-    if (record && isTo(record, id.sessionId)) return receiptOf(id.clientSendId, record);
+    if (record && isForSession(record, id.sessionId)) return receiptOf(id.clientSendId, record);
     return { clientSendId: id.clientSendId, status: this.#mayBeForgotten(id) ? "expired" : "notFound" };
   }
 
   /** Resolves once the sends that are under way, to one session or to any, have been recorded. */
   async settled(sessionId?: string): Promise<void> {
-    const sends = [...this.#inFlight].filter(([key]) => !sessionId || isTo(this.#sends.get(key), sessionId));
+    const sends = [...this.#inFlight].filter(([key]) => !sessionId || isForSession(this.#sends.get(key), sessionId));
     await Promise.all(sends.map(([, receipt]) => receipt));
   }
 
   /**
-   * Frees the room of every other device. Such a device can pair again with its key and repeat an id, so its newest send
-   * stays, marked as the time up to which nothing of it is dispatched.
+   * Drops the sends of every device that is not in `paired`. Such a device can pair again with its key and repeat an
+   * id. So its newest send stays, marked `isFloor`, and no id of that device up to that time is dispatched again.
    */
   dropUnpaired(paired: { deviceId: string }[]): void {
     const byDevice = Map.groupBy(this.#sends, ([key]) => deviceOf(key));
@@ -142,7 +154,7 @@ export class Journal {
     for (const sends of byDevice.values()) {
       const [newest, record] = sends.reduce((a, b) => timeOf(b[0]) >= timeOf(a[0]) ? b : a);
       const older = sends.map(([key]) => key).filter((key) => key !== newest && !this.#inFlight.has(key));
-      for (const keys of inCommits(older)) {
+      for (const keys of batchesOf(older)) {
         this.#put(newest, Object.assign(record, { isFloor: true }));
         this.#save({ kind: "send", id: newest, value: { ...record } }, ...this.#delete(keys));
       }
@@ -172,13 +184,18 @@ export class Journal {
     return { ...receiptOf(id.clientSendId, record), ...message && { message } };
   }
 
-  /** An id's time is by the phone's clock. If that is ahead, an id from before a restore looks newer than it is. */
+  /**
+   * Whether the id may have been sent before without the journal knowing: it is older than what was pruned, than the
+   * device's revocation, or than a restore from a backup. An id's time comes from the phone's clock. If that is ahead,
+   * an id from before a restore looks newer than it is, so the lead is subtracted for that comparison.
+   */
   #mayBeForgotten(id: SendId): boolean {
     const [key, now] = [keyOf(id), this.#parts.clock.now()];
     const time = timeOf(key);
     const ahead = id.ts !== undefined && id.ts >= time ? id.ts - now : time > now ? FUTURE_SKEW_MS : 0;
-    // A clock that was wrong at the restore must not refuse prompts for good. It may be wrong now instead, so the
-    // restore still counts for an id that would be refused anyway, and again once the clock has been set.
+    // If the restore seems to lie in the future, the computer's clock was wrong then or is wrong now. The first must
+    // not refuse prompts for good, so the time of this start is used instead. In case of the second, the restore's own
+    // time still counts for an id that is too far ahead to run anyway, and counts again once the clock has been set.
     const isClockInDoubt = now + FUTURE_SKEW_MS < this.#restoredAt && time <= now + FUTURE_SKEW_MS;
     const restoredAt = isClockInDoubt ? Math.min(this.#startedAt, this.#restoredAt) : this.#restoredAt;
     const floor = this.#devices.get(id.deviceId)?.floor ?? 0;
@@ -195,11 +212,11 @@ export class Journal {
       (this.#devices.get(deviceId)?.count ?? 0) < Math.min(MAX_SENDS_PER_DEVICE, MAX_SENDS - this.#sends.size);
     if (hasRoom()) return true;
     const expired = this.#sends.keys().filter((key) => this.#hasExpired(key)).toArray();
-    for (const keys of inCommits(expired)) this.#save(...this.#prune(keys));
+    for (const keys of batchesOf(expired)) this.#save(...this.#prune(keys));
     return hasRoom();
   }
 
-  /** As many as can go out with a new send. */
+  /** The oldest expired sends, as many as can be deleted in the same commit as a new send. */
   #oldestExpired(): string[] {
     const expired = [];
     for (const key of this.#sends.keys().take(DELETES_PER_COMMIT)) {
@@ -236,7 +253,7 @@ export class Journal {
     return keys.map((id) => ({ kind: "send", id }));
   }
 
-  /** Whether they are on disk. */
+  /** Resolves to whether the writes have reached the disk. */
   #save(...writes: Write[]): Promise<boolean> {
     return this.#parts.store.commit(...writes).then(() => true, (error) => {
       this.#parts.log.warn(`Cannot write the prompt journal: ${messageOf(error)}`);
@@ -245,11 +262,11 @@ export class Journal {
   }
 }
 
-function* inCommits(keys: string[]): Generator<string[]> {
+function* batchesOf(keys: string[]): Generator<string[]> {
   for (let at = 0; at < keys.length; at += DELETES_PER_COMMIT) yield keys.slice(at, at + DELETES_PER_COMMIT);
 }
 
-function isTo(record: Stored<"send"> | undefined, sessionId: string): boolean {
+function isForSession(record: Stored<"send"> | undefined, sessionId: string): boolean {
   return record?.sessionId === sessionId || record?.sessionId === sha256(sessionId);
 }
 

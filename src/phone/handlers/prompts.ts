@@ -6,7 +6,7 @@ import type { Call } from "./call.ts";
 /** A prompt with a `clientSendId` goes through the journal, and so runs at most once however often it is sent. */
 export async function send(call: Call<"c2s.session.sendPrompt">): Promise<void> {
   const { payload: { clientSendId, ...prompt }, sessions, journal, connection, ts, reply } = call;
-  if (prompt.mode) connection.knowsQueue = true;
+  if (prompt.mode) connection.supportsPromptQueue = true;
   const dispatch = async () => {
     if (prompt.mode === "steer") connection.require("promptQueue");
     await sessions.prompts.send(prompt, clientSendId ?? crypto.randomUUID());

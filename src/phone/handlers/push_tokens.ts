@@ -1,4 +1,4 @@
-// The requests by which a device says how it can be reached while it is offline.
+// The requests by which a device registers for push notifications, through Apple or Web Push.
 import type { TokenKind } from "../../push/provider.ts";
 import { messageOf } from "../../runtime/text.ts";
 import { CATEGORIES } from "../../store/records.ts";
@@ -13,7 +13,8 @@ export function registerApple(kind: TokenKind) {
     if (!pusher.ready && !enrollKey) throw new ProtocolError("E_UNSUPPORTED", "Push is not set up on this bridge");
     if (kind === "widget") pusher.widgets.registering();
     const muted = mutedIn(categories);
-    // Stored first, so that a relay that comes back later needs no second registration. It holds even if unwritten.
+    // The token is stored before enrolling, so that a push relay that is down now needs no second registration later.
+    // If the write fails, the token still holds in memory.
     await access.register(connection.deviceId, kind, { token, environment, muted }).catch((error) => {
       log.warn(messageOf(error));
     });

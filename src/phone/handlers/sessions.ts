@@ -25,7 +25,7 @@ export function list({ sessions, hub, connection, reply }: Call<"c2s.sessions.li
 /** The protocol has no way to page this list, so it holds the newest that fit a frame. */
 export function listArchived({ sessions, connection, reply }: Call<"c2s.sessions.archived">): Promise<void> {
   sessions.assertConnected();
-  return connection.sender.whenFree(0, () => {
+  return connection.sender.sendBulk(0, () => {
     const archived = sessions.catalog.listArchived().map((summary) => ({ ...summary, archived: true as const }));
     reply({ sessions: firstPage(archived) });
   });

@@ -73,7 +73,7 @@ export const HANDLERS: { [T in RequestType]: Row<T> } = {
   "c2s.approval.outcome": { scopes: respond, handle: asks.approvalOutcome },
   "c2s.question.respond": { scopes: respond, handle: asks.answerQuestion },
 
-  // These two name no capability, because the key that a registration brings is what turns push on.
+  // These two require no capability, because the `enrollKey` in a registration is what can turn push on.
   "c2s.push.register": { scopes: notify, handle: pushTokens.registerApple("alert") },
   "c2s.widget.push.register": { scopes: WIDGET_SCOPES, allowsWidget: true, handle: pushTokens.registerApple("widget") },
   "c2s.webPush.register": { scopes: notify, capability: "webPush", handle: pushTokens.registerWeb },

@@ -40,11 +40,11 @@ async function sendTail(page: HistoryPage, call: Call<"c2s.session.open">): Prom
     const hasMore = page.hasMore || messages.length < page.messages.length;
     reply({ sessionId, messages, oldestSeq: messages[0]?.seq ?? 0, hasMore, ...increment });
     // DSH may have been lost while the tail waited for a slow link. No later increment can then be built on it.
-    if (sessions.connectionId === readFrom) tails.sending(copy, page, () => connection.sender.confirm());
+    if (sessions.connectionId === readFrom) tails.record(copy, page, () => connection.sender.confirm());
     const items = sessions.queues.of(sessionId, page.queueLog);
     const isUnchanged = increment && messages.length === 0 &&
       page.queueLog.every(({ seq }) => seq <= increment.sinceSeq);
-    if (items.length > 0 || (connection.knowsQueue && !isUnchanged)) {
+    if (items.length > 0 || (connection.supportsPromptQueue && !isUnchanged)) {
       connection.frames.send("s2c.session.queue", { sessionId, items });
     }
   };

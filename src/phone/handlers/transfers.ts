@@ -1,4 +1,5 @@
-// Attachments and exports. A connection has one under way at a time, and other frames pass its chunks.
+// The requests that download an attachment or a session's exported log. A connection has one download under way at a
+// time, and other frames can overtake its chunks.
 import { Buffer } from "node:buffer";
 import { MAX_FRAME_BYTES } from "../../protocol/constants.ts";
 import { KIB, MIB } from "../../runtime/bytes.ts";
@@ -6,10 +7,10 @@ import { HostError } from "../../sessions/errors.ts";
 import { ProtocolError } from "../errors.ts";
 import type { Call } from "./call.ts";
 
-/** For an app that says it can read more than 1 MiB. */
+/** The most that an app can raise the 1 MiB limit to, with `maxFrameBytes`. */
 const MAX_ATTACHMENT_FRAME_BYTES = 2 * MIB;
 const MAX_ATTACHMENT_BYTES = 12 * MIB;
-/** The most for a chunk in base64. A binary one may be larger, but would keep a pong waiting on a slow link. */
+/** The protocol's limit for a chunk in base64. A binary chunk may be larger, but would delay a pong on a slow link. */
 const CHUNK_BYTES = 48 * KIB;
 
 export function attachment(call: Call<"c2s.session.attachment">): Promise<void> {
@@ -22,7 +23,7 @@ export function attachment(call: Call<"c2s.session.attachment">): Promise<void> 
       throw error instanceof HostError ? new ProtocolError("E_NOT_FOUND", error.message) : error;
     });
     const maxBytes = Math.min(maxFrameBytes, MAX_ATTACHMENT_FRAME_BYTES);
-    if (!binary) return await connection.sender.whenFree(0, () => reply(image, { maxBytes }));
+    if (!binary) return await connection.sender.sendBulk(0, () => reply(image, { maxBytes }));
     const bytes = Buffer.from(image.data, "base64");
     if (bytes.length > MAX_ATTACHMENT_BYTES) {
       throw new ProtocolError("E_TOO_LARGE", `The image takes ${bytes.length} bytes and the limit is 12 MiB`);
@@ -53,7 +54,7 @@ async function sendChunks(
   for await (const body of chunksOf(source)) {
     const index = sent.chunks++;
     sent.bytes += body.length;
-    await sender.whenFree(
+    await sender.sendBulk(
       body.length,
       () =>
         binary
