@@ -1,4 +1,4 @@
-// The real command line, in processes of its own.
+// Runs the real `bridge` command line for tests, in child processes.
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import DENO_FLAGS from "../../packaging/deno_flags.json" with { type: "json" };
@@ -34,7 +34,7 @@ export function startCommand(args, options) {
   return startProgram(args, options);
 }
 
-/** From now on `start(args, {env})` runs every command of this rig, so that it can drive an installed bridge. */
+/** From now on `start(args, {env})` runs every command, so that the testkit can drive an installed bridge. */
 export function replaceProgram(start) {
   startProgram = start;
 }

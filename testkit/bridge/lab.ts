@@ -1,3 +1,5 @@
+// A "lab" is the whole bridge inside the test's process, with real sockets and a real store, on a fake clock and a fake
+// DSH. It has helpers to pair phones, restart the bridge and take DSH down.
 import assert from "node:assert/strict";
 import { startBridge } from "../../src/daemon/bridge.ts";
 import { SCOPES } from "../../src/protocol/constants.ts";
@@ -9,7 +11,6 @@ import { eventually } from "../inbox.ts";
 import { Phone } from "../v2/phone.ts";
 import { NO_DSH, NO_PROVIDER, tempDir } from "./cli.ts";
 
-/** The whole bridge in this process, with real sockets and a real store, on a fake clock and a fake `Host`. */
 export async function startLab({ dsh = new FakeDsh(), clock = fakeClock(), ...options } = {}) {
   await using parts = new AsyncDisposableStack();
   const dataDir = options.dataDir ?? parts.use(tempDir()).path;

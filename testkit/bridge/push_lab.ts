@@ -1,3 +1,4 @@
+// An in-process bridge (see lab.ts) whose push notifications go to a local stand-in for Apple or for the push relay.
 import { importPKCS8 } from "jose";
 import { randomBytes } from "node:crypto";
 import { setImmediate } from "node:timers/promises";
@@ -12,7 +13,7 @@ import { startLab } from "./lab.ts";
 
 export const newToken = () => randomBytes(32).toString("hex");
 
-/** A lab whose pushes go to a stand-in: `apple`, or with `viaRelay` set, `relay`. */
+/** The stand-in is `lab.apple`, or with `viaRelay` set, `lab.relay`. */
 export async function startPushLab({ viaRelay, ...options } = {}) {
   await using parts = new AsyncDisposableStack();
   const clock = fakeClock();
@@ -50,7 +51,7 @@ export async function startPushLab({ viaRelay, ...options } = {}) {
       await lab.offline(phone);
       return phone;
     },
-    /** A whole turn. */
+    /** Plays a whole turn in the fake DSH, which makes a `turn.completed` notice. */
     finish: (sessionId, text = "Done") => lab.dsh.log(sessionId, turnStart(), reply(text), turnEnd()),
     /** Lets `ms` pass, and resolves to the number of calls so far once no more are under way. */
     async callsAfter(ms = 0) {

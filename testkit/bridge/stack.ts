@@ -1,3 +1,4 @@
+// A "stack" is the setup for end-to-end tests: a scripted model, a real DSH and `bridge serve`, with a paired phone.
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { openDesktop } from "../dsh/desktop/desktop.ts";
@@ -12,8 +13,9 @@ import { commands, tempDir } from "./cli.ts";
 export { HOSTS, testEachHost } from "../dsh/versions.ts";
 
 /**
- * The scripted model, a real DSH and `bridge serve`, with one phone connected as `socket`. `host` is one of `HOSTS`.
- * `route` gives the URL by which the bridge reaches that of DSH. Disposal fails if a front saw its API broken.
+ * The phone is connected as `socket`. `host` is one of `HOSTS`. `route` maps DSH's URL to the one that the bridge is
+ * given, so that a test can put a faulty link in between. If a front (the stand-in for a newer DSH's API) is used,
+ * disposal fails when the bridge has broken that API's rules.
  */
 export async function startStack(
   { host = HOSTS[0], bridgeEnv, bridgeFlags = [], route = (url) => url, ...dshOptions } = {},

@@ -1,3 +1,4 @@
+// Starts a bridge and a browser for tests of the web app, on a real DSH or on a fake one.
 import { buildWebApp } from "../../src/cli/web_build.ts";
 import { SCOPES } from "../../src/protocol/constants.ts";
 import { systemClock } from "../../src/runtime/clock.ts";

@@ -1,3 +1,4 @@
+// Makes throwaway TLS certificates for the servers that tests start.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { loadTlsIdentity } from "../../src/net/certificates/identity.ts";

@@ -1,10 +1,11 @@
+// Simulates a slow network: a TCP proxy with a limited rate and a round-trip delay.
 import { startTcpHop } from "./tcp_hop.ts";
 
 const PACKET_BYTES = 1400;
 
 /**
- * A TCP hop to `url` with a rate and a round trip. Like a tunnel it takes in all that it is given, so that the sender's
- * own buffers show nothing. A new connection costs one round trip, as TCP's handshake does.
+ * Like a tunnel, the link takes in all that it is given, so that the sender's own buffers show no backlog. A new
+ * connection costs one round trip, as TCP's handshake does.
  */
 export async function startPoorLink(url, { bytesPerSecond = 50_000, roundTripMs = 150 } = {}) {
   const target = new URL(url);

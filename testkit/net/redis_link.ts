@@ -1,9 +1,9 @@
+// A TCP proxy between one relay node and Redis, which can lose a chosen pub/sub message, or all traffic.
 import { Buffer } from "node:buffer";
 import { startTcpHop } from "./tcp_hop.ts";
 
 const MESSAGE_HEAD = /^\*3\r\n\$7\r\nmessage\r\n\$\d+\r\n[^\r]+\r\n\$(\d+)\r\n/;
 
-/** A TCP hop between one node and Redis, which can lose a pub/sub message, or everything. */
 export async function startRedisLink({ address }) {
   let loss;
   let isSilent = false;

@@ -1,13 +1,14 @@
+// A TCP proxy that can stop passing on what the server sends, to simulate a client that has stopped reading. A test
+// cannot simply pause its own TLS socket, because Deno goes on reading from it.
 import { pipeBothWays, startTcpHop } from "./tcp_hop.ts";
 
-/** A TCP hop to `url` whose downlink can be stalled. Pausing a TLS socket in Deno does not stop it reading. */
 export async function startLink(url) {
   const target = new URL(url);
   const hop = await startTcpHop(() => target.port, pipeBothWays);
   let stalled = [];
   return {
     url: `${target.protocol}//127.0.0.1:${hop.port}`,
-    /** Resolves when the near end next sends on a stalled connection. Later connections are not stalled. */
+    /** Stalls the open connections, but not later ones. Resolves when a client next sends on one of them. */
     stall() {
       stalled = [...hop.pairs];
       for (const { far } of stalled) far.unpipe();

@@ -1,7 +1,11 @@
+// A "hop" is a TCP proxy on loopback, which a test puts between a client and a server to cut or disturb their link.
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
 
-/** Connects each caller to the loopback port that `target()` gives, or drops it if none. `wire` passes on the bytes. */
+/**
+ * Connects each caller to the loopback port that `target()` gives, or drops it if none. `wire` passes on the bytes of
+ * each pair of sockets: `near` leads to the caller, and `far` to the target.
+ */
 export async function startTcpHop(target, wire) {
   const pairs = new Set();
   const destroy = ({ near, far }) => [near, far].forEach((end) => end.destroy());

@@ -1,4 +1,5 @@
-// A v2 client, written from the spec and sharing no code with the bridge.
+// A phone for tests: a client of protocol v2 that is written from the spec and shares no code with the bridge. It
+// records every frame, and checks the rules that hold for all frames.
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { createHash, createPublicKey, generateKeyPairSync, sign, X509Certificate } from "node:crypto";

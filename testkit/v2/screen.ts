@@ -1,4 +1,5 @@
-/** The rows that an app shows for a session after these frames, after the manner of the Android app. */
+// Merges the frames that a test phone got into the transcript that an app would show, as the Android app does.
+
 export function screenOf(frames, sessionId) {
   let rows = [];
   const put = (row) => rows = [...rows.filter(({ seq }) => seq !== row.seq), structuredClone(row)];
