@@ -1,4 +1,5 @@
-// DSH Remote Bridge protocol v1: its constants, and the frames between a desktop and a relay.
+// DSH Remote Bridge protocol v1, in which a phone reaches a desktop (a computer that runs DSH) through a relay server.
+// This file has what the relay and the desktop's connector share: constants, error codes and the schemas of the frames.
 import type { Buffer } from "node:buffer";
 import * as z from "zod";
 import { type JsonLimits, readJson } from "../runtime/json.ts";
@@ -7,7 +8,7 @@ import { oneLine } from "../runtime/text.ts";
 export const PROTOCOL_VERSION = 1;
 export const ATTACH_PATH = "/api/v1/attach";
 export const EVENTS_PATH = "/api/v1/events";
-/** A link is dead after this many heartbeats with nothing heard. */
+/** A link is dead after this many heartbeat intervals in which nothing arrives. */
 export const SILENT_HEARTBEATS = 2.5;
 
 /** A connector does not dial again after these. */
@@ -80,7 +81,7 @@ export function toSeconds(ms: number): number {
 export const Failure = z.object({ code: z.string(), message: z.string().default("") });
 export type Failure = z.infer<typeof Failure>;
 
-/** A refusal that is meant for the phone. */
+/** An error whose code and message may be sent to the phone. */
 export class V1Error extends Error {
   override readonly name = "V1Error";
   readonly failure: Failure;
@@ -90,7 +91,7 @@ export class V1Error extends Error {
     this.failure = { code, message };
   }
 
-  /** A code that this release does not know is a fault of the server's. */
+  /** The HTTP status. A code that this release does not know counts as a server error. */
   get status(): number {
     return Object.hasOwn(STATUSES, this.failure.code) ? STATUSES[this.failure.code as ErrorCode] : 500;
   }
@@ -120,7 +121,7 @@ export const Fields = z.custom<Record<string, unknown>>(
 ).meta({ type: "object" });
 export type Fields = z.infer<typeof Fields>;
 
-/** The relay's API has it in a path, where the app puts it unescaped. */
+/** A desktop's id is part of the relay's URL paths, and the app puts it there without escaping it. */
 export const DesktopId = z.string().trim().regex(
   /^(?!\.\.?$)[^/\\?#%\p{C}]{1,128}$/u,
   "Must have 1 to 128 characters, and none of / \\ ? # %",
@@ -130,7 +131,7 @@ export const Filter = z.object({ sessionIds: z.array(z.string().max(256)).max(10
 export type Filter = z.infer<typeof Filter>;
 
 /** A missing or empty list means every session, and an event that names no session always passes. */
-export function passes({ sessionIds }: Filter, sessionId: unknown): boolean {
+export function passesFilter({ sessionIds }: Filter, sessionId: unknown): boolean {
   return !sessionIds?.length || typeof sessionId !== "string" || sessionId === "" || sessionIds.includes(sessionId);
 }
 
@@ -155,7 +156,7 @@ export const DesktopFrame = z.discriminatedUnion("t", [
     deviceName: z.string().default(""),
     platform: z.string().default(""),
     harness: Fields.default({}),
-    // `z.array` would make an error of each of a million items.
+    // Not `z.array`, which would build a million error objects for a list of a million bad items.
     capabilities: z.custom<string[]>((list) => Array.isArray(list) && list.every((item) => typeof item === "string"))
       .default([]),
   }),
@@ -197,17 +198,17 @@ export const PhoneFrame = z.discriminatedUnion("t", [
 ]);
 export type PhoneFrame = z.infer<typeof PhoneFrame>;
 
-type Unread<T> = { t: T; message: string; id?: unknown };
+type UnparsedFrame<T> = { t: T; message: string; id?: unknown };
 
 /**
- * A type that is not known comes from a newer peer and is to be ignored. An `excessive` frame may be valid, but is past
- * the limits. Anything else that fails is `broken`.
+ * Parses a frame, or says why it could not. An `unknown` type comes from a newer peer and is to be ignored. An
+ * `excessive` frame may be valid, but exceeds the JSON limits. Any other failure is `broken`.
  */
 export function parseFrame<F extends typeof DesktopFrame | typeof RelayFrame | typeof PhoneFrame>(
   schema: F,
   bytes: Buffer,
   limits?: JsonLimits,
-): z.infer<F> | Unread<"unknown"> | Unread<"excessive"> | Unread<"broken"> {
+): z.infer<F> | UnparsedFrame<"unknown"> | UnparsedFrame<"excessive"> | UnparsedFrame<"broken"> {
   const { value, excess } = readJson(bytes, limits);
   const { t: type, id } = Fields.safeParse(value).data ?? {};
   if (typeof type !== "string") return { t: "broken", message: 'A frame must be a JSON object with a string "t"' };

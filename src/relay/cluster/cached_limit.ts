@@ -1,3 +1,6 @@
+// Checks a phone's token and rate limit without a round trip to Redis for most requests. When Redis does check a token,
+// it also counts a few requests ahead, and the node lets that many through by itself. The node spends this allowance
+// only while it is up to date with the cluster's broadcasts, so that it cannot have missed a revocation.
 import type { Rate } from "../../net/rate_limit.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import type { PhoneLimit, RecordEvents } from "../server/records.ts";
@@ -5,47 +8,44 @@ import type { Phone } from "../server/registry.ts";
 import type { Cluster } from "./cluster.ts";
 import { readIfAny } from "./stored.ts";
 
-interface Held {
+interface Allowance {
   holder?: Phone | undefined;
   left: number;
-  /** The end of the window in which they were counted. */
+  /** The end of the rate limit's window in which the requests were counted ahead. */
   endsAt: number;
 }
 
-/**
- * Spares most ops a trip to Redis. When Redis checks a phone's token it counts a few requests ahead, and the node spends
- * these tickets only while it knows that it would have heard of a revocation.
- */
-export function ticketedLimit(
+export function cachedLimit(
   cluster: Cluster,
   rate: Rate,
   { recordEvents, clock }: { recordEvents: RecordEvents; clock: Clock },
 ): PhoneLimit {
   /** By token hash, oldest first. */
-  const tickets = new Map<string, Held>();
-  recordEvents.on("deleted", (_, id) => tickets.delete(id));
-  recordEvents.on("outage", () => tickets.clear());
+  const allowances = new Map<string, Allowance>();
+  recordEvents.on("deleted", (_, id) => allowances.delete(id));
+  recordEvents.on("outage", () => allowances.clear());
 
   return async (tokenHash) => {
     const now = clock.now();
-    for (const [hash, { endsAt }] of tickets) {
+    for (const [hash, { endsAt }] of allowances) {
       if (endsAt > now) break;
-      tickets.delete(hash);
+      allowances.delete(hash);
     }
-    // Before the check, so that a revocation which overtakes its reply has something to delete.
-    const held = tickets.getOrInsert(tokenHash, { left: 0, endsAt: now + rate.windowMs });
-    if (held.left > 0 && held.endsAt > now && cluster.isCurrent) {
-      held.left--;
-      return { holder: held.holder, waitMs: 0 };
+    // A revocation can arrive before Redis's reply to the check. The entry is made first, so that the revocation
+    // deletes it and the reply cannot bring it back.
+    const allowance = allowances.getOrInsert(tokenHash, { left: 0, endsAt: now + rate.windowMs });
+    if (allowance.left > 0 && allowance.endsAt > now && cluster.isUpToDate) {
+      allowance.left--;
+      return { holder: allowance.holder, waitMs: 0 };
     }
     const args = [tokenHash, now, rate.count, rate.windowMs];
     const [json, waitMs = 0, ahead = 0, endsAt = 0] = await cluster.run("takeForPhone", args).catch((error) => {
-      tickets.delete(tokenHash);
+      allowances.delete(tokenHash);
       throw error;
     });
     const holder = readIfAny("phone", json);
-    if (!holder) tickets.delete(tokenHash);
-    Object.assign(held, { holder, left: ahead + (held.endsAt === endsAt ? held.left : 0), endsAt });
+    if (!holder) allowances.delete(tokenHash);
+    Object.assign(allowance, { holder, left: ahead + (allowance.endsAt === endsAt ? allowance.left : 0), endsAt });
     return { holder, waitMs };
   };
 }

@@ -1,15 +1,17 @@
+// Keeps this process in a cluster of relay nodes that share one Redis. Whenever its `Membership` ends, it tells the
+// rest of the node that there is an outage, and joins again as a new node.
 import { SECOND, systemClock } from "../../runtime/clock.ts";
 import { ReconnectLoop } from "../../runtime/reconnect.ts";
 import { messageOf } from "../../runtime/text.ts";
 import type { RelayContext } from "../server/context.ts";
 import { UNAVAILABLE } from "../server/records.ts";
-import { GapError, type Member, Membership, type RedisAddress } from "./membership.ts";
+import { type ClusterListener, GapError, Membership, type RedisAddress } from "./membership.ts";
 
 const RETRY = { firstMs: SECOND / 10, maxMs: SECOND };
-/** Redis's own words for what no retry will mend. */
-const REFUSAL = /^(NOAUTH|WRONGPASS|NOPERM|DENIED|ERR) /;
-/** All that comes of speaking TLS to a plain port, or the other way round. */
-const SILENCE = /ECONNRESET|closed the connection|No answer/;
+/** The prefixes of the Redis errors that no retry will mend. */
+const FATAL_ERROR = /^(NOAUTH|WRONGPASS|NOPERM|DENIED|ERR) /;
+/** Speaking TLS to a plain port, or the other way round, gives no clearer error than these. */
+const TLS_MISMATCH = /ECONNRESET|closed the connection|No answer/;
 
 const RISKS: [RegExp, string][] = [
   [/^aof_enabled:0/m, "has no append-only file, so a crash would undo pairings and revocations. Set `appendonly yes`"],
@@ -18,9 +20,8 @@ const RISKS: [RegExp, string][] = [
 
 type Context = Pick<RelayContext, "recordEvents" | "metrics" | "log">;
 
-/** This process's place in the cluster. It joins again, as a new node, whenever its membership ends. */
 export class Cluster {
-  /** For messages. It has no password. */
+  /** Names the Redis in logs and errors, without its password. */
   readonly name: string;
   readonly #address: RedisAddress;
   readonly #context: Context;
@@ -41,25 +42,30 @@ export class Cluster {
     return this.#membership?.node ?? "";
   }
 
-  get isCurrent(): boolean {
-    return this.#membership?.isCurrent ?? false;
+  get isUpToDate(): boolean {
+    return this.#membership?.isUpToDate ?? false;
   }
 
-  /** If `mayWait`, a Redis that is only out of reach is no error: it is an outage like any other. */
-  async start(member: Member, { mayWait }: { mayWait: boolean }): Promise<void> {
-    const membership = this.#membership = new Membership(this.#address, member);
+  /**
+   * Joins the cluster, or throws. With `mayWait`, an unreachable Redis is treated as an outage and retried, and only a
+   * refusal such as a wrong password throws.
+   */
+  async start(listener: ClusterListener, { mayWait }: { mayWait: boolean }): Promise<void> {
+    const membership = this.#membership = new Membership(this.#address, listener);
     if (await membership.join("")) this.#lastJoinedAs = membership.node;
-    const cause = membership.over.aborted ? this.#causeOf(membership) : undefined;
-    if (cause !== undefined && (!mayWait || REFUSAL.test(cause))) throw new Error(`Cannot use ${this.name}: ${cause}`);
-    this.#loop = new ReconnectLoop({ connect: () => this.#rejoin(member), backoff: RETRY, clock: systemClock });
-    this.#keep(membership);
+    const cause = membership.ended.aborted ? this.#causeOf(membership) : undefined;
+    if (cause !== undefined && (!mayWait || FATAL_ERROR.test(cause))) {
+      throw new Error(`Cannot use ${this.name}: ${cause}`);
+    }
+    this.#loop = new ReconnectLoop({ connect: () => this.#rejoin(listener), backoff: RETRY, clock: systemClock });
+    this.#watchForEnd(membership);
     if (mayWait) await this.#warnOfRisks(membership);
   }
 
   run: Membership["run"] = (script, args) => this.#membership?.run(script, args) ?? Promise.reject(UNAVAILABLE);
 
-  send(node: string, message: string, onUnheard: () => void): void {
-    this.#membership?.send(node, message, onUnheard);
+  send(node: string, message: string, onNoSubscriber: () => void): void {
+    this.#membership?.send(node, message, onNoSubscriber);
   }
 
   async stop(): Promise<void> {
@@ -68,27 +74,27 @@ export class Cluster {
     await this.#membership?.leave();
   }
 
-  #keep(membership: Membership): void {
+  #watchForEnd(membership: Membership): void {
     const { recordEvents, metrics, log } = this.#context;
     const lost = () => {
       if (this.#isStopped) return;
       const cause = this.#causeOf(membership);
       if (cause !== this.#lastCause) log.warn(`Refusing all requests until ${this.name} is back: ${cause}`);
-      if (membership.over.reason instanceof GapError) metrics.overflow("gap");
+      if (membership.ended.reason instanceof GapError) metrics.overflow("gap");
       this.#lastCause = cause;
       recordEvents.emit("outage");
       this.#loop?.retry();
     };
-    if (membership.over.aborted) lost();
-    else membership.over.addEventListener("abort", lost);
+    if (membership.ended.aborted) lost();
+    else membership.ended.addEventListener("abort", lost);
   }
 
-  async #rejoin(member: Member): Promise<void> {
+  async #rejoin(listener: ClusterListener): Promise<void> {
     const { recordEvents, log } = this.#context;
-    const membership = this.#membership = new Membership(this.#address, member);
-    this.#keep(membership);
+    const membership = this.#membership = new Membership(this.#address, listener);
+    this.#watchForEnd(membership);
     const joined = await membership.join(this.#lastJoinedAs);
-    if (!joined || membership.over.aborted) return;
+    if (!joined || membership.ended.aborted) return;
     log.info(`${this.name} is back`);
     if (joined.wasEmpty && this.#lastJoinedAs) {
       log.warn(`${this.name} has lost the relay's records. Restore it from a backup.`);
@@ -99,9 +105,9 @@ export class Cluster {
     await this.#warnOfRisks(membership);
   }
 
-  #causeOf({ over }: Membership): string {
-    const cause = messageOf(over.reason);
-    if (this.#lastJoinedAs || !SILENCE.test(cause)) return cause;
+  #causeOf({ ended }: Membership): string {
+    const cause = messageOf(ended.reason);
+    if (this.#lastJoinedAs || !TLS_MISMATCH.test(cause)) return cause;
     return `${cause}. Use rediss:// if it serves TLS, and redis:// if it does not`;
   }
 

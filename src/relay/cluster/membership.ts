@@ -1,15 +1,20 @@
+// A node's two connections to Redis, from joining the cluster until the first failure. They carry its scripts, its
+// heartbeats, messages to and from other nodes, and the numbered broadcasts that tell every node of each change.
 import { Redis } from "ioredis";
 import { isIP } from "node:net";
 import { randomHex } from "../../runtime/bytes.ts";
 import { type Cancel, every, SECOND, systemClock } from "../../runtime/clock.ts";
 import { UNAVAILABLE } from "../server/records.ts";
-import { type Bulletin, BULLETINS, channelOf, luaScripts, type Results, type Script } from "./scripts.ts";
+import { type Broadcast, BROADCAST_CHANNEL, channelOf, luaScripts, type Results, type Script } from "./scripts.ts";
 
-/** Leases run on Redis's own clock, so these are in real time. A dead node is noticed within their sum. */
-const BEAT_MS = SECOND / 2;
+/**
+ * Each heartbeat renews the node's lease, so a dead node is noticed within the sum of these two. Leases run on Redis's
+ * own clock, which is why this file uses real time and not an injected clock.
+ */
+const HEARTBEAT_MS = SECOND / 2;
 const LEASE_MS = 4 * SECOND;
-/** A node that has not heard from Redis for this long asks it about every token. */
-export const CURRENT_MS = SECOND;
+/** A node that has had no reply from Redis for this long may have missed a revocation, so it asks about every token. */
+export const MAX_STALE_MS = SECOND;
 
 export interface RedisAddress {
   host: string;
@@ -20,51 +25,51 @@ export interface RedisAddress {
   password?: string;
 }
 
-export interface Member {
-  /** For the next beat. */
-  watchers(): number;
-  /** After a join the links come first, as if they had just been made. */
-  hear(bulletin: Bulletin): void;
-  /** From another node. */
-  receive(message: string): void;
+export interface ClusterListener {
+  /** How many events sockets this node has. The next heartbeat tells the other nodes. */
+  watcherCount(): number;
+  /** After a join, the existing desktop links are reported first, as if they had just been made. */
+  onBroadcast(broadcast: Broadcast): void;
+  /** A message that another node has sent to this node alone. */
+  onMessage(message: string): void;
 }
 
 type Argument = string | number | boolean;
 type Scripted = Redis & Record<`run_${Script}`, (args: Argument[]) => Promise<[number, never]>>;
 
 /**
- * One unbroken stretch in the cluster, under a node id of its own. It has heard every bulletin since it joined: any
- * doubt of that, and any error, ends it. No command is sent twice, or kept for later.
+ * One unbroken period in the cluster, under a node id of its own. A membership has received every broadcast since it
+ * joined: any doubt of that, and any error, ends it. No command is sent twice, or kept for later.
  */
 export class Membership {
   readonly node = randomHex(8);
   readonly #db: number;
-  readonly #member: Member;
-  readonly #over = new AbortController();
+  readonly #listener: ClusterListener;
+  readonly #ended = new AbortController();
   readonly #commands: Scripted;
   readonly #subscriber: Redis;
-  /** Bulletins wait here until the join has returned. */
-  #early: string[] | undefined = [];
+  /** Broadcasts wait here until the join has returned. Undefined after that. */
+  #earlyBroadcasts: string[] | undefined = [];
   #serial = 0;
-  /** Every bulletin from before this time has been heard. */
-  #heardUpTo = -Infinity;
-  /** Replies that are ahead of the bulletins, in order. */
-  readonly #ahead: { serial: number; resolve(): void }[] = [];
+  /** Every broadcast from before this time has been received. */
+  #upToDateAsOf = -Infinity;
+  /** Script replies that wait for the broadcast numbered `serial` to arrive, in order. */
+  readonly #waitingReplies: { serial: number; resolve(): void }[] = [];
   #cancelDeadline: Cancel | undefined;
 
-  constructor(address: RedisAddress, member: Member) {
+  constructor(address: RedisAddress, listener: ClusterListener) {
     this.#db = address.db;
-    this.#member = member;
-    this.#commands = this.#client(address) as Scripted;
-    this.#subscriber = this.#client(address);
+    this.#listener = listener;
+    this.#commands = this.#createClient(address) as Scripted;
+    this.#subscriber = this.#createClient(address);
     for (const [name, lua] of luaScripts(address.db)) {
       this.#commands.defineCommand(`run_${name}`, { lua, numberOfKeys: 0 });
     }
     this.#subscriber.on("message", (channel, message) => {
-      if (this.over.aborted) return;
+      if (this.ended.aborted) return;
       try {
-        if (channel.endsWith(BULLETINS)) this.#hear(message);
-        else member.receive(message);
+        if (channel.endsWith(BROADCAST_CHANNEL)) this.#onBroadcast(message);
+        else listener.onMessage(message);
       } catch (error) {
         this.end(error);
       }
@@ -72,47 +77,53 @@ export class Membership {
   }
 
   /** Aborts with the cause. */
-  get over(): AbortSignal {
-    return this.#over.signal;
+  get ended(): AbortSignal {
+    return this.#ended.signal;
   }
 
-  /** Whether it has heard every bulletin that is older than {@link CURRENT_MS}. */
-  get isCurrent(): boolean {
-    return !this.over.aborted && performance.now() - this.#heardUpTo < CURRENT_MS;
+  /** Whether this node has received every broadcast that is older than {@link MAX_STALE_MS}. */
+  get isUpToDate(): boolean {
+    return !this.ended.aborted && performance.now() - this.#upToDateAsOf < MAX_STALE_MS;
   }
 
-  /** `before` is this process's last node id, which is retired. Tells whether Redis had been used by a relay. */
-  async join(before: string): Promise<{ wasEmpty: boolean } | undefined> {
+  /**
+   * `previousNode` is this process's last node id, which is retired. `wasEmpty` means that no relay had used this
+   * Redis. If the join fails, the result is undefined and `ended` has the cause.
+   */
+  async join(previousNode: string): Promise<{ wasEmpty: boolean } | undefined> {
     this.#renewDeadline();
     try {
       await Promise.all([this.#commands.connect(), this.#subscriber.connect()]);
-      await this.#subscriber.subscribe(channelOf(this.#db, BULLETINS), channelOf(this.#db, this.node));
-      const [serial, result] = await this.#commands.run_join([this.node, LEASE_MS, before]);
+      await this.#subscriber.subscribe(channelOf(this.#db, BROADCAST_CHANNEL), channelOf(this.#db, this.node));
+      const [serial, result] = await this.#commands.run_join([this.node, LEASE_MS, previousNode]);
       const [format, links]: Results["join"] = result;
-      this.over.throwIfAborted();
-      const early = this.#early?.filter((text) => parseInt(text) > serial) ?? [];
-      [this.#early, this.#serial] = [undefined, serial];
+      this.ended.throwIfAborted();
+      const early = this.#earlyBroadcasts?.filter((text) => parseInt(text) > serial) ?? [];
+      [this.#earlyBroadcasts, this.#serial] = [undefined, serial];
       this.#renewDeadline();
-      this.over.addEventListener("abort", every(systemClock, BEAT_MS, () => this.#beat()));
-      for (const link of links) this.#member.hear(bulletinIn(link));
-      for (const text of early) this.#hear(text);
-      this.over.throwIfAborted();
+      this.ended.addEventListener("abort", every(systemClock, HEARTBEAT_MS, () => this.#sendHeartbeat()));
+      for (const link of links) this.#listener.onBroadcast(parseBroadcast(link));
+      for (const text of early) this.#onBroadcast(text);
+      this.ended.throwIfAborted();
       return { wasEmpty: format === 0 };
     } catch (error) {
       this.end(error);
     }
   }
 
-  /** Resolves only when this node has heard every bulletin that came before the result. */
+  /**
+   * Runs a Lua script. Replies and broadcasts come on different connections, so a reply can overtake a broadcast that
+   * was sent before it. This resolves only when all such broadcasts have been handled.
+   */
   async run<S extends Script>(script: S, args: Argument[]): Promise<Results[S]> {
-    if (this.#early || this.over.aborted) throw UNAVAILABLE;
+    if (this.#earlyBroadcasts || this.ended.aborted) throw UNAVAILABLE;
     try {
       const sentAt = performance.now();
       const [serial, result] = await this.#commands[`run_${script}`](args);
-      this.over.throwIfAborted();
-      if (serial > this.#serial) await new Promise<void>((resolve) => this.#ahead.push({ serial, resolve }));
-      this.over.throwIfAborted();
-      this.#heardUpTo = sentAt;
+      this.ended.throwIfAborted();
+      if (serial > this.#serial) await new Promise<void>((resolve) => this.#waitingReplies.push({ serial, resolve }));
+      this.ended.throwIfAborted();
+      this.#upToDateAsOf = sentAt;
       return result;
     } catch (error) {
       this.end(error);
@@ -120,10 +131,10 @@ export class Membership {
     }
   }
 
-  /** Tells `onUnheard` if that node is not listening. */
-  send(node: string, message: string, onUnheard: () => void): void {
+  /** Publishes a message to one node, and calls `onNoSubscriber` if that node is not listening. */
+  send(node: string, message: string, onNoSubscriber: () => void): void {
     this.#commands.publish(channelOf(this.#db, node), message)
-      .then((listeners) => listeners === 0 && onUnheard(), (error) => this.end(error));
+      .then((subscribers) => subscribers === 0 && onNoSubscriber(), (error) => this.end(error));
   }
 
   /** What `INFO` says. Empty if that is not allowed. */
@@ -131,21 +142,21 @@ export class Membership {
     return this.#commands.info().catch(() => "");
   }
 
-  /** After Redis has taken all that was sent. */
+  /** Disconnects once Redis has read every command that was sent. */
   async leave(): Promise<void> {
     await this.#commands.ping().catch(() => {});
     this.end(new Error("The node has stopped"));
   }
 
   end(cause: unknown): void {
-    if (this.over.aborted) return;
+    if (this.ended.aborted) return;
     this.#cancelDeadline?.();
-    this.#over.abort(cause);
+    this.#ended.abort(cause);
     for (const client of [this.#commands, this.#subscriber]) client.disconnect();
-    for (const { resolve } of this.#ahead.splice(0)) resolve();
+    for (const { resolve } of this.#waitingReplies.splice(0)) resolve();
   }
 
-  #client({ isTls, ...address }: RedisAddress): Redis {
+  #createClient({ isTls, ...address }: RedisAddress): Redis {
     return new Redis({
       ...address,
       ...isTls && { tls: isIP(address.host) ? {} : { servername: address.host } },
@@ -159,27 +170,27 @@ export class Membership {
     }).on("error", (error) => this.end(error)).on("close", () => this.end(new Error("It closed the connection")));
   }
 
-  #hear(text: string): void {
-    if (this.#early) return void this.#early.push(text);
+  #onBroadcast(text: string): void {
+    if (this.#earlyBroadcasts) return void this.#earlyBroadcasts.push(text);
     const serial = parseInt(text);
-    // The join's reply can overtake the bulletins that it includes.
+    // The join's reply already covers the broadcasts up to its serial, and some of those can arrive after it.
     if (serial <= this.#serial) return;
     if (serial !== ++this.#serial) throw new GapError("Messages from it were lost");
-    const bulletin = bulletinIn(text);
-    if (bulletin.type === "beat" && bulletin.node === this.node) this.#renewDeadline();
-    this.#member.hear(bulletin);
-    while ((this.#ahead[0]?.serial ?? Infinity) <= serial) this.#ahead.shift()?.resolve();
+    const broadcast = parseBroadcast(text);
+    if (broadcast.type === "beat" && broadcast.node === this.node) this.#renewDeadline();
+    this.#listener.onBroadcast(broadcast);
+    while ((this.#waitingReplies[0]?.serial ?? Infinity) <= serial) this.#waitingReplies.shift()?.resolve();
   }
 
-  #beat(): void {
-    const bulletin: Bulletin = { type: "beat", node: this.node, watchers: this.#member.watchers() };
-    this.run("beat", [this.node, LEASE_MS, JSON.stringify(bulletin)]).catch(() => {});
+  #sendHeartbeat(): void {
+    const broadcast: Broadcast = { type: "beat", node: this.node, watchers: this.#listener.watcherCount() };
+    this.run("beat", [this.node, LEASE_MS, JSON.stringify(broadcast)]).catch(() => {});
   }
 
-  /** Hearing its own beat shows that both connections work. */
+  /** Called when the node's own heartbeat comes back as a broadcast, which shows that both connections work. */
   #renewDeadline(): void {
     this.#cancelDeadline?.();
-    if (this.over.aborted) return;
+    if (this.ended.aborted) return;
     this.#cancelDeadline = systemClock.after(
       LEASE_MS,
       () => this.end(new Error(`No answer in ${LEASE_MS / SECOND} s`)),
@@ -189,6 +200,6 @@ export class Membership {
 
 export class GapError extends Error {}
 
-function bulletinIn(text: string): Bulletin {
+function parseBroadcast(text: string): Broadcast {
   return JSON.parse(text.slice(text.indexOf(" ")));
 }

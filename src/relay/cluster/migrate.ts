@@ -1,3 +1,4 @@
+// The work of `bridge relay migrate`, which moves a relay from one node's local store to a cluster's Redis.
 import { randomHex } from "../../runtime/bytes.ts";
 import type { Store } from "../../store/store.ts";
 import { KINDS } from "../server/records.ts";

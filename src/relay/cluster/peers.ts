@@ -1,20 +1,21 @@
+// Keeps this node's pipes to the other nodes of the cluster, and hands each pub/sub message to its pipe. A node opens
+// one pipe to each node that it sends requests to, and each node that sends it requests opens another.
 import { messageOf } from "../../runtime/text.ts";
 import type { RelayContext } from "../server/context.ts";
 import type { Cluster } from "./cluster.ts";
-import { type Break, Callee, Caller, type OpenOwn, type Side } from "./remote_requests.ts";
-import { type Piece, Pipe } from "./pipe.ts";
+import { type BreakCause, Callee, Caller, type OpenLocal, type PipeHandler } from "./remote_requests.ts";
+import { type Chunk, Pipe } from "./pipe.ts";
 
-/** In place of a serial: the sender no longer has this pipe. */
+/** Sent in place of a serial number, to say that the sender no longer has this pipe. */
 const RESET = 0;
 
-type Parts = Pick<RelayContext, "metrics" | "log"> & { openOwn: OpenOwn };
+type Parts = Pick<RelayContext, "metrics" | "log"> & { openLocal: OpenLocal };
 
-/** This node's pipes. It opens one to each node that it calls, and each node that calls it opens another. */
 export class Peers {
   readonly #cluster: Cluster;
   readonly #parts: Parts;
   /** By an id that starts with the caller's node id, and is never used again. */
-  readonly #pipes = new Map<string, { node: string; pipe: Pipe; side: Side }>();
+  readonly #pipes = new Map<string, { node: string; pipe: Pipe; handler: PipeHandler }>();
   /** By node. */
   readonly #callers = new Map<string, Caller>();
   #count = 0;
@@ -31,8 +32,8 @@ export class Peers {
     );
   }
 
-  /** A message is "<from> <pipe id> <serial> <read>", a line break and the piece's text. */
-  receive(message: string): void {
+  /** A message is "<from> <pipe id> <serial> <read>", a line break and the chunk's text. */
+  onMessage(message: string): void {
     const headEnd = message.indexOf("\n");
     const [node = "", id = "", serialText, read] = message.slice(0, headEnd).split(" ");
     const serial = Number(serialText);
@@ -47,7 +48,10 @@ export class Peers {
     this.#break(id, "gap");
   }
 
-  /** When the desktop has a newer link. The older one's node may be too dead to say that they have ended. */
+  /**
+   * Ends the subscriptions to a desktop that has a newer link. The older link's node may be dead, and would then never
+   * say that they have ended.
+   */
   endSubscriptions(desktopId: string): void {
     for (const caller of this.#callers.values()) caller.endSubscriptions(desktopId);
   }
@@ -56,29 +60,29 @@ export class Peers {
     for (const { pipe } of this.#pipes.values()) pipe.probe();
   }
 
-  /** Without a node, all. */
+  /** Breaks the pipes to the node that has gone, or every pipe if no node is given. */
   drop(gone?: string): void {
     for (const [id, { node }] of this.#pipes) if (node === (gone ?? node)) this.#break(id, "gone");
   }
 
-  #open<S extends Side>(id: string, node: string, sideOf: (pipe: Pipe) => S): S {
-    const pipe = new Pipe({ post: (piece) => this.#post(id, node, piece), onLine: (line) => side.accept(line) });
-    const side = sideOf(pipe);
-    this.#pipes.set(id, { node, pipe, side });
-    return side;
+  #open<S extends PipeHandler>(id: string, node: string, handlerOf: (pipe: Pipe) => S): S {
+    const pipe = new Pipe({ post: (chunk) => this.#post(id, node, chunk), onLine: (line) => handler.accept(line) });
+    const handler = handlerOf(pipe);
+    this.#pipes.set(id, { node, pipe, handler });
+    return handler;
   }
 
-  #post(id: string, node: string, { serial, read, text }: Piece): void {
+  #post(id: string, node: string, { serial, read, text }: Chunk): void {
     this.#cluster.send(node, `${this.#cluster.node} ${id} ${serial} ${read}\n${text}`, () => this.#break(id, "gone"));
   }
 
-  #break(id: string, cause: Break): void {
-    const { node, pipe, side } = this.#pipes.get(id) ?? {};
-    if (!node || !pipe || !side) return;
+  #break(id: string, cause: BreakCause): void {
+    const { node, pipe, handler } = this.#pipes.get(id) ?? {};
+    if (!node || !pipe || !handler) return;
     if (cause === "gap") this.#parts.metrics.overflow("gap");
-    if (side === this.#callers.get(node)) this.#callers.delete(node);
+    if (handler === this.#callers.get(node)) this.#callers.delete(node);
     this.#pipes.delete(id);
     pipe.close();
-    side.break(cause);
+    handler.onBreak(cause);
   }
 }

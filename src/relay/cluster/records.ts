@@ -1,21 +1,22 @@
+// A cluster's `Records`: the relay's tokens, desktops, pairing codes, rate limits and audit, kept in Redis. Every read
+// goes to Redis, except for the token checks that `cached_limit.ts` saves.
 import { setTimeout as sleep } from "node:timers/promises";
 import { MAX_KEYS, type Rate } from "../../net/rate_limit.ts";
 import { oneLine } from "../../runtime/text.ts";
 import type { Stored } from "../../store/records.ts";
-import { KEEP } from "../server/audit.ts";
+import { RETENTION } from "../server/audit.ts";
 import type { RelayContext } from "../server/context.ts";
 import type { AuditRow, Change, Kind, Limit, PhoneLimit, Records } from "../server/records.ts";
-import { ticketedLimit } from "./cached_limit.ts";
+import { cachedLimit } from "./cached_limit.ts";
 import type { Cluster } from "./cluster.ts";
-import { CURRENT_MS } from "./membership.ts";
-import type { Bulletin } from "./scripts.ts";
+import { MAX_STALE_MS } from "./membership.ts";
+import type { Broadcast } from "./scripts.ts";
 import { read, readIfAny } from "./stored.ts";
 
 const AUDIT_BATCH = 1000;
 
 type Context = Pick<RelayContext, "recordEvents" | "clock" | "log">;
 
-/** For a cluster. Every read goes to Redis. */
 export class RedisRecords implements Records {
   readonly #cluster: Cluster;
   readonly #context: Context;
@@ -40,7 +41,7 @@ export class RedisRecords implements Records {
         try {
           records.set(id, read(kind, json));
         } catch {
-          // Or no token could be revoked until it was mended.
+          // Revoking lists the records, so throwing here would block every revocation until this record was mended.
           this.#context.log.warn(`Leaving out the damaged record ${oneLine(id, 128)} of bridge:${kind}`);
         }
       }
@@ -59,13 +60,13 @@ export class RedisRecords implements Records {
     return update;
   }
 
-  /** Resolves when the updates that nobody waits for have been made. */
+  /** Resolves when the updates in progress, which their callers may not be waiting for, have finished. */
   async settled(): Promise<void> {
     await Promise.allSettled(this.#updates);
   }
 
   async #update<K extends Kind>(kind: K, id: string, change: Change<K>): Promise<Stored<K> | undefined> {
-    const deleted = JSON.stringify({ type: "deleted", kind, id } satisfies Bulletin);
+    const deleted = JSON.stringify({ type: "deleted", kind, id } satisfies Broadcast);
     while (true) {
       const json = await this.#cluster.run("get", [kind, id]);
       const old = readIfAny(kind, json);
@@ -74,8 +75,9 @@ export class RedisRecords implements Records {
       if (!await this.#cluster.run("swap", [kind, id, json ?? "", value ? JSON.stringify(value) : "", deleted])) {
         continue;
       }
-      // By then even a node that is cut off has stopped spending the phone's tickets.
-      if (kind === "phone" && !value) await sleep(CURRENT_MS);
+      // A node that is cut off from Redis misses the revocation, and spends the phone's cached allowance for up to this
+      // long. The revocation is reported as done only after that.
+      if (kind === "phone" && !value) await sleep(MAX_STALE_MS);
       return old;
     }
   }
@@ -86,16 +88,18 @@ export class RedisRecords implements Records {
   }
 
   phoneLimit(rate: Rate): PhoneLimit {
-    return ticketedLimit(this.#cluster, rate, this.#context);
+    return cachedLimit(this.#cluster, rate, this.#context);
   }
 
   async addAudit(rows: AuditRow[]): Promise<void> {
     const texts = rows.map((row) => JSON.stringify(row));
-    while (texts.length > 0) await this.#cluster.run("addAudit", [KEEP.rows, ...texts.splice(0, AUDIT_BATCH)]);
+    while (texts.length > 0) await this.#cluster.run("addAudit", [RETENTION.rows, ...texts.splice(0, AUDIT_BATCH)]);
   }
 
   async recentAudit(limit: number): Promise<AuditRow[]> {
-    return (await this.#cluster.run("recentAudit", [Math.min(limit, KEEP.rows)])).map((json) => read("audit", json));
+    return (await this.#cluster.run("recentAudit", [Math.min(limit, RETENTION.rows)])).map((json) =>
+      read("audit", json)
+    );
   }
 
   async pruneAudit({ since, rows }: { since: number; rows: number }): Promise<void> {

@@ -1,11 +1,13 @@
+// A cluster's `Routing`: knows which node each desktop is connected to, from the broadcasts that every node receives. A
+// node claims a desktop in Redis when the desktop connects, and the link that claimed it last holds it.
 import { type Cancel, SECOND, systemClock } from "../../runtime/clock.ts";
 import type { RelayContext } from "../server/context.ts";
 import { UNAVAILABLE } from "../server/records.ts";
 import {
   type Handshake,
   type Link,
+  type LocalLink,
   openOn,
-  type OwnLink,
   type Reader,
   REMOVED,
   type Request,
@@ -13,24 +15,30 @@ import {
 } from "../server/routing.ts";
 import { TRY_AGAIN } from "../wire.ts";
 import type { Cluster } from "./cluster.ts";
-import type { Member } from "./membership.ts";
+import type { ClusterListener } from "./membership.ts";
 import { Peers } from "./peers.ts";
-import type { Bulletin } from "./scripts.ts";
+import type { Broadcast } from "./scripts.ts";
 
-/** Desktops sit out a restart of Redis. After this the fault may be this node's alone, and they try another. */
+/**
+ * Desktops stay connected for this long in an outage, which covers a restart of Redis. After that the fault may be this
+ * node's alone, so their links are closed and they can try another node.
+ */
 const OUTAGE_GRACE_MS = 30 * SECOND;
-/** So that a beat never waits behind all of a node's links. */
+/** After an outage, links are claimed again in batches, so that a heartbeat never waits behind all of the claims. */
 const CLAIMS_AT_ONCE = 100;
-/** A report lists all of a link's asks, to every node. So with this many, it waits for more changes. */
+/**
+ * A report sends the keys of all of a link's asks to every node. With more than `count` asks that is costly, so the
+ * report waits `waitMs` to gather more changes.
+ */
 const MANY_ASKS = { count: 32, waitMs: SECOND / 4 };
 
 type Context = Pick<RelayContext, "recordEvents" | "metrics" | "clock" | "log">;
-type LinkBulletin = Extract<Bulletin, { type: "link" }>;
+type LinkBroadcast = Extract<Broadcast, { type: "link" }>;
 
-interface Own {
-  link: OwnLink;
+interface Claim {
+  link: LocalLink;
   handshake: Handshake;
-  /** Of its claim. Each membership makes a new one. */
+  /** The link's id in Redis. The link gets a new id each time that it is claimed again after an outage. */
   id: string;
   isWelcomed: boolean;
   isReportDue: boolean;
@@ -45,12 +53,12 @@ class RemoteLink implements Link {
   askKeys: readonly string[];
   readonly #peers: Peers;
 
-  constructor(bulletin: LinkBulletin, peers: Peers) {
-    this.id = bulletin.id;
-    this.node = bulletin.node;
-    this.desktopId = bulletin.desktopId;
-    this.connectedAt = bulletin.connectedAt;
-    this.askKeys = bulletin.askKeys;
+  constructor(broadcast: LinkBroadcast, peers: Peers) {
+    this.id = broadcast.id;
+    this.node = broadcast.node;
+    this.desktopId = broadcast.desktopId;
+    this.connectedAt = broadcast.connectedAt;
+    this.askKeys = broadcast.askKeys;
     this.#peers = peers;
   }
 
@@ -59,16 +67,15 @@ class RemoteLink implements Link {
   }
 }
 
-/** The links of all nodes, as the bulletins tell them. A desktop is with the link that claimed it last. */
-export class ClusterRouting extends Routing implements Member {
+export class ClusterRouting extends Routing implements ClusterListener {
   readonly #cluster: Cluster;
   readonly #context: Context;
   readonly #peers: Peers;
-  /** By the id of their claim. */
-  readonly #own = new Map<string, Own>();
-  /** By node. */
+  /** The claims of this node's own links, by id. */
+  readonly #claims = new Map<string, Claim>();
+  /** How many events sockets each other node has, by node id. */
   readonly #otherWatchers = new Map<string, number>();
-  #claims = 0;
+  #claimCount = 0;
   #cancelGrace: Cancel | undefined;
 
   constructor(cluster: Cluster, context: Context) {
@@ -77,120 +84,125 @@ export class ClusterRouting extends Routing implements Member {
     this.#context = context;
     this.#peers = new Peers(cluster, {
       ...context,
-      openOwn: (desktopId, request, reader) => {
+      openLocal: (desktopId, request, reader) => {
         const link = this.links.get(desktopId);
         return openOn(link instanceof RemoteLink ? undefined : link, request, reader);
       },
     });
-    // After the other listeners, so that the phones have gone and are not told that every desktop has.
-    context.recordEvents.on("outage", () => queueMicrotask(() => this.#lose()));
-    context.recordEvents.on("recovered", () => this.#recover());
+    // Deferred until the other listeners have disconnected the phones, which would otherwise be told that every desktop
+    // has gone offline.
+    context.recordEvents.on("outage", () => queueMicrotask(() => this.#onOutage()));
+    context.recordEvents.on("recovered", () => this.#onRecovered());
   }
 
   override get allWatchers(): number {
-    return this.#otherWatchers.values().reduce((sum, count) => sum + count, this.ownWatchers);
+    return this.#otherWatchers.values().reduce((sum, count) => sum + count, this.localWatchers);
   }
 
-  override async attach(link: OwnLink, handshake: Handshake): Promise<void> {
-    const own = { link, handshake, id: "", isWelcomed: false, isReportDue: false };
-    link.onAsksChange = () => this.#report(own);
-    link.over.addEventListener("abort", () => {
-      this.#own.delete(own.id);
-      if (this.#own.size === 0) this.#endGrace();
+  override async attach(link: LocalLink, handshake: Handshake): Promise<void> {
+    const claim = { link, handshake, id: "", isWelcomed: false, isReportDue: false };
+    link.onAsksChange = () => this.#report(claim);
+    link.ended.addEventListener("abort", () => {
+      this.#claims.delete(claim.id);
+      if (this.#claims.size === 0) this.#endGrace();
       this.remove(link);
-      this.#report(own);
+      this.#report(claim);
     });
-    await this.#claim(own, { yields: false });
+    await this.#claim(claim, { onlyIfFree: false });
   }
 
-  watchers(): number {
-    return this.ownWatchers;
+  watcherCount(): number {
+    return this.localWatchers;
   }
 
-  receive(message: string): void {
-    this.#peers.receive(message);
+  onMessage(message: string): void {
+    this.#peers.onMessage(message);
   }
 
-  hear(bulletin: Bulletin): void {
-    switch (bulletin.type) {
+  onBroadcast(broadcast: Broadcast): void {
+    switch (broadcast.type) {
       case "beat":
-        if (bulletin.node === this.#cluster.node) return this.#peers.probe();
-        return void this.#otherWatchers.set(bulletin.node, bulletin.watchers);
+        if (broadcast.node === this.#cluster.node) return this.#peers.probe();
+        return void this.#otherWatchers.set(broadcast.node, broadcast.watchers);
       case "gone":
-        this.#otherWatchers.delete(bulletin.node);
-        this.#peers.drop(bulletin.node);
+        this.#otherWatchers.delete(broadcast.node);
+        this.#peers.drop(broadcast.node);
         for (const link of this.links.values()) {
-          if (link instanceof RemoteLink && link.node === bulletin.node) this.remove(link);
+          if (link instanceof RemoteLink && link.node === broadcast.node) this.remove(link);
         }
         return;
       case "link":
-        return this.#link(bulletin);
+        return this.#onLinkBroadcast(broadcast);
       case "unlink": {
-        const link = this.links.get(bulletin.desktopId);
-        if (link instanceof RemoteLink && link.id === bulletin.id) this.remove(link);
+        const link = this.links.get(broadcast.desktopId);
+        if (link instanceof RemoteLink && link.id === broadcast.id) this.remove(link);
         return;
       }
       case "deleted":
-        // Also a link that is about to make its claim.
-        for (const { link } of bulletin.kind === "desktop" ? this.#own.values() : []) {
-          if (link.desktopId === bulletin.id) link.close(...REMOVED);
+        // Goes through the claims, so as to close even a link that is not in `links` yet.
+        for (const { link } of broadcast.kind === "desktop" ? this.#claims.values() : []) {
+          if (link.desktopId === broadcast.id) link.close(...REMOVED);
         }
-        this.#context.recordEvents.emit("deleted", bulletin.kind, bulletin.id);
+        this.#context.recordEvents.emit("deleted", broadcast.kind, broadcast.id);
     }
   }
 
-  #link(bulletin: LinkBulletin): void {
-    const old = this.links.get(bulletin.desktopId);
-    if (old instanceof RemoteLink && old.id === bulletin.id) return void (old.askKeys = bulletin.askKeys);
-    const own = this.#own.get(bulletin.id);
-    if (own && own.link === old) return;
-    if (own && !own.isWelcomed) {
-      own.isWelcomed = true;
-      own.handshake.welcome();
+  #onLinkBroadcast(broadcast: LinkBroadcast): void {
+    const old = this.links.get(broadcast.desktopId);
+    if (old instanceof RemoteLink && old.id === broadcast.id) return void (old.askKeys = broadcast.askKeys);
+    const claim = this.#claims.get(broadcast.id);
+    if (claim && claim.link === old) return;
+    if (claim && !claim.isWelcomed) {
+      claim.isWelcomed = true;
+      claim.handshake.welcome();
     }
-    this.#peers.endSubscriptions(bulletin.desktopId);
-    if (bulletin.node !== this.#cluster.node) this.add(new RemoteLink(bulletin, this.#peers));
-    else if (own && !own.link.over.aborted) this.add(own.link);
-    // It has ended since it made its claim, which has still cost the older link its place.
-    else this.replace(bulletin.desktopId);
+    this.#peers.endSubscriptions(broadcast.desktopId);
+    if (broadcast.node !== this.#cluster.node) this.add(new RemoteLink(broadcast, this.#peers));
+    else if (claim && !claim.link.ended.aborted) this.add(claim.link);
+    // Our link has ended since it made its claim, but the claim has still displaced the older link.
+    else this.replace(broadcast.desktopId);
   }
 
-  async #claim(own: Own, { yields }: { yields: boolean }): Promise<void> {
+  async #claim(claim: Claim, { onlyIfFree }: { onlyIfFree: boolean }): Promise<void> {
     const { node, run } = this.#cluster;
-    if (own.link.over.aborted) return;
-    this.#own.delete(own.id);
-    this.#own.set(own.id = `${node}/${++this.#claims}`, own);
-    await run("claim", [node, own.link.desktopId, own.id, this.#bulletinOf(own), yields]);
+    if (claim.link.ended.aborted) return;
+    this.#claims.delete(claim.id);
+    this.#claims.set(claim.id = `${node}/${++this.#claimCount}`, claim);
+    await run("claim", [node, claim.link.desktopId, claim.id, this.#broadcastOf(claim), onlyIfFree]);
   }
 
-  /** Once for a burst, and ahead of the events that tell phones of it. If it fails, the next claim has it all. */
-  #report(own: Own): void {
-    if (own.isReportDue) return;
-    own.isReportDue = true;
+  /**
+   * Tells all nodes that the link's asks have changed, or that the link has ended. A burst of changes makes one report,
+   * which (short of `MANY_ASKS`) goes out ahead of the events that tell phones of them. A failure is ignored: it means
+   * an outage, and the claim after that carries the whole state.
+   */
+  #report(claim: Claim): void {
+    if (claim.isReportDue) return;
+    claim.isReportDue = true;
     const report = () => {
       const { node, run } = this.#cluster;
-      const { id, link: { desktopId, over } } = own;
-      own.isReportDue = false;
-      run("report", [node, desktopId, id, this.#bulletinOf(own), over.aborted]).catch(() => {});
+      const { id, link: { desktopId, ended } } = claim;
+      claim.isReportDue = false;
+      run("report", [node, desktopId, id, this.#broadcastOf(claim), ended.aborted]).catch(() => {});
     };
-    if (own.link.askKeys.length > MANY_ASKS.count) systemClock.after(MANY_ASKS.waitMs, report);
+    if (claim.link.askKeys.length > MANY_ASKS.count) systemClock.after(MANY_ASKS.waitMs, report);
     else queueMicrotask(report);
   }
 
-  #bulletinOf({ id, link: { desktopId, connectedAt, askKeys, over } }: Own): string {
-    const bulletin: Bulletin = over.aborted
+  #broadcastOf({ id, link: { desktopId, connectedAt, askKeys, ended } }: Claim): string {
+    const broadcast: Broadcast = ended.aborted
       ? { type: "unlink", id, desktopId }
       : { type: "link", node: this.#cluster.node, id, desktopId, connectedAt, askKeys };
-    return JSON.stringify(bulletin);
+    return JSON.stringify(broadcast);
   }
 
-  #lose(): void {
+  #onOutage(): void {
     this.#peers.drop();
     this.#otherWatchers.clear();
     for (const link of this.links.values()) this.remove(link);
-    if (this.#own.size === 0) return;
+    if (this.#claims.size === 0) return;
     this.#cancelGrace ??= this.#context.clock.after(OUTAGE_GRACE_MS, () => {
-      for (const { link } of this.#own.values()) link.close(TRY_AGAIN, "the relay cannot reach its Redis");
+      for (const { link } of this.#claims.values()) link.close(TRY_AGAIN, "the relay cannot reach its Redis");
     });
   }
 
@@ -199,21 +211,26 @@ export class ClusterRouting extends Routing implements Member {
     this.#cancelGrace = undefined;
   }
 
-  /** A link that has been replaced meanwhile is not told 4001: if Redis went back in time, it is the newer one. */
-  async #recover(): Promise<void> {
+  /**
+   * Claims this node's links again after an outage. A link whose desktop now has another link is closed with "try
+   * again", not with 4001, which would stop its connector for good: if Redis went back in time, ours is the newer link.
+   */
+  async #onRecovered(): Promise<void> {
     const { node } = this.#cluster;
-    const waiting = [...this.#own.values()];
+    const waiting = [...this.#claims.values()];
     this.#endGrace();
-    const claimAgain = async (own: Own) => {
+    const claimAgain = async (claim: Claim) => {
       try {
-        await own.handshake.recheck();
-        await this.#claim(own, { yields: true });
+        await claim.handshake.recheck();
+        await this.#claim(claim, { onlyIfFree: true });
       } catch (error) {
         if (error === UNAVAILABLE) return;
       }
-      if (this.links.get(own.link.desktopId) !== own.link) own.link.close(TRY_AGAIN, "this link could not be resumed");
+      if (this.links.get(claim.link.desktopId) !== claim.link) {
+        claim.link.close(TRY_AGAIN, "this link could not be resumed");
+      }
     };
-    // Another outage starts this over.
+    // Another outage changes the node id, and its recovery starts again with all the links.
     while (waiting.length > 0 && node === this.#cluster.node) {
       await Promise.all(waiting.splice(0, CLAIMS_AT_ONCE).map(claimAgain));
     }

@@ -1,5 +1,6 @@
-// All that a node does in Redis, but for pub/sub between two nodes. Each script is atomic, so Redis alone decides who
-// is a member, who holds a desktop, and in what order the nodes hear of it.
+// The Redis keys of a relay cluster, and the Lua scripts that are a node's only way to read or change them. Each script
+// is atomic, so Redis alone decides which nodes are members, which link holds a desktop, and in what order the nodes
+// learn of each change.
 //
 // Key                       Type        Holds
 // bridge:format             string      FORMAT
@@ -8,20 +9,24 @@
 // bridge:imports            set         The stores that have been migrated
 // bridge:rate:<name>:<key>  hash        `count` and `endsAt`. It expires
 // bridge:rates:<name>       sorted set  The keys of that name, by their last use. It expires
-// bridge:serial             string      The number of the last bulletin
+// bridge:serial             string      The number of the last broadcast
 // bridge:nodes              sorted set  Each node, by when its lease ends
-// bridge:links              hash        By desktop id: "<link id> <its last bulletin>"
+// bridge:links              hash        By desktop id: "<link id> <its last broadcast>"
 // bridge:links:<node>       set         The desktop ids that the node has claimed
 import type { Kind } from "../server/records.ts";
 
-/** Of the keys, and of what nodes say to each other. A node does not join a cluster with a higher one. */
+/** The version of the keys, and of what nodes say to each other. A node does not join a cluster with a higher one. */
 export const FORMAT = 1;
 
-/** What every node is told, numbered and in one order. A type that is not known comes from a newer node. */
-export type Bulletin =
+/**
+ * A change that is published to every node. Broadcasts are numbered, and all nodes get them in the same order. A type
+ * that is not known comes from a newer node.
+ */
+export type Broadcast =
+  /** A node's heartbeat. `watchers` is the number of its events sockets. */
   | { type: "beat"; node: string; watchers: number }
   | { type: "gone"; node: string }
-  /** Repeated when its asks change. */
+  /** Sent when a link claims a desktop, and again whenever the link's asks change. */
   | { type: "link"; node: string; id: string; desktopId: string; connectedAt: number; askKeys: readonly string[] }
   | { type: "unlink"; id: string; desktopId: string }
   | { type: "deleted"; kind: Kind; id: string };
@@ -31,7 +36,8 @@ export function channelOf(db: number, name: string): string {
   return `bridge:${db}:${name}`;
 }
 
-export const BULLETINS = "bulletins";
+/** Nodes of every release must agree on this name. */
+export const BROADCAST_CHANNEL = "bulletins";
 
 const MEMBERS = `
   local function retire(node)
@@ -41,7 +47,7 @@ const MEMBERS = `
       if link and link:sub(1, #node) == node then redis.call("HDEL", "bridge:links", desktop) end
     end
     redis.call("UNLINK", "bridge:links:" .. node)
-    announce('{"type":"gone","node":"' .. node .. '"}')
+    publish('{"type":"gone","node":"' .. node .. '"}')
   end
 
   -- A process that dies loses its subscription at once. The lease is for a machine that dies.
@@ -66,7 +72,10 @@ const SAME_FORMAT = `
   end
   redis.call("SET", "bridge:format", ${FORMAT})`;
 
-/** The time is the node's, like every other that a phone meets. The key expires only to free its memory. */
+/**
+ * Counts a request against a rate limit. `now` comes from the node's clock, like every other time that a phone sees,
+ * and not from Redis's. The key expires only to free its memory.
+ */
 const TAKE = `
   local function take(key, now, count, windowMs, maxAhead)
     key = "bridge:rate:" .. key
@@ -85,42 +94,43 @@ const TAKE = `
 
 /** Each is a Lua function without its `function` and `end`. */
 const SCRIPTS = {
-  join: `(node, leaseMs, before) ${SAME_FORMAT} ${MEMBERS}
-    retire(before)
+  join: `(node, leaseMs, previousNode) ${SAME_FORMAT} ${MEMBERS}
+    retire(previousNode)
     renew(node, leaseMs)
     return {format or 0, redis.call("HVALS", "bridge:links")}`,
-  beat: `(node, leaseMs, bulletin) ${MEMBER_ONLY} ${MEMBERS}
+  beat: `(node, leaseMs, broadcast) ${MEMBER_ONLY} ${MEMBERS}
     renew(node, leaseMs)
-    announce(bulletin)`,
-  claim: `(node, desktop, id, bulletin, yields) ${MEMBER_ONLY}
-    if yields == "true" and redis.call("HEXISTS", "bridge:links", desktop) == 1 then return end
-    redis.call("HSET", "bridge:links", desktop, id .. " " .. bulletin)
+    publish(broadcast)`,
+  claim: `(node, desktop, id, broadcast, onlyIfFree) ${MEMBER_ONLY}
+    if onlyIfFree == "true" and redis.call("HEXISTS", "bridge:links", desktop) == 1 then return end
+    redis.call("HSET", "bridge:links", desktop, id .. " " .. broadcast)
     redis.call("SADD", "bridge:links:" .. node, desktop)
-    announce(bulletin)`,
-  report: `(node, desktop, id, bulletin, isOver)
+    publish(broadcast)`,
+  report: `(node, desktop, id, broadcast, hasEnded)
     local link = redis.call("HGET", "bridge:links", desktop)
     if not link or link:sub(1, #id + 1) ~= id .. " " then return end
-    if isOver == "true" then
+    if hasEnded == "true" then
       redis.call("HDEL", "bridge:links", desktop)
       redis.call("SREM", "bridge:links:" .. node, desktop)
     else
-      redis.call("HSET", "bridge:links", desktop, id .. " " .. bulletin)
+      redis.call("HSET", "bridge:links", desktop, id .. " " .. broadcast)
     end
-    announce(bulletin)`,
+    publish(broadcast)`,
 
   get: `(kind, id) return redis.call("HGET", "bridge:" .. kind, id)`,
   scan: `(kind, cursor) return redis.call("HSCAN", "bridge:" .. kind, cursor, "COUNT", 1000)`,
   count: `(kind) return redis.call("HLEN", "bridge:" .. kind)`,
-  swap: `(kind, id, old, new, bulletin)
+  swap: `(kind, id, old, new, broadcast)
     if (redis.call("HGET", "bridge:" .. kind, id) or "") ~= old then return 0 end
     if new ~= "" then
       redis.call("HSET", "bridge:" .. kind, id, new)
     else
       redis.call("HDEL", "bridge:" .. kind, id)
-      announce(bulletin)
+      publish(broadcast)
     end
     return 1`,
-  // Strangers choose these keys, by their addresses. A Redis that they had filled would take the relay down.
+  // These keys are the addresses of unauthenticated peers, who could fill Redis with them and take the relay down. So
+  // at most `maxKeys` are kept, and the least recently used key makes room.
   take: `(name, key, now, count, windowMs, maxKeys) ${TAKE}
     local keys = "bridge:rates:" .. name
     if not redis.call("ZSCORE", keys, key) and redis.call("ZCARD", keys) >= tonumber(maxKeys) then
@@ -158,7 +168,7 @@ const SCRIPTS = {
     return copied`,
 };
 
-/** What each returns, if anything. */
+/** What each script returns, if anything. */
 export interface Results extends Record<Script, unknown> {
   join: [format: number, links: string[]];
   get: string | null;
@@ -172,13 +182,13 @@ export interface Results extends Record<Script, unknown> {
 }
 export type Script = keyof typeof SCRIPTS;
 
-/** By name. Each replies with the number of the last bulletin, and then its result. */
+/** Each script's name and full source. A script replies with the number of the last broadcast, and then its result. */
 export function luaScripts(db: number): [Script, string][] {
   const whole = (source: string) => `
     local channels = "${channelOf(db, "")}"
-    local function announce(json)
+    local function publish(json)
       local serial = redis.call("INCR", "bridge:serial")
-      redis.call("PUBLISH", channels .. "${BULLETINS}", string.format("%d ", serial) .. json)
+      redis.call("PUBLISH", channels .. "${BROADCAST_CHANNEL}", string.format("%d ", serial) .. json)
     end
     local refusal
     local function refuse(message) refusal = redis.error_reply("ERR " .. message) end

@@ -1,4 +1,4 @@
-// Records as Redis holds them: in JSON.
+// Parses and validates the relay's records, which Redis holds as JSON.
 import { parseJson } from "../../runtime/bytes.ts";
 import { parseRecord, type Stored } from "../../store/records.ts";
 import type { Kind } from "../server/records.ts";

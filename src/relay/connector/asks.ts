@@ -1,3 +1,6 @@
+// Shows DSH's open asks (approvals and questions that wait for a person) to the relay, and passes a phone's decision
+// back to DSH. The relay forgets an ask that is not repeated, so each is announced again on a timer. Nothing here
+// answers an ask without a person's decision.
 import { isHostError } from "../../host/errors.ts";
 import type { Answer } from "../../host/host.ts";
 import type { Card, PendingQuestion } from "../../protocol/objects.ts";
@@ -8,10 +11,10 @@ import type { Change } from "../../sessions/changes.ts";
 import type { Sessions } from "../../sessions/sessions.ts";
 import { describeCall } from "../../sessions/tool_summary.ts";
 import type { Decision, ErrorCode, Fields, SettledBy, Topic } from "../wire.ts";
-import type { Attachment } from "./link.ts";
+import type { RelayConnection } from "./link.ts";
 
-/** The reference relay's default. Ours says what it uses. */
-const USUAL_TTL_SECONDS = 120;
+/** How long the reference relay keeps an ask by default. Our relay gives its own time in its `welcome`. */
+const DEFAULT_TTL_SECONDS = 120;
 const ANNOUNCEMENTS_PER_TTL = 4;
 
 interface RelayedAsksOptions {
@@ -21,7 +24,7 @@ interface RelayedAsksOptions {
   clock: Clock;
 }
 
-interface Relayed {
+interface RelayedAsk {
   card: Card;
   /**
    * `hidden`: its session is not shared, or not yet known to be a shared one's subagent.
@@ -30,37 +33,37 @@ interface Relayed {
   state: "hidden" | "open" | "answering" | "handedBack";
 }
 
-/** Keeps the relay's list of asks true, and passes on what a person decides. Nothing else answers an ask. */
 export class RelayedAsks {
   readonly #options: RelayedAsksOptions;
   /** By ask id. */
-  readonly #asks = new Map<string, Relayed>();
-  #attachment: Attachment | undefined;
+  readonly #asks = new Map<string, RelayedAsk>();
+  #connection: RelayConnection | undefined;
 
   constructor(options: RelayedAsksOptions) {
     this.#options = options;
   }
 
-  attach(attachment: Attachment): void {
-    this.#attachment = attachment;
+  attach(connection: RelayConnection): void {
+    this.#connection = connection;
     const announceAll = () => this.#asks.keys().forEach((askId) => this.#announce(askId));
     announceAll();
-    const ttlMs = Math.max(SECOND, Math.min(this.#ttlMs, USUAL_TTL_SECONDS * SECOND));
-    attachment.over.addEventListener("abort", every(this.#options.clock, ttlMs / ANNOUNCEMENTS_PER_TTL, announceAll));
+    const ttlMs = Math.max(SECOND, Math.min(this.#ttlMs, DEFAULT_TTL_SECONDS * SECOND));
+    connection.ended.addEventListener("abort", every(this.#options.clock, ttlMs / ANNOUNCEMENTS_PER_TTL, announceAll));
   }
 
   accept(change: Change): void {
     const { sessions, deviceId } = this.#options;
     if (change.type === "ask") {
-      // One relay serves many desktops, and an id must never come to mean another command.
-      // The details are left out of it, since they can differ after a restart.
+      // One relay serves many desktops, and an ask's id must never come to mean another command. So the id is a hash of
+      // the desktop's id and the card, without the card's details, which can differ after a restart.
       const card = { ...change.card, details: undefined, bySubagent: undefined };
       const askId = `ask-${sha256(JSON.stringify([deviceId, card])).slice(0, 22)}`;
       this.#asks.set(askId, { card: change.card, state: "hidden" });
       this.#announce(askId);
     } else if (change.type === "settled") {
       for (const [askId, { card, state }] of this.#asks) {
-        // If an answer is on its way, only its result tells who was first.
+        // While a phone's answer is on its way to DSH, only its result tells who answered first, so `decide` settles
+        // the ask.
         if (card.requestId === change.requestId && state !== "answering") {
           this.#settle(askId, sessions.isConnected ? "desktop" : "link_lost");
         }
@@ -95,7 +98,7 @@ export class RelayedAsks {
   }
 
   get #ttlMs(): number {
-    return (this.#attachment?.askTtlSeconds ?? USUAL_TTL_SECONDS) * SECOND;
+    return (this.#connection?.askTtlSeconds ?? DEFAULT_TTL_SECONDS) * SECOND;
   }
 
   #announce(askId: string, more?: { refused: string; refusedAs: ErrorCode }): void {
@@ -110,7 +113,8 @@ export class RelayedAsks {
     const ask = sessions.asks.askOf(card.requestId);
     const { callId = null, reason = null } = ask && "toolName" in ask ? ask : {};
     const { toolName, toolArguments, summary } = card;
-    // This is the only text that the app shows, so it has the command to its end. DSH's reason does not name it.
+    // The app shows only `displayReason`, and DSH's reason does not name the command. So the text starts with the whole
+    // command.
     const command = toolArguments ? describeCall(toolArguments, Infinity, toolName) : summary;
     const shown = [...new Set([command, reason])].filter(Boolean).join("\n\n");
     this.#send("approval.ask", {
@@ -130,7 +134,7 @@ export class RelayedAsks {
   }
 
   #send(topic: Topic, payload: Fields): void {
-    this.#attachment?.send({ t: "evt", topic, payload });
+    this.#connection?.send({ t: "evt", topic, payload });
   }
 }
 

@@ -1,3 +1,5 @@
+// Runs the requests that arrive on one connection to the relay, with their deadlines and cancellation. Each request
+// gets exactly one final frame, unless the connection ends first.
 import { HostError } from "../../host/errors.ts";
 import { jsonBytes, KIB } from "../../runtime/bytes.ts";
 import { type Cancel, type Clock, MINUTE } from "../../runtime/clock.ts";
@@ -5,34 +7,33 @@ import type { Log } from "../../runtime/log.ts";
 import { messageOf, oneLine } from "../../runtime/text.ts";
 import { truncateJson } from "../../sessions/truncate.ts";
 import { type Failure, Fields, type RelayFrame, STREAM_OP, V1Error } from "../wire.ts";
-import { type Attachment, MAX_FRAME_BYTES } from "./link.ts";
+import { MAX_FRAME_BYTES, type RelayConnection } from "./link.ts";
 import { followRequest, type OpContext, UNARY_OPS } from "./ops.ts";
 
-/** Above the relay's own default, which is the limit that a phone should meet. */
+/** Higher than the relay's default limit for a desktop, so that a phone normally meets the relay's limit first. */
 const MAX_IN_FLIGHT = 256;
 const MAX_DEADLINE_MS = 10 * MINUTE;
 const MAX_VALUE_BYTES = MAX_FRAME_BYTES - 64 * KIB;
 
 type Req = Extract<RelayFrame, { t: "req" }>;
 
-/** The requests of one attachment. Each gets exactly one last frame, unless the link ends first. */
 export class Calls {
-  readonly #attachment: Attachment;
+  readonly #connection: RelayConnection;
   readonly #context: OpContext & { clock: Clock; log: Log };
-  /** By id: ends the call with that error. */
+  /** By request id, a function that ends the call with the given error. */
   readonly #running = new Map<string, (error: unknown) => void>();
 
-  constructor(attachment: Attachment, context: OpContext & { clock: Clock; log: Log }) {
-    this.#attachment = attachment;
+  constructor(connection: RelayConnection, context: OpContext & { clock: Clock; log: Log }) {
+    this.#connection = connection;
     this.#context = context;
-    attachment.over.addEventListener("abort", () => this.#running.keys().forEach((id) => this.cancel(id)));
+    connection.ended.addEventListener("abort", () => this.#running.keys().forEach((id) => this.cancel(id)));
   }
 
   start(req: Req): void {
     const { id, op, deadlineMs } = req;
-    // An answer to the second would be taken for the answer to the first.
+    // A repeated id is ignored, because any answer to it would be taken for the answer to the first request.
     if (this.#running.has(id)) return;
-    const { send } = this.#attachment;
+    const { send } = this.#connection;
     const ended = new AbortController();
     const end = (last: () => void) => {
       if (ended.signal.aborted) return;
@@ -57,7 +58,7 @@ export class Calls {
       if (op === STREAM_OP) return atEnd(this.#follow(req, fail));
       if (!Object.hasOwn(UNARY_OPS, op)) throw new V1Error("op_not_supported", `There is no op ${op}`);
       UNARY_OPS[op as keyof typeof UNARY_OPS](req.args ?? {}, { ...this.#context, signal: ended.signal })
-        .then((value) => withinFrame(value ?? null))
+        .then((value) => truncateToFrame(value ?? null))
         .then((value) => end(() => send({ t: "res", id, ok: true, value })), fail);
     } catch (error) {
       fail(error);
@@ -68,16 +69,19 @@ export class Calls {
     this.#running.get(id)?.(new V1Error("cancelled", "The request was cancelled"));
   }
 
-  /** `open` waits for the snapshot, so that a session that does not exist is a plain HTTP error on the phone. */
+  /**
+   * The `open` frame is held back until DSH has sent its snapshot, so that following a session that does not exist
+   * gives the phone a plain HTTP error.
+   */
   #follow({ id, args }: Req, fail: (error: unknown) => void): Cancel {
-    const { send } = this.#attachment;
+    const { send } = this.#connection;
     const request = followRequest(args ?? {}, this.#context);
     let isOpen = false;
     return this.#context.sessions.actions.stream(request, {
       item(value) {
         if (!isOpen) send({ t: "stream", id, phase: "open" });
         isOpen = true;
-        send({ t: "stream", id, phase: "chunk", value: withinFrame(value) });
+        send({ t: "stream", id, phase: "chunk", value: truncateToFrame(value) });
       },
       end: fail,
     });
@@ -97,14 +101,14 @@ export class Calls {
 }
 
 /**
- * A stretch of a log loses its oldest records, which the app can page to, and the session list its last rows. Anything
- * else loses the ends of its texts.
+ * Truncates a value that is too large for one frame. A page of a session's log loses its oldest records, which the app
+ * can page back to. The session list loses its last items. Any other value loses the ends of its texts.
  */
-export function withinFrame(value: unknown): unknown {
+export function truncateToFrame(value: unknown): unknown {
   const fields = Fields.safeParse(value).data;
   if (!fields || jsonBytes(fields) <= MAX_VALUE_BYTES) return value;
-  let room = MAX_VALUE_BYTES - jsonBytes({ ...fields, records: [], items: [], truncated: true });
-  const overflows = (part: unknown) => (room -= jsonBytes(part) + 1) < 0;
+  let bytesLeft = MAX_VALUE_BYTES - jsonBytes({ ...fields, records: [], items: [], truncated: true });
+  const overflows = (part: unknown) => (bytesLeft -= jsonBytes(part) + 1) < 0;
   if (Array.isArray(fields.items)) {
     const items = fields.items.slice(0, Math.max(1, fields.items.findIndex(overflows)));
     return truncateJson({ ...fields, items, truncated: true }, MAX_VALUE_BYTES);

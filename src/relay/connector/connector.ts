@@ -1,3 +1,5 @@
+// The desktop's half of protocol v1. It connects out to a relay, and serves the requests, subscriptions and decisions
+// that phones send through it.
 import process from "node:process";
 import type { Clock } from "../../runtime/clock.ts";
 import type { Log } from "../../runtime/log.ts";
@@ -5,13 +7,13 @@ import { VERSION } from "../../runtime/version.ts";
 import type { Sessions } from "../../sessions/sessions.ts";
 import { CAPABILITIES, type Fields, PROTOCOL_VERSION, type RelayFrame } from "../wire.ts";
 import { RelayedAsks } from "./asks.ts";
-import { Calls, withinFrame } from "./calls.ts";
-import { type Attachment, type Dial, HEARTBEAT_MS, RelayLink, type RelayLinkStatus } from "./link.ts";
+import { Calls, truncateToFrame } from "./calls.ts";
+import { type DialOptions, HEARTBEAT_MS, type RelayConnection, RelayLink, type RelayLinkStatus } from "./link.ts";
 import type { OpContext } from "./ops.ts";
 import { SentPrompts } from "./sent_prompts.ts";
 import { Topics } from "./topics.ts";
 
-export interface ConnectorSettings extends Dial {
+export interface ConnectorSettings extends DialOptions {
   deviceId: string;
   deviceName: string;
   /** Empty means all. */
@@ -20,7 +22,7 @@ export interface ConnectorSettings extends Dial {
 
 export type ConnectorStatus = { url: string; deviceId: string } & RelayLinkStatus;
 
-/** The desktop's half of protocol v1. Make it before DSH is connected, so that it hears of every ask. */
+/** Create the connector before DSH is connected, so that it misses no ask. */
 export class Connector {
   readonly #settings: ConnectorSettings;
   readonly #context: OpContext & { clock: Clock; log: Log };
@@ -62,7 +64,7 @@ export class Connector {
       ...this.#settings,
       ...this.#context,
       hello: { t: "hello", v: PROTOCOL_VERSION, ...who, capabilities: [...CAPABILITIES] },
-      onWelcome: (attachment) => this.#serve(attachment),
+      onWelcome: (connection) => this.#serve(connection),
     });
   }
 
@@ -82,23 +84,23 @@ export class Connector {
     return this.#ping?.() ?? Promise.resolve(false);
   }
 
-  /** Requests and subscriptions end with their link. Asks do not. */
-  #serve(attachment: Attachment): (frame: RelayFrame) => void {
-    const calls = new Calls(attachment, this.#context);
+  /** Returns the handler for a new connection's frames. Requests and subscriptions end with it, but asks outlast it. */
+  #serve(connection: RelayConnection): (frame: RelayFrame) => void {
+    const calls = new Calls(connection, this.#context);
     const topics = this.#topics = new Topics(
-      (topic, payload) => attachment.send({ t: "evt", topic, payload: withinFrame(payload) as Fields }),
+      (topic, payload) => connection.send({ t: "evt", topic, payload: truncateToFrame(payload) as Fields }),
       this.#context.isAllowed ?? (() => true),
     );
     let pong: PromiseWithResolvers<boolean> | undefined;
     this.#ping = () => {
-      attachment.send({ t: "ping", id: "doctor" });
+      connection.send({ t: "ping", id: "doctor" });
       return (pong ??= Promise.withResolvers()).promise.finally(() => pong = undefined);
     };
-    attachment.over.addEventListener("abort", () => {
+    connection.ended.addEventListener("abort", () => {
       this.#topics = this.#ping = undefined;
       pong?.resolve(false);
     });
-    this.#asks.attach(attachment);
+    this.#asks.attach(connection);
     return (frame) => {
       if (frame.t === "req") calls.start(frame);
       else if (frame.t === "pong") pong?.resolve(true);

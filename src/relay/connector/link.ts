@@ -1,3 +1,5 @@
+// Keeps the desktop's WebSocket to the relay open: dials, says hello, sends heartbeats, and dials again after a
+// failure, unless the relay has refused this desktop for good.
 import { HttpsProxyAgent } from "https-proxy-agent";
 import { Buffer } from "node:buffer";
 import type { IncomingMessage } from "node:http";
@@ -27,26 +29,26 @@ const ADVICE = new Map<number, string>([
 ]);
 const NO_TLS = "it does not speak TLS. Put it behind an HTTPS proxy, or write ws:// if it is on this computer";
 
-export interface Dial {
+export interface DialOptions {
   url: URL;
   token: string;
-  /** In PEM. Trusted instead of the usual roots. */
+  /** Certificates in PEM, which are trusted instead of the usual roots. */
   ca?: string | undefined;
   proxy?: string | undefined;
   reconnectOnReplaced?: boolean | undefined;
 }
 
-/** One stretch from a welcome to the end of its socket. */
-export interface Attachment {
+/** One connection to the relay, from its `welcome` until its socket closes. */
+export interface RelayConnection {
   send(frame: DesktopFrame): void;
-  readonly over: AbortSignal;
+  readonly ended: AbortSignal;
   readonly askTtlSeconds: number | undefined;
 }
 
-interface LinkOptions extends Dial {
+interface LinkOptions extends DialOptions {
   hello: Extract<DesktopFrame, { t: "hello" }>;
-  /** Returns the handler for that attachment's frames. */
-  onWelcome(attachment: Attachment): (frame: RelayFrame) => void;
+  /** Returns the handler for that connection's frames. */
+  onWelcome(connection: RelayConnection): (frame: RelayFrame) => void;
   clock: Clock;
   log: Log;
 }
@@ -54,7 +56,6 @@ interface LinkOptions extends Dial {
 /** `stopped` means that the relay has refused for good, and only a restart dials again. */
 export type RelayLinkStatus = { connected: true } | { connected: false; stopped: boolean; error: string };
 
-/** Keeps one connection to the relay. */
 export class RelayLink {
   readonly #options: LinkOptions;
   #status: RelayLinkStatus = { connected: false, stopped: false, error: "Still connecting" };
@@ -121,7 +122,7 @@ export class RelayLink {
             this.#status = { connected: true };
             this.#loop.resetBackoff();
             log.info(`Attached to the relay at ${url.host} as "${hello.deviceId}"`);
-            handle = onWelcome({ send, over: ended, askTtlSeconds: frame.askTtlSeconds });
+            handle = onWelcome({ send, ended, askTtlSeconds: frame.askTtlSeconds });
           } else if (frame.t !== "unknown") {
             try {
               handle?.(frame);

@@ -1,5 +1,6 @@
-// One row for each op: what it must look like, which sessions it touches, and how it maps to DSH. There is no way to
-// reach any other endpoint.
+// The table of ops, the operations that a phone can call on a desktop in protocol v1. Each entry gives the schema of an
+// op's arguments and how the op maps to DSH, and every call is checked against the sessions that are shared. A phone
+// can reach no other endpoint of DSH.
 import { Buffer } from "node:buffer";
 import * as z from "zod";
 import { Archived } from "../../host/schemas.ts";
@@ -21,7 +22,7 @@ type Call = OpContext & { signal: AbortSignal };
 const id = z.string().min(1).max(4096);
 // Fields that are not named here go to DSH unchanged, so that a newer app can use a newer DSH.
 const Session = z.looseObject({ sessionId: id });
-const Window = z.looseObject({
+const LogRange = z.looseObject({
   address: z.discriminatedUnion("kind", [
     z.object({ kind: z.literal("session"), sessionId: id }),
     z.object({ kind: z.literal("subagent"), parentSessionId: id, childSessionId: id, mode: z.string() }),
@@ -39,66 +40,69 @@ const Prompt = Session.extend({
 const List = z.object({ cursor: z.string().optional(), includeArchived: z.boolean().optional() });
 const Create = z.looseObject({ workspaceId: id.optional(), cwd: z.string().optional(), agentPreset: id.optional() });
 
-const Rows = z.looseObject({
+const SessionList = z.looseObject({
   items: z.array(z.looseObject({
     sessionId: z.string(),
     projections: z.looseObject({ values: Fields }).optional().catch(undefined),
   })),
 });
 
-function row<A>(schema: z.ZodType<A>, run: (args: A, call: Call) => unknown) {
-  return async (args: unknown, call: Call) => await run(allowed(parseArgs(schema, args), call), call);
+function defineOp<A>(schema: z.ZodType<A>, run: (args: A, call: Call) => unknown) {
+  return async (args: unknown, call: Call) => await run(checkAllowed(parseArgs(schema, args), call), call);
 }
 
 function forward<A>(schema: z.ZodType<A>, endpoint: string) {
-  return row(schema, (request, call) => invoke(call, endpoint, { request }));
+  return defineOp(schema, (request, call) => invoke(call, endpoint, { request }));
 }
 
 function archive(endpoint: string) {
-  return row(Session, async (request, call) => {
+  return defineOp(Session, async (request, call) => {
     const { archivedSessionIds } = Archived.parse(await invoke(call, endpoint, { request }));
     return { archivedSessionIds: archivedSessionIds.filter((id) => call.isAllowed?.(id) ?? true) };
   });
 }
 
 export const UNARY_OPS: Record<Exclude<Op, typeof STREAM_OP>, (args: unknown, call: Call) => Promise<unknown>> = {
-  "harness.info": row(z.object({}), (_, { info }) => info()),
-  "session.list": row(List, list),
-  "session.page": forward(Window, "session/page"),
-  "session.prompt": row(Prompt, (request, { sessions, prompts }) => {
+  "harness.info": defineOp(z.object({}), (_, { info }) => info()),
+  "session.list": defineOp(List, list),
+  "session.page": forward(LogRange, "session/page"),
+  "session.prompt": defineOp(Prompt, (request, { sessions, prompts }) => {
     sessions.assertConnected();
     return prompts.once(request, () => sessions.prompts.forward(request));
   }),
-  "session.cancel": row(Session, async (request, { sessions }) => {
+  "session.cancel": defineOp(Session, async (request, { sessions }) => {
     await sessions.actions.cancel(request);
     return { accepted: true };
   }),
-  "session.create": row(Create, (request, call) => {
+  "session.create": defineOp(Create, (request, call) => {
     if (call.isAllowed) throw new V1Error("session_not_allowed", "This desktop shares only certain sessions");
     return invoke(call, "session/create", { request });
   }),
   "session.selectModel": forward(Session.extend({ provider: id, model: id }), "session/selectModel"),
-  "userQuestions.answer": row(z.object({ agentId: id, callId: id, answer: Fields }), async (args, call) => {
+  "userQuestions.answer": defineOp(z.object({ agentId: id, callId: id, answer: Fields }), async (args, call) => {
     const value = await invoke(call, "userQuestions/answer", args);
     // The app reads a bare `false` as success.
     return value === false ? { value } : value;
   }),
-  "fileUploads.upload": row(
+  "fileUploads.upload": defineOp(
     z.object({ agentId: id, request: Fields }),
     (args, call) => invoke(call, "fileUploads/upload", args),
   ),
-  "model.catalog": row(z.object({}), (_, call) => invoke(call, "session/modelCatalog", {})),
+  "model.catalog": defineOp(z.object({}), (_, call) => invoke(call, "session/modelCatalog", {})),
   "workspace.archiveSession": archive("workspace/archiveSession"),
   "workspace.unarchiveSession": archive("workspace/unarchiveSession"),
 };
 
 export function followRequest(args: unknown, context: OpContext): object {
-  const { assistantStream, ...request } = allowed(parseArgs(Window, args), context);
+  const { assistantStream, ...request } = checkAllowed(parseArgs(LogRange, args), context);
   return { ...request, ...assistantStream && { assistantStream } };
 }
 
-/** Every field that can name a session counts, whether or not this op reads it. */
-function allowed<A>(args: A, { isAllowed }: OpContext): A {
+/**
+ * Returns `args`, or throws if they name a session that is not shared. Every field that can name a session counts,
+ * whether or not this op reads it.
+ */
+function checkAllowed<A>(args: A, { isAllowed }: OpContext): A {
   const { sessionId, agentId, address } = args as Fields;
   const { sessionId: addressed, parentSessionId, childSessionId } = (address ?? {}) as Fields;
   const named = [sessionId, agentId, addressed, parentSessionId, childSessionId].filter((id) => id !== undefined);
@@ -109,7 +113,10 @@ function allowed<A>(args: A, { isAllowed }: OpContext): A {
   return args;
 }
 
-/** DSH copies the conversation of a session that a prompt mentions into the one that is prompted. */
+/**
+ * The sessions that `args` mention by a `dsh-session:` URI. DSH copies a mentioned session's conversation into the
+ * prompted session, so a mention could leak a session that is not shared.
+ */
 function mentionsIn(args: unknown): IteratorObject<unknown> {
   return JSON.stringify(args).matchAll(/dsh-session:([\w-]+)/g)
     .map(([, id = ""]) => readJson(Buffer.from(id, "base64url")).value);
@@ -121,11 +128,11 @@ function invoke({ sessions, signal }: Call, endpoint: string, args: Fields): Pro
 
 async function list({ includeArchived, ..._request }: z.infer<typeof List>, call: Call): Promise<object> {
   const { sessions: { catalog }, isAllowed = () => true } = call;
-  const { items, ...rest } = Rows.parse(await invoke(call, "session/list", { _request }));
+  const { items, ...rest } = SessionList.parse(await invoke(call, "session/list", { _request }));
   const shown = items.filter(({ sessionId }) =>
     isAllowed(sessionId) && (includeArchived || !catalog.archived.has(sessionId))
   );
-  // A row can lack a title that the bridge has since looked up.
+  // DSH's list can lack a title that the bridge has since looked up.
   for (const { sessionId, projections } of shown) {
     if (projections) projections.values.title ??= catalog.titleOf(sessionId) || null;
   }

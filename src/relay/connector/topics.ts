@@ -1,19 +1,23 @@
+// Turns DSH's signals into protocol v1's events `session.event`, `session.status` and `session.activity`. An event is
+// sent to the relay once if any subscription wants it, and the relay copies it to the phones.
 import * as z from "zod";
 import { flatEvent } from "../../host/events.ts";
 import type { HostSignal } from "../../host/host.ts";
 import type { SessionEvent } from "../../host/schemas.ts";
-import { type Fields, type Filter, passes, type Topic } from "../wire.ts";
+import { type Fields, type Filter, passesFilter, type Topic } from "../wire.ts";
 
 const MAX_SUBSCRIPTIONS = 16_384;
 
 const FromPerson = z.object({ source: z.object({ kind: z.literal("user") }) });
 
-/** Turns DSH's signals into the three session topics, and sends each once if any subscription wants it. */
 export class Topics {
   readonly #send: (topic: Topic, payload: Fields) => void;
   readonly #isAllowed: (sessionId: string) => boolean;
   readonly #subscriptions = new Map<string, { topics: string[]; filter: Filter }>();
-  /** Both a turn's events and DSH's own status tell of a change, and it is sent once. */
+  /**
+   * Whether each session was last known to be running. A turn's events and DSH's status signal both report the same
+   * change, which must be sent only once.
+   */
   readonly #statuses = new Map<string, boolean>();
 
   constructor(send: (topic: Topic, payload: Fields) => void, isAllowed: (sessionId: string) => boolean) {
@@ -67,7 +71,7 @@ export class Topics {
 
   #publish(topic: Topic, sessionId: string, fields: () => object): void {
     const wanted = this.#subscriptions.values().some(({ topics, filter }) =>
-      topics.includes(topic) && passes(filter, sessionId)
+      topics.includes(topic) && passesFilter(filter, sessionId)
     );
     if (wanted && this.#isAllowed(sessionId)) this.#send(topic, { sessionId, ...fields() });
   }

@@ -1,4 +1,5 @@
-// The admin verbs. Each returns the JSON that its command prints, with times in Unix seconds.
+// What the `bridge relay` admin commands do: issue and revoke tokens, approve pairing codes, and list the records. Each
+// returns the JSON that its command prints, with times in Unix seconds.
 import { toSeconds } from "../wire.ts";
 import type { RelayContext } from "./context.ts";
 import type { Pairing } from "./pairing.ts";
@@ -79,7 +80,7 @@ export function relayAdmin({ records, routing, registry, pairing, flushAudit }: 
   };
 }
 
-/** Redis keeps no order. */
+/** Sorts records by id, because Redis returns them in no fixed order. */
 function byId<T>(records: ReadonlyMap<string, T>): [string, T][] {
   return [...records].sort(([a], [b]) => a.localeCompare(b));
 }

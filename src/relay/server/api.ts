@@ -1,11 +1,11 @@
-// The HTTP API, one row for each route. Requests are parsed with these schemas, replies are typed by them, and the
-// OpenAPI document is made from them.
+// The relay's HTTP API as a table, with one entry for each route. Requests are parsed with these schemas, replies are
+// typed by them, and the OpenAPI document is made from them.
 import * as z from "zod";
 import { oneLine } from "../../runtime/text.ts";
 import { Decision, Fields, OPS } from "../wire.ts";
 
 export const Name = z.string().max(64).transform((name) => oneLine(name));
-/** People type it in groups, and some keyboards give full-width digits. */
+/** People type a code in groups of digits, and some keyboards give full-width digits. */
 export const PairCode = z.string().max(32).transform((code) => code.normalize("NFKC").replace(/[\s-]/g, ""))
   .pipe(z.string().regex(/^\d{6}$/, "Must be six digits"));
 
@@ -22,9 +22,9 @@ export interface Route {
   isCounted?: true;
   query?: z.ZodObject;
   body?: z.ZodType;
-  /** Sent as `{ok: true, value}`. */
+  /** The reply, which is sent as `{ok: true, value}`. */
   value?: z.ZodType;
-  /** Sent as it is. A route with neither is a stream of server-sent events. */
+  /** A reply with no envelope. A route with neither `value` nor `bare` is a stream of server-sent events. */
   bare?: z.ZodType;
 }
 

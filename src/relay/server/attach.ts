@@ -1,4 +1,5 @@
-// The relay's side of a desktop's socket: the handshake, and then each frame to its link.
+// Serves a desktop's WebSocket on the relay. It runs the handshake (`hello`, then `welcome` or `bye`), and then passes
+// each frame to the desktop's `DesktopLink`.
 import type { Buffer } from "node:buffer";
 import type { BoundedSocket } from "../../net/bounded_socket.ts";
 import { SECOND } from "../../runtime/clock.ts";
@@ -22,10 +23,10 @@ import { REVOKED, type TokenLease } from "./token_leases.ts";
 const HELLO_WAIT_MS = 10 * SECOND;
 /** Frames that may follow a hello before its welcome. */
 const MAX_EARLY_FRAMES = 64;
-/** A page of a log has about 700,000 in 8 MiB. */
+/** The most JSON values in a frame. An 8 MiB page of a session's log has about 700,000. */
 const FRAME_LIMITS = { values: 2_000_000 };
-/** A connector dials again after this. */
-const VIOLATION = 1008;
+/** A close code after which a connector dials again. */
+const POLICY_VIOLATION = 1008;
 
 type Hello = Extract<DesktopFrame, { t: "hello" }>;
 
@@ -36,17 +37,17 @@ export function serveDesktop(
 ): void {
   const { records, registry, routing, settings, clock, log } = context;
   let link: DesktopLink | undefined;
-  let early: Buffer[] | undefined;
+  let earlyFrames: Buffer[] | undefined;
   let hasWarned = false;
   const who = () => link ? `"${link.desktopId}"` : `a desktop of the connector ${connector.id}`;
-  // With no `bye`, after which the plugin would never dial again.
-  const cancelWait = clock.after(HELLO_WAIT_MS, () => socket.close(VIOLATION, "no hello"));
+  // No `bye` is sent, because the reference connector (a DSH plugin) never dials again after a `bye`.
+  const cancelWait = clock.after(HELLO_WAIT_MS, () => socket.close(POLICY_VIOLATION, "no hello"));
   socket.closing.addEventListener("abort", cancelWait);
 
   function bye(code: "handshake_rejected" | "bad_args", message: string): void {
     log.warn(`Refused ${who()}: ${message}`);
     sendFrame(socket, { t: "bye", code, message });
-    socket.close(link ? VIOLATION : CLOSE.protocol, code);
+    socket.close(link ? POLICY_VIOLATION : CLOSE.protocol, code);
   }
 
   function fail(error: unknown): void {
@@ -54,12 +55,12 @@ export function serveDesktop(
     socket.close(TRY_AGAIN, "the relay could not go on");
   }
 
-  async function greet({ v, deviceId, deviceName, platform, harness, capabilities }: Hello): Promise<void> {
+  async function handleHello({ v, deviceId, deviceName, platform, harness, capabilities }: Hello): Promise<void> {
     if (v !== PROTOCOL_VERSION) return bye("handshake_rejected", `This relay speaks protocol ${PROTOCOL_VERSION}`);
     const { data: desktopId, error } = DesktopId.safeParse(deviceId);
     if (error) return bye("handshake_rejected", `deviceId: ${error.issues[0]?.message}`);
     const known = CAPABILITIES.filter((capability) => capabilities.includes(capability));
-    // An outage may have come between the upgrade and the hello.
+    // The token was checked at the upgrade, but a revocation since then could have been missed in an outage.
     if (await isRevoked()) return;
     const refusal = await registry.admitDesktop(desktopId, {
       name: oneLine(deviceName, 128) || desktopId,
@@ -72,7 +73,7 @@ export function serveDesktop(
     if (socket.closing.aborted) return;
     const newLink = new DesktopLink(socket, { desktopId, capabilities: known }, context);
     await routing.attach(newLink, { welcome: () => welcome(newLink), recheck: () => recheck(desktopId) });
-    // It may have been removed before it could be found among the links.
+    // Removing a desktop closes its link, but a removal just before the link was attached found none to close.
     await recheck(desktopId);
   }
 
@@ -84,7 +85,7 @@ export function serveDesktop(
 
   async function recheck(desktopId: string): Promise<void> {
     if (await isRevoked() || (await records.get("desktop", desktopId))?.connectorId === connector.id) return;
-    // Its next hello gets the reason.
+    // The desktop dials again, and is told the reason if its next hello is refused.
     socket.close(TRY_AGAIN, "this desktop's record has changed");
   }
 
@@ -98,17 +99,18 @@ export function serveDesktop(
       log.info(`Detached ${who()}`);
       registry.touch("desktop", desktopId);
     });
-    early?.splice(0).forEach(acceptOrFail);
+    earlyFrames?.splice(0).forEach(acceptOrFail);
   }
 
   function accept(data: Buffer): void {
-    if (early && !link) {
-      return early.push(data) > MAX_EARLY_FRAMES ? bye("bad_args", "Wait for the welcome") : undefined;
+    if (earlyFrames && !link) {
+      return earlyFrames.push(data) > MAX_EARLY_FRAMES ? bye("bad_args", "Wait for the welcome") : undefined;
     }
     const frame = parseFrame(DesktopFrame, data, FRAME_LIMITS);
     if (frame.t === "broken") return bye(link ? "bad_args" : "handshake_rejected", frame.message);
     if (frame.t === "excessive") {
-      // What a model wrote can be the cause, so there is no `bye`. An event cannot be left out without a sign of the gap.
+      // A model's output can make a frame this large through no fault of the desktop's, so there is no `bye`. An answer
+      // fails only its call. An event cannot be dropped without a sign of the gap, so the link is closed.
       if (link && typeof frame.id === "string") link.failCall(frame.id, frame.message);
       else fail(frame.message);
     } else if (frame.t === "unknown") {
@@ -117,8 +119,8 @@ export function serveDesktop(
     } else if (link) {
       if (frame.t !== "hello") link.accept(frame);
     } else if (frame.t === "hello") {
-      early = [];
-      greet(frame).catch(fail);
+      earlyFrames = [];
+      handleHello(frame).catch(fail);
     } else bye("handshake_rejected", "The first frame must be a hello");
   }
 

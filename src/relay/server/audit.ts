@@ -1,3 +1,5 @@
+// The relay's audit log: which phone asked which desktop for what, and how it went. Rows are written later in batches,
+// so that no request waits for the write.
 import { sha256Hex } from "../../runtime/bytes.ts";
 import { type Cancel, DAY, every, HOUR, SECOND } from "../../runtime/clock.ts";
 import { SerialQueue } from "../../runtime/serial_queue.ts";
@@ -9,9 +11,8 @@ import type { Phone } from "./registry.ts";
 
 const WRITE_AFTER_MS = SECOND;
 const MAX_WAITING_ROWS = 50_000;
-export const KEEP = { ms: 30 * DAY, rows: 100_000 };
+export const RETENTION = { ms: 30 * DAY, rows: 100_000 };
 
-/** Who asked which desktop for what, and how it went. No request waits for its row. */
 export class Audit {
   readonly #context: RelayContext;
   readonly #stopPruning: Cancel;
@@ -22,7 +23,8 @@ export class Audit {
   constructor(context: RelayContext) {
     const { records, recordEvents, clock } = this.#context = context;
     recordEvents.on("recovered", () => this.flush());
-    const prune = () => this.#queue(() => records.pruneAudit({ since: clock.now() - KEEP.ms, rows: KEEP.rows }));
+    const prune = () =>
+      this.#queue(() => records.pruneAudit({ since: clock.now() - RETENTION.ms, rows: RETENTION.rows }));
     this.#stopPruning = every(clock, HOUR, prune);
     prune();
   }

@@ -1,3 +1,5 @@
+// Limits how far a phone may fall behind on its events socket or stream. A frame is never left out: the phone gets all
+// of them, or is cut off.
 import { Buffer } from "node:buffer";
 import { MIB } from "../../runtime/bytes.ts";
 import { type Cancel, SECOND } from "../../runtime/clock.ts";
@@ -6,7 +8,7 @@ import type { RelayContext } from "./context.ts";
 
 /** Above the largest frame that a desktop may send. */
 export const MAX_BACKLOG_BYTES = 24 * MIB;
-/** A burst may pass the queue's size, if the phone then catches up. */
+/** A burst may exceed `eventQueueSize` frames, if the phone catches up within this time. */
 const CATCH_UP_MS = 2 * SECOND;
 
 export const TOO_SLOW = new V1Error("too_slow", "The phone fell too far behind. Connect again, and reload");
@@ -17,7 +19,7 @@ interface Sink {
   overflow(): void;
 }
 
-/** What one phone has yet to read. A frame is never left out: the phone gets all of them, or is cut off. */
+/** Returns a function that writes a frame to `sink`, and counts it until it has been sent. */
 export function boundedWriter(sink: Sink, { settings, metrics, clock }: RelayContext): (text: string) => void {
   const waiting = { frames: 0, bytes: 0 };
   let cancelCatchUp: Cancel | undefined;

@@ -1,3 +1,5 @@
+// Tracks the calls that the relay has sent to one desktop and that have not finished. It matches the desktop's answers
+// to them, and enforces their timeouts and the limit on their number.
 import { randomHex } from "../../runtime/bytes.ts";
 import { type Cancel, MINUTE, SECOND } from "../../runtime/clock.ts";
 import { type DesktopFrame, type Failure, type Op, STREAM_OP, V1Error } from "../wire.ts";
@@ -5,18 +7,20 @@ import type { RelayContext } from "./context.ts";
 import type { Reader } from "./routing.ts";
 
 const UNEXPLAINED = new V1Error("gateway_internal", "The desktop reported a failure, and gave no cause").failure;
-/** The app lets go of a follow only at its next event, so those of idle sessions pile up. */
+/**
+ * The app closes a `session.follow` stream that it no longer needs only at the stream's next event, so streams of idle
+ * sessions pile up. A stream that has been silent for this long may be ended to make room for a new call.
+ */
 const ABANDONED_AFTER_MS = MINUTE;
 
 interface Call {
   op: Op;
   reader: Reader;
   /** When a stream last had a frame. Unset until it is open. */
-  heardAt?: number;
+  lastFrameAt?: number;
   cancelTimer: Cancel;
 }
 
-/** The requests that one desktop has yet to finish. */
 export class PendingCalls {
   readonly #send: (frame: string) => void;
   readonly #context: RelayContext;
@@ -63,8 +67,8 @@ export class PendingCalls {
     const { streamIdleTimeoutSeconds: idle } = this.#context.settings;
     call.cancelTimer();
     if (idle) call.cancelTimer = this.#timeOut(id, idle * SECOND, `The stream was silent for ${idle} s`);
-    if (call.heardAt === undefined) call.reader.item("open", JSON.stringify({ op: call.op, streamId: id }));
-    call.heardAt = this.#context.clock.now();
+    if (call.lastFrameAt === undefined) call.reader.item("open", JSON.stringify({ op: call.op, streamId: id }));
+    call.lastFrameAt = this.#context.clock.now();
     if (frame.phase === "chunk") call.reader.item("chunk", JSON.stringify(value));
     else if (frame.phase === "end") this.#take(id)?.end();
   }
@@ -81,7 +85,9 @@ export class PendingCalls {
   #endQuietestStream(): boolean {
     let quietest: string | undefined;
     let since = this.#context.clock.now() - ABANDONED_AFTER_MS;
-    for (const [id, { heardAt = Infinity }] of this.#calls) if (heardAt < since) [quietest, since] = [id, heardAt];
+    for (const [id, { lastFrameAt = Infinity }] of this.#calls) {
+      if (lastFrameAt < since) [quietest, since] = [id, lastFrameAt];
+    }
     if (quietest === undefined) return false;
     this.#cancel(quietest)?.end({ code: "device_busy", message: "The stream was silent, and made room for a request" });
     return true;

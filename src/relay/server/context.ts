@@ -1,3 +1,4 @@
+// The dependencies that every part of the relay server is given.
 import type { Clock } from "../../runtime/clock.ts";
 import type { Log } from "../../runtime/log.ts";
 import type { Metrics } from "./metrics.ts";
@@ -5,7 +6,6 @@ import type { RecordEvents, Records } from "./records.ts";
 import type { Routing } from "./routing.ts";
 import type { RelaySettings } from "./settings.ts";
 
-/** What every part of a relay is made from. */
 export interface RelayContext {
   records: Records;
   routing: Routing;

@@ -1,3 +1,5 @@
+// Serves one phone's events WebSocket on the relay. The phone subscribes to topics of its desktops, and gets their
+// events, as well as `device.status` when a desktop connects or disconnects.
 import { Buffer } from "node:buffer";
 import type { BoundedSocket } from "../../net/bounded_socket.ts";
 import type { OwnerBudget, Reservation } from "../../net/memory_budget.ts";
@@ -11,33 +13,32 @@ import { type Failure, parseFrame, PhoneFrame, PROTOCOL_VERSION, RELAY_FAULT, TR
 import { boundedWriter, TOO_SLOW } from "./bounded_writer.ts";
 import type { RelayContext } from "./context.ts";
 import { knownDesktop, type Phone } from "./registry.ts";
-import { isAway, type Request } from "./routing.ts";
+import { isOffline, type Request } from "./routing.ts";
 
 const MAX_SUBSCRIPTIONS = 256;
 const MAX_WAITING_FRAMES = 1024;
-/** Each goes on to a desktop, whose link a phone must not be able to fill. */
-const CHANGES = { count: 600, windowMs: MINUTE };
+/** Each new or changed subscription is sent on to a desktop, and a phone must not be able to flood that link. */
+const SUBSCRIBE_RATE = { count: 600, windowMs: MINUTE };
 
-/** It outlasts its desktop's link, and is sent again when the desktop is back. */
+/** A subscription outlasts its desktop's link, and is sent again when the desktop is back. */
 interface Subscription {
   id: string;
   desktopId: string;
   request: Extract<Request, { kind: "sub" }>;
-  weight: number;
-  /** Undefined while the desktop is away. */
+  heapBytes: number;
+  /** Undefined while the desktop is offline. */
   cancel?: Cancel | undefined;
 }
 
-/** One phone's events socket. */
 export class EventSocket {
   readonly #phoneId = `phone-${randomHex(5)}`;
   readonly #socket: BoundedSocket;
   readonly #phone: Phone;
   readonly #context: RelayContext;
   readonly #write: (text: string) => void;
-  readonly #changes: RateLimit;
+  readonly #subscribeLimit: RateLimit;
   readonly #subscriptions = new Map<string, Subscription>();
-  /** Counts the subscriptions. */
+  /** Charges the subscriptions' heap bytes to the token's memory budget. */
   readonly #reservation: Reservation;
 
   constructor(
@@ -49,16 +50,16 @@ export class EventSocket {
     this.#socket = socket;
     this.#phone = phone;
     this.#context = context;
-    this.#changes = new RateLimit(clock, CHANGES);
+    this.#subscribeLimit = new RateLimit(clock, SUBSCRIBE_RATE);
     this.#reservation = budget(() => {
       metrics.overflow("subscriptions");
-      this.#giveUp({ code: "rate_limited", message: "This token's subscriptions are too large" });
+      this.#closeWithError({ code: "rate_limited", message: "This token's subscriptions are too large" });
     });
     this.#write = boundedWriter({
       write: (bytes, onWritten) => socket.send(bytes, onWritten),
-      overflow: () => this.#giveUp(TOO_SLOW.failure),
+      overflow: () => this.#closeWithError(TOO_SLOW.failure),
     }, context);
-    const stopListening = routing.watch(phone.desktops, (id, connected) => this.#hear(id, connected));
+    const stopListening = routing.watch(phone.desktops, (id, connected) => this.#onDesktopStatus(id, connected));
     // A phone that only listens would otherwise look dead, to the relay and to a proxy.
     const stopPinging = every(clock, settings.heartbeatSeconds * SECOND, () => socket.ping());
     socket.closing.addEventListener("abort", () => {
@@ -75,11 +76,11 @@ export class EventSocket {
     socket.onMessage = (data) => {
       if (++waiting > MAX_WAITING_FRAMES) {
         metrics.overflow("phone_frames");
-        return this.#giveUp({ code: "rate_limited", message: "Too many frames" });
+        return this.#closeWithError({ code: "rate_limited", message: "Too many frames" });
       }
       frames.run(() => this.#accept(data)).catch((error) => {
         log.warn(`An events socket failed: ${messageOf(error)}`);
-        this.#giveUp(RELAY_FAULT);
+        this.#closeWithError(RELAY_FAULT);
       }).finally(() => waiting--);
     };
     this.#send({ t: "ready", phoneId: this.#phoneId, protocol: PROTOCOL_VERSION });
@@ -107,19 +108,19 @@ export class EventSocket {
     if (!capabilities.includes("events")) throw new V1Error("op_not_supported", "The desktop sends no events");
     const request = { kind: "sub", id: `${this.#phoneId}:${id}`, topics, filter: args ?? {} } as const;
     const old = this.#subscriptions.get(id);
-    // The app repeats its subscriptions all the time.
+    // The app repeats its subscriptions all the time, so an unchanged subscription is not sent on.
     if (old?.desktopId === desktopId && JSON.stringify(old.request) === JSON.stringify(request)) return;
-    if ((!old && this.#subscriptions.size >= MAX_SUBSCRIPTIONS) || this.#changes.take("") > 0) {
+    if ((!old && this.#subscriptions.size >= MAX_SUBSCRIPTIONS) || this.#subscribeLimit.take("") > 0) {
       throw new V1Error(
         "rate_limited",
-        `A socket may hold ${MAX_SUBSCRIPTIONS} subscriptions, and make ${CHANGES.count} a minute`,
+        `A socket may hold ${MAX_SUBSCRIPTIONS} subscriptions, and make ${SUBSCRIBE_RATE.count} a minute`,
       );
     }
-    const subscription = { id, desktopId, request, weight: heapBytesOf(request) };
-    this.#reservation.add(subscription.weight - (old?.weight ?? 0));
+    const subscription = { id, desktopId, request, heapBytes: heapBytesOf(request) };
+    this.#reservation.add(subscription.heapBytes - (old?.heapBytes ?? 0));
     if (this.#socket.closing.aborted) return;
     this.#subscriptions.set(id, subscription);
-    // Until the desktop's node has the new one, events come by the old.
+    // The old subscription is cancelled only once the new one is in place, so that no event is missed in between.
     await this.#open(subscription, { resumes: false });
     old?.cancel?.();
   }
@@ -129,7 +130,7 @@ export class EventSocket {
     if (!subscription) return;
     subscription.cancel?.();
     this.#subscriptions.delete(id);
-    this.#reservation.add(-subscription.weight);
+    this.#reservation.add(-subscription.heapBytes);
   }
 
   /** Resolves when the subscription is in place at the desktop's link, or is not going to be. */
@@ -137,7 +138,7 @@ export class EventSocket {
     const { id, desktopId, request } = subscription;
     const head = `{"t":"evt","subId":${JSON.stringify(id)},"deviceId":${JSON.stringify(desktopId)},"topic":`;
     const { promise, resolve } = Promise.withResolvers<void>();
-    let state = "opening" as "opening" | "open" | "over";
+    let state = "opening" as "opening" | "open" | "ended";
     const cancel = this.#context.routing.open(desktopId, { ...request, resumes }, {
       item: (topic, json) => {
         if (state === "open") return this.#write(`${head}${JSON.stringify(topic)},"payload":${json}}`);
@@ -145,27 +146,27 @@ export class EventSocket {
         resolve();
       },
       end: (error) => {
-        state = "over";
+        state = "ended";
         resolve();
-        this.#ended(subscription, error);
+        this.#onSubscriptionEnd(subscription, error);
       },
     });
-    if (state !== "over") subscription.cancel = () => resolve(cancel());
+    if (state !== "ended") subscription.cancel = () => resolve(cancel());
     return promise;
   }
 
-  #ended(subscription: Subscription, error: Failure | undefined): void {
+  #onSubscriptionEnd(subscription: Subscription, error: Failure | undefined): void {
     const { id } = subscription;
     subscription.cancel = undefined;
-    if (error?.code === "messages_lost") return this.#giveUp(error);
+    if (error?.code === "messages_lost") return this.#closeWithError(error);
     if (this.#subscriptions.get(id) !== subscription || this.#socket.closing.aborted) return;
-    if (error && !isAway(error)) {
+    if (error && !isOffline(error)) {
       this.#unsubscribe(id);
       this.#send({ t: "error", id, error });
     }
   }
 
-  #hear(deviceId: string, connected: boolean): void {
+  #onDesktopStatus(deviceId: string, connected: boolean): void {
     this.#send({ t: "evt", subId: null, deviceId, topic: "device.status", payload: { deviceId, connected } });
     if (!connected || this.#socket.closing.aborted) return;
     for (const subscription of this.#subscriptions.values()) {
@@ -177,7 +178,7 @@ export class EventSocket {
     this.#write(JSON.stringify(frame));
   }
 
-  #giveUp(error: Failure): void {
+  #closeWithError(error: Failure): void {
     this.#socket.send(Buffer.from(JSON.stringify({ t: "error", id: null, error })));
     this.#socket.close(TRY_AGAIN, error.code);
   }

@@ -1,3 +1,5 @@
+// The handlers of the relay's HTTP API, whose routes are listed in `api.ts`. They check the phone's token, parse the
+// request, and put the result or the error in the protocol's envelope.
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { type Context, Hono } from "hono";
 import { Buffer } from "node:buffer";
@@ -20,7 +22,7 @@ import { streamTo } from "./sse.ts";
 import { bearerToken, type TokenLease, type TokenLeases } from "./token_leases.ts";
 
 /** For the routes that need no token. */
-const MAX_STRANGER_BYTES = 16 * KIB;
+const MAX_UNAUTHENTICATED_BODY_BYTES = 16 * KIB;
 const JSON_HEADERS = { "content-type": "application/json", "cache-control": "no-store" };
 
 type Env = { Bindings: Bindings; Variables: { caller: TokenLease<"phone"> } };
@@ -40,7 +42,7 @@ export function relayHttp(parts: HttpParts): Hono<Env> {
 
   async function bodyOf<T>(c: Context<Env>, schema: z.ZodType<T>): Promise<T> {
     const caller = c.get("caller");
-    const maxBytes = Math.min(settings.maxRequestBytes, caller ? Infinity : MAX_STRANGER_BYTES);
+    const maxBytes = Math.min(settings.maxRequestBytes, caller ? Infinity : MAX_UNAUTHENTICATED_BODY_BYTES);
     const body = await readBytes(c.env.incoming, maxBytes, caller && memoryBudget.of(caller.tokenHash));
     if (body === "no-room") throw new V1Error("rate_limited", "This token is uploading too much at once");
     if (body === "too-large") throw new V1Error("payload_too_large", `The body may be at most ${maxBytes} bytes`);
@@ -82,10 +84,14 @@ export function relayHttp(parts: HttpParts): Hono<Env> {
     },
     asks: async (c) => ok(c, await desktops.asks(c.get("caller"), parseArgs(API.asks.query, c.req.query()).deviceId)),
     async decide(c) {
-      const only = parseArgs(API.decide.query, c.req.query()).deviceId;
+      const onlyDesktopId = parseArgs(API.decide.query, c.req.query()).deviceId;
       return ok(
         c,
-        await desktops.decide(c.get("caller"), { askId: id(c), only, decision: await bodyOf(c, API.decide.body) }),
+        await desktops.decide(c.get("caller"), {
+          askId: id(c),
+          onlyDesktopId,
+          decision: await bodyOf(c, API.decide.body),
+        }),
       );
     },
   };
@@ -104,7 +110,7 @@ export function relayHttp(parts: HttpParts): Hono<Env> {
     }
     app.on(method, path, handlers[name as keyof typeof API]);
   }
-  // What a proxy that does not pass upgrades on makes of them.
+  // Behind a proxy that does not pass upgrades on, a WebSocket request arrives as a plain GET.
   app.on("get", [ATTACH_PATH, EVENTS_PATH], () => refuse(new V1Error("bad_args", "This route needs a WebSocket")));
   if (settings.enableDocs) {
     const document = openApiDocument(settings.publicUrl);
@@ -114,7 +120,7 @@ export function relayHttp(parts: HttpParts): Hono<Env> {
   return app;
 }
 
-/** What to tell the caller. Anything that was not meant for it goes to the log. */
+/** Counts a failed request, and returns the error to send. An unexpected error is logged, and its text is not sent. */
 export function refusalOf(error: unknown, { metrics, log }: RelayContext): V1Error {
   metrics.refusal(error instanceof V1Error ? error.failure.code : "gateway_internal");
   if (error instanceof V1Error) return error;
@@ -126,7 +132,7 @@ function ok(c: Context<Env>, value: object): Response {
   return okJson(c, JSON.stringify(value));
 }
 
-/** Written directly, because making and reading a `Response` is a good part of an op's time. */
+/** Writes to Node's response directly, because making and reading a `Response` takes a good part of an op's time. */
 function okJson({ env: { outgoing } }: Context<Env>, json: string): Response {
   const body = `{"ok":true,"value":${json}}`;
   outgoing.writeHead(200, { ...JSON_HEADERS, "content-length": Buffer.byteLength(body) }).end(body);

@@ -1,3 +1,5 @@
+// Helpers for the relay's rate limits: refusing a request that is over a limit, and finding the address that a request
+// is counted under.
 import { isIP } from "node:net";
 import type { Rate } from "../../net/rate_limit.ts";
 import type { Bindings } from "../../net/routes.ts";
@@ -5,21 +7,21 @@ import { SECOND } from "../../runtime/clock.ts";
 import { V1Error } from "../wire.ts";
 import type { Records } from "./records.ts";
 
-/** Counts one for the key, and fails with `rate_limited` if that is too many. */
-export type Gate = (key: string) => Promise<void>;
+/** Counts one request for the key, and fails with `rate_limited` if that is too many. */
+export type RateCheck = (key: string) => Promise<void>;
 
-export function rateGate(records: Records, what: string, rate: Rate): Gate {
+export function rateCheck(records: Records, what: string, rate: Rate): RateCheck {
   const take = records.rateLimit(what, rate);
-  return async (key) => refuseIfEarly(what, await take(key));
+  return async (key) => throwIfRateLimited(what, await take(key));
 }
 
-export function refuseIfEarly(what: string, waitMs: number): void {
+export function throwIfRateLimited(what: string, waitMs: number): void {
   if (waitMs > 0) throw new V1Error("rate_limited", `Too many ${what}. Try again in ${Math.ceil(waitMs / SECOND)} s`);
 }
 
-/** Who is calling, for the limits. An IPv6 address counts as its /64, all of which one subscriber holds. */
+/** The caller's address, for the limits. An IPv6 address counts as its /64, since one customer holds a whole /64. */
 export function addressOf({ incoming: { headers }, peerAddress }: Bindings, trustsProxy: boolean): string {
-  // The proxy appends what it saw. Anything before that is the caller's own word.
+  // The proxy appends the address that it saw. Earlier entries come from the caller, and could be forged.
   const forwarded = String(headers["x-forwarded-for"] ?? headers["x-real-ip"] ?? "").split(",").at(-1)?.trim()
     .replace(/^\[(.*)\](:\d+)?$|^([\d.]+):\d+$/, "$1$3") ?? "";
   const address = (trustsProxy && isIP(forwarded) ? forwarded : peerAddress)

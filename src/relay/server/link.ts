@@ -1,20 +1,22 @@
+// The relay's end of one desktop's connection, from the `welcome` until the socket closes. It holds the desktop's
+// calls, subscriptions and open asks, and copies each event to the subscriptions that want it.
 import { Buffer } from "node:buffer";
 import type { BoundedSocket } from "../../net/bounded_socket.ts";
 import { MIB } from "../../runtime/bytes.ts";
 import { type Cancel, every, SECOND } from "../../runtime/clock.ts";
 import { oneLine } from "../../runtime/text.ts";
-import { type Capability, type DesktopFrame, type Fields, passes, type RelayFrame, V1Error } from "../wire.ts";
+import { type Capability, type DesktopFrame, type Fields, passesFilter, type RelayFrame, V1Error } from "../wire.ts";
 import { ASK_TOPICS, OpenAsks } from "./asks.ts";
 import { PendingCalls } from "./calls.ts";
 import type { RelayContext } from "./context.ts";
-import { LINK_LOST, type OwnLink, type Reader, type Request } from "./routing.ts";
+import { LINK_LOST, type LocalLink, type Reader, type Request } from "./routing.ts";
 
-/** With this much still to be read, a desktop gets no new request. Uploads cannot then cost it its link. */
+/** A desktop with more than this still to read gets no new calls, so that uploads cannot overflow its socket. */
 export const BUSY_BACKLOG_BYTES = 16 * MIB;
 const MAX_SUBSCRIPTIONS = 8192;
 const MAX_AWAITED_PONGS = 2048;
 
-const NEEDS: Partial<Record<Request["kind"], Capability>> = {
+const NEEDED_CAPABILITY: Partial<Record<Request["kind"], Capability>> = {
   call: "ops",
   sub: "events",
   asks: "approvals",
@@ -23,8 +25,7 @@ const NEEDS: Partial<Record<Request["kind"], Capability>> = {
 
 type Subscription = Extract<Request, { kind: "sub" }> & { reader: Reader };
 
-/** A desktop, from its welcome to the end of its socket. */
-export class DesktopLink implements OwnLink {
+export class DesktopLink implements LocalLink {
   readonly desktopId: string;
   readonly connectedAt: number;
   onAsksChange = () => {};
@@ -34,7 +35,7 @@ export class DesktopLink implements OwnLink {
   readonly #calls: PendingCalls;
   readonly #asks: OpenAsks;
   readonly #subscriptions = new Map<string, Subscription>();
-  /** By the id of their ping. */
+  /** What to run when a pong arrives, by the id of its ping. */
   readonly #awaitedPongs = new Map<string, () => void>();
   #pings = 0;
 
@@ -53,7 +54,7 @@ export class DesktopLink implements OwnLink {
       publish: (topic, payload, sessionId) => this.#publish(topic, payload, sessionId),
     }, context);
     const stopHeartbeat = every(clock, settings.heartbeatSeconds * SECOND, () => this.#ping());
-    this.over.addEventListener("abort", () => {
+    this.ended.addEventListener("abort", () => {
       stopHeartbeat();
       this.#calls.failAll(LINK_LOST);
       this.#asks.dropAll();
@@ -62,7 +63,7 @@ export class DesktopLink implements OwnLink {
     });
   }
 
-  get over(): AbortSignal {
+  get ended(): AbortSignal {
     return this.#socket.closing;
   }
 
@@ -71,7 +72,7 @@ export class DesktopLink implements OwnLink {
   }
 
   open(request: Request, reader: Reader): Cancel {
-    const needed = NEEDS[request.kind];
+    const needed = NEEDED_CAPABILITY[request.kind];
     if (needed && !this.#capabilities.includes(needed)) {
       throw new V1Error("op_not_supported", `The desktop lacks the capability "${needed}"`);
     }
@@ -112,7 +113,7 @@ export class DesktopLink implements OwnLink {
     }
   }
 
-  /** For an answer that is too much to read. */
+  /** Fails a call whose answer exceeded the JSON limits. */
   failCall(id: string, message: string): void {
     this.#calls.fail(id, new V1Error("payload_too_large", message).failure);
   }
@@ -148,7 +149,7 @@ export class DesktopLink implements OwnLink {
     const { settings, log } = this.#context;
     const { askId, sessionId } = payload;
     if (settings.debugEvents) log.info(`Event ${oneLine(topic, 40)} from "${this.desktopId}"`);
-    // Only the relay can tell who is connected.
+    // `device.status` says which desktops are connected, so only the relay may send it.
     if (topic === "device.status") return;
     const isAsk = typeof askId === "string" && this.#capabilities.includes("approvals");
     if (isAsk && ASK_TOPICS.includes(topic)) this.#asks.announce(askId, topic, payload);
@@ -169,9 +170,9 @@ export function wants(
   topic: string,
   sessionId?: unknown,
 ): boolean {
-  // The app clears a card when it hears that the ask is settled, but never subscribes to that.
+  // The app clears a card on `approval.settled`, but never subscribes to that topic. So subscribing to asks implies it.
   const isImplied = topic === "approval.settled" && topics.some((topic) => ASK_TOPICS.includes(topic));
-  return (isImplied || topics.includes(topic)) && passes(filter, sessionId);
+  return (isImplied || topics.includes(topic)) && passesFilter(filter, sessionId);
 }
 
 export function sendFrame(socket: BoundedSocket, frame: RelayFrame): void {

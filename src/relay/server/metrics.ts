@@ -1,3 +1,4 @@
+// One relay node's metrics, for Prometheus. No label holds a value that a phone or a desktop can choose.
 import { Counter, Gauge, Histogram, Registry } from "@prometheus-io/client";
 import process from "node:process";
 import { STATUSES, STREAM_OP } from "../wire.ts";
@@ -17,7 +18,6 @@ type Overflow = typeof OVERFLOWS[number];
 
 const BUCKETS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60];
 
-/** One node's figures, for Prometheus. No label holds a value that a phone or a desktop can choose. */
 export class Metrics {
   readonly #registry = new Registry();
   readonly #ops = this.#counter("ops_total", "Ops, streams and decisions that were routed", ["op", "outcome"]);
@@ -30,7 +30,7 @@ export class Metrics {
   });
 
   constructor() {
-    // A counter that is first seen at 1 shows no increase.
+    // Each starts at 0, because Prometheus sees no increase in a counter that first appears at 1.
     for (const cause of OVERFLOWS) this.#overflows.inc({ cause }, 0);
     this.gauge("resident_bytes", "Memory in use", () => process.memoryUsage.rss());
   }
@@ -46,7 +46,7 @@ export class Metrics {
 
   op(op: string, { errorCode, seconds }: { errorCode: string | null; seconds: number }): void {
     this.#ops.inc({ op, outcome: errorCode === null ? "ok" : known(errorCode) });
-    // A stream lasts for as long as someone watches.
+    // A stream lasts for as long as someone watches, so its duration says nothing about latency.
     if (op !== STREAM_OP) this.#seconds.observe({ op }, seconds);
   }
 

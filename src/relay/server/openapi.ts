@@ -1,3 +1,4 @@
+// Builds the relay's `/openapi.json` and its `/docs` page from the table of routes in `api.ts`.
 import { html } from "hono/html";
 import * as z from "zod";
 import { VERSION } from "../../runtime/version.ts";

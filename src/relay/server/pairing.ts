@@ -1,35 +1,39 @@
+// Pairs a phone with the relay by a six-digit code. The phone asks for a code, an admin approves it, and the phone then
+// exchanges the code for its token.
 import { randomInt } from "node:crypto";
 import { HOUR, SECOND } from "../../runtime/clock.ts";
 import type { Stored } from "../../store/records.ts";
 import { toSeconds, V1Error } from "../wire.ts";
 import type { RelayContext } from "./context.ts";
-import { type Gate, rateGate } from "./limits.ts";
+import { type RateCheck, rateCheck } from "./limits.ts";
 import type { Registry } from "./registry.ts";
 
-/** Keeps an admin's typing mistake unlikely to approve a stranger's code. */
+/** With few codes waiting, an admin who mistypes a code is unlikely to approve someone else's. */
 const MAX_CODES = 256;
 
 export const UNNAMED = "unnamed phone";
 
 type Code = Stored<"code">;
 
-/** Six-digit codes: a phone starts one, an admin approves it, and the phone claims its token. */
 export class Pairing {
   readonly #context: RelayContext & { registry: Registry };
-  readonly #attempts: Gate;
-  readonly #guesses: Gate;
+  readonly #countAttempt: RateCheck;
+  readonly #countGuess: RateCheck;
 
   constructor(context: RelayContext & { registry: Registry }) {
     const { records, settings } = context;
     this.#context = context;
-    this.#attempts = rateGate(records, "pairing attempts", { count: settings.pairAttemptsPerHour, windowMs: HOUR });
-    this.#guesses = rateGate(records, "wrong codes", { count: settings.wrongClaimsPerHour, windowMs: HOUR });
+    this.#countAttempt = rateCheck(records, "pairing attempts", {
+      count: settings.pairAttemptsPerHour,
+      windowMs: HOUR,
+    });
+    this.#countGuess = rateCheck(records, "wrong codes", { count: settings.wrongClaimsPerHour, windowMs: HOUR });
   }
 
-  /** An admin has no `address`, and no limit. */
+  /** Makes a code. An admin passes no `address`, and is not limited. */
   async start(deviceName: string, address?: string): Promise<{ code: string; expiresAt: number; ttlSeconds: number }> {
     const { records, settings: { pairTtlSeconds: ttlSeconds }, clock } = this.#context;
-    if (address !== undefined) await this.#attempts(address);
+    if (address !== undefined) await this.#countAttempt(address);
     if ((await this.pending()).size >= MAX_CODES && address !== undefined) {
       throw new V1Error("rate_limited", `Too many pairings are waiting. Try again in ${ttlSeconds} s`);
     }
@@ -60,9 +64,10 @@ export class Pairing {
 
   async claim(code: string, address: string): Promise<{ deviceToken: string; deviceId: string; deviceName: string }> {
     const { records, registry, log } = this.#context;
-    await this.#attempts(address);
-    // Any other claim may be a guess. Guessers who use up the allowance do not keep out the phone that started the code.
-    if ((await records.get("code", code))?.address !== address) await this.#guesses("");
+    await this.#countAttempt(address);
+    // A claim from any address but the one that started the code may be a guess, and all such claims share one limit.
+    // Guessers who use it up therefore do not keep out the phone that started the code.
+    if ((await records.get("code", code))?.address !== address) await this.#countGuess("");
     const old = await records.update("code", code, (old) => old?.approvedBy === undefined ? old : undefined);
     if (old?.approvedBy === undefined || !this.#isLive(old)) {
       throw new V1Error("pair_not_ready", "The code has not been approved, has expired or has been used");

@@ -1,3 +1,5 @@
+// `Records` is the interface to all that a relay remembers: tokens, desktops, pairing codes, rate limits and the audit.
+// `StoredRecords` implements it for a single node, on the local store. A cluster uses `../cluster/records.ts`.
 import type { EventEmitter } from "node:events";
 import { type Rate, RateLimit } from "../../net/rate_limit.ts";
 import type { Clock } from "../../runtime/clock.ts";
@@ -12,9 +14,9 @@ export type AuditRow = Stored<"audit">;
 
 /** What the records tell the rest of a node. */
 export type RecordEvents = EventEmitter<{
-  /** On every node, whichever deleted it. */
+  /** Emitted on every node, whichever node deleted the record. */
   deleted: [kind: Kind, id: string];
-  /** The records are out of reach, and deletions will go unheard. */
+  /** The records are out of reach, and deletions will be missed until `recovered`. */
   outage: [];
   recovered: [];
 }>;
@@ -22,22 +24,22 @@ export type RecordEvents = EventEmitter<{
 /** Returns the record to keep, or undefined for none. It may be called more than once. */
 export type Change<K extends Kind> = (old: Stored<K> | undefined) => Stored<K> | undefined;
 
-/** Counts one for a key, and returns how many milliseconds it should wait, or 0. */
+/** Counts one request for a key, and returns how many milliseconds the caller should wait, or 0. */
 export type Limit = (key: string) => Promise<number>;
-/** Looks up a phone by its token's hash, and counts one for it if it exists. */
+/** Looks up a phone by its token's hash, and counts one request for the phone if it exists. */
 export type PhoneLimit = (tokenHash: string) => Promise<{ holder: Stored<"phone"> | undefined; waitMs: number }>;
 
 export const UNAVAILABLE = new V1Error("relay_unavailable", "The relay cannot use its Redis. Try again shortly");
 
-/** All that a relay remembers. During an outage everything fails with {@link UNAVAILABLE}. */
+/** During an outage everything fails with {@link UNAVAILABLE}. */
 export interface Records {
   get<K extends Kind>(kind: K, id: string): Promise<Stored<K> | undefined>;
   list<K extends Kind>(kind: K): Promise<ReadonlyMap<string, Stored<K>>>;
   count(kind: Kind): Promise<number>;
-  /** Atomic, and stored when it resolves. Returns the record as it was. A deletion is {@link RecordEvents}. */
+  /** Atomic, and stored when it resolves. Returns the record as it was. A deletion emits `deleted`. */
   update<K extends Kind>(kind: K, id: string, change: Change<K>): Promise<Stored<K> | undefined>;
   rateLimit(name: string, rate: Rate): Limit;
-  /** In one step, because every op waits for it. */
+  /** Checks the token and the rate limit in one step, because every op waits for both. */
   phoneLimit(rate: Rate): PhoneLimit;
   addAudit(rows: AuditRow[]): Promise<void>;
   /** Newest first. */
@@ -45,10 +47,10 @@ export interface Records {
   pruneAudit(keep: { since: number; rows: number }): Promise<void>;
 }
 
-/** Within what KV takes in one commit. */
+/** Writes in one commit, within Deno KV's limit. */
 const BATCH = 500;
 
-/** For a single node. It owns its store, so reads come from memory. */
+/** No other process writes to the store, so reads come from a copy in memory. */
 export class StoredRecords implements Records {
   readonly #store: Store;
   readonly #context: { clock: Clock; recordEvents: RecordEvents };
@@ -99,7 +101,7 @@ export class StoredRecords implements Records {
     });
   }
 
-  /** Resolves when the updates that nobody waits for have been made. */
+  /** Resolves when the updates in progress, which their callers may not be waiting for, have finished. */
   settled(): Promise<void> {
     return this.#updates.settled();
   }

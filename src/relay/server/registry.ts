@@ -1,3 +1,5 @@
+// Who may use the relay. It issues and revokes the tokens of phones and of connectors (the programs that attach
+// desktops), and records which connector owns each desktop id.
 import { randomHex, randomToken, sha256Hex } from "../../runtime/bytes.ts";
 import { MINUTE } from "../../runtime/clock.ts";
 import { messageOf } from "../../runtime/text.ts";
@@ -7,8 +9,8 @@ import type { RelayContext } from "./context.ts";
 import { type Records, UNAVAILABLE } from "./records.ts";
 
 const MAX_DESKTOPS_PER_CONNECTOR = 1024;
-/** How exact `lastSeen` is. A write for each request would cost more than the request. */
-const SEEN_STEP_MS = MINUTE;
+/** How exact `lastSeen` is. Writing it for each request would cost more than the request. */
+const LAST_SEEN_STEP_MS = MINUTE;
 
 /** What a token can stand for. */
 export type Role = "phone" | "connector";
@@ -29,12 +31,11 @@ export async function knownDesktop(records: Records, phone: Phone, id: string): 
 export async function desktopsOf(records: Records, { desktops }: Phone): Promise<[string, Stored<"desktop">][]> {
   if (!desktops) return [...await records.list("desktop")];
   const found = await Promise.all(
-    [...new Set(desktops)].map(async (id) => ({ id, it: await records.get("desktop", id) })),
+    [...new Set(desktops)].map(async (id) => ({ id, desktop: await records.get("desktop", id) })),
   );
-  return found.flatMap(({ id, it }) => it ? [[id, it]] : []);
+  return found.flatMap(({ id, desktop }) => desktop ? [[id, desktop]] : []);
 }
 
-/** Who is let in: phones, connectors and their desktops. */
 export class Registry {
   readonly #context: RelayContext;
 
@@ -66,7 +67,7 @@ export class Registry {
     const owner = (await records.get("desktop", id))?.connectorId;
     if (owner !== facts.connectorId) {
       if (owner && (await records.list("connector")).values().some(({ id }) => id === owner)) return taken;
-      if (!await this.#claimOneMore(tokenHash)) return "This connector has too many desktops";
+      if (!await this.#reserveDesktopSlot(tokenHash)) return "This connector has too many desktops";
     }
     const isFree = (old?: Stored<"desktop">) => !old || [owner, facts.connectorId].includes(old.connectorId);
     const now = clock.now();
@@ -90,7 +91,7 @@ export class Registry {
   touch(kind: Role | "desktop", id: string, lastSeen = -Infinity): void {
     const { records, clock, log } = this.#context;
     const now = clock.now();
-    if (Math.abs(now - lastSeen) < SEEN_STEP_MS) return;
+    if (Math.abs(now - lastSeen) < LAST_SEEN_STEP_MS) return;
     // Of many requests at once, only the first writes.
     const isDue = (old: { lastSeen?: number | undefined }) =>
       kind === "desktop" || (old.lastSeen ?? -Infinity) === lastSeen;
@@ -99,14 +100,18 @@ export class Registry {
     });
   }
 
-  /** Goes through all desktops only when the connector may be at its limit. */
-  async #claimOneMore(tokenHash: string): Promise<boolean> {
+  /**
+   * Counts one more desktop for a connector, or returns false at its limit. The stored `claims` can be too high, so the
+   * desktops are counted afresh when it reaches the limit, and only then.
+   */
+  async #reserveDesktopSlot(tokenHash: string): Promise<boolean> {
     const { records } = this.#context;
     const count = (claims: (old: number) => number) =>
       records.update("connector", tokenHash, (old) => old && { ...old, claims: claims(old.claims ?? 0) });
     const { id, claims = 0 } = await count((claims) => claims + 1) ?? {};
     if (claims < MAX_DESKTOPS_PER_CONNECTOR) return true;
-    const owned = (await records.list("desktop")).values().filter((it) => it.connectorId === id).toArray().length;
+    const owned =
+      (await records.list("desktop")).values().filter((desktop) => desktop.connectorId === id).toArray().length;
     await count(() => owned + 1);
     return owned < MAX_DESKTOPS_PER_CONNECTOR;
   }

@@ -1,3 +1,6 @@
+// The relay's half of protocol v1: a server that desktops and phones both connect to. This file puts its parts
+// together, and authenticates and accepts the two kinds of WebSocket.
+
 // @ts-types="@types/ws"
 import { WebSocketServer } from "ws";
 import { BoundedSocket } from "../../net/bounded_socket.ts";
@@ -32,16 +35,15 @@ import { bearerToken, type TokenLease, TokenLeases } from "./token_leases.ts";
 
 const ROLES = new Map<string, Role>([[ATTACH_PATH, "connector"], [EVENTS_PATH, "phone"]]);
 const MAX_MESSAGE_BYTES = { connector: 16 * MIB, phone: 256 * KIB };
-/** For each token. The first is three bodies of the largest size that can be set. */
+/** Each token's memory budgets. `arriving` holds three request bodies of the largest size that can be configured. */
 const MAX_HELD_BYTES = { arriving: 96 * MIB, subscriptions: 8 * MIB };
 /** Room for a hello, which a desktop sends before it learns that its token is refused. */
-const STRANGER_BYTES = 64 * KIB;
+const MAX_UNAUTHENTICATED_BYTES = 64 * KIB;
 const CLOSE_CODES = new Map([["unauthorized", CLOSE.unauthorized], ["relay_unavailable", TRY_AGAIN]]);
 const GOING_AWAY = 1001;
-/** For close codes to leave before the process does. */
+/** How long stopping waits for the sockets' close frames to be sent. */
 const STOP_WAIT_MS = SECOND;
 
-/** The relay's half of protocol v1. */
 export class Relay implements Routes {
   readonly admin: RelayAdmin;
   readonly fetch: Routes["fetch"];
@@ -61,8 +63,8 @@ export class Relay implements Routes {
     const pairing = new Pairing(context);
     const desktops = new Desktops({ ...context, audit });
     const { metrics, routing } = context;
-    const ownLinks = () => routing.links.values().filter((link) => link.close).toArray().length;
-    metrics.gauge("links", "Desktops that are connected to this node", ownLinks);
+    const localLinks = () => routing.links.values().filter((link) => link.close).toArray().length;
+    metrics.gauge("links", "Desktops that are connected to this node", localLinks);
     metrics.gauge("phone_sockets", "Events sockets on this node", () => this.#sockets.phone.size);
     this.#startedAt = context.clock.now();
     this.admin = relayAdmin({ ...context, pairing, flushAudit: () => audit.flush() });
@@ -113,7 +115,8 @@ export class Relay implements Routes {
       });
 
     if (role === "phone") {
-      // Refused before the upgrade: the app takes a socket that opens for a success, and would redial every second.
+      // A bad token is refused before the upgrade. The app takes any socket that opens for a success, and would dial
+      // again every second.
       const lease = await this.#leases.acquire(role, token, { connection: stream });
       const owner = { phone: lease.holder, budget: this.#subscriptions.of(lease.tokenHash) };
       return accept(lease, (socket) => new EventSocket(socket, owner, context));
@@ -122,18 +125,22 @@ export class Relay implements Routes {
       const lease = await this.#leases.acquire(role, token, { connection: stream });
       accept(lease, (socket) => serveDesktop(socket, lease, context));
     } catch (error) {
-      // Accepted and then closed, so that the connector can tell a bad token from a bad network.
+      // A bad token's socket is accepted and then closed with 4401, so that the connector can tell a bad token from a
+      // bad network.
       if (!(error instanceof V1Error) || error.failure.code !== "unauthorized") throw error;
       accept({ signal: AbortSignal.abort(error), tokenHash: "" }, () => {});
     }
   }
 
-  /** Each role has a limit of its own that comes first, so these backlogs are only the last resort. */
+  /**
+   * `boundedWriter` limits a phone's backlog first, and `DesktopLink` a desktop's, so `backlogBytes` is only the last
+   * resort.
+   */
   #limits(role: Role) {
     const { heartbeatSeconds, maxRequestBytes } = this.#context.settings;
     const backlogBytes = 2 * (role === "phone" ? MAX_BACKLOG_BYTES : BUSY_BACKLOG_BYTES + maxRequestBytes);
     return {
-      unauthenticatedBytes: STRANGER_BYTES,
+      unauthenticatedBytes: MAX_UNAUTHENTICATED_BYTES,
       idleMs: heartbeatSeconds * SILENT_HEARTBEATS * SECOND,
       backlogBytes,
     };

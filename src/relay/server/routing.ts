@@ -1,15 +1,15 @@
-// How the phone's side of a relay reaches the desktop's side. All that passes is plain data, so that the two sides need
-// not be in one process.
+// How a phone's request reaches the link (the connection) of the desktop that it is for. Requests and their results are
+// plain data, so that in a cluster the phone and the desktop can be on different nodes.
 import { sha256 } from "../../runtime/bytes.ts";
 import type { Cancel } from "../../runtime/clock.ts";
 import { CLOSE, type Decision, type Failure, type Filter, type Op, V1Error } from "../wire.ts";
 import type { RecordEvents } from "./records.ts";
 
-/** The comments say what the reader is given. */
+/** What can be asked of a desktop's link. Each comment says which items the request's {@link Reader} gets. */
 export type Request =
   /** One "value", or for a stream "open" and then each "chunk". `args` is in JSON. */
   | { kind: "call"; op: Op; args: string }
-  /** "open", and then each event under its topic. One that `resumes` also gets the asks that were ahead of it. */
+  /** "open", and then each event under its topic. With `resumes`, it also gets the asks that are already open. */
   | { kind: "sub"; id: string; topics: string[]; filter: Filter; resumes?: boolean }
   /** One "value": the open asks. */
   | { kind: "asks" }
@@ -18,7 +18,7 @@ export type Request =
   /** Nothing but the end. */
   | { kind: "decide"; askId: string; decision: Decision };
 
-/** Gets items in order and none missing, and then one end, unless it cancels first. */
+/** Receives a request's results: its items in order with none missing, and then one `end`, unless it cancels first. */
 export interface Reader {
   /** The JSON is made once, however many phones get it. */
   item(name: string, json: string): void;
@@ -33,12 +33,12 @@ export interface Link {
   readonly askKeys: readonly string[];
   /** Throws a {@link V1Error} if it refuses. */
   open(request: Request, reader: Reader): Cancel;
-  /** Only the node that holds the socket can. */
+  /** Present only on the node that holds the socket. */
   close?(code: number, reason: string): void;
 }
 
-export interface OwnLink extends Required<Link> {
-  readonly over: AbortSignal;
+export interface LocalLink extends Required<Link> {
+  readonly ended: AbortSignal;
   onAsksChange(): void;
 }
 
@@ -57,21 +57,24 @@ export const LINK_LOST = new V1Error("link_lost", "The link to the desktop broke
 export const REMOVED = [CLOSE.protocol, "this desktop was removed"] as const;
 const ANY_DESKTOP = "";
 
-export function isAway(failure: Failure | undefined): boolean {
+export function isOffline(failure: Failure | undefined): boolean {
   return failure?.code === OFFLINE.code || failure?.code === LINK_LOST.code;
 }
 
-/** Stands for an ask where every node can see it. A desktop chooses its ids, and can make them of any length. */
+/**
+ * A short stand-in for an ask's id, for the lists that are sent to every node. A desktop chooses its ids, and can make
+ * them of any length.
+ */
 export function askKey(askId: string): string {
   return /^[\w-]{1,40}$/.test(askId) ? askId : `#${sha256(askId)}`;
 }
 
-/** Which link is each desktop's. By itself it knows those of this process. */
+/** Knows the current link of each desktop. This class covers one process, and `ClusterRouting` adds the other nodes. */
 export class Routing {
   readonly #links = new Map<string, Link>();
-  /** By desktop id, so that a storm of links does not visit every phone for each. */
+  /** Indexed by desktop id, so that when many desktops reconnect at once, each does not go through every phone. */
   readonly #watchers = new Map<string, Set<Watcher>>();
-  protected ownWatchers = 0;
+  protected localWatchers = 0;
 
   constructor(recordEvents: RecordEvents) {
     recordEvents.on("deleted", (kind, id) => {
@@ -84,16 +87,16 @@ export class Routing {
     return this.#links;
   }
 
-  /** On all nodes. Each events socket is one. */
+  /** The number of watchers on all nodes. Each events socket has one watcher. */
   get allWatchers(): number {
-    return this.ownWatchers;
+    return this.localWatchers;
   }
 
-  /** Makes this the desktop's one link, until it is over. An older one is closed with 4001. */
-  attach(link: OwnLink, { welcome }: Handshake): Promise<void> {
-    link.over.addEventListener("abort", () => this.remove(link));
+  /** Makes this the desktop's one link, until it ends. An older link is closed with 4001. */
+  attach(link: LocalLink, { welcome }: Handshake): Promise<void> {
+    link.ended.addEventListener("abort", () => this.remove(link));
     welcome();
-    if (!link.over.aborted) this.add(link);
+    if (!link.ended.aborted) this.add(link);
     return Promise.resolve();
   }
 
@@ -102,13 +105,13 @@ export class Routing {
     return openOn(this.#links.get(desktopId), request, reader);
   }
 
-  /** Without `desktopIds`, it hears of all. */
+  /** Calls `watcher` when one of these desktops connects or disconnects. Without `desktopIds`, any desktop. */
   watch(desktopIds: string[] | undefined, watcher: Watcher): Cancel {
     const ids = desktopIds ?? [ANY_DESKTOP];
     for (const id of ids) this.#watchers.getOrInsert(id, new Set()).add(watcher);
-    this.ownWatchers++;
+    this.localWatchers++;
     return () => {
-      this.ownWatchers--;
+      this.localWatchers--;
       for (const id of ids) {
         const watchers = this.#watchers.get(id);
         if (watchers?.delete(watcher) && watchers.size === 0) this.#watchers.delete(id);
@@ -119,7 +122,7 @@ export class Routing {
   protected add(link: Link): void {
     this.replace(link.desktopId);
     this.#links.set(link.desktopId, link);
-    this.#tell(link.desktopId, true);
+    this.#notifyWatchers(link.desktopId, true);
   }
 
   protected replace(desktopId: string): void {
@@ -131,10 +134,10 @@ export class Routing {
   protected remove(link: Link): void {
     if (this.#links.get(link.desktopId) !== link) return;
     this.#links.delete(link.desktopId);
-    this.#tell(link.desktopId, false);
+    this.#notifyWatchers(link.desktopId, false);
   }
 
-  #tell(desktopId: string, connected: boolean): void {
+  #notifyWatchers(desktopId: string, connected: boolean): void {
     for (const id of [desktopId, ANY_DESKTOP]) this.#watchers.get(id)?.forEach((watch) => watch(desktopId, connected));
   }
 }
@@ -151,7 +154,7 @@ export function openOn(link: Link | undefined, request: Request, reader: Reader)
 }
 
 /** Makes a request that has at most one item, and returns that item's JSON. `signal` aborts with a {@link V1Error}. */
-export function exchange(
+export function requestOnce(
   routing: Routing,
   request: Request,
   { desktopId, signal }: { desktopId: string; signal?: AbortSignal },

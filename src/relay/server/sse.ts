@@ -1,3 +1,4 @@
+// Sends a desktop's stream (`session.follow`) to a phone as server-sent events.
 import type { ServerResponse } from "node:http";
 import { type Cancel, every, SECOND } from "../../runtime/clock.ts";
 import { type Failure, V1Error } from "../wire.ts";
@@ -7,13 +8,13 @@ import type { Request } from "./routing.ts";
 
 /** Well under the 60 s after which proxies drop a silent response. */
 const KEEPALIVE_MS = 15 * SECOND;
-/** For a phone to read up to the last event. */
+/** How long a phone has to read the rest of a stream that has ended, before its connection is destroyed. */
 const LINGER_MS = 30 * SECOND;
 const HEADERS = { "content-type": "text/event-stream", "cache-control": "no-store", "x-accel-buffering": "no" };
 
 /**
- * Writes a desktop's stream to `response` as server-sent events, and settles when it is over. Nothing is written until
- * the desktop has accepted the call, so a refusal can still be a plain HTTP error.
+ * Opens the request and writes its items to `response`, and settles when the stream ends. Nothing is written until the
+ * desktop has accepted the call, so a refusal can still be a plain HTTP error.
  */
 export function streamTo(
   response: ServerResponse,
@@ -24,14 +25,14 @@ export function streamTo(
   const { promise, resolve, reject } = Promise.withResolvers<void>();
   const record = (name: string, json: string) => `event: ${name}\ndata: ${json}\n\n`;
   const atEnd: Cancel[] = [];
-  let isOver = false;
+  let hasEnded = false;
 
   function end(failure?: Failure): void {
-    if (isOver) return;
-    isOver = true;
+    if (hasEnded) return;
+    hasEnded = true;
     for (const cancel of atEnd) cancel();
     if (!response.headersSent) return failure ? reject(V1Error.from(failure)) : resolve();
-    // Leaving is the usual way for a follow to end.
+    // The phone has closed the connection. That is the usual way for a stream to end, and no error.
     if (response.destroyed || response.closed) return resolve();
     response.once("close", clock.after(LINGER_MS, () => response.destroy()));
     response.end(failure ? record("error", JSON.stringify(failure)) : record("end", '{"dropped":0}'));

@@ -1,3 +1,5 @@
+// Checks the token of each request, stream and socket on the relay, and gives it a lease on that token. Revoking the
+// token aborts all of its leases, so that nothing outlives the token that opened it.
 import type { EventEmitter } from "node:events";
 import { sha256Hex } from "../../runtime/bytes.ts";
 import { MINUTE } from "../../runtime/clock.ts";
@@ -20,7 +22,6 @@ export interface TokenLease<R extends Role> {
   signal: AbortSignal;
 }
 
-/** Every request, stream and socket that a token has open, so that none outlives the token. */
 export class TokenLeases {
   readonly #context: RelayContext & { registry: Registry };
   readonly #countRequest: PhoneLimit;
@@ -33,11 +34,12 @@ export class TokenLeases {
     recordEvents.on("deleted", (kind, id) => {
       if (kind === "phone" || kind === "connector") end([this.#open[kind].get(id) ?? []], REVOKED);
     });
-    // A desktop may stay: no phone can reach it until its token has been checked again.
+    // Revocations are missed in an outage, so the phones' leases end. A desktop may stay, because no phone can reach it
+    // until its token has been checked again.
     recordEvents.on("outage", () => end(this.#open.phone.values(), UNAVAILABLE));
   }
 
-  /** Checks the token. The visit lasts until `connection` closes. */
+  /** Checks the token. The lease lasts until `connection` closes. */
   async acquire<R extends Role>(
     role: R,
     token: string,
@@ -47,12 +49,12 @@ export class TokenLeases {
     const tokenHash = sha256Hex(token);
     const lease = new AbortController();
     const leases = this.#open[role].getOrInsert(tokenHash, new Set());
-    // Before the lookup, so that no revocation can fall between the two.
+    // Added before the token is looked up, so that a revocation during the lookup aborts this lease too.
     leases.add(lease);
     connection.once("close", () => {
       leases.delete(lease);
       if (leases.size === 0) this.#open[role].delete(tokenHash);
-      lease.abort(LEFT);
+      lease.abort(CALLER_LEFT);
     });
     const { holder, waitMs } = isCounted
       ? await this.#countRequest(tokenHash)
@@ -74,8 +76,8 @@ function end(tokens: Iterable<Iterable<AbortController>>, reason: V1Error): void
   for (const leases of tokens) for (const lease of leases) lease.abort(reason);
 }
 
-/** Made once, since every request ends with it. */
-const LEFT = new V1Error("cancelled", "The caller has left");
+/** One shared instance, since every request ends with this error and making an `Error` is slow. */
+const CALLER_LEFT = new V1Error("cancelled", "The caller has left");
 
 export function bearerToken(authorization: string | undefined): string | undefined {
   return authorization?.match(/^Bearer\s+(\S+)\s*$/i)?.[1];

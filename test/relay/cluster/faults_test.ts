@@ -50,7 +50,7 @@ redisTest("a request that is lost on its way fails, and is never sent again", as
   }
 });
 
-redisTest("a node that misses the news of a revocation still lets go of that phone and that desktop", async () => {
+redisTest("a node that misses the broadcast of a revocation still lets go of that phone and that desktop", async () => {
   await using lab = await startLinkedLab();
   const socket = await lab.appAt(lab.nodes[1]).connect();
   lab.links.desktop.lose(/"deleted"/);

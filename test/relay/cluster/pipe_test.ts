@@ -7,18 +7,18 @@ const line = fc.tuple(fc.constantFrom("a", "é", "字\t", "🙂"), fc.oneof(fc.n
 const side = fc.constantFrom(0, 1);
 const step = fc.oneof(fc.record({ side, line }), fc.record({ side, deliver: fc.nat(4) }));
 
-/** Runs the steps, and then lets the pipe finish. The piece with the number `lose`, of both sides' together, is lost. */
+/** Runs the steps, and then lets the pipe finish. Chunk number `lose`, counting both sides together, is lost. */
 async function run(steps, lose) {
   let posted = 0;
   const ends = [0, 1].map(() => {
     const end = { sent: [], got: [], posted: [], sawGap: false };
-    const post = (piece) => posted++ === lose || end.posted.push({ ...piece, text: piece.text.toWellFormed() });
+    const post = (chunk) => posted++ === lose || end.posted.push({ ...chunk, text: chunk.text.toWellFormed() });
     return Object.assign(end, { pipe: new Pipe({ post, onLine: (line) => end.got.push(line) }) });
   });
   function deliver(from, count) {
     const to = ends[1 - from];
     assert(ends[from].posted.reduce((sum, { text }) => sum + text.length, 0) <= 320 * 1024);
-    for (const piece of ends[from].posted.splice(0, count)) to.sawGap ||= !to.pipe.accept(piece);
+    for (const chunk of ends[from].posted.splice(0, count)) to.sawGap ||= !to.pipe.accept(chunk);
   }
   for (const { side, line, deliver: count } of steps) {
     if (line === undefined) await Promise.resolve().then(() => deliver(side, count));

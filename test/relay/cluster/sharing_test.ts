@@ -124,7 +124,7 @@ redisTest("most ops need no trip to Redis, and no more than the limit get throug
   for (let minute = 0; minute < 2; minute++) {
     const statuses = [];
     for (let n = 0; n < 250; n++) statuses.push((await apps[n % 2].op("home", "session.list")).status);
-    // Only after a stall can a node be left with tickets, and never with more than a trip's worth for each.
+    // Only after a stall can a node be left with an allowance, and never with more than a trip's worth for each.
     const passed = statuses.filter((status) => status === 200).length;
     assert(passed <= 240 && passed >= 226 && statuses.at(-1) === 429, `${passed} passed`);
     await lab.pass(60_000, lab.desktop);

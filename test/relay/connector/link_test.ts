@@ -23,7 +23,7 @@ Deno.test("the hello has the spec's fields, and the token is in no URL, log or s
 
 Deno.test("a link is kept across many heartbeats, and one that falls silent is replaced", async () => {
   await using lab = await startConnectorLab();
-  for (let beat = 0; beat < 6; beat++) {
+  for (let heartbeat = 0; heartbeat < 6; heartbeat++) {
     lab.clock.tick(30_000);
     assert.equal(typeof (await lab.link.next("ping")).id, "string");
     await lab.link.sync();

@@ -68,7 +68,7 @@ Deno.test("a cancel, a deadline and the end of the link each stop a call at DSH"
   await eventually(() => signals[2].aborted && dsh.streams.size === 0);
 });
 
-Deno.test("a follow opens with its snapshot, fits it in a frame, and is released on cancel", async () => {
+Deno.test("a follow opens with its snapshot, truncates it to a frame, and is released on cancel", async () => {
   await using lab = await startConnectorLab();
   const { link, dsh } = lab;
   const id = link.start("session.follow", { address: address("s1"), maxMessages: 40, assistantStream: false });

@@ -90,7 +90,7 @@ relayTest("a bad frame gets an error and leaves the socket open, and a huge one 
 relayTest("a phone that only listens stays connected", async (startLab) => {
   await using lab = await startLab();
   const socket = await lab.app.connect();
-  for (let beats = 0; beats < 5; beats++) {
+  for (let heartbeats = 0; heartbeats < 5; heartbeats++) {
     const pinged = new Promise((resolve) => socket.ws.once("ping", resolve));
     await lab.pass(30_000, lab.desktop);
     await pinged;

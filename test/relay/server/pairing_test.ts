@@ -72,7 +72,7 @@ relayTest(
   },
 );
 
-relayTest("strangers cannot fill the store with codes", async (startLab) => {
+relayTest("unauthenticated peers cannot fill the store with codes", async (startLab) => {
   await using lab = await startLab({ pairAttemptsPerHour: 1000 });
   for (let n = 0; n < 256; n++) await lab.admin.pairStart({ name: "n" });
   assert.equal(refusal(await lab.pair("start", {})), "429 rate_limited");
