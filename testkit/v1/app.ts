@@ -1,3 +1,5 @@
+// A test phone for protocol v1, which uses a relay's HTTP API, streams and events socket as the DSH Remote app does.
+// Also has assertions on the relay's replies.
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import http from "node:http";
@@ -33,7 +35,7 @@ export class EventsSocket extends Peer {
   }
 }
 
-/** A phone that behaves as the DSH Remote app does. `address()` is where the relay listens now. */
+/** `address()` gives the relay's current URL, which can change when a test restarts the relay. */
 export class App {
   #parts = new AsyncDisposableStack();
 

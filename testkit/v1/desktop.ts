@@ -1,3 +1,5 @@
+// A test desktop for protocol v1. It attaches to a relay as a connector would, and then does only what a test tells it
+// to.
 import { Peer } from "./peer.ts";
 
 export function hello(deviceId, fields) {
@@ -5,7 +7,6 @@ export function hello(deviceId, fields) {
   return { t: "hello", v: 1, deviceId, ...about, capabilities: ["ops", "events", "approvals"], ...fields };
 }
 
-/** A desktop that does only what a test tells it to. */
 export class ScriptedDesktop extends Peer {
   static dialWith(url, token) {
     return this.dial(`${url}/api/v1/attach?token=${token}`);

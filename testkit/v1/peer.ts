@@ -1,4 +1,5 @@
-// The scripted parties of protocol v1 are written from its spec, and share no code with the bridge.
+// The base class of protocol v1's test phone, desktop and relay: a WebSocket that records frames, and lets a test wait
+// for them. These test peers are written from the spec, and share no code with the bridge.
 import { once } from "node:events";
 import { WebSocket } from "ws";
 import { Inbox } from "../inbox.ts";

@@ -1,3 +1,4 @@
+// Runs `bridge relay` as real processes for tests and benchmarks: the admin commands, one server, or a cluster's nodes.
 import assert from "node:assert/strict";
 import { startCommand } from "../bridge/cli.ts";
 import { App } from "./app.ts";

@@ -1,3 +1,5 @@
+// Starts a relay inside the test's process, on a fake clock, with a test desktop and a test phone ready to use. The
+// relay runs on Deno KV, or as one or two nodes on a real Redis.
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { startRelay } from "../../src/daemon/relay_node.ts";
@@ -11,7 +13,7 @@ import { call } from "../v2/phone.ts";
 import { App } from "./app.ts";
 import { ScriptedDesktop } from "./desktop.ts";
 
-/** Runs on both back ends. `test` gets the function that starts its lab. */
+/** Defines a test three times: on KV, on one Redis node and on two. `test` gets the function that starts its lab. */
 export function relayTest(name, test) {
   Deno.test(`${name} (KV)`, () => test(startRelayLab));
   redisTest(`${name} (Redis, one node)`, () => test((settings) => startClusterLab(settings, { isAlone: true })));
@@ -27,19 +29,22 @@ export async function startRelayLab(settings = {}) {
   return Object.assign(await startLab([{ dir }], settings, parts), { dir, written });
 }
 
-/** The same on two nodes: phones and the admin use the first, and desktops the second. */
+/**
+ * The same on Redis, with two nodes: phones and the admin use the first, and desktops the second. `isAlone` starts only
+ * one node. `hasLinks` puts a hop that can lose messages between each node and Redis, as `lab.links`.
+ */
 export async function startClusterLab(settings = {}, { hasLinks, isAlone } = {}) {
   await using parts = new AsyncDisposableStack();
   const redis = parts.use(await startRedis());
   const links = hasLinks &&
     { phone: parts.use(await startRedisLink(redis)), desktop: parts.use(await startRedisLink(redis)) };
-  const homes = (links ? Object.values(links) : isAlone ? [redis] : [redis, redis]).map(({ address }) => ({
+  const storages = (links ? Object.values(links) : isAlone ? [redis] : [redis, redis]).map(({ address }) => ({
     redis: address,
   }));
-  return Object.assign(await startLab(homes, settings, parts), { redis, links, written: redis.written });
+  return Object.assign(await startLab(storages, settings, parts), { redis, links, written: redis.written });
 }
 
-async function startLab(homes, settings, parts) {
+async function startLab(storages, settings, parts) {
   const clock = fakeClock();
   const lab = {
     clock,
@@ -49,7 +54,7 @@ async function startLab(homes, settings, parts) {
       const address = { host: "127.0.0.1", port: 0 };
       const options = { address, metricsPort: 0, settings: RelaySettings.parse(settings), clock, log };
       lab.nodes = [];
-      for (const home of homes) lab.nodes.push(describe(await startRelay({ ...home, ...options })));
+      for (const storage of storages) lab.nodes.push(describe(await startRelay({ ...storage, ...options })));
       ({ admin: lab.admin, url: lab.url } = lab.nodes[0]);
       lab.desktopUrl = lab.nodes.at(-1).url;
     },
@@ -58,7 +63,7 @@ async function startLab(homes, settings, parts) {
     },
     async dial(token = lab.connector.token, node = lab.nodes.at(-1)) {
       const desktop = peers.use(await ScriptedDesktop.dialWith(node.url, token));
-      // A node's commands stay in order, so after one more, what the desktop sent has reached Redis.
+      // Redis runs a node's commands in order. Once one more has returned, what the desktop sent has reached Redis.
       desktop.afterSync = () => node.admin.pending().catch(() => {});
       return desktop;
     },
@@ -70,7 +75,7 @@ async function startLab(homes, settings, parts) {
     pair: (step, body, from = "192.0.2.1") =>
       call(`${lab.url}/api/v1/auth/pair/${step}`, { body, headers: { "x-forwarded-for": from } }),
     health: async () => (await call(`${lab.url}/healthz`)).body,
-    /** Lets time pass, with these peers heard from often enough to stay connected. */
+    /** Advances the clock in steps, with these peers pinging often enough to stay connected. */
     async pass(ms, ...alive) {
       for (; ms > 0; ms -= 10_000) {
         await Promise.all(alive.map((peer) => peer.sync()));

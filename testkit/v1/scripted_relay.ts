@@ -1,3 +1,5 @@
+// For tests of the bridge's protocol v1 connector: starts a bridge that is attached to a fake relay, whose every frame
+// the test controls.
 import { once } from "node:events";
 import { WebSocketServer } from "ws";
 import { startLab } from "../bridge/lab.ts";
