@@ -1,3 +1,4 @@
+// Small helpers for bytes: size units, base64url, SHA-256, random tokens, and JSON parsing that does not throw.
 import { Buffer } from "node:buffer";
 import { hash, randomBytes } from "node:crypto";
 

@@ -1,7 +1,9 @@
+// The `Clock` interface, time units and timer helpers. Code takes its clock as a dependency, so that tests can pass
+// timeouts without waiting for them.
+
 /** Cancels a timer. Calling it after the timer has fired does nothing. */
 export type Cancel = () => void;
 
-/** Time as a dependency, so that tests pass timeouts without waiting for them. */
 export interface Clock {
   /** Milliseconds since the Unix epoch. */
   now(): number;

@@ -1,15 +1,20 @@
-// JSON from and to peers. The size of what arrives does not bound its cost: `JSON.parse` makes gigabytes of 48 MiB of
-// brackets, and takes many seconds over it. So the shape is measured first, in one pass that builds nothing.
+// Reads untrusted JSON within limits, and writes JSON that every peer can parse. A limit on size alone does not bound
+// the cost: `JSON.parse` turns 48 MiB of brackets into gigabytes, and takes many seconds. So depth and values are
+// counted first, in one pass that builds nothing.
 import { Buffer } from "node:buffer";
 import { KIB, MIB, parseJson } from "./bytes.ts";
 
 /** Far below the depth at which `JSON.stringify` runs out of stack. */
 const MAX_DEPTH = 256;
-/** The largest request, 100 answers of 100 labels each, has 10,400. */
+/** The largest valid request, 100 answers of 100 labels each, has 10,400 values. */
 export const MAX_REQUEST_VALUES = 16_384;
-/** Room for an envelope, with an id of 4,096 characters that are all escaped. */
-const OUTLINE = { fields: 32, fieldBytes: 32 * KIB };
-/** How far a text that is past a limit is still searched for those fields, not counting its strings. */
+/**
+ * A text that exceeds a limit still needs an error reply, with the request's id. So its envelope is parsed: the
+ * top-level fields that hold no list or object, up to these limits. They fit an id of 4,096 characters that are all
+ * escaped.
+ */
+const ENVELOPE = { fields: 32, fieldBytes: 32 * KIB };
+/** How many more bytes are searched for envelope fields once a limit is exceeded, not counting those in strings. */
 const SEARCHED_BYTES = MIB;
 /** About what the heap spends on a value, besides its text. */
 const VALUE_BYTES = 64;
@@ -23,17 +28,17 @@ export interface JsonLimits {
 }
 
 interface Parsed {
-  /** Undefined if it is not JSON. Past a limit it has only the short, flat fields, by which a refusal finds its way. */
+  /** Undefined if the text is not JSON. If a limit is exceeded, only the envelope fields: see {@link ENVELOPE}. */
   value: unknown;
-  /** Says which limit it is past. */
+  /** Says which limit is exceeded, if any. */
   excess?: string;
-  /** As {@link weightOf} gives it. */
+  /** Roughly how many bytes of heap `value` takes. */
   weight: number;
 }
 
 /**
- * Half a surrogate pair becomes U+FFFD, since a model's API or another phone's parser would refuse all that has it.
- * A key `__proto__` is dropped, since a program further on might assign it.
+ * Parses untrusted JSON. A lone surrogate becomes U+FFFD, since a model's API or another phone's parser would refuse
+ * any text that holds one. A key `__proto__` is dropped, since a program further on might assign it.
  */
 export function readJson(data: Buffer, limits: JsonLimits = { values: MAX_REQUEST_VALUES }): Parsed {
   const { values, depth, flatFields } = measure(data, limits);
@@ -42,36 +47,39 @@ export function readJson(data: Buffer, limits: JsonLimits = { values: MAX_REQUES
     : values > limits.values
     ? `More than ${limits.values} values`
     : data.length > (limits.bytes ?? Infinity) && `More than ${limits.bytes} bytes`;
-  if (!excess) return { value: mend(parseJson(data.toString())), weight: weigh(data, values) };
-  const outline = `{${flatFields.map(([from, to]) => data.toString("utf8", from, to)).join()}}`;
-  return { value: mend(parseJson(outline)), excess, weight: outline.length };
+  if (!excess) return { value: sanitize(parseJson(data.toString())), weight: estimateHeapBytes(data, values) };
+  const envelope = `{${flatFields.map(([from, to]) => data.toString("utf8", from, to)).join()}}`;
+  return { value: sanitize(parseJson(envelope)), excess, weight: envelope.length };
 }
 
 /**
- * JSON for a peer. Half a surrogate pair, which a model or a file name can bring, becomes U+FFFD: Apple's parser refuses
- * the whole text over one, and the reference relay drops the link.
+ * JSON for a peer. A lone surrogate, which can come from a model or a file name, becomes U+FFFD. Otherwise Apple's
+ * parser refuses the whole text, and the reference relay drops the link.
  */
 export function writeJson(value: unknown): string {
   const json = JSON.stringify(value);
-  // Such a half is the only `\ud…` that JSON.stringify writes, unless the backslash is itself an escaped one.
+  // JSON.stringify writes `\ud…` only for a lone surrogate, unless the backslash is the end of an escaped backslash.
   return json.includes("\\ud") ? json.replace(/(\\\\)|\\ud.../g, (_, slash) => slash ?? "\ufffd") : json;
 }
 
 /** The memory that a parsed value takes, roughly. */
 export function heapBytesOf(value: object): number {
   const data = Buffer.from(JSON.stringify(value));
-  return weigh(data, measure(data, { values: Infinity }).values);
+  return estimateHeapBytes(data, measure(data, { values: Infinity }).values);
 }
 
-function weigh(data: Buffer, values: number): number {
+function estimateHeapBytes(data: Buffer, values: number): number {
   return data.length + values * VALUE_BYTES;
 }
 
-/** An empty list or object counts twice. Of a text that is not JSON, it counts no less than would be built. */
+/**
+ * Counts values and depth, and finds the envelope fields, without parsing. An empty list or object counts as two
+ * values. For a text that is not JSON, the count is at least what `JSON.parse` would build before it fails.
+ */
 function measure(data: Buffer, limits: JsonLimits) {
   const flatFields: [from: number, to: number][] = [];
   let [values, depth, deepest] = [1, 0, 0];
-  /** Where the present field of the outermost object began, for as long as it is flat. */
+  /** Where the current top-level field began, or -Infinity once the field is seen to hold a list or an object. */
   let from = -Infinity;
   const isTooLong = data.length > (limits.bytes ?? Infinity);
   for (let at = 0, left = SEARCHED_BYTES; at < data.length && left > 0; at++) {
@@ -84,7 +92,7 @@ function measure(data: Buffer, limits: JsonLimits) {
       from = depth === 1 ? at + 1 : -Infinity;
     } else if (byte === COMMA || byte === CLOSE_LIST || byte === CLOSE_OBJECT) {
       if (depth === 1) {
-        if (flatFields.length < OUTLINE.fields && at - from <= OUTLINE.fieldBytes) flatFields.push([from, at]);
+        if (flatFields.length < ENVELOPE.fields && at - from <= ENVELOPE.fieldBytes) flatFields.push([from, at]);
         from = at + 1;
       }
       if (byte === COMMA) values++;
@@ -95,9 +103,10 @@ function measure(data: Buffer, limits: JsonLimits) {
 }
 
 function endOfString(data: Buffer, start: number): number {
-  // An image is megabytes without an escape, which the native search crosses far faster.
+  // The first KiB is scanned by hand. The rest may be an image, megabytes without an escape, which `indexOf` crosses
+  // far faster.
   let at = start + 1;
-  for (const near = Math.min(data.length, at + KIB); at < near; at += data[at] === BACKSLASH ? 2 : 1) {
+  for (const scanEnd = Math.min(data.length, at + KIB); at < scanEnd; at += data[at] === BACKSLASH ? 2 : 1) {
     if (data[at] === QUOTE) return at;
   }
   const quote = data.indexOf(QUOTE, at);
@@ -107,18 +116,19 @@ function endOfString(data: Buffer, start: number): number {
   return at;
 }
 
-function mend(value: unknown): unknown {
+/** Replaces lone surrogates and drops `__proto__` keys, in place. */
+function sanitize(value: unknown): unknown {
   if (typeof value === "string") return value.toWellFormed();
   if (typeof value !== "object" || value === null) return value;
   if (Array.isArray(value)) {
-    for (let at = 0; at < value.length; at++) value[at] = mend(value[at]);
+    for (let at = 0; at < value.length; at++) value[at] = sanitize(value[at]);
     return value;
   }
   const fields = value as Record<string, unknown>;
   for (const key of Object.keys(fields)) {
     const field = fields[key];
     if (key === "__proto__" || !key.isWellFormed()) delete fields[key];
-    if (key !== "__proto__") fields[key.toWellFormed()] = mend(field);
+    if (key !== "__proto__") fields[key.toWellFormed()] = sanitize(field);
   }
   return fields;
 }

@@ -1,3 +1,4 @@
+// The log of the bridge and the relay: one line per message, with its time and level.
 import { oneLine } from "./text.ts";
 
 /** Callers never pass a token, code, cookie, prompt or model output. */

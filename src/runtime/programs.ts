@@ -1,8 +1,9 @@
+// Finds an executable on the PATH, as `which` does.
 import { delimiter, isAbsolute, join } from "node:path";
 
 const IS_WINDOWS = Deno.build.os === "windows";
 
-/** The path of a program on the PATH of `env`, or else `elsewhere` if it is there. */
+/** The path of a program on the PATH of `env`, or else the path `elsewhere` if that is an executable. */
 export function findProgram(name: string, env: Record<string, string>, elsewhere?: string): string | undefined {
   const folders = (env.PATH ?? env.Path ?? "").split(delimiter).filter(isAbsolute);
   return [...folders.map((folder) => join(folder, IS_WINDOWS ? `${name}.exe` : name)), elsewhere].find((path) => {

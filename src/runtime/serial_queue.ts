@@ -1,4 +1,6 @@
-/** Runs work one piece at a time, in the order given. A failure goes to its own caller, and stops nothing. */
+// Runs asynchronous tasks one at a time, in the order given. A task that fails rejects only its own promise, and the
+// later tasks still run.
+
 export class SerialQueue {
   #last: Promise<void> = Promise.resolve();
 
@@ -8,7 +10,7 @@ export class SerialQueue {
     return done;
   }
 
-  /** Resolves when all that has been given so far is over. */
+  /** Resolves when every task that has been queued so far has finished. */
   settled(): Promise<void> {
     return this.#last;
   }

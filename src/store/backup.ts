@@ -1,4 +1,5 @@
-// A bridge's identity, pairings and journal as one file, to carry to another computer.
+// The format of a backup, and restoring a store from one. A backup is a JSON file with a bridge's identity, pairings
+// and prompt journal, to carry to another computer.
 import { copyFileSync, existsSync, mkdtempSync, renameSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
 import * as z from "zod";
@@ -10,7 +11,7 @@ import { rollbackGuardPath } from "./rollback_guard.ts";
 import { ANOTHER_COPY, storePath } from "./store.ts";
 
 const TYPE = "dsh-bridge-backup";
-/** What belongs to this computer's DSH and files, or quotes its sessions. */
+/** Record kinds that are not backed up: they belong to this computer's DSH or files, or quote its sessions. */
 const LEFT_OUT: string[] = ["dsh", "openTurn", "notice", "copy"] satisfies Kind[];
 
 const Backup = z.object({
@@ -28,12 +29,12 @@ export function backupOf(rows: Row[], createdAt: number): Backup {
   return { type: TYPE, createdAt, sha256: sha256(JSON.stringify(records)), records };
 }
 
-/** Whether `start` is the start of a backup, whole or not. */
+/** Whether a text begins as a backup does. The rest of it may be missing or damaged. */
 export function startsLikeBackup(start: string): boolean {
   return new RegExp(`^\\s*\\{\\s*"type":\\s*"${TYPE}"`).test(start);
 }
 
-/** `name` is for the messages. */
+/** Parses and verifies a backup. `name` is what error messages call the file. */
 export function parseBackup(text: string, name: string): Backup {
   const json = parseJson(text);
   const { data: backup } = Backup.safeParse(json);
@@ -51,20 +52,20 @@ export function parseBackup(text: string, name: string): Backup {
 }
 
 /**
- * Makes the backup the store, with `extra` records. The caller holds the lock. A store that was there is kept in a
- * new folder, whose path is returned.
+ * Replaces the store with the backup's records and `extra`. The caller holds the data directory's lock. An existing
+ * store is kept in a new folder, whose path is returned.
  */
 export async function restoreStore(dataDir: string, { records }: Backup, extra: Row[]): Promise<string | undefined> {
   const path = storePath(dataDir);
-  const draft = await writeTemporaryStore(path, [...records, ...extra, ["copy", "", ANOTHER_COPY]]);
+  const temporaryPath = await writeTemporaryStore(path, [...records, ...extra, ["copy", "", ANOTHER_COPY]]);
   const old = [path, `${path}-wal`, `${path}-shm`, rollbackGuardPath(dataDir)].filter((file) => existsSync(file));
-  const aside = old.some((file) => file.startsWith(path)) ? mkdtempSync(join(dataDir, "replaced-")) : undefined;
+  const replacedDir = old.some((file) => file.startsWith(path)) ? mkdtempSync(join(dataDir, "replaced-")) : undefined;
   // Copied and not moved, so that no crash leaves the directory without a store.
-  if (aside) { for (const file of old) copyFileSync(file, join(aside, basename(file))); }
+  if (replacedDir) { for (const file of old) copyFileSync(file, join(replacedDir, basename(file))); }
   for (const file of old) if (file !== path && file !== rollbackGuardPath(dataDir)) rmSync(file);
-  renameSync(draft, path);
+  renameSync(temporaryPath, path);
   rmSync(rollbackGuardPath(dataDir), { force: true });
-  return aside;
+  return replacedDir;
 }
 
 function hasIdentity(rows: Row[]): boolean {

@@ -1,8 +1,9 @@
+// Creates the data directory, keeps it private, and locks it so that only one process uses it at a time.
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../runtime/text.ts";
 
-/** An admin command holds the lock for a moment while no bridge runs, and a bridge that is stopping does too. */
+/** The lock is retried, because an admin command or a bridge that is stopping may hold it for a moment. */
 const LOCK_TRIES = 20;
 const LOCK_RETRY_MS = 100;
 const STICKY = 0o1000;
@@ -12,20 +13,23 @@ export function lockPath(dir: string): string {
 }
 
 /**
- * Makes `dir`, private to its owner, and takes it for this process until the result is disposed.
- * The lock is the kernel's, so it cannot outlive a crash. `ifTaken` is more advice for when another has it.
+ * Creates `dir`, private to its owner, and locks it until the result is disposed. The lock is the kernel's, so it
+ * cannot outlive a crash. `adviceIfLocked` is added to the error if another process holds the lock.
  */
-export async function ownDataDir(dir: string, ifTaken = ""): Promise<Disposable> {
+export async function ownDataDir(dir: string, adviceIfLocked = ""): Promise<Disposable> {
   using locks = new DisposableStack();
   const { file, folder } = await openLocks(dir, locks).catch((error) => {
     throw new Error(`Cannot use the data directory ${dir}: ${messageOf(error)}`);
   });
   for (let tries = 0; tries < LOCK_TRIES; tries++) {
-    // People delete a lock file that they take for a stale one, so the folder is locked too. NFS cannot do that.
+    // People delete lock files that they think are stale, so the folder is locked too. NFS cannot lock a folder, so an
+    // error from that lock is ignored.
     if (await file.tryLock(true) && await folder?.tryLock(true).catch(() => true) !== false) return locks.move();
     await sleep(LOCK_RETRY_MS);
   }
-  throw new Error(`Another bridge is already using ${dir}. Stop it first, or use another directory. ${ifTaken}`.trim());
+  throw new Error(
+    `Another bridge is already using ${dir}. Stop it first, or use another directory. ${adviceIfLocked}`.trim(),
+  );
 }
 
 async function openLocks(dir: string, opened: DisposableStack) {

@@ -1,17 +1,24 @@
-// The SQLite file that holds a store: making one, and what to say when it fails.
+// Creates the SQLite file in which Deno KV keeps a store, and words the errors for a file that cannot be read or
+// written.
 import { existsSync, rmSync } from "node:fs";
 import { messageOf } from "../runtime/text.ts";
 import type { Row } from "./records.ts";
 
-/** Well within what KV takes in one commit, at its largest value. */
+/** Well within KV's limits for one commit, even if the last row is of the largest size that KV allows. */
 const ROWS_PER_COMMIT = { count: 500, bytes: 500_000 };
-/** How SQLite tells of a full disk or of missing rights. Replacing the store would then lose a sound one. */
+/**
+ * SQLite's messages for a full disk or missing permissions. The store is then intact, so the error must not advise
+ * replacing it.
+ */
 const NOT_DAMAGE = /disk I\/O error|disk is full|unable to open|readonly|is locked|os error/i;
-export const RESTORE = "Restore a backup (for a bridge, with `bridge restore --force FILE`)";
+export const RESTORE_ADVICE = "Restore a backup (for a bridge, with `bridge restore --force FILE`)";
 
-/** Makes a store beside `place`, so that a crash cannot leave half of one there. Returns its path. */
-export async function writeTemporaryStore(place: string, rows: Row[]): Promise<string> {
-  const path = `${place}.new`;
+/**
+ * Writes a new store beside `finalPath`, and returns its path for the caller to rename. That way a crash cannot leave
+ * half a store at `finalPath`.
+ */
+export async function writeTemporaryStore(finalPath: string, rows: Row[]): Promise<string> {
+  const path = `${finalPath}.new`;
   const remove = () => ["", "-wal", "-shm"].forEach((suffix) => rmSync(path + suffix, { force: true }));
   try {
     remove();
@@ -28,19 +35,19 @@ export async function writeTemporaryStore(place: string, rows: Row[]): Promise<s
       await batch.commit();
     }
     kv.close();
-    // Closing moves the log into the file, and says nothing if the disk has no room for that.
+    // Closing moves the write-ahead log into the file, and reports no error if the disk has no room for that.
     if (existsSync(`${path}-wal`)) throw new Error("the disk is full");
     return path;
   } catch (error) {
     remove();
-    throw unwritable(place, error);
+    throw unwritable(finalPath, error);
   }
 }
 
 export function unreadable(path: string, cause: string): Error {
   const advice = NOT_DAMAGE.test(cause)
     ? "Check that its disk is not full, and that this user may write to it."
-    : `${RESTORE}, or move the data directory away and pair again.`;
+    : `${RESTORE_ADVICE}, or move the data directory away and pair again.`;
   return new Error(`Cannot read ${path}: ${cause}. ${advice}`);
 }
 

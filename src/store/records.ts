@@ -1,3 +1,4 @@
+// The schema of every kind of record in the store, and the version of that format.
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import * as z from "zod";
 import { RELAY_RECORDS } from "./relay_records.ts";
@@ -31,12 +32,12 @@ export type PushToken = AppleToken | WebToken;
 /** Each record lives at the key `[kind, id]`. A kind with a single record uses the id "". */
 export const RECORDS = {
   format: z.int(),
-  /** The host id that phones know this bridge by. */
+  /** The id that phones know this bridge by. Protocol v2 calls it the host id. */
   audience: z.string(),
   /** Both in PEM. */
   tls: z.object({ key: z.string(), cert: z.string() }).refine(isKeyPair),
   paused: z.boolean(),
-  /** The public URL that was last seen serving that key. */
+  /** The public URL that was last seen serving the key in `tls`. */
   pinnedUrl: z.string(),
   /** The DSH that the bridge uses and its login there, with a digest of the flags that were given at the time. */
   dsh: z.object({
@@ -65,20 +66,26 @@ export const RECORDS = {
     code: z.string().optional(),
     /** For a fork: the session that it made. */
     forkId: z.string().optional(),
-    /** The device was revoked and its earlier sends were dropped, so no other id of it up to this time is dispatched. */
+    /**
+     * Set on the newest send of a revoked device when its earlier sends are dropped. If the device pairs again, no
+     * other send of it with a timestamp up to this one's is dispatched, since it might be a repeat.
+     */
     isFloor: z.boolean().optional(),
   }),
-  /** No send with an earlier timestamp is dispatched. */
+  /** Sends before this time may have been pruned from the journal, so none with an earlier timestamp is dispatched. */
   sendFloor: z.number(),
-  /** Which copy of the store this is, and since when. An earlier send may be in another copy's journal only. */
+  /**
+   * Detects a store that has been copied or restored. `mark` is the `Store.copyMark` last seen, and `since` is when it
+   * changed, or 0 if it never has. A send from before `since` may be recorded only in another copy's journal.
+   */
   copy: z.object({ mark: z.string(), since: z.number() }),
-  /** By session id: when a turn began whose end has not been announced. */
+  /** By session id: the start time of a turn whose end has not been announced yet. */
   openTurn: z.number(),
   /** By session id: when its last turn failed. */
   failedTurn: z.number(),
-  /** No frame has had a higher `seq`. */
+  /** An upper bound on the `seq` of all event frames so far, so that a restart goes on above it. */
   seqMark: z.number(),
-  /** By `seq`. */
+  /** Notices that are kept for replay after a restart, by `seq`. */
   notice: z.object({
     seq: z.number(),
     payload: z.looseObject({
@@ -101,7 +108,7 @@ export const RECORDS = {
   }),
   /** The key that signs Web Push requests, as a JWK. */
   vapid: z.object({ kty: z.string(), crv: z.string(), x: z.string(), y: z.string(), d: z.string() }),
-  /** A digest for each device and ask that it is known to have heard of, oldest first. */
+  /** A digest of each pair of a device and an ask that the device is known to have been told of, oldest first. */
   told: z.array(z.string()),
   /** The fingerprint of the overview that widgets were last told of. */
   overview: z.string(),
@@ -114,7 +121,7 @@ export type Stored<K extends Kind> = z.infer<typeof RECORDS[K]>;
 /** A record as it is stored, of any kind that this release or a later one has. */
 export type Row = [kind: string, id: string, value: unknown];
 
-/** `what` is for the message. */
+/** Throws if `format` is newer than this release can read. `what` names the file in the error message. */
 export function refuseNewer(what: string, format: number): void {
   if (format <= FORMAT_VERSION) return;
   throw new Error(`${what} has format ${format}, from a newer bridge; this one reads ${FORMAT_VERSION}. Upgrade.`);

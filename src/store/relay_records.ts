@@ -1,4 +1,5 @@
-// What a relay stores. None of it is a token, or the content of a session. Times are in milliseconds.
+// The schemas of the records that a relay stores. None of them holds a token, or the content of a session. Times are in
+// milliseconds.
 import * as z from "zod";
 
 const holder = { id: z.string(), name: z.string(), createdAt: z.number(), lastSeen: z.number().optional() };
@@ -8,7 +9,7 @@ const desktops = z.array(z.string()).optional();
 export const RELAY_RECORDS = {
   /** By the SHA-256 of its token, in hex. */
   phone: z.looseObject({ ...holder, approvedBy: z.string(), desktops }),
-  /** Likewise. `claims` is at least the number of its desktops. */
+  /** By the SHA-256 of its token, in hex. `claims` is an upper bound on the number of its desktops. */
   connector: z.looseObject({ ...holder, claims: z.number().optional() }),
   /** By the id in its `hello`. */
   desktop: z.looseObject({
@@ -20,7 +21,7 @@ export const RELAY_RECORDS = {
     firstSeen: z.number(),
     lastSeen: z.number(),
   }),
-  /** By its six digits. `address` is where it was asked for. */
+  /** A pairing code, by its six digits. `address` is that of the caller who asked for the code. */
   code: z.looseObject({
     deviceName: z.string(),
     expiresAt: z.number(),

@@ -1,31 +1,32 @@
+// The store: everything that a bridge or a standalone relay keeps across restarts, as typed records in Deno KV. Whoever
+// opens it must hold the data directory's lock.
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { SerialQueue } from "../runtime/serial_queue.ts";
 import { messageOf } from "../runtime/text.ts";
 import { checkKvPages } from "../runtime/workarounds/kv_pages.ts";
 import { lockPath } from "./data_dir.ts";
-import { RESTORE, unreadable, unwritable, writeTemporaryStore } from "./database.ts";
+import { RESTORE_ADVICE, unreadable, unwritable, writeTemporaryStore } from "./database.ts";
 import { FORMAT_VERSION, type Kind, parseRecord, refuseNewer, type Row, type Stored } from "./records.ts";
 import { RollbackGuard, rollbackGuardPath } from "./rollback_guard.ts";
 
 /**
- * Sets a record, or deletes it when there is no `value`. A store that is found to have lost a write that `isCritical` is
- * not opened, since it would change who can connect.
+ * Sets a record, or deletes it when there is no `value`. `isCritical` marks a write that changes who can connect. A
+ * store that is found to have lost such a write refuses to open.
  */
 export type Write = {
   [K in Kind]: { kind: K; id?: string; value?: Stored<K> | undefined; isCritical?: boolean };
 }[Kind];
 
-/** Set with every commit, so that its versionstamp is the store's. */
+/** Set in every commit, so that this key's versionstamp is that of the last commit. The rollback guard checks it. */
 const LAST_COMMIT_KEY = ["witnessed", ""];
-/** Its mark matches no files, so the journal knows that it may lack some sends. */
+/** A `copy` record that matches no `copyMark`. Storing it tells the prompt journal that it may lack some sends. */
 export const ANOTHER_COPY: Stored<"copy"> = { mark: "", since: 0 };
 
 export function storePath(dataDir: string): string {
   return join(dataDir, "bridge.db");
 }
 
-/** Typed records in Deno KV. The caller holds the data directory's lock. */
 export class Store {
   readonly #kv: Deno.Kv;
   readonly #path: string;
@@ -45,7 +46,7 @@ export class Store {
     const guard = parts.adopt(new RollbackGuard(dataDir), (guard) => guard.close());
     if (!existsSync(path)) {
       if (existsSync(`${path}-wal`)) throw unreadable(path, "the file is gone but its log is still there");
-      if (guard.lossOf(null) === "vital") throw unreadable(path, "the file is gone");
+      if (guard.lossOf(null) === "critical") throw unreadable(path, "the file is gone");
       await Deno.rename(await writeTemporaryStore(path, [["format", "", FORMAT_VERSION]]), path);
     }
     // SQLite would take an empty file for a new database, and discard the log beside it.
@@ -54,7 +55,7 @@ export class Store {
     const kv = parts.use(await opening.catch((error) => Promise.reject(unreadable(path, messageOf(error)))));
     const store = new Store(kv, path, guard);
     await store.#checkFormat();
-    await store.#checkWhole();
+    await store.#checkRollback();
     parts.move();
     return store;
   }
@@ -99,7 +100,10 @@ export class Store {
     });
   }
 
-  /** Changes when the data directory is copied or restored. The lock is never written, so its ctime shows a restore in place. */
+  /**
+   * A value that changes when the data directory is copied or restored. A restore in place can keep the database's
+   * inode, but changes the ctime of the lock file, which is otherwise never written.
+   */
   async copyMark(): Promise<string> {
     const [{ ino, birthtime }, lock] = await Promise.all([
       Deno.stat(this.#path),
@@ -120,13 +124,13 @@ export class Store {
     refuseNewer(this.#path, format);
   }
 
-  async #checkWhole(): Promise<void> {
+  async #checkRollback(): Promise<void> {
     const loss = this.#rollbackGuard.lossOf((await this.#read(() => this.#kv.get(LAST_COMMIT_KEY))).versionstamp);
-    if (loss === "vital") {
+    if (loss === "critical") {
       const guard = rollbackGuardPath(dirname(this.#path));
       throw new Error(
         `${this.#path} has lost a key, a pairing or a revocation: its log (-wal) is cut off or gone, or it is an ` +
-          `older copy. ${RESTORE}, or delete ${guard} to go on with what is left, and then check who is paired.`,
+          `older copy. ${RESTORE_ADVICE}, or delete ${guard} to go on with what is left, and then check who is paired.`,
       );
     }
     if (loss !== "nothing") await this.commit({ kind: "copy", value: ANOTHER_COPY });

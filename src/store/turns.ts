@@ -1,4 +1,5 @@
-// What the bridge remembers of turns across a restart. Writes go behind, so that no turn waits for the disk.
+// Remembers across a restart which sessions have a turn in progress, and which had their last turn fail. Changes are
+// saved in the background, so that no turn waits for the disk.
 import type { Log } from "../runtime/log.ts";
 import { messageOf } from "../runtime/text.ts";
 import type { Store } from "./store.ts";

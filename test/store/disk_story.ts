@@ -1,4 +1,5 @@
-// For disk_test.ts, which runs this where it may mount a small disk on the folder in its argument.
+// Runs a bridge on a disk that fills up and then turns read-only. disk_test.ts starts this script in a mount namespace,
+// where it may mount a small disk on the folder in its argument.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { readdirSync, rmSync, writeFileSync } from "node:fs";

@@ -3,7 +3,7 @@ import { spawnSync } from "node:child_process";
 import { join } from "node:path";
 import { startDeno, tempDir } from "../../testkit/bridge/cli.ts";
 
-/** A mount namespace of its own lets the story have a real disk that fills up. */
+/** A mount namespace of its own lets disk_story.ts have a real disk that fills up. */
 const PRIVATE_MOUNTS = ["unshare", "--map-root-user", "--mount"];
 const canMount =
   spawnSync(PRIVATE_MOUNTS[0], [...PRIVATE_MOUNTS.slice(1), "mount", "-t", "tmpfs", "none", "/mnt"]).status === 0;

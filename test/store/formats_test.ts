@@ -101,9 +101,9 @@ function readJson(path) {
   return JSON.parse(readFileSync(join(import.meta.dirname, path), "utf8"));
 }
 
-async function checkRelay(home, { now, connector, phone, code, lists }) {
+async function checkRelay(storage, { now, connector, phone, code, lists }) {
   const parts = { settings: RelaySettings.parse({}), clock: fakeClock(now), log: createLog(() => {}) };
-  await using relay = await startRelay({ ...parts, ...home, address: { host: "127.0.0.1", port: 0 } });
+  await using relay = await startRelay({ ...parts, ...storage, address: { host: "127.0.0.1", port: 0 } });
   for (const [verb, rows] of Object.entries(lists)) {
     assert.partialDeepStrictEqual(await relay.admin[verb]({ limit: 50 }), rows);
   }

@@ -48,7 +48,7 @@ Deno.test("nor is a database that is gone from a directory which has had an iden
   await assert.rejects(lab.start(), /the file is gone/);
 });
 
-Deno.test("nor one that is gone after a restore or an upgrade, which leave no witness", async () => {
+Deno.test("nor one that is gone after a restore or an upgrade, which leave no rollback guard", async () => {
   for (const isUpgrade of [true, false]) {
     await using lab = await startLab();
     const backup = backupOf(await lab.admin.rows(), lab.clock.now());
@@ -92,7 +92,7 @@ Deno.test("a crash's log or database that is cut anywhere costs no identity or p
   assert.deepEqual(outcomes, new Set(["refused", "expired", "unknown", "accepted"]));
 });
 
-Deno.test("an older database that would undo a revocation opens only once the witness is deleted", async () => {
+Deno.test("an older database that would undo a revocation opens only once the rollback guard is deleted", async () => {
   await using lab = await startLab();
   const phone = await lab.pairPhone();
   await lab.stop();

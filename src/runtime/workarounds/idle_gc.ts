@@ -1,7 +1,7 @@
 // Gives memory back to the system while the process is idle.
 //
-// V8 keeps the heap that a start or a burst of work has needed for as long as nothing else happens, which for the bridge
-// is most of the day. A full collection returns it, but takes some 50 ms, and Deno has no public call for one.
+// V8 keeps the heap that a start or a burst of work has needed for as long as nothing else happens, which for the
+// bridge is most of the day. A full collection returns it, but takes some 50 ms, and Deno has no public call for one.
 import process from "node:process";
 import { type Cancel, type Clock, every, SECOND } from "../clock.ts";
 

@@ -1,11 +1,12 @@
-// Keeps a server accepting connections after the system has refused it one.
+// Keeps a server accepting connections after an `accept()` has failed.
 //
-// When `accept()` fails, for want of file descriptors or because a caller gave up, Deno's `node:net` drops the error and
-// never looks at that socket again. It emits nothing, so the program cannot know, and has to make it look regularly.
+// When `accept()` fails, for want of file descriptors or because a caller gave up, Deno's `node:net` drops the error
+// and never looks at that socket again. It emits nothing, so the program cannot know, and has to make it look
+// regularly.
 import type { Server } from "node:net";
 import { type Cancel, every, SECOND, systemClock } from "../clock.ts";
 
-/** The longest that a caller waits after a failure. It waits in the system's queue, and is not turned away. */
+/** The longest that a caller waits after a failure. The caller stays in the kernel's backlog, and is not refused. */
 const RETRY_MS = SECOND;
 
 /** The native object under a server. No public call reaches it. */

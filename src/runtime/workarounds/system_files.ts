@@ -1,4 +1,5 @@
-// Deno opens files under /proc, /dev and /sys only for a program that has every permission, which the bridge has not.
+// Reads files under /proc, and explains why other system files are refused. Deno opens files under /proc, /dev and /sys
+// only for a program that has every permission, which the bridge has not.
 
 const NOT_CAPABLE = /Requires all access to (".*"), run again with the --allow-all flag/;
 
@@ -17,7 +18,7 @@ export async function readProcFiles(pattern: string): Promise<Map<string, string
   return files;
 }
 
-/** Deno's message for such a file advises a flag that a compiled program does not take. */
+/** Rewords Deno's error for a system file, which advises a flag that a compiled program does not take. */
 export function explainRefusedPath(message: string): string {
   return message.replace(NOT_CAPABLE, "The bridge may not open $1. Use a path outside /dev, /proc and /sys.");
 }

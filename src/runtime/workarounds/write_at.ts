@@ -1,4 +1,5 @@
-// Overwrites a part of a file. Given a string, Deno's `writeSync` ignores the position and writes where it last left off.
+// Overwrites a part of a file. Given a string, Deno's `writeSync` ignores the position and writes where it last left
+// off.
 import { Buffer } from "node:buffer";
 import { writeSync } from "node:fs";
 

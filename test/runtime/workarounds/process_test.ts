@@ -1,4 +1,4 @@
-// Each test shows Deno's fault without the workaround, and then that the workaround mends it. If only the first half
+// Each test shows Deno's fault without the workaround, and then that the workaround fixes it. If only the first half
 // fails after an upgrade of Deno, the workaround can go.
 import assert from "node:assert/strict";
 import { once } from "node:events";
@@ -38,7 +38,7 @@ Deno.test("writeSync ignores the position of a string, and writeTextAt does not"
     return readFileSync(join(dir.path, name), "utf8");
   }
   assert.equal(afterTwoWrites("plain", writeSync), "aabb", "Deno now obeys the position");
-  assert.equal(afterTwoWrites("mended", writeTextAt), "bb");
+  assert.equal(afterTwoWrites("fixed", writeTextAt), "bb");
 });
 
 Deno.test("under nohup, SIGHUP ends Deno unless onTerminalHangup has been called", async () => {
@@ -69,9 +69,9 @@ Deno.test("node:https trusts the CA in DENO_CERT only with trustDenoCert", async
     const isTrusted = (trust) => new Promise((resolve) =>
       get("https://${HOST}:${server.address().port}/", { ...trust, agent: false }, (reply) => resolve(!!reply.resume()))
         .on("error", () => resolve(false)));
-    console.log(JSON.stringify({ plain: await isTrusted({}), mended: await isTrusted(await trustDenoCert()) }));`;
+    console.log(JSON.stringify({ plain: await isTrusted({}), fixed: await isTrusted(await trustDenoCert()) }));`;
   const trusted = await printedBy(dir, script, { env: { DENO_CERT: files.cert } }).finally(() => server.close());
-  assert.deepEqual(trusted, { plain: false, mended: true });
+  assert.deepEqual(trusted, { plain: false, fixed: true });
 });
 
 Deno.test("without all permissions, /proc is refused and readProcFiles reads it", { ignore: !isLinux }, async () => {
@@ -81,13 +81,13 @@ Deno.test("without all permissions, /proc is refused and readProcFiles reads it"
     const path = "/proc/" + Deno.pid + "/environ";
     const plain = await Deno.readTextFile(path).then(() => "read", ({ message }) => explainRefusedPath(message));
     const entries = (await readProcFiles(Deno.pid + "/environ")).get(path);
-    console.log(JSON.stringify({ plain, mended: entries.find((entry) => entry.startsWith("MARK=")) }));`;
-  const { plain, mended } = await printedBy(dir, script, {
+    console.log(JSON.stringify({ plain, fixed: entries.find((entry) => entry.startsWith("MARK=")) }));`;
+  const { plain, fixed } = await printedBy(dir, script, {
     flags: ["--allow-read", "--allow-run"],
     env: { MARK: "a b" },
   });
   assert.match(plain, /^The bridge may not open "\/proc\/\d+\/environ"/);
-  assert.equal(mended, "MARK=a b");
+  assert.equal(fixed, "MARK=a b");
 });
 
 Deno.test("an idle process keeps the heap of a burst until collectGarbage", async () => {
@@ -146,11 +146,11 @@ Deno.test("an HTTP server throws after a response on a bare stream, unless that 
       `import { createServer } from "node:http";
       import { duplexPair } from "node:stream";
       import { withSetTimeout } from "../../../src/runtime/workarounds/stream_timeout.ts";
-      const [near, far] = duplexPair();
+      const [clientEnd, serverEnd] = duplexPair();
       const server = createServer((_, response) => response.end(() => setTimeout(Deno.exit)));
       server.listen(0, "${HOST}", () => server.emit("connection", ${stream}));
-      near.resume().write("GET / HTTP/1.1\\r\\nhost: a\\r\\n\\r\\n");`,
+      clientEnd.resume().write("GET / HTTP/1.1\\r\\nhost: a\\r\\n\\r\\n");`,
     ).exited;
-  assert.match((await run("far")).stderr, /setTimeout is not a function/);
-  assert.partialDeepStrictEqual(await run("withSetTimeout(far)"), { code: 0, stderr: "" });
+  assert.match((await run("serverEnd")).stderr, /setTimeout is not a function/);
+  assert.partialDeepStrictEqual(await run("withSetTimeout(serverEnd)"), { code: 0, stderr: "" });
 });

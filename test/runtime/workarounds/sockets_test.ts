@@ -1,4 +1,4 @@
-// Each test shows Deno's fault without the workaround, and then that the workaround mends it. If only the first half
+// Each test shows Deno's fault without the workaround, and then that the workaround fixes it. If only the first half
 // fails after an upgrade of Deno, the workaround can go.
 import assert from "node:assert/strict";
 import { once } from "node:events";
@@ -78,8 +78,8 @@ Deno.test("Deno's handshake timer keeps a connection that was cut, and NO_HANDSH
 Deno.test("streamUnder finds the stream of a TLS socket, which none of its public fields holds", async () => {
   const tls = createTlsServer(await newTlsIdentity());
   using server = await listening(tls);
-  const [near, far] = duplexPair();
-  const ways = [() => connect(server.port, HOST), () => (tls.emit("connection", far), near)];
+  const [clientEnd, serverEnd] = duplexPair();
+  const ways = [() => connect(server.port, HOST), () => (tls.emit("connection", serverEnd), clientEnd)];
   for (const open of ways) {
     const [arrived, secured] = [once(tls, "connection"), once(tls, "secureConnection")];
     const caller = connectTls({ socket: open(), rejectUnauthorized: false }).on("error", ignore);
