@@ -1,6 +1,7 @@
+// A fake `Clock` for tests, which moves only when told to.
 import FakeTimers from "@sinonjs/fake-timers";
 
-/** A `Clock` that moves only when told to. `jump` moves the time without the timers, as sleep or NTP does. */
+/** `tick` moves the time and runs the timers that are due. `jump` moves only the time, as system sleep or NTP does. */
 export function fakeClock(start = Date.UTC(2030, 0, 1)) {
   const timers = FakeTimers.createClock(start);
   return {

@@ -1,4 +1,5 @@
-// `deno task dev`: a throwaway DSH, the bridge and a pairing code. Its flags are those of `bridge serve`.
+// `deno task dev`: starts a throwaway DSH and the bridge, and prints a pairing code. Its flags are those of `bridge
+// serve`.
 import { join, relative } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
@@ -69,7 +70,7 @@ async function startOwnDsh(parts) {
   await installDsh();
   const isReal = Boolean(Deno.env.get("DEEPSEEK_API_KEY")?.trim());
   const env = Object.fromEntries(Object.entries(Deno.env.toObject()).filter(([name]) => MODEL_VARIABLES.test(name)));
-  // Two homes, since the scripted model's catalog is not true of the real one.
+  // The real and the scripted model each get their own DSH home, since their model catalogs differ.
   const dsh = parts.use(
     await startDsh(
       isReal

@@ -1,9 +1,10 @@
+// How tests wait without fixed sleeps: `Inbox` waits for a matching message, and `eventually` polls for a condition.
 import { setTimeout as sleep } from "node:timers/promises";
 
 /** Only a test that is failing waits this long. */
-const PATIENCE_MS = 60_000;
+const TIMEOUT_MS = 60_000;
 
-/** Things that arrive, each of which can be taken once. */
+/** Collects messages as they arrive. Each can be taken once, whether it arrives before or after the call to `take`. */
 export class Inbox {
   /** Everything, taken or not, in the order of arrival. */
   all = [];
@@ -38,7 +39,7 @@ export class Inbox {
         error.message += ` (${this.#cause ?? "timed out"}). The last to arrive:\n${last.join("\n")}`;
         reject(error);
       };
-      const timer = setTimeout(fail, this.#cause ? 0 : PATIENCE_MS);
+      const timer = setTimeout(fail, this.#cause ? 0 : TIMEOUT_MS);
       this.#waiters.add({ test, resolve, fail, timer });
     });
   }
@@ -46,7 +47,7 @@ export class Inbox {
 
 /** The first truthy result of `probe`. */
 export async function eventually(probe) {
-  for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; await sleep(10)) {
+  for (const deadline = Date.now() + TIMEOUT_MS; Date.now() < deadline; await sleep(10)) {
     const result = await probe();
     if (result) return result;
   }

@@ -32,7 +32,10 @@ export async function installDsh() {
   writeFileSync(stamp, wanted);
 }
 
-/** Call it after `installDsh`, which may empty the folder. Packed, not installed: their dependencies do not resolve. */
+/**
+ * Call it after `installDsh`, which may empty the folder. The packages are fetched with `npm pack` and not installed,
+ * because their dependencies do not resolve.
+ */
 export function installSchemas() {
   for (const { spec, sha512, file } of SCHEMAS.filter(({ file }) => !existsSync(file))) {
     mkdirSync(SCHEMA_DIR, { recursive: true });

@@ -1,4 +1,4 @@
-// `backup` and `restore`.
+// `bridge backup` and `bridge restore`, which move a bridge's identity and pairings to another computer in one file.
 import { existsSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import { withAccess } from "../daemon/admin/client.ts";
@@ -40,7 +40,7 @@ export async function restore(file: string, { dataDir, json, force }: Flags): Pr
     const has = present instanceof Error ? "a store that this bridge cannot open" : "paired devices of its own";
     throw new Error(`${dataDir} has ${has}. --force restores over that, and keeps a copy of it.`);
   }
-  // The login to DSH belongs to this computer.
+  // A backup has no login to DSH, since that belongs to one computer. Keep the login that this store has.
   const login = present instanceof Error ? [] : present.filter(([kind]) => kind === "dsh");
   const replaced = await restoreStore(dataDir, found, login);
   const summary = summaryOf(found);

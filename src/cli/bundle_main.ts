@@ -1,4 +1,4 @@
-// What `deno task build` bundles: main.ts, with the web app inside.
+// The entry point that `deno task build` bundles. It does what main.ts does, with the built web app embedded.
 import files from "../../dist/web.json" with { type: "json" };
 import { run } from "./program.ts";
 

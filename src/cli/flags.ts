@@ -1,3 +1,5 @@
+// What the commands share for their flags: defining a flag with its BRIDGE_* variable, and parsing paths, ports, scopes
+// and URLs as people type them.
 import { Argument, InvalidArgumentError, Option } from "commander";
 import envPaths from "env-paths";
 import { existsSync, statSync } from "node:fs";
@@ -22,7 +24,10 @@ export function flag(syntax: string, description: string): Option {
   return option.env(name);
 }
 
-/** The environment for a program that the bridge starts. An agent can read it, and the flags may hold secrets. */
+/**
+ * The environment for a program that the bridge starts. BRIDGE_* variables are left out, since they may hold secrets
+ * and the agent can read its environment.
+ */
 export function childEnv(env = Deno.env.toObject()): Record<string, string> {
   return Object.fromEntries(Object.entries(env).filter(([name]) => !name.startsWith("BRIDGE_")));
 }
@@ -40,7 +45,7 @@ export function parseDirectory(text: string): string {
   return path;
 }
 
-/** No shell expands the tilde in --data-dir=~/x or in a service's environment. */
+/** An absolute path, with a leading ~ expanded. No shell does that in --data-dir=~/x or in a service's environment. */
 export function parsePath(text: string): string {
   return resolve(text.replace(/^~(?=$|[/\\])/, () => homedir()));
 }
@@ -66,7 +71,7 @@ export function parsePort(text: string): number {
   return Number(text);
 }
 
-/** Adds to `before`, so that it also serves a list of arguments. */
+/** Adds to `before`, since Commander calls the parser once for each word of a variadic argument. */
 export function parseScopes(text: string, before: Scope[] = []): Scope[] {
   const names = text.split(/[\s,]+/).filter(Boolean);
   if (names.length === 0 || names.some((name) => !SCOPES.some((scope) => scope === name))) {

@@ -1,3 +1,4 @@
+// `bridge open`: opens DSH's own web page in the default browser.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -7,10 +8,10 @@ const OPENERS: Partial<Record<typeof Deno.build.os, string[]>> = {
   darwin: ["open"],
   windows: ["rundll32", "url.dll,FileProtocolHandler"],
 };
-/** An opener fails at once, but one that has started a browser may stay for as long as the browser does. */
+/** An opener that fails exits at once, but one that succeeds may run for as long as the browser does. */
 const FAILURE_WAIT_MS = 2000;
 
-/** Opens DSH's web page. Its URL holds the token, so it goes to the browser and is not printed. */
+/** The page's URL holds the login token, so it goes to the browser and is not printed. */
 export async function open({ dataDir }: { dataDir: string }): Promise<void> {
   const url = await runningAdmin(dataDir).pageUrl();
   const { origin } = new URL(url);

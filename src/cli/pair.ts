@@ -1,3 +1,4 @@
+// `bridge pair`: gets a single-use pairing link from the running bridge, and shows it as text or as a QR code.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Admin } from "../daemon/admin/api.ts";
 import { runningAdmin } from "../daemon/admin/client.ts";
@@ -6,7 +7,7 @@ import { qrCode, terminalQrCode } from "./qr_code.ts";
 
 const POLL_MS = 250;
 
-const HOW = {
+const INSTRUCTIONS = {
   app: {
     qr: "Scan the code with the DeepPilot app, or paste this link",
     link: "Paste this link into the DeepPilot app",
@@ -42,17 +43,17 @@ export function showInvitation(
   { qr, web, json }: Pick<PairFlags, "qr" | "web" | "json">,
 ): void {
   const link = web ? invitation.webUrl : invitation.link;
-  const how = HOW[web ? "web" : "app"][qr ? "qr" : "link"];
+  const how = INSTRUCTIONS[web ? "web" : "app"][qr ? "qr" : "link"];
   const [stream, say] = json ? [Deno.stderr, console.error] : [Deno.stdout, console.log];
   if (qr && !stream.isTerminal()) say(qrCode(link));
   console.log(json ? JSON.stringify(invitation) : `${how}. It works once, for five minutes.\n\n${link}\n`);
   if (web && invitation.tlsFingerprint) console.error(SELF_SIGNED);
-  // After the text, which would push its top out of a small window.
+  // In a terminal the QR code comes last. Text after it would scroll its top out of a small window.
   if (qr && stream.isTerminal()) say(terminalQrCode(link));
   if (warning) console.error(warning);
 }
 
-/** Says which device has used the code. */
+/** Waits until a device uses the code, and returns a line that names the device. Throws if the code expires. */
 export async function waitForDevice(admin: Admin, code: string): Promise<string> {
   for (;; await sleep(POLL_MS)) {
     const found = await admin.codeState(code);

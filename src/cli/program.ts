@@ -1,3 +1,5 @@
+// The `bridge` command line: defines the commands, runs the one that is asked for, and turns errors into exit codes.
+// Start here to add a command.
 import { Command, CommanderError } from "commander";
 import { runningAdmin, withAccess } from "../daemon/admin/client.ts";
 import { NotRunningError } from "../daemon/admin/socket.ts";
@@ -40,25 +42,25 @@ export async function run(args: string[], webApp = fromSource): Promise<number> 
 async function parse(args: string[], webApp: WebAppSource): Promise<void> {
   const [first] = args;
   const startsWithFlag = first !== undefined && /^-(?!(h|V|-|-help|-version)$)/.test(first);
-  const isPlain = (first === undefined || startsWithFlag) && Deno.stdout.isTerminal();
-  const bridge = program(webApp, { offersPairing: isPlain });
+  const impliesServe = (first === undefined || startsWithFlag) && Deno.stdout.isTerminal();
+  const bridge = program(webApp, { offersPairing: impliesServe });
   const name = startsWithFlag && commandIn(args, bridge);
   if (name) throw new UsageError(`Flags come after the command's name, as in \`bridge ${name} --data-dir DIR\``);
-  if (startsWithFlag && !isPlain) {
+  if (startsWithFlag && !impliesServe) {
     throw new UsageError("Outside a terminal, flags come after a command's name, as in `bridge serve --data-dir DIR`");
   }
-  await bridge.parseAsync(isPlain ? ["serve", ...args] : args, { from: "user" });
+  await bridge.parseAsync(impliesServe ? ["serve", ...args] : args, { from: "user" });
 }
 
-/** A word that names a command, and is not the value of one of `serve`'s flags. */
+/** The first argument that names a command, and is not the value of one of `serve`'s flags. */
 function commandIn(args: string[], { commands }: Command): string | undefined {
   const named = (word: string) => commands.find((it) => it.name() === word);
   const takesValue = (word?: string) => named("serve")?.options.some(({ long, required }) => required && long === word);
   return args.find((arg, at) => named(arg) && !takesValue(args[at - 1]));
 }
 
-/** One line, which ends with what to do. */
-function misuse(text: string): string {
+/** Puts an error of Commander's on one line, without tokens, and points to --help where that would help. */
+function formatUsageError(text: string): string {
   const advice = /^error: (unknown|too many|missing|required)(?!.*Did you mean)|argument missing/s.test(text)
     ? " (--help shows the usage)"
     : "";
@@ -74,7 +76,7 @@ function program(webApp: WebAppSource, firstRun: { offersPairing: boolean }): Co
     .version(VERSION)
     .enablePositionalOptions()
     .configureHelp({ showGlobalOptions: true })
-    .configureOutput({ outputError: (text, write) => write(misuse(text)) })
+    .configureOutput({ outputError: (text, write) => write(formatUsageError(text)) })
     .exitOverride();
   const command = (name: string, description: string) =>
     bridge.command(name).description(description).addOption(dataDirFlag());
@@ -92,7 +94,7 @@ function program(webApp: WebAppSource, firstRun: { offersPairing: boolean }): Co
     .addOption(flag("--scopes <list>", "the most that the device may get (default: all)").argParser(parseScopes))
     .action(pair);
 
-  // Its own flags are read wherever they stand, so they serve its subcommands too.
+  // The flags of `devices` are accepted anywhere on the line, so its subcommands can use them too.
   const devices = command("devices", "list the paired devices")
     .addOption(json())
     .enablePositionalOptions(false)

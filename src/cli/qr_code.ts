@@ -1,6 +1,10 @@
+// Draws a pairing link as a QR code in text, for a terminal or a pipe.
 import { renderUnicodeCompact } from "uqr";
 
-/** From the 256-colour table. Themes change the first 16, often to their opposites, and some change 16 to 21 too. */
+/**
+ * Indexes in the 256-colour table that themes leave alone. Themes change the first 16, often to their opposites, and
+ * some change 16 to 21 too.
+ */
 const [WHITE, BLACK] = [231, 232];
 
 /** `text` as a QR code in characters, whose blocks are the light modules. */
@@ -8,12 +12,13 @@ export function qrCode(text: string): string {
   return renderUnicodeCompact(text, { border: 2 });
 }
 
-/** The same for a terminal of any theme, with advice if the window is too small to show it whole. */
+/** The QR code in fixed colours, so that it scans in any theme, with advice if the window is too small for it. */
 export function terminalQrCode(text: string, window = windowSize()): string {
   const lines = qrCode(text).split("\n");
-  // Where lines are set apart the background shows between them, so it is white behind a full block.
+  // A terminal with line spacing shows the background between lines, so full blocks get a white background.
   const paint = (run: string) => `\x1b[38;5;${WHITE};48;5;${run.startsWith("█") ? WHITE : BLACK}m${run}`;
-  // The bundler leaves a pattern as written, and one wide character doubles the memory of the bundle's text.
+  // The block is written as an escape because the bundler copies a regular expression as it is, and a single character
+  // beyond Latin-1 doubles the memory that the bundle's source takes.
   const code = lines.map((line) => `${line.replace(/\u2588+|[^\u2588]+/g, paint)}\x1b[0m`).join("\n");
   const [width, height] = [lines[0]?.length ?? 0, lines.length + 2];
   if (!window?.rows || (window.columns >= width && window.rows >= height)) return code;
@@ -21,7 +26,7 @@ export function terminalQrCode(text: string, window = windowSize()): string {
     "The link, and what to do with it, are above the code.";
 }
 
-/** A terminal that nobody has given a size says 0 by 0, or fails. */
+/** A terminal whose size was never set reports 0 by 0, or throws. */
 function windowSize(): { columns: number; rows: number } | undefined {
   try {
     return Deno.consoleSize();

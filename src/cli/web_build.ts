@@ -11,7 +11,7 @@ const WEB = fileURLToPath(new URL("../web", import.meta.url));
 const STYLES = ["base", "controls", "overlays", "sessions", "chat", "markdown", "composer", "cards"];
 
 export async function buildWebApp(): Promise<WebFiles> {
-  // The first alone: on a new machine it installs esbuild, and two that do so at once can fail.
+  // One bundle runs alone first. On a new machine it installs esbuild, and two installs at once can fail.
   const worker = await bundle("worker/worker.ts");
   const [app, scan] = await Promise.all([bundle("main.tsx"), bundle("scan.ts")]);
   const styles = await Promise.all(STYLES.map((name) => readFile(join(WEB, "styles", `${name}.css`))));
@@ -19,7 +19,8 @@ export async function buildWebApp(): Promise<WebFiles> {
   for (const name of (await readdir(join(WEB, "static"))).sort()) {
     files[name] = pack(await readFile(join(WEB, "static", name)));
   }
-  // A browser installs the worker again, and so fetches the new files, only if its bytes have changed.
+  // A browser reinstalls the service worker, and so fetches new files, only if the worker's bytes have changed. So the
+  // worker starts with a hash of the other files.
   return { ...files, "sw.js": pack(`const BUILD = "${sha256(JSON.stringify(files))}";\n{${worker}}`) };
 }
 

@@ -1,4 +1,5 @@
-// Where phones can reach the bridge. Looked up each time, since a laptop changes networks while the bridge runs.
+// Works out the addresses at which phones can reach the bridge: on the LAN, through a tunnel, or at `--public-url`.
+// They are looked up each time, since a laptop changes networks while the bridge runs.
 import { isIPv6 } from "node:net";
 import { bestAddress, isLoopback, lanAddresses } from "../net/interfaces.ts";
 import type { Port } from "../net/port.ts";
@@ -12,7 +13,7 @@ interface Listening {
   host: string | undefined;
   port: number;
   fingerprint: string;
-  /** An address whose certificate phones trust by themselves. */
+  /** A public address whose certificate phones trust without a pin. */
   remote: URL | undefined;
 }
 
@@ -38,7 +39,7 @@ export class Addresses {
     return this.#parts.tunnel?.url ?? this.#parts.publicAddress?.url;
   }
 
-  /** The one that pairing advertises. */
+  /** The address that pairing advertises. */
   get url(): string {
     return this.publicUrl?.origin ?? this.lanUrl;
   }
@@ -49,7 +50,10 @@ export class Addresses {
     return routeHints({ host, port: port(), fingerprint, remote });
   }
 
-  /** What a pairing link holds. A tunnel always has a certificate of its own, so it is not looked at. */
+  /**
+   * The address and the pin for a pairing link, with a warning if the link may not work. A public address gets the pin
+   * only if it is seen to serve the bridge's own key. A tunnel is not probed, since it always has its own certificate.
+   */
   async forPairing(): Promise<{ host: string; tlsFingerprint: string | undefined; warning: string | undefined }> {
     const { fingerprint, publicAddress } = this.#parts;
     const isReached = await publicAddress?.check() ?? true;
@@ -73,18 +77,18 @@ export class Addresses {
 }
 
 function advertisedHost(host: string | undefined): string {
-  if (isOneAddress(host)) return isIPv6(host) ? `[${host}]` : host;
+  if (isSpecificAddress(host)) return isIPv6(host) ? `[${host}]` : host;
   return bestAddress(ipv4Interfaces()) ?? "127.0.0.1";
 }
 
-/** The TLS port and the plain one. */
+/** The TLS port and the plain HTTP port, in that order. */
 export function portsOf(flags: { host?: string | undefined; port: number; localPort: number }): [Port, Port] {
   if (flags.port !== 0 && flags.port === flags.localPort) throw new UsageError("--port and --local-port must differ");
   return [{ host: flags.host, port: flags.port }, { host: "127.0.0.1", port: flags.localPort, flag: "--local-port" }];
 }
 
 export function routeHints({ host, port, fingerprint, remote }: Listening, interfaces = ipv4Interfaces()): RouteHints {
-  const addresses = lanAddresses(interfaces).filter((address) => !isOneAddress(host) || address === host);
+  const addresses = lanAddresses(interfaces).filter((address) => !isSpecificAddress(host) || address === host);
   const urls = addresses.map((address) => `https://${address}:${port}`);
   return {
     ...urls.length > 0 && { lan: { urls, tlsFingerprint: fingerprint } },
@@ -92,7 +96,7 @@ export function routeHints({ host, port, fingerprint, remote }: Listening, inter
   };
 }
 
-function isOneAddress(host: string | undefined): host is string {
+function isSpecificAddress(host: string | undefined): host is string {
   return !!host && host !== "0.0.0.0" && host !== "::";
 }
 

@@ -1,4 +1,5 @@
-// Wires the parts into a running bridge.
+// Starts the bridge: opens the store, connects to DSH, opens the ports and the admin socket, and wires them together.
+// Disposing of the result stops them all.
 import { HostLink } from "../host/link.ts";
 import type { HostSource } from "../host/source.ts";
 import { loadTlsIdentity } from "../net/certificates/identity.ts";
@@ -23,7 +24,10 @@ import { bridgeAdmin } from "./admin/bridge_admin.ts";
 import { serveAdmin } from "./admin/socket.ts";
 import { keepAwake } from "./keep_awake.ts";
 
-/** Phones reconnect the moment the port opens. Waiting a little spares them "DSH is down" when it is not. */
+/**
+ * How long the start waits for DSH before it opens the ports. Phones reconnect the moment a port opens, and would
+ * otherwise be told that DSH is down when it is not.
+ */
 const FIRST_LINK_WAIT_MS = 3 * SECOND;
 
 export interface BridgeOptions {
@@ -33,7 +37,7 @@ export interface BridgeOptions {
   localPort: number;
   publicUrl?: URL | undefined;
   tunnel?: Tunnel | undefined;
-  /** The path of that program. Without it, the computer may sleep. */
+  /** The path of macOS's `caffeinate`. Without it, the computer may sleep. */
   caffeinate?: string | undefined;
   source(store: Store): Promise<HostSource>;
   /** Without it, push is off. */
@@ -50,7 +54,7 @@ export interface BridgeOptions {
 
 interface Bridge extends AsyncDisposable {
   admin: Admin;
-  /** No phone is connected directly. */
+  /** Whether no phone is connected over protocol v2. Phones that come through a relay are not counted. */
   isIdle(): boolean;
 }
 
@@ -60,7 +64,7 @@ export async function startBridge(options: BridgeOptions): Promise<Bridge> {
   // Undone last to first, on a stop or if a later step of the start fails.
   await using parts = new AsyncDisposableStack();
   parts.use(await ownDataDir(dataDir, "`bridge status` shows it, and `bridge pair --qr` pairs a phone with it."));
-  // They are opened last, but a start that is going to fail should not first start DSH.
+  // The ports are opened last, but checked now, so that a start which is going to fail does not launch DSH first.
   const [tlsPort, localPort] = portsOf(options);
   for (const it of [tlsPort, localPort]) await requireFree(it);
   const store = parts.adopt(await Store.open(dataDir), (store) => store.close());
@@ -101,10 +105,11 @@ export async function startBridge(options: BridgeOptions): Promise<Bridge> {
   parts.use(tunnel)?.open(local.port);
   publicAddress?.check(parts.adopt(new AbortController(), (stopped) => stopped.abort()).signal);
 
-  const facts = { startedAt, dataDir, port, localPort: local.port, tlsFingerprint: fingerprint };
-  const admin = bridgeAdmin({ facts, addresses, phones, sessions, source, link, connector, tunnel, clock });
+  const fixedStatus = { startedAt, dataDir, port, localPort: local.port, tlsFingerprint: fingerprint };
+  const admin = bridgeAdmin({ fixedStatus, addresses, phones, sessions, source, link, connector, tunnel, clock });
   parts.adopt(await serveAdmin(dataDir, admin), close);
-  // Last, so that a start that fails does not take the id from a bridge that is running.
+  // A relay drops a desktop's connection when another arrives with the same id. So dial last: a start that fails must
+  // not disconnect a bridge that is running.
   if (!phones.access.paused) connector?.start();
   const running = parts.move();
   return { admin, isIdle: () => phones.presence.isEmpty, [Symbol.asyncDispose]: () => running.disposeAsync() };

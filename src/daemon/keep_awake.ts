@@ -1,9 +1,13 @@
+// Keeps a Mac from idle sleep, by running `caffeinate`, while the agent is working or waiting for a person's answer.
 import { type ChildProcess, spawn } from "node:child_process";
 import { type Cancel, type Clock, SECOND } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
 import type { Sessions } from "../sessions/sessions.ts";
 
-/** A Mac that has long been idle sleeps as soon as it may, and the notice that a run has ended has yet to leave. */
+/**
+ * How long to stay awake after the work ends. A Mac that has long been idle sleeps as soon as it may, which would be
+ * before the notice that the turn has ended is sent.
+ */
 const LINGER_MS = 30 * SECOND;
 
 interface KeepAwakeOptions {
@@ -14,14 +18,13 @@ interface KeepAwakeOptions {
   log: Log;
 }
 
-/** Keeps the computer from idle sleep while a turn runs or an ask is open. */
 export function keepAwake({ caffeinate, sessions, clock, log }: KeepAwakeOptions): Disposable {
   let child: ChildProcess | undefined;
   let cancelCheck: Cancel | undefined;
   let isStopped = false;
 
   function hold(): void {
-    // With -w it ends with this process, even after `kill -9`.
+    // With -w, caffeinate exits when this process does, even after `kill -9`.
     child ??= spawn(caffeinate, ["-i", "-w", String(Deno.pid)], { stdio: "ignore" })
       .on("error", (error) => log.warn(`Cannot keep this computer awake: ${error.message}`));
     cancelCheck?.();

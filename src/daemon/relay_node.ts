@@ -1,4 +1,5 @@
-// Wires the parts into a relay.
+// Starts a relay, the server through which protocol v1 phones reach desktops. It runs either standalone, with its
+// records on disk, or as one node of a cluster that shares them in Redis.
 import { EventEmitter } from "node:events";
 import { listen, type ListenOptions } from "../net/listener.ts";
 import { refuseUpgrade } from "../net/routes.ts";
@@ -17,17 +18,17 @@ import { ownDataDir } from "../store/data_dir.ts";
 import { Store } from "../store/store.ts";
 import { serveAdmin } from "./admin/socket.ts";
 
-/** Idle and anonymous ones. A relay has many more callers than a bridge. */
+/** The limit on idle and unauthenticated connections. A relay has many more callers than a bridge. */
 const MAX_PLAIN_CONNECTIONS = 4096;
 
 /** Where the records are. A node of a cluster keeps nothing on its disk. */
 export type RelayStorage = { dir: string } | { redis: RedisAddress };
 
-type Basics = Pick<RelayContext, "settings" | "clock" | "log">;
+type BaseOptions = Pick<RelayContext, "settings" | "clock" | "log">;
 type Context = Omit<RelayContext, "records" | "routing">;
 
-type NodeOptions = Basics & RelayStorage & {
-  /** Without it, the relay can only be administered, by this process. */
+type NodeOptions = BaseOptions & RelayStorage & {
+  /** Where to listen. Without it nothing is served, and the relay exists only for this process to call `admin`. */
   address?: ListenOptions;
   metricsPort?: number | undefined;
 };
@@ -36,12 +37,12 @@ interface RelayNode extends AsyncDisposable {
   admin: RelayAdmin;
   port: number | undefined;
   metricsPort: number | undefined;
-  /** For messages. */
-  home: string;
+  /** The directory or the Redis that holds the records, for messages. */
+  recordsLocation: string;
   /** The cluster that this store's records have been moved to. */
   movedTo: string | undefined;
-  /** Whether it is known to have no connector. */
-  isUnused(): Promise<boolean>;
+  /** False also if the records cannot be read. */
+  hasNoConnector(): Promise<boolean>;
 }
 
 export async function startRelay(options: NodeOptions): Promise<RelayNode> {
@@ -49,9 +50,9 @@ export async function startRelay(options: NodeOptions): Promise<RelayNode> {
   const context = contextOf(options);
   await using parts = new AsyncDisposableStack();
   const isServing = address !== undefined;
-  const { records, routing, home, movedTo } = "redis" in options
+  const { records, routing, recordsLocation, movedTo } = "redis" in options
     ? await joinCluster(options.redis, { ...context, parts, isServing })
-    : await openAlone(options.dir, { ...context, parts, isServing });
+    : await openStandalone(options.dir, { ...context, parts, isServing });
   const relay = parts.adopt(new Relay({ ...context, records, routing }), (relay) => relay.stop());
   const open = <S extends { close(): void }>(server: S | undefined) => parts.adopt(server, () => server?.close());
   const metrics = open(metricsPort === undefined ? undefined : await serveMetrics(context.metrics, metricsPort));
@@ -61,38 +62,45 @@ export async function startRelay(options: NodeOptions): Promise<RelayNode> {
   if (isServing && "dir" in options) open(await serveAdmin(options.dir, relay.admin));
   const running = parts.move();
   const ports = { port: listener?.port, metricsPort: metrics?.port };
-  const isUnused = () => records.count("connector").then((count) => count === 0, () => false);
-  return { admin: relay.admin, ...ports, home, movedTo, isUnused, [Symbol.asyncDispose]: () => running.disposeAsync() };
+  const hasNoConnector = () => records.count("connector").then((count) => count === 0, () => false);
+  return {
+    admin: relay.admin,
+    ...ports,
+    recordsLocation,
+    movedTo,
+    hasNoConnector,
+    [Symbol.asyncDispose]: () => running.disposeAsync(),
+  };
 }
 
-export async function migrateRelay({ dir, redis, ...basics }: Basics & { dir: string; redis: RedisAddress }) {
+export async function migrateRelay({ dir, redis, ...baseOptions }: BaseOptions & { dir: string; redis: RedisAddress }) {
   await using parts = new AsyncDisposableStack();
   const store = await openStore(dir, parts);
-  const { cluster } = await joinCluster(redis, { ...contextOf(basics), parts, isServing: false });
+  const { cluster } = await joinCluster(redis, { ...contextOf(baseOptions), parts, isServing: false });
   return await migrate(store, cluster);
 }
 
-type Opening = Context & { parts: AsyncDisposableStack; isServing: boolean };
+type OpenOptions = Context & { parts: AsyncDisposableStack; isServing: boolean };
 
-function contextOf({ settings, clock, log }: Basics): Context {
+function contextOf({ settings, clock, log }: BaseOptions): Context {
   return { settings, clock, log, recordEvents: new EventEmitter() as RecordEvents, metrics: new Metrics() };
 }
 
-async function joinCluster(redis: RedisAddress, { parts, isServing, ...context }: Opening) {
+async function joinCluster(redis: RedisAddress, { parts, isServing, ...context }: OpenOptions) {
   const cluster = parts.adopt(new Cluster(redis, context), (cluster) => cluster.stop());
   const routing = new ClusterRouting(cluster, context);
   await cluster.start(routing, { mayWait: isServing });
   const records = parts.adopt(new RedisRecords(cluster, context), (records) => records.settled());
-  return { cluster, records, routing, home: cluster.name, movedTo: undefined };
+  return { cluster, records, routing, recordsLocation: cluster.name, movedTo: undefined };
 }
 
-async function openAlone(dir: string, { parts, isServing, ...context }: Opening) {
+async function openStandalone(dir: string, { parts, isServing, ...context }: OpenOptions) {
   const store = await openStore(dir, parts);
   const records = parts.adopt(await StoredRecords.load(store, context), (records) => records.settled());
   const { id, to: movedTo } = await store.get("moved") ?? {};
-  // Serving from it again is the way back from a cluster.
+  // Serving from a migrated store again is how an admin goes back from a cluster, so forget where the records went.
   if (id && movedTo && isServing) await store.commit({ kind: "moved", value: { id } });
-  return { records, routing: new Routing(context.recordEvents), home: dir, movedTo };
+  return { records, routing: new Routing(context.recordEvents), recordsLocation: dir, movedTo };
 }
 
 async function openStore(dir: string, parts: AsyncDisposableStack): Promise<Store> {

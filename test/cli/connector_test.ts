@@ -45,11 +45,11 @@ Deno.test("the connector trusts a private CA and no other, directly or through H
   const { token } = await relay.json("issue-connector", "--name", "PC");
   await using parts = new AsyncDisposableStack();
   const tunnels = [];
-  const proxy = createServer().on("connect", ({ url, headers }, near) => {
+  const proxy = createServer().on("connect", ({ url, headers }, downstream) => {
     tunnels.push([url, headers["proxy-authorization"]]);
-    const far = connect(relay.port, "127.0.0.1", () => near.write("HTTP/1.1 200 OK\r\n\r\n"));
-    for (const end of [near, far]) parts.defer(() => void end.on("error", () => {}).destroy());
-    near.on("error", () => {}).pipe(far.on("error", () => {})).pipe(near);
+    const upstream = connect(relay.port, "127.0.0.1", () => downstream.write("HTTP/1.1 200 OK\r\n\r\n"));
+    for (const end of [downstream, upstream]) parts.defer(() => void end.on("error", () => {}).destroy());
+    downstream.on("error", () => {}).pipe(upstream.on("error", () => {})).pipe(downstream);
   });
   parts.defer(() => void proxy.close());
   await once(proxy.listen(0, "127.0.0.1"), "listening");

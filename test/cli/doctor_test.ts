@@ -7,7 +7,7 @@ import { createServer } from "node:https";
 import { createServer as createTlsServer } from "node:tls";
 import { connect } from "node:net";
 import { join } from "node:path";
-import { examineRunning } from "../../src/cli/doctor/doctor.ts";
+import { checkRunningBridge } from "../../src/cli/doctor/doctor.ts";
 import { jsonReport } from "../../src/cli/doctor/finding.ts";
 import { HostError } from "../../src/host/errors.ts";
 import { PushRelay } from "../../src/push/push_relay.ts";
@@ -22,9 +22,11 @@ import { startStandIn } from "../../testkit/push/https_server.ts";
 import { ENROLL_KEY } from "../../testkit/push/push_relay.ts";
 import { startConnectorLab } from "../../testkit/v1/scripted_relay.ts";
 
-/** One leg as a line. Whatever it is, the JSON of all legs must be fit for a bug report. */
-async function leg(lab, name) {
-  const findings = await examineRunning(lab.admin, await lab.admin.status());
+/**
+ * Runs every check, and returns the finding `name` as a line. Also asserts that the JSON report holds nothing private.
+ */
+async function findingOf(lab, name) {
+  const findings = await checkRunningBridge(lab.admin, await lab.admin.status());
   assert.doesNotMatch(
     JSON.stringify(jsonReport(findings)),
     /secret|the-token|sha256:|deeppilot:|\/tmp|(https|ws):\/\//,
@@ -36,21 +38,21 @@ async function leg(lab, name) {
 
 Deno.test("doctor calls DSH, and does not go by the state of the link", async () => {
   await using lab = await startLab();
-  assert.match(await leg(lab, "dsh"), /^ok/);
+  assert.match(await findingOf(lab, "dsh"), /^ok/);
   lab.dsh.faults.page = () => Promise.reject(new HostError("uncertain", "secret, and no answer"));
-  assert.match(await leg(lab, "dsh"), /^failed: DSH is connected, but .* no answer Restart/);
+  assert.match(await findingOf(lab, "dsh"), /^failed: DSH is connected, but .* no answer Restart/);
   await lab.dshDown();
-  assert.match(await leg(lab, "dsh"), /^failed: DSH does not answer.*`dsh web`/);
+  assert.match(await findingOf(lab, "dsh"), /^failed: DSH does not answer.*`dsh web`/);
 });
 
 Deno.test("doctor notices a pause, an open data directory, and an address that no phone can reach", async () => {
   await using lab = await startLab();
-  assert.match(await leg(lab, "address"), /^warning: The pin is right, but only this computer/);
-  for (const name of ["dataDir", "bridge", "ports"]) assert.match(await leg(lab, name), /^ok/);
+  assert.match(await findingOf(lab, "address"), /^warning: The pin is right, but only this computer/);
+  for (const name of ["dataDir", "bridge", "ports"]) assert.match(await findingOf(lab, name), /^ok/);
   chmodSync(lab.dataDir, 0o755);
-  assert.match(await leg(lab, "dataDir"), /^failed.*chmod 700/);
+  assert.match(await findingOf(lab, "dataDir"), /^failed.*chmod 700/);
   await lab.admin.setPaused(true);
-  assert.match(await leg(lab, "bridge"), /^failed.*bridge resume/);
+  assert.match(await findingOf(lab, "bridge"), /^failed.*bridge resume/);
 });
 
 Deno.test("doctor tells a forwarded port from one that is closed or has another key", async () => {
@@ -58,54 +60,54 @@ Deno.test("doctor tells a forwarded port from one that is closed or has another 
   let target;
   using forward = await startTcpHop(() => target && Number(new URL(target.url).port), pipeBothWays);
   await using lab = await startLab({ publicUrl: new URL(`https://127.0.0.1:${forward.port}`) });
-  assert.match(await leg(lab, "publicUrl"), /^failed: The public address cannot be reached/);
+  assert.match(await findingOf(lab, "publicUrl"), /^failed: The public address cannot be reached/);
   target = other;
-  assert.match(await leg(lab, "publicUrl"), /^failed: .* neither the pinned key nor a trusted certificate/);
-  const trial = { ...await lab.admin.tryLinks(), lanUrl: other.url };
-  const misled = { admin: { ...lab.admin, tryLinks: () => trial } };
-  assert.match(await leg(misled, "address"), /^failed: The LAN address serves another key/);
+  assert.match(await findingOf(lab, "publicUrl"), /^failed: .* neither the pinned key nor a trusted certificate/);
+  const links = { ...await lab.admin.tryLinks(), lanUrl: other.url };
+  const misled = { admin: { ...lab.admin, tryLinks: () => links } };
+  assert.match(await findingOf(misled, "address"), /^failed: The LAN address serves another key/);
   target = lab;
-  assert.match(await leg(lab, "publicUrl"), /^ok: The public address serves the pinned key/);
-  assert.match(await leg(lab, "address"), /^ok/);
+  assert.match(await findingOf(lab, "publicUrl"), /^ok: The public address serves the pinned key/);
+  assert.match(await findingOf(lab, "address"), /^ok/);
 });
 
 Deno.test("doctor pings the relay, and tells a dead link from a refusal", async () => {
   await using lab = await startConnectorLab();
-  assert.match(await leg(lab, "relay"), /^ok/);
+  assert.match(await findingOf(lab, "relay"), /^ok/);
   lab.link.isMute = true;
   lab.link.onFrame = () => lab.clock.tick(10_000);
-  assert.match(await leg(lab, "relay"), /^failed: .* a ping gets no answer/);
+  assert.match(await findingOf(lab, "relay"), /^failed: .* a ping gets no answer/);
   lab.link.ws.close(4401);
   await eventually(async () => (await lab.status()).stopped);
-  assert.match(await leg(lab, "relay"), /^failed: The relay has turned this desktop away.*refuses the token/);
+  assert.match(await findingOf(lab, "relay"), /^failed: The relay has turned this desktop away.*refuses the token/);
 });
 
 Deno.test("doctor tries the APNs key on a token that is nobody's", async () => {
   await using lab = await startPushLab();
   const phone = await lab.offlinePhone();
   lab.apple.script.push(refusal(403, "BadEnvironmentKeyIdInToken"), refusal(400, "BadDeviceToken"));
-  assert.match(await leg(lab, "push"), /^ok: A trial passes with APNs/);
+  assert.match(await findingOf(lab, "push"), /^ok: A trial passes with APNs/);
   lab.apple.script.push(refusal(403, "InvalidProviderToken"), refusal(403, "InvalidProviderToken"));
-  assert.match(await leg(lab, "push"), /^failed: .* The key is revoked.* --apns-key/);
+  assert.match(await findingOf(lab, "push"), /^failed: .* The key is revoked.* --apns-key/);
   assert(lab.apple.calls.every(({ token }) => token !== phone.token));
 
   lab.apple.script.push(refusal(400, "DeviceTokenNotForTopic"), refusal(400, "BadDeviceToken"));
   await lab.admin.testPush();
-  assert.match(await leg(lab, "push"), /^warning: The last notification was not sent.*bundle id/);
+  assert.match(await findingOf(lab, "push"), /^warning: The last notification was not sent.*bundle id/);
 });
 
 Deno.test("doctor leaves the push relay alone until an app has enrolled, and sends no notification", async () => {
   await using lab = await startPushLab({ viaRelay: true });
-  assert.match(await leg(lab, "push"), /^skipped/);
+  assert.match(await findingOf(lab, "push"), /^skipped/);
   assert.deepEqual(lab.relay.calls, []);
   await lab.offlinePhone({ enrollKey: ENROLL_KEY });
-  assert.match(await leg(lab, "push"), /^ok: A trial passes with the push relay/);
+  assert.match(await findingOf(lab, "push"), /^ok: A trial passes with the push relay/);
   lab.relay.issued.clear();
-  assert.match(await leg(lab, "push"), /^ok/);
+  assert.match(await findingOf(lab, "push"), /^ok/);
   assert.equal(lab.relay.issued.size, 1);
   assert(!lab.relay.calls.some(({ accepted }) => accepted));
   lab.relay.close();
-  assert.match(await leg(lab, "push"), /^failed: .* Cannot reach/);
+  assert.match(await findingOf(lab, "push"), /^failed: .* Cannot reach/);
 });
 
 Deno.test("doctor tries the push service of a browser, without its subscription", async () => {
@@ -121,10 +123,10 @@ Deno.test("doctor tries the push service of a browser, without its subscription"
     keys,
     appUrl: lab.url,
   });
-  assert.match(await leg(lab, "push"), /^ok: .* a browser's push service/);
+  assert.match(await findingOf(lab, "push"), /^ok: .* a browser's push service/);
   assert.deepEqual(service.calls.map(({ path }) => path), ["/"]);
   service.close();
-  assert.match(await leg(lab, "push"), /^failed/);
+  assert.match(await findingOf(lab, "push"), /^failed/);
 });
 
 Deno.test("doctor goes through a proxy that has a trusted certificate, and names the step that fails", async () => {

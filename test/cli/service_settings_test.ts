@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { Command, Option } from "commander";
 import { parseList } from "../../src/cli/flags.ts";
-import { lastingFolders } from "../../src/cli/service/search_path.ts";
+import { stablePathFolders } from "../../src/cli/service/search_path.ts";
 import { recordFlags, recordVariables } from "../../src/cli/service/settings.ts";
 import { tempDir } from "../../testkit/bridge/cli.ts";
 import { writeProgram } from "../../testkit/system/service.ts";
@@ -18,38 +18,38 @@ function parsed(...args) {
 }
 
 Deno.test("flags of every kind parse again to what was given, and defaults are not recorded", () => {
-  assert.deepEqual(recordFlags(parsed(), {}), { open: [], secret: {} });
+  assert.deepEqual(recordFlags(parsed(), {}), { plain: [], secret: {} });
   const lines = [
     ["--name", "--on", "--no-off", "--both", "--item", "-a,b", "--item=c", "--maybe"],
     ["--name=", "--on", "--both", "--no-both", "--maybe=-1", "--run", "npx -y @deepseek-ai/dsh web --port 4000"],
   ];
   for (const line of lines) {
-    assert.deepEqual(parsed(...recordFlags(parsed(...line), {}).open).opts(), parsed(...line).opts());
+    assert.deepEqual(parsed(...recordFlags(parsed(...line), {}).plain).opts(), parsed(...line).opts());
   }
 });
 
 Deno.test("files are recorded by their absolute paths", () => {
-  assert.deepEqual(recordFlags(parsed("--key=~/k"), {}).open, [`--key=${join(homedir(), "k")}`]);
-  assert.deepEqual(recordFlags(parsed("--key=k"), {}).open, [`--key=${resolve("k")}`]);
+  assert.deepEqual(recordFlags(parsed("--key=~/k"), {}).plain, [`--key=${join(homedir(), "k")}`]);
+  assert.deepEqual(recordFlags(parsed("--key=k"), {}).plain, [`--key=${resolve("k")}`]);
 });
 
 Deno.test("a command or an address that may hold a secret is kept apart", () => {
   const commands = ["K=v dsh", "run --api-key v", "run sk-v", "run http://u:v@h", "run 0a1b2c3d4e5f6a7b8c9d0e"];
   for (const command of commands) {
-    assert.deepEqual(recordFlags(parsed("--run", command), {}), { open: [], secret: { NO_SUCH_RUN: command } });
+    assert.deepEqual(recordFlags(parsed("--run", command), {}), { plain: [], secret: { NO_SUCH_RUN: command } });
   }
   for (const url of ["https://u:v@h", "https://h/v1/0a1b2c3d4e5f6a7b8c9d0e/chat"]) {
-    assert.deepEqual(recordFlags(parsed("--to", url), {}).open, []);
+    assert.deepEqual(recordFlags(parsed("--to", url), {}).plain, []);
   }
 });
 
 Deno.test("variables are recorded, kept apart, or named as left out", () => {
-  const open = { LANG: "zh_CN.UTF-8", no_proxy: "a,b", HTTP_PROXY: "http://h:1", DSH_TELEMETRY_DISABLED: "1" };
+  const plain = { LANG: "zh_CN.UTF-8", no_proxy: "a,b", HTTP_PROXY: "http://h:1", DSH_TELEMETRY_DISABLED: "1" };
   const secret = { https_proxy: "u:v@h:1", DEEPSEEK_BASE_URL: "https://h/?key=v" };
   const ignored = { BRIDGE_RELAY_TOKEN: "v", TERM: "xterm", DENO_CERT: "" };
   assert.deepEqual(
-    recordVariables({ ...open, ...secret, ...ignored, DSH_HOME: "~/d", DEEPSEEK_API_KEY: "v", GH_TOKEN: "v" }),
-    { open: { ...open, DSH_HOME: join(homedir(), "d") }, secret, missed: ["DEEPSEEK_API_KEY", "GH_TOKEN"] },
+    recordVariables({ ...plain, ...secret, ...ignored, DSH_HOME: "~/d", DEEPSEEK_API_KEY: "v", GH_TOKEN: "v" }),
+    { plain: { ...plain, DSH_HOME: join(homedir(), "d") }, secret, omitted: ["DEEPSEEK_API_KEY", "GH_TOKEN"] },
   );
 });
 
@@ -59,9 +59,9 @@ Deno.test("the PATH loses relative and temporary folders, unless a program comes
   for (const path of ["_npx/1/node_modules/.bin/dsh", "later/dsh", "v20/bin/node"]) writeProgram(at(path));
   Deno.mkdirSync(at("fnm_multishells"));
   Deno.symlinkSync(at("v20"), at("fnm_multishells/1"));
-  const passing = ["", ".", "bin", "/p/node_modules/.bin", "/h/.npm/_npx/2/bin", "/h/deno/node_compat_bin"];
+  const unstable = ["", ".", "bin", "/p/node_modules/.bin", "/h/.npm/_npx/2/bin", "/h/deno/node_compat_bin"];
   const path = [
-    ...passing,
+    ...unstable,
     at("_npx/1/node_modules/.bin"),
     at("later"),
     at("fnm_multishells/1/bin"),
@@ -70,7 +70,7 @@ Deno.test("the PATH loses relative and temporary folders, unless a program comes
     "/x/",
   ];
   assert.deepEqual(
-    lastingFolders(path.join(":"), ["dsh", "node"]),
+    stablePathFolders(path.join(":"), ["dsh", "node"]),
     [at("_npx/1/node_modules/.bin"), at("v20/bin"), "/x", "/bin", "/usr/bin"],
   );
 });

@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { runningAdmin } from "../../src/daemon/admin/client.ts";
 import { serveAdmin } from "../../src/daemon/admin/socket.ts";
 import { LOOPBACK, NO_DSH } from "../../testkit/bridge/cli.ts";
-import { computer, writeProgram } from "../../testkit/system/service.ts";
+import { standInComputer, writeProgram } from "../../testkit/system/service.ts";
 import { canReadPlists, canReadUnits } from "../../testkit/system/service_files.ts";
 
 const SAFE = [...LOOPBACK, "--no-push", "--data-dir", "~/data"];
@@ -32,7 +32,7 @@ async function loginServer(token) {
 }
 
 Deno.test("a unit runs the bridge with secrets that it does not hold", { ignore: !canReadUnits }, async () => {
-  await using pc = computer({ os: "linux" });
+  await using pc = standInComputer({ os: "linux" });
   using dsh = await loginServer("SECRET1");
   const env = {
     BRIDGE_DSH_URL: `${dsh.url}/?token=SECRET1`,
@@ -63,7 +63,7 @@ Deno.test(
   "an agent is replaced once launchd lets go, and a failed start is told",
   { ignore: !canReadPlists },
   async () => {
-    await using pc = computer({ os: "darwin" });
+    await using pc = standInComputer({ os: "darwin" });
     assertExit(await pc.service(INSTALL), 0, /Wrote .*\nThe bridge is running/);
     assert.equal(modeOf(join(pc.home, "Library/Logs/dsh-bridge.log")), 0o600);
     const first = pc.manager.job();
@@ -80,7 +80,7 @@ Deno.test(
 );
 
 Deno.test("--print shows the file alone, and changes nothing", { ignore: !canReadUnits }, async () => {
-  await using pc = computer({ os: "linux", standalone: true });
+  await using pc = standInComputer({ os: "linux", standalone: true });
   const cwd = join(pc.bin, "..");
   writeProgram(join(cwd, "tools/dsh"));
   const flags = [...SAFE, "--relay-url", NO_RELAY, "--dsh-command", "K=SECRET1 tools/dsh", "--allowed-session", "-a"];
@@ -106,7 +106,7 @@ Deno.test("--print shows the file alone, and changes nothing", { ignore: !canRea
 });
 
 Deno.test("a PATH without dsh is told", async () => {
-  await using pc = computer({ os: "darwin" });
+  await using pc = standInComputer({ os: "darwin" });
   // The system's own folders are always searched.
   const isFound = ["/usr/bin/dsh", "/bin/dsh"].some(existsSync);
   assertExit(await pc.service(["install", "--print", ...SAFE]), 0, isFound ? /plist/ : /no `dsh` on the PATH/);
@@ -114,7 +114,7 @@ Deno.test("a PATH without dsh is told", async () => {
 
 Deno.test("what cannot work is refused in one line, before anything is written", async () => {
   async function refuses(os, prepare, args, code, pattern) {
-    await using pc = computer({ os });
+    await using pc = standInComputer({ os });
     using _ = await prepare(pc);
     const result = await pc.service(args);
     assertExit(result, code, pattern);

@@ -10,7 +10,8 @@ const COUNT_ERRORS = `
   console.log(JSON.stringify(made));
 `;
 
-// These modules are the bundle's top level. One stack trace taken there costs every start 10 MB, for good, and 30 ms.
+// These modules run at the bundle's top level. One stack trace taken there costs every start 30 ms, and 10 MB that is
+// never freed.
 Deno.test("the modules that every command loads make no Error while they load", async () => {
   const { stdout, stderr } = await startDeno(["eval", "--quiet", COUNT_ERRORS], { cwd: ROOT }).exited;
   assert.equal(stdout, "[]\n", stderr);

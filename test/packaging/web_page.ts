@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 
-/** The page, and every file that it loads, is served. */
+/** Asserts that the web app's page, and every file that it loads, is served. */
 export async function checkWebApp(origin) {
   async function get(path) {
     const response = await fetch(origin + path);

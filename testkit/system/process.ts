@@ -1,8 +1,9 @@
+// Starts child processes for tests, collects their output, and waits for them to print a pattern or to exit.
 import { eventually } from "../inbox.ts";
 
 const running = new Set();
 
-/** For a program that has to end at once. SIGKILL also ends a child that is stopped. */
+/** Kills every child, for a caller that has to exit at once. SIGKILL also ends a child that is suspended. */
 export function killAll() {
   return Promise.all([...running].map((stop) => stop("SIGKILL")));
 }
@@ -28,7 +29,7 @@ export function start(program, args, options = {}) {
     return await exited;
   }
 
-  /** The match, once either stream has it. */
+  /** Waits until stdout or stderr matches `pattern`, and returns the match. */
   function printed(pattern) {
     return eventually(() => {
       const text = `${output.stdout}\n${output.stderr}`;

@@ -1,10 +1,11 @@
+// Finds the installed programs that tests need, such as Redis or nginx, and starts a server among them on a free port.
 import { existsSync } from "node:fs";
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
 import { delimiter, join } from "node:path";
 import { eventually } from "../inbox.ts";
 
-/** Undefined if none is installed. Debian keeps servers outside a user's PATH. */
+/** The path of the first of `names` that is installed, if any. Debian keeps servers in /usr/sbin, off a user's PATH. */
 export function findProgram(...names) {
   const folders = [...Deno.env.get("PATH")?.split(delimiter) ?? [], "/usr/sbin"];
   return names.flatMap((name) => folders.map((folder) => join(folder, name))).find((path) => existsSync(path));

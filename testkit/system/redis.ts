@@ -1,3 +1,4 @@
+// Starts a real Redis or Valkey server for the tests of a relay cluster.
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Redis } from "ioredis";
@@ -8,14 +9,17 @@ import { findProgram, startOnFreePort } from "./programs.ts";
 /** Set TEST_REDIS to a server's path to test with that one. */
 export const REDIS = Deno.env.get("TEST_REDIS") ?? findProgram("redis-server", "valkey-server");
 
-/** Reported as ignored where there is no server. */
+/** A test that is reported as ignored if no server is installed. */
 export function redisTest(name, fn) {
   Deno.test({ name, fn, ignore: !REDIS });
 }
 
 const PERSISTENCE = { save: "", appendonly: "yes", appendfsync: "no" };
 
-/** A real server on loopback, with an append-only file. `config` may be a function of the port, and overrides the text `file`. */
+/**
+ * Starts a server on loopback, with an append-only file. `file` is the text of its redis.conf. `config` holds settings
+ * that override the file, or is a function from the port to such settings.
+ */
 export async function startRedis(config = {}, file = "") {
   await using parts = new AsyncDisposableStack();
   const dir = parts.use(tempDir()).path;

@@ -7,14 +7,17 @@ import { PROGRAM, tempDir } from "../bridge/cli.ts";
 import { start } from "./process.ts";
 import { readPlists, readUnits } from "./service_files.ts";
 
-/** Another home would mean an empty cache. */
+/** Passed on to the commands, since with another HOME Deno would start from an empty cache. */
 const DENO_DIR = Deno.env.get("DENO_DIR") ??
   JSON.parse(
     new TextDecoder().decode(new Deno.Command(Deno.execPath(), { args: ["info", "--json"] }).outputSync().stdout),
   )
     .denoDir;
 
-/** Hands its name and arguments to the test, and exits as it is told. */
+/**
+ * The script behind the stand-in `systemctl`, `loginctl` and `launchctl`. It sends its name and arguments to the test,
+ * and prints and exits as the test replies.
+ */
 const CLIENT = `const [port, ...args] = Deno.args;
   const link = await Deno.connect({ hostname: "127.0.0.1", port: Number(port) });
   await link.write(new TextEncoder().encode(JSON.stringify(args)));
@@ -29,7 +32,7 @@ export function writeProgram(path, script = "") {
 }
 
 /** `build` replaces fields of `Deno.build` in the commands, though not in the service that they start. */
-export function computer(build) {
+export function standInComputer(build) {
   const dir = tempDir();
   const home = join(dir.path, `h é%h&$x;<"'\\`);
   const bin = join(dir.path, "bin");
@@ -85,7 +88,7 @@ export function computer(build) {
   };
 }
 
-/** Runs what the file says, once, with only the file's variables. */
+/** A service manager that starts the command in the service's file, with only that file's variables and no restarts. */
 function standInManager(readFile) {
   let job, exitCode, isLoaded = false, isLeaving = false, isDisabled = true, isTaken = false;
   const pid = () => job && exitCode === undefined ? job.pid : 0;
@@ -124,7 +127,7 @@ function standInManager(readFile) {
     },
   };
   const manager = {
-    /** Those that change something. */
+    /** The verbs that were called, less those that only read. */
     calls: [],
     hasSession: true,
     job: () => job,

@@ -1,4 +1,4 @@
-// Reads a service's file back with a parser that is not ours.
+// Reads the files that `bridge service` writes with independent parsers: systemd's own, and Python's plistlib.
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { join } from "node:path";
@@ -9,7 +9,7 @@ const ANALYZE = findProgram("systemd-analyze");
 const PYTHON = findProgram("python3");
 const ESCAPES = { a: "\x07", b: "\b", t: "\t", n: "\n", v: "\v", f: "\f", r: "\r" };
 
-/** Before 250 the dump quotes in another way. */
+/** Before systemd 250, the dump of a unit is quoted in another way. */
 export const canReadUnits = ANALYZE && /\d+/.exec(spawnSync(ANALYZE, ["--version"]).stdout)[0] >= 250;
 export const canReadPlists = PYTHON !== undefined;
 
@@ -51,7 +51,7 @@ function unquoted(word) {
   );
 }
 
-/** systemd does this only as it starts the program, so the dump does not show it. */
+/** systemd expands `$` only when it starts the program, so the dump does not show that. This imitates it. */
 function expanded(word) {
   return word.replace(/\$\$?/g, (signs) => signs === "$$" ? "$" : "(a variable)");
 }

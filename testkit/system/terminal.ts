@@ -1,22 +1,22 @@
-// A real terminal for a command, and a camera that looks at it.
+// Runs a command in a real pseudo-terminal, and scans the QR code in its output as a phone's camera would.
 import jsQR from "jsqr";
 import { findProgram } from "./programs.ts";
 
 const PYTHON = findProgram("python3");
 export const hasTerminal = PYTHON !== undefined;
 
-/** The command's pid stays its own, since the copying is done by a child. */
+/** A child copies the terminal's output, and the parent becomes the command, so that signals to its pid reach it. */
 const PTY = `
 import fcntl, os, struct, sys, termios
-near, far = os.openpty()
-fcntl.ioctl(far, termios.TIOCSWINSZ, struct.pack("4H", int(sys.argv[2]), int(sys.argv[1]), 0, 0))
+master, tty = os.openpty()
+fcntl.ioctl(tty, termios.TIOCSWINSZ, struct.pack("4H", int(sys.argv[2]), int(sys.argv[1]), 0, 0))
 if os.fork() == 0:
-    os.close(far)
+    os.close(tty)
     try:
-        while data := os.read(near, 4096): os.write(1, data)
+        while data := os.read(master, 4096): os.write(1, data)
     except OSError: pass
     os._exit(0)
-for fd in (0, 1, 2): os.dup2(far, fd)
+for fd in (0, 1, 2): os.dup2(tty, fd)
 os.execv(sys.argv[3], sys.argv[3:])`;
 
 /** For the `via` of `startCommand`. All that the command prints then arrives as stdout. */

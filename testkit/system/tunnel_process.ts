@@ -1,12 +1,13 @@
-// The process of a stand-in in tunnels.ts. It tells the test how it was started, and does as it is told.
+// The process behind a stand-in tunnel program of tunnels.ts. It reports its arguments, environment and signals to the
+// test over TCP, and prints or exits when the test says so.
 const [port, ...args] = Deno.args;
 const test = await Deno.connect({ hostname: "127.0.0.1", port: Number(port) });
 const writer = test.writable.getWriter();
 const encode = (text) => new TextEncoder().encode(text);
-const tell = (message) => writer.write(encode(`${JSON.stringify(message)}\n`)).catch(() => {});
+const report = (message) => writer.write(encode(`${JSON.stringify(message)}\n`)).catch(() => {});
 
-Deno.addSignalListener("SIGINT", () => tell({ signal: "SIGINT" }));
-tell({ args, env: Deno.env.toObject() });
+Deno.addSignalListener("SIGINT", () => report({ signal: "SIGINT" }));
+report({ args, env: Deno.env.toObject() });
 
 const streams = { stdout: Deno.stdout.writable.getWriter(), stderr: Deno.stderr.writable.getWriter() };
 let rest = "";
@@ -16,7 +17,7 @@ for await (const text of test.readable.pipeThrough(new TextDecoderStream())) {
   for (const { stream, text, times = 1, exit } of lines.map((line) => JSON.parse(line))) {
     if (exit !== undefined) Deno.exit(exit);
     await streams[stream].write(encode(text.repeat(times)));
-    await tell({ printed: true });
+    await report({ printed: true });
   }
 }
 Deno.exit(1);

@@ -29,7 +29,7 @@ const created = (url) =>
 const fails = (text) => () => ({ stderr: `${text}\n`, exit: 1 });
 const notEnabled = `\nFunnel is not enabled on your tailnet.\nTo enable, visit:\n\n         ${ENABLE_LINK}\n\n`;
 
-/** `flags` are some of those that the command has. A scene is what it prints in one case, and whether it then exits. */
+/** `flags` are some of the real command's flags. A scene is what the program prints in one case, and any exit code. */
 const PROGRAMS = {
   tailscale: {
     command: "funnel",
@@ -90,14 +90,14 @@ export async function standInTunnel(name) {
   const sockets = [];
   const server = createServer((socket) => {
     sockets.push(socket);
-    direct(socket, PROGRAMS[name], runs);
+    controlProcess(socket, PROGRAMS[name], runs);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   const quote = (word) => `'${String(word).replaceAll("'", `'\\''`)}'`;
-  const puppet = join(import.meta.dirname, "tunnel_process.ts");
-  const command = [Deno.execPath(), "run", "-A", "--no-config", puppet, server.address().port].map(quote).join(" ");
+  const script = join(import.meta.dirname, "tunnel_process.ts");
+  const command = [Deno.execPath(), "run", "-A", "--no-config", script, server.address().port].map(quote).join(" ");
   const [path, cache] = [join(dir.path, name), quote(join(dir.path, "cache"))];
-  // A wrapper that stays, like the one that the macOS app installs.
+  // A shell wrapper that does not `exec`, like the one that Tailscale's macOS app installs.
   writeFileSync(path, `#!/bin/sh\ntrap : INT\nDENO_NO_UPDATE_CHECK=1 DENO_DIR=${cache} ${command} "$@"\n`, {
     mode: 0o755,
   });
@@ -114,18 +114,18 @@ export async function standInTunnel(name) {
   };
 }
 
-async function direct(socket, { command, flags, scenes }, runs) {
-  const heard = new Inbox();
+async function controlProcess(socket, { command, flags, scenes }, runs) {
+  const received = new Inbox();
   const send = (order) => socket.write(`${JSON.stringify(order)}\n`);
   const run = {
     signals: [],
-    /** Set it for a program that hangs at its stop. */
+    /** Set it to imitate a program that hangs when it is asked to stop. */
     ignoresSignals: false,
     /** Resolves when the process is gone. */
     gone: new Promise((resolve) => socket.on("close", resolve)),
     async print(stream, text, times) {
       send({ stream, text, times });
-      await heard.take(({ printed }) => printed);
+      await received.take(({ printed }) => printed);
     },
     exit: (exit) => send({ exit }),
     async play(scene, ...args) {
@@ -136,13 +136,13 @@ async function direct(socket, { command, flags, scenes }, runs) {
   };
   createInterface({ input: socket }).on("error", () => {}).on("line", (line) => {
     const message = JSON.parse(line);
-    heard.put(message);
+    received.put(message);
     if (!message.signal) return;
     run.signals.push(message.signal);
     if (!run.ignoresSignals) run.exit(0);
   });
   socket.on("error", () => {});
-  const { args, env } = await heard.take(({ args }) => args);
+  const { args, env } = await received.take(({ args }) => args);
   const unknown = args.map((arg) => /^--?([^=]+)/.exec(arg)?.[1]).find((flag) => flag && !flags.includes(flag));
   if (args[0] !== command || unknown) {
     await run.print("stderr", `flag provided but not defined: -${unknown}\n`);

@@ -1,11 +1,11 @@
-// The ways by which a phone comes in.
+// The checks of `bridge doctor` on the ports and addresses by which a phone reaches the bridge.
 import { portsOf } from "../../daemon/addresses.ts";
 import type { Status } from "../../daemon/admin/api.ts";
 import { isLoopback } from "../../net/interfaces.ts";
 import { requireFree } from "../../net/port.ts";
 import { messageOf } from "../../runtime/text.ts";
 import { failed, type Finding, ok, skipped, warning } from "./finding.ts";
-import { type Step, visit } from "./probe_address.ts";
+import { probeAddress, type ProbeStep } from "./probe_address.ts";
 
 export async function checkFreePorts(flags: Parameters<typeof portsOf>[0]): Promise<Finding> {
   for (const port of portsOf(flags)) {
@@ -21,21 +21,21 @@ export async function checkFreePorts(flags: Parameters<typeof portsOf>[0]): Prom
 }
 
 export async function checkLocalPort(status: Status): Promise<Finding> {
-  const found = await visit(new URL(`http://127.0.0.1:${status.localPort}`), status);
-  if (!found.failedAt) return ok(`The bridge has port ${status.port} for TLS, and answers on ${status.localPort}.`);
+  const probe = await probeAddress(new URL(`http://127.0.0.1:${status.localPort}`), status);
+  if (!probe.failedAt) return ok(`The bridge has port ${status.port} for TLS, and answers on ${status.localPort}.`);
   const advice = "Restart it, with another --local-port if that does not help.";
-  return failed(`The bridge does not answer on its local port, ${status.localPort}.`, advice, found.cause);
+  return failed(`The bridge does not answer on its local port, ${status.localPort}.`, advice, probe.cause);
 }
 
 export async function checkLanUrl(lanUrl: string, status: Status): Promise<Finding> {
-  const found = await visit(new URL(lanUrl), status);
-  if (found.failedAt === "certificate" || (!found.failedAt && !found.servesOwnKey)) {
+  const probe = await probeAddress(new URL(lanUrl), status);
+  if (probe.failedAt === "certificate" || (!probe.failedAt && !probe.servesOwnKey)) {
     const advice = "Another program has that address, or inspects TLS. Stop it, or choose another --port.";
     return failed("The LAN address serves another key than the pinned one.", advice, lanUrl);
   }
-  if (found.failedAt) {
+  if (probe.failedAt) {
     const advice = `Let the bridge through this computer's firewall on port ${status.port}, and check --host.`;
-    return failed("The LAN address does not lead to the bridge.", advice, found.cause);
+    return failed("The LAN address does not lead to the bridge.", advice, probe.cause);
   }
   if (isLoopback(new URL(lanUrl)) && status.url === lanUrl) {
     const advice = "Join a network, leave out --host, or give --tunnel or --public-url.";
@@ -51,15 +51,15 @@ export async function checkPublicUrl(publicUrl: string | undefined, status: Stat
     return failed(`The ${tunnel.program} tunnel is down.`, advice, tunnel.error);
   }
   if (!publicUrl) return skipped("There is no --tunnel or --public-url.");
-  const found = await visit(new URL(publicUrl), status);
-  if (found.failedAt) return failed(...publicFailure(found.failedAt, status), found.cause);
-  const serves = found.servesOwnKey ? "serves the pinned key" : "has a trusted certificate";
+  const probe = await probeAddress(new URL(publicUrl), status);
+  if (probe.failedAt) return failed(...publicFailure(probe.failedAt, status), probe.cause);
+  const serves = probe.servesOwnKey ? "serves the pinned key" : "has a trusted certificate";
   return ok(`The public address ${serves}, and takes a WebSocket.`, publicUrl);
 }
 
-function publicFailure(step: Step, { localPort, tunnel }: Status): [summary: string, advice: string] {
+function publicFailure(step: ProbeStep, { localPort, tunnel }: Status): [summary: string, advice: string] {
   const pointIt = `Point its root at http://127.0.0.1:${localPort}, with no login page in front.`;
-  const failures: Record<Step, [string, string]> = {
+  const failures: Record<ProbeStep, [string, string]> = {
     connect: [
       "The public address cannot be reached from this computer.",
       tunnel

@@ -1,3 +1,4 @@
+// The check of `bridge doctor` on the data directory: that it is writable and private, and that its store can be read.
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { DshLogin } from "../../host/source.ts";
@@ -7,10 +8,12 @@ import { ownDataDir } from "../../store/data_dir.ts";
 import { Store, storePath } from "../../store/store.ts";
 import { failed, type Finding, ok, warning } from "./finding.ts";
 
-/** `hasOwner` means that a bridge has the store open. Otherwise it is read here, which also gives the login to DSH. */
-export async function checkDataDir(dir: string, hasOwner: boolean): Promise<Finding & { login?: DshLogin }> {
+/**
+ * A running bridge has the store locked. If none runs, the store is read here, and the saved login to DSH is returned.
+ */
+export async function checkDataDir(dir: string, isBridgeRunning: boolean): Promise<Finding & { login?: DshLogin }> {
   try {
-    await writeIn(dir);
+    await testWriteIn(dir);
   } catch (error) {
     const advice = "Free some space on that disk, make the directory yours, or choose another with --data-dir.";
     return failed("Nothing can be written to the data directory.", advice, `${dir}: ${messageOf(error)}`);
@@ -19,16 +22,18 @@ export async function checkDataDir(dir: string, hasOwner: boolean): Promise<Find
     const advice = "If you have paired before, give the --data-dir that `serve` had then.";
     return warning("No bridge has used the data directory yet. It can be written to.", advice, dir);
   }
-  if (!hasOwner) return await readStore(dir);
+  if (!isBridgeRunning) return await readStore(dir);
   if (Deno.build.os !== "windows" && ((await Deno.stat(dir)).mode ?? 0) & 0o077) {
     return failed("Other users can enter the data directory.", "Run `chmod 700` on it.", dir);
   }
   return ok("The data directory is private, and can be written to.", dir);
 }
 
-/** In the nearest folder that exists, so that nothing is left behind. */
-async function writeIn(dir: string): Promise<void> {
-  if (!existsSync(dir) && dirname(dir) !== dir) return writeIn(dirname(dir));
+/**
+ * Writes and removes a test file. If `dir` does not exist, its nearest ancestor is used, so that nothing is created.
+ */
+async function testWriteIn(dir: string): Promise<void> {
+  if (!existsSync(dir) && dirname(dir) !== dir) return testWriteIn(dirname(dir));
   const path = join(dir, `.doctor-${crypto.randomUUID()}`);
   try {
     await Deno.writeFile(path, new Uint8Array(4096), { createNew: true, mode: 0o600 });

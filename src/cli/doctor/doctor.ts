@@ -1,3 +1,5 @@
+// `bridge doctor`: checks each connection between DSH and the phone, and prints what to do about those that fail. This
+// file chooses the checks, by whether a bridge is running.
 import type { Admin, Status } from "../../daemon/admin/api.ts";
 import { runningAdmin } from "../../daemon/admin/client.ts";
 import { NotRunningError } from "../../daemon/admin/socket.ts";
@@ -8,7 +10,7 @@ import { parseDshUrl } from "../flags.ts";
 import type { ServeFlags } from "../serve/flags.ts";
 import { checkFreePorts, checkLanUrl, checkLocalPort, checkPublicUrl } from "./addresses.ts";
 import { checkDataDir } from "./data_dir.ts";
-import { checkDshAlone, checkDshLink } from "./dsh.ts";
+import { checkDshDirectly, checkDshLink } from "./dsh.ts";
 import { failed, type Finding, type Findings, jsonReport, ok, skipped, textReport, warning } from "./finding.ts";
 import { checkPush, checkRelay } from "./outbound.ts";
 
@@ -17,36 +19,36 @@ const STATUS_WAIT_MS = 10 * SECOND;
 type DoctorFlags = Pick<ServeFlags, "dataDir" | "host" | "port" | "localPort" | "dshUrl"> & { json?: boolean };
 
 export async function doctor(flags: DoctorFlags): Promise<void> {
-  const findings = await examine(flags);
+  const findings = await runChecks(flags);
   console.log(flags.json ? JSON.stringify(jsonReport(findings)) : textReport(findings));
   const failures = Object.values(findings).filter(({ result }) => result === "failed").length;
   if (failures > 0) throw new Error(failures === 1 ? "One check failed." : `${failures} checks failed.`);
 }
 
-async function examine(flags: DoctorFlags): Promise<Findings> {
+async function runChecks(flags: DoctorFlags): Promise<Findings> {
   const admin = runningAdmin(flags.dataDir);
   try {
     const status = await within(systemClock, STATUS_WAIT_MS, admin.status());
     if (!status) throw new Error(`It gave no status in ${STATUS_WAIT_MS / SECOND} s`);
-    return await examineRunning(admin, status);
+    return await checkRunningBridge(admin, status);
   } catch (error) {
-    if (error instanceof NotRunningError) return await examineStopped(flags);
+    if (error instanceof NotRunningError) return await checkStoppedBridge(flags);
     const advice = "Restart it. If another user started it, run this command as that user.";
     const bridge = failed("The bridge does not answer this command.", advice, messageOf(error));
     return { ...allSkipped(), bridge, dataDir: await checkDataDir(flags.dataDir, true) };
   }
 }
 
-export async function examineRunning(admin: Admin, status: Status): Promise<Findings> {
-  const trial = await admin.tryLinks();
+export async function checkRunningBridge(admin: Admin, status: Status): Promise<Findings> {
+  const links = await admin.tryLinks();
   const [dataDir, ports, dsh, address, publicUrl] = await Promise.all([
     checkDataDir(status.dataDir, true),
     checkLocalPort(status),
-    checkDshLink(status.dsh, trial.dshError),
-    checkLanUrl(trial.lanUrl, status),
-    checkPublicUrl(trial.publicUrl, status),
+    checkDshLink(status.dsh, links.dshError),
+    checkLanUrl(links.lanUrl, status),
+    checkPublicUrl(links.publicUrl, status),
   ]);
-  const [relay, push] = [checkRelay(status, trial.relayAnswers), checkPush(status, trial.push)];
+  const [relay, push] = [checkRelay(status, links.relayAnswers), checkPush(status, links.push)];
   return { dataDir, bridge: checkBridge(status), ports, dsh, address, publicUrl, relay, push };
 }
 
@@ -56,7 +58,7 @@ function checkBridge({ paused, version, devices }: Status): Finding {
   return ok(`It runs. Devices: ${devices.paired} paired, ${devices.online} online.`);
 }
 
-async function examineStopped(flags: DoctorFlags): Promise<Findings> {
+async function checkStoppedBridge(flags: DoctorFlags): Promise<Findings> {
   const address = flags.dshUrl === undefined ? undefined : parseDshUrl(flags.dshUrl);
   const { login, ...dataDir } = await checkDataDir(flags.dataDir, false);
   const advice = "Start it with `bridge`, or with `bridge service install`. Then run this again for the other checks.";
@@ -65,7 +67,7 @@ async function examineStopped(flags: DoctorFlags): Promise<Findings> {
     dataDir,
     bridge: failed("No bridge is running on this data directory.", advice),
     ports: await checkFreePorts(flags),
-    dsh: await checkDshAlone(address, login),
+    dsh: await checkDshDirectly(address, login),
   };
 }
 

@@ -1,3 +1,4 @@
+// The checks of `bridge doctor` on DSH: that it runs, and that the bridge can log in to it.
 import type { Status } from "../../daemon/admin/api.ts";
 import { type DshAddress, isAccepted, probeApi, redeem } from "../../host/login.ts";
 import type { DshLogin } from "../../host/source.ts";
@@ -23,16 +24,18 @@ export async function checkDshLink(dsh: Status["dsh"], callError: string | undef
   return ok(`DSH answers the bridge (${dsh.api}).`, dsh.url);
 }
 
-/** While no bridge runs: the DSH that `serve` would look for first. */
-export async function checkDshAlone(given: DshAddress | undefined, saved: DshLogin | undefined): Promise<Finding> {
+/** For when no bridge runs. Tries the DSH that `serve` would look for first. */
+export async function checkDshDirectly(given: DshAddress | undefined, saved: DshLogin | undefined): Promise<Finding> {
   const origin = given?.origin ?? (saved?.origin || DEFAULT_DSH_URL);
   const known = saved?.origin === origin ? saved : undefined;
   try {
-    const isLetIn = await probeApi(origin) === "proxy" ||
+    const hasAccess = await probeApi(origin) === "proxy" ||
       await redeem({ origin, token: given?.token ?? known?.token }, Date.now()) ||
       await isAccepted(origin, known?.cookie);
     const advice = "Give `serve` the whole URL that `dsh web` printed at its latest start, as --dsh-url.";
-    return isLetIn ? ok("DSH runs, and lets the bridge in.", origin) : failed("DSH asks for a login.", advice, origin);
+    return hasAccess
+      ? ok("DSH runs, and lets the bridge in.", origin)
+      : failed("DSH asks for a login.", advice, origin);
   } catch (error) {
     const advice = "Start it with `dsh web`. If it prints a token or another port, give `serve` that URL as --dsh-url.";
     if (given || !/not running/.test(messageOf(error))) return failed("DSH does not answer.", advice, messageOf(error));

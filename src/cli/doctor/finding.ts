@@ -1,4 +1,4 @@
-// What a check finds, and the two ways to show it.
+// The result of one check of `bridge doctor`, and the text and JSON reports that list the results.
 import { oneLine, withoutTokens } from "../../runtime/text.ts";
 import { VERSION } from "../../runtime/version.ts";
 
@@ -11,7 +11,7 @@ export interface Finding {
   detail?: string | undefined;
 }
 
-const LEGS = {
+const CHECK_LABELS = {
   dataDir: "Data",
   bridge: "Bridge",
   ports: "Ports",
@@ -22,7 +22,7 @@ const LEGS = {
   push: "Push",
 };
 
-export type Findings = Record<keyof typeof LEGS, Finding>;
+export type Findings = Record<keyof typeof CHECK_LABELS, Finding>;
 
 const ERROR_CODE = new RegExp(
   [
@@ -48,7 +48,7 @@ export function failed(summary: string, advice: string, detail?: string): Findin
 }
 
 export function textReport(findings: Findings): string {
-  return Object.entries(LEGS).flatMap(([name, label]) => {
+  return Object.entries(CHECK_LABELS).flatMap(([name, label]) => {
     const { result, summary, advice, detail } = findings[name as keyof Findings];
     const more = [detail && oneLine(withoutTokens(detail)), advice && `→ ${advice}`].filter(Boolean);
     const mark = result === "failed" ? "FAILED" : result;
@@ -57,7 +57,7 @@ export function textReport(findings: Findings): string {
 }
 
 export function jsonReport(findings: Findings) {
-  const checks = Object.keys(LEGS).map((name) => {
+  const checks = Object.keys(CHECK_LABELS).map((name) => {
     const { detail = "", ...finding } = findings[name as keyof Findings];
     return { name, ...finding, code: finding.advice && ERROR_CODE.exec(detail)?.[0] };
   });

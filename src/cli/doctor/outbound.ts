@@ -1,4 +1,4 @@
-// The links that the bridge opens to other servers.
+// The checks of `bridge doctor` on the connections that the bridge opens to the relay and to push services.
 import type { Status } from "../../daemon/admin/api.ts";
 import type { Probe } from "../../push/pusher.ts";
 import { failed, type Finding, ok, skipped, warning } from "./finding.ts";

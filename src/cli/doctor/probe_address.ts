@@ -1,4 +1,5 @@
-// Goes to an address as a phone does, as far as one can without a pairing.
+// For `bridge doctor`: connects to an address as a phone would, as far as is possible without a pairing, and reports
+// which step fails.
 import { once } from "node:events";
 import { get as getPlain, type IncomingMessage } from "node:http";
 import { get as getTls } from "node:https";
@@ -22,15 +23,18 @@ const Challenge = z.object({ payload: z.object({ audience: z.string() }) });
 type Trust = { rejectUnauthorized?: boolean; ca?: string[] };
 
 /** The step that failed. `identity` means that another bridge answered. */
-export type Step = "connect" | "certificate" | "http" | "upgrade" | "identity";
+export type ProbeStep = "connect" | "certificate" | "http" | "upgrade" | "identity";
 
-type Visit = { failedAt: Step; cause: string } | { failedAt?: undefined; servesOwnKey: boolean };
+type ProbeResult = { failedAt: ProbeStep; cause: string } | { failedAt?: undefined; servesOwnKey: boolean };
 
-export async function visit(url: URL, bridge: Pick<Status, "tlsFingerprint" | "audience">): Promise<Visit> {
+export async function probeAddress(
+  url: URL,
+  bridge: Pick<Status, "tlsFingerprint" | "audience">,
+): Promise<ProbeResult> {
   const served = url.protocol === "https:" ? await servedFingerprint(url) : undefined;
   const servesOwnKey = served === bridge.tlsFingerprint;
   const signal = AbortSignal.timeout(TIMEOUT_MS);
-  let step: Step = served && !servesOwnKey ? "certificate" : "connect";
+  let step: ProbeStep = served && !servesOwnKey ? "certificate" : "connect";
   try {
     // A phone takes the pinned key, or else a certificate that it trusts.
     const trust = servesOwnKey || url.protocol === "http:" ? { rejectUnauthorized: false } : await trustDenoCert();
@@ -46,7 +50,7 @@ export async function visit(url: URL, bridge: Pick<Status, "tlsFingerprint" | "a
     // A paused bridge refuses sockets.
     if (!health.enabled) return { servesOwnKey };
     step = "upgrade";
-    const audience = await greeting(url, trust, signal);
+    const audience = await readChallengeAudience(url, trust, signal);
     step = "identity";
     if (audience !== bridge.audience) throw new Error("it has another identity");
     return { servesOwnKey };
@@ -57,8 +61,8 @@ export async function visit(url: URL, bridge: Pick<Status, "tlsFingerprint" | "a
   }
 }
 
-/** The audience in the challenge. The pong shows that frames pass in both directions. */
-async function greeting(url: URL, trust: Trust, signal: AbortSignal): Promise<string | undefined> {
+/** Opens a WebSocket, and returns the bridge id in its login challenge. A ping checks that frames pass both ways. */
+async function readChallengeAudience(url: URL, trust: Trust, signal: AbortSignal): Promise<string | undefined> {
   const ws = new WebSocket(new URL("/phone", url), { ...trust, origin: url.origin, maxPayload: MAX_REPLY_BYTES });
   try {
     const [data] = await once(ws.on("error", () => {}), "message", { signal });

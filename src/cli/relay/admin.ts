@@ -1,3 +1,5 @@
+// Carries out the admin commands of `bridge relay`, on a cluster's Redis, on a running relay, or on the store of a
+// stopped one.
 import { existsSync } from "node:fs";
 import { callAdmin, NotRunningError } from "../../daemon/admin/socket.ts";
 import type { RelayStorage } from "../../daemon/relay_node.ts";
@@ -8,9 +10,9 @@ import { createLog } from "../../runtime/log.ts";
 import { storePath } from "../../store/store.ts";
 import { relaySettings } from "./settings.ts";
 
-const LISTS: (keyof RelayAdmin)[] = ["pending", "devices", "connectors", "desktops", "audit"];
+const READ_ONLY_METHODS: (keyof RelayAdmin)[] = ["pending", "devices", "connectors", "desktops", "audit"];
 
-/** Acts on the cluster or the running relay, or else on its store: tokens can be issued before the first start. */
+/** Calls one admin method. It works without a running relay, so that tokens can be issued before the first start. */
 export async function administer(storage: RelayStorage, method: keyof RelayAdmin, argument?: unknown): Promise<object> {
   if ("dir" in storage) {
     try {
@@ -18,14 +20,14 @@ export async function administer(storage: RelayStorage, method: keyof RelayAdmin
     } catch (error) {
       if (!(error instanceof NotRunningError)) throw error;
     }
-    // Also how an admin learns that the relay which is running has another --data-dir.
+    // This line also warns an admin who meant a running relay, but gave the wrong --data-dir.
     console.error(`No relay is running on ${storage.dir}. Using its store.`);
   }
-  await using relay = await (await import("../../daemon/relay_node.ts")).startRelay({ ...storage, ...basics() });
+  await using relay = await (await import("../../daemon/relay_node.ts")).startRelay({ ...storage, ...baseOptions() });
   if (relay.movedTo) {
     const moved = `These records have moved to ${relay.movedTo}. Give --redis-url.`;
-    // A revocation here would seem to work, and leave the token good.
-    if (!LISTS.includes(method)) throw new Error(moved);
+    // Refuse changes to the old copy: a revocation would seem to work, while the cluster still accepted the token.
+    if (!READ_ONLY_METHODS.includes(method)) throw new Error(moved);
     console.error(moved);
   }
   return await relay.admin[method](argument as never);
@@ -35,9 +37,9 @@ export async function migrate(dir: string, redis: RedisAddress): Promise<object>
   if (!existsSync(storePath(dir))) {
     throw new Error(`${dir} has no relay's records. Give that relay's --data-dir or --db.`);
   }
-  return await (await import("../../daemon/relay_node.ts")).migrateRelay({ dir, redis, ...basics() });
+  return await (await import("../../daemon/relay_node.ts")).migrateRelay({ dir, redis, ...baseOptions() });
 }
 
-function basics() {
+function baseOptions() {
   return { settings: relaySettings(), clock, log: createLog((line) => console.error(line)) };
 }

@@ -1,3 +1,4 @@
+// Defines `bridge relay` and its subcommands, which run a relay or administer its tokens, pairing codes and desktops.
 import type { Command } from "commander";
 import * as z from "zod";
 import type { RelayStorage } from "../../daemon/relay_node.ts";
@@ -7,7 +8,7 @@ import { UNNAMED } from "../../relay/server/pairing.ts";
 import { UsageError } from "../../runtime/usage_error.ts";
 import { dataDirFlag, flag, parseHost, parseList, parsePath, parsePort, parseWith } from "../flags.ts";
 import { parseRedisUrl } from "./redis_url.ts";
-import { type Place, relayDir } from "./settings.ts";
+import { relayDir, type StoreFlags } from "./settings.ts";
 
 const parseName = parseWith(Name.pipe(z.string().min(1, "It is empty")));
 
@@ -97,5 +98,5 @@ function storageOf(command: Command): RelayStorage {
 }
 
 function dirOf(command: Command): string {
-  return relayDir(command.opts<Place>(), command.getOptionValueSource("dataDir") === "default");
+  return relayDir(command.opts<StoreFlags>(), command.getOptionValueSource("dataDir") === "default");
 }

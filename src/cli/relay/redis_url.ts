@@ -1,3 +1,4 @@
+// Parses the value of `--redis-url`.
 import type { RedisAddress } from "../../relay/cluster/membership.ts";
 import { UsageError } from "../../runtime/usage_error.ts";
 import { parseAddress, parseHost } from "../flags.ts";
@@ -8,7 +9,7 @@ const FORM = "--redis-url must be redis://[[USER]:PASSWORD@]HOST[:PORT][/DB], or
 /** No message repeats the value, which may hold a password. */
 export function parseRedisUrl(value: string): RedisAddress {
   const text = value.trim().replace(/^(["'])(.*)\1$/, "$2");
-  // A generated password is often pasted as it is, with the characters that would end it in a URL.
+  // People paste generated passwords without percent-encoding, so encode the characters that would end one in a URL.
   const url = parseAddress(
     text.replace(/(?<=:\/\/).*(?=@)/, (login) => login.replace(/[/?#\\]/g, encodeURIComponent)),
     "redis",

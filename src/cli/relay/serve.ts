@@ -1,3 +1,4 @@
+// `bridge relay serve`: reads the relay's flags and TLS files, and runs it until the process is asked to stop.
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import { isIPv6 } from "node:net";
 import { type RelayStorage, startRelay } from "../../daemon/relay_node.ts";
@@ -9,7 +10,7 @@ import { UsageError } from "../../runtime/usage_error.ts";
 import { readCertificates } from "../certificates.ts";
 import { parseHost, parsePort } from "../flags.ts";
 import { untilStopped } from "../signals.ts";
-import { relaySettings, variable } from "./settings.ts";
+import { relaySettings, relayVariable } from "./settings.ts";
 
 const DEFAULT_PORT = 8787;
 
@@ -21,13 +22,12 @@ interface RelayFlags {
   metricsPort?: number;
 }
 
-/** Runs a relay until the process is asked to stop. */
 export async function serveRelay(storage: RelayStorage, flags: RelayFlags): Promise<void> {
   const settings = relaySettings();
   const tls = await readTls(flags);
   // Tokens must not cross a network in the clear by default.
-  const host = flags.host ?? variable("host", parseHost) ?? (tls ? undefined : "127.0.0.1");
-  const port = flags.port ?? variable("port", parsePort) ?? DEFAULT_PORT;
+  const host = flags.host ?? relayVariable("host", parseHost) ?? (tls ? undefined : "127.0.0.1");
+  const port = flags.port ?? relayVariable("port", parsePort) ?? DEFAULT_PORT;
   const full = createLog((line) => console.error(line));
   const log = ["debug", "info"].includes(settings.logLevel) ? full : { ...full, info() {} };
   const stopped = untilStopped(log);
@@ -39,9 +39,9 @@ export async function serveRelay(storage: RelayStorage, flags: RelayFlags): Prom
   }
   if (relay.metricsPort) log.info(`Metrics are at http://127.0.0.1:${relay.metricsPort}/metrics`);
   const url = `${tls ? "https" : "http"}://${isIPv6(host ?? "") ? `[${host}]` : host ?? "0.0.0.0"}:${relay.port}`;
-  log.info(`Relaying at ${url}, with its records in ${relay.home}`);
+  log.info(`Relaying at ${url}, with its records in ${relay.recordsLocation}`);
   if (!tls && !isLoopback(new URL(url))) log.warn("This is plain HTTP. Only a proxy that adds TLS should reach it.");
-  if (await relay.isUnused()) {
+  if (await relay.hasNoConnector()) {
     log.info("No desktop has a token yet. Run `bridge relay issue-connector --name NAME`.");
   }
   await stopped;

@@ -1,4 +1,4 @@
-// Turns the relay flags of `serve` into a connector's settings.
+// Turns the relay flags of `serve` into settings for the connector, the part of the bridge that dials out to a relay.
 import { hostname } from "node:os";
 // @ts-types="@types/proxy-from-env"
 import { getProxyForUrl } from "proxy-from-env";
@@ -27,7 +27,7 @@ export async function connectorSettings(flags: ConnectorFlags): Promise<Connecto
     throw new UsageError("--allowed-session and the --relay flags need --relay-url. They do not apply to protocol v2");
   }
   const url = parseRelayUrl(relayUrl);
-  // macOS adds a suffix that depends on the network.
+  // Only the first label is used, since macOS adds a suffix that depends on the network.
   const computer = hostname().replace(/\..*/, "");
   const { data: deviceId, error } = DesktopId.safeParse(relayDeviceId ?? computer);
   if (error) throw new UsageError(`--relay-device-id: ${error.issues[0]?.message}`);
@@ -43,7 +43,7 @@ export async function connectorSettings(flags: ConnectorFlags): Promise<Connecto
   };
 }
 
-/** The address that the phone is given will do. */
+/** Also accepts the https:// address that is typed into the phone, and turns it into the connector's. */
 export function parseRelayUrl(text: string): URL {
   const url = parseAddress(text.trim().replace(/^http(?=s?:)/i, "ws"), "wss");
   if (url?.protocol !== "wss:" && !(url?.protocol === "ws:" && isLoopback(url))) {

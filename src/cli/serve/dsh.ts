@@ -1,4 +1,4 @@
-// Turns the flags about DSH into a source of connections.
+// Decides, from the flags of `serve` and the saved login, which DSH the bridge connects to and how it may start one.
 import { spawnSync } from "node:child_process";
 import { Launcher } from "../../host/launch/launcher.ts";
 import type { DshAddress } from "../../host/login.ts";
@@ -9,7 +9,7 @@ import type { Log } from "../../runtime/log.ts";
 import type { Store } from "../../store/store.ts";
 import { childEnv } from "../flags.ts";
 
-const WEB = "web --no-open --host 127.0.0.1";
+const WEB_ARGUMENTS = "web --no-open --host 127.0.0.1";
 export const INSTALL_DSH = "`npm install -g @deepseek-ai/dsh` installs it.";
 const NO_DSH = "DSH is not running, and there is no `dsh` on the PATH. " +
   `Start it with \`dsh web\`, and if it prints a token or another port, run \`bridge attach 'URL'\`. ${INSTALL_DSH}`;
@@ -29,13 +29,16 @@ interface DshOptions {
 
 export async function openDshSource(store: Store, options: DshOptions): Promise<HostSource> {
   const { address, command, usualOrigin, clock, log } = options;
-  // What `bridge attach` or a login changed outlives a restart with the same flags. Other flags are newer, and win.
+  // The saved address and login, which `bridge attach` may have changed, are kept on a restart with the same flags or
+  // with none. Different flags are the user's newer choice, and win.
   const flags = sha256(JSON.stringify([address?.origin, address?.token, command]));
   const saved = await store.get("dsh");
-  const holds = saved && (saved.flags === flags || !(address || command));
+  const usesSaved = saved && (saved.flags === flags || !(address || command));
   const origin = address?.origin ?? (command ? "" : usualOrigin);
   const sameOrigin = saved?.origin === origin ? saved : undefined;
-  const attachment = holds ? saved : { origin, token: address?.token ?? sameOrigin?.token, cookie: sameOrigin?.cookie };
+  const attachment = usesSaved
+    ? saved
+    : { origin, token: address?.token ?? sameOrigin?.token, cookie: sameOrigin?.cookie };
 
   const env = childEnv(options.env);
   const canLaunch = !address && Deno.build.os !== "windows";
@@ -49,7 +52,7 @@ export async function openDshSource(store: Store, options: DshOptions): Promise<
   });
 }
 
-export function hasWeb(command: string): boolean {
+export function hasWebSubcommand(command: string): boolean {
   return /(^|[\s=])web(\s|$)/.test(command);
 }
 
@@ -57,9 +60,12 @@ export function isDshOnPath(env: Record<string, string>): boolean {
   return spawnSync("/bin/sh", ["-c", "command -v dsh"], { env }).status === 0;
 }
 
-/** No port is given: on its usual one, a later `dsh web` by hand fails instead of sharing the home. */
+/**
+ * The shell command that starts DSH. It names no port, so DSH takes its usual one. A `dsh web` that the user starts
+ * later then fails, instead of running on the same DSH home, which would corrupt it.
+ */
 function commandLine(command: string | undefined, env: Record<string, string>): string {
-  if (command) return hasWeb(command) ? command : `${command} ${WEB}`;
+  if (command) return hasWebSubcommand(command) ? command : `${command} ${WEB_ARGUMENTS}`;
   if (!isDshOnPath(env)) throw new Error(NO_DSH);
-  return `dsh ${WEB}`;
+  return `dsh ${WEB_ARGUMENTS}`;
 }

@@ -1,4 +1,4 @@
-// What plain `bridge` does besides serving.
+// Shows a pairing QR code when `bridge` is run in a terminal without a command, and no phone is paired yet.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Admin, Status } from "../../daemon/admin/api.ts";
 import { SCOPES } from "../../protocol/constants.ts";
@@ -12,7 +12,7 @@ No phone is paired yet. To use the phone's browser instead of an app, run \`brid
 Ctrl-C stops the bridge. \`bridge service install\`, with the same flags, keeps it running in the background.
 `;
 
-/** One code only: a fresh one on a screen that has been left alone would let a passer-by in. */
+/** An expired code is not renewed: a fresh one on an unattended screen would let a passer-by pair. */
 export async function offerPairing(admin: Admin): Promise<void> {
   try {
     const { devices, dsh } = await statusOnceReachable(admin);
@@ -20,7 +20,7 @@ export async function offerPairing(admin: Admin): Promise<void> {
     const invitation = await admin.invite([...SCOPES]);
     console.log(WELCOME);
     showInvitation(invitation, { qr: true });
-    // The code has pushed the log out of a small window.
+    // Repeated here, because the QR code has scrolled the log out of a small window.
     if (!dsh.connected) console.log(`No link to DSH yet: ${dsh.error}`);
     console.log(await waitForDevice(admin, invitation.code));
   } catch (error) {

@@ -1,4 +1,5 @@
-// Turns the push flags of `serve` into a provider.
+// Turns the push flags of `serve` into a provider of offline notifications: APNs with the user's own key, or else the
+// push relay.
 import { basename } from "node:path";
 import type { BridgeOptions } from "../../daemon/bridge.ts";
 import { Apns, readApnsKey } from "../../push/apns.ts";
@@ -31,7 +32,7 @@ export async function pushSetup(flags: PushFlags, clock: Clock, log: Log): Promi
     testUrl: flags.webPushUrl === undefined ? undefined : parseProviderUrl(flags.webPushUrl, "--web-push-url"),
   };
   if (apnsKey === undefined) {
-    // Falling back to the relay would send previews to a third party, against what was meant.
+    // The user meant to use APNs. Falling back to the push relay would send previews to a third party.
     if ((apnsKeyId ?? apnsTeamId ?? apnsTopic) !== undefined) {
       throw new UsageError("--apns-key-id, --apns-team-id and --apns-topic need --apns-key");
     }
@@ -41,9 +42,9 @@ export async function pushSetup(flags: PushFlags, clock: Clock, log: Log): Promi
   if (!apnsKey.trim()) throw new UsageError("--apns-key is empty");
   const path = parsePath(apnsKey);
   const apns = new Apns({
-    keyId: word(apnsKeyId ?? /^AuthKey_([A-Z\d]+)/.exec(basename(path))?.[1], "--apns-key-id", "ABC123DEFG"),
-    teamId: word(apnsTeamId, "--apns-team-id", "DEF123GHIJ"),
-    topic: word(apnsTopic ?? DEFAULT_TOPIC, "--apns-topic", "com.example.app"),
+    keyId: parseIdFlag(apnsKeyId ?? /^AuthKey_([A-Z\d]+)/.exec(basename(path))?.[1], "--apns-key-id", "ABC123DEFG"),
+    teamId: parseIdFlag(apnsTeamId, "--apns-team-id", "DEF123GHIJ"),
+    topic: parseIdFlag(apnsTopic ?? DEFAULT_TOPIC, "--apns-topic", "com.example.app"),
     url: apnsUrl === undefined ? undefined : parseProviderUrl(apnsUrl, "--apns-url"),
     key: await readApnsKey(path),
     clock,
@@ -51,7 +52,7 @@ export async function pushSetup(flags: PushFlags, clock: Clock, log: Log): Promi
   return { preview, web, provider: () => Promise.resolve(apns) };
 }
 
-function word(text: string | undefined, name: string, example: string): string {
+function parseIdFlag(text: string | undefined, name: string, example: string): string {
   if (text === undefined) throw new UsageError(`--apns-key needs ${name}`);
   if (!/^[\w.-]{1,200}$/.test(text.trim())) throw new UsageError(`${name} must look like ${example}`);
   return text.trim();

@@ -1,3 +1,4 @@
+// `bridge serve`: starts the bridge, logs where phones can reach it, and runs until the process is asked to stop.
 import { startBridge } from "../../daemon/bridge.ts";
 import type { WebAppSource } from "../../net/web_app.ts";
 import { SECOND, systemClock as clock, within } from "../../runtime/clock.ts";
@@ -9,10 +10,9 @@ import { openDshSource } from "./dsh.ts";
 import type { ServeFlags } from "./flags.ts";
 import { serveSettings } from "./settings.ts";
 
-/** Only the line that names the address waits for this. Phones are served meanwhile. */
+/** How long the log line with the bridge's address waits for the tunnel. Phones are served meanwhile. */
 const TUNNEL_WAIT_MS = 30 * SECOND;
 
-/** Runs the bridge until the process is asked to stop. */
 export async function serve(flags: ServeFlags, webApp: WebAppSource, { offersPairing = false } = {}): Promise<void> {
   const log = createLog((line) => console.error(line));
   const { address, command, ...settings } = await serveSettings(flags, clock, log);

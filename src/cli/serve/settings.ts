@@ -1,18 +1,19 @@
+// Checks the flags of `serve` and reads the files that they name. It starts nothing and changes nothing, so `service
+// install` uses it too.
 import type { Clock } from "../../runtime/clock.ts";
 import type { Log } from "../../runtime/log.ts";
 import { UsageError } from "../../runtime/usage_error.ts";
 import { childEnv, parseDshUrl, parsePublicUrl } from "../flags.ts";
 import { connectorSettings } from "./connector.ts";
-import { hasWeb } from "./dsh.ts";
+import { hasWebSubcommand } from "./dsh.ts";
 import type { ServeFlags } from "./flags.ts";
 import { pushSetup } from "./push.ts";
 
-/** Checks the flags of `serve` and reads the files that they name. It starts nothing and changes nothing. */
 export async function serveSettings(flags: ServeFlags, clock: Clock, log: Log) {
   const { dshUrl, dshCommand: command } = flags;
   if (dshUrl !== undefined && command !== undefined) throw new UsageError("Give --dsh-url or --dsh-command, not both");
   if (command?.trim() === "") throw new UsageError("--dsh-command is empty");
-  if (command && /\s--(port|host)\b/.test(command) && !hasWeb(command)) {
+  if (command && /\s--(port|host)\b/.test(command) && !hasWebSubcommand(command)) {
     throw new UsageError(
       "The flags of `dsh web` come after `web`, as in --dsh-command 'dsh web --no-open --port 4000'",
     );

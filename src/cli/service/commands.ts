@@ -1,3 +1,4 @@
+// Defines `bridge service install` and `uninstall`, which keep the bridge running in the background.
 import type { Command } from "commander";
 import { dataDirFlag, flag } from "../flags.ts";
 import { addServeFlags } from "../serve/flags.ts";

@@ -1,3 +1,4 @@
+// `bridge service install`: writes the service's files, starts the service, and waits for the bridge to answer.
 import type { Command } from "commander";
 import { existsSync, mkdirSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
@@ -7,13 +8,13 @@ import { SECOND, systemClock, within } from "../../runtime/clock.ts";
 import { writePrivately } from "../../runtime/files.ts";
 import { messageOf } from "../../runtime/text.ts";
 import { ownDataDir } from "../../store/data_dir.ts";
-import type { Manager } from "./manager.ts";
+import type { ServiceManager } from "./manager.ts";
 import { type Plan, planService } from "./plan.ts";
 import { serviceManager } from "./platform.ts";
 import { poll } from "./poll.ts";
 import { shellWord } from "./quoting.ts";
 
-/** A start can wait for DSH and for a tunnel. One that fails is noticed at once. */
+/** Long, since a start may wait for DSH and for a tunnel. A bridge that exits is noticed at once. */
 const START_WAIT_MS = 60 * SECOND;
 /** A service that has hung must not hold up its replacement. */
 const ANSWER_WAIT_MS = 5 * SECOND;
@@ -29,29 +30,33 @@ export async function install(command: Command): Promise<void> {
     return [`Without --print this goes to ${manager.path}.`, ...plan.notes].forEach(note);
   }
 
-  const obstacle = await manager.obstacle();
-  if (obstacle) throw new Error(obstacle);
+  const unavailableReason = await manager.unavailableReason();
+  if (unavailableReason) throw new Error(unavailableReason);
   const replaces = existsSync(manager.path);
   await replace(manager, { dataDir, files: new Map([...plan.privateFiles, [manager.path, text]]) });
   console.log(replaces ? `Replaced ${manager.path}, flags and all: a user has one service.` : `Wrote ${manager.path}.`);
-  [...plan.notes, ...await manager.cautions(plan.service)].forEach(note);
+  [...plan.notes, ...await manager.warnings(plan.service)].forEach(note);
 
   await manager.start();
-  const { url, pid, devices, dsh } = await started(manager, dataDir);
-  console.log(`The bridge is running (pid ${pid}), and serves phones at ${url}.\nIts log: ${manager.showLog}`);
-  const there = command.getOptionValueSource("dataDir") === "default" ? "" : ` --data-dir ${shellWord(dataDir)}`;
+  const { url, pid, devices, dsh } = await waitUntilStarted(manager, dataDir);
+  console.log(`The bridge is running (pid ${pid}), and serves phones at ${url}.\nIts log: ${manager.logCommand}`);
+  const dataDirArgument = command.getOptionValueSource("dataDir") === "default"
+    ? ""
+    : ` --data-dir ${shellWord(dataDir)}`;
   if (plan.login) {
     await runningAdmin(dataDir).attach(plan.login).catch((error) => {
-      // A token is void once DSH has restarted, but the login that it gave an earlier install still holds.
+      // The token stops working when DSH restarts. That is no error if the login from an earlier install still works.
       if (dsh.connected && dsh.url === plan.login?.origin) return;
-      throw new Error(`The service runs, but needs \`bridge attach 'URL'${there}\` to log in: ${messageOf(error)}`);
+      throw new Error(
+        `The service runs, but needs \`bridge attach 'URL'${dataDirArgument}\` to log in: ${messageOf(error)}`,
+      );
     });
   }
-  console.log(`Next: bridge ${devices.paired === 0 ? "pair --qr" : "status"}${there}`);
+  console.log(`Next: bridge ${devices.paired === 0 ? "pair --qr" : "status"}${dataDirArgument}`);
 }
 
-/** Leaves the service stopped and its files written, or else as it was. */
-async function replace(manager: Manager, { dataDir, files }: { dataDir: string; files: Plan["privateFiles"] }) {
+/** Stops the service and writes its files. If writing fails, a service that was running is started again. */
+async function replace(manager: ServiceManager, { dataDir, files }: { dataDir: string; files: Plan["privateFiles"] }) {
   const running = await statusOf(dataDir);
   const { pid } = await manager.state();
   if (running && running.pid !== pid) {
@@ -71,12 +76,12 @@ async function replace(manager: Manager, { dataDir, files }: { dataDir: string; 
   }
 }
 
-async function started(manager: Manager, dataDir: string): Promise<Status> {
+async function waitUntilStarted(manager: ServiceManager, dataDir: string): Promise<Status> {
   const outcome = await poll(START_WAIT_MS, async () => await statusOf(dataDir) ?? (await manager.state()).hasExited);
   if (typeof outcome === "object") return outcome;
   throw new Error(
     `The service is installed, but the bridge ${outcome ? "exited" : "has not answered"}. ` +
-      `\`${manager.showLog}\` shows why. Install it again with other flags, or run \`bridge service uninstall\`.`,
+      `\`${manager.logCommand}\` shows why. Install it again with other flags, or run \`bridge service uninstall\`.`,
   );
 }
 

@@ -1,4 +1,5 @@
-// What the commands need from launchd and from systemd.
+// The interface that `bridge service` needs from a service manager (launchd or systemd), and helpers that run the
+// manager's command-line tools.
 import { MINUTE } from "../../runtime/clock.ts";
 import { oneLine } from "../../runtime/text.ts";
 
@@ -21,34 +22,34 @@ interface State {
   hasExited: boolean;
 }
 
-export interface Manager {
+export interface ServiceManager {
   /** The service's file. */
   path: string;
   /** A command that shows its log. */
-  showLog: string;
+  logCommand: string;
   render(service: Service): string;
-  /** What to do, if the manager cannot be reached. */
-  obstacle(): Promise<string | undefined>;
+  /** Why the manager cannot be reached and what to do about it, or undefined if it can be. */
+  unavailableReason(): Promise<string | undefined>;
   state(): Promise<State>;
   /** Starts what the file says, now and at each login. */
   start(): Promise<void>;
-  /** Returns once the process is gone. It need not be running. */
+  /** Returns once the process is gone. It is no error if the service was not running. */
   stop(): Promise<void>;
   /** Stops the service and removes its file. */
   remove(): Promise<void>;
   /** What may keep this service from working as its owner expects. */
-  cautions(service: Service): Promise<string[]>;
+  warnings(service: Service): Promise<string[]>;
 }
 
-interface Answer {
+interface RunResult {
   ok: boolean;
   stdout: string;
-  /** For a message. */
+  /** Why the program failed, for an error message. */
   cause: string;
 }
 
-/** Undefined if there is no such program on the PATH. */
-export async function ask(program: string, ...args: string[]): Promise<Answer | undefined> {
+/** Runs a program, and does not throw if it fails. Undefined if there is no such program on the PATH. */
+export async function tryRun(program: string, ...args: string[]): Promise<RunResult | undefined> {
   try {
     const signal = AbortSignal.timeout(MINUTE);
     const { success, code, ...output } = await new Deno.Command(program, { args, stdin: "null", signal }).output();
@@ -61,7 +62,7 @@ export async function ask(program: string, ...args: string[]): Promise<Answer | 
   }
 }
 
-export async function tell(program: string, ...args: string[]): Promise<void> {
-  const answer = await ask(program, ...args);
-  if (!answer?.ok) throw new Error(`\`${program} ${args.join(" ")}\` failed: ${answer?.cause ?? "not found"}`);
+export async function runOrThrow(program: string, ...args: string[]): Promise<void> {
+  const result = await tryRun(program, ...args);
+  if (!result?.ok) throw new Error(`\`${program} ${args.join(" ")}\` failed: ${result?.cause ?? "not found"}`);
 }

@@ -1,4 +1,5 @@
-// Works out what `service install` would write. It changes nothing.
+// Works out what `bridge service install` would write: the service's command line and environment, and the private
+// files that hold its secrets. It changes nothing.
 import type { Command } from "commander";
 import { existsSync, statSync } from "node:fs";
 import { homedir } from "node:os";
@@ -11,18 +12,21 @@ import type { ServeFlags } from "../serve/flags.ts";
 import { serveSettings } from "../serve/settings.ts";
 import type { Service } from "./manager.ts";
 import { shellWord } from "./quoting.ts";
-import { isTemporary, lastingFolders } from "./search_path.ts";
+import { isTemporary, stablePathFolders } from "./search_path.ts";
 import { selfCommand } from "./self.ts";
 import { recordFlags, recordVariables } from "./settings.ts";
 
-/** launchd cannot read variables from a file. After `exec` the manager watches the bridge itself. */
+/**
+ * launchd cannot read variables from a file, so a shell reads them and then starts the bridge. It uses `exec`, so that
+ * the process which the manager watches is the bridge itself.
+ */
 const WITH_VARIABLES = ["/bin/sh", "-c", '. "$0" && exec "$@"'];
 
 export interface Plan {
   service: Service;
-  /** By path, in the data directory. One without a text is to be removed. */
+  /** The text of each file in the data directory that holds secrets, by path. Undefined means remove the file. */
   privateFiles: Map<string, string | undefined>;
-  /** For the bridge, once it runs. */
+  /** DSH's address and token. They are passed to the bridge once it runs, to keep the token out of the file. */
   login: DshAddress | undefined;
   notes: string[];
 }
@@ -53,7 +57,7 @@ export async function planService(command: Command): Promise<Plan> {
   const startsDsh = address === undefined;
   const words = (dshCommand ?? "dsh").split(/[\s;&|()"'=]+/).filter(Boolean);
   const programs = [...words.filter((word) => !word.includes("/")), "node", ...flags.tunnel ? [flags.tunnel] : []];
-  const PATH = lastingFolders(Deno.env.get("PATH") ?? "", programs).join(":");
+  const PATH = stablePathFolders(Deno.env.get("PATH") ?? "", programs).join(":");
   const cwd = words.some(isRelativeFile) ? Deno.cwd() : homedir();
   if (cwd !== homedir()) notes.push(`The service runs in ${cwd}, since --dsh-command names a file from there.`);
   const dsh = startsDsh && !dshCommand ? findProgram("dsh", { PATH }) : undefined;
@@ -64,25 +68,27 @@ export async function planService(command: Command): Promise<Plan> {
     );
   }
   const self = selfCommand();
-  const fleeting = [...self, dsh, dataDir].find((path) => path && isTemporary(path));
-  if (fleeting) notes.push(`${fleeting} is in a temporary folder. The service works only while it is there.`);
-  notes.push(...missedNotes(variables.missed, startsDsh));
+  const temporaryPath = [...self, dsh, dataDir].find((path) => path && isTemporary(path));
+  if (temporaryPath) notes.push(`${temporaryPath} is in a temporary folder. The service works only while it is there.`);
+  notes.push(...omittedNotes(variables.omitted, startsDsh));
 
   const env = {
     PATH,
-    ...variables.open,
+    ...variables.plain,
     ...!Deno.build.standalone && { DENO_NO_UPDATE_CHECK: "1" },
   };
-  const argv = [...exports ? [...WITH_VARIABLES, secretsPath] : [], ...self, "serve", ...args.open];
+  const argv = [...exports ? [...WITH_VARIABLES, secretsPath] : [], ...self, "serve", ...args.plain];
   return { service: { argv, env, cwd }, privateFiles, login: address?.token ? address : undefined, notes };
 }
 
-/** A bare word that happens to be a folder's name, such as `web`, is not one. */
+/**
+ * Whether a word of --dsh-command is a relative path. A bare word that happens to name a folder, like `web`, is not.
+ */
 function isRelativeFile(word: string): boolean {
   return !isAbsolute(word) && existsSync(word) && (word.includes("/") || statSync(word).isFile());
 }
 
-function missedNotes(names: string[], startsDsh: boolean): string[] {
+function omittedNotes(names: string[], startsDsh: boolean): string[] {
   if (names.length === 0) return [];
   const advice = startsDsh && names.some((name) => name.endsWith("_API_KEY"))
     ? " Save the model's key on DSH's Models page (`bridge open`), or as NAME=value in .env in DSH's home (~/.dsh)."

@@ -1,8 +1,8 @@
-// A service as a launchd property list: see launchd.plist(5).
+// Writes a service as a launchd property list: see launchd.plist(5).
 import { RESTART_DELAY_SECONDS, type Service, STOP_SECONDS } from "./manager.ts";
-import { without } from "./quoting.ts";
+import { refuseCharacters } from "./quoting.ts";
 
-/** Outside XML 1.0, even as a character reference. */
+/** Characters that XML 1.0 cannot hold, even as a character reference. */
 const NOT_XML = /[^\t\n\r -\uD7FF\uE000-\uFFFD\u{10000}-\u{10FFFF}]/u;
 /** A parser would turn a bare carriage return into a line feed. */
 const REFERENCES: Record<string, string> = { "&": "&amp;", "<": "&lt;", ">": "&gt;", "\r": "&#13;" };
@@ -24,7 +24,7 @@ export function renderPlist(
     KeepAlive: { SuccessfulExit: false },
     ThrottleInterval: RESTART_DELAY_SECONDS,
     ExitTimeOut: STOP_SECONDS,
-    // A DSH that the bridge started outlives it.
+    // A DSH that the bridge started must keep running when the bridge stops.
     AbandonProcessGroup: true,
     // Any other type throttles the CPU and disk of the job, and so of DSH and every command that it runs.
     ProcessType: "Interactive",
@@ -48,5 +48,8 @@ function lines(value: Value): string[] {
 }
 
 function escaped(text: string): string {
-  return without(NOT_XML, text, "A launchd property list").replace(/[&<>\r]/g, (sign) => REFERENCES[sign] ?? sign);
+  return refuseCharacters(NOT_XML, text, "A launchd property list").replace(
+    /[&<>\r]/g,
+    (sign) => REFERENCES[sign] ?? sign,
+  );
 }

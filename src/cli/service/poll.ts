@@ -1,3 +1,4 @@
+// Polls for a condition with a deadline, for commands that wait on a service to start or stop.
 import { setTimeout as sleep } from "node:timers/promises";
 
 const EVERY_MS = 100;

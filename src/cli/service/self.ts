@@ -1,8 +1,9 @@
+// Works out the command that starts this copy of `bridge` again, whether it is a compiled binary, the bundle or source.
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import DENO_FLAGS from "../../../packaging/deno_flags.json" with { type: "json" };
 
-/** The words that start this copy of the program, from any folder and with any PATH. */
+/** The command works from any folder and with any PATH. */
 export function selfCommand(): string[] {
   if (Deno.build.standalone) return [Deno.execPath()];
   const file = fileURLToPath(import.meta.url);

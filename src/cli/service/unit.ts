@@ -1,10 +1,14 @@
-// A service as a systemd unit. Each setting has quoting rules of its own: see systemd.syntax(7) and systemd.service(5).
+// Writes a service as a systemd unit. Each setting has its own quoting rules: see systemd.syntax(7) and
+// systemd.service(5).
 import { RESTART_DELAY_SECONDS, type Service, STOP_SECONDS } from "./manager.ts";
-import { without } from "./quoting.ts";
+import { refuseCharacters } from "./quoting.ts";
 
 /** systemd takes these for broken UTF-8, and drops the line. */
 const NOT_TEXT = /[\0\p{Cs}\p{Noncharacter_Code_Point}]/u;
-/** The program's own path cannot have the first three however they are escaped, and `$$` is not undone in it. */
+/**
+ * A program whose path has one of these is started through a shell. systemd refuses quotes and backslashes in that path
+ * however they are escaped, and does not turn `$$` back into `$` there.
+ */
 const NOT_IN_PROGRAM = /["'\\$*?[\p{Cc}]/u;
 
 export function renderUnit({ argv, env, cwd }: Service): string {
@@ -34,13 +38,18 @@ WantedBy=default.target
 }
 
 function quoted(text: string): string {
-  const escaped = without(NOT_TEXT, text, "A systemd unit").replace(/["\\]/g, "\\$&").replaceAll("%", "%%")
+  const escaped = refuseCharacters(NOT_TEXT, text, "A systemd unit").replace(/["\\]/g, "\\$&").replaceAll("%", "%%")
     .replace(/[\p{Cc}&&\p{ASCII}]/gv, (control) => `\\x${control.charCodeAt(0).toString(16).padStart(2, "0")}`);
   return `"${escaped}"`;
 }
 
-/** Takes no quotes or escapes. A closing slash keeps a last space, or a backslash that would join the next line. */
+/**
+ * `WorkingDirectory=` takes no quotes or escapes. A trailing space would be trimmed, and a trailing backslash would
+ * join the next line, so a slash is added after either.
+ */
 function directory(path: string): string {
-  for (const characters of [NOT_TEXT, /\p{Cc}/u]) without(characters, path, "A systemd unit's working directory");
+  for (const characters of [NOT_TEXT, /\p{Cc}/u]) {
+    refuseCharacters(characters, path, "A systemd unit's working directory");
+  }
   return path.replaceAll("%", "%%").replace(/[ \\]$/, "$&/");
 }

@@ -1,4 +1,5 @@
-// The admin commands that need only the list of devices, and so also work while no bridge runs.
+// The admin methods that need only the store, such as listing and revoking devices. They also work while no bridge
+// runs.
 import type { Access, DeviceView } from "../../phone/auth/access.ts";
 import type { AccessAdmin } from "./api.ts";
 
@@ -6,7 +7,7 @@ export function accessAdmin(access: Access, isOnline: (deviceId: string) => bool
   return {
     devices: () => Promise.resolve(access.list().map((device) => ({ ...device, online: isOnline(device.deviceId) }))),
     async revoke(id) {
-      // A revocation that could not be written has to be repeatable.
+      // Revoked devices are searched too, so that a revocation that failed to reach the disk can be repeated.
       const device = findDevice(id, access.list({ orRevoked: true }));
       await access.revoke(device.deviceId);
       return device;

@@ -35,8 +35,8 @@ export interface Status {
   tunnel: TunnelStatus | null;
 }
 
-/** For `doctor`: the legs that only the running bridge can try, because it has their logins. */
-interface Trial {
+/** For `doctor`: the results of the checks that only the running bridge can make, because it holds the logins. */
+interface LinkChecks {
   lanUrl: string;
   publicUrl: string | undefined;
   /** Set if the link to DSH is up, but a call on it fails. */
@@ -53,7 +53,7 @@ export interface PushTest {
   message: string;
 }
 
-/** These need only the store. */
+/** The methods that need only the store, and so also work while no bridge runs. */
 export interface AccessAdmin {
   devices(): Promise<ListedDevice[]>;
   revoke(id: string): Promise<DeviceView>;
@@ -70,5 +70,5 @@ export interface Admin extends AccessAdmin {
   attach(address: DshAddress): Promise<Status["dsh"]>;
   pageUrl(): Promise<string>;
   testPush(id: string | undefined): Promise<PushTest[]>;
-  tryLinks(): Promise<Trial>;
+  tryLinks(): Promise<LinkChecks>;
 }

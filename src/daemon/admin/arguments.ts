@@ -1,10 +1,11 @@
-// What each admin method takes. A command of another release can send anything, and some of it goes into the store.
+// Schemas for the argument of each method on the admin socket. The calling command may be from another release and send
+// anything, and some arguments go into the store.
 import * as z from "zod";
 import { SCOPES } from "../../protocol/constants.ts";
 import type { RelayAdmin } from "../../relay/server/admin.ts";
 import type { Admin } from "./api.ts";
 
-/** A method that takes nothing has no row. */
+/** A method without an argument has no schema. */
 type Schemas<T extends Record<keyof T, (argument: never) => unknown>> = {
   [M in keyof T as Parameters<T[M]> extends [] ? never : M]: z.ZodType<Parameters<T[M]>[0]>;
 };

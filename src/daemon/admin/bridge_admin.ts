@@ -1,4 +1,5 @@
-// The admin commands, inside a running bridge.
+// Implements the `Admin` methods inside a running bridge. Commands such as `bridge status` and `bridge pair` call them
+// over the admin socket.
 import type { HostLink } from "../../host/link.ts";
 import type { HostSource } from "../../host/source.ts";
 import type { Tunnel } from "../../net/tunnel/tunnel.ts";
@@ -18,7 +19,7 @@ const PONG_WAIT_MS = 10 * SECOND;
 const HOW_TO_REGISTER = "Open the iOS app or the web app, and allow its notifications.";
 
 interface BridgeParts {
-  facts: Pick<Status, "startedAt" | "dataDir" | "port" | "localPort" | "tlsFingerprint">;
+  fixedStatus: Pick<Status, "startedAt" | "dataDir" | "port" | "localPort" | "tlsFingerprint">;
   addresses: Addresses;
   phones: PhoneServer;
   sessions: Sessions;
@@ -30,7 +31,7 @@ interface BridgeParts {
 }
 
 export function bridgeAdmin(parts: BridgeParts): Admin {
-  const { facts, addresses, phones, sessions, source, link, connector, tunnel, clock } = parts;
+  const { fixedStatus, addresses, phones, sessions, source, link, connector, tunnel, clock } = parts;
   const admin: Admin = {
     ...accessAdmin(phones.access, (deviceId) => phones.presence.isOnline(deviceId)),
     async setPaused(paused) {
@@ -62,7 +63,7 @@ export function bridgeAdmin(parts: BridgeParts): Admin {
         running: true,
         version: VERSION,
         pid: Deno.pid,
-        ...facts,
+        ...fixedStatus,
         paused: phones.access.paused,
         url: addresses.url,
         audience: phones.audience,

@@ -1,4 +1,5 @@
-// How a command gets an `Admin`: over the socket of the running bridge, or on the store of one that is stopped.
+// Gives a command the admin methods to call: over the admin socket if the bridge is running, or directly on its store
+// if it is stopped.
 import { existsSync } from "node:fs";
 import { Access } from "../../phone/auth/access.ts";
 import { systemClock } from "../../runtime/clock.ts";
@@ -27,7 +28,7 @@ export function runningAdmin(dataDir: string): Admin {
   };
 }
 
-/** Acts on the running bridge, or else on its store: a lost phone can be revoked before the bridge starts again. */
+/** Uses the running bridge, or else its store, so that a lost phone can be revoked while the bridge is stopped. */
 export async function withAccess<T>(dataDir: string, act: (admin: AccessAdmin) => Promise<T>): Promise<T> {
   try {
     return await act(runningAdmin(dataDir));

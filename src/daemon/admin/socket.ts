@@ -1,4 +1,5 @@
-// How commands reach the running bridge: HTTP on a Unix socket in the data directory, which only its owner can enter.
+// Both ends of the admin socket, by which commands reach a running bridge or relay. It carries HTTP on a Unix socket in
+// the data directory, which only its owner can enter.
 import { getRequestListener } from "@hono/node-server";
 import { Buffer } from "node:buffer";
 import { once } from "node:events";
@@ -16,7 +17,7 @@ import { keepAccepting } from "../../runtime/workarounds/keep_accepting.ts";
 import { ADMIN_ARGUMENTS } from "./arguments.ts";
 
 const SOCKET = "admin.sock";
-/** What a socket address can hold on macOS, the shortest. */
+/** The longest path of a Unix socket on macOS, which has the lowest limit. */
 const MAX_SOCKET_PATH_BYTES = 103;
 const MAX_CALL_BYTES = MIB;
 const TIMEOUT_MS = 45 * SECOND;
@@ -53,7 +54,7 @@ export async function serveAdmin<T extends Api<T>>(dataDir: string, api: T): Pro
   }, { overrideGlobalObjects: false, autoCleanupIncoming: false }));
   const removeFile = () => rmSync(join(dataDir, SOCKET), { force: true });
   removeFile();
-  await atSocket(dataDir, (path) => once(server.listen(path), "listening"));
+  await withSocketPath(dataDir, (path) => once(server.listen(path), "listening"));
   const stopAccepting = keepAccepting(server);
   return {
     close() {
@@ -70,7 +71,7 @@ export async function callAdmin(dataDir: string, method: string, argument: unkno
   let response: IncomingMessage;
   try {
     const socket = new Socket();
-    await atSocket(dataDir, (path) => once(socket.connect(path), "connect"));
+    await withSocketPath(dataDir, (path) => once(socket.connect(path), "connect"));
     response = await new Promise((resolve, reject) => {
       const signal = AbortSignal.timeout(TIMEOUT_MS);
       request({ createConnection: () => socket, method: "POST", path: `/${method}`, signal }, resolve)
@@ -86,16 +87,19 @@ export async function callAdmin(dataDir: string, method: string, argument: unkno
   return result;
 }
 
-/** Binds or connects at the socket's address. A directory whose path is too long for one is reached through a link. */
-async function atSocket<T>(dataDir: string, use: (path: string) => Promise<T>): Promise<T> {
+/**
+ * Calls `use` with the path to bind or connect to. If the real path is too long for a Unix socket, `use` gets a short
+ * one that goes through a temporary symlink.
+ */
+async function withSocketPath<T>(dataDir: string, use: (path: string) => Promise<T>): Promise<T> {
   if (Deno.build.os === "windows") return await use(`\\\\.\\pipe\\dsh-bridge-${sha256(dataDir)}`);
   const path = join(dataDir, SOCKET);
   if (Buffer.byteLength(path) <= MAX_SOCKET_PATH_BYTES) return await use(path);
-  const shortcut = await Deno.makeTempDir();
+  const linkDir = await Deno.makeTempDir();
   try {
-    await Deno.symlink(dataDir, join(shortcut, "d"));
-    return await use(join(shortcut, "d", SOCKET));
+    await Deno.symlink(dataDir, join(linkDir, "d"));
+    return await use(join(linkDir, "d", SOCKET));
   } finally {
-    await Deno.remove(shortcut, { recursive: true });
+    await Deno.remove(linkDir, { recursive: true });
   }
 }
