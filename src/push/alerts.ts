@@ -1,3 +1,5 @@
+// Decides which devices need a push notification for a notice. A device gets one unless a socket of its own is
+// confirmed to have delivered the notice.
 import type { Notice } from "../protocol/objects.ts";
 import { sha256 } from "../runtime/bytes.ts";
 import { type Clock, HOUR } from "../runtime/clock.ts";
@@ -7,81 +9,93 @@ import type { Outbox } from "./outbox.ts";
 import type { Alert } from "./provider.ts";
 import { alertToken, type Recipients } from "./recipients.ts";
 
-const MAX_TOLD = 512;
+const MAX_DELIVERED_ASKS = 512;
 
 interface AlertsOptions {
   sessions: Pick<Sessions, "isNoticeCurrent">;
   recipients: Recipients;
   outbox: Outbox;
   clock: Clock;
-  told: string[];
-  saveTold(told: string[]): void;
+  deliveredAsks: string[];
+  saveDeliveredAsks(deliveredAsks: string[]): void;
 }
 
 /** A notice that a device is not yet known to have. */
-interface Debt {
+interface PendingAlert {
   deviceId: string;
-  /** Set when a socket that connected later has confirmed its replay. */
-  heard: boolean;
+  /** Set once a socket has confirmed the notice, live or in a replay, or the provider has accepted the push. */
+  isDelivered: boolean;
 }
 
-/** Pushes each notice to the devices that no socket brought it to. */
 export class Alerts {
   readonly #options: AlertsOptions;
-  /** By a digest of device and subject. */
-  readonly #debts = new Map<string, Debt>();
-  /** The same digests, oldest first. An open ask is announced again after each restart, and should ring only once. */
-  #told: Set<string>;
+  /** Keyed by a digest of the device and the notice's subject. */
+  readonly #pending = new Map<string, PendingAlert>();
+  /**
+   * An open ask is announced again after each restart, and should ring only once. So the keys of delivered asks are
+   * stored, oldest first.
+   */
+  #deliveredAsks: Set<string>;
 
   constructor(options: AlertsOptions) {
     this.#options = options;
-    this.#told = new Set(options.told);
+    this.#deliveredAsks = new Set(options.deliveredAsks);
   }
 
   announce(notice: Notice, alert: Alert): void {
-    // News replaces older news of its kind. An ask does not: the newer one may be settled before it can be sent.
+    // A finished turn or an error replaces the waiting push of the same category and session. An ask replaces nothing,
+    // because the newer ask may be settled before it can be sent.
     const subject = isAsk(notice) ? notice.notificationId : `${notice.category} ${notice.sessionId}`;
     for (const deviceId of this.#options.recipients.ids()) {
       const key = sha256(`${deviceId} ${subject}`);
-      const isRepeat = isAsk(notice) && (this.#told.has(key) || this.#debts.has(key));
+      const isRepeat = isAsk(notice) && (this.#deliveredAsks.has(key) || this.#pending.has(key));
       if (!isRepeat && alertToken(this.#options.recipients.get(deviceId), notice)) {
-        this.#tell(key, { deviceId, heard: false }, { notice, alert });
+        this.#deliver(key, { deviceId, isDelivered: false }, { notice, alert });
       }
     }
   }
 
-  /** A phone that connects is given what it missed, but its link may die before it has read that. */
+  /**
+   * A phone that connects is replayed the notices that it missed, but the connection may die before they arrive. So its
+   * waiting pushes are withdrawn only once the socket confirms.
+   */
   async connected(deviceId: string): Promise<void> {
-    const debts = [...this.#debts.values()].filter((debt) => debt.deviceId === deviceId);
-    if (debts.length === 0 || !await this.#options.recipients.confirm(deviceId)) return;
-    for (const debt of debts) debt.heard = true;
-    this.#options.outbox.sweep();
+    const missed = [...this.#pending.values()].filter((pending) => pending.deviceId === deviceId);
+    if (missed.length === 0 || !await this.#options.recipients.confirm(deviceId)) return;
+    for (const pending of missed) pending.isDelivered = true;
+    this.#options.outbox.withdrawUnneeded();
   }
 
-  async #tell(key: string, debt: Debt, { notice, alert }: { notice: Notice; alert: Alert }): Promise<void> {
-    const { sessions, recipients, outbox, clock, saveTold } = this.#options;
-    const { deviceId } = debt;
-    const isOwed = () => this.#debts.get(key) === debt && !debt.heard && sessions.isNoticeCurrent(notice);
-    const parcel = {
+  async #deliver(
+    key: string,
+    pending: PendingAlert,
+    { notice, alert }: { notice: Notice; alert: Alert },
+  ): Promise<void> {
+    const { sessions, recipients, outbox, clock, saveDeliveredAsks } = this.#options;
+    const { deviceId } = pending;
+    const isNeeded = () =>
+      this.#pending.get(key) === pending && !pending.isDelivered && sessions.isNoticeCurrent(notice);
+    const push = {
       key,
       deviceId,
-      urgency: isAsk(notice) ? "ask" : "news",
+      urgency: isAsk(notice) ? "ask" : "info",
       message: { kind: "alert", alert, id: crypto.randomUUID(), expiresAt: clock.now() + HOUR },
       token: () =>
-        isOwed() && !recipients.isOnline(deviceId) ? alertToken(recipients.get(deviceId), notice) : undefined,
+        isNeeded() && !recipients.isOnline(deviceId) ? alertToken(recipients.get(deviceId), notice) : undefined,
     } as const;
-    this.#debts.set(key, debt);
-    // A device that looks online again when its turn comes has to prove it again.
+    this.#pending.set(key, pending);
+    // The outbox withdraws the push if the device is online when its turn comes. The new socket may be dead too, so it
+    // must confirm the notice, or the push is queued again.
     do {
-      if (await recipients.confirm(deviceId)) debt.heard = true;
-      if (!isOwed()) break;
-      const { result } = await outbox.deliver(parcel);
-      if (result === "sent") debt.heard = true;
+      if (await recipients.confirm(deviceId)) pending.isDelivered = true;
+      if (!isNeeded()) break;
+      const { result } = await outbox.deliver(push);
+      if (result === "sent") pending.isDelivered = true;
       if (result !== "withdrawn") break;
-    } while (isOwed() && recipients.isOnline(deviceId));
-    if (this.#debts.get(key) === debt) this.#debts.delete(key);
-    if (!debt.heard || !isAsk(notice)) return;
-    this.#told = new Set([...this.#told, key].slice(-MAX_TOLD));
-    saveTold([...this.#told]);
+    } while (isNeeded() && recipients.isOnline(deviceId));
+    if (this.#pending.get(key) === pending) this.#pending.delete(key);
+    if (!pending.isDelivered || !isAsk(notice)) return;
+    this.#deliveredAsks = new Set([...this.#deliveredAsks, key].slice(-MAX_DELIVERED_ASKS));
+    saveDeliveredAsks([...this.#deliveredAsks]);
   }
 }

@@ -1,23 +1,26 @@
+// Sends pushes straight to the Apple Push Notification service (APNs). This needs the key of whoever signed the iOS
+// app, with which the bridge signs the JWT that Apple calls a provider token.
 import { type CryptoKey, importPKCS8, SignJWT } from "jose";
 import * as z from "zod";
 import { type Clock, MINUTE, SECOND } from "../runtime/clock.ts";
 import { readSmallFile } from "../runtime/files.ts";
 import type { AppleToken } from "../store/records.ts";
 import { apnsRequest } from "./apns_message.ts";
-import { Reason, verdictOf } from "./apns_reasons.ts";
+import { Reason, resultOf } from "./apns_reasons.ts";
 import { Endpoint } from "./endpoint.ts";
-import type { Provider, PushMessage, Verdict } from "./provider.ts";
+import type { AttemptResult, Provider, PushMessage } from "./provider.ts";
 
 const HOSTS = { production: "https://api.push.apple.com", development: "https://api.sandbox.push.apple.com" };
-/** The middle of Apple's window of 20 to 60 minutes, which leaves the most room for a clock that is off. */
+/** Apple wants a new JWT every 20 to 60 minutes. The middle leaves the most room for a clock that is off. */
 const RENEW_AFTER_MS = 40 * MINUTE;
 const NEEDS_NEW_CONNECTION = ["IdleTimeout", "UnrelatedKeyIdInToken", "Shutdown"];
-const NOBODYS = {
+/** A push to a token that no device has. */
+const PROBE = {
   token: "0".repeat(64),
   alert: { category: "turn.completed", notificationId: "", sessionId: "", hostAudience: "", title: "Test", body: "" },
 } as const;
 
-const Refusal = z.object({ reason: Reason, timestamp: z.number().optional().catch(undefined) }).catch({});
+const ErrorBody = z.object({ reason: Reason, timestamp: z.number().optional().catch(undefined) }).catch({});
 
 interface ApnsOptions {
   key: CryptoKey;
@@ -41,7 +44,6 @@ export async function readApnsKey(path: string): Promise<CryptoKey> {
   });
 }
 
-/** Apple's provider API, with the app publisher's own key. */
 export class Apns implements Provider {
   readonly name = "apns";
   readonly ready = true;
@@ -49,7 +51,10 @@ export class Apns implements Provider {
   readonly #options: ApnsOptions;
   readonly #endpoints: Record<AppleToken["environment"], Endpoint>;
   #providerToken: { jwt: Promise<string>; signedAt: number } | undefined;
-  /** Set from a renewal that Apple asked for until it accepts a push. If that did not help, no other one will. */
+  /**
+   * Set from when an expired JWT is replaced until Apple accepts a push. If the new JWT is called expired too, the
+   * clock is wrong, and signing yet another would not help.
+   */
   #renewalUnproven = false;
 
   constructor(options: ApnsOptions) {
@@ -63,7 +68,7 @@ export class Apns implements Provider {
   async send(
     { token, environment }: Pick<AppleToken, "token" | "environment">,
     message: PushMessage,
-  ): Promise<Verdict> {
+  ): Promise<AttemptResult> {
     const endpoint = this.#endpoints[environment];
     const { headers, body } = apnsRequest(message, this.#options.topic);
     const jwt = this.#jwt();
@@ -73,21 +78,24 @@ export class Apns implements Provider {
       this.#renewalUnproven = false;
       return { action: "sent" };
     }
-    const { reason, timestamp } = Refusal.parse(reply.json);
-    if (reason === "ExpiredProviderToken" && this.#replace(jwt)) return { action: "again" };
+    const { reason, timestamp } = ErrorBody.parse(reply.json);
+    if (reason === "ExpiredProviderToken" && this.#replaceJwt(jwt)) return { action: "retryNow" };
     if (NEEDS_NEW_CONNECTION.includes(reason ?? "")) endpoint.reconnect();
-    const verdict = verdictOf(reply.status, reason);
-    return verdict.action === "forget" ? { ...verdict, since: timestamp } : verdict;
+    const result = resultOf(reply.status, reason);
+    return result.action === "forgetToken" ? { ...result, since: timestamp } : result;
   }
 
-  /** Apple looks at the device token only once it has taken the login. A key may be for one environment alone. */
+  /**
+   * Apple checks the JWT before the device token, so a complaint about the made-up device token shows that the key
+   * works. Both environments are tried, since a key may be valid in only one.
+   */
   async probe(): Promise<string | undefined> {
-    const message = { kind: "alert", id: crypto.randomUUID(), expiresAt: 0, alert: NOBODYS.alert } as const;
+    const message = { kind: "alert", id: crypto.randomUUID(), expiresAt: 0, alert: PROBE.alert } as const;
     let firstCause;
     for (const environment of ["production", "development"] as const) {
-      const verdict = await this.send({ token: NOBODYS.token, environment }, message);
-      if (verdict.action === "sent" || verdict.action === "forget") return undefined;
-      const { cause } = verdict.action === "again" ? verdictOf(403, "ExpiredProviderToken") : verdict;
+      const result = await this.send({ token: PROBE.token, environment }, message);
+      if (result.action === "sent" || result.action === "forgetToken") return undefined;
+      const { cause } = result.action === "retryNow" ? resultOf(403, "ExpiredProviderToken") : result;
       if (cause.includes("BadDeviceToken")) return undefined;
       firstCause ??= cause;
     }
@@ -110,8 +118,8 @@ export class Apns implements Provider {
     return this.#providerToken.jwt;
   }
 
-  /** Whether the next attempt will have another token. The other environment may have replaced it already. */
-  #replace(expired: Promise<string>): boolean {
+  /** Returns whether the next attempt will use another JWT. A push to the other environment may have replaced it. */
+  #replaceJwt(expired: Promise<string>): boolean {
     if (this.#providerToken?.jwt !== expired) return true;
     if (this.#renewalUnproven) return false;
     this.#providerToken = undefined;

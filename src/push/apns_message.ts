@@ -1,4 +1,4 @@
-// What is sent to APNs: the keys that the iOS app reads, within Apple's limits.
+// Builds the headers and body of a push for the iOS app: the keys that the app reads, within Apple's size limits.
 import type { Notice } from "../protocol/objects.ts";
 import { jsonBytes, sha256Hex } from "../runtime/bytes.ts";
 import { SECOND } from "../runtime/clock.ts";
@@ -14,8 +14,9 @@ const WITHOUT_PREVIEW: Record<Notice["category"], { title: string; body: string 
 };
 
 /**
- * The fullest form of a notice that APNs takes, directly or through the relay. A command is left out rather than
- * cut further, since it can be approved from the notification. Undefined if the ids alone are too long.
+ * The fullest form of a notice that fits an APNs payload, whether sent directly or through the push relay. A command
+ * that does not fit is left out rather than truncated further, since it can be approved from the notification.
+ * Undefined if the ids alone are too long.
  */
 export function alertOf(notice: Notice, hostAudience: string, { preview }: { preview: boolean }): Alert | undefined {
   const { ts: _, ...whole } = { ...notice, hostAudience };
@@ -65,7 +66,10 @@ function payloadOf({ title, body, category, ...rest }: Alert): object {
   return { aps, kind: category, ...rest };
 }
 
-/** At most 64 bytes. The digest keeps apart what the filter and the cut would make equal. */
+/**
+ * On the phone, a notification replaces the last one with the same collapse id. Apple allows 64 bytes, so the name is
+ * filtered and truncated, and a digest keeps apart the names that this would make equal.
+ */
 function collapseIdOf({ hostAudience, category, sessionId }: Alert): string {
   const name = `${hostAudience}:${category}:${sessionId}`;
   return `${name.replace(/[^A-Za-z\d.:-]/g, "").slice(0, 51)}:${sha256Hex(name).slice(0, 12)}`;

@@ -1,17 +1,18 @@
-// What Apple asks a sender to do for each refusal, and what it means in plain words.
+// Apple gives a reason code when it refuses a push. This table says what each code means in plain words, and whether to
+// retry, drop the push or forget the device's token.
 import * as z from "zod";
 import { MINUTE, SECOND } from "../runtime/clock.ts";
-import type { Verdict } from "./provider.ts";
+import type { AttemptResult } from "./provider.ts";
 
-/** It goes to the log and the terminal, so only what looks like one of Apple's is kept. */
+/** A reason is printed in the log and the terminal, so text that does not look like one of Apple's codes is dropped. */
 export const Reason = z.string().regex(/^[A-Za-z]{1,40}$/).optional().catch(undefined);
 
 interface Rule {
   reasons: string[];
   meaning: string;
-  /** Only whoever holds the key can mend it. */
+  /** The fault is in the sender's set-up, so only whoever holds the APNs key can mend it. */
   isSetup?: true;
-  then: { action: "drop" | "forget" } | Omit<Extract<Verdict, { action: "retry" }>, "cause">;
+  then: { action: "drop" | "forgetToken" } | Omit<Extract<AttemptResult, { action: "retry" }>, "cause">;
 }
 
 const DROP = { action: "drop" } as const;
@@ -19,12 +20,12 @@ const DROP = { action: "drop" } as const;
 const DEAD_TOKEN: Rule = {
   reasons: ["Unregistered", "ExpiredToken"],
   meaning: "The app was removed, or its token has expired. Opening the app registers a new one.",
-  then: { action: "forget" },
+  then: { action: "forgetToken" },
 };
 const TOO_MANY: Rule = {
   reasons: ["TooManyRequests"],
   meaning: "This device has been sent too many notifications.",
-  then: { action: "retry", afterMs: 30 * SECOND, holds: "device" },
+  then: { action: "retry", afterMs: 30 * SECOND, throttles: "device" },
 };
 const OUTAGE: Rule = {
   reasons: ["InternalServerError", "ServiceUnavailable", "Shutdown"],
@@ -85,13 +86,13 @@ const RULES: Rule[] = [DEAD_TOKEN, TOO_MANY, OUTAGE, BAD_KEY, BAD_REQUEST, {
   then: { action: "retry", afterMs: MINUTE },
 }];
 
-export function verdictOf(status: number, reason: string | undefined): Extract<Verdict, { cause: string }> {
+export function resultOf(status: number, reason: string | undefined): Extract<AttemptResult, { cause: string }> {
   const { meaning, then } = ruleOf(reason) ?? ruleOfStatus(status);
   return { ...then, cause: `Apple answered ${status}${reason ? ` ${reason}` : ""}. ${meaning}` };
 }
 
 /** For a reason that the push relay passes on. Undefined if it is not one of Apple's. */
-export function relayedVerdictOf(reason: string | undefined): Verdict | undefined {
+export function relayedResultOf(reason: string | undefined): AttemptResult | undefined {
   const rule = ruleOf(reason);
   const meaning = rule?.isSetup
     ? "The relay's key does not work for this app. Its publisher can mend that."

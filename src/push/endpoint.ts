@@ -1,3 +1,5 @@
+// The HTTP client for one push server. It keeps the connection open between requests, and bounds both the wait for a
+// reply and the reply's size.
 import { Buffer } from "node:buffer";
 import { KIB, parseJson } from "../runtime/bytes.ts";
 import { type Clock, SECOND } from "../runtime/clock.ts";
@@ -15,7 +17,6 @@ export interface Reply {
   json: unknown;
 }
 
-/** A provider's server, on a connection that is kept open. */
 export class Endpoint {
   readonly #base: string;
   readonly #clock: Clock;
@@ -35,9 +36,9 @@ export class Endpoint {
     headers: Record<string, string>,
     body: Uint8Array<ArrayBuffer> | object,
   ): Promise<Reply | { cause: string; maybeSent: boolean }> {
-    const late = new AbortController();
-    const cancel = this.#clock.after(TIMEOUT_MS, () => late.abort(`no answer in ${TIMEOUT_MS / SECOND} s`));
-    const signal = AbortSignal.any([late.signal, this.#closed.signal]);
+    const timeout = new AbortController();
+    const cancel = this.#clock.after(TIMEOUT_MS, () => timeout.abort(`no answer in ${TIMEOUT_MS / SECOND} s`));
+    const signal = AbortSignal.any([timeout.signal, this.#closed.signal]);
     try {
       signal.throwIfAborted();
       const response = await fetch(this.#base + path, {

@@ -1,25 +1,30 @@
+// The queue of pushes that wait to be sent, most urgent first, with retries and backoff. Each server is sent one
+// request at a time, which is all that Apple promises to accept.
 import { type Cancel, type Clock, MINUTE } from "../runtime/clock.ts";
 import type { PushToken } from "../store/records.ts";
-import type { PushMessage, Verdict } from "./provider.ts";
+import type { AttemptResult, PushMessage } from "./provider.ts";
 
-const MAX_PARCELS = 512;
-/** From a first wait of a second, these span about half an hour. */
+const MAX_WAITING = 512;
+/** With a first wait of one second that doubles each time, this many attempts span about half an hour. */
 const MAX_ATTEMPTS = 12;
-/** An attempt that may have rung the phone counts as this many, so that a slow provider rings it four times at most. */
+/**
+ * A request that got no answer may still have rung the phone. It counts as this many attempts, so that a slow provider
+ * rings the phone four times at most.
+ */
 const UNANSWERED_WEIGHT = 3;
 const MAX_WAIT_MS = 30 * MINUTE;
-/** Most urgent first. A full outbox drops from the other end. */
-const URGENCY = ["test", "ask", "news", "widget"] as const;
+/** Most urgent first. `info` is a finished turn or an error. A full outbox drops the least urgent push. */
+const URGENCY = ["test", "ask", "info", "widget"] as const;
 
 /** One message on its way to one device. */
-export interface Parcel {
-  /** A parcel replaces one with the same key. */
+export interface OutgoingPush {
+  /** A push replaces a waiting push with the same key. */
   key: string;
   deviceId: string;
-  /** A test is for a person who waits: it passes holds and is not retried. */
+  /** A person is waiting for the result of a `test`, so it ignores throttles and is not retried. */
   urgency: typeof URGENCY[number];
   message: PushMessage;
-  /** Asked just before each attempt. Undefined if the device should no longer get the message. */
+  /** Called just before each attempt. Returns undefined if the device should no longer get the message. */
   token(): PushToken | undefined;
 }
 
@@ -27,29 +32,29 @@ export interface Parcel {
 export type Outcome = { result: "sent" | "withdrawn" } | { result: "failed"; cause: string };
 
 interface OutboxOptions {
-  send(token: PushToken, message: PushMessage): Promise<Verdict>;
+  send(token: PushToken, message: PushMessage): Promise<AttemptResult>;
   clock: Clock;
-  /** Hears how each attempt went. With no `token`, the outbox itself gave the parcel up. */
-  onVerdict(parcel: Parcel, verdict: Verdict, token?: PushToken): void;
+  /** Called after each attempt. Also called, with no `token`, when the outbox itself gives a push up. */
+  onAttempt(push: OutgoingPush, result: AttemptResult, token?: PushToken): void;
 }
 
 interface Entry {
-  parcel: Parcel;
+  push: OutgoingPush;
   attempts: number;
   failures: number;
   cause?: string;
-  /** Set while it waits for its next attempt. */
+  /** Set while the push waits for its next attempt. */
   cancelWait?: Cancel | undefined;
   resolve(outcome: Outcome): void;
 }
 
-/** The pushes that wait. Each server has one request at a time, which is all that Apple promises to take. */
 export class Outbox {
   readonly #options: OutboxOptions;
   readonly #entries = new Map<string, Entry>();
+  /** The request in flight to each server. */
   readonly #sending = new Map<string, { entry: Entry; done: Promise<void> }>();
-  /** By device id, or "" for all that have the iOS app. */
-  readonly #holds = new Map<string, Cancel>();
+  /** The devices that are sent nothing until a timer ends, by id. The key "" stands for all that have the iOS app. */
+  readonly #throttles = new Map<string, Cancel>();
   #stopped = false;
 
   constructor(options: OutboxOptions) {
@@ -60,23 +65,23 @@ export class Outbox {
     return this.#entries.size;
   }
 
-  deliver(parcel: Parcel): Promise<Outcome> {
+  deliver(push: OutgoingPush): Promise<Outcome> {
     if (this.#stopped) return Promise.resolve({ result: "withdrawn" });
     const { promise, resolve } = Promise.withResolvers<Outcome>();
-    const replaced = this.#entries.get(parcel.key);
+    const replaced = this.#entries.get(push.key);
     if (replaced) this.#finish(replaced, { result: "withdrawn" });
-    this.#entries.set(parcel.key, { parcel, attempts: 0, failures: 0, resolve });
-    if (this.size > MAX_PARCELS) {
+    this.#entries.set(push.key, { push, attempts: 0, failures: 0, resolve });
+    if (this.size > MAX_WAITING) {
       const least = [...this.#entries.values()].reduce((least, entry) => rank(entry) > rank(least) ? entry : least);
-      this.#giveUp(least, `More than ${MAX_PARCELS} notifications were waiting, so one was dropped.`);
+      this.#giveUp(least, `More than ${MAX_WAITING} notifications were waiting, so one was dropped.`);
     }
-    this.#pump();
+    this.#sendDue();
     return promise;
   }
 
   /** Withdraws what is no longer needed, without waiting for its turn. */
-  sweep(): void {
-    for (const entry of this.#entries.values()) if (!entry.parcel.token()) this.#finish(entry, { result: "withdrawn" });
+  withdrawUnneeded(): void {
+    for (const entry of this.#entries.values()) if (!entry.push.token()) this.#finish(entry, { result: "withdrawn" });
   }
 
   /** Resolves when nothing is being sent, and whatever is left is waiting for a retry. */
@@ -87,77 +92,79 @@ export class Outbox {
   stop(): void {
     this.#stopped = true;
     for (const entry of this.#entries.values()) this.#finish(entry, { result: "withdrawn" });
-    for (const cancel of this.#holds.values()) cancel();
+    for (const cancel of this.#throttles.values()) cancel();
   }
 
-  #pump(): void {
+  #sendDue(): void {
     const inFlight = new Set(this.#sending.values().map(({ entry }) => entry));
     const due = [...this.#entries.values()].filter((entry) => !entry.cancelWait && !inFlight.has(entry));
     for (const entry of due.sort((a, b) => rank(a) - rank(b))) {
-      const { parcel } = entry;
-      const token = parcel.token();
+      const { push } = entry;
+      const token = push.token();
       if (!token) this.#finish(entry, { result: "withdrawn" });
-      else if (this.#options.clock.now() >= parcel.message.expiresAt) {
+      else if (this.#options.clock.now() >= push.message.expiresAt) {
         this.#giveUp(entry, entry.cause ?? "The notification was out of date before it could be sent.");
-      } else if (!this.#sending.has(serverOf(token)) && !this.#isHeld(parcel, token)) {
+      } else if (!this.#sending.has(serverOf(token)) && !this.#isThrottled(push, token)) {
         this.#sending.set(serverOf(token), { entry, done: this.#attempt(entry, token) });
       }
     }
   }
 
   async #attempt(entry: Entry, token: PushToken): Promise<void> {
-    const { send, onVerdict } = this.#options;
-    const verdict = await send(token, entry.parcel.message);
+    const { send, onAttempt } = this.#options;
+    const result = await send(token, entry.push.message);
     this.#sending.delete(serverOf(token));
     if (this.#stopped) return;
-    onVerdict(entry.parcel, verdict, token);
-    this.#obey(entry, verdict);
-    this.#pump();
+    onAttempt(entry.push, result, token);
+    this.#applyResult(entry, result);
+    this.#sendDue();
   }
 
-  #obey(entry: Entry, verdict: Verdict): void {
-    const { parcel } = entry;
-    const weight = verdict.action === "retry" && verdict.maybeSent ? UNANSWERED_WEIGHT : 1;
-    const waitMs = verdict.action === "retry" ? Math.min(MAX_WAIT_MS, verdict.afterMs * 2 ** entry.failures) : 0;
+  #applyResult(entry: Entry, result: AttemptResult): void {
+    const { push } = entry;
+    const weight = result.action === "retry" && result.maybeSent ? UNANSWERED_WEIGHT : 1;
+    const waitMs = result.action === "retry" ? Math.min(MAX_WAIT_MS, result.afterMs * 2 ** entry.failures) : 0;
     entry.attempts += weight;
-    if (verdict.action === "retry") entry.failures += weight;
-    if (verdict.action === "retry" && verdict.holds) this.#hold(verdict.holds === "all" ? "" : parcel.deviceId, waitMs);
-    if (this.#entries.get(parcel.key) !== entry) return;
-    if (verdict.action === "sent") return this.#finish(entry, { result: "sent" });
-    if (verdict.action === "again") {
+    if (result.action === "retry") entry.failures += weight;
+    if (result.action === "retry" && result.throttles) {
+      this.#throttle(result.throttles === "all" ? "" : push.deviceId, waitMs);
+    }
+    if (this.#entries.get(push.key) !== entry) return;
+    if (result.action === "sent") return this.#finish(entry, { result: "sent" });
+    if (result.action === "retryNow") {
       if (entry.attempts >= MAX_ATTEMPTS) this.#giveUp(entry, entry.cause ?? "The provider keeps asking for a login.");
       return;
     }
-    if (verdict.action !== "retry" || parcel.urgency === "test" || entry.attempts >= MAX_ATTEMPTS) {
-      return this.#finish(entry, { result: "failed", cause: verdict.cause });
+    if (result.action !== "retry" || push.urgency === "test" || entry.attempts >= MAX_ATTEMPTS) {
+      return this.#finish(entry, { result: "failed", cause: result.cause });
     }
-    entry.cause = verdict.cause;
+    entry.cause = result.cause;
     entry.cancelWait = this.#after(waitMs, () => entry.cancelWait = undefined);
   }
 
-  #hold(name: string, ms: number): void {
-    this.#holds.get(name)?.();
-    this.#holds.set(name, this.#after(ms, () => this.#holds.delete(name)));
+  #throttle(name: string, ms: number): void {
+    this.#throttles.get(name)?.();
+    this.#throttles.set(name, this.#after(ms, () => this.#throttles.delete(name)));
   }
 
-  #isHeld({ urgency, deviceId }: Parcel, { environment }: PushToken): boolean {
-    return urgency !== "test" && ((environment !== "web" && this.#holds.has("")) || this.#holds.has(deviceId));
+  #isThrottled({ urgency, deviceId }: OutgoingPush, { environment }: PushToken): boolean {
+    return urgency !== "test" && ((environment !== "web" && this.#throttles.has("")) || this.#throttles.has(deviceId));
   }
 
   #after(ms: number, release: () => void): Cancel {
     return this.#options.clock.after(ms, () => {
       release();
-      this.#pump();
+      this.#sendDue();
     });
   }
 
   #giveUp(entry: Entry, cause: string): void {
-    this.#options.onVerdict(entry.parcel, { action: "drop", cause });
+    this.#options.onAttempt(entry.push, { action: "drop", cause });
     this.#finish(entry, { result: "failed", cause });
   }
 
   #finish(entry: Entry, outcome: Outcome): void {
-    this.#entries.delete(entry.parcel.key);
+    this.#entries.delete(entry.push.key);
     entry.cancelWait?.();
     entry.resolve(outcome);
   }
@@ -167,6 +174,6 @@ function serverOf({ environment, token }: PushToken): string {
   return environment === "web" ? new URL(token).origin : environment;
 }
 
-function rank({ parcel }: Entry): number {
-  return URGENCY.indexOf(parcel.urgency);
+function rank({ push }: Entry): number {
+  return URGENCY.indexOf(push.urgency);
 }

@@ -1,38 +1,45 @@
+// The types that the push code shares: a message, the result of one attempt to send it, and the `Provider` interface,
+// which APNs and the push relay implement.
 import type { Notice } from "../protocol/objects.ts";
 import type { AppleToken } from "../store/records.ts";
 
 export type Alert = Omit<Notice, "ts"> & { hostAudience: string };
 
-/** The same on every attempt. A widget's has no content: it only says that the overview should be fetched again. */
+/**
+ * A message stays the same across retries. A widget's message has no content: it only tells the widget to fetch the
+ * overview again.
+ */
 export type PushMessage = { id: string; expiresAt: number } & ({ kind: "alert"; alert: Alert } | { kind: "widget" });
 
 export type AlertMessage = Extract<PushMessage, { kind: "alert" }>;
 
 export type TokenKind = PushMessage["kind"];
 
-/** What to do after one attempt. `cause` is for people, and holds no token or credential. */
-export type Verdict =
+/** How one attempt went, as what to do next. `cause` is shown to people, and holds no token or credential. */
+export type AttemptResult =
   | { action: "sent" }
-  /** The provider has mended something itself, such as its login. */
-  | { action: "again" }
-  /** `afterMs` doubles with each failure. With `holds`, other pushes wait as well. */
-  | { action: "retry"; cause: string; afterMs: number; holds?: "device" | "all"; maybeSent?: boolean }
+  /** The provider has removed the cause itself, for example by renewing its credential. */
+  | { action: "retryNow" }
+  /** `afterMs` doubles with each failure. With `throttles`, other pushes to this device or to all iOS apps wait too. */
+  | { action: "retry"; cause: string; afterMs: number; throttles?: "device" | "all"; maybeSent?: boolean }
   | { action: "drop"; cause: string }
-  /** The token is dead, and has been `since` then if the provider says. */
-  | { action: "forget"; cause: string; since?: number | undefined };
+  /** The device's token is no longer valid. `since` is when it stopped being so, if the provider says. */
+  | { action: "forgetToken"; cause: string; since?: number | undefined };
 
 /** A way to reach the iOS app while it has no socket. */
 export interface Provider {
   readonly name: "apns" | "relay";
   /** Whether a push could be sent now. */
   readonly ready: boolean;
-  /** Whether it is ready, or has what it needs to become so. */
+  /** Whether the provider is ready, or has what it needs to become so. */
   readonly configured: boolean;
-  /** Takes the key that an app brought. Resolves to the cause if enrolling with it was tried and failed. */
+  /**
+   * Takes the enrolment key that an app sent with its token. Resolves to the cause if enrolling was tried and failed.
+   */
   enroll?(enrollKey: string): Promise<string | undefined>;
-  /** One attempt. It does not reject. */
-  send(token: AppleToken, message: PushMessage): Promise<Verdict>;
-  /** Tries the way to the provider, and notifies nobody. Resolves to the cause if that fails. */
+  /** Makes one attempt. Never rejects: a failure is a result too. */
+  send(token: AppleToken, message: PushMessage): Promise<AttemptResult>;
+  /** Checks that the provider can be used, without notifying anyone. Resolves to the cause if it cannot. */
   probe(): Promise<string | undefined>;
   close(): void;
 }

@@ -1,3 +1,6 @@
+// Sends pushes for the iOS app through the push relay, a server of the app's publisher that holds the APNs key. The
+// bridge first enrols there to get a credential, with an enrolment key that the app supplies. Until an app has supplied
+// one, the relay is not contacted.
 import * as z from "zod";
 import { randomToken } from "../runtime/bytes.ts";
 import { type Clock, MINUTE, SECOND } from "../runtime/clock.ts";
@@ -5,18 +8,20 @@ import type { Log } from "../runtime/log.ts";
 import { messageOf } from "../runtime/text.ts";
 import type { AppleToken, Stored } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
-import { Reason, relayedVerdictOf } from "./apns_reasons.ts";
+import { Reason, relayedResultOf } from "./apns_reasons.ts";
 import { Endpoint, type Reply } from "./endpoint.ts";
-import type { Provider, PushMessage, Verdict } from "./provider.ts";
+import type { AttemptResult, Provider, PushMessage } from "./provider.ts";
 
-/** Two phones can have builds with different keys, and a wrong key must not push out the right one. */
+/**
+ * Two phones can have builds with different enrolment keys. Several are kept, so that a wrong key evicts no right one.
+ */
 const MAX_ENROLL_KEYS = 3;
 const ENROLL_RETRY_MS = MINUTE;
 
 const Enrolled = z.object({ token: z.string().regex(/^[!-~]{1,4096}$/) });
 const Pushed = z.object({ outcome: z.string(), reason: Reason });
 
-type Failure = Extract<Verdict, { action: "retry" | "drop" }>;
+type Failure = Extract<AttemptResult, { action: "retry" | "drop" }>;
 
 interface PushRelayOptions {
   url: URL;
@@ -28,30 +33,32 @@ interface PushRelayOptions {
   log: Log;
 }
 
-/** The app publisher's server, which holds the APNs key. It is not contacted until an app brings a key to enrol with. */
 export class PushRelay implements Provider {
   readonly name = "relay";
   readonly #options: PushRelayOptions;
   readonly #endpoint: Endpoint;
   readonly #enrollment: Stored<"pushRelay">;
-  /** By key, for the last minute. */
+  /** The failed enrolments of the last minute, by enrolment key. */
   readonly #failures = new Map<string, { failure: Failure; at: number }>();
   #enrolling: Promise<Failure | undefined> | undefined;
-  /** Set from a 401 until the relay takes a credential. Another 401 meanwhile is not cured by enrolling at once. */
+  /**
+   * Set from a 401 until the relay accepts a credential. A second 401 in that time shows that enrolling again at once
+   * does not help, so the bridge backs off.
+   */
   #rejected = false;
-  #disclosed = false;
+  #hasLoggedPrivacyNote = false;
 
   private constructor(options: PushRelayOptions, enrollment: Stored<"pushRelay">) {
     this.#options = options;
     this.#endpoint = new Endpoint(options.url, options.clock, { caCerts: options.caCerts ?? [] });
     this.#enrollment = enrollment;
-    if (this.ready) this.#disclose();
+    if (this.ready) this.#logPrivacyNote();
   }
 
   static async load(options: PushRelayOptions): Promise<PushRelay> {
     const url = options.url.href;
     const stored = await options.store.get("pushRelay");
-    // One relay's secrets are never shown to another.
+    // If the URL has changed, the stored keys and credential belong to another relay, and must not be sent to this one.
     return new PushRelay(options, stored?.url === url ? stored : { url, clientId: `u_${randomToken(16)}`, keys: [] });
   }
 
@@ -68,48 +75,48 @@ export class PushRelay implements Provider {
     return this.ready ? undefined : (await this.#enrollOnce())?.cause;
   }
 
-  async send({ token: deviceToken, environment }: AppleToken, message: PushMessage): Promise<Verdict> {
+  async send({ token: deviceToken, environment }: AppleToken, message: PushMessage): Promise<AttemptResult> {
     const { token } = this.#enrollment;
-    // Enrolling takes time, in which the notice may have been settled.
-    if (!token) return await this.#enrollOnce() ?? { action: "again" };
+    // The notice may be settled while the bridge enrols. So nothing is sent now, and the outbox checks and tries again.
+    if (!token) return await this.#enrollOnce() ?? { action: "retryNow" };
     const notification = message.kind === "alert" ? message.alert : { kind: "widget" };
     const headers = { authorization: `Bearer ${token}` };
     const reply = await this.#endpoint.post("/v1/push", headers, { deviceToken, environment, notification });
     if ("cause" in reply) return { action: "retry", afterMs: SECOND, ...reply };
-    if (reply.status === 401) return this.#discard(token);
+    if (reply.status === 401) return this.#discardCredential(token);
     if (reply.status === 200) this.#rejected = false;
-    return verdictOfPush(reply);
+    return resultOfPush(reply);
   }
 
-  /** It has no call for this, so it gets a push for no device, which it can only refuse. */
+  /** The relay has no health check, so it is sent a push with no device token, which it can only refuse. */
   async probe(): Promise<string | undefined> {
     const { token } = this.#enrollment;
     if (!token) return (await this.#enrollOnce())?.cause;
     const reply = await this.#endpoint.post("/v1/push", { authorization: `Bearer ${token}` }, {});
     if ("cause" in reply) return reply.cause;
-    const verdict = reply.status === 401 ? await this.#discard(token) : verdictOfPush(reply);
-    if (verdict.action === "again") return this.probe();
-    return "cause" in verdict && ![200, 400, 422].includes(reply.status) ? verdict.cause : undefined;
+    const result = reply.status === 401 ? await this.#discardCredential(token) : resultOfPush(reply);
+    if (result.action === "retryNow") return this.probe();
+    return "cause" in result && ![200, 400, 422].includes(reply.status) ? result.cause : undefined;
   }
 
   close(): void {
     this.#endpoint.close();
   }
 
-  async #discard(token: string): Promise<Verdict> {
-    if (token !== this.#enrollment.token) return { action: "again" };
+  async #discardCredential(token: string): Promise<AttemptResult> {
+    if (token !== this.#enrollment.token) return { action: "retryNow" };
     const isRepeat = this.#rejected;
     this.#rejected = true;
     await this.#save({ token: undefined });
     const cause = "The push relay answered 401. It refuses the credential that it has just issued.";
-    return isRepeat ? { action: "retry", cause, afterMs: ENROLL_RETRY_MS, holds: "all" } : { action: "again" };
+    return isRepeat ? { action: "retry", cause, afterMs: ENROLL_RETRY_MS, throttles: "all" } : { action: "retryNow" };
   }
 
   #enrollOnce(): Promise<Failure | undefined> {
     return this.#enrolling ??= this.#tryKeys().finally(() => this.#enrolling = undefined);
   }
 
-  /** Goes on to another key only if the relay refuses this one. */
+  /** Tries the enrolment keys in order. It moves on to the next only if the relay refuses a key, not if it is down. */
   async #tryKeys(): Promise<Failure | undefined> {
     const now = this.#options.clock.now();
     for (const [key, { at }] of this.#failures) if (Math.abs(now - at) >= ENROLL_RETRY_MS) this.#failures.delete(key);
@@ -136,10 +143,10 @@ export class PushRelay implements Provider {
     const token = reply.status === 200 && Enrolled.safeParse(reply.json).data?.token;
     if (!token) return later(`The push relay answered ${reply.status} to enrolment, and gave no credential.`);
     await this.#save({ token, keys: [...new Set([enrollKey, ...this.#enrollment.keys])] });
-    this.#disclose();
+    this.#logPrivacyNote();
   }
 
-  /** The first key is the one that last worked, and stays. The others make room, oldest first. */
+  /** Adds a key to the list. The first key, which last worked, always stays. Of the others, the oldest is dropped. */
   #keysWith(newest: string): string[] {
     const { keys } = this.#enrollment;
     return [...keys.slice(0, 1), newest, ...keys.slice(1)].slice(0, MAX_ENROLL_KEYS);
@@ -151,10 +158,10 @@ export class PushRelay implements Provider {
       .catch((error) => log.warn(`Cannot store the enrolment with the push relay: ${messageOf(error)}`));
   }
 
-  #disclose(): void {
+  #logPrivacyNote(): void {
     const { url, preview, log } = this.#options;
-    if (this.#disclosed) return;
-    this.#disclosed = true;
+    if (this.#hasLoggedPrivacyNote) return;
+    this.#hasLoggedPrivacyNote = true;
     log.info(
       `Offline notifications go through ${url.origin}, a third party. ` +
         (preview
@@ -165,11 +172,11 @@ export class PushRelay implements Provider {
   }
 }
 
-function verdictOfPush({ status, headers, json }: Reply): Verdict {
+function resultOfPush({ status, headers, json }: Reply): AttemptResult {
   const answered = `The push relay answered ${status}.`;
   if (status === 429) {
     const afterMs = Math.max(SECOND, Number(headers.get("retry-after")) * SECOND || MINUTE);
-    return { action: "retry", cause: `${answered} This bridge has sent too much.`, afterMs, holds: "all" };
+    return { action: "retry", cause: `${answered} This bridge has sent too much.`, afterMs, throttles: "all" };
   }
   if (status >= 500) return { action: "retry", cause: `${answered} The fault is on its side.`, afterMs: 5 * SECOND };
   const pushed = status === 200 && Pushed.safeParse(json).data;
@@ -178,6 +185,6 @@ function verdictOfPush({ status, headers, json }: Reply): Verdict {
   if (outcome === "sent") return { action: "sent" };
   const cause = `The push relay could not deliver the notification${reason ? ` (${reason})` : ""}.`;
   // Without a reason of Apple's, the likely cause is the relay's own link to Apple.
-  return relayedVerdictOf(reason) ??
+  return relayedResultOf(reason) ??
     (outcome === "invalid-token" ? { action: "drop", cause } : { action: "retry", cause, afterMs: MINUTE });
 }

@@ -1,3 +1,6 @@
+// The entry point of offline push. It watches the sessions for notices and changes, queues alerts and widget refreshes
+// for the devices that need them, and remembers the last failure for `bridge status`. Frames for connected phones never
+// wait for it.
 import type { Notice } from "../protocol/objects.ts";
 import { type Clock, SECOND, within } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
@@ -9,14 +12,14 @@ import type { PushToken } from "../store/records.ts";
 import type { Store, Write } from "../store/store.ts";
 import { Alerts } from "./alerts.ts";
 import { alertOf } from "./apns_message.ts";
-import { Outbox, type Outcome, type Parcel } from "./outbox.ts";
-import type { AlertMessage, Provider, PushMessage, Verdict } from "./provider.ts";
+import { Outbox, type Outcome, type OutgoingPush } from "./outbox.ts";
+import type { AlertMessage, AttemptResult, Provider, PushMessage } from "./provider.ts";
 import { alertToken, type Recipients } from "./recipients.ts";
 import type { WebPush } from "./web_push.ts";
 import { Widgets } from "./widgets.ts";
 
 const STOP_WAIT_MS = 2 * SECOND;
-/** With one more attempt after it, still within the time that a command waits for the bridge. */
+/** How long a test push may wait in the outbox. This plus one attempt is within the time that the CLI waits. */
 const TEST_WAIT_MS = 30 * SECOND;
 
 export interface PusherOptions {
@@ -37,13 +40,13 @@ export interface PushStatus {
   preview: boolean;
   waiting: number;
   lastSentAt: number | null;
-  /** Since the start. `deviceId` is null for a failure to enrol. */
+  /** The last failure since the bridge started. `deviceId` is null if it concerns no one device, as with enrolment. */
   lastFailure: { at: number; deviceId: string | null; message: string } | null;
 }
 
 export interface Probe {
   service: Provider["name"] | "web";
-  /** Set if it failed. */
+  /** Set if the probe failed. */
   cause: string | undefined;
 }
 
@@ -56,7 +59,6 @@ export const NO_PUSH: PushStatus = {
   lastFailure: null,
 };
 
-/** Offline push. Nothing that it does is waited for on the way to a socket. */
 export class Pusher {
   readonly alerts: Alerts;
   readonly widgets: Widgets;
@@ -65,11 +67,11 @@ export class Pusher {
   readonly #outbox: Outbox;
   #lastSentAt: PushStatus["lastSentAt"] = null;
   #lastFailure: PushStatus["lastFailure"] = null;
-  /** By device id: the failure that the log already has, so that retries do not fill it. */
+  /** The last failure that was logged for each device id, so that retries do not fill the log with repeats. */
   readonly #logged = new Map<string | null, string>();
   #stopped = false;
 
-  private constructor(options: PusherOptions, told: string[], fingerprint: string | undefined) {
+  private constructor(options: PusherOptions, deliveredAsks: string[], fingerprint: string | undefined) {
     const { provider, webPush, sessions, clock } = options;
     const send = (token: PushToken, message: PushMessage) => {
       if (token.environment !== "web") return provider.send(token, message);
@@ -77,11 +79,16 @@ export class Pusher {
       const hasOpenAsks = !isAsk(alert) && sessions.asks.cards().some(({ sessionId }) => sessionId === alert.sessionId);
       return webPush.send(token, message as AlertMessage, { hasOpenAsks });
     };
-    const outbox = new Outbox({ send, clock, onVerdict: (...attempt) => this.#record(...attempt) });
+    const outbox = new Outbox({ send, clock, onAttempt: (...attempt) => this.#record(...attempt) });
     this.#options = options;
     this.#outbox = outbox;
     this.webPush = webPush;
-    this.alerts = new Alerts({ ...options, outbox, told, saveTold: (value) => this.#save({ kind: "told", value }) });
+    this.alerts = new Alerts({
+      ...options,
+      outbox,
+      deliveredAsks,
+      saveDeliveredAsks: (value) => this.#save({ kind: "told", value }),
+    });
     const saveFingerprint = (value: string) => this.#save({ kind: "overview", value });
     this.widgets = new Widgets({ ...options, outbox, fingerprint, saveFingerprint });
     sessions.subscribe((change) => this.#accept(change));
@@ -108,13 +115,13 @@ export class Pusher {
     return { provider: name, ready, preview, waiting: this.#outbox.size, ...history };
   }
 
-  /** A provider with a key of its own ignores the app's. */
+  /** Passes on an app's enrolment key. APNs has a key of its own, and ignores it. */
   async enroll(enrollKey: string): Promise<void> {
     const cause = await this.#options.provider.enroll?.(enrollKey);
     if (cause) this.#fail(null, cause);
   }
 
-  /** One alert, whether or not the device is online and whatever its switches say. */
+  /** Sends one alert, even if the device is online or has muted the category. */
   test(deviceId: string): Promise<Outcome> {
     const { recipients, audience: hostAudience, clock } = this.#options;
     const id = crypto.randomUUID();
@@ -146,14 +153,14 @@ export class Pusher {
     ]);
   }
 
-  /** After a pause: DSH may be waiting for an answer that no phone has been asked for. */
+  /** Nothing is pushed during `bridge pause`. Call this when it ends, to push the asks that are still open. */
   catchUp(): void {
     const { sessions, clock } = this.#options;
     for (const card of sessions.asks.cards()) this.#accept({ type: "notice", notice: askNotice(card, clock.now()) });
-    this.widgets.touch();
+    this.widgets.checkSoon();
   }
 
-  /** Gives what is on its way a moment to leave. */
+  /** Waits briefly for the pushes that are being sent, and drops the rest. */
   async stop(): Promise<void> {
     this.#stopped = true;
     this.widgets.stop();
@@ -165,9 +172,9 @@ export class Pusher {
 
   #accept(change: Change): void {
     if (change.type === "event" || this.#stopped) return;
-    if (change.type === "settled") this.#outbox.sweep();
+    if (change.type === "settled") this.#outbox.withdrawUnneeded();
     if (change.type === "notice") this.#announce(change.notice);
-    else if (this.#options.provider.configured) this.widgets.touch();
+    else if (this.#options.provider.configured) this.widgets.checkSoon();
   }
 
   #announce(notice: Notice): void {
@@ -176,16 +183,16 @@ export class Pusher {
     else this.#fail(null, "A notice's ids are too long for a notification.");
   }
 
-  #record({ deviceId, message: { kind } }: Parcel, verdict: Verdict, token?: PushToken): void {
+  #record({ deviceId, message: { kind } }: OutgoingPush, result: AttemptResult, token?: PushToken): void {
     const { recipients, clock } = this.#options;
-    if (verdict.action === "sent") {
+    if (result.action === "sent") {
       this.#lastSentAt = clock.now();
       this.#logged.delete(deviceId);
-    } else if (verdict.action !== "again") this.#fail(deviceId, verdict.cause);
-    if (verdict.action !== "forget" || !token) return;
-    // The app may have been installed again, or have registered again while the request was under way.
+    } else if (result.action !== "retryNow") this.#fail(deviceId, result.cause);
+    if (result.action !== "forgetToken" || !token) return;
+    // The app may have been reinstalled, or have registered again during the request. Such a newer token is kept.
     const current = recipients.get(deviceId)?.tokens?.[kind];
-    if (current?.token === token.token && current.registeredAt <= (verdict.since ?? token.registeredAt)) {
+    if (current?.token === token.token && current.registeredAt <= (result.since ?? token.registeredAt)) {
       recipients.forgetToken(deviceId, kind);
     }
   }

@@ -1,13 +1,13 @@
-// Which device may be sent what.
+// Decides whether a device may be sent a push, from its scopes, its registered tokens and the categories it has muted.
 import type { Notice } from "../protocol/objects.ts";
 import { DAY } from "../runtime/clock.ts";
 import { isAsk } from "../sessions/notices.ts";
 import type { PushToken, Stored } from "../store/records.ts";
 import type { TokenKind } from "./provider.ts";
 
-/** The overview has both the sessions and what waits for an answer. */
+/** A widget shows the overview, which has both the sessions and the open asks, so it needs the scopes for both. */
 export const WIDGET_SCOPES = ["notifications.register", "sessions.read", "interactions.respond"] as const;
-/** iOS rations widget pushes, so none is spent on a widget that has stopped asking for them. */
+/** iOS rations widget pushes, so a widget that has not registered its token again for this long gets none. */
 const WIDGET_TOKEN_MS = 7 * DAY;
 
 type Recipient = Pick<Stored<"device">, "scopes" | "tokens">;
@@ -15,21 +15,21 @@ type Recipient = Pick<Stored<"device">, "scopes" | "tokens">;
 /** The paired phones, as far as push needs to know them. */
 export interface Recipients {
   ids(): string[];
-  /** Undefined for one that may not be reached at all just now. */
+  /** Undefined for a device that may not be sent anything now, as during `bridge pause`. */
   get(deviceId: string): Recipient | undefined;
-  /** Whether it has a socket that is not known to be dead. A widget's does not count. */
+  /** Whether the device has a socket that is not known to be dead. A widget's socket does not count. */
   isOnline(deviceId: string): boolean;
-  /** Whether one of its sockets proves to have had all that was sent so far. */
+  /** Pings the device's sockets. Resolves to whether a pong shows that all that was sent so far has arrived. */
   confirm(deviceId: string): Promise<boolean>;
   forgetToken(deviceId: string, kind: TokenKind): void;
 }
 
-/** The same for a notice that is live, replayed or pushed. */
+/** The scope that a device needs to get a notice, whether live, replayed or pushed. */
 export function scopeOfNotice(notice: Pick<Notice, "category">): "interactions.respond" | "sessions.read" {
   return isAsk(notice) ? "interactions.respond" : "sessions.read";
 }
 
-/** Without `notice`, for an alert that tells nothing of DSH. */
+/** The token to push `notice` to, if the device may get it. Omit `notice` for an alert that reveals nothing of DSH. */
 export function alertToken(device: Recipient | undefined, notice?: Notice): PushToken | undefined {
   const token = device?.scopes.includes("notifications.register") ? device.tokens?.alert : undefined;
   if (!notice) return token;

@@ -1,3 +1,5 @@
+// Sends pushes to the web app, through the push service that each browser has chosen (RFC 8030). Requests are signed
+// with the bridge's own VAPID key (RFC 8292).
 import { Buffer } from "node:buffer";
 import { exportJWK, generateKeyPair, SignJWT } from "jose";
 import * as z from "zod";
@@ -7,19 +9,22 @@ import { writeJson } from "../runtime/json.ts";
 import type { Stored, WebToken } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import { Endpoint, type Reply } from "./endpoint.ts";
-import type { AlertMessage, Verdict } from "./provider.ts";
+import type { AlertMessage, AttemptResult } from "./provider.ts";
 import { encrypt, MAX_BODY_BYTES, payloadOf } from "./web_push_message.ts";
 
-/** Of Chrome, Safari, Firefox and Edge. Any other address could be one inside the computer's own network. */
+/**
+ * The push services of Chrome, Safari, Firefox and Edge. The browser supplies the address that the bridge posts to, and
+ * any other host could be inside the computer's own network.
+ */
 const SERVICES =
   /^((fcm\.googleapis|jmt17\.google)|[a-z\d-]+\.(push\.apple|push\.services\.mozilla|notify\.windows))\.com$/;
 /** Apple takes a new JWT at most hourly, and none that lasts over a day. */
 const JWT = { renewAfterMs: 6 * HOUR, lifetimeMs: 12 * HOUR };
-/** For an app whose own address Apple would refuse as a contact. */
+/** The JWT names a contact, normally the app's address. This is used where Apple would refuse that address. */
 const NO_CONTACT = "mailto:web-push@example.com";
 const MAX_SERVICES = 64;
 
-const Refusal = z.object({ reason: z.string().regex(/^\w{1,60}$/) });
+const ErrorBody = z.object({ reason: z.string().regex(/^\w{1,60}$/) });
 
 export interface WebPushOptions {
   /** One more service to allow, for tests. */
@@ -31,12 +36,11 @@ export interface WebPushOptions {
 
 interface Service {
   endpoint: Endpoint;
-  login?: { jwt: Promise<string>; signedAt: number };
+  signed?: { jwt: Promise<string>; signedAt: number };
 }
 
-/** Reaches browsers, through the push service that each has chosen (RFC 8030 and 8292). */
 export class WebPush {
-  /** What a browser subscribes with. A new one would void every subscription. */
+  /** Browsers subscribe with this key, so a new key would void every subscription. */
   readonly publicKey: string;
   readonly #key: Stored<"vapid">;
   readonly #options: WebPushOptions;
@@ -68,8 +72,14 @@ export class WebPush {
   }
 
   /** `hasOpenAsks` keeps the browser from closing the notifications of the session's asks when its turn ends. */
-  async send(token: WebToken, { alert, expiresAt }: AlertMessage, { hasOpenAsks = false } = {}): Promise<Verdict> {
-    if (!this.allows(token.token)) return { action: "forget", cause: "The browser's push service is not a known one." };
+  async send(
+    token: WebToken,
+    { alert, expiresAt }: AlertMessage,
+    { hasOpenAsks = false } = {},
+  ): Promise<AttemptResult> {
+    if (!this.allows(token.token)) {
+      return { action: "forgetToken", cause: "The browser's push service is not a known one." };
+    }
     const body = encrypt(
       writeJson({ ...payloadOf(alert, token.appUrl), ...hasOpenAsks && { hasOpenAsks } }),
       token.keys,
@@ -85,7 +95,7 @@ export class WebPush {
       "urgency": "high",
       "topic": sha256(`${alert.hostAudience} ${alert.category} ${alert.sessionId}`).slice(0, 32),
     }, body);
-    return "cause" in reply ? { action: "retry", afterMs: SECOND, ...reply } : verdictOf(reply);
+    return "cause" in reply ? { action: "retry", afterMs: SECOND, ...reply } : resultOf(reply);
   }
 
   /** Whether the service at `origin` answers at all. Resolves to the cause if not. */
@@ -112,26 +122,29 @@ export class WebPush {
 
   #jwt(service: Service, aud: string, { appUrl }: WebToken): Promise<string> {
     const now = this.#options.clock.now();
-    if (!service.login || Math.abs(now - service.login.signedAt) >= JWT.renewAfterMs) {
+    if (!service.signed || Math.abs(now - service.signed.signedAt) >= JWT.renewAfterMs) {
       const sub = /^https:\/\/[^/]+\.[a-z]{2,}(:\d+)?$/.test(appUrl) ? appUrl : NO_CONTACT;
       const claims = new SignJWT({ aud, sub, exp: Math.floor((now + JWT.lifetimeMs) / SECOND) });
-      service.login = { jwt: claims.setProtectedHeader({ typ: "JWT", alg: "ES256" }).sign(this.#key), signedAt: now };
+      service.signed = { jwt: claims.setProtectedHeader({ typ: "JWT", alg: "ES256" }).sign(this.#key), signedAt: now };
     }
-    return service.login.jwt;
+    return service.signed.jwt;
   }
 }
 
-function verdictOf({ status, headers, json }: Reply): Verdict {
+function resultOf({ status, headers, json }: Reply): AttemptResult {
   if (status >= 200 && status < 300) return { action: "sent" };
-  const reason = Refusal.safeParse(json).data?.reason;
+  const reason = ErrorBody.safeParse(json).data?.reason;
   const cause = (meaning: string) =>
     `The browser's push service answered ${status}${reason ? ` ${reason}` : ""}. ${meaning}`;
   if (status === 404 || status === 410) {
-    return { action: "forget", cause: cause("The subscription has ended. Turn notifications on again in the app.") };
+    return {
+      action: "forgetToken",
+      cause: cause("The subscription has ended. Turn notifications on again in the app."),
+    };
   }
   if (status === 429) {
     const afterMs = Math.max(0, Number(headers.get("retry-after")) * SECOND) || MINUTE;
-    return { action: "retry", afterMs, holds: "device", cause: cause("It has had too many pushes.") };
+    return { action: "retry", afterMs, throttles: "device", cause: cause("It has had too many pushes.") };
   }
   if (status >= 500) return { action: "retry", afterMs: 5 * SECOND, cause: cause("It has a fault of its own.") };
   return { action: "drop", cause: cause("Check this computer's clock, or turn notifications off and on in the app.") };

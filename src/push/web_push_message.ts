@@ -1,14 +1,15 @@
-// What is sent to a browser's push service: the notification, encrypted for that browser alone (RFC 8291).
+// Builds the body of a Web Push request: the notification, encrypted so that only the one browser can read it (RFC
+// 8291).
 import { Buffer } from "node:buffer";
 import { createCipheriv, createECDH, hkdfSync, randomBytes } from "node:crypto";
 import type { WebToken } from "../store/records.ts";
 import type { Alert } from "./provider.ts";
 
-/** All that a push service has to take, and so the size of the one record. */
+/** The largest body that a push service must accept. A message is one encrypted record, so this is its size too. */
 export const MAX_BODY_BYTES = 4096;
 const LAST_RECORD = 2;
 
-/** Safari 18.4 and later show this form by themselves. Elsewhere the app's service worker does. */
+/** Safari 18.4 and later show a payload of this form by themselves. Elsewhere the app's service worker shows it. */
 export function payloadOf({ title, body, category, sessionId, notificationId, hostAudience }: Alert, appUrl: string) {
   const navigate = new URL(`/#s/${encodeURIComponent(sessionId.toWellFormed())}`, appUrl).href;
   return { web_push: 8030, notification: { title, body, navigate }, category, sessionId, notificationId, hostAudience };

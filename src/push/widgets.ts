@@ -1,12 +1,14 @@
+// Tells iOS widgets to refresh when the overview that they show (the session summaries and the open asks) has changed.
+// It does so whether or not the phone is online.
 import { sha256 } from "../runtime/bytes.ts";
 import { type Cancel, type Clock, HOUR, SECOND } from "../runtime/clock.ts";
 import type { Sessions } from "../sessions/sessions.ts";
 import type { Outbox } from "./outbox.ts";
 import { type Recipients, widgetToken } from "./recipients.ts";
 
-/** The start of a turn is several changes. One push covers them. */
-const GATHER_MS = SECOND;
-const SPACING_MS = 30 * SECOND;
+/** The start of a turn makes several changes at once. Waiting this long lets one push cover them all. */
+const BATCH_MS = SECOND;
+const COOLDOWN_MS = 30 * SECOND;
 
 interface WidgetsOptions {
   sessions: Pick<Sessions, "isConnected" | "catalog" | "asks">;
@@ -17,37 +19,42 @@ interface WidgetsOptions {
   saveFingerprint(fingerprint: string): void;
 }
 
-/** Tells widgets when the overview has changed, whether or not their phone is online. */
 export class Widgets {
   readonly #options: WidgetsOptions;
-  /** The devices with a push under way or just behind them. `owed` if the overview has changed since it left. */
-  readonly #busy = new Map<string, { owed: boolean; cancelSpacing?: Cancel }>();
+  /**
+   * The devices whose push is being sent, or that are in the cooldown after it. `isStale` means that the overview has
+   * changed again, so another push follows the cooldown.
+   */
+  readonly #refreshes = new Map<string, { isStale: boolean; cancelCooldown?: Cancel }>();
   #fingerprint: string | undefined;
-  #cancelGather: Cancel | undefined;
+  #cancelBatch: Cancel | undefined;
 
   constructor(options: WidgetsOptions) {
     this.#options = options;
     this.#fingerprint = options.fingerprint;
   }
 
-  /** Cheap: it is called for anything that could be a change. */
-  touch(): void {
-    this.#cancelGather ??= this.#options.clock.after(GATHER_MS, () => {
-      this.#cancelGather = undefined;
+  /** Schedules a comparison of the overview. This is cheap, so call it for anything that could be a change. */
+  checkSoon(): void {
+    this.#cancelBatch ??= this.#options.clock.after(BATCH_MS, () => {
+      this.#cancelBatch = undefined;
       const deviceIds = this.#deviceIds();
       if (deviceIds.length > 0 && this.#hasChanged()) { for (const deviceId of deviceIds) this.#refresh(deviceId); }
     });
   }
 
-  /** Call it before a token is stored. Nothing is compared while there is no widget, and a new one is up to date. */
+  /**
+   * Call this before a widget's token is stored. The fingerprint is not kept up while there is no widget, so it is
+   * renewed here. Otherwise the first widget, which is up to date, would get a needless push.
+   */
   registering(): void {
     if (this.#deviceIds().length === 0 && this.#hasChanged()) this.#save();
   }
 
   stop(): void {
-    this.#cancelGather?.();
-    for (const { cancelSpacing } of this.#busy.values()) cancelSpacing?.();
-    this.#busy.clear();
+    this.#cancelBatch?.();
+    for (const { cancelCooldown } of this.#refreshes.values()) cancelCooldown?.();
+    this.#refreshes.clear();
   }
 
   #deviceIds(): string[] {
@@ -59,7 +66,7 @@ export class Widgets {
   #hasChanged(): boolean {
     const { isConnected, catalog, asks } = this.#options.sessions;
     if (!isConnected) return false;
-    // Usage figures change with every step of a turn, and would spend iOS's ration before the turn ends.
+    // Usage figures are left out. They change with every step of a turn, and would use up the pushes that iOS allows.
     const summaries = catalog.list().map((summary) => JSON.stringify({ ...summary, stats: null }));
     const fingerprint = sha256([...summaries, ...asks.cards().map(({ requestId }) => requestId)].sort().join("\n"));
     if (fingerprint === this.#fingerprint) return false;
@@ -67,17 +74,17 @@ export class Widgets {
     return true;
   }
 
-  /** Only once every widget has been told, so that a restart cannot swallow the last push. */
+  /** Stores the fingerprint only when no widget still needs a push, so that a restart cannot lose the last push. */
   #save(): void {
-    const allTold = this.#busy.values().every(({ owed, cancelSpacing }) => !owed && cancelSpacing);
-    if (allTold && this.#fingerprint) this.#options.saveFingerprint(this.#fingerprint);
+    const allSent = this.#refreshes.values().every(({ isStale, cancelCooldown }) => !isStale && cancelCooldown);
+    if (allSent && this.#fingerprint) this.#options.saveFingerprint(this.#fingerprint);
   }
 
   async #refresh(deviceId: string): Promise<void> {
     const { recipients, outbox, clock } = this.#options;
-    const state = this.#busy.get(deviceId) ?? { owed: false };
-    if (this.#busy.has(deviceId)) return void (state.owed = true);
-    this.#busy.set(deviceId, state);
+    const state = this.#refreshes.get(deviceId) ?? { isStale: false };
+    if (this.#refreshes.has(deviceId)) return void (state.isStale = true);
+    this.#refreshes.set(deviceId, state);
     await outbox.deliver({
       key: `widget ${deviceId}`,
       deviceId,
@@ -85,10 +92,10 @@ export class Widgets {
       message: { kind: "widget", id: crypto.randomUUID(), expiresAt: clock.now() + HOUR },
       token: () => widgetToken(recipients.get(deviceId), clock.now()),
     });
-    if (!this.#busy.has(deviceId)) return;
-    state.cancelSpacing = clock.after(SPACING_MS, () => {
-      this.#busy.delete(deviceId);
-      if (state.owed) this.#refresh(deviceId);
+    if (!this.#refreshes.has(deviceId)) return;
+    state.cancelCooldown = clock.after(COOLDOWN_MS, () => {
+      this.#refreshes.delete(deviceId);
+      if (state.isStale) this.#refresh(deviceId);
     });
     this.#save();
   }

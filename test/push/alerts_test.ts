@@ -1,4 +1,4 @@
-// Who is pushed what.
+// Which device gets a push notification for which notice, and when.
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { SCOPES } from "../../src/protocol/constants.ts";
@@ -22,11 +22,11 @@ async function playEveryCategory(lab) {
 
 Deno.test("a push needs the scope to register, the scope of its content, and its switch", async () => {
   await using lab = await startPushLab();
-  const [asks, news] = [["approval.required", "question.asked"], ["turn.completed", "session.error"]];
+  const [asks, others] = [["approval.required", "question.asked"], ["turn.completed", "session.error"]];
   const cases = [
-    [{}, [...asks, ...news]],
+    [{}, [...asks, ...others]],
     [{ scopes: ["notifications.register"] }, []],
-    [{ scopes: ["notifications.register", "sessions.read"] }, news],
+    [{ scopes: ["notifications.register", "sessions.read"] }, others],
     [{ scopes: ["notifications.register", "interactions.respond"] }, asks],
     [{ categories: { "turn.completed": false, "question.asked": true, later: false } }, [...asks, "session.error"]],
   ];
@@ -160,7 +160,7 @@ Deno.test("a phone that is back on another socket is not pushed for its dead one
   await once(phone.socket.ws, "ping");
   const back = await phone.connect({ resumeCursor: phone.socket.welcome.cursor });
   await back.next("s2c.notify");
-  // The first brings the ping, and the second follows its pong.
+  // The first round trip brings the bridge's ping, and the second makes sure that the bridge has had the pong.
   await back.sync().then(() => back.sync());
   assert.equal(await lab.callsAfter(4000), 0);
   await lab.restart();
@@ -184,7 +184,7 @@ Deno.test("a phone that logs in and then dies is still pushed, after a wait for 
   assert.equal(await lab.callsAfter(8000), 2);
 });
 
-Deno.test("news never overtakes newer news to a phone that was just locked", async () => {
+Deno.test("an older notice never arrives after a newer one on a phone that was just locked", async () => {
   await using lab = await startPushLab();
   await lab.onlinePhone(LOCKED);
   for (const [sessionId, text, ms] of [["s2", "other", 3000], ["s1", "older", 2000], ["s1", "newer", 10_000]]) {

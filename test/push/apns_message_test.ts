@@ -36,7 +36,7 @@ Deno.test("whatever the text, a notice fits Apple's limits whole", () => {
   );
 });
 
-Deno.test("with long ids the command goes first, then the preview, and an id is never cut", () => {
+Deno.test("with long ids the command goes first, then the preview, and an id is never truncated", () => {
   const approval = (length) => alertOf(noticesOf("字".repeat(600), "s".repeat(length))[3], AUDIENCE, { preview: true });
   assert.deepEqual([approval(2000).detail, approval(2000).body.length], [undefined, 120]);
   assert.deepEqual([approval(3500).body, approval(3500).sessionId.length], ["Open the app to allow or deny it.", 3500]);

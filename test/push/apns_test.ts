@@ -195,7 +195,7 @@ Deno.test("TooManyRequests holds back that device and no other", async () => {
   assert.equal(await lab.callsAfter(1), 4);
 });
 
-Deno.test("newer news takes the place of older news that waits, and does not wait for Apple's 15 minutes", async () => {
+Deno.test("a newer notice replaces an older one that waits, and does not wait for Apple's 15 minutes", async () => {
   await using lab = await afterReplies(refusal(500, "InternalServerError"));
   lab.finish("s1", "Newer");
   assert.deepEqual([await lab.callsAfter(), await lab.callsAfter(HOUR)], [2, 2]);

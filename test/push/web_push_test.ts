@@ -91,7 +91,7 @@ Deno.test("a registration is checked, can be tested, and can be taken back", asy
 });
 
 Deno.test("only the browsers' own push services are allowed", async () => {
-  // Nothing is sent: this asks only what would be.
+  // Nothing is sent: `allows` only checks the address.
   const webPush = await WebPush.load({ store: { get() {}, commit() {} } });
   const known = [
     "fcm.googleapis.com",

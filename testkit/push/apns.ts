@@ -1,4 +1,5 @@
-// A stand-in for APNs, written from Apple's documents and sharing no push code with the bridge. It speaks only HTTP/2.
+// A fake of Apple's push service (APNs), written from Apple's documents and sharing no push code with the bridge. It
+// speaks only HTTP/2.
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { generateKeyPairSync, verify } from "node:crypto";
@@ -61,7 +62,9 @@ export async function startApple(now = Date.now) {
     ...server,
     violations,
     p8: privateKey.export({ type: "pkcs8", format: "pem" }),
-    /** Apple does not count a token that it has called expired against the next one. */
+    /**
+     * Refuses the next push as expired. As at Apple, the JWT that replaces the expired one does not count as too soon.
+     */
     expireLogin() {
       server.script.push((response) => {
         logins.clear();

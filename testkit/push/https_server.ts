@@ -1,3 +1,5 @@
+// The TLS server on loopback behind each fake push service. It records every request, and lets a test script the
+// replies.
 import { once } from "node:events";
 import { createSecureServer } from "node:http2";
 import { createServer } from "node:https";
@@ -6,8 +8,8 @@ import { Inbox } from "../inbox.ts";
 import { newTlsIdentity } from "../net/certificate.ts";
 
 /**
- * A TLS server on loopback for a push provider. `answer(call)` returns `{status, body, headers}`, unless the test has
- * put a reply in `script`: such an object, a promise of one, or a function of the response.
+ * `answer(call)` returns the reply as `{status, body, headers}`. If that is a 200 and the test has put a reply in
+ * `script`, that one is used instead: such an object, a promise of one, or a function that is given the response.
  */
 export async function startStandIn({ http2 }, answer) {
   const { key, cert } = await newTlsIdentity();

@@ -1,4 +1,5 @@
-// A stand-in for the push relay. Its server is not public, so this follows what the DeepPilot plugin sends and expects.
+// A fake of the push relay, the server that passes pushes on to Apple. The real one's source is not public, so this
+// follows what the DeepPilot plugin sends and expects.
 import { startStandIn } from "./https_server.ts";
 
 export const ENROLL_KEY = "the-app's-enrol-key";
@@ -15,7 +16,7 @@ const FIELDS = [
 ];
 
 export async function startPushRelay() {
-  /** The credentials that it takes. */
+  /** The credentials that the relay accepts. */
   const issued = new Set();
   const server = await startStandIn({ http2: false }, (call) => {
     const { clientId, enrollKey, deviceToken, environment, notification } = call.body = JSON.parse(call.bytes);

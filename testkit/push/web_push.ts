@@ -1,10 +1,12 @@
+// A fake Web Push service, together with the browser that has subscribed to it. It verifies each request's signature,
+// and decrypts the body with another implementation than the bridge's.
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { createECDH, createPublicKey, randomBytes, verify } from "node:crypto";
 import ece from "http_ece";
 import { startStandIn } from "./https_server.ts";
 
-/** A browser's push service and the browser behind it. Each call gets the `claims` of its JWT, and its `payload`. */
+/** Each recorded call also has the `claims` of its JWT, and its decrypted `payload`. */
 export async function startWebPushService() {
   const browser = createECDH("prime256v1");
   const keys = { p256dh: browser.generateKeys("base64url"), auth: randomBytes(16).toString("base64url") };
