@@ -1,5 +1,5 @@
-// A typed connection to one bridge. It logs in, matches replies to requests, and connects again after a drop, from where
-// it left off. It never repeats a request: whether that is safe is for the caller to say.
+// A typed connection to one bridge. It logs in, matches replies to requests, and after a drop connects again and
+// resumes where it left off. It never repeats a request: whether that is safe is for the caller to say.
 import { CLOSE, PROTOCOL_VERSION } from "../protocol/constants.ts";
 import type { Challenge } from "../protocol/login.ts";
 import type { Proof } from "../protocol/payloads.ts";
@@ -13,24 +13,28 @@ import { Heartbeat, type RequestKind, TIMEOUT_MS } from "./heartbeat.ts";
 import { type Identity, prove } from "./identity.ts";
 
 const RETRY = { firstMs: 300, maxMs: 10 * SECOND };
-/** Failures in a row after which the cause is looked for, and after which it is taken to be the WebSocket itself. */
+/**
+ * After `diagnose` failed connections in a row, the client asks the bridge's health route for the cause. After
+ * `noSocket`, if that route still answers, it concludes that WebSockets are blocked.
+ */
 const FAILURES = { diagnose: 2, noSocket: 5 };
 const LARGE_REQUEST_LENGTH = 32 * 1024;
 
-/** Any other request is `small`. */
+/** How the heartbeat treats each request while its reply is awaited. Those not listed are `small`. */
 const KINDS: Partial<Record<RequestType, RequestKind>> = {
   "c2s.sessions.list": "largeReply",
   "c2s.pending.list": "largeReply",
   "c2s.session.open": "largeReply",
   "c2s.session.history": "largeReply",
   "c2s.session.attachment": "largeReply",
-  // The app sends these by itself on each connection, and they must not cut off the large reply that is ahead of them.
+  // The app sends these by itself on each connection. As `small` requests they would shorten the timeout, and so could
+  // end a connection that is still receiving a large reply.
   "c2s.session.delivery": "background",
   "c2s.approval.outcome": "background",
   "c2s.webPush.register": "background",
 };
 
-/** The client does not connect again by itself in these. */
+/** The statuses in which the client does not connect again by itself. */
 const FINAL = ["revoked", "notPaired", "wrongHost", "outdated"] as const;
 export type FinalStatus = typeof FINAL[number];
 /** `noSocket`: the bridge answers HTTP, but something on the way refuses WebSockets. */
@@ -46,7 +50,7 @@ interface ClientOptions {
   identity: Identity;
   /** Gets every frame after the challenge in order, replies included. */
   onFrame?(frame: Frame): void;
-  /** It can be called again with the same status. */
+  /** May be called twice in a row with the same status. */
   onStatus?(status: Status): void;
   onPing?(): void;
   clock?: Clock;
@@ -94,7 +98,7 @@ export class BridgeClient {
     return this.#requests.size > 0;
   }
 
-  /** The time on the computer. */
+  /** The time on the bridge's computer, whose clock may differ from this device's. */
   now(): number {
     return this.#clock.now() + this.#clockSkewMs;
   }
@@ -103,7 +107,7 @@ export class BridgeClient {
     this.#loop.connect();
   }
 
-  /** Until the next {@link wake} or {@link connect}. */
+  /** Stays disconnected until the next {@link wake} or {@link connect}. */
   disconnect(): void {
     this.#loop.stop();
   }
@@ -133,7 +137,7 @@ export class BridgeClient {
 
   #open(ended: AbortSignal): void {
     const socket = this.#socket = openSocket(this.#options.origin);
-    // Inflating a frame takes a moment, in which no later frame may overtake it.
+    // Decoding a compressed frame is asynchronous, so events are chained to keep a later frame from overtaking it.
     let last = Promise.resolve();
     const inOrder = <T>(event: T | Promise<T>, handle: (event: T) => unknown) =>
       last = last.then(() => event).then((event) => void (ended.aborted || handle(event))).catch(reportError);
@@ -183,13 +187,15 @@ export class BridgeClient {
   }
 
   async #lost(close?: { code: number; reason: string }): Promise<void> {
-    // A key that the bridge does not know, as after the restore of an older backup, has the same code.
+    // The bridge closes with this code for a revoked key, and also for one that it does not know, as after the restore
+    // of an older backup. Only the reason tells them apart.
     if (close?.code === CLOSE.revoked[0]) {
       return this.#giveUp(close.reason === CLOSE.revoked[1] ? "revoked" : "notPaired");
     }
     if (close?.code === CLOSE.version[0]) return this.#giveUp("outdated");
     this.#loop.retry();
-    // One drop is an everyday thing. A browser does not say why a socket failed, so the bridge is asked over HTTP.
+    // A single drop is normal. After more, the bridge is asked over HTTP, as a browser does not say why a socket
+    // failed.
     if (this.#loop.failures < FAILURES.diagnose) return;
     const health = await readHealth(this.#options.origin);
     if (this.#loop.failures < FAILURES.diagnose || isFinal(this.#status)) return;

@@ -1,4 +1,4 @@
-// The bridge's socket and its health route, given the origin at which it is reached.
+// Opens the bridge's WebSocket and reads its health route, given the origin at which the bridge is reached.
 import type { Health } from "../protocol/http.ts";
 import { SECOND } from "../runtime/clock.ts";
 

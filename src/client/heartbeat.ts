@@ -2,14 +2,22 @@
 // time it sends a ping, and if nothing at all then arrives, it gives the connection up.
 import { type Cancel, type Clock, SECOND } from "../runtime/clock.ts";
 
-/** How long the connection may be quiet before a ping. It is short while a person waits for the answer to a tap. */
+/**
+ * How long the connection may be quiet before a ping. `awaited` applies while a person waits for the reply to a tap.
+ */
 const QUIET_MS = { usual: 15 * SECOND, awaited: SECOND };
-/** A browser shows nothing of a frame until it is whole, so a connection that carries a large one gets more time. */
+/**
+ * How long to wait for any frame after a ping. A browser reports nothing of a frame until all of it has arrived, so the
+ * wait is longer while a large frame is on its way.
+ */
 export const TIMEOUT_MS = { usual: 8 * SECOND, large: 60 * SECOND, afterWake: 3 * SECOND };
-/** Less than this in the socket's buffer is no upload. */
+/** Only more unsent bytes than this count as an upload in progress. */
 const UPLOAD_BYTES = 1024;
 
-/** What a request that has no reply yet means for those times. A `background` one changes neither. */
+/**
+ * A request that awaits its reply changes the times above: a `small` one brings the ping forward, and a large one
+ * lengthens the timeout. A `background` one changes neither.
+ */
 export type RequestKind = "small" | "background" | "largeRequest" | "largeReply";
 
 interface HeartbeatOptions {
@@ -22,9 +30,9 @@ interface HeartbeatOptions {
 
 export class Heartbeat {
   readonly #options: HeartbeatOptions;
-  /** For the next ping or for the timeout. Only one of them is due at a time. */
+  /** Cancels the timer for the next ping or for the timeout. Only one of the two runs at a time. */
   #cancelTimer: Cancel | undefined;
-  /** Set while a sign of life is awaited. */
+  /** Set while a frame is awaited, after a ping or on connecting. */
   #timeoutMs: number | undefined;
 
   constructor(options: HeartbeatOptions) {
@@ -44,7 +52,10 @@ export class Heartbeat {
     this.expectFrame(timeoutMs);
   }
 
-  /** An event in a stream of them does not put off the next ping: the bridge closes a socket that sends nothing. */
+  /**
+   * The bridge closes a socket that sends nothing, so the client must ping even while event frames stream in. Only a
+   * reply, or the frame that was awaited, puts off the next ping.
+   */
   received({ isReply }: { isReply: boolean }): void {
     if (this.#timeoutMs || isReply) this.#pingLater();
   }

@@ -6,7 +6,7 @@ import type { Proof } from "../protocol/payloads.ts";
 export const APP_VERSION = "web";
 const ALGORITHM = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
 
-/** A pairing with one bridge. It is stored as it is, so fields may be added but not changed. */
+/** A pairing with one bridge. Browsers store this object as it is, so fields may be added but not changed. */
 export interface Identity {
   /** The private key cannot be read, even by the code that holds it. */
   keys: CryptoKeyPair;

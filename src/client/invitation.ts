@@ -17,7 +17,8 @@ export function parseInvitation(text: string): Invitation | undefined {
   const [, address, query] = /(?:deeppilot:\/\/|(https?:\/\/[^/?#]+).*?)pair\?(.*)/i.exec(joined) ?? [];
   const fields = new URLSearchParams(query);
   const field = (name: string) => fields.get(name)?.replace(/\s/g, "") ?? "";
-  // By its length, since it can be the last field, and then has the next words stuck to it.
+  // The audience is matched by its length. It can be the link's last field, and with the spaces removed, any words
+  // after the link are joined to it.
   const [audience] = /^deeppilot:[\w-]{22}/.exec(field("a")) ?? [];
   const [code, origin] = [field("c"), address ?? field("h")];
   if (!code || !audience) return undefined;

@@ -10,11 +10,11 @@ import { type Invitation, isSelfSigned } from "./invitation.ts";
 
 const WAIT_MS = 10 * SECOND;
 
-export type PairFault = "mistyped" | "otherHost" | "badCode" | "full" | "paused" | "unreachable" | "noSocket";
+export type PairFailure = "mistyped" | "otherHost" | "badCode" | "full" | "paused" | "unreachable" | "noSocket";
 
 export class PairError extends Error {
-  constructor(readonly fault: PairFault) {
-    super(fault);
+  constructor(readonly reason: PairFailure) {
+    super(reason);
   }
 }
 
@@ -28,7 +28,8 @@ export async function identityFor(
   { deviceName, earlier }: { deviceName: string; earlier: (Identity | undefined)[] },
 ): Promise<Identity> {
   const { audience, examples } = invitation;
-  // This comes first, so that a code is neither shown to another bridge nor spent where no socket can be opened.
+  // The bridge is checked first, so that the one-time code is neither sent to another bridge nor used up at an address
+  // where no WebSocket can be opened.
   if (await audienceAt(origin) !== audience) {
     throw new PairError(invitation.origin === origin ? "mistyped" : "otherHost");
   }
@@ -46,8 +47,8 @@ export async function redeem(origin: string, code: string, { keys, deviceName }:
     body: JSON.stringify(request),
     signal: AbortSignal.timeout(WAIT_MS),
   }).catch(() => undefined);
-  const faults: Record<number, PairFault> = { 400: "mistyped", 401: "badCode", 429: "badCode", 409: "full" };
-  if (response?.status !== 201) throw new PairError(faults[response?.status ?? 0] ?? "unreachable");
+  const reasons: Record<number, PairFailure> = { 400: "mistyped", 401: "badCode", 429: "badCode", 409: "full" };
+  if (response?.status !== 201) throw new PairError(reasons[response?.status ?? 0] ?? "unreachable");
 }
 
 /** False too if the bridge cannot be reached. */

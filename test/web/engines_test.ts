@@ -5,12 +5,12 @@ import { join } from "node:path";
 import { startStack } from "../../testkit/bridge/stack.ts";
 import { startHop } from "../../testkit/browser/chromium.ts";
 import { startEngine, testEachEngine } from "../../testkit/browser/engines.ts";
-import { startFaultRecorder, takeFaults } from "../../testkit/browser/page_errors.ts";
+import { startErrorRecorder, takePageErrors } from "../../testkit/browser/page_errors.ts";
 import { eventually } from "../../testkit/inbox.ts";
 
 testEachEngine("a phone pairs, and works with DSH from the web app", async (t, engine) => {
   await using stack = await startStack();
-  using recorder = await startFaultRecorder(stack.bridge.localUrl);
+  using recorder = await startErrorRecorder(stack.bridge.localUrl);
   using hop = await startHop(() => recorder.url);
   await using app = await startEngine(engine);
   const { tap, type, sees, lacks } = app;
@@ -26,7 +26,7 @@ testEachEngine("a phone pairs, and works with DSH from the web app", async (t, e
   async function step(name, work) {
     async function fn() {
       const failures = await work().then(() => [], (error) => [error]);
-      failures.push(...(await takeFaults(app)).map((fault) => new Error(`In the page: ${fault}`)));
+      failures.push(...(await takePageErrors(app)).map((error) => new Error(`In the page: ${error}`)));
       if (failures.length > 0) throw new AggregateError(failures);
     }
     hasFailed = !await t.step({ name, fn, ignore: hasFailed });
@@ -72,15 +72,15 @@ testEachEngine("a phone pairs, and works with DSH from the web app", async (t, e
   });
 
   await step("questions take one choice, several, and free text", async () => {
-    const told = [];
-    stack.model.onRequest = (messages) => told.push(...messages.map(({ text }) => text));
+    const sentToModel = [];
+    stack.model.onRequest = (messages) => sentToModel.push(...messages.map(({ text }) => text));
     await send("!ask\n!say Has\n!say Asked");
     for (const label of ["B", "A", "Docs", "Tests"]) await tap(label);
     await type("Your answer", "No");
     await tap("Answer");
     await sees("HasAsked");
     await sees("Idle");
-    assert.deepEqual(JSON.parse(told.find((text) => text?.startsWith('{"answers"'))).answers, [
+    assert.deepEqual(JSON.parse(sentToModel.find((text) => text?.startsWith('{"answers"'))).answers, [
       { id: "plan", selected: ["A"] },
       { id: "extras", selected: ["Docs", "Tests"] },
       { id: "note", selected: [], custom: "No" },
@@ -127,15 +127,15 @@ testEachEngine("a phone pairs, and works with DSH from the web app", async (t, e
     assert.deepEqual(await pieces(), [...Array(50).keys()]);
   });
 
-  await step("a fault in the page would have been noticed", async () => {
+  await step("an error in the page would have been noticed", async () => {
     await app.run(() => {
       // One of each kind: an error, a rejection, and a script that the policy forbids.
       setTimeout(JSON.parse, 0, "{");
       new Response("{").json();
       document.head.append(Object.assign(document.createElement("script"), { text: "0" }));
     });
-    const faults = [];
-    await eventually(async () => faults.push(...await takeFaults(app)) >= 3);
-    assert.match(faults.sort().join("|"), /^Blocked by script-src-elem(\|(SyntaxError|Script error)[^|]*){2}$/);
+    const errors = [];
+    await eventually(async () => errors.push(...await takePageErrors(app)) >= 3);
+    assert.match(errors.sort().join("|"), /^Blocked by script-src-elem(\|(SyntaxError|Script error)[^|]*){2}$/);
   });
 });

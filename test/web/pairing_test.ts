@@ -1,4 +1,4 @@
-// Pairing, unpairing and being shut out: each way in which they go wrong names its cause.
+// Pairing, unpairing and losing access: whenever one of them goes wrong, the app names the cause.
 import assert from "node:assert/strict";
 import { SCOPES } from "../../src/protocol/constants.ts";
 import { startWebLab } from "../../testkit/bridge/web_stack.ts";

@@ -1,4 +1,4 @@
-// What the web app says of a session is true, on the real DSH.
+// The web app shows a session's true state, on the real DSH.
 import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";

@@ -1,4 +1,4 @@
-// Each way in which the app can be kept from DSH has its own message, and a way out.
+// Whenever the app cannot reach DSH, it shows a message for that cause, and a way to recover.
 import assert from "node:assert/strict";
 import { encode } from "uqr";
 import { SCOPES } from "../../src/protocol/constants.ts";

@@ -121,7 +121,7 @@ browserTest("a conversation in the web app", async (t) => {
     await app.lacks(".fault");
   });
 
-  await t.step("news of another session leads to it", async () => {
+  await t.step("a notice about another session leads to that session", async () => {
     // On a busy machine, checking the screen takes longer than a toast stays.
     await page.evaluate(() => {
       const later = setTimeout;

@@ -1,4 +1,4 @@
-// A real Chromium at the size of a phone.
+// Drives a real Chromium at the size of a phone, through Playwright, with helpers to tap, read and check the web app.
 import assert from "node:assert/strict";
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
@@ -6,7 +6,7 @@ import { startTcpHop } from "../net/tcp_hop.ts";
 import { findProgram } from "../system/programs.ts";
 
 export const CHROMIUM = Deno.env.get("TEST_CHROMIUM") ?? findProgram("chromium", "chromium-browser", "google-chrome");
-/** Set to a folder, the tests save each screen there in both themes. */
+/** If this names a folder, the tests save a screenshot of each screen there, in both themes. */
 const SCREENSHOTS = Deno.env.get("TEST_SCREENSHOTS");
 
 const PHONE = { viewport: { width: 390, height: 780 }, isMobile: true, hasTouch: true, locale: "en-US" };
@@ -22,7 +22,7 @@ export function browserTest(name, fn) {
 export async function startBrowser(args = []) {
   const { chromium } = await import("playwright-core");
   const browser = await chromium.launch({ executablePath: CHROMIUM, args: [...OFFLINE, ...args] });
-  const faults = [];
+  const pageErrors = [];
   return {
     /** The length in milliseconds of each task that the page runs during `work`. */
     async tasksOf({ page }, work) {
@@ -38,19 +38,22 @@ export async function startBrowser(args = []) {
     async newPhone(options) {
       const context = await browser.newContext({ ...PHONE, deviceScaleFactor: SCREENSHOTS ? 2 : 1, ...options });
       context.setDefaultTimeout(Number(Deno.env.get("TEST_PATIENCE") ?? 60_000));
-      context.on("weberror", (fault) => faults.push(fault.error().stack));
-      context.on("console", (line) => /Content Security Policy/.test(line.text()) && faults.push(line.text()));
+      context.on("weberror", (event) => pageErrors.push(event.error().stack));
+      context.on("console", (line) => /Content Security Policy/.test(line.text()) && pageErrors.push(line.text()));
       await context.addInitScript(() => addEventListener("click", (event) => globalThis.lastClick = event, true));
       return withHelpers(await context.newPage());
     },
     async [Symbol.asyncDispose]() {
       await browser.close();
-      assert.deepEqual(faults, []);
+      assert.deepEqual(pageErrors, []);
     },
   };
 }
 
-/** Runs in the page. A label is a part of its control's target, and a link in a sentence is as large as its words. */
+/**
+ * Runs in the page. Lists the controls that are under 44 px. A control's label counts as part of its target. Links are
+ * left out, since one in a sentence is only as large as its words.
+ */
 function smallControls() {
   return [...document.querySelectorAll("button, input, select, textarea, summary")]
     .filter((control) => control.checkVisibility({ visibilityProperty: true }))
@@ -64,7 +67,7 @@ function withHelpers(page) {
     page,
     button: (name) => page.getByRole("button", { name, exact: typeof name === "string" }),
     tap: (name) => app.press(app.button(name).last()),
-    /** A control can move between the aim and the click. It then ignores the tap, and a person would tap again. */
+    /** The app ignores a tap on a control that has just moved. This then taps again, as a person would. */
     async press(control) {
       do await control.click(); while (
         await page.evaluate(() => globalThis.lastClick?.defaultPrevented).catch(() => false)
@@ -78,7 +81,7 @@ function withHelpers(page) {
       await app.tap("Send");
     },
     idle: () => app.sees("Idle", ".heading"),
-    /** Until no control ignores taps for having just appeared or moved. */
+    /** Waits until no control ignores taps for having just appeared or moved. */
     async settled() {
       await page.evaluate(() => new Promise((resolve) => requestAnimationFrame(() => requestAnimationFrame(resolve))));
       await app.lacks("[aria-disabled=true]");
@@ -108,7 +111,9 @@ function withHelpers(page) {
   return app;
 }
 
-/** A TCP hop that gives the app one address, whatever happens behind it. `target()` is where that leads now. */
+/**
+ * A TCP proxy that gives the app one fixed address, even if the bridge restarts. `target()` is the bridge's URL now.
+ */
 export async function startHop(target) {
   const hop = await startTcpHop(() => !hop.isDown && new URL(target()).port, (pair) => {
     const { near, far } = Object.assign(pair, { up: true, down: true });
@@ -118,7 +123,7 @@ export async function startHop(target) {
   });
   return Object.assign(hop, {
     isDown: false,
-    /** On the connections that are open, loses all that goes "up" to the bridge, or "down". */
+    /** Makes the open connections silently lose all bytes that go "up" to the bridge, or "down" to the browser. */
     swallow: (...ways) => hop.pairs.forEach((pair) => ways.forEach((way) => pair[way] = false)),
     /** An invitation's link, at this address. */
     link: ({ webUrl }) => `${hop.url}/${new URL(webUrl).hash}`,

@@ -1,4 +1,4 @@
-// The browser engines beside Chromium, each started at the size of a phone with nowhere to go but loopback.
+// Runs a test in WebKit and in Firefox. Each is started at the size of a phone, and can reach nothing but loopback.
 import assert from "node:assert/strict";
 import { tempDir } from "../bridge/cli.ts";
 import { startTcpHop } from "../net/tcp_hop.ts";
@@ -13,7 +13,7 @@ const ENGINES = [
 ];
 const ARE_REQUIRED = Deno.env.get("TEST_ENGINES") === "required";
 const VIEWPORT = { width: 390, height: 780 };
-/** Or GTK starts buses and daemons that outlive the browser, and asks the machine's own whether it is online. */
+/** Without these, GTK starts buses and daemons that outlive the browser, and asks the system bus if it is online. */
 const NO_DESKTOP = {
   DBUS_SESSION_BUS_ADDRESS: "disabled:",
   DBUS_SYSTEM_BUS_ADDRESS: "disabled:",

@@ -1,4 +1,4 @@
-// A headless Firefox over WebDriver BiDi, which it speaks itself, so it needs no driver.
+// Starts a headless Firefox and controls it over WebDriver BiDi, which Firefox speaks without a separate driver.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { start } from "../system/process.ts";

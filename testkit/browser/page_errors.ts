@@ -15,7 +15,7 @@ function record() {
 }
 
 /** Uncaught errors, unhandled rejections and breaches of the content security policy, since the last call. */
-export function takeFaults(browser) {
+export function takePageErrors(browser) {
   return browser.run(() => {
     const faults = JSON.parse(sessionStorage.faults ?? "[]");
     delete sessionStorage.faults;
@@ -23,21 +23,21 @@ export function takeFaults(browser) {
   });
 }
 
-/** Passes all else to the bridge at `bridgeUrl` and back as it is. */
-export async function startFaultRecorder(bridgeUrl) {
+/** A proxy for the bridge at `bridgeUrl` that adds the recorder to `/app.js`, and passes all else on unchanged. */
+export async function startErrorRecorder(bridgeUrl) {
   const bridge = { host: "127.0.0.1", port: Number(new URL(bridgeUrl).port) };
-  const server = createServer((asked, answer) => {
-    const { method, url: path } = asked;
+  const server = createServer((incoming, response) => {
+    const { method, url: path } = incoming;
     const isScript = path === "/app.js";
     // With no other header, the script comes whole and not compressed.
-    const headers = isScript ? { host: asked.headers.host } : asked.headers;
+    const headers = isScript ? { host: incoming.headers.host } : incoming.headers;
     const passed = request({ ...bridge, method, path, headers, agent: false }, (reply) => {
       if (isScript) delete reply.headers["content-length"];
-      answer.writeHead(reply.statusCode, reply.headers);
-      if (isScript) answer.write(`(${record})();`);
-      reply.on("error", () => answer.destroy()).pipe(answer);
+      response.writeHead(reply.statusCode, reply.headers);
+      if (isScript) response.write(`(${record})();`);
+      reply.on("error", () => response.destroy()).pipe(response);
     });
-    asked.pipe(passed).on("error", () => answer.destroy());
+    incoming.pipe(passed).on("error", () => response.destroy());
   });
   server.on("upgrade", ({ url, headers }, near) => {
     const far = connect(bridge);

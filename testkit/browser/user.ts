@@ -13,8 +13,8 @@ function visibleText() {
 }
 
 /**
- * Runs in the page. The middle of the last control with that label or line of text, if it is still, uncovered and
- * takes taps. `wasTapped` then tells whether a click has reached it in that state.
+ * Runs in the page. Returns the centre of the last control with that label or line of text, provided that it is not
+ * moving, covered or disabled. After the click, `wasTapped` tells whether the control accepted it.
  */
 async function aim(name) {
   const isReady = (it) => !(it.control ?? it).closest(":disabled, [aria-disabled=true]");
@@ -37,7 +37,7 @@ async function aim(name) {
 }
 
 export function userOf(browser) {
-  /** Calls `fn` in the page. BiDi has a form of its own for all but strings, so the result comes as JSON. */
+  /** Calls `fn` in the page. The result travels as JSON, since BiDi encodes all values but strings in its own way. */
   async function run(fn, ...args) {
     const call = `(${fn})(...${JSON.stringify(args)})`;
     return JSON.parse(await browser.evaluate(`Promise.resolve(${call}).then((it) => JSON.stringify(it ?? null))`));

@@ -3,12 +3,12 @@ import { once } from "node:events";
 import { Inbox } from "../inbox.ts";
 
 /** Only a browser that has hung takes this long. */
-const PATIENCE_MS = 120_000;
+const TIMEOUT_MS = 120_000;
 
 /** Has the driver on `port` start its browser. Returns a function that sends a command to that browser. */
 export async function openSession(port, capabilities) {
   async function post(path, body) {
-    const options = { method: "POST", body: JSON.stringify(body), signal: AbortSignal.timeout(PATIENCE_MS) };
+    const options = { method: "POST", body: JSON.stringify(body), signal: AbortSignal.timeout(TIMEOUT_MS) };
     const response = await fetch(`http://127.0.0.1:${port}${path}`, options);
     const { value } = await response.json();
     if (!response.ok) throw new Error(`${path}: ${value.error}: ${value.message}`);

@@ -1,4 +1,4 @@
-// WebKitGTK over plain WebDriver. It has no headless mode, so it gets an X server of its own.
+// Starts WebKitGTK and controls it over plain WebDriver. It has no headless mode, so it gets an X server of its own.
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { eventually } from "../inbox.ts";
@@ -28,7 +28,7 @@ export async function startWebKit({ home, env, proxyPort, viewport }) {
   const [, display] = await xvfb.printed(/^(\d+)\n/);
   const options = { clearEnv: true, env: { ...env, ...SETTINGS, DISPLAY: `:${display}` } };
   const driver = await startOnFreePort((port) => start(WEBKIT, ["--host=127.0.0.1", `--port=${port}`], options), /^/);
-  // A browser that outlives its driver ends with its display.
+  // Stopping the X server also ends a browser that has outlived its driver.
   parts.defer(() => Promise.all([driver.stop(), xvfb.stop()]));
 
   const proxy = `127.0.0.1:${proxyPort}`;

@@ -1,9 +1,9 @@
-// Whether this browser is paired, and the steps between the two.
+// This browser's pairing with a bridge: loading it at the start, pairing from a link, and erasing it.
 import { effect, signal } from "@preact/signals";
 import { delMany, get, keys, set } from "idb-keyval";
 import type { Identity } from "../../client/identity.ts";
 import { type Invitation, parseInvitation } from "../../client/invitation.ts";
-import { canLogIn, identityFor, PairError, type PairFault, redeem } from "../../client/pairing.ts";
+import { canLogIn, identityFor, PairError, type PairFailure, redeem } from "../../client/pairing.ts";
 import { Computer } from "./computer.ts";
 import { deviceName } from "./device_name.ts";
 import { forgetDrafts } from "./drafts.ts";
@@ -11,28 +11,34 @@ import { orOffline } from "./network.ts";
 import { goHome } from "./route.ts";
 import { localKeys, writeLocal } from "./storage.ts";
 
-/** An identity is stored here before its code is spent, since the bridge may pair it and its reply be lost. */
+/**
+ * The bridge may accept a pairing code and its reply be lost. So a new identity is stored under this key before the
+ * code is sent, and the app can find out later by logging in with it.
+ */
 const UNCONFIRMED = "unconfirmed identity";
 
-type Fault = PairFault | "badLink" | "offline" | "noStorage";
+type Failure = PairFailure | "badLink" | "offline" | "noStorage";
 
-/** Null if it is not paired, and undefined until that is known. */
+/** The paired computer. Null if this browser is not paired, and undefined until that is known. */
 export const computer = signal<Computer | null | undefined>(undefined);
-/** Set while the pairing screen is to be shown over an earlier pairing, and while it has something to say. */
+/**
+ * The state of the pairing screen: an attempt in progress, or why it failed. While this is set, the screen is shown
+ * even if there is an earlier pairing.
+ */
 export const pairing = signal<
-  { isBusy?: true; fault?: Fault; text?: string; invitation?: Invitation | undefined } | undefined
+  { isBusy?: true; reason?: Failure; text?: string; invitation?: Invitation | undefined } | undefined
 >(
   undefined,
 );
 
 export async function start(): Promise<void> {
-  const identity = await stored("identity");
+  const identity = await storedIdentity("identity");
   const followLink = () => {
     if (!location.hash.startsWith("#pair")) return;
     const link = location.href;
     // The code must not stay in the history.
     goHome();
-    // Without a secure context there are no keys, and the pairing screen says so.
+    // Web Crypto makes keys only in a secure context. Elsewhere the pairing screen asks for an https address.
     if (isSecureContext) pairWith(link, { isOpened: true });
   };
   computer.value = identity ? new Computer(location.origin, identity) : null;
@@ -42,9 +48,9 @@ export async function start(): Promise<void> {
   effect(() => {
     if (computer.value?.status.value === "revoked") erase(["identity", UNCONFIRMED]);
   });
-  const unconfirmed = !identity && !pairing.peek() && await stored(UNCONFIRMED);
+  const unconfirmed = !identity && !pairing.peek() && await storedIdentity(UNCONFIRMED);
   if (unconfirmed && await canLogIn(location.origin, unconfirmed) && !pairing.peek()?.isBusy && !computer.peek()) {
-    await adopt(unconfirmed);
+    await completePairing(unconfirmed);
   }
 }
 
@@ -52,19 +58,20 @@ export async function pairWith(text: string, { isOpened = false } = {}): Promise
   const invitation = parseInvitation(text);
   const earlier = computer.peek();
   const wasOnline = earlier?.status.peek() === "online";
-  if (!invitation) return void (pairing.value = { fault: /pair\W/i.test(text) ? "mistyped" : "badLink", text });
+  if (!invitation) return void (pairing.value = { reason: /pair\W/i.test(text) ? "mistyped" : "badLink", text });
   try {
     pairing.value = { isBusy: true, invitation };
-    const known = [earlier?.identity, await stored(UNCONFIRMED)];
+    const known = [earlier?.identity, await storedIdentity(UNCONFIRMED)];
     const identity = await identityFor(location.origin, invitation, { deviceName: deviceName(), earlier: known });
     await set(UNCONFIRMED, identity);
     await redeem(location.origin, invitation.code, identity).catch(async (error) => {
-      // The key may be paired all the same: by this very code if a reply was lost, or long ago if an old link is opened.
+      // The key may be paired despite the error: by this code if the reply was lost, or earlier if a used link was
+      // opened again. Logging in tells. But a code that is entered while the app is online is reported as failed.
       if ((wasOnline && !isOpened) || !await canLogIn(location.origin, identity)) throw error;
     });
-    await adopt(identity);
+    await completePairing(identity);
   } catch (error) {
-    pairing.value = { fault: error instanceof PairError ? orOffline(error.fault) : "noStorage", text, invitation };
+    pairing.value = { reason: error instanceof PairError ? orOffline(error.reason) : "noStorage", text, invitation };
   }
 }
 
@@ -75,10 +82,10 @@ export async function forget(): Promise<void> {
   location.replace("/");
 }
 
-async function adopt(identity: Identity): Promise<void> {
+async function completePairing(identity: Identity): Promise<void> {
   await set("identity", identity);
   await delMany([UNCONFIRMED]);
-  // Or the browser may drop the key when it is short of space.
+  // Without this, the browser may delete the key when it is short of space.
   navigator.storage?.persist?.();
   computer.peek()?.stop();
   computer.value = new Computer(location.origin, identity);
@@ -95,8 +102,8 @@ async function erase(kept: string[]): Promise<void> {
   await notifications?.close(() => true);
 }
 
-/** Undefined too where the browser blocks the store. */
-async function stored(key: string): Promise<Identity | undefined> {
+/** Also undefined if the browser blocks IndexedDB. */
+async function storedIdentity(key: string): Promise<Identity | undefined> {
   try {
     return await get<Identity>(key);
   } catch {

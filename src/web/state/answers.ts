@@ -1,5 +1,5 @@
-// The answers that this device gives to approvals and questions. One that is not confirmed is followed up until the
-// person can be told what happened, since a command may have run that they meant to deny.
+// Sends this device's answers to approvals and questions. If the bridge does not confirm an answer, the app keeps
+// asking until it can tell the person what happened, since a command that they meant to deny may have run.
 import { signal } from "@preact/signals";
 import type { BridgeClient } from "../../client/client.ts";
 import type { RequestError } from "../../client/errors.ts";
@@ -14,14 +14,14 @@ const CHECK_AGAIN_MS = 2000;
 export type Decision = RequestPayload<"c2s.approval.respond">["decision"];
 export type QuestionAnswers = RequestPayload<"c2s.question.respond">["answers"];
 
-/** It is stored as it is, so fields may be added but not changed. */
+/** This object goes into localStorage as it is, so fields may be added but not changed. */
 export interface GivenAnswer {
   requestId: string;
   sessionId: string;
   summary: string;
   /** Unset for a question. */
   decision?: Decision | undefined;
-  /** What had been typed for a question that has gone, and may not have reached the agent. */
+  /** Text that was typed for a question which then closed. It may not have reached the agent. */
   typed?: string;
   /** `inDoubt`: no confirmation came. `pending`: the ask is known to wait still. The others are final. */
   status: "sending" | "inDoubt" | ApprovalOutcome;
@@ -48,7 +48,7 @@ export class Answers {
     return this.all.value.find((answer) => answer.requestId === requestId);
   }
 
-  /** Fails only if the answer is known not to have counted, and the card still waits. */
+  /** Rejects only if the answer certainly did not count and the card is still open. Other failures are followed up. */
   async give(card: Card, reply: { decision: Decision } | { answers: QuestionAnswers }): Promise<void> {
     const { requestId, sessionId } = card;
     const summary = "summary" in card ? card.summary : card.questions[0]?.question.slice(0, 200) ?? "";
@@ -74,16 +74,16 @@ export class Answers {
     }
   }
 
-  /** Call it whenever a card has gone, or the cards have been brought up to date. */
+  /** Finds out what became of unconfirmed answers. Call it when a card has gone, or the cards have been refreshed. */
   check(): void {
     clearTimeout(this.#timer);
     for (const requestId of requestIdsWithDrafts()) this.#keepTypedIfGone(requestId);
     for (const answer of this.all.peek().filter(({ status }) => status === "inDoubt" || status === "pending")) {
       this.#outcomeOf(answer).then((status) => {
-        // An earlier check may return last, with the news of a card that has gone since.
+        // Replies can come out of order, so "pending" may be about a card that has closed since.
         if (status === "pending" && !this.#cards.isOpen(answer.requestId)) return this.#checkLater();
-        const held = this.all.peek().find(({ requestId }) => requestId === answer.requestId);
-        if (held?.status === "inDoubt" || held?.status === "pending") this.#put({ ...held, status });
+        const current = this.all.peek().find(({ requestId }) => requestId === answer.requestId);
+        if (current?.status === "inDoubt" || current?.status === "pending") this.#put({ ...current, status });
       }, () => this.#checkLater());
     }
   }
@@ -98,7 +98,10 @@ export class Answers {
     this.all.value = [];
   }
 
-  /** A card also goes while DSH is out of reach, and then comes back, so only a current list shows that it has gone. */
+  /**
+   * Saves the text that was typed for a question which has closed, so that the person can restore it. Cards also vanish
+   * while DSH is unreachable and then come back, so only an up-to-date list shows that one has closed.
+   */
   #keepTypedIfGone(requestId: string): void {
     const [draft, given] = [draftAnswersOf(requestId), this.all.peek().find((it) => it.requestId === requestId)];
     if (!draft || this.#cards.isOpen(requestId) !== false || given?.status === "sending") return;
@@ -123,7 +126,7 @@ export class Answers {
   #put(answer: GivenAnswer): void {
     const at = this.all.peek().findIndex(({ requestId }) => requestId === answer.requestId);
     this.all.value = at < 0 ? [...this.all.peek(), answer] : this.all.peek().with(at, answer);
-    // After a reload, nothing waits for the confirmation any more.
+    // A reload loses the request and its reply, so an answer that is being sent is stored as in doubt.
     const status = answer.status === "sending" ? "inDoubt" : answer.status;
     writeLocal(PREFIX + answer.requestId, JSON.stringify({ ...answer, status }));
   }

@@ -1,4 +1,5 @@
-// What the app knows of the computer, kept true across drops.
+// The app's state of one paired computer: its connection, sessions, cards and open conversation, as signals that the UI
+// reads. Frames from the bridge update it, and after a drop it catches up by replay or by fetching the lists again.
 import { computed, effect, signal } from "@preact/signals";
 import { BridgeClient, type Status } from "../../client/client.ts";
 import { readHealth } from "../../client/endpoints.ts";
@@ -17,7 +18,7 @@ import { OutgoingPrompts } from "./outgoing_prompts.ts";
 
 const MAX_IMAGES = 24;
 
-/** A failed read shows as the link's status, and is made again on the next connection. */
+/** A failed read needs no handling: the connection's status shows the cause, and the next connection reads again. */
 const ignore = () => {};
 
 export class Computer {
@@ -37,19 +38,19 @@ export class Computer {
   readonly cards = signal<Card[]>([]);
   /** Whether a request can reach DSH. */
   readonly isOnline = computed(() => this.status.value === "online" && !this.isHostDown.value);
-  /** Whether the lists have caught up on this connection, and DSH is there. */
+  /** Whether the sessions and cards are up to date: DSH is reachable, and they have caught up on this connection. */
   readonly isCurrent = computed(() => this.isOnline.value && this.#hasCaughtUp.value);
-  /** Whether DSH has been out of sight for longer than an everyday drop. */
-  readonly isOutOfTouch = computed(() =>
+  /** Whether DSH or the bridge is known to be unreachable. False during a brief reconnect. */
+  readonly isHostUnreachable = computed(() =>
     this.isHostDown.value || !["online", "connecting"].includes(this.status.value)
   );
   readonly conversation = signal<Conversation | undefined>(undefined);
-  /** The latest news that is not on the screen. */
+  /** The latest notice about another session than the open one. It is shown as a toast. */
   readonly notice = signal<Notice | undefined>(undefined);
   readonly #origin: string;
   readonly #images = new Map<string, Promise<string>>();
   readonly #stopped = new AbortController();
-  /** Whether the snapshots since the last gap have arrived. */
+  /** Whether the lists have been fetched since events were last missed. If not, a replay alone cannot update them. */
   #isSynced = false;
   readonly #hasCaughtUp = signal(false);
 
@@ -59,7 +60,7 @@ export class Computer {
       identity,
       onFrame: (frame) => this.#accept(frame),
       onStatus: (status) => this.status.value = orOffline(status),
-      // A connection that was made while DSH was down is not told so by any frame.
+      // No frame tells a new connection that DSH was already down, so the health route is read with each ping.
       onPing: () => document.hidden || this.#checkHost(),
     });
     this.#origin = origin;
@@ -71,19 +72,19 @@ export class Computer {
     });
     this.notifications = new Notifications(client);
     const listen = (target: EventTarget | undefined, type: string) =>
-      target?.addEventListener(type, () => this.#attend(), { signal: this.#stopped.signal });
+      target?.addEventListener(type, () => this.#updateConnection(), { signal: this.#stopped.signal });
     listen(document, "visibilitychange");
     for (const type of ["online", "offline", "pageshow"]) listen(globalThis, type);
     listen((navigator as { connection?: EventTarget }).connection, "change");
-    const keep = (run: () => void) => this.#stopped.signal.addEventListener("abort", effect(run));
-    keep(() => {
+    const addEffect = (run: () => void) => this.#stopped.signal.addEventListener("abort", effect(run));
+    addEffect(() => {
       const welcome = this.welcome.value;
       if (!worker.value) return;
       const key = this.can("notifications.register") && welcome?.webPushKey;
       if (welcome && !key) this.notifications.isOn.value = false;
       else (key ? this.notifications.renew(key) : this.notifications.load()).catch(ignore);
     });
-    keep(() => {
+    addEffect(() => {
       if (worker.value && this.isCurrent.value) this.notifications.closeSettled(this.cards.value).catch(ignore);
     });
     client.connect();
@@ -93,7 +94,7 @@ export class Computer {
     return this.welcome.value?.scopes.includes(scope) ?? false;
   }
 
-  /** Unlike the opposite of {@link can}, false until the bridge has said. */
+  /** Unlike `!can(scope)`, this is false until the bridge has said which scopes the device has. */
   lacks(scope: Scope): boolean {
     return this.welcome.value !== undefined && !this.can(scope);
   }
@@ -113,7 +114,7 @@ export class Computer {
     this.client.disconnect();
   }
 
-  /** Without an id, none is open. */
+  /** Opens a session's conversation and closes the previous one. Without an id, it only closes. */
   show(sessionId: string | undefined): void {
     const old = this.conversation.peek();
     if (old?.sessionId === sessionId) return;
@@ -124,7 +125,7 @@ export class Computer {
     if (this.status.peek() === "online") conversation?.open({ resumed: false });
   }
 
-  /** A `data:` URL. */
+  /** Fetches an attached image as a `data:` URL. The most recently used are cached. */
   image(sessionId: string, attachmentId: string): Promise<string> {
     const chunks: Blob[] = [];
     const url = this.#images.get(attachmentId) ??
@@ -135,12 +136,15 @@ export class Computer {
     return url;
   }
 
-  /** A browser answers pings for a page that it has frozen, so the bridge would take it as told, and push nothing. */
-  #attend(): void {
+  /**
+   * Checks the connection while the page is visible. A hidden page that has notifications on disconnects instead: a
+   * browser answers pings even for a frozen page, so the bridge would count notices as delivered, and push nothing.
+   */
+  #updateConnection(): void {
     if (!document.hidden) return this.client.wake();
     if (!this.notifications.isOn.peek()) return;
     if (!this.client.isBusy) this.client.disconnect();
-    else setTimeout(() => document.hidden && this.#attend(), 500);
+    else setTimeout(() => document.hidden && this.#updateConnection(), 500);
   }
 
   async #checkHost(): Promise<void> {
@@ -162,7 +166,7 @@ export class Computer {
         this.welcome.value = frame.payload;
         this.#isSynced &&= frame.payload.resumed;
         this.outgoing.check().catch(ignore);
-        // After any other welcome, the bridge ends its replay with one of the next two.
+        // After a later welcome the bridge replays first. The sync then starts at `s2c.resume.done` or `s2c.resync`.
         return isFirst ? this.#sync({ resumed: false }) : undefined;
       }
       case "s2c.error":
@@ -189,7 +193,7 @@ export class Computer {
         this.#dropCard(frame.payload.requestId);
         return this.answers.check();
       case "s2c.notify":
-        // The list and the inbox show it by themselves.
+        // With no session open, the list or the inbox already shows the change, so no toast is needed.
         if (conversation && frame.payload.sessionId !== conversation.sessionId) this.notice.value = frame.payload;
         return;
       case "s2c.session.tail":

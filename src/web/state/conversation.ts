@@ -1,3 +1,5 @@
+// The transcript of the open session, put together from its tail (the newest rows), older pages and live events. Each
+// `seq` is there once, whatever is replayed or fetched again.
 import { batch, signal } from "@preact/signals";
 import type { BridgeClient } from "../../client/client.ts";
 import type { LiveEvent, Message, QueueItem, Tail } from "../../protocol/objects.ts";
@@ -5,21 +7,23 @@ import type { LiveEvent, Message, QueueItem, Tail } from "../../protocol/objects
 const TAIL_ROWS = 50;
 const PAGE_ROWS = 100;
 
-/** The open session's rows. Each `seq` is there once, whatever is replayed or read again. */
 export class Conversation {
   readonly sessionId: string;
-  /** Finished ones, oldest first. Undefined until the first tail. */
+  /** All rows but the streaming reply, oldest first. Undefined until the first tail. */
   readonly rows = signal<Message[] | undefined>(undefined);
-  /** The reply that is streaming. It is apart, so that a token does not touch the rows. */
-  readonly draft = signal<Message | undefined>(undefined);
+  /** Kept apart from `rows`, so that a token does not redraw the other rows. */
+  readonly streamingReply = signal<Message | undefined>(undefined);
   readonly hasMore = signal(false);
   readonly error = signal<unknown>(undefined);
   readonly queue = signal<QueueItem[]>([]);
   readonly #client: Pick<BridgeClient, "request" | "notify">;
-  /** Set when events have been missed, so that what is held may be out of date. */
+  /** Set when events have been missed, so that the loaded rows may be out of date. */
   #isStale = false;
   #isPaging = false;
-  /** The newest row of the last tail. Live events may have had gaps since. */
+  /**
+   * The `seq` of the last tail's newest row. The next tail need only hold what changed after it. Live events do not
+   * advance it, since some of them may have been missed.
+   */
   #sinceSeq: number | undefined;
 
   constructor(sessionId: string, client: Pick<BridgeClient, "request" | "notify">) {
@@ -27,13 +31,14 @@ export class Conversation {
     this.#client = client;
   }
 
-  /** On each connection. */
+  /** Asks for the tail and for live events. Call it on each connection. */
   open({ resumed }: { resumed: boolean }): void {
     const { sessionId } = this;
     this.#isStale ||= !resumed;
-    // After a gap, DSH may have another log under the same seqs.
+    // DSH may have restarted and used the same seqs for other rows, so without a resume the whole tail is fetched.
     if (!resumed) this.#sinceSeq = undefined;
-    // A watch carried over from an earlier connection would leave out the start of a reply that is streaming.
+    // The bridge does not send the start of a streaming reply to a device that it thinks is already watching the
+    // session. Closing first makes it send that text.
     if (!this.rows.peek() || this.#isStale) this.close();
     this.#client.request("c2s.session.open", { sessionId, tailCount: TAIL_ROWS, sinceSeq: this.#sinceSeq }).catch(
       (error) => {
@@ -48,19 +53,21 @@ export class Conversation {
   }
 
   acceptTail(tail: Tail): void {
-    const held = this.rows.peek() ?? [];
+    const loaded = this.rows.peek() ?? [];
     const { messages, oldestSeq, hasMore } = tail.sinceSeq === undefined
       ? tail
       : this.#withIncrement(tail, tail.sinceSeq);
     this.#sinceSeq = messages.at(-1)?.seq;
-    const older = held.filter(({ seq }) => seq < oldestSeq);
-    const joins = older.length > 0 && held[older.length]?.seq === oldestSeq &&
-      held[older.length]?.ts === messages[0]?.ts &&
+    const older = loaded.filter(({ seq }) => seq < oldestSeq);
+    const keepsOlder = older.length > 0 && loaded[older.length]?.seq === oldestSeq &&
+      loaded[older.length]?.ts === messages[0]?.ts &&
       !(this.#isStale && older.some(({ tool }) => tool?.state === "running"));
     batch(() => {
-      this.rows.value = joins ? [...older, ...messages] : messages;
-      if (!joins) this.hasMore.value = hasMore;
-      if (this.#isStale || Number(this.draft.peek()?.seq) <= (messages.at(-1)?.seq ?? -1)) this.draft.value = undefined;
+      this.rows.value = keepsOlder ? [...older, ...messages] : messages;
+      if (!keepsOlder) this.hasMore.value = hasMore;
+      if (this.#isStale || Number(this.streamingReply.peek()?.seq) <= (messages.at(-1)?.seq ?? -1)) {
+        this.streamingReply.value = undefined;
+      }
       this.error.value = undefined;
     });
     this.#isStale = false;
@@ -80,12 +87,12 @@ export class Conversation {
     });
   }
 
-  /** Whether some rows after `afterSeq` are older than those that are held. */
+  /** Whether there may be rows after `afterSeq` that are older than all the loaded rows. */
   lacksRowsAfter(afterSeq: number): boolean {
     return this.hasMore.value && afterSeq < Number(this.rows.value?.[0]?.seq);
   }
 
-  /** Looks through those rows for one, without showing them. */
+  /** Searches the rows between `afterSeq` and the loaded rows, without adding them to the transcript. */
   async hasOlderRow(afterSeq: number, isWanted: (row: Message) => boolean): Promise<boolean> {
     for (let beforeSeq = this.rows.peek()?.[0]?.seq; beforeSeq !== undefined && beforeSeq > afterSeq;) {
       const { messages, hasMore } = await this.#page(beforeSeq);
@@ -102,25 +109,25 @@ export class Conversation {
     const isFinished = () => rows.findLast((row) => row.seq <= seq)?.seq === seq;
     switch (event.kind) {
       case "message.start":
-        if (!isFinished()) this.draft.value = event.data;
+        if (!isFinished()) this.streamingReply.value = event.data;
         return;
       case "message.delta":
       case "thinking.delta": {
         if (isFinished()) return;
         const field = event.kind === "message.delta" ? "text" : "thinking";
-        const held = this.draft.peek();
-        const draft: Message = held?.seq === seq
-          ? held
+        const current = this.streamingReply.peek();
+        const reply: Message = current?.seq === seq
+          ? current
           : { seq, role: "assistant", streaming: true, ts: event.data.ts };
-        this.draft.value = { ...draft, [field]: (draft[field] ?? "") + event.data.text };
+        this.streamingReply.value = { ...reply, [field]: (reply[field] ?? "") + event.data.text };
         return;
       }
       case "message.final":
       case "tool.start":
         return batch(() => {
           const { role, text, thinking } = event.data;
-          if (this.draft.peek()?.seq === seq) this.draft.value = undefined;
-          // An empty reply takes back one that was abandoned.
+          if (this.streamingReply.peek()?.seq === seq) this.streamingReply.value = undefined;
+          // The bridge withdraws a reply that DSH has abandoned by sending it as final with no text.
           if ((role !== "assistant" || text || thinking) && !isFinished()) this.#add(event.data);
         });
       case "tool.end": {
@@ -128,13 +135,13 @@ export class Conversation {
         const at = rows.findLastIndex(({ tool }) => tool?.callId === callId);
         const row = rows[at];
         if (!row?.tool) return;
-        const news = { ...summary && { summary }, ...edit && { edit } };
-        const tool = { ...row.tool, state: ok ? "ok" as const : "error" as const, ...news };
+        const result = { ...summary && { summary }, ...edit && { edit } };
+        const tool = { ...row.tool, state: ok ? "ok" as const : "error" as const, ...result };
         this.rows.value = rows.with(at, { ...row, tool });
         return;
       }
       case "turn.end":
-        if (Number(this.draft.peek()?.seq) <= seq) this.draft.value = undefined;
+        if (Number(this.streamingReply.peek()?.seq) <= seq) this.streamingReply.value = undefined;
         if (event.data.text && !isFinished()) {
           this.#add({ seq, role: "error", text: event.data.text, ts: event.data.ts });
         }
@@ -145,7 +152,7 @@ export class Conversation {
     return this.#client.request("c2s.session.history", { sessionId: this.sessionId, beforeSeq, limit: PAGE_ROWS });
   }
 
-  /** The whole tail that an incremental one stands for. */
+  /** An incremental tail holds only the rows that changed. This merges it with the loaded rows into a whole tail. */
   #withIncrement({ messages: changed }: Tail, sinceSeq: number) {
     const kept = this.rows.peek()?.filter(({ seq }) => seq <= sinceSeq) ?? [];
     const messages = [...new Map([...kept, ...changed].map((row) => [row.seq, row])).values()];

@@ -1,4 +1,5 @@
-// What has been typed and not yet sent: prompts, and answers to questions.
+// Keeps what a person has typed and not yet sent, across reloads: prompts with their attachments, and answers to
+// questions.
 import { type Signal, signal } from "@preact/signals";
 import { del, get, set } from "idb-keyval";
 import type { Attached } from "./files.ts";
@@ -33,7 +34,7 @@ export function draftAnswersOf(requestId: string): DraftAnswers | undefined {
   return answers.get(requestId) ?? JSON.parse(readLocal(ANSWERS_PREFIX + requestId) ?? "null") ?? undefined;
 }
 
-/** Without `draft`, deletes it. */
+/** Without `draft`, deletes the stored answers. */
 export function setDraftAnswers(requestId: string, draft?: DraftAnswers): void {
   if (draft) answers.set(requestId, draft);
   else answers.delete(requestId);
@@ -44,13 +45,16 @@ export function requestIdsWithDrafts(): Set<string> {
   return new Set([...answers.keys(), ...localKeys(ANSWERS_PREFIX).map((key) => key.slice(ANSWERS_PREFIX.length))]);
 }
 
-/** Those in memory. The stored ones go with the rest of the app's data. */
+/** Clears only the drafts in memory. The stored ones are erased with the rest of the app's data. */
 export function forgetDrafts(): void {
   drafts.clear();
   answers.clear();
 }
 
-/** What has been typed and attached in one session. The text is written at once, so that no reload can be too soon. */
+/**
+ * What has been typed and attached in one session. The text goes to localStorage, which is synchronous, so that no
+ * reload can lose it. The files go to IndexedDB.
+ */
 class Draft {
   readonly text: Signal<string>;
   readonly files = signal<Attached[]>([]);
@@ -60,7 +64,7 @@ class Draft {
     this.#key = key;
     this.text = signal(readLocal(key) ?? "");
     get<Attached[]>(key).then((stored = []) => this.files.value = [...stored, ...this.files.peek()]);
-    // Or what another tab has sent would still be here, to be sent again.
+    // Follows changes in other tabs. Otherwise a prompt that was sent there would stay here, and could be sent again.
     addEventListener("storage", async ({ key: changed, newValue }) => {
       if (changed === key) this.text.value = newValue ?? "";
       if (changed === `files of ${key}`) this.files.value = await get(key) ?? [];

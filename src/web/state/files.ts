@@ -1,14 +1,16 @@
-// Turns what a person picks into what a prompt can carry.
+// Turns a file that a person picks into a prompt's attachment: an image, scaled down if need be, or a text document.
 import type { RequestPayload } from "../../protocol/requests.ts";
 
 export const MAX_FILES = 4;
 /** DSH refuses an image with a longer side. */
 const MAX_SIDE = 2000;
-/** In base64. Under DSH's own limit, and small enough for the bridge to send it back. */
+/** In base64 characters. It is under DSH's own limit, and small enough for the bridge to send the image back. */
 const MAX_IMAGE_LENGTH = 2_000_000;
 const MAX_PHOTO_BYTES = 64 * 1024 * 1024;
 const MAX_DOCUMENT_LENGTH = 256 * 1024;
-/** A JPEG is always drawn again, which turns it upright and drops the place where it was taken. */
+/**
+ * The types that can be sent unchanged. A JPEG is always redrawn, which turns it upright and drops its location data.
+ */
 const KEPT_TYPES = ["image/png", "image/gif", "image/webp"];
 
 type Prompt = Required<RequestPayload<"c2s.session.sendPrompt">>;
@@ -16,8 +18,8 @@ type Image = NonNullable<Prompt["images"]>[number];
 export type Attached = (Image | NonNullable<Prompt["documents"]>[number]) & { name: string };
 
 export class FileError extends Error {
-  constructor(readonly fault: "tooMany" | "badImage" | "notText" | "tooLong" | "empty", readonly fileName: string) {
-    super(fault);
+  constructor(readonly reason: "tooMany" | "badImage" | "notText" | "tooLong" | "empty", readonly fileName: string) {
+    super(reason);
   }
 }
 
@@ -32,7 +34,7 @@ async function imageOf(file: File): Promise<Attached> {
   if (!bitmap) throw new FileError("badImage", name);
   const { width, height } = bitmap;
   let scale = Math.min(1, MAX_SIDE / Math.max(width, height));
-  // A file's type comes from its name, and DSH refuses one that is not what it says.
+  // The browser takes a file's type from its name, and DSH refuses an image whose bytes are of another type.
   const isAsNamed = (await file.slice(0, 12).text()).toLowerCase().includes(type.slice("image/".length));
   const canKeep = scale === 1 && KEPT_TYPES.includes(type) && isAsNamed && size * 4 / 3 <= MAX_IMAGE_LENGTH;
   let url = canKeep ? await dataUrlOf(file) : undefined;
@@ -40,7 +42,7 @@ async function imageOf(file: File): Promise<Attached> {
     const canvas = document.createElement("canvas");
     [canvas.width, canvas.height] = [Math.round(width * scale) || 1, Math.round(height * scale) || 1];
     const context = canvas.getContext("2d") as CanvasRenderingContext2D;
-    // What is transparent would turn black.
+    // JPEG has no transparency, so without a white background transparent pixels would turn black.
     Object.assign(context, { fillStyle: "white", imageSmoothingQuality: "high" }).fillRect(0, 0, width, height);
     context.drawImage(bitmap, 0, 0, canvas.width, canvas.height);
     url = canvas.toDataURL("image/jpeg", 0.85);

@@ -1,11 +1,12 @@
+// Registers the service worker, and manages this browser's Web Push subscription and the notifications that it shows.
 import { signal } from "@preact/signals";
 import type { BridgeClient } from "../../client/client.ts";
 import { base64url, fromBase64url } from "../../protocol/base64url.ts";
 import type { Card } from "../../protocol/objects.ts";
 
-/** Undefined until it is active, and for good where the browser refuses it. */
+/** Undefined until the service worker is active, and for good if the browser refuses it. */
 export const worker = signal<ServiceWorkerRegistration | undefined>(undefined);
-/** A browser refuses a worker behind a certificate warning, which is the only way in which a page can tell. */
+/** Whether the browser distrusts the bridge's certificate. A page can tell only by its service worker being refused. */
 export const isUntrusted = signal(false);
 
 export async function startWorker(): Promise<void> {
@@ -18,7 +19,6 @@ export async function startWorker(): Promise<void> {
   }
 }
 
-/** This browser's subscription to Web Push. */
 export class Notifications {
   readonly isOn = signal(false);
   readonly #client: BridgeClient;
@@ -45,12 +45,12 @@ export class Notifications {
     await (await this.#subscription())?.unsubscribe();
   }
 
-  /** Before the bridge has been reached, the browser's own subscription tells whether they are on. */
+  /** Until the bridge is reached, notifications count as on if the browser has a subscription. */
   async load(): Promise<void> {
     if (await this.#subscription()) this.isOn.value = true;
   }
 
-  /** Takes those away that are about an approval or a question which no longer waits. */
+  /** Closes the notifications about approvals and questions that are no longer open. */
   closeSettled(cards: Card[]): Promise<void> {
     return this.close(({ data }) =>
       data?.isAsk && !cards.some(({ requestId }) => data.notificationId.endsWith(requestId))
@@ -61,7 +61,10 @@ export class Notifications {
     for (const shown of await worker.peek()?.getNotifications?.() ?? []) if (isClosed(shown)) shown.close();
   }
 
-  /** On each connection, since a browser can change a subscription, and a new pairing starts without one. */
+  /**
+   * Registers the subscription again, or ends it if it was made for another key. Call it on each connection, since a
+   * browser can change a subscription, and the bridge has none for a new pairing.
+   */
   async renew(key: string): Promise<void> {
     const subscription = await this.#subscription();
     const itsKey = subscription?.options.applicationServerKey;

@@ -1,4 +1,5 @@
-// Prompts, from the tap until they are known to have been accepted. Only a tap ever sends one.
+// Tracks each prompt that this device sends until it is known to have been accepted, and stores it so that a drop or a
+// reload cannot lose it. The app never sends a prompt again by itself: only a tap does.
 import { signal } from "@preact/signals";
 import { del, getMany, keys, set } from "idb-keyval";
 import type { BridgeClient } from "../../client/client.ts";
@@ -9,39 +10,43 @@ import type { Attached } from "./files.ts";
 
 const PREFIX = "send:";
 
+/** This object goes into IndexedDB as it is, so fields may be added but not changed. */
 export interface OutgoingPrompt {
   clientSendId: string;
   sessionId: string;
   text: string;
   files: Attached[];
-  /** Set if the user knew that a turn was running. Otherwise one that is refuses the prompt. */
+  /** Set if the person knew that a turn was running. Without it, the prompt is refused if one is running. */
   mode?: "queue" | undefined;
-  /** The newest row at the time. Its own row comes after that. */
+  /** The `seq` of the newest row when the prompt was sent. The prompt's own row comes after it. */
   afterSeq: number;
   /**
-   * `notFound`: the bridge has not had it. `queued`: it was seen in the queue, which DSH drops when it stops.
+   * `notFound`: the bridge never received the prompt.
+   * `queued`: it was seen in DSH's queue. It is still kept here, since DSH drops its queue when it stops.
    * `removed`: this device took it out of the queue.
    */
   status: "pending" | "accepted" | "queued" | "removed" | "rejected" | "unknown" | "notFound";
-  /** For one that was refused: the bridge's message and code. */
+  /** For a rejected prompt: the bridge's message and code. */
   cause?: string | undefined;
   code?: string | undefined;
-  /** For another device's prompt, of which the queue shows neither the attachments nor all of a long text. */
+  /** Set for a copy of another device's prompt that lacks attachments or the end of a long text, as the queue does. */
   isPartial?: boolean;
 }
 
-/** Whether DSH has made this row of the prompt. The text decides only where DSH has not kept the prompt's id. */
+/**
+ * Whether `row` is the transcript's row for this prompt. Texts are compared only if DSH has not kept the prompt's id.
+ */
 export function isRowOf({ clientSendId, text, afterSeq }: OutgoingPrompt, row: Message): boolean {
   if (row.role !== "user" || row.seq <= afterSeq) return false;
   return row.clientSendId ? row.clientSendId === clientSendId : (row.text ?? "").trim() === text.trim();
 }
 
-export function rowOf(send: OutgoingPrompt, rows: Message[]): Message | undefined {
-  if (send.status === "rejected" || send.status === "notFound" || send.status === "removed") return undefined;
-  return rows.slice(rows.findLastIndex(({ seq }) => seq <= send.afterSeq) + 1).find((row) => isRowOf(send, row));
+export function rowOf(prompt: OutgoingPrompt, rows: Message[]): Message | undefined {
+  if (prompt.status === "rejected" || prompt.status === "notFound" || prompt.status === "removed") return undefined;
+  return rows.slice(rows.findLastIndex(({ seq }) => seq <= prompt.afterSeq) + 1).find((row) => isRowOf(prompt, row));
 }
 
-/** The id of the `OutgoingPrompt` that stands for an item of the queue. A prompt from DSH's own page has no id of ours. */
+/** The id of the `OutgoingPrompt` for an item of the queue. A prompt from DSH's own page has no `clientSendId`. */
 export function sendIdOf({ clientSendId, itemId }: QueueItem): string {
   return clientSendId ?? itemId;
 }
@@ -58,27 +63,29 @@ export class OutgoingPrompts {
     )
       .then(
         (outgoing) => {
-          this.all.value = outgoing.map((send) => send.status === "pending" ? { ...send, status: "unknown" } : send);
+          this.all.value = outgoing.map((prompt) =>
+            prompt.status === "pending" ? { ...prompt, status: "unknown" } : prompt
+          );
         },
       );
   }
 
   /** Resolves once the prompt is stored, and so can no longer be lost. */
-  async add(prompt: Pick<OutgoingPrompt, "sessionId" | "text" | "files" | "mode" | "afterSeq">): Promise<void> {
-    const send: OutgoingPrompt = {
-      ...prompt,
+  async add(fields: Pick<OutgoingPrompt, "sessionId" | "text" | "files" | "mode" | "afterSeq">): Promise<void> {
+    const prompt: OutgoingPrompt = {
+      ...fields,
       clientSendId: `${this.#client.now()}-${crypto.randomUUID()}`,
       status: "pending",
     };
-    await this.#store(send);
-    this.transmit(send);
+    await this.#store(prompt);
+    this.transmit(prompt);
   }
 
-  /** Always with the same id, so that it runs once even if an earlier try is still on its way. */
-  async transmit(send: OutgoingPrompt): Promise<void> {
-    const { sessionId, clientSendId, text, files, mode } = send;
+  /** Every try uses the same id, so that the prompt runs once even if an earlier try is still on its way. */
+  async transmit(prompt: OutgoingPrompt): Promise<void> {
+    const { sessionId, clientSendId, text, files, mode } = prompt;
     const [images, documents] = [files.filter((file) => "data" in file), files.filter((file) => "text" in file)];
-    this.#update(send, { status: "pending" });
+    this.#update(prompt, { status: "pending" });
     try {
       const reply = await this.#client.request("c2s.session.sendPrompt", {
         sessionId,
@@ -88,45 +95,45 @@ export class OutgoingPrompts {
         documents,
         mode,
       });
-      if ("status" in reply) this.#note(send, reply);
+      if ("status" in reply) this.#applyReceipt(prompt, reply);
     } catch (error) {
       const { code, message: cause, isUncertain } = error as RequestError;
-      if (isUncertain) this.#update(send, { status: "unknown" });
-      else this.#update(send, code === "offline" ? { status: "notFound" } : { status: "rejected", cause, code });
+      if (isUncertain) this.#update(prompt, { status: "unknown" });
+      else this.#update(prompt, code === "offline" ? { status: "notFound" } : { status: "rejected", cause, code });
     }
   }
 
-  /** On each connection: asks what has become of those that are in doubt. */
+  /** Asks the bridge what became of the prompts that are in doubt. Call it on each connection. */
   async check(): Promise<void> {
     await this.#loaded;
-    for (const send of this.all.peek().filter(({ status }) => status === "unknown" || status === "notFound")) {
-      const { sessionId, clientSendId } = send;
+    for (const prompt of this.all.peek().filter(({ status }) => status === "unknown" || status === "notFound")) {
+      const { sessionId, clientSendId } = prompt;
       const receipt = await this.#client.request("c2s.session.delivery", { sessionId, clientSendId });
-      if (this.all.peek().includes(send)) this.#note(send, receipt);
+      if (this.all.peek().includes(prompt)) this.#applyReceipt(prompt, receipt);
     }
   }
 
-  /** The prompt that an item of the queue stands for, as far as this device has it. */
+  /** The prompt for an item of the queue: this device's own copy if it has one, or else what the queue shows. */
   of(item: QueueItem, at: Pick<OutgoingPrompt, "sessionId" | "afterSeq">): OutgoingPrompt {
     const [clientSendId, { text, truncated, imageCount, documentCount }] = [sendIdOf(item), item];
     const isPartial = Boolean(truncated || imageCount + documentCount > 0);
-    const held = this.all.value.find((send) => send.clientSendId === clientSendId);
-    return { ...held ?? { ...at, clientSendId, text, files: [], isPartial }, status: "queued" };
+    const existing = this.all.value.find((prompt) => prompt.clientSendId === clientSendId);
+    return { ...existing ?? { ...at, clientSendId, text, files: [], isPartial }, status: "queued" };
   }
 
-  /** It is stored first, so that it can be got back even if the reply is lost. */
-  async takeFromQueue(send: OutgoingPrompt, { itemId }: QueueItem): Promise<void> {
-    await this.#store(send);
-    await this.#client.request("c2s.session.queue.update", { sessionId: send.sessionId, itemId, action: "remove" });
-    await this.#store({ ...send, status: "removed" });
+  /** Stores the prompt before it removes it from DSH's queue, so that it can be restored even if the reply is lost. */
+  async takeFromQueue(prompt: OutgoingPrompt, { itemId }: QueueItem): Promise<void> {
+    await this.#store(prompt);
+    await this.#client.request("c2s.session.queue.update", { sessionId: prompt.sessionId, itemId, action: "remove" });
+    await this.#store({ ...prompt, status: "removed" });
   }
 
   /** Puts a prompt back into the message box, in front of what is there. */
-  async moveToDraft(send: OutgoingPrompt): Promise<void> {
-    const draft = draftOf(send.sessionId);
-    draft.prepend(send.text);
-    await draft.setFiles([...send.files, ...draft.files.peek()]);
-    this.remove(send);
+  async moveToDraft(prompt: OutgoingPrompt): Promise<void> {
+    const draft = draftOf(prompt.sessionId);
+    draft.prepend(prompt.text);
+    await draft.setFiles([...prompt.files, ...draft.files.peek()]);
+    this.remove(prompt);
   }
 
   remove({ clientSendId }: OutgoingPrompt): void {
@@ -134,33 +141,33 @@ export class OutgoingPrompts {
     del(PREFIX + clientSendId);
   }
 
-  /** The transcript has them from here on. */
+  /** Accepted prompts are kept only to show their receipts. The transcript has their text. */
   forgetAccepted(): void {
     this.all.value = this.all.peek().filter(({ status }) => status !== "accepted");
   }
 
   noteQueued(items: QueueItem[]): void {
     const queued = new Set(items.map(({ clientSendId }) => clientSendId));
-    for (const send of this.all.peek()) {
-      if (queued.has(send.clientSendId)) this.#update(send, { status: "queued" });
+    for (const prompt of this.all.peek()) {
+      if (queued.has(prompt.clientSendId)) this.#update(prompt, { status: "queued" });
     }
   }
 
-  async #store(send: OutgoingPrompt): Promise<void> {
-    await set(PREFIX + send.clientSendId, send);
-    this.all.value = [...this.all.peek().filter(({ clientSendId }) => clientSendId !== send.clientSendId), send];
+  async #store(prompt: OutgoingPrompt): Promise<void> {
+    await set(PREFIX + prompt.clientSendId, prompt);
+    this.all.value = [...this.all.peek().filter(({ clientSendId }) => clientSendId !== prompt.clientSendId), prompt];
   }
 
-  #note(send: OutgoingPrompt, { status, message: cause, code }: Receipt): void {
-    this.#update(send, { status: status === "expired" ? "unknown" : status, cause, code });
+  #applyReceipt(prompt: OutgoingPrompt, { status, message: cause, code }: Receipt): void {
+    this.#update(prompt, { status: status === "expired" ? "unknown" : status, cause, code });
   }
 
-  #update(send: OutgoingPrompt, change: Pick<OutgoingPrompt, "status" | "cause" | "code">): void {
-    const changed = { ...send, cause: undefined, code: undefined, ...change };
-    const key = PREFIX + send.clientSendId;
-    const held = this.all.peek().find(({ clientSendId }) => clientSendId === send.clientSendId);
-    if (!held || held.status === "queued" || held.status === "removed") return;
-    this.all.value = this.all.peek().map((other) => other.clientSendId === send.clientSendId ? changed : other);
+  #update(prompt: OutgoingPrompt, change: Pick<OutgoingPrompt, "status" | "cause" | "code">): void {
+    const changed = { ...prompt, cause: undefined, code: undefined, ...change };
+    const key = PREFIX + prompt.clientSendId;
+    const existing = this.all.peek().find(({ clientSendId }) => clientSendId === prompt.clientSendId);
+    if (!existing || existing.status === "queued" || existing.status === "removed") return;
+    this.all.value = this.all.peek().map((other) => other.clientSendId === prompt.clientSendId ? changed : other);
     if (changed.status === "accepted") del(key);
     else if (changed.status === "rejected" || changed.status === "queued") set(key, changed);
   }

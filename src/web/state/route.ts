@@ -1,10 +1,10 @@
-// Where the person is. The page is in the fragment, so that a notification's link works. An open sheet has an entry of
-// its own in the history, so that Back closes it, and so does going anywhere else.
+// Which page and sheet (modal panel) are shown. The page is in the URL's fragment, so that a notification can link to
+// it. An open sheet has its own history entry, so that Back closes it, as does going anywhere else.
 import { signal } from "@preact/signals";
 
 type Route = ({ page: "home" | "inbox" } | { page: "session"; sessionId: string }) & { sheet?: string };
 
-/** The history goes back only in a moment, and a second tap meanwhile must not take it further. */
+/** `history.back()` is asynchronous. This keeps a second tap in the meantime from going back twice. */
 let isGoingBack = false;
 
 export const route = signal(read());
@@ -25,7 +25,7 @@ export function go(hash: string): void {
   route.value = read();
 }
 
-/** A page that was opened by a link or a notification has nothing behind it. */
+/** Goes home if there is no earlier entry, as on a page that a link or a notification opened. */
 export function goBack(): void {
   if (!history.state?.hasBack) return goHome();
   if (!isGoingBack) history.back();

@@ -1,4 +1,5 @@
-// localStorage, which a browser may block or find full. The app then goes on, and forgets these values on a reload.
+// Access to localStorage that never throws. If the browser blocks it or it is full, the app goes on, and these values
+// are lost on a reload.
 
 function attempt<T>(use: (storage: Storage) => T): T | undefined {
   try {

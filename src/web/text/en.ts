@@ -1,3 +1,4 @@
+// The app's texts in English. Every other language must have the same keys.
 import type { ErrorCode } from "../../protocol/constants.ts";
 
 /** Text between backticks is shown as code. */
@@ -13,7 +14,7 @@ export const EN = {
   lost: "The connection dropped. This may have gone through.",
   offline: "Not connected. Nothing was sent.",
   /** What the bridge's error codes mean. English needs none, since the bridge's own messages say more. */
-  refusals: undefined as Record<ErrorCode, string> | undefined,
+  errorCodes: undefined as Record<ErrorCode, string> | undefined,
   original: "Original message",
   lacks: {
     "sessions.read": "This device may not read sessions.",
@@ -192,7 +193,7 @@ export const EN = {
 
   approval: "Approval needed",
   risk: { read: "Reads", write: "Makes changes", destructive: "Destructive" },
-  cutRequest: "This is too long to show in full. Read it on the computer before you answer.",
+  truncatedRequest: "This is too long to show in full. Read it on the computer before you answer.",
   unknownCall: "DSH has not said what this would run. Look on the computer before you answer.",
   bySubagent: "A subagent asks",
   call: {

@@ -1,4 +1,5 @@
-// The bridge's notices and errors in Chinese. They are apart from the other texts, because the service worker needs only these.
+// Translates the bridge's notices and turn errors, which arrive in English, into Chinese. It is apart from the other
+// texts because the service worker needs only these.
 import type { Notice } from "../../protocol/objects.ts";
 import type { Cause } from "../../sessions/failures.ts";
 

@@ -1,4 +1,4 @@
-// The language that the app speaks, and its texts.
+// Chooses the app's language, and gives the texts (`t`) and time formats for it.
 import { effect, signal } from "@preact/signals";
 import { set } from "idb-keyval";
 import { readLocal, writeLocal } from "../state/storage.ts";
@@ -21,7 +21,8 @@ effect(() => {
     time: new Intl.DateTimeFormat(locale, { timeStyle: "short" }),
     date: new Intl.DateTimeFormat(locale, { month: "short", day: "numeric" }),
   };
-  // For the service worker. A browser that blocks the store can throw at once.
+  // The service worker cannot read localStorage, so it gets a copy in IndexedDB. If that is blocked, `set` can throw
+  // synchronously, so it is called inside a promise.
   Promise.resolve(language.value).then((chosen) => set("language", chosen)).catch(() => {});
 });
 

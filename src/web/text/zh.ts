@@ -1,3 +1,4 @@
+// The app's texts in Simplified Chinese.
 import type { EN } from "./en.ts";
 
 export const ZH: typeof EN = {
@@ -11,7 +12,7 @@ export const ZH: typeof EN = {
   copied: "已复制",
   lost: "连接已断开，此操作可能已经生效。",
   offline: "尚未连接，未发送任何内容。",
-  refusals: {
+  errorCodes: {
     E_AUTH: "bridge 不认可此设备的登录。",
     E_FORBIDDEN: "此设备没有执行此操作的权限。",
     E_PROTOCOL: "bridge 或 DSH 不接受此请求的内容。",
@@ -184,7 +185,7 @@ export const ZH: typeof EN = {
 
   approval: "需要批准",
   risk: { read: "只读", write: "会做修改", destructive: "破坏性操作" },
-  cutRequest: "内容过长，未能完整显示。回答前请先在电脑上查看。",
+  truncatedRequest: "内容过长，未能完整显示。回答前请先在电脑上查看。",
   unknownCall: "DSH 没有说明将要执行什么。回答前请先在电脑上查看。",
   bySubagent: "来自子智能体",
   call: {

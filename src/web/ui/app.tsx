@@ -1,4 +1,5 @@
-// Chooses the screen: pairing, being shut out, or the list beside a session or the inbox.
+// The root component. It shows the pairing screen, the reason why the app cannot connect any more, or the session list
+// beside a session or the inbox.
 import { effect, useSignalEffect } from "@preact/signals";
 import { X } from "lucide";
 import { useEffect } from "preact/hooks";
@@ -15,7 +16,7 @@ import { Home } from "./home.tsx";
 import { Inbox } from "./inbox.tsx";
 import { Outcomes } from "./outcomes.tsx";
 import { PairScreen } from "./pair_screen.tsx";
-import { Banner, ShutOut } from "./status.tsx";
+import { ConnectionBanner, FinalStatusScreen } from "./status.tsx";
 import { guard } from "./tap_guard.ts";
 
 const TOAST_MS = 6000;
@@ -37,7 +38,7 @@ function Screen() {
   const status = computer.value.status.value;
   return (
     <ComputerContext.Provider value={computer.value}>
-      {isFinal(status) ? <ShutOut status={status} /> : <Panes />}
+      {isFinal(status) ? <FinalStatusScreen status={status} /> : <Panes />}
     </ComputerContext.Provider>
   );
 }
@@ -49,7 +50,7 @@ function Panes() {
   useSignalEffect(() => computer.show(route.value.page === "session" ? route.value.sessionId : undefined));
   return (
     <>
-      <Banner />
+      <ConnectionBanner />
       <Outcomes />
       <div class="panes" data-page={page}>
         <Home />

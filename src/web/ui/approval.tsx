@@ -1,11 +1,12 @@
-// Says in words what a call would do. An argument with no known meaning is shown as it is, so that nothing is hidden.
+// The body of an approval card: what the tool call would do, in words, with Allow and Deny. An argument with no known
+// meaning is shown as it is, so that nothing is hidden.
 import type { ComponentChildren } from "preact";
 import type { ArgumentRole, PendingApproval } from "../../protocol/objects.ts";
 import type { Decision } from "../state/answers.ts";
 import { t } from "../text/text.ts";
 import { Button } from "./controls.tsx";
 import { Diff, Patch } from "./diff.tsx";
-import { Literal } from "./inline_text.tsx";
+import { EscapedText } from "./inline_text.tsx";
 
 interface Props {
   card: PendingApproval;
@@ -17,7 +18,7 @@ export function Approval({ card, isLocked, respond }: Props) {
   return (
     <>
       <Call card={card} />
-      {card.truncated && <p class="note warning">{t.cutRequest}</p>}
+      {card.truncated && <p class="note warning">{t.truncatedRequest}</p>}
       {card.toolArguments === undefined && <p class="note warning">{t.unknownCall}</p>}
       <div class="actions">
         <Button disabled={isLocked} onClick={() => respond({ decision: "deny" })}>{t.deny}</Button>
@@ -35,11 +36,14 @@ export function Approval({ card, isLocked, respond }: Props) {
 
 function Call({ card: { toolName, summary, toolArguments, details } }: { card: PendingApproval }) {
   const fields = fieldsOf(toolArguments);
-  const unsaid = new Map(Object.entries(fields ?? {}));
-  /** The argument with that role, if it has the expected type. It then needs no row of its own. */
+  const remaining = new Map(Object.entries(fields ?? {}));
+  /**
+   * Returns the argument with that role, if it has the expected type, and takes it out of those that are listed raw.
+   */
   function take<T>(role: ArgumentRole, isUsable: (value: unknown) => value is T): T | undefined {
-    const [name, value] = [...unsaid].find(([name, value]) => details?.roles[name] === role && isUsable(value)) ?? [];
-    if (name !== undefined) unsaid.delete(name);
+    const [name, value] = [...remaining].find(([name, value]) => details?.roles[name] === role && isUsable(value)) ??
+      [];
+    if (name !== undefined) remaining.delete(name);
     return value as T | undefined;
   }
   const text = (role: ArgumentRole) => take(role, (value) => typeof value === "string");
@@ -48,12 +52,12 @@ function Call({ card: { toolName, summary, toolArguments, details } }: { card: P
 
   const [command, patch, path] = [text("command"), text("patch"), text("path")];
   const code = command === undefined ? text("code") : undefined;
-  // An editor that takes a verb ignores the arguments of its other verbs.
+  // Some editor tools take a verb, such as "create", and ignore the arguments of their other verbs.
   const verb = take("operation", (value): value is string => EDITOR_VERBS.includes(value as string));
-  const may = (wanted: string) => path !== undefined && (verb ?? wanted) === wanted;
-  const content = may("create") ? text("content") : undefined;
-  const insertLine = may("insert") ? number("insertLine") : undefined;
-  const oldText = may("str_replace") ? text("oldText") : undefined;
+  const allowsVerb = (wanted: string) => path !== undefined && (verb ?? wanted) === wanted;
+  const content = allowsVerb("create") ? text("content") : undefined;
+  const insertLine = allowsVerb("insert") ? number("insertLine") : undefined;
+  const oldText = allowsVerb("str_replace") ? text("oldText") : undefined;
   const isEdit = oldText !== undefined || insertLine !== undefined;
   const newText = isEdit ? text("newText") ?? "" : undefined;
   const isEverywhere = isEdit && flag("replaceAll");
@@ -82,29 +86,34 @@ function Call({ card: { toolName, summary, toolArguments, details } }: { card: P
     <>
       <div class="command">
         <b>
-          {heading} · <Literal text={toolName} />
+          {heading} · <EscapedText text={toolName} />
         </b>
-        {subject && <pre><Literal text={subject} /></pre>}
+        {subject && <pre><EscapedText text={subject} /></pre>}
       </div>
       {content !== undefined && <Diff before={details?.currentText ?? ""} after={content} />}
       {newText !== undefined && <Diff before={oldText ?? ""} after={newText} />}
       {patch !== undefined && <Patch text={patch} />}
       {sandbox && <p class="note warning">{words.sandbox[sandbox]}</p>}
       <dl>
-        {path && subject !== path && <Fact name={words.path} value={path} isExact />}
+        {path && subject !== path && <DetailRow name={words.path} value={path} isExact />}
         {folder && (isRun || !/^([a-z]:)?[/\\]/i.test(path ?? "")) && (
-          <Fact name={isRun ? words.runsIn : words.folder} value={folder} isExact />
+          <DetailRow name={isRun ? words.runsIn : words.folder} value={folder} isExact />
         )}
-        {isBackground && <Fact name={words.background} value={words.backgroundNote} />}
-        {timeoutMs !== undefined && <Fact name={words.timeout} value={words.seconds(timeoutMs / 1000)} />}
-        {description && description !== reason && <Fact name={words.description} value={description} />}
+        {isBackground && <DetailRow name={words.background} value={words.backgroundNote} />}
+        {timeoutMs !== undefined && <DetailRow name={words.timeout} value={words.seconds(timeoutMs / 1000)} />}
+        {description && description !== reason && <DetailRow name={words.description} value={description} />}
         {reason
-          ? <Fact name={words.reason} value={reason} />
-          : details?.reason && details.reason !== subject && <Fact name={words.dshReason} value={details.reason} />}
-        {[...unsaid].map(([name, value]) => (
-          <Fact
+          ? <DetailRow name={words.reason} value={reason} />
+          : details?.reason && details.reason !== subject && (
+            <DetailRow
+              name={words.dshReason}
+              value={details.reason}
+            />
+          )}
+        {[...remaining].map(([name, value]) => (
+          <DetailRow
             key={name}
-            name={<Literal text={name} />}
+            name={<EscapedText text={name} />}
             value={typeof value === "string" ? value : JSON.stringify(value)}
             isExact
           />
@@ -116,19 +125,19 @@ function Call({ card: { toolName, summary, toolArguments, details } }: { card: P
 
 const EDITOR_VERBS = ["create", "insert", "str_replace"];
 
-/** What `isExact` is read letter by letter, from left to right. The rest is prose. */
-function Fact({ name, value, isExact }: { name: ComponentChildren; value: string; isExact?: boolean }) {
+/** With `isExact`, as for a path, the value is shown in monospace and strictly left to right. Otherwise it is prose. */
+function DetailRow({ name, value, isExact }: { name: ComponentChildren; value: string; isExact?: boolean }) {
   return (
     <div>
       <dt>{name}</dt>
       <dd class={isExact ? "exact" : ""}>
-        <Literal text={value} />
+        <EscapedText text={value} />
       </dd>
     </div>
   );
 }
 
-/** Undefined if the arguments are not an object in JSON, as when they have been cut. */
+/** Undefined if the arguments are not a JSON object, as when they have been truncated. */
 function fieldsOf(json = ""): Record<string, unknown> | undefined {
   try {
     return json.trimStart().startsWith("{") ? JSON.parse(json) : undefined;

@@ -4,10 +4,10 @@ import type { RefObject } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 import { notePageChange } from "./tap_guard.ts";
 
-/** Coming down to within this many pixels of the end takes up following again. */
+/** Scrolling down to within this many pixels of the end turns auto-scroll on again. */
 const NEAR_END = 48;
 
-export function useFollowing(scroller: RefObject<HTMLElement | null>, content: RefObject<HTMLElement | null>) {
+export function useAutoScroll(scroller: RefObject<HTMLElement | null>, content: RefObject<HTMLElement | null>) {
   const isAtEnd = useSignal(true);
   const last = useRef({ scrollTop: 0, maxTop: 0 });
   function position() {
@@ -25,7 +25,8 @@ export function useFollowing(scroller: RefObject<HTMLElement | null>, content: R
   function onScroll() {
     const [before, now] = [last.current, last.current = position()];
     const [rise, gap] = [before.scrollTop - now.scrollTop, now.maxTop - now.scrollTop];
-    // The browser too scrolls up, when the content shrinks. So a small rise counts only if the sizes are the same.
+    // The browser also scrolls up by itself, when the content shrinks. So a small move up counts as the person's only
+    // if the scrollable height has not changed.
     const isByPerson = now.maxTop === before.maxTop ? rise > 0 : rise > innerHeight / 2;
     if (isByPerson && gap > 1) isAtEnd.value = false;
     else if (gap < NEAR_END && (rise <= 0 || gap <= 1)) isAtEnd.value = true;

@@ -1,4 +1,5 @@
-// The frame of an approval or a question: who asks, and how an answer to it is getting on.
+// The card for an approval or a question. This is the part that both share: the heading, the session that asks, and the
+// state of the answer.
 import { ChevronRight, MessageCircleQuestionMark, ShieldAlert } from "lucide";
 import type { Card } from "../../protocol/objects.ts";
 import type { Answers } from "../state/answers.ts";
@@ -8,7 +9,7 @@ import { t } from "../text/text.ts";
 import { Approval } from "./approval.tsx";
 import { useComputer } from "./computer_context.ts";
 import { Icon, Spinner } from "./controls.tsx";
-import { Fault } from "./errors.tsx";
+import { ErrorMessage } from "./errors.tsx";
 import { useAction } from "./hooks.ts";
 import { Questions } from "./questions.tsx";
 import { titleOf } from "./session_labels.ts";
@@ -31,7 +32,7 @@ export function AskCard({ card }: { card: Card }) {
       </header>
       <Origin card={card} />
       {isQuestion ? <Questions card={card} {...props} /> : <Approval card={card} {...props} />}
-      <Fault error={error} />
+      <ErrorMessage error={error} />
     </section>
   );
 }

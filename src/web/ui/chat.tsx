@@ -1,4 +1,4 @@
-// One session: its heading, its to-do list, the transcript and the message box.
+// The screen of one session: its heading, its to-do list, the transcript and the message box.
 import { ChevronLeft, Circle, CircleCheck, CircleDot, Ellipsis } from "lucide";
 import { useEffect, useRef } from "preact/hooks";
 import type { TodoItem } from "../../protocol/objects.ts";
@@ -20,7 +20,7 @@ export function Chat({ conversation }: { conversation: Conversation }) {
   const heading = useRef<HTMLHeadingElement>(null);
   const session = computer.sessionOf(conversation.sessionId);
   const state = session && stateOf(session, computer);
-  // So that a screen reader follows to the new screen.
+  // Moving the focus takes a screen reader to the new screen.
   useEffect(() => heading.current?.focus(), []);
   return (
     <>

@@ -1,4 +1,5 @@
-// A long transcript in chunks. Those that have not changed are not compared, and those out of view are not painted.
+// Keeps a long transcript fast by drawing its rows in chunks. Preact skips the chunks that have not changed, and the
+// browser skips those that are out of view.
 import { Component, createRef } from "preact";
 import { useRef } from "preact/hooks";
 import type { Message } from "../../protocol/objects.ts";
@@ -13,7 +14,8 @@ interface Props {
 }
 
 export function Chunks({ rows, sessionId, accepted }: Props) {
-  // Counted from one row in both directions, so that older rows do not move the others to another chunk.
+  // Chunks are counted in both directions from the row that was first when the session opened, so that loading older
+  // rows moves no row to another chunk.
   const firstSeq = useRef<number | undefined>(undefined);
   firstSeq.current ??= rows[0]?.seq;
   const origin = Math.max(0, rows.findIndex(({ seq }) => seq >= Number(firstSeq.current)));
@@ -39,7 +41,7 @@ class Chunk extends Component<Props> {
     this.componentDidUpdate();
   }
 
-  /** It is laid out once before it may be skipped, so that it keeps its true height. */
+  /** The class `measured` lets the browser skip the chunk. It is added after a layout, so that the height is known. */
   override componentDidUpdate(): void {
     const classes = this.#element.current?.classList;
     classes?.remove("measured");

@@ -7,13 +7,16 @@ import { attach, FileError, MAX_FILES } from "../state/files.ts";
 import { t } from "../text/text.ts";
 import { useComputer } from "./computer_context.ts";
 import { IconButton } from "./controls.tsx";
-import { Fault, LacksScope } from "./errors.tsx";
-import { useAction, useGrowingBox } from "./hooks.ts";
-import { Queue, Removed } from "./queue.tsx";
+import { ErrorMessage, LacksScope } from "./errors.tsx";
+import { useAction, useAutoHeight } from "./hooks.ts";
+import { Queue, RemovedPrompts } from "./queue.tsx";
 import { Chip } from "./rows.tsx";
 
 const MAX_TEXT_LENGTH = 256 * 1024;
-/** Safari ends a composition before the keydown that ended it, and marks that key only by this code. */
+/**
+ * Enter also confirms a character in an input method, and must not send then. Safari ends the composition before that
+ * keydown, so `isComposing` is false, and only this key code marks it.
+ */
 const IME_KEY_CODE = 229;
 
 export function Composer({ conversation, isRunning }: { conversation: Conversation; isRunning: boolean }) {
@@ -21,7 +24,7 @@ export function Composer({ conversation, isRunning }: { conversation: Conversati
   const { sessionId } = conversation;
   const draft = draftOf(sessionId);
   const [text, files] = [draft.text.value, draft.files.value];
-  const [box, picker] = [useGrowingBox(text), useRef<HTMLInputElement>(null)];
+  const [box, picker] = [useAutoHeight(text), useRef<HTMLInputElement>(null)];
   const { isBusy, error, run } = useAction();
   const isOnline = computer.isOnline.value;
   const hasContent = Boolean(text.trim() || files.length);
@@ -44,7 +47,7 @@ export function Composer({ conversation, isRunning }: { conversation: Conversati
         const attached = await attach(file);
         await draft.setFiles([...draft.files.peek(), attached]);
       } catch (error) {
-        causes.push(`${file.name}: ${error instanceof FileError ? t.file[error.fault] : error}`);
+        causes.push(`${file.name}: ${error instanceof FileError ? t.file[error.reason] : error}`);
       }
     }
     if (causes.length > 0) throw new Error(causes.join("\n"));
@@ -69,7 +72,7 @@ export function Composer({ conversation, isRunning }: { conversation: Conversati
     run(() => add(picked).finally(() => currentTarget.value = ""));
   }
 
-  // It has a place of its own, so that it never comes up where Send has just been tapped.
+  // Stop is beside Send rather than in its place, so that a double tap on Send cannot stop the turn.
   const stop = isRunning && computer.can("sessions.manage") && (
     <IconButton
       icon={Square}
@@ -82,7 +85,7 @@ export function Composer({ conversation, isRunning }: { conversation: Conversati
   if (computer.lacks("prompt.send")) {
     return (
       <footer class="composer">
-        <Fault error={error} />
+        <ErrorMessage error={error} />
         <div class="inline">
           <div class="grow">
             <LacksScope scope="prompt.send" />
@@ -94,9 +97,9 @@ export function Composer({ conversation, isRunning }: { conversation: Conversati
   }
   return (
     <footer class="composer">
-      <Removed sessionId={sessionId} />
+      <RemovedPrompts sessionId={sessionId} />
       <Queue conversation={conversation} isRunning={isRunning} />
-      <Fault error={error} />
+      <ErrorMessage error={error} />
       {files.length > 0 && (
         <ul class="attached">
           {files.map((file, at) => (

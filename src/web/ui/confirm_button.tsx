@@ -2,12 +2,11 @@
 import { useSignal } from "@preact/signals";
 import { t } from "../text/text.ts";
 import { Button } from "./controls.tsx";
-import { Fault } from "./errors.tsx";
+import { ErrorMessage } from "./errors.tsx";
 import { useAction } from "./hooks.ts";
-import { Phrase } from "./inline_text.tsx";
+import { TextWithCode } from "./inline_text.tsx";
 
-/** A button that asks once more. */
-export function Confirm(
+export function ConfirmButton(
   { label, question, onConfirm }: { label: string; question: string; onConfirm(): Promise<unknown> },
 ) {
   const [isAsking, { isBusy, error, run }] = [useSignal(false), useAction()];
@@ -15,10 +14,10 @@ export function Confirm(
     <div class="confirm">
       {isAsking.value && (
         <p role="alert">
-          <Phrase text={question} />
+          <TextWithCode text={question} />
         </p>
       )}
-      <Fault error={error} />
+      <ErrorMessage error={error} />
       <div class="actions">
         <Button class={isAsking.value ? "" : "risky"} onClick={() => isAsking.value = !isAsking.value}>
           {isAsking.value ? t.cancel : label}

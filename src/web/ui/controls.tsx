@@ -17,7 +17,7 @@ export function Icon({ of, label }: { of: IconNode; label?: string }) {
 interface ButtonProps {
   class?: string;
   disabled?: boolean;
-  /** For a button that only leads somewhere. Any other ignores a tap that may have been meant for something else. */
+  /** Set it for a button that only navigates. Any other ignores taps just after it appears or moves (tap_guard.ts). */
   isHarmless?: boolean;
   onClick(): void;
 }

@@ -1,15 +1,15 @@
-// A session's name, model and usage.
+// The sheet with a session's details: its name, model and usage, and the Archive button.
 import { useSignal } from "@preact/signals";
 import type { ModelSelection, SessionSummary } from "../../protocol/objects.ts";
 import { goHome } from "../state/route.ts";
 import { locale, t } from "../text/text.ts";
 import { useComputer } from "./computer_context.ts";
-import { Confirm } from "./confirm_button.tsx";
-import { Fault, LacksScope } from "./errors.tsx";
+import { ConfirmButton } from "./confirm_button.tsx";
+import { ErrorMessage, LacksScope } from "./errors.tsx";
 import { useAction, useReply } from "./hooks.ts";
 import { Sheet } from "./sheet.tsx";
 
-/** DSH cuts a longer title, without saying so. */
+/** DSH truncates a longer title, without saying so. */
 const MAX_TITLE_BYTES = 80;
 
 type Reasoning = { efforts?: { id: string; name: string }[]; defaultEffort?: string };
@@ -25,7 +25,7 @@ export function Details({ session }: { session: SessionSummary }) {
       {models ? <ModelPicker sessionId={session.id} /> : <p class="note">{t.unsupported}</p>}
       {session.stats && <Usage stats={session.stats} />}
       {canManage && computer.sessions.value?.has(session.id) && (
-        <Confirm
+        <ConfirmButton
           label={t.archive}
           question={session.status === "running" ? t.archiveWorking : t.archiveNote}
           onConfirm={archive}
@@ -62,7 +62,7 @@ function Rename({ session }: { session: SessionSummary }) {
           {t.save}
         </button>
       </form>
-      <Fault error={isTooLong && typed.value ? t.nameTooLong : error} />
+      <ErrorMessage error={isTooLong && typed.value ? t.nameTooLong : error} />
     </div>
   );
 }
@@ -71,7 +71,7 @@ function ModelPicker({ sessionId }: { sessionId: string }) {
   const computer = useComputer();
   const { reply, error: readError } = useReply("c2s.session.models", { sessionId });
   const { isBusy, error, run } = useAction();
-  if (!reply.value) return readError ? <Fault error={readError} /> : <p class="group item">{t.loading}</p>;
+  if (!reply.value) return readError ? <ErrorMessage error={readError} /> : <p class="group item">{t.loading}</p>;
   const { current, groups, routable, failures } = reply.value;
   const chosen = groups.find(({ id }) => id === current.provider)?.models.find(({ id }) => id === current.model);
   const { efforts = [], defaultEffort = "" }: Reasoning = chosen?.reasoning ?? {};
@@ -122,7 +122,7 @@ function ModelPicker({ sessionId }: { sessionId: string }) {
         )}
       </div>
       <p class="note">{t.modelNote}</p>
-      <Fault error={error ?? (!routable && t.unroutable)} />
+      <ErrorMessage error={error ?? (!routable && t.unroutable)} />
       {failures.map(({ id, name, message }) => <p key={id} class="note">{name}: {String(message ?? t.state.error)}</p>)}
     </div>
   );

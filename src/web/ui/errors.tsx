@@ -3,11 +3,14 @@ import { RequestError } from "../../client/errors.ts";
 import type { ErrorCode } from "../../protocol/constants.ts";
 import { messageOf } from "../../runtime/text.ts";
 import { t } from "../text/text.ts";
-import { Phrase } from "./inline_text.tsx";
+import { TextWithCode } from "./inline_text.tsx";
 
-/** The bridge's messages are in English. In another language its code is put into words, and the message folded away. */
-export function Refusal({ code, message }: { code: string | undefined; message: string | undefined }) {
-  const inWords = t.refusals?.[code as ErrorCode];
+/**
+ * The bridge's error messages are in English. In another language this shows the meaning of the error's code, with the
+ * English message folded away.
+ */
+export function BridgeError({ code, message }: { code: string | undefined; message: string | undefined }) {
+  const inWords = t.errorCodes?.[code as ErrorCode];
   if (!inWords) return <>{message}</>;
   return (
     <>
@@ -22,7 +25,7 @@ export function Refusal({ code, message }: { code: string | undefined; message: 
   );
 }
 
-export function Fault({ error }: { error: unknown }) {
+export function ErrorMessage({ error }: { error: unknown }) {
   if (!error) return null;
   const { code, message } = error instanceof RequestError ? error : { code: undefined, message: messageOf(error) };
   return (
@@ -30,8 +33,8 @@ export function Fault({ error }: { error: unknown }) {
       {code === "lost" || code === "offline"
         ? t[code]
         : code
-        ? <Refusal code={code} message={message} />
-        : <Phrase text={message} />}
+        ? <BridgeError code={code} message={message} />
+        : <TextWithCode text={message} />}
     </div>
   );
 }
@@ -40,7 +43,7 @@ export function Fault({ error }: { error: unknown }) {
 export function LacksScope({ scope }: { scope: keyof typeof t.lacks }) {
   return (
     <p class="note">
-      {t.lacks[scope]} <Phrase text={t.grant(scope)} />
+      {t.lacks[scope]} <TextWithCode text={t.grant(scope)} />
     </p>
   );
 }

@@ -1,4 +1,4 @@
-// The list of sessions.
+// The home screen: the sessions, grouped by project, with a search field and a link to the inbox.
 import { useSignal } from "@preact/signals";
 import { BellRing, ChevronRight, Folder, Search, Settings, SquarePen } from "lucide";
 import type { SessionSummary } from "../../protocol/objects.ts";
@@ -11,7 +11,7 @@ import { t, timeOf } from "../text/text.ts";
 import { useComputer } from "./computer_context.ts";
 import { Button, Icon, IconButton, Spinner } from "./controls.tsx";
 import { LacksScope } from "./errors.tsx";
-import { Phrase } from "./inline_text.tsx";
+import { TextWithCode } from "./inline_text.tsx";
 import { NewSession } from "./new_session.tsx";
 import { stateOf, titleOf } from "./session_labels.ts";
 import { SettingsSheet } from "./settings.tsx";
@@ -153,7 +153,7 @@ function SelfSignedNote() {
   return isRead.value ? null : (
     <div class="note warning">
       <p>
-        <Phrase text={t.pair.selfSigned} />
+        <TextWithCode text={t.pair.selfSigned} />
       </p>
       <Button class="small" onClick={dismiss}>{t.close}</Button>
     </div>

@@ -4,7 +4,7 @@ import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
 import type { ReplyPayload, RequestPayload, RequestType } from "../../protocol/requests.ts";
 import { useComputer } from "./computer_context.ts";
 
-/** Runs one thing at a time, and keeps its failure. */
+/** `run` starts an action unless one is still running. `error` is the last action's failure. */
 export function useAction() {
   const [isBusy, error] = [useSignal(false), useSignal<unknown>(undefined)];
   async function run(work: () => Promise<unknown>): Promise<void> {
@@ -17,12 +17,12 @@ export function useAction() {
 }
 
 /** The `ref` of a text area that is as high as its text. */
-export function useGrowingBox(text: string) {
+export function useAutoHeight(text: string) {
   const ref = useRef<HTMLTextAreaElement>(null);
   useLayoutEffect(() => {
     const box = ref.current;
     if (!box) return;
-    // The margin keeps the box's room while it is measured, or the transcript would scroll to fill that.
+    // The box collapses to be measured. A margin fills its space meanwhile, or the transcript would grow and scroll.
     Object.assign(box.style, { marginBottom: `${box.offsetHeight}px`, height: "" });
     Object.assign(box.style, {
       height: `${box.scrollHeight + box.offsetHeight - box.clientHeight}px`,
@@ -32,7 +32,7 @@ export function useGrowingBox(text: string) {
   return ref;
 }
 
-/** The reply to a request that only reads. It is made again when the link is back. */
+/** The reply to a request that only reads. The request is sent again when the connection comes back. */
 export function useReply<T extends RequestType>(type: T, payload: RequestPayload<T>) {
   const { client, isOnline } = useComputer();
   const [reply, error] = [useSignal<ReplyPayload<T> | undefined>(undefined), useSignal<unknown>(undefined)];

@@ -1,4 +1,4 @@
-// All the approvals and questions that wait, from every session.
+// The inbox screen: the open approvals and questions of all sessions.
 import { ChevronLeft } from "lucide";
 import { goBack } from "../state/route.ts";
 import { t } from "../text/text.ts";
@@ -32,6 +32,6 @@ export function Inbox() {
 function WhyEmpty() {
   const computer = useComputer();
   if (computer.lacks("interactions.respond")) return <LacksScope scope="interactions.respond" />;
-  if (computer.isOutOfTouch.value) return <p>{t.inboxUnknown}</p>;
+  if (computer.isHostUnreachable.value) return <p>{t.inboxUnknown}</p>;
   return computer.isCurrent.value ? <p>{t.inboxEmpty}</p> : <Spinner />;
 }

@@ -1,12 +1,15 @@
 // Shows plain strings that need a little markup: the app's own texts, and text that must be read exactly as it is.
 
 /** One of the app's own texts, in which backticks mark a command. */
-export function Phrase({ text }: { text: string }) {
+export function TextWithCode({ text }: { text: string }) {
   return <>{text.split("`").map((part, at) => at % 2 ? <code key={at}>{part}</code> : part)}</>;
 }
 
-/** Shows the characters that would hide a part of the text, pass for a space, or make it read in another order than it runs. */
-export function Literal({ text }: { text: string }) {
+/**
+ * Spells out as U+XXXX each character that could hide a part of the text, pass for a space, or reorder the text on the
+ * screen. Use it for commands and paths, which a person must see as they will run.
+ */
+export function EscapedText({ text }: { text: string }) {
   const name = (letter: string) => `U+${letter.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}`;
   const parts = text.split(/((?![\n\t ])[\p{Cc}\p{Cf}\p{Z}\p{Default_Ignorable_Code_Point}])/u);
   return <>{parts.map((part, at) => at % 2 ? <mark key={at}>{name(part)}</mark> : part)}</>;

@@ -1,4 +1,5 @@
-// A model's output is hostile text. Its HTML is shown as text, its images become links, and what is left is sanitised.
+// Draws a model's Markdown, also while it streams. The text is untrusted, so its HTML is shown as text, its images
+// become links, and the result is sanitised.
 import DOMPurify from "dompurify";
 import { Lexer, Marked, type Token } from "marked";
 import { useLayoutEffect, useRef } from "preact/hooks";
@@ -9,7 +10,7 @@ const COPIED_MS = 1500;
 const MAX_PARAGRAPH_MARKS = 1000;
 const MAX_TABLE_COLUMNS = 24;
 
-const RULES = {
+const SANITIZE_OPTIONS = {
   ALLOWED_TAGS: "a blockquote br code del em h1 h2 h3 h4 h5 h6 hr li ol p pre strong table tbody td th thead tr ul"
     .split(" "),
   ALLOWED_ATTR: ["href", "class", "align", "start"],
@@ -26,7 +27,8 @@ const marked: Marked = new Marked({
     // Without these two, HTML is ordinary text, and is escaped like any other.
     html: () => undefined,
     tag: () => undefined,
-    // Each row is filled up to the width of the first. False leaves the work to marked.
+    // marked pads every row to the header's width, so a very wide table is slow. Returning undefined makes it plain
+    // text, and false lets marked parse it as usual.
     table: (source) => (source.split("\n", 2)[1] ?? "").split("|").length > MAX_TABLE_COLUMNS + 2 ? undefined : false,
   },
   renderer: {
@@ -53,17 +55,17 @@ interface Block {
 
 export function Markdown({ text, isStreaming }: { text: string; isStreaming: boolean }) {
   const [element, drawn] = [useRef<HTMLDivElement>(null), useRef<Block[]>([])];
-  const latest = useRef({ text, frame: 0, restUntil: 0 });
+  const latest = useRef({ text, frame: 0, nextDrawAt: 0 });
   useLayoutEffect(() => {
     const draw = () => {
       latest.current.frame = 0;
       const start = performance.now();
       if (element.current) drawn.current = redraw(element.current, drawn.current, latest.current.text);
-      // A long table or list is one block, and must not take all of the page's time.
-      latest.current.restUntil = start + (performance.now() - start) * 8;
+      // A long table or list is one block, and is redrawn whole. Waiting in proportion keeps the page responsive.
+      latest.current.nextDrawAt = start + (performance.now() - start) * 8;
     };
     const drawSoon = () => {
-      latest.current.frame = requestAnimationFrame(performance.now() < latest.current.restUntil ? drawSoon : draw);
+      latest.current.frame = requestAnimationFrame(performance.now() < latest.current.nextDrawAt ? drawSoon : draw);
     };
     latest.current.text = text;
     if (!isStreaming) draw();
@@ -102,7 +104,7 @@ function tokensOf(text: string): Token[] {
 
 function nodesOf(token: Token): ChildNode[] {
   if (token.type === "space") return [];
-  const fragment = DOMPurify.sanitize(marked.parser([token]), RULES) as DocumentFragment;
+  const fragment = DOMPurify.sanitize(marked.parser([token]), SANITIZE_OPTIONS) as DocumentFragment;
   for (const link of fragment.querySelectorAll("a")) {
     Object.assign(link, { target: "_blank", rel: "noopener noreferrer" });
   }

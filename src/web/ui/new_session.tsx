@@ -1,11 +1,11 @@
-// Starts a session in a project, or in any folder of the computer.
+// The sheet that starts a session, in a known project or in any folder of the computer.
 import { useSignal } from "@preact/signals";
 import { CornerLeftUp, Folder, FolderPlus, type IconNode } from "lucide";
 import { go, sessionHash } from "../state/route.ts";
 import { t } from "../text/text.ts";
 import { useComputer } from "./computer_context.ts";
 import { Button, Icon, Spinner } from "./controls.tsx";
-import { Fault } from "./errors.tsx";
+import { ErrorMessage } from "./errors.tsx";
 import { useAction, useReply } from "./hooks.ts";
 import { Sheet } from "./sheet.tsx";
 import { guard } from "./tap_guard.ts";
@@ -23,7 +23,7 @@ export function NewSession() {
   }
   return (
     <Sheet title={t.newSession}>
-      <Fault error={welcome.value?.capabilities.projectSelection ? error ?? readError : t.unsupported} />
+      <ErrorMessage error={welcome.value?.capabilities.projectSelection ? error ?? readError : t.unsupported} />
       {isBrowsing.value
         ? <Folders isBusy={isBusy} onChoose={(path) => run(() => createIn(path))} />
         : reply.value && (
@@ -53,7 +53,7 @@ function Folders({ isBusy, onChoose }: { isBusy: boolean; onChoose(path: string)
   const wanted = useSignal<string | undefined>(undefined);
   const { reply, error } = useReply("c2s.directory.list", { path: wanted.value });
   if (!reply.value) {
-    return error ? <Fault error={error} /> : (
+    return error ? <ErrorMessage error={error} /> : (
       <div class="empty">
         <Spinner />
       </div>
@@ -64,7 +64,7 @@ function Folders({ isBusy, onChoose }: { isBusy: boolean; onChoose(path: string)
   return (
     <>
       <p class="path">{path}</p>
-      <Fault error={error} />
+      <ErrorMessage error={error} />
       <ul class="group">
         {parent && <Choice icon={CornerLeftUp} name={t.parentFolder} onClick={() => wanted.value = parent.path} />}
         {shown.map(({ name, path }) => (

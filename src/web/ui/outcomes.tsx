@@ -1,4 +1,5 @@
-// Tells what became of an answer that was not confirmed. It stays, on every screen, until the person has closed it.
+// Banners that say what became of an answer that the bridge did not confirm. Each stays, on every screen, until the
+// person closes it.
 import { X } from "lucide";
 import type { GivenAnswer } from "../state/answers.ts";
 import { draftOf } from "../state/drafts.ts";
@@ -6,7 +7,7 @@ import { go, sessionHash } from "../state/route.ts";
 import { t } from "../text/text.ts";
 import { useComputer } from "./computer_context.ts";
 import { Button, IconButton } from "./controls.tsx";
-import { Literal } from "./inline_text.tsx";
+import { EscapedText } from "./inline_text.tsx";
 
 export function Outcomes() {
   const { answers } = useComputer();
@@ -22,7 +23,7 @@ export function Outcomes() {
           <p>
             <strong>{wordsFor(answer)}</strong>
             <code class="line">
-              <Literal text={answer.summary} />
+              <EscapedText text={answer.summary} />
             </code>
           </p>
           {answer.typed && (

@@ -1,4 +1,5 @@
-// A prompt of this device's, until it has both a receipt and a row.
+// Shows a prompt that this device has sent, and its delivery status, until the bridge has accepted it and the
+// transcript has its row. A prompt that failed can be sent again, edited or discarded.
 import { useSignal } from "@preact/signals";
 import { useEffect } from "preact/hooks";
 import type { Conversation } from "../state/conversation.ts";
@@ -6,23 +7,24 @@ import { isRowOf, type OutgoingPrompt, rowOf, sendIdOf } from "../state/outgoing
 import { t } from "../text/text.ts";
 import { useComputer } from "./computer_context.ts";
 import { Button } from "./controls.tsx";
-import { Refusal } from "./errors.tsx";
+import { BridgeError } from "./errors.tsx";
 import { Chip } from "./rows.tsx";
 
-export function Outgoing({ send, conversation }: { send: OutgoingPrompt; conversation: Conversation }) {
+export function OutgoingRow({ prompt, conversation }: { prompt: OutgoingPrompt; conversation: Conversation }) {
   const { outgoing, isOnline } = useComputer();
-  const { status, text, files, cause, code, afterSeq } = send;
-  const hasRow = Boolean(rowOf(send, conversation.rows.value ?? []));
-  const isWaiting = conversation.queue.value.some((item) => sendIdOf(item) === send.clientSendId);
+  const { status, text, files, cause, code, afterSeq } = prompt;
+  const hasRow = Boolean(rowOf(prompt, conversation.rows.value ?? []));
+  const isWaiting = conversation.queue.value.some((item) => sendIdOf(item) === prompt.clientSendId);
   const hasLeftQueue = status === "queued" && !isWaiting;
-  // After a long absence, its row is among those that have not been fetched.
+  // A queued prompt may have run so long ago that its row is not loaded. Older pages are searched before it is reported
+  // as dropped.
   const isSearched = useSignal(false);
   const mayHaveOlderRow = !hasRow && !isSearched.value && conversation.lacksRowsAfter(afterSeq);
   useEffect(() => {
-    if (hasLeftQueue && hasRow) return outgoing.remove(send);
+    if (hasLeftQueue && hasRow) return outgoing.remove(prompt);
     if (!hasLeftQueue || !mayHaveOlderRow) return;
-    conversation.hasOlderRow(afterSeq, (row) => isRowOf(send, row)).then(
-      (hasRun) => hasRun ? outgoing.remove(send) : isSearched.value = true,
+    conversation.hasOlderRow(afterSeq, (row) => isRowOf(prompt, row)).then(
+      (hasRun) => hasRun ? outgoing.remove(prompt) : isSearched.value = true,
       // The next connection searches again.
       () => isSearched.value = isOnline.peek(),
     );
@@ -40,18 +42,18 @@ export function Outgoing({ send, conversation }: { send: OutgoingPrompt; convers
           {(cause || code) && (
             <>
               {" · "}
-              <Refusal code={code} message={cause ?? code} />
+              <BridgeError code={code} message={cause ?? code} />
             </>
           )}
-          {send.isPartial && ` ${t.queue.partial}`}
+          {prompt.isPartial && ` ${t.queue.partial}`}
         </div>
       </div>
       {isInDoubt && (
         <div class="actions">
-          <Button class="small" onClick={() => outgoing.remove(send)}>{t.discard}</Button>
+          <Button class="small" onClick={() => outgoing.remove(prompt)}>{t.discard}</Button>
           {status === "notFound"
-            ? <Button class="small" onClick={() => outgoing.transmit(send)}>{t.sendAgain}</Button>
-            : <Button class="small" onClick={() => outgoing.moveToDraft(send)}>{t.edit}</Button>}
+            ? <Button class="small" onClick={() => outgoing.transmit(prompt)}>{t.sendAgain}</Button>
+            : <Button class="small" onClick={() => outgoing.moveToDraft(prompt)}>{t.edit}</Button>}
         </div>
       )}
     </div>

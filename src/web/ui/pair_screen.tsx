@@ -1,4 +1,4 @@
-// What a browser that is not paired shows: a scanner, and a field for the link.
+// The pairing screen: a QR scanner, and a field for the pairing link.
 import { useSignal } from "@preact/signals";
 import { ScanLine } from "lucide";
 import { useEffect, useRef } from "preact/hooks";
@@ -8,15 +8,15 @@ import { isUntrusted } from "../state/notifications.ts";
 import { closeSheet, openSheet, route } from "../state/route.ts";
 import { t } from "../text/text.ts";
 import { Button, Icon } from "./controls.tsx";
-import { Fault } from "./errors.tsx";
-import { Phrase } from "./inline_text.tsx";
+import { ErrorMessage } from "./errors.tsx";
+import { TextWithCode } from "./inline_text.tsx";
 import { LanguageChoice } from "./settings.tsx";
 import { Sheet } from "./sheet.tsx";
 
 const SCAN_EVERY_MS = 150;
 
 export function PairScreen() {
-  const { isBusy = false, fault, text, invitation } = pairing.value ?? {};
+  const { isBusy = false, reason, text, invitation } = pairing.value ?? {};
   const typed = useSignal<string | undefined>(undefined);
   // A link that was opened or scanned can be tried again.
   const link = typed.value ?? text ?? "";
@@ -34,9 +34,9 @@ export function PairScreen() {
       <img src="/icon.svg" alt="" width="72" height="72" />
       <h1>{t.pair.title}</h1>
       <p>
-        <Phrase text={isSecureContext ? t.pair.intro : t.pair.insecure} />
+        <TextWithCode text={isSecureContext ? t.pair.intro : t.pair.insecure} />
       </p>
-      <Fault error={fault && t.pair[fault]} />
+      <ErrorMessage error={reason && t.pair[reason]} />
       {isSecureContext && (
         <>
           <Button class="primary" disabled={isBusy} isHarmless onClick={() => openSheet("scan")}>
@@ -61,7 +61,7 @@ export function PairScreen() {
       {computer.value && !isBusy && <Button class="plain" onClick={() => pairing.value = undefined}>{t.cancel}</Button>}
       {lacksTrust && (
         <p class="note warning">
-          <Phrase text={t.pair.selfSigned} />
+          <TextWithCode text={t.pair.selfSigned} />
         </p>
       )}
       <div class="group">
@@ -76,29 +76,29 @@ export function PairScreen() {
   );
 }
 
-/** An app on an iPhone's Home Screen is not opened by the camera's links, so it has to scan for itself. */
+/** An iPhone's camera opens links in Safari, not in an app on the Home Screen, so the app needs its own scanner. */
 function Scanner({ onScan }: { onScan(link: string): void }) {
   const [video, hasFailed, sawOther] = [useRef<HTMLVideoElement>(null), useSignal(false), useSignal(false)];
   useEffect(() => {
-    const closed = new AbortController();
-    scan(video.current as HTMLVideoElement, closed.signal, () => sawOther.value = true).then(
+    const controller = new AbortController();
+    scan(video.current as HTMLVideoElement, controller.signal, () => sawOther.value = true).then(
       (link) => link && onScan(link),
       () => hasFailed.value = true,
     );
-    return () => closed.abort();
+    return () => controller.abort();
   }, []);
-  if (hasFailed.value) return <Fault error={t.pair.noCamera} />;
+  if (hasFailed.value) return <ErrorMessage error={t.pair.noCamera} />;
   return (
     <>
       <video ref={video} class="camera" playsInline muted />
-      <Fault error={sawOther.value && t.pair.otherCode} />
+      <ErrorMessage error={sawOther.value && t.pair.otherCode} />
     </>
   );
 }
 
 async function scan(
   video: HTMLVideoElement,
-  closed: AbortSignal,
+  ended: AbortSignal,
   onOtherCode: () => void,
 ): Promise<string | undefined> {
   const { readQrCode }: typeof import("../scan.ts") = await import(new URL("/scan.js", location.href).href);
@@ -107,7 +107,7 @@ async function scan(
     await video.play();
     const canvas = document.createElement("canvas");
     const context = canvas.getContext("2d", { willReadFrequently: true }) as CanvasRenderingContext2D;
-    while (!closed.aborted) {
+    while (!ended.aborted) {
       [canvas.width, canvas.height] = [video.videoWidth || 1, video.videoHeight || 1];
       context.drawImage(video, 0, 0);
       const text = readQrCode(context.getImageData(0, 0, canvas.width, canvas.height));

@@ -6,7 +6,7 @@ import type { QuestionAnswers } from "../state/answers.ts";
 import { type DraftAnswer, draftAnswersOf, setDraftAnswers } from "../state/drafts.ts";
 import { t } from "../text/text.ts";
 import { Button } from "./controls.tsx";
-import { useGrowingBox } from "./hooks.ts";
+import { useAutoHeight } from "./hooks.ts";
 import { Markdown } from "./markdown.tsx";
 import { guard } from "./tap_guard.ts";
 
@@ -46,7 +46,7 @@ export function Questions({ card: { requestId, sessionId, questions, truncated }
           onChange={(answer) => change(at, answer)}
         />
       ))}
-      {truncated && <p class="note warning">{t.cutRequest}</p>}
+      {truncated && <p class="note warning">{t.truncatedRequest}</p>}
       {showsWarning && <p class="note warning" role="alert">{t.unanswered(blanks, questions.length)}</p>}
       <Button class="primary" disabled={isLocked || blanks === questions.length} onClick={submit}>
         {showsWarning ? t.answerAnyway : t.answer}
@@ -65,7 +65,10 @@ function approveLabelOf({ intent }: Question): unknown {
   return kind === "plan-review" ? approve : undefined;
 }
 
-/** For a single choice DSH takes an option or text. Text about a plan means "keep planning", so those two go together. */
+/**
+ * Whether typed text is sent along with `selected`. For a single choice, DSH takes an option or text but not both. In a
+ * plan review, text means "keep planning", so it can go with any option but the one that approves.
+ */
 function takesText(question: Question, selected: string[]): boolean {
   const approve = approveLabelOf(question);
   return question.multiSelect || selected.length === 0 || (approve !== undefined && selected[0] !== approve);
@@ -82,7 +85,7 @@ function Choices({ question, answer, isWarned, onChange }: ChoicesProps) {
   const { header, multiSelect, options, detail } = question;
   const { selected, custom } = answer;
   const hint = approveLabelOf(question) ? t.planFeedback : options.length > 0 ? t.otherAnswer : t.ownAnswer;
-  const [name, box] = [useId(), useGrowingBox(custom)];
+  const [name, box] = [useId(), useAutoHeight(custom)];
   const toggled = (label: string) =>
     selected.includes(label) ? selected.filter((it) => it !== label) : [...selected, label];
   return (

@@ -10,17 +10,20 @@ import { language, t } from "../text/text.ts";
 import { useComputer } from "./computer_context.ts";
 import { Icon, Spinner } from "./controls.tsx";
 import { Diff } from "./diff.tsx";
-import { Literal } from "./inline_text.tsx";
+import { EscapedText } from "./inline_text.tsx";
 import { Markdown } from "./markdown.tsx";
 import { Sheet } from "./sheet.tsx";
 
-/** With signals loaded, a component that has state is drawn again only if a prop has changed. */
+/**
+ * This needs no `memo`: with @preact/signals, a component that has state is redrawn by its parent only if a prop
+ * changed.
+ */
 export function Row({ row: given, sessionId, isAccepted }: { row: Message; sessionId: string; isAccepted: boolean }) {
   const { conversation } = useComputer();
-  const row = (given.streaming && conversation.peek()?.draft.value) || given;
+  const row = (given.streaming && conversation.peek()?.streamingReply.value) || given;
   const isOpen = useSignal(false);
   const { role, text = "", thinking, tool, attachments, context } = row;
-  /** Its content is made only when it is opened. */
+  /** A collapsed section, whose content is rendered only when it is opened. */
   const fold = (summary: ComponentChildren, content: () => ComponentChildren) => (
     <details onToggle={({ currentTarget }) => isOpen.value = currentTarget.open}>
       <summary>{summary}</summary>
@@ -86,7 +89,7 @@ function ToolTitle({ tool: { name, state, summary, target } }: { tool: Tool }) {
       </span>
       <b>{name}</b>
       <code class="line grow">
-        <Literal text={what.slice(0, 200)} />
+        <EscapedText text={what.slice(0, 200)} />
       </code>
     </>
   );
@@ -95,7 +98,7 @@ function ToolTitle({ tool: { name, state, summary, target } }: { tool: Tool }) {
 function ToolDetail({ tool: { state, summary, target, edit } }: { tool: Tool }) {
   return (
     <>
-      {target && <pre><Literal text={target.value} /></pre>}
+      {target && <pre><EscapedText text={target.value} /></pre>}
       {edit &&
         (edit.truncated ? <p>{t.editTooLarge}</p> : <Diff before={edit.oldText ?? ""} after={edit.newText ?? ""} />)}
       {(state !== "running" || !target) && <p>{summary}</p>}
@@ -112,7 +115,7 @@ export function Chip({ name }: { name: string }) {
   );
 }
 
-/** Fetched when it comes into view. Its place is kept meanwhile, so that nothing jumps. */
+/** An attached image, fetched when it comes into view. Its space is reserved meanwhile, so that nothing jumps. */
 function Picture({ file, sessionId }: { file: Attachment; sessionId: string }) {
   const computer = useComputer();
   const { attachmentId = "", width = 4, height = 3, name = t.image } = file;

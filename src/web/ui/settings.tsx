@@ -6,10 +6,10 @@ import { closeSheet } from "../state/route.ts";
 import type { Language } from "../text/notices.ts";
 import { language, setLanguage, t } from "../text/text.ts";
 import { useComputer } from "./computer_context.ts";
-import { Confirm } from "./confirm_button.tsx";
-import { Fault } from "./errors.tsx";
+import { ConfirmButton } from "./confirm_button.tsx";
+import { ErrorMessage } from "./errors.tsx";
 import { useAction } from "./hooks.ts";
-import { Phrase } from "./inline_text.tsx";
+import { TextWithCode } from "./inline_text.tsx";
 import { Sheet } from "./sheet.tsx";
 import { guard } from "./tap_guard.ts";
 
@@ -61,9 +61,9 @@ function Unpair() {
   const unpair = () => computer.client.request("c2s.device.revoke", {}).then(deleteKey, () => hasFailed.value = true);
   return (
     <>
-      <Confirm label={t.unpair} question={t.unpairNote} onConfirm={unpair} />
-      <Fault error={hasFailed.value && t.unpairFailed} />
-      {hasFailed.value && <Confirm label={t.deleteKey} question={t.deleteKeyNote} onConfirm={deleteKey} />}
+      <ConfirmButton label={t.unpair} question={t.unpairNote} onConfirm={unpair} />
+      <ErrorMessage error={hasFailed.value && t.unpairFailed} />
+      {hasFailed.value && <ConfirmButton label={t.deleteKey} question={t.deleteKeyNote} onConfirm={deleteKey} />}
     </>
   );
 }
@@ -101,9 +101,9 @@ function NotificationSwitch() {
         />
       </label>
       <p class="note">
-        <Phrase text={obstacle || t.push.about} />
+        <TextWithCode text={obstacle || t.push.about} />
       </p>
-      {!obstacle && <Fault error={error} />}
+      {!obstacle && <ErrorMessage error={error} />}
     </div>
   );
 }

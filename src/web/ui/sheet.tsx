@@ -1,4 +1,5 @@
-// A panel that rises over the screen. Whether it is open is part of the route, so that it never outlives its page.
+// A sheet is a modal panel that slides up over the screen. Whether it is open is part of the route, so that it closes
+// when the page changes.
 import { X } from "lucide";
 import type { ComponentChildren } from "preact";
 import { useId, useLayoutEffect, useRef } from "preact/hooks";
@@ -15,7 +16,7 @@ export function Sheet({ title, children }: { title: string; children: ComponentC
     return () => queueMicrotask(() => opener?.focus());
   }, []);
   function onClick({ target, timeStamp }: MouseEvent) {
-    // The second tap of two on the button that opened it lands on the backdrop.
+    // A tap on the backdrop closes the sheet, but not at once: a double tap on the opening button lands there too.
     if (target === dialog.current && timeStamp - openedAt.current > SETTLE_MS) closeSheet();
   }
   return (

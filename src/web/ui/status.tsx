@@ -1,4 +1,5 @@
-// What is wrong with the link, and the way out.
+// Says what is wrong with the connection, and what to do about it: in a banner while the app keeps trying, and on a
+// whole screen once it has given up.
 import { ShieldAlert } from "lucide";
 import type { FinalStatus } from "../../client/client.ts";
 import { pairing } from "../state/account.ts";
@@ -6,9 +7,9 @@ import { worker } from "../state/notifications.ts";
 import { t } from "../text/text.ts";
 import { useComputer } from "./computer_context.ts";
 import { Button, Icon } from "./controls.tsx";
-import { Phrase } from "./inline_text.tsx";
+import { TextWithCode } from "./inline_text.tsx";
 
-export function Banner() {
+export function ConnectionBanner() {
   const { client, isHostDown, status: { value: status } } = useComputer();
   const state = status === "online" ? isHostDown.value && "hostDown" : status;
   const [title, advice] = state ? t.status[state] : [];
@@ -18,7 +19,7 @@ export function Banner() {
       {advice && (
         <div class="banner">
           <p>
-            <strong>{title}</strong> <Phrase text={advice} />
+            <strong>{title}</strong> <TextWithCode text={advice} />
           </p>
           <Button isHarmless class="small" onClick={() => client.wake()}>{t.retry}</Button>
         </div>
@@ -27,7 +28,7 @@ export function Banner() {
   );
 }
 
-export function ShutOut({ status }: { status: FinalStatus }) {
+export function FinalStatusScreen({ status }: { status: FinalStatus }) {
   const { client } = useComputer();
   const [title, advice = ""] = t.status[status];
   async function reload() {
@@ -41,7 +42,7 @@ export function ShutOut({ status }: { status: FinalStatus }) {
       </span>
       <h1>{title}</h1>
       <p role="alert">
-        <Phrase text={advice} />
+        <TextWithCode text={advice} />
       </p>
       {status === "outdated"
         ? <Button isHarmless class="primary" onClick={reload}>{t.reload}</Button>

@@ -1,21 +1,21 @@
-// A tap acts only on what the person saw. A card can come, go or move between the moment at which they decide and the
-// moment at which their finger lands, and the second tap of two lands on whatever the first one brought. So a control
-// that acts ignores taps for a moment after it has appeared, moved, changed its label or been tapped.
+// Keeps a tap from acting on something that the person did not see. A card can appear, go or move just before a finger
+// lands, and the second tap of a double tap lands on whatever the first one brought up. So a control that acts ignores
+// taps for a moment after it has appeared, moved, changed its label or been tapped.
 
-/** Longer than a double tap, and than a person takes to hold back a finger that is on its way. */
+/** How long taps are ignored. It is longer than a double tap, and than a person needs to stop a moving finger. */
 export const SETTLE_MS = 600;
 /** A smaller move leaves the same control under the finger. */
-const SLACK_PX = 4;
+const MOVE_TOLERANCE_PX = 4;
 
 /** Where a control was last seen, what it said, and when either last changed. */
-interface Sighting {
+interface ControlState {
   box: DOMRect;
   label: string;
   changedAt: number;
 }
 
-const controls = new Map<Element, Sighting>();
-/** The places that controls have just left. One of them may have covered another control, as a toast does. */
+const controls = new Map<Element, ControlState>();
+/** Where controls have just been removed. A tap there was meant for the removed one, such as a toast, not one below. */
 let vacated: { box: DOMRect; at: number }[] = [];
 /** While this is unset, only the person's own scrolling can have moved a control, which does not surprise them. */
 let hasPageChanged = false;
@@ -29,7 +29,7 @@ export function guard(control: Element | null): void {
   notePageChange();
 }
 
-/** Changes to the document are noticed without this. It is for when the app itself scrolls. */
+/** Call this when the app itself scrolls. Changes to the document are noticed without it. */
 export function notePageChange(): void {
   hasPageChanged = true;
   schedule();
@@ -41,32 +41,35 @@ export function startTapGuard(): void {
     .observe(document.body, { subtree: true, childList: true, characterData: true, attributeFilter });
   addEventListener("resize", notePageChange);
   for (const type of ["load", "visibilitychange"]) document.addEventListener(type, notePageChange, true);
-  // A page that is hidden draws no frames, so this is the only chance to see that it was.
+  // A hidden page gets no animation frames, so it is measured at once. Its controls then count as new when it returns.
   document.addEventListener("visibilitychange", measure);
   addEventListener("scroll", measure, true);
   addEventListener("click", onClick, true);
 }
 
 function onClick(event: MouseEvent): void {
-  const sighting = event.composedPath().map((node) => controls.get(node as Element)).find(Boolean);
-  if (!sighting) return;
+  const state = event.composedPath().map((node) => controls.get(node as Element)).find(Boolean);
+  if (!state) return;
   measure();
-  // By the time of the touch itself, since a busy page can hear of it much later.
+  // This uses the event's own time, since a busy page can handle a tap long after it happened.
   const isRecent = (at: number) => event.timeStamp - at < SETTLE_MS;
   const { clientX: x, clientY: y } = event;
   const wasCovered = vacated.some(({ box, at }) =>
     isRecent(at) && x > box.left && x < box.right && y > box.top && y < box.bottom
   );
-  if (isRecent(sighting.changedAt) || wasCovered) {
+  if (isRecent(state.changedAt) || wasCovered) {
     event.preventDefault();
     event.stopPropagation();
   } else {
-    sighting.changedAt = performance.now();
+    state.changedAt = performance.now();
     measure();
   }
 }
 
-/** A new observer reports after the older ones, and so after the transcript has scrolled to follow its end. */
+/**
+ * Measures in the next frame, after auto-scroll has moved the transcript. Resize observers are called in the order of
+ * their creation, so a new one runs after that of auto-scroll.
+ */
 function schedule(): void {
   if (isScheduled) return;
   isScheduled = true;
@@ -83,19 +86,19 @@ function measure(): void {
   const now = performance.now();
   const sheet = document.getElementsByTagName("dialog")[0];
   vacated = vacated.filter(({ at }) => now - at < 2 * SETTLE_MS);
-  for (const [control, sighting] of controls) {
+  for (const [control, state] of controls) {
     if (!control.isConnected) {
       controls.delete(control);
-      vacated.push({ box: sighting.box, at: now });
+      vacated.push({ box: state.box, at: now });
       continue;
     }
     const box = visibleBoxOf(control);
     const isHidden = document.hidden || (sheet && !sheet.contains(control));
     const label = isHidden ? "" : `${control.getAttribute("aria-label")} ${control.textContent}`;
-    if (label !== sighting.label || (hasPageChanged && hasMoved(sighting.box, box))) {
-      Object.assign(sighting, { box, label, changedAt: now });
-    } else if (!hasPageChanged) sighting.box = box;
-    const isSettling = now - sighting.changedAt < SETTLE_MS;
+    if (label !== state.label || (hasPageChanged && hasMoved(state.box, box))) {
+      Object.assign(state, { box, label, changedAt: now });
+    } else if (!hasPageChanged) state.box = box;
+    const isSettling = now - state.changedAt < SETTLE_MS;
     if (isSettling) schedule();
     if (isSettling) control.setAttribute("aria-disabled", "true");
     else control.removeAttribute("aria-disabled");
@@ -103,7 +106,10 @@ function measure(): void {
   hasPageChanged = false;
 }
 
-/** The part that its scrolling view shows. That grows when the keyboard closes, although the control has not moved. */
+/**
+ * The part of a control that its scrolling view shows. Closing the keyboard can uncover a control without moving it,
+ * and this makes that count as a change.
+ */
 function visibleBoxOf(control: Element): DOMRect {
   const box = control.getBoundingClientRect();
   const view = control.closest(".scroll")?.getBoundingClientRect() ?? box;
@@ -112,5 +118,7 @@ function visibleBoxOf(control: Element): DOMRect {
 }
 
 function hasMoved(from: DOMRect, to: DOMRect): boolean {
-  return (["top", "right", "bottom", "left"] as const).some((side) => Math.abs(from[side] - to[side]) > SLACK_PX);
+  return (["top", "right", "bottom", "left"] as const).some((side) =>
+    Math.abs(from[side] - to[side]) > MOVE_TOLERANCE_PX
+  );
 }

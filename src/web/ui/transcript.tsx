@@ -1,4 +1,5 @@
-// A session's rows, prompts in doubt and cards, in a view that follows the end until the person scrolls away.
+// The scrolling part of a session's screen: its rows, the prompts that are being sent, and its cards. The view stays at
+// the end until the person scrolls up.
 import { useComputed } from "@preact/signals";
 import { ArrowDown } from "lucide";
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
@@ -7,18 +8,18 @@ import type { Conversation } from "../state/conversation.ts";
 import { draftOf } from "../state/drafts.ts";
 import { rowOf } from "../state/outgoing_prompts.ts";
 import { t } from "../text/text.ts";
-import { useFollowing } from "./auto_scroll.ts";
+import { useAutoScroll } from "./auto_scroll.ts";
 import { AskCard } from "./cards.tsx";
 import { Chunks } from "./chunks.tsx";
 import { useComputer } from "./computer_context.ts";
 import { Button, IconButton, Spinner } from "./controls.tsx";
-import { Fault, LacksScope } from "./errors.tsx";
+import { ErrorMessage, LacksScope } from "./errors.tsx";
 import { useAction } from "./hooks.ts";
-import { Outgoing } from "./outgoing.tsx";
+import { OutgoingRow } from "./outgoing.tsx";
 import { Retrying } from "./retrying.tsx";
 import { guard } from "./tap_guard.ts";
 
-/** In pixels. */
+/** Older rows are loaded when the view is within this many pixels of the top. */
 const NEAR_START = 800;
 
 interface Props {
@@ -31,19 +32,20 @@ export function Transcript({ conversation, isWorking, retry }: Props) {
   const computer = useComputer();
   const { sessionId, rows: { value: rows }, hasMore: { value: hasMore } } = conversation;
   const [scroller, content] = [useRef<HTMLDivElement>(null), useRef<HTMLDivElement>(null)];
-  const [following, paging] = [useFollowing(scroller, content), useAction()];
-  const { isAtEnd, toEnd } = following;
+  const [autoScroll, paging] = [useAutoScroll(scroller, content), useAction()];
+  const { isAtEnd, toEnd } = autoScroll;
   const loadOlder = () => paging.run(() => conversation.loadOlder());
-  // A reply has its row from the start, so that its end redraws nothing. That row alone hears of each token.
-  const streamingSeq = useComputed(() => conversation.draft.value?.seq).value;
-  const streaming = useMemo(() => conversation.draft.peek(), [streamingSeq]);
-  const outgoing = computer.outgoing.all.value.filter((send) =>
-    send.sessionId === sessionId && send.status !== "removed"
+  // The streaming reply is drawn among the other rows, so that its element stays when it becomes final. Only its `seq`
+  // is subscribed to here, so that a token redraws that `Row` alone.
+  const streamingSeq = useComputed(() => conversation.streamingReply.value?.seq).value;
+  const streaming = useMemo(() => conversation.streamingReply.peek(), [streamingSeq]);
+  const outgoing = computer.outgoing.all.value.filter((prompt) =>
+    prompt.sessionId === sessionId && prompt.status !== "removed"
   );
   const cards = computer.cards.value.filter((card) => card.sessionId === sessionId);
 
   function onScroll() {
-    following.onScroll();
+    autoScroll.onScroll();
     if (Number(scroller.current?.scrollTop) < NEAR_START && conversation.hasMore.peek() && !isAtEnd.peek()) loadOlder();
   }
 
@@ -51,7 +53,7 @@ export function Transcript({ conversation, isWorking, retry }: Props) {
     if (outgoing.at(-1)?.status === "pending") isAtEnd.value = true;
   }, [outgoing.length]);
 
-  // Safari has no scroll anchoring, so when rows come in above, the one that was first is put back where it was.
+  // Safari has no scroll anchoring. When older rows are added above, this scrolls the former first row back in place.
   const firstSeq = useRef(rows?.[0]?.seq);
   const anchor = firstSeq.current !== rows?.[0]?.seq ? content.current?.querySelector(".row") : undefined;
   const anchorTop = anchor?.getBoundingClientRect().top ?? 0;
@@ -62,14 +64,15 @@ export function Transcript({ conversation, isWorking, retry }: Props) {
 
   const session = computer.sessionOf(sessionId);
   const error = conversation.error.value;
-  const accepted = outgoing.filter(({ status }) => status === "accepted").map((send) => rowOf(send, rows ?? [])).at(-1);
+  const accepted = outgoing.filter(({ status }) => status === "accepted")
+    .map((prompt) => rowOf(prompt, rows ?? [])).at(-1);
   return (
     <div class="transcript">
       <div ref={scroller} class="scroll" role="region" aria-label={t.conversation} tabIndex={0} onScroll={onScroll}>
         <div
           ref={content}
           class="column"
-          // What is unfolded should stay under the finger.
+          // Unfolding a row turns auto-scroll off, so that the row stays under the finger.
           onClick={({ target }) =>
             (target as Element).closest("summary") && (isAtEnd.value = false, requestAnimationFrame(onScroll))}
         >
@@ -81,7 +84,7 @@ export function Transcript({ conversation, isWorking, retry }: Props) {
               <Spinner />
             </div>
           )}
-          {rows?.length === 0 && outgoing.length === 0 && <Start sessionId={sessionId} />}
+          {rows?.length === 0 && outgoing.length === 0 && <EmptySession sessionId={sessionId} />}
           {rows && <Chunks rows={streaming ? [...rows, streaming] : rows} sessionId={sessionId} accepted={accepted} />}
           {isWorking && !streaming && (
             <p class="working" aria-hidden>
@@ -91,11 +94,20 @@ export function Transcript({ conversation, isWorking, retry }: Props) {
             </p>
           )}
           {retry && <Retrying retry={retry} />}
-          {rows && outgoing.map((send) => <Outgoing key={send.clientSendId} send={send} conversation={conversation} />)}
+          {rows &&
+            outgoing.map((prompt) => (
+              <OutgoingRow key={prompt.clientSendId} prompt={prompt} conversation={conversation} />
+            ))}
           {Boolean(error) && (
             <div class="empty">
-              {computer.lacks("sessions.read") ? <LacksScope scope="sessions.read" /> : <Fault error={error} />}
-              <Button class="small" isHarmless onClick={() => conversation.open({ resumed: false })}>{t.retry}</Button>
+              {computer.lacks("sessions.read") ? <LacksScope scope="sessions.read" /> : <ErrorMessage error={error} />}
+              <Button
+                class="small"
+                isHarmless
+                onClick={() => conversation.open({ resumed: false })}
+              >
+                {t.retry}
+              </Button>
             </div>
           )}
           <div aria-live="polite">
@@ -116,11 +128,11 @@ export function Transcript({ conversation, isWorking, retry }: Props) {
 function Announcer({ row, isReady }: { row: Message | undefined; isReady: boolean }) {
   const since = useRef<number | undefined>(undefined);
   if (isReady) since.current ??= row?.seq ?? -1;
-  const isNews = row && row.seq > Number(since.current) && (row.role === "assistant" || row.role === "error");
-  return <p class="unseen" aria-live="polite">{isNews && row.text?.slice(0, 1000)}</p>;
+  const isNew = row && row.seq > Number(since.current) && (row.role === "assistant" || row.role === "error");
+  return <p class="unseen" aria-live="polite">{isNew && row.text?.slice(0, 1000)}</p>;
 }
 
-function Start({ sessionId }: { sessionId: string }) {
+function EmptySession({ sessionId }: { sessionId: string }) {
   const { examples } = useComputer().identity;
   return (
     <div class="empty">

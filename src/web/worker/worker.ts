@@ -1,7 +1,8 @@
 /// <reference no-default-lib="true" />
 /// <reference lib="esnext" />
 /// <reference lib="webworker" />
-// The service worker: it opens the app while the bridge is out of reach, and shows pushes.
+// The service worker. It caches the app's files, so that the app opens while the bridge is unreachable, and it shows
+// push notifications.
 import { get } from "idb-keyval";
 import type { Notice } from "../../protocol/objects.ts";
 import { type Language, translatedNotice } from "../text/notices.ts";
@@ -34,7 +35,7 @@ self.addEventListener("push", (event) => event.waitUntil(show(event.data?.json()
 self.addEventListener("notificationclick", (event) => {
   const { data } = event.notification;
   event.notification.close();
-  // One that an earlier release has shown holds only the address.
+  // In a notification that an earlier release of the app showed, `data` is the address itself.
   event.waitUntil(open(new URL(data.navigate ?? data).hash));
 });
 
@@ -46,7 +47,8 @@ type Payload = Pick<Notice, "category" | "sessionId" | "notificationId"> & {
 async function show({ notification, category, sessionId, notificationId, hasOpenAsks }: Payload): Promise<void> {
   const { navigate } = notification;
   const isAsk = category === "approval.required" || category === "question.asked";
-  // While the app is closed, the end of a turn is its only sign that the asks were answered. A subagent's can outlast it.
+  // A closed app is not told when an ask is answered, so the end of a turn closes the notifications of the session's
+  // asks. A subagent's ask can outlast the turn, and then `hasOpenAsks` is set.
   for (const shown of isAsk || hasOpenAsks ? [] : await self.registration.getNotifications().catch(() => [])) {
     if (shown.data?.isAsk && shown.data.navigate === navigate) shown.close();
   }
