@@ -4,8 +4,8 @@ import { startTcpHop } from "../testkit/net/tcp_hop.ts";
 export async function startFaultLink(target) {
   const hop = await startTcpHop(() => new URL(target()).port, (pair) => {
     Object.assign(pair, { bytesLeft: link.lifetime(), swallowed: new Set(link.isDark ? ["up", "down"] : []) });
-    carry(pair, "up", pair.near, pair.far);
-    carry(pair, "down", pair.far, pair.near);
+    carry(pair, "up", pair.downstream, pair.upstream);
+    carry(pair, "down", pair.upstream, pair.downstream);
   });
 
   function carry(pair, way, from, to) {
@@ -39,8 +39,8 @@ export async function startFaultLink(target) {
     swallow: (ways) => hop.pairs.forEach((pair) => pair.swallowed = new Set(ways)),
     /** The callers stop reading, until the result is called. */
     stall() {
-      const stalled = [...hop.pairs].map(({ far }) => far.pause());
-      return () => stalled.forEach((far) => far.resume());
+      const stalled = [...hop.pairs].map(({ upstream }) => upstream.pause());
+      return () => stalled.forEach((upstream) => upstream.resume());
     },
     [Symbol.dispose]: hop[Symbol.dispose],
   };

@@ -1,6 +1,6 @@
 // Holds the source to the rules in docs/architecture.md.
 import assert from "node:assert/strict";
-import { readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { ROOT } from "../testkit/bridge/cli.ts";
 
@@ -54,6 +54,21 @@ Deno.test("each folder of src imports just what its row in docs/architecture.md 
   }
 });
 
+Deno.test("the paths that the docs name exist, and the worked example is the code as it is", () => {
+  for (const page of readdirSync(join(ROOT, "docs")).filter((name) => name.endsWith(".md"))) {
+    const paths = read(`docs/${page}`).match(/(?<=`)\w+\/[\w/]*(\.tsx?|\/)(?=`)/g) ?? [];
+    const missing = paths.filter((path) =>
+      !["", "src", "src/phone"].some((base) => existsSync(join(ROOT, base, path)))
+    );
+    assert.deepEqual([page, missing], [page, []]);
+  }
+  const source = SOURCE.map(read).join("");
+  const examples = Array.from(read("docs/architecture.md").matchAll(/```ts\n(.*?)```/gs), ([, code]) => code);
+  const lines = examples.flatMap((code) => code.trim().split(/\n */)).map((line) => line.replace(/;$/, ""));
+  assert(lines.length > 0);
+  assert.deepEqual(lines.filter((line) => !source.includes(line)), []);
+});
+
 Deno.test("no file of src imports itself by way of others, not even for a type", () => {
   assert.deepEqual(cyclesIn(new Map([["a", ["b"]], ["b", ["c"]], ["c", ["b"]]])), ["b → c → b"]);
   assert.deepEqual(cyclesIn(IMPORTS), []);
@@ -94,6 +109,7 @@ Deno.test("private fields of the runtime are used only in its workarounds, and e
     others.filter((file) => /[\w)?]\._[a-z]|socket\.parser|Deno\[Deno\.internal/.test(codeOf(file))),
     [],
   );
-  const tested = filesIn("test/runtime/workarounds").flatMap(importsOf);
+  // Some are imported by a script that a test runs in another process.
+  const tested = filesIn("test/runtime/workarounds").map(read).join("");
   assert.deepEqual(workarounds.filter((file) => !tested.includes(file)), []);
 });

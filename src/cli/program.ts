@@ -159,7 +159,7 @@ function program(webApp: WebAppSource, firstRun: { offersPairing: boolean }): Co
       }
     });
   addPortFlags(
-    command("doctor", "try each leg from DSH to the phone, and say what to mend").addOption(json())
+    command("doctor", "check each link from DSH to the phone, and say what to fix").addOption(json())
       .optionsGroup("To try while no bridge runs:")
       .addOption(flag("--dsh-url <url>", "the URL that `dsh web` prints")),
   )

@@ -43,7 +43,7 @@ export interface HostSource extends Disposable {
 }
 
 interface SourceOptions {
-  attachment: DshLogin;
+  login: DshLogin;
   save(login: DshLogin): Promise<void>;
   /** Where else to look before starting a DSH. */
   usualOrigin?: string | undefined;
@@ -64,7 +64,7 @@ export class DshSource implements HostSource {
 
   constructor(options: SourceOptions) {
     this.#options = options;
-    this.#login = options.attachment;
+    this.#login = options.login;
     this.#scheduleCheck();
   }
 

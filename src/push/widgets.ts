@@ -47,7 +47,7 @@ export class Widgets {
    * Call this before a widget's token is stored. The fingerprint is not kept up while there is no widget, so it is
    * renewed here. Otherwise the first widget, which is up to date, would get a needless push.
    */
-  registering(): void {
+  beforeRegister(): void {
     if (this.#deviceIds().length === 0 && this.#hasChanged()) this.#save();
   }
 

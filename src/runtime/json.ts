@@ -33,7 +33,7 @@ interface Parsed {
   /** Says which limit is exceeded, if any. */
   excess?: string;
   /** Roughly how many bytes of heap `value` takes. */
-  weight: number;
+  heapBytes: number;
 }
 
 /**
@@ -47,9 +47,9 @@ export function readJson(data: Buffer, limits: JsonLimits = { values: MAX_REQUES
     : values > limits.values
     ? `More than ${limits.values} values`
     : data.length > (limits.bytes ?? Infinity) && `More than ${limits.bytes} bytes`;
-  if (!excess) return { value: sanitize(parseJson(data.toString())), weight: estimateHeapBytes(data, values) };
+  if (!excess) return { value: sanitize(parseJson(data.toString())), heapBytes: estimateHeapBytes(data, values) };
   const envelope = `{${flatFields.map(([from, to]) => data.toString("utf8", from, to)).join()}}`;
-  return { value: sanitize(parseJson(envelope)), excess, weight: envelope.length };
+  return { value: sanitize(parseJson(envelope)), excess, heapBytes: envelope.length };
 }
 
 /**

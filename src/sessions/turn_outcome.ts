@@ -1,7 +1,7 @@
 // A turn can end while the bridge is stopped or has lost DSH. This defines what is stored about turns so that such an
 // end is noticed, and reads from the log how the turn ended.
 import type { SessionEvent } from "../host/schemas.ts";
-import { DSH_STOPPED } from "./failures.ts";
+import { FAILURE_CAUSES } from "../protocol/failures.ts";
 import { parseEvent } from "./log_events.ts";
 
 /** How a turn ended. One that the user cancelled is not `ok`, and has no `error`. */
@@ -31,6 +31,6 @@ export function turnOutcomeIn(events: SessionEvent[], startedAt: number): TurnOu
   const end = parsedEvents.findLast((parsed) => parsed.type === "turn-end");
   const last = parsedEvents.findLast((parsed) => parsed.type === "message")?.row;
   // A DSH that was killed may have logged nothing of the turn.
-  if (!end) return { ok: false, error: DSH_STOPPED, reply: "" };
+  if (!end) return { ok: false, error: FAILURE_CAUSES.dshStopped, reply: "" };
   return { ok: end.ok, error: end.error?.text, reply: last?.role === "assistant" ? last.text ?? "" : "" };
 }

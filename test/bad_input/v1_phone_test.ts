@@ -50,7 +50,11 @@ Deno.test("v1: a body with one wrong value gets bad_args on every route, and goe
 
 Deno.test("v1: without the right token, no Origin, cookie or forwarding header opens a route", async () => {
   await using lab = await startWatchedRelay({ trustProxyHeaders: "true" });
-  const routes = [...ROUTES.filter(({ isOpen }) => !isOpen), { method: "GET", path: "/api/v1/events", more: UPGRADE }];
+  const routes = [...ROUTES.filter(({ isPublic }) => !isPublic), {
+    method: "GET",
+    path: "/api/v1/events",
+    more: UPGRADE,
+  }];
   const tokens = fc.oneof(headerValue, fc.constantFrom("__proto__", lab.connector.token, lab.app.token.slice(1)));
   const inputs = fc.tuple(fc.constantFrom(...routes), tokens, forgedAddresses);
   await forAll(inputs, 100, async ([{ method, path, more }, token, forged]) => {
@@ -96,7 +100,9 @@ Deno.test("v1: forged forwarding headers do not lift the pairing limit, behind a
 });
 
 redisTest("v1: strangers on many addresses cannot fill Redis with their counts", async () => {
-  await using lab = await startClusterLab({ trustProxyHeaders: "true", pairAttemptsPerHour: 1 }, { isAlone: true });
+  await using lab = await startClusterLab({ trustProxyHeaders: "true", pairAttemptsPerHour: 1 }, {
+    isSingleNode: true,
+  });
   const counted = () => lab.redis.call("KEYS", "bridge:rate:pairing-attempts:*");
   valueOf(await lab.pair("start", {}, "192.0.2.1"));
   lab.clock.jump(1);

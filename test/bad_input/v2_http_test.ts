@@ -62,7 +62,7 @@ Deno.test("v2: a foreign Origin gets 403 on every route, whatever it says was fo
 
 Deno.test("v2: forged forwarding headers do not lift the limit on bad codes", async () => {
   await using lab = await startWatchedLab();
-  const phone = lab.stranger();
+  const phone = lab.unpairedPhone();
   for (let i = 0; i < 5; i++) await phone.pair("wrong");
   const body = JSON.stringify({ v: 2, code: "wrong", publicKey: phone.publicKey.toString("base64url") });
   await forAll(forgedAddresses, 50, async (headers) => {

@@ -23,7 +23,7 @@ async function startWithPhone() {
 Deno.test("v2: a pairing with a wrong value or a key off the curve gets 400, and leaves its code good", async () => {
   await using lab = await startWatchedLab();
   const { check } = await watchBridge(lab);
-  const key = lab.stranger().publicKey;
+  const key = lab.unpairedPhone().publicKey;
   const valid = {
     v: 2,
     code: await lab.code(),

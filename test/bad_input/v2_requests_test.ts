@@ -96,7 +96,7 @@ Deno.test("v2: odd text in any request is no fault, and reaches DSH well formed 
 
 Deno.test("v2: a frame that is binary or no envelope gets E_PROTOCOL, before the login and after", async () => {
   await using lab = await startWatchedLab();
-  const [member, stranger] = [await lab.connect(), lab.stranger()];
+  const [member, stranger] = [await lab.connect(), lab.unpairedPhone()];
   stranger.address = () => lab.localUrl;
   const { check } = await watchBridge(lab);
   const ping = { v: 2, type: "c2s.ping", id: "a" };

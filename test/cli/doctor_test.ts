@@ -18,7 +18,7 @@ import { eventually } from "../../testkit/inbox.ts";
 import { writeCertificate } from "../../testkit/net/certificate.ts";
 import { pipeBothWays, startTcpHop } from "../../testkit/net/tcp_hop.ts";
 import { refusal } from "../../testkit/push/apns.ts";
-import { startStandIn } from "../../testkit/push/https_server.ts";
+import { startFakeHttpsServer } from "../../testkit/push/https_server.ts";
 import { ENROLL_KEY } from "../../testkit/push/push_relay.ts";
 import { startConnectorLab } from "../../testkit/v1/scripted_relay.ts";
 
@@ -111,7 +111,7 @@ Deno.test("doctor leaves the push relay alone until an app has enrolled, and sen
 });
 
 Deno.test("doctor tries the push service of a browser, without its subscription", async () => {
-  const service = await startStandIn({ http2: false }, () => ({ status: 404 }));
+  const service = await startFakeHttpsServer({ http2: false }, () => ({ status: 404 }));
   using _service = { [Symbol.dispose]: service.close };
   const web = { testUrl: new URL(service.url), caCerts: [service.cert] };
   const provider = (store) => PushRelay.load({ store, url: new URL(NO_PROVIDER) });
@@ -141,7 +141,10 @@ Deno.test("doctor goes through a proxy that has a trusted certificate, and names
     const headers = { ...incoming.headers, connection: "close", upgrade: "" };
     request(new URL(incoming.url, target), { headers }, (it) => it.pipe(response.writeHead(it.statusCode))).end();
   });
-  const whole = createTlsServer(tls, (near) => pipeBothWays({ near, far: connect(new URL(target).port, "127.0.0.1") }));
+  const whole = createTlsServer(
+    tls,
+    (downstream) => pipeBothWays({ downstream, upstream: connect(new URL(target).port, "127.0.0.1") }),
+  );
   for (const server of [plain, whole]) {
     await once(parts.adopt(server, (it) => void it.close()).listen(0, "127.0.0.1"), "listening");
   }

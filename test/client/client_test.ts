@@ -7,7 +7,7 @@ import { SCOPES } from "../../src/protocol/constants.ts";
 import { startLab } from "../../testkit/bridge/lab.ts";
 import { fakeClock } from "../../testkit/clock.ts";
 import { eventually } from "../../testkit/inbox.ts";
-import { startLink } from "../../testkit/net/stalling_link.ts";
+import { startStallingLink } from "../../testkit/net/stalling_link.ts";
 
 async function connectTo(lab, options) {
   const origin = lab.localUrl;
@@ -51,7 +51,7 @@ Deno.test("two clients in one program keep their own bridge, key, cursor and sta
 
 Deno.test("a silent link gets a minute for a large reply, unless a tap waits behind it", async () => {
   await using lab = await startLab();
-  using link = await startLink(lab.localUrl);
+  using link = await startStallingLink(lab.localUrl);
   const clock = fakeClock();
   using phone = await connectTo(lab, { origin: link.url, clock });
   const { client, statuses } = phone;

@@ -105,8 +105,8 @@ Deno.test("logging in to the Remote API", async (t) => {
     async () => {
       const [clock, warnings] = [fakeClock(Date.now()), []];
       let saved = addressOf(new URL(current.url));
-      const save = (attachment) => Promise.resolve(saved = attachment);
-      using source = new DshSource({ attachment: saved, save, clock, log: { warn: (line) => warnings.push(line) } });
+      const save = (login) => Promise.resolve(saved = login);
+      using source = new DshSource({ login: saved, save, clock, log: { warn: (line) => warnings.push(line) } });
       const connect = async () => (await source.connect(new AbortController().signal)).close();
       const pass = (days) => (clock.jump(days * DAY - 3600_000), clock.tick(3600_000));
       await connect();

@@ -5,7 +5,7 @@ import { tempDir } from "../../testkit/bridge/cli.ts";
 import { newToken } from "../../testkit/bridge/push_lab.ts";
 import { startStack, testEachHost } from "../../testkit/bridge/stack.ts";
 import { eventually } from "../../testkit/inbox.ts";
-import { startLink } from "../../testkit/net/stalling_link.ts";
+import { startStallingLink } from "../../testkit/net/stalling_link.ts";
 import { APPLE, startApple } from "../../testkit/push/apns.ts";
 import { ENROLL_KEY, startPushRelay } from "../../testkit/push/push_relay.ts";
 import { Phone } from "../../testkit/v2/phone.ts";
@@ -71,7 +71,7 @@ testEachHost("offline push through APNs", async (host, t) => {
   });
 
   await t.step("a phone whose link has died without closing is pushed", async () => {
-    using link = await startLink(stack.bridge.url);
+    using link = await startStallingLink(stack.bridge.url);
     await using locked = new Phone(() => link.url, phone.name, phone.key);
     const socket = await locked.connect();
     const sessionId = await stack.session({ open: false });

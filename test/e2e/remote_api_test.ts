@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { HOSTS, startStack } from "../../testkit/bridge/stack.ts";
 import { startFront } from "../../testkit/dsh/front/front.ts";
 import { eventually } from "../../testkit/inbox.ts";
-import { startLink } from "../../testkit/net/stalling_link.ts";
+import { startStallingLink } from "../../testkit/net/stalling_link.ts";
 
 const PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
 
@@ -58,7 +58,7 @@ for (const host of HOSTS.filter(({ front }) => front)) {
     });
 
     await t.step("an answer that DSH ignored as late is refused, though DSH said ok", async () => {
-      using link = await startLink(front.url);
+      using link = await startStallingLink(front.url);
       await attach(`${link.url}/${new URL(front.url).search}`);
       const sessionId = await stack.session();
       await stack.prompt(sessionId, "!approve touch late");

@@ -11,11 +11,11 @@ import { Inbox } from "../../testkit/inbox.ts";
 const PROMPT = { requestId: "r", sessionId: "s", mode: "queue", content: [] };
 
 function connectTo(origin, clock, signal) {
-  return new DshSource({ attachment: { origin }, save: () => Promise.resolve(), clock }).connect(signal);
+  return new DshSource({ login: { origin }, save: () => Promise.resolve(), clock }).connect(signal);
 }
 
 /** `methods` holds each call's value, or a function that handles the response itself. */
-async function startStandIn(overrides = {}) {
+async function startFakeHttpsServer(overrides = {}) {
   const methods = {
     "host.describe": { home: "/" },
     "session.list": { items: [] },
@@ -54,13 +54,13 @@ Deno.test("a failure to connect names its cause", async () => {
   await assert.rejects(connectTo(NO_DSH, fakeClock(), new AbortController().signal), /DSH is not running at/);
   const causes = [[401, /asks for a login/], [403, /loopback/], [404, /is not DSH/], [200, /is not DSH/]];
   for (const [status, cause] of causes) {
-    using dsh = await startStandIn({ "host.describe": (response) => response.writeHead(status).end("<html>") });
+    using dsh = await startFakeHttpsServer({ "host.describe": (response) => response.writeHead(status).end("<html>") });
     await assert.rejects(dsh.connect(), cause);
   }
 });
 
 Deno.test("a prompt whose answer is lost or unreadable is uncertain, never refused", async () => {
-  using dsh = await startStandIn();
+  using dsh = await startFakeHttpsServer();
   const host = await dsh.connect();
   const failures = [
     (response) => response.destroy(),
@@ -85,7 +85,7 @@ Deno.test("the connection ends when either socket does, when a stream fails, or 
     },
   ];
   for (const fault of faults) {
-    using dsh = await startStandIn({ "session.prompt": () => fault(dsh) });
+    using dsh = await startFakeHttpsServer({ "session.prompt": () => fault(dsh) });
     const host = await dsh.connect();
     await assert.rejects(host.prompt(PROMPT), { kind: "uncertain" });
     assert.match(await host.closed, /stream|broke/);
@@ -93,7 +93,7 @@ Deno.test("the connection ends when either socket does, when a stream fails, or 
 });
 
 Deno.test("the connection ends when its watcher fails on a signal that a call gives rise to", async () => {
-  using dsh = await startStandIn({ "session.rename": { title: "New", seq: 1 } });
+  using dsh = await startFakeHttpsServer({ "session.rename": { title: "New", seq: 1 } });
   const host = await dsh.connect();
   host.watch(() => assert.fail("A bug"));
   assert.deepEqual(await host.rename({ sessionId: "s", title: "New" }), { title: "New" });
@@ -102,7 +102,7 @@ Deno.test("the connection ends when its watcher fails on a signal that a call gi
 
 Deno.test("the connection ends when either socket falls silent, though calls are still answered", async () => {
   for (const silent of ["mux", "host", "neither"]) {
-    using dsh = await startStandIn();
+    using dsh = await startFakeHttpsServer();
     const host = await dsh.connect();
     dsh.sockets[silent]?.pause();
     dsh.clock.tick(15_000);
@@ -122,7 +122,7 @@ Deno.test("the connection ends when either socket falls silent, though calls are
 });
 
 Deno.test("a fault while handling a frame ends the connection, not the process", async () => {
-  using dsh = await startStandIn();
+  using dsh = await startFakeHttpsServer();
   const host = await dsh.connect();
   host.watch(() => assert.fail("a bug"));
   dsh.sendFrame("host", { type: "host/workspace-removed", workspaceId: "w" });
@@ -130,7 +130,7 @@ Deno.test("a fault while handling a frame ends the connection, not the process",
 });
 
 Deno.test("unknown frames are skipped, and `running: false` does not overtake the end of the reply", async () => {
-  using dsh = await startStandIn();
+  using dsh = await startFakeHttpsServer();
   await dsh.connect();
   dsh.sockets.host.send("not json");
   dsh.sendFrame("host", { type: "host/novelty" });
@@ -142,7 +142,7 @@ Deno.test("unknown frames are skipped, and `running: false` does not overtake th
 });
 
 Deno.test("a turn that fails without logging its end is given one, and a turn that logs it gets no second", async () => {
-  using dsh = await startStandIn();
+  using dsh = await startFakeHttpsServer();
   await dsh.connect();
   const event = (sessionId, type, seq) =>
     dsh.sendFrame("mux", { type: "session/event", sessionId, event: { type, seq, time: 1, data: {} } });

@@ -30,6 +30,6 @@ Deno.test("a public address is advertised without the pin, unless it serves our 
     assert.deepEqual([invitation.host, invitation.tlsFingerprint], [url, pin]);
     assert.equal(/the link has no pin/.test(invitation.warning), url === "https://127.0.0.1:1");
     assert.equal(new URL(invitation.link).searchParams.get("f"), pin ?? null);
-    assert.equal((await lab.stranger().pair(invitation.code)).body.tlsFingerprint, pin);
+    assert.equal((await lab.unpairedPhone().pair(invitation.code)).body.tlsFingerprint, pin);
   }
 });

@@ -26,7 +26,7 @@ Deno.test("a valid proof is welcomed, on either port", async () => {
 
 Deno.test("a proof that is wrong in any way closes with 4401, and locks nobody out", async () => {
   await using lab = await startLab();
-  const [phone, unpaired] = [await lab.pairPhone(), lab.stranger()];
+  const [phone, unpaired] = [await lab.pairPhone(), lab.unpairedPhone()];
   const earlier = (await phone.dial()).challenge;
   const tampered = { deviceName: "x", appVersion: "x", resumeCursor: 0, signature: "AAAA" };
   const proofs = [
@@ -180,7 +180,7 @@ Deno.test("pause closes every socket and refuses new ones and pairing, across a 
   const sockets = [await phone.connect(), await phone.dial()];
   await lab.admin.setPaused(true);
   for (const { closed } of sockets) assert.equal((await closed)[0], 1013);
-  assert.equal((await lab.stranger().pair(code)).status, 503);
+  assert.equal((await lab.unpairedPhone().pair(code)).status, 503);
   await lab.restart();
   await assert.rejects(phone.dial(), /503/);
   await lab.admin.setPaused(false);

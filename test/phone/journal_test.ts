@@ -211,7 +211,7 @@ Deno.test("a phone that has used up its room takes none from the others, and giv
 
 Deno.test("a start drops the sends of devices that are no longer paired, and none of them can run again", async () => {
   await using lab = await startLab();
-  const gone = lab.stranger();
+  const gone = lab.unpairedPhone();
   await lab.stop();
   const ids = await storeSends(lab.dataDir, { deviceId: gone.id, count: 600, time: lab.clock.now() });
   await lab.start();

@@ -5,7 +5,7 @@ import { connect } from "node:net";
 import { startLab } from "../../testkit/bridge/lab.ts";
 import { turnStart } from "../../testkit/dsh/log_events.ts";
 import { eventually } from "../../testkit/inbox.ts";
-import { startLink } from "../../testkit/net/stalling_link.ts";
+import { startStallingLink } from "../../testkit/net/stalling_link.ts";
 
 const [KIB, MIB] = [2 ** 10, 2 ** 20];
 
@@ -20,7 +20,7 @@ function sendFragments(socket, count, bytes) {
 
 Deno.test("before login, more than 64 KiB closes with 1009: whole, in fragments or in many messages", async () => {
   await using lab = await startLab();
-  const [phone, bystander] = [lab.stranger(), await lab.connect()];
+  const [phone, bystander] = [lab.unpairedPhone(), await lab.connect()];
   const ways = [
     (socket) => socket.ws.send(paddedPing(5 * MIB)),
     (socket) => sendFragments(socket, 65, KIB),
@@ -87,7 +87,7 @@ Deno.test("a stop says so, then closes with 1001", async () => {
 
 Deno.test("a phone that stops reading is closed with 1013, and the others get everything", async () => {
   await using lab = await startLab();
-  using link = await startLink(lab.url);
+  using link = await startStallingLink(lab.url);
   const phone = await lab.pairPhone();
   phone.address = () => link.url;
   const [stalled, healthy] = [await phone.connect(), await lab.connect()];
@@ -141,7 +141,7 @@ Deno.test("requests that hang hold back no pong, and their number is bounded", a
 
 Deno.test("unauthenticated peers that fill every slot are evicted, oldest first, and a paired phone gets in", async () => {
   await using lab = await startLab();
-  const [phone, unpaired] = [await lab.pairPhone(), lab.stranger()];
+  const [phone, unpaired] = [await lab.pairPhone(), lab.unpairedPhone()];
   const connected = await phone.connect();
   unpaired.address = () => lab.localUrl;
   const oldest = await unpaired.dial();
@@ -174,7 +174,7 @@ Deno.test("a flood from another address does not evict a phone that is logging i
   ignore: Deno.build.os !== "linux",
 }, async () => {
   await using lab = await startLab();
-  const [phone, unpaired] = [await lab.pairPhone(), lab.stranger()];
+  const [phone, unpaired] = [await lab.pairPhone(), lab.unpairedPhone()];
   const socket = await phone.dial();
   using parts = new DisposableStack();
   const silent = async (localAddress) => {

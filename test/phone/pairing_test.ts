@@ -18,7 +18,7 @@ Deno.test("an invitation is what the apps insist on, and its pin is the key that
   const query = Object.fromEntries(new URL(link).searchParams);
   assert.deepEqual(query, { h: lab.url, c: code, f: tlsFingerprint, a: audience, e: String(expiresAt) });
 
-  const phone = lab.stranger();
+  const phone = lab.unpairedPhone();
   const { status, pin, body } = await phone.pair(code);
   assert.deepEqual([status, pin], [201, tlsFingerprint]);
   assert.deepEqual(body, { ok: true, v: 2, deviceId: phone.id, audience, scopes: SCOPES, tlsFingerprint });
@@ -27,7 +27,7 @@ Deno.test("an invitation is what the apps insist on, and its pin is the key that
 Deno.test("a code works once, even when ten phones race for it", async () => {
   await using lab = await startLab();
   const code = await lab.code();
-  const results = await Promise.all(Array.from({ length: 10 }, () => lab.stranger().pair(code)));
+  const results = await Promise.all(Array.from({ length: 10 }, () => lab.unpairedPhone().pair(code)));
   assert.equal(results.filter(({ status }) => status === 201).length, 1);
   assert.equal((await lab.admin.devices()).length, 1);
 });
@@ -36,18 +36,18 @@ Deno.test("a code works for five minutes, and not after a restart", async () => 
   await using lab = await startLab();
   const [early, late] = [await lab.code(), await lab.code()];
   lab.clock.jump(5 * MINUTE - 1);
-  assert.equal((await lab.stranger().pair(early)).status, 201);
+  assert.equal((await lab.unpairedPhone().pair(early)).status, 201);
   lab.clock.jump(1);
-  assert.equal((await lab.stranger().pair(late)).status, 401);
+  assert.equal((await lab.unpairedPhone().pair(late)).status, 401);
   assert.deepEqual(await lab.admin.codeState(late), { state: "expired" });
   const code = await lab.code();
   await lab.restart();
-  assert.equal((await lab.stranger().pair(code)).status, 401);
+  assert.equal((await lab.unpairedPhone().pair(code)).status, 401);
 });
 
 Deno.test("bad codes are throttled, and a good one passes all the same", async () => {
   await using lab = await startLab();
-  const phone = lab.stranger();
+  const phone = lab.unpairedPhone();
   for (let i = 0; i < 5; i++) assert.equal((await phone.pair("wrong")).status, 401);
   const { status, headers } = await phone.pair("wrong");
   assert.deepEqual([status, headers["retry-after"]], [429, "600"]);
@@ -60,7 +60,7 @@ Deno.test("a full registry answers 409, and the code works once a device is revo
   await using lab = await startLab();
   const first = await lab.pairPhone();
   for (let i = 1; i < 64; i++) await lab.pairPhone();
-  const [phone, code] = [lab.stranger(), await lab.code()];
+  const [phone, code] = [lab.unpairedPhone(), await lab.code()];
   assert.equal((await phone.pair(code)).status, 409);
   assert.equal((await first.pair(await lab.code())).status, 201);
   await lab.admin.revoke(first.id);
@@ -70,7 +70,7 @@ Deno.test("a full registry answers 409, and the code works once a device is revo
 Deno.test("a device gets the known scopes that it asks for, within those of the code", async () => {
   await using lab = await startLab();
   const granted = async (offered, scopes) =>
-    (await lab.stranger().pair(await lab.code(offered), { scopes })).body.scopes;
+    (await lab.unpairedPhone().pair(await lab.code(offered), { scopes })).body.scopes;
   assert.deepEqual(await granted(SCOPES, [...SCOPES, "schedule.manage"]), SCOPES);
   assert.deepEqual(await granted(SCOPES, ["prompt.send"]), ["prompt.send"]);
   assert.deepEqual(await granted(["sessions.read"], SCOPES), ["sessions.read"]);
@@ -79,7 +79,7 @@ Deno.test("a device gets the known scopes that it asks for, within those of the 
 
 Deno.test("a bad pairing request is refused and does not use up the code", async () => {
   await using lab = await startLab();
-  const [phone, code, url] = [lab.stranger(), await lab.code(), `${lab.url}/phone/pair`];
+  const [phone, code, url] = [lab.unpairedPhone(), await lab.code(), `${lab.url}/phone/pair`];
   const key = (...parts) => Buffer.concat(parts).toString("base64url");
   const body = { v: 2, code, publicKey: key(phone.publicKey) };
   const cases = [
@@ -105,14 +105,14 @@ Deno.test("a bad pairing request is refused and does not use up the code", async
 
 Deno.test("a pairing works as a reverse proxy passes it on: chunked, and with the port in its Host", async () => {
   await using lab = await startLab();
-  const body = { v: 2, code: await lab.code(), publicKey: lab.stranger().publicKey.toString("base64url") };
+  const body = { v: 2, code: await lab.code(), publicKey: lab.unpairedPhone().publicKey.toString("base64url") };
   const headers = { "transfer-encoding": "chunked", host: "Mac.example:443", origin: "https://mac.example" };
   assert.equal((await call(`${lab.localUrl}/phone/pair`, { body, headers })).status, 201);
 });
 
 Deno.test("a device's name is stored as one harmless line", async () => {
   await using lab = await startLab();
-  const phone = lab.stranger("小明的\n\x1b[2Jphone\u202e");
+  const phone = lab.unpairedPhone("小明的\n\x1b[2Jphone\u202e");
   await phone.pair(await lab.code());
   await phone.connect();
   assert.equal((await lab.admin.devices())[0].deviceName, "小明的 [2Jphone");

@@ -36,7 +36,7 @@ Deno.test(
 Deno.test("a device id is the hash of its key", options, async () => {
   await using lab = await startLab();
   for (const { publicKey, deviceId } of vectors.derived.keys) {
-    assert.equal((await lab.stranger().pair(await lab.code(), { publicKey })).body.deviceId, deviceId);
+    assert.equal((await lab.unpairedPhone().pair(await lab.code(), { publicKey })).body.deviceId, deviceId);
   }
 });
 

@@ -38,7 +38,7 @@ await cli.json("backup", join(disk, "backup"));
 fill();
 const refused = await socket.ask("c2s.session.sendPrompt", prompt());
 assert.deepEqual([refused.status, /cannot write/.test(refused.message), lab.dsh.prompts], ["unknown", true, []]);
-assert.equal((await lab.stranger().pair(await lab.code())).status, 503);
+assert.equal((await lab.unpairedPhone().pair(await lab.code())).status, 503);
 await assert.rejects(lab.admin.revoke(lost.id), FULL);
 assert.equal((await lostSocket.closed)[0], 4401);
 assert.equal((await (await phone.connect()).list()).length, 2);

@@ -36,7 +36,7 @@ for (let format = 1; format <= FORMAT_VERSION; format++) {
     assert.partialDeepStrictEqual(await lab.admin.devices(), devices);
     await lab.admin.setPaused(false);
 
-    const phoneOf = (key) => lab.stranger("Test phone", createPrivateKey({ key, format: "jwk" }));
+    const phoneOf = (key) => lab.unpairedPhone("Test phone", createPrivateKey({ key, format: "jwk" }));
     const socket = await phoneOf(keys.paired).connect({ resumeCursor: notice.seq - 1 });
     for (const { prompt, receipt } of sends) {
       assert.deepEqual(await socket.ask("c2s.session.sendPrompt", prompt), receipt);

@@ -40,9 +40,9 @@ export async function startLab({ dsh = new FakeDsh(), clock = fakeClock(), ...op
     },
     code: async (scopes = SCOPES) => (await lab.admin.invite(scopes)).code,
     /** A phone that is not paired. */
-    stranger: (name, key) => phones.use(new Phone(() => lab.url, name, key)),
+    unpairedPhone: (name, key) => phones.use(new Phone(() => lab.url, name, key)),
     async pairPhone(scopes) {
-      const phone = lab.stranger();
+      const phone = lab.unpairedPhone();
       assert.equal((await phone.pair(await lab.code(scopes))).status, 201);
       return phone;
     },

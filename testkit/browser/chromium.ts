@@ -116,10 +116,12 @@ function withHelpers(page) {
  */
 export async function startHop(target) {
   const hop = await startTcpHop(() => !hop.isDown && new URL(target()).port, (pair) => {
-    const { near, far } = Object.assign(pair, { up: true, down: true });
-    near.on("data", (bytes) => pair.up && far.write(bytes));
-    far.on("data", (bytes) => pair.down && near.write(bytes));
-    for (const [one, other] of [[near, far], [far, near]]) one.on("close", () => pair.down && other.end());
+    const { downstream, upstream } = Object.assign(pair, { up: true, down: true });
+    downstream.on("data", (bytes) => pair.up && upstream.write(bytes));
+    upstream.on("data", (bytes) => pair.down && downstream.write(bytes));
+    for (const [one, other] of [[downstream, upstream], [upstream, downstream]]) {
+      one.on("close", () => pair.down && other.end());
+    }
   });
   return Object.assign(hop, {
     isDown: false,

@@ -39,11 +39,11 @@ export async function startErrorRecorder(bridgeUrl) {
     });
     incoming.pipe(passed).on("error", () => response.destroy());
   });
-  server.on("upgrade", ({ url, headers }, near) => {
-    const far = connect(bridge);
+  server.on("upgrade", ({ url, headers }, downstream) => {
+    const upstream = connect(bridge);
     const lines = Object.entries(headers).map((header) => header.join(": "));
-    far.write([`GET ${url} HTTP/1.1`, ...lines, "", ""].join("\r\n"));
-    pipeBothWays({ near, far });
+    upstream.write([`GET ${url} HTTP/1.1`, ...lines, "", ""].join("\r\n"));
+    pipeBothWays({ downstream, upstream });
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   return {

@@ -34,9 +34,9 @@ export async function startPoorLink(url, { bytesPerSecond = 50_000, roundTripMs 
     }).on("close", () => to.destroyed || enqueue(0, () => to.end()));
   }
 
-  const hop = await startTcpHop(() => target.port, ({ near, far }) => {
-    carry(near, far, performance.now() + roundTripMs);
-    carry(far.on("data", ({ length }) => link.bytesDown += length), near, 0);
+  const hop = await startTcpHop(() => target.port, ({ downstream, upstream }) => {
+    carry(downstream, upstream, performance.now() + roundTripMs);
+    carry(upstream.on("data", ({ length }) => link.bytesDown += length), downstream, 0);
   });
   return Object.assign(link, {
     url: `${target.protocol}//127.0.0.1:${hop.port}`,

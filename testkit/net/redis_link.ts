@@ -7,12 +7,14 @@ const MESSAGE_HEAD = /^\*3\r\n\$7\r\nmessage\r\n\$\d+\r\n[^\r]+\r\n\$(\d+)\r\n/;
 export async function startRedisLink({ address }) {
   let loss;
   let isSilent = false;
-  const hop = await startTcpHop(() => address.port, ({ near, far }) => {
+  const hop = await startTcpHop(() => address.port, ({ downstream, upstream }) => {
     let isSubscriber = false;
     let rest = "";
-    for (const socket of [near, far]) socket.on("close", () => isSilent || [near, far].map((end) => end.destroy()));
-    near.on("data", (bytes) => isSilent || far.write(bytes));
-    far.setEncoding("latin1").on("data", (more) => {
+    for (const socket of [downstream, upstream]) {
+      socket.on("close", () => isSilent || [downstream, upstream].map((end) => end.destroy()));
+    }
+    downstream.on("data", (bytes) => isSilent || upstream.write(bytes));
+    upstream.setEncoding("latin1").on("data", (more) => {
       if (isSilent) return;
       isSubscriber ||= more.includes("\r\nsubscribe\r\n");
       for (rest += more; rest;) {
@@ -24,7 +26,7 @@ export async function startRedisLink({ address }) {
         const reply = rest.slice(0, length);
         rest = rest.slice(length);
         if (size && loss?.pattern.test(reply)) loss = loss.resolve();
-        else near.write(Buffer.from(reply, "latin1"));
+        else downstream.write(Buffer.from(reply, "latin1"));
       }
     });
   });

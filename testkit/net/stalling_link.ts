@@ -2,7 +2,7 @@
 // cannot simply pause its own TLS socket, because Deno goes on reading from it.
 import { pipeBothWays, startTcpHop } from "./tcp_hop.ts";
 
-export async function startLink(url) {
+export async function startStallingLink(url) {
   const target = new URL(url);
   const hop = await startTcpHop(() => target.port, pipeBothWays);
   let stalled = [];
@@ -11,10 +11,10 @@ export async function startLink(url) {
     /** Stalls the open connections, but not later ones. Resolves when a client next sends on one of them. */
     stall() {
       stalled = [...hop.pairs];
-      for (const { far } of stalled) far.unpipe();
-      return new Promise((resolve) => stalled.forEach(({ near }) => near.once("data", resolve)));
+      for (const { upstream } of stalled) upstream.unpipe();
+      return new Promise((resolve) => stalled.forEach(({ downstream }) => downstream.once("data", resolve)));
     },
-    flow: () => stalled.forEach(({ near, far }) => far.pipe(near)),
+    flow: () => stalled.forEach(({ downstream, upstream }) => upstream.pipe(downstream)),
     [Symbol.dispose]: hop[Symbol.dispose],
   };
 }

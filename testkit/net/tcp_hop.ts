@@ -4,16 +4,16 @@ import { connect, createServer } from "node:net";
 
 /**
  * Connects each caller to the loopback port that `target()` gives, or drops it if none. `wire` passes on the bytes of
- * each pair of sockets: `near` leads to the caller, and `far` to the target.
+ * each pair of sockets: `downstream` leads to the caller, and `upstream` to the target.
  */
 export async function startTcpHop(target, wire) {
   const pairs = new Set();
-  const destroy = ({ near, far }) => [near, far].forEach((end) => end.destroy());
-  const server = createServer({ noDelay: true }, (near) => {
+  const destroy = ({ downstream, upstream }) => [downstream, upstream].forEach((end) => end.destroy());
+  const server = createServer({ noDelay: true }, (downstream) => {
     const port = target();
-    if (!port) return void near.destroy();
-    const pair = { near, far: connect({ port, host: "127.0.0.1", noDelay: true }) };
-    for (const end of [near, pair.far]) end.on("error", () => {});
+    if (!port) return void downstream.destroy();
+    const pair = { downstream, upstream: connect({ port, host: "127.0.0.1", noDelay: true }) };
+    for (const end of [downstream, pair.upstream]) end.on("error", () => {});
     pairs.add(pair);
     wire(pair);
   });
@@ -36,7 +36,7 @@ export async function startTcpHop(target, wire) {
 }
 
 /** The plain way to wire a pair. */
-export function pipeBothWays({ near, far }) {
-  for (const end of [near, far]) end.on("error", () => [near, far].forEach((it) => it.destroy()));
-  near.pipe(far).pipe(near);
+export function pipeBothWays({ downstream, upstream }) {
+  for (const end of [downstream, upstream]) end.on("error", () => [downstream, upstream].forEach((it) => it.destroy()));
+  downstream.pipe(upstream).pipe(downstream);
 }

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { generateKeyPairSync, verify } from "node:crypto";
-import { startStandIn } from "./https_server.ts";
+import { startFakeHttpsServer } from "./https_server.ts";
 
 export const APPLE = { keyId: "KEY1234567", teamId: "TEAM123456", topic: "com.example.app" };
 const TYPE_SUFFIXES = { alert: "", widgets: ".push-type.widgets" };
@@ -53,7 +53,7 @@ export async function startApple(now = Date.now) {
     }
   }
 
-  const server = await startStandIn({ http2: true }, (call) => {
+  const server = await startFakeHttpsServer({ http2: true }, (call) => {
     const fault = requestFault(call) ?? loginFault(call);
     if (fault) violations.push(fault[1]);
     return fault ? refusal(...fault) : { status: 200 };

@@ -11,7 +11,7 @@ import { newTlsIdentity } from "../net/certificate.ts";
  * `answer(call)` returns the reply as `{status, body, headers}`. If that is a 200 and the test has put a reply in
  * `script`, that one is used instead: such an object, a promise of one, or a function that is given the response.
  */
-export async function startStandIn({ http2 }, answer) {
+export async function startFakeHttpsServer({ http2 }, answer) {
   const { key, cert } = await newTlsIdentity();
   const inbox = new Inbox();
   const connections = [];

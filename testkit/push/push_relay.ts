@@ -1,6 +1,6 @@
 // A fake of the push relay, the server that passes pushes on to Apple. The real one's source is not public, so this
 // follows what the DeepPilot plugin sends and expects.
-import { startStandIn } from "./https_server.ts";
+import { startFakeHttpsServer } from "./https_server.ts";
 
 export const ENROLL_KEY = "the-app's-enrol-key";
 const FIELDS = [
@@ -18,7 +18,7 @@ const FIELDS = [
 export async function startPushRelay() {
   /** The credentials that the relay accepts. */
   const issued = new Set();
-  const server = await startStandIn({ http2: false }, (call) => {
+  const server = await startFakeHttpsServer({ http2: false }, (call) => {
     const { clientId, enrollKey, deviceToken, environment, notification } = call.body = JSON.parse(call.bytes);
     if (call.path === "/v1/enroll") {
       if (!/^u_[\w-]{22}$/.test(clientId)) return { status: 400 };

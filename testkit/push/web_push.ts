@@ -4,13 +4,13 @@ import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { createECDH, createPublicKey, randomBytes, verify } from "node:crypto";
 import ece from "http_ece";
-import { startStandIn } from "./https_server.ts";
+import { startFakeHttpsServer } from "./https_server.ts";
 
 /** Each recorded call also has the `claims` of its JWT, and its decrypted `payload`. */
 export async function startWebPushService() {
   const browser = createECDH("prime256v1");
   const keys = { p256dh: browser.generateKeys("base64url"), auth: randomBytes(16).toString("base64url") };
-  const server = await startStandIn({ http2: false }, (call) => {
+  const server = await startFakeHttpsServer({ http2: false }, (call) => {
     const [, signed, signature, key] = /^vapid t=(\S+)\.([\w-]+), k=([\w-]+)$/.exec(call.headers.authorization);
     const point = Buffer.from(key, "base64url");
     const [x, y] = [point.subarray(1, 33), point.subarray(33)].map((half) => half.toString("base64url"));

@@ -63,7 +63,7 @@ export async function startRedis(config = {}, file = "") {
       return await client.call(...command);
     },
     /** Collects every message that is published from now on. */
-    async overhear() {
+    async subscribeToAll() {
       const client = Object.assign(await connect(port), { heard: [] });
       client.on("pmessage", (_, channel, text) => client.heard.push({ channel, text }));
       await client.psubscribe("*");

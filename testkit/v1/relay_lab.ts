@@ -16,7 +16,7 @@ import { ScriptedDesktop } from "./desktop.ts";
 /** Defines a test three times: on KV, on one Redis node and on two. `test` gets the function that starts its lab. */
 export function relayTest(name, test) {
   Deno.test(`${name} (KV)`, () => test(startRelayLab));
-  redisTest(`${name} (Redis, one node)`, () => test((settings) => startClusterLab(settings, { isAlone: true })));
+  redisTest(`${name} (Redis, one node)`, () => test((settings) => startClusterLab(settings, { isSingleNode: true })));
   redisTest(`${name} (Redis, two nodes)`, () => test(startClusterLab));
 }
 
@@ -30,15 +30,15 @@ export async function startRelayLab(settings = {}) {
 }
 
 /**
- * The same on Redis, with two nodes: phones and the admin use the first, and desktops the second. `isAlone` starts only
+ * The same on Redis, with two nodes: phones and the admin use the first, and desktops the second. `isSingleNode` starts only
  * one node. `hasLinks` puts a hop that can lose messages between each node and Redis, as `lab.links`.
  */
-export async function startClusterLab(settings = {}, { hasLinks, isAlone } = {}) {
+export async function startClusterLab(settings = {}, { hasLinks, isSingleNode } = {}) {
   await using parts = new AsyncDisposableStack();
   const redis = parts.use(await startRedis());
   const links = hasLinks &&
     { phone: parts.use(await startRedisLink(redis)), desktop: parts.use(await startRedisLink(redis)) };
-  const storages = (links ? Object.values(links) : isAlone ? [redis] : [redis, redis]).map(({ address }) => ({
+  const storages = (links ? Object.values(links) : isSingleNode ? [redis] : [redis, redis]).map(({ address }) => ({
     redis: address,
   }));
   return Object.assign(await startLab(storages, settings, parts), { redis, links, written: redis.written });

@@ -36,15 +36,13 @@ export async function openDshSource(store: Store, options: DshOptions): Promise<
   const usesSaved = saved && (saved.flags === flags || !(address || command));
   const origin = address?.origin ?? (command ? "" : usualOrigin);
   const sameOrigin = saved?.origin === origin ? saved : undefined;
-  const attachment = usesSaved
-    ? saved
-    : { origin, token: address?.token ?? sameOrigin?.token, cookie: sameOrigin?.cookie };
+  const login = usesSaved ? saved : { origin, token: address?.token ?? sameOrigin?.token, cookie: sameOrigin?.cookie };
 
   const env = childEnv(options.env);
   const canLaunch = !address && Deno.build.os !== "windows";
   return new DshSource({
-    attachment,
-    save: (attachment) => store.commit({ kind: "dsh", value: { ...attachment, flags } }),
+    login,
+    save: (login) => store.commit({ kind: "dsh", value: { ...login, flags } }),
     usualOrigin: command ? undefined : usualOrigin,
     launcher: canLaunch ? new Launcher({ ...options, env, command: () => commandLine(command, env) }) : undefined,
     clock,

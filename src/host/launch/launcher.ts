@@ -26,7 +26,7 @@ const LOOPBACK = /^http:\/\/(127\.0\.0\.1|localhost|\[::1\])(:|$)/;
  * A shell script that lives as long as DSH, and passes SIGTERM on. Its `$0` is a marker made from the data directory's
  * path, by which a later bridge finds it. A pid file could be left behind, or be missing after a crash.
  */
-const SUPERVISOR = `trap 'trap - TERM; kill 0' TERM; /bin/sh -c "$1" & wait $!`;
+const SUPERVISOR_SCRIPT = `trap 'trap - TERM; kill 0' TERM; /bin/sh -c "$1" & wait $!`;
 
 interface RunningDsh {
   pid: number;
@@ -103,7 +103,7 @@ export class Launcher {
     this.#nextStartAt = this.#startedAt + backoffMs(this.#quickExits++, RESTART);
 
     const output = openSync(this.#outputPath, "w", 0o600);
-    const args = ["-c", SUPERVISOR, this.#marker, command];
+    const args = ["-c", SUPERVISOR_SCRIPT, this.#marker, command];
     const supervisor = spawn("/bin/sh", args, { env, detached: true, stdio: ["ignore", output, output] });
     await once(supervisor, "spawn").finally(() => closeSync(output));
     supervisor.unref();

@@ -92,14 +92,14 @@ export class FrameSocket {
     const { maxFrameBytes, maxInFlightBytes, inFlight } = this.quota;
     const room = Math.max(SMALL_FRAME_BYTES, maxInFlightBytes - inFlight.bytes);
     const limits = { values: MAX_REQUEST_VALUES, bytes: Math.min(maxFrameBytes, room) };
-    const { value, excess, weight } = readJson(data, limits);
+    const { value, excess, heapBytes } = readJson(data, limits);
     const isBusy = data.length > room && data.length <= maxFrameBytes;
     const envelope = excess
       ? this.#oversized(value, isBusy ? BUSY : new ProtocolError("E_PROTOCOL", `The frame was not read. ${excess}`))
       : this.#envelopeOf(value);
     if (!envelope) return;
-    inFlight.bytes += weight;
-    Promise.resolve(this.onEnvelope(envelope)).finally(() => inFlight.bytes -= weight);
+    inFlight.bytes += heapBytes;
+    Promise.resolve(this.onEnvelope(envelope)).finally(() => inFlight.bytes -= heapBytes);
   }
 
   /** Sends an error and returns undefined if `json` is not a v2 envelope. */

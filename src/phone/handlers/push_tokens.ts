@@ -11,7 +11,7 @@ export function registerApple(kind: TokenKind) {
     const { deviceToken: token, environment, categories, enrollKey } = payload;
     if (!pusher) throw new ProtocolError("E_UNSUPPORTED", "Push is turned off on this bridge");
     if (!pusher.ready && !enrollKey) throw new ProtocolError("E_UNSUPPORTED", "Push is not set up on this bridge");
-    if (kind === "widget") pusher.widgets.registering();
+    if (kind === "widget") pusher.widgets.beforeRegister();
     const muted = mutedIn(categories);
     // The token is stored before enrolling, so that a push relay that is down now needs no second registration later.
     // If the write fails, the token still holds in memory.

@@ -17,7 +17,7 @@ export interface Route {
   path: string;
   summary: string;
   /** Needs no token. */
-  isOpen?: true;
+  isPublic?: true;
   /** Counts towards the phone's requests per minute. */
   isCounted?: true;
   query?: z.ZodObject;
@@ -33,7 +33,7 @@ export const API = {
     method: "get",
     path: "/",
     summary: "Says what this is.",
-    isOpen: true,
+    isPublic: true,
     bare: z.object({
       service: z.string(),
       version: z.string(),
@@ -46,7 +46,7 @@ export const API = {
     method: "get",
     path: "/healthz",
     summary: "Says how much the relay holds, or fails with 503 while it cannot reach its Redis.",
-    isOpen: true,
+    isPublic: true,
     bare: z.object({
       status: z.literal("ok"),
       version: z.string(),
@@ -62,7 +62,7 @@ export const API = {
     method: "post",
     path: "/api/v1/auth/pair/start",
     summary: "Makes a six-digit code, for an admin to approve with `bridge relay pair-approve`.",
-    isOpen: true,
+    isPublic: true,
     body: z.object({ deviceName: Name.nullish() }),
     value: z.object({ code: z.string(), expiresAt: seconds, ttlSeconds: z.int() }),
   },
@@ -70,7 +70,7 @@ export const API = {
     method: "post",
     path: "/api/v1/auth/pair/claim",
     summary: "Exchanges an approved code for a token, once.",
-    isOpen: true,
+    isPublic: true,
     body: z.object({ code: PairCode }),
     value: z.object({ deviceToken: z.string(), deviceId: z.string(), deviceName: z.string() }),
   },

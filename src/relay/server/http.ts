@@ -99,8 +99,8 @@ export function relayHttp(parts: HttpParts): Hono<Env> {
   const app = new Hono<Env>({ strict: false });
   app.notFound((c) => refuse(new V1Error("not_found", `There is no route for this ${c.req.method} request`)));
   app.onError((error) => refuse(refusalOf(error, parts)));
-  for (const [name, { method, path, isOpen, isCounted }] of Object.entries<Route>(API)) {
-    if (!isOpen) {
+  for (const [name, { method, path, isPublic, isCounted }] of Object.entries<Route>(API)) {
+    if (!isPublic) {
       app.on(method, path, async (c, next) => {
         const token = bearerToken(c.env.incoming.headers.authorization) ?? "";
         c.set("caller", await leases.acquire("phone", token, { connection: c.env.outgoing, isCounted }));

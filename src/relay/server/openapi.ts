@@ -15,7 +15,7 @@ function schemaOf(schema: z.ZodType, io: "input" | "output") {
   return rest;
 }
 
-function operationOf(operationId: string, { path, summary, isOpen, query, body, value, bare }: Route) {
+function operationOf(operationId: string, { path, summary, isPublic, query, body, value, bare }: Route) {
   const json = (schema: z.ZodType, io: "input" | "output") => ({
     "application/json": { schema: schemaOf(schema, io) },
   });
@@ -24,7 +24,7 @@ function operationOf(operationId: string, { path, summary, isOpen, query, body, 
   return {
     operationId,
     summary,
-    security: isOpen ? [] : [{ deviceToken: [] }],
+    security: isPublic ? [] : [{ deviceToken: [] }],
     parameters: [
       ...path.includes(":id") ? [{ name: "id", in: "path", required: true, schema: { type: "string" } }] : [],
       ...inQuery.map(([name, schema]) => ({ name, in: "query", schema: schemaOf(schema, "input") })),

@@ -1,7 +1,7 @@
 // Translates the bridge's notices and turn errors, which arrive in English, into Chinese. It is apart from the other
 // texts because the service worker needs only these.
+import type { FailureCause } from "../../protocol/failures.ts";
 import type { Notice } from "../../protocol/objects.ts";
-import type { Cause } from "../../sessions/failures.ts";
 
 export type Language = "en" | "zh";
 
@@ -12,7 +12,7 @@ const HEADINGS: Record<Notice["category"], string> = {
   "question.asked": "有问题待回答",
 };
 
-const SENTENCES: Record<Cause | "The turn is complete." | "DSH has a question.", string> = {
+const SENTENCES: Record<FailureCause | "The turn is complete." | "DSH has a question.", string> = {
   "The API key is missing or was refused.": "API 密钥缺失或被拒绝。",
   "The account at the model's provider has no quota left.": "模型服务的账户余额或额度已用完。",
   "The provider's rate limit was reached.": "请求过于频繁，已被模型服务限流。",

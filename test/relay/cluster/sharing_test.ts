@@ -30,7 +30,7 @@ async function useEverything({ desktop }, app, text) {
 
 redisTest("content is published only between two nodes, and never written to a key", async () => {
   await using lab = await startClusterLab();
-  using listener = await lab.redis.overhear();
+  using listener = await lab.redis.subscribeToAll();
   await useEverything(lab, lab.appAt(lab.nodes[1]), "SAME-NODE");
   await useEverything(lab, lab.app, "TWO-NODES");
   await listener.ping();

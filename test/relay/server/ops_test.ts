@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { request } from "node:http";
 import { json } from "node:stream/consumers";
 import { eventually } from "../../../testkit/inbox.ts";
-import { startLink } from "../../../testkit/net/stalling_link.ts";
+import { startStallingLink } from "../../../testkit/net/stalling_link.ts";
 import { App, FOLLOW, refusal, valueOf } from "../../../testkit/v1/app.ts";
 import { ScriptedDesktop } from "../../../testkit/v1/desktop.ts";
 import { relayTest } from "../../../testkit/v1/relay_lab.ts";
@@ -112,7 +112,7 @@ relayTest("the body limit holds with and without a Content-Length", async (start
 
 relayTest("uploads to a desktop that is not reading are refused, and do not cost it its link", async (startLab) => {
   await using lab = await startLab();
-  using link = await startLink(lab.desktopUrl);
+  using link = await startStallingLink(lab.desktopUrl);
   await using desktop = await (await ScriptedDesktop.dialWith(link.url, lab.connector.token)).greet("slow");
   link.stall();
   const data = "A".repeat(4_000_000);

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { connect } from "node:net";
 import { eventually } from "../../../testkit/inbox.ts";
-import { startLink } from "../../../testkit/net/stalling_link.ts";
+import { startStallingLink } from "../../../testkit/net/stalling_link.ts";
 import { FOLLOW, refusal } from "../../../testkit/v1/app.ts";
 import { relayTest } from "../../../testkit/v1/relay_lab.ts";
 
@@ -85,7 +85,7 @@ relayTest(
   "a slow phone's stream and socket end with an error after whole frames, and slow nobody else",
   async (startLab) => {
     await using lab = await startLab({ eventQueueSize: 16 });
-    using link = await startLink(lab.url);
+    using link = await startStallingLink(lab.url);
     const slow = { ...await open(lab, lab.app, link.url), socket: await lab.app.connect(link.url) };
     const fast = { ...await open(lab), socket: await lab.app.connect() };
     for (const { socket } of [slow, fast]) await socket.subscribe("a", "home", ["session.event"]);
