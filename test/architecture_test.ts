@@ -80,8 +80,8 @@ Deno.test("every export of src is named in a file that imports it", () => {
       .flatMap((file) => importsOf(file).map((target) => ({ target, code: codeOf(file) }))),
     ({ target }) => target,
   );
-  // The web app fetches this file by its URL.
-  const unused = SOURCE.filter((file) => file !== "src/web/scan.ts").flatMap((file) =>
+  // The web app fetches the files in lazy/ by their URLs.
+  const unused = SOURCE.filter((file) => !file.startsWith("src/web/lazy/")).flatMap((file) =>
     Array.from(codeOf(file).matchAll(/^export (?:abstract |async )?\w+\*? (\w+)/gm), ([, name]) => name)
       .filter((name) => !users.get(file)?.some(({ code }) => new RegExp(`\\b${name}\\b`).test(code)))
       .map((name) => `${file}: ${name}`)

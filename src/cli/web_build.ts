@@ -8,14 +8,34 @@ import type { WebFiles } from "../net/web_app.ts";
 import { sha256 } from "../runtime/bytes.ts";
 
 const WEB = fileURLToPath(new URL("../web", import.meta.url));
-const STYLES = ["base", "controls", "overlays", "sessions", "chat", "markdown", "composer", "cards"];
+/** The entry point of each script. The page starts with `app.js`, and fetches each of the others when it needs it. */
+const SCRIPTS = {
+  "app.js": "main.tsx",
+  "scan.js": "lazy/scan.ts",
+  "math.js": "lazy/math.ts",
+  "highlight.js": "lazy/highlight.ts",
+};
+const STYLES = [
+  "base",
+  "controls",
+  "overlays",
+  "sessions",
+  "chat",
+  "markdown",
+  "code",
+  "tools",
+  "project",
+  "composer",
+  "cards",
+];
 
 export async function buildWebApp(): Promise<WebFiles> {
   // One bundle runs alone first. On a new machine it installs esbuild, and two installs at once can fail.
   const worker = await bundle("worker/worker.ts");
-  const [app, scan] = await Promise.all([bundle("main.tsx"), bundle("scan.ts")]);
+  const scripts = Object.entries(SCRIPTS).map(async ([name, entry]) => [name, pack(await bundle(entry))]);
+  const files: WebFiles = Object.fromEntries(await Promise.all(scripts));
   const styles = await Promise.all(STYLES.map((name) => readFile(join(WEB, "styles", `${name}.css`))));
-  const files: WebFiles = { "app.js": pack(app), "scan.js": pack(scan), "app.css": pack(Buffer.concat(styles)) };
+  files["app.css"] = pack(Buffer.concat(styles));
   for (const name of (await readdir(join(WEB, "static"))).sort()) {
     files[name] = pack(await readFile(join(WEB, "static", name)));
   }

@@ -47,6 +47,8 @@ export interface BridgeOptions {
     web?: Pick<WebPushOptions, "testUrl" | "caCerts">;
   } | undefined;
   webApp?: WebAppSource;
+  /** False keeps phones from reading git and the files of sessions. */
+  files?: boolean;
   relay?: ConnectorSettings | undefined;
   clock: Clock;
   log: Log;
@@ -59,7 +61,7 @@ interface Bridge extends AsyncDisposable {
 }
 
 export async function startBridge(options: BridgeOptions): Promise<Bridge> {
-  const { dataDir, host, publicUrl, tunnel, caffeinate, webApp, clock, log } = options;
+  const { dataDir, host, publicUrl, tunnel, caffeinate, webApp, files: servesFiles = true, clock, log } = options;
   const startedAt = clock.now();
   // Undone last to first, on a stop or if a later step of the start fails.
   await using parts = new AsyncDisposableStack();
@@ -90,7 +92,7 @@ export async function startBridge(options: BridgeOptions): Promise<Bridge> {
   const publicAddress = publicUrl && await PublicAddress.load({ url: publicUrl, fingerprint, store, log });
   const addresses: Addresses = new Addresses({ host, port: () => port, fingerprint, publicAddress, tunnel });
   const where = { publicUrl: () => addresses.publicUrl, routes: () => addresses.routes() };
-  const phones = await PhoneServer.load({ ...where, store, sessions, push, webApp, clock, log });
+  const phones = await PhoneServer.load({ ...where, store, sessions, push, webApp, servesFiles, clock, log });
   parts.defer(() => phones.stop());
   const connector = parts.adopt(
     options.relay &&

@@ -1,6 +1,7 @@
 // Turns failures into the error codes and messages of protocol v2: an invalid payload, a refusal by a handler, or an
 // error from DSH.
 import type * as z from "zod";
+import { ProjectError } from "../project/errors.ts";
 import type { ErrorCode } from "../protocol/constants.ts";
 import type { ConnectionPayloads } from "../protocol/frames.ts";
 import { oneLine } from "../runtime/text.ts";
@@ -28,7 +29,9 @@ export class ProtocolError extends Error {
 
 /** The error payload to send for `error`. Undefined for a fault in the bridge, whose message is not for phones. */
 export function refusalOf(error: unknown): ConnectionPayloads["s2c.error"] | undefined {
-  if (!(error instanceof ProtocolError || error instanceof HostError)) return undefined;
+  if (!(error instanceof ProtocolError || error instanceof ProjectError || error instanceof HostError)) {
+    return undefined;
+  }
   const code = error instanceof HostError ? HOST_CODES[error.kind] : error.code;
   return { code, message: oneLine(error.message, MESSAGE_LENGTH) };
 }

@@ -9,6 +9,8 @@ import { isOwnOrigin } from "../net/origin.ts";
 import { refuseUpgrade, type Routes, type Upgrade } from "../net/routes.ts";
 import { UnauthenticatedPool } from "../net/unauthenticated_pool.ts";
 import type { WebAppSource } from "../net/web_app.ts";
+import { Files } from "../project/files.ts";
+import { Git } from "../project/git.ts";
 import type { Scope } from "../protocol/constants.ts";
 import type { RouteHints } from "../protocol/login.ts";
 import { Pusher, type PusherOptions } from "../push/pusher.ts";
@@ -58,6 +60,7 @@ interface PhoneServerOptions {
   routes(): RouteHints;
   push: Pick<PusherOptions, "provider" | "webPush" | "preview"> | undefined;
   webApp: WebAppSource | undefined;
+  servesFiles: boolean;
   clock: Clock;
   log: Log;
 }
@@ -123,7 +126,9 @@ export class PhoneServer implements Routes {
     // The pusher must subscribe to `sessions` after the hub. A notice is then already on the sockets when the pusher
     // asks whether a phone has received it.
     const pusher = options.push && await Pusher.load({ ...options, ...options.push, recipients, audience });
-    return new PhoneServer(options, { sessions, hub, journal, tails, routes, access, pusher, log }, presence, audience);
+    const project = { git: new Git(), files: new Files(), servesFiles: options.servesFiles };
+    const services = { ...project, sessions, hub, journal, tails, routes, access, pusher, log };
+    return new PhoneServer(options, services, presence, audience);
   }
 
   upgrade({ request, stream, head, peerAddress }: Upgrade): void {

@@ -1,4 +1,6 @@
 // The long-lived parts of the v2 server, which every connection and every request handler can use.
+import type { Files } from "../project/files.ts";
+import type { Git } from "../project/git.ts";
 import type { RouteHints } from "../protocol/login.ts";
 import type { Pusher } from "../push/pusher.ts";
 import type { Log } from "../runtime/log.ts";
@@ -13,6 +15,10 @@ export interface Services {
   hub: EventHub;
   journal: Journal;
   tails: SentTails;
+  git: Git;
+  files: Files;
+  /** False with `--no-files`. The capabilities for git and files are then off. */
+  servesFiles: boolean;
   routes(): RouteHints;
   access: Access;
   /** Unset if push is turned off. */

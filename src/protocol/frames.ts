@@ -39,6 +39,7 @@ export interface ConnectionPayloads {
   "s2c.session.queue": Queue;
   "s2c.session.attachment.chunk": Chunk;
   "s2c.session.export.chunk": Chunk;
+  "s2c.file.chunk": { transferId: string; offset: number; data?: string };
 }
 
 /** A part of a file. In a binary frame its bytes follow the envelope. Otherwise they are in `data`, as base64. */

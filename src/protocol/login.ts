@@ -37,6 +37,13 @@ export interface Capabilities {
   sessionRestore: boolean;
   skills: boolean;
   commands: boolean;
+  workspaceFiles: boolean;
+  /** The `file.*` requests. */
+  fileDeliverables: boolean;
+  /** Our extension: `git.status` and `git.diff`. */
+  git: boolean;
+  /** Our extension: `session.toolDetail`, `session.toolOutput` and `session.toolDiff`. */
+  toolOutput: boolean;
 }
 
 /** The addresses at which an app can reach this bridge, whichever one it was paired through. */

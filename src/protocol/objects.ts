@@ -19,6 +19,32 @@ export interface Tool {
   /** What the call acts on. Unlike the summary, it stays when the result comes. */
   target?: Target;
   edit?: Edit;
+  /** Our extension. Unset for a tool that the bridge does not know. */
+  kind?: ToolKind;
+  /** Our extension: how many lines a call that changes files adds and deletes. */
+  changes?: LineCounts;
+}
+
+/** Our extension: what a tool does, whatever its name is. */
+export type ToolKind =
+  | "command"
+  | "read"
+  | "image"
+  | "search"
+  | "edit"
+  | "write"
+  | "web"
+  | "job"
+  | "agent"
+  | "goal"
+  | "question"
+  | "plan"
+  | "todos"
+  | "skill";
+
+export interface LineCounts {
+  added: number;
+  deleted: number;
 }
 
 export interface Target {
@@ -67,8 +93,10 @@ export type LiveEvent =
     | { kind: "message.start" | "message.final" | "tool.start"; data: Message }
     | {
       kind: "tool.end";
-      // Our extension: `edit`, which replaces the row's own when a call has overwritten a file.
-      data: { seq: number; role: "tool"; ok: boolean; callId: string; summary?: string; edit?: Edit; ts: number };
+      // Our extensions: `edit` and `changes`, which replace the row's own when the result tells better.
+      data:
+        & { seq: number; role: "tool"; ok: boolean; callId: string; ts: number }
+        & Partial<Pick<Tool, "summary" | "edit" | "changes">>;
     }
     | { kind: "turn.end"; data: { ok: boolean; text?: string; reason?: "interrupted"; ts: number } }
   );

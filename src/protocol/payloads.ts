@@ -24,6 +24,7 @@ const longText = z.string().max(256 * KIB);
 const fileName = z.string().max(4096);
 const clientSendId = z.string().regex(SEND_ID, "Must be 13 digits of milliseconds, a hyphen and a UUID");
 const seq = z.int().min(0);
+const offset = z.int().min(0).default(0);
 const binary = z.boolean().default(false);
 const imageType = z.enum(["image/png", "image/jpeg", "image/webp", "image/gif"]);
 
@@ -99,6 +100,41 @@ export const Create = z.object({ workspaceId: id.optional(), cwd: path.optional(
 );
 export const Directory = z.object({ path: path.optional() });
 export const Workspace = z.object({ path });
+
+/** Our extension: `seq` is that of the call's row. */
+export const ToolCall = Session.extend({ seq, callId: id });
+export const ToolCallPage = ToolCall.extend({ offset });
+
+/** A path below a session's folder. The empty path is the folder itself. */
+const projectPath = z.string().max(4096).refine(
+  (path) => path === "" || (!/[\\\0]/.test(path) && path.split("/").every((part) => !/^\.{0,2}$/.test(part))),
+  "Must be relative, with no backslash and no empty, . or .. part",
+);
+/** Our extension: `against` says whether to compare with HEAD, or with where the branch left its base. */
+export const GitStatus = Session.extend({ against: z.enum(["head", "base"]).default("head") });
+export const GitDiff = GitStatus.extend({ path: projectPath.min(1), offset });
+
+const rootRef = z.string().min(1).max(128);
+const transferId = z.string().min(1).max(128);
+export const FileList = Session.extend({
+  rootRef: rootRef.optional(),
+  path: projectPath.default(""),
+  hidden: z.boolean().default(false),
+});
+export const FileSearch = FileList.extend({
+  query: z.string().min(1).max(1024).regex(/^[^\r\n\0]*$/, "Must be one line"),
+});
+export const FileStat = Session.extend({
+  ref: z.discriminatedUnion("kind", [
+    z.object({ kind: z.literal("workspace"), rootRef, path: projectPath.min(1) }),
+    z.object({ kind: z.literal("deliverable"), sourceSeq: seq, fileIndex: seq }),
+  ]),
+});
+export const FileText = FileStat.extend({ offset: z.int().min(1).default(1), version: id.optional() });
+export const FileOpen = FileStat.extend({ transferId });
+export const FileClose = Session.extend({ transferId });
+export const FileRead = FileClose.extend({ offset: z.int().min(0), binary });
+export const Resources = Session.extend({ beforeSeq: seq.optional(), limit: z.int().min(1).max(120).default(60) });
 
 const Image = z.object({ mediaType: imageType, data: base64(8 * MIB), name: fileName.optional() });
 const Document = z.object({

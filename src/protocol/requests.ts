@@ -2,6 +2,7 @@
 // can always replace. The server's handlers and the client are both type-checked against this table. The protocol is
 // DeepPilot's: throughout this folder, only what is marked "Our extension" was added by this project.
 import type * as z from "zod";
+import type { DiffPage } from "./diffs.ts";
 import type {
   ApprovalOutcome,
   Command,
@@ -20,6 +21,8 @@ import type {
   WorkspaceView,
 } from "./objects.ts";
 import * as payloads from "./payloads.ts";
+import type { FileInfo, FileListing, FileManifest, FileText, GitStatus } from "./project.ts";
+import type { ToolDetail, ToolOutputPage } from "./tool_results.ts";
 
 type Empty = Record<string, never>;
 type SessionId = { sessionId: string };
@@ -59,6 +62,31 @@ export const REQUESTS = {
     payloads.Export,
     "s2c.ack",
     shape<SessionId & Chunked & { fileName: string; mediaType: string }>(),
+  ),
+
+  // Our extensions.
+  "c2s.session.toolDetail": row(payloads.ToolCall, "s2c.session.toolDetail", shape<ToolDetail>()),
+  "c2s.session.toolOutput": row(payloads.ToolCallPage, "s2c.session.toolOutput", shape<ToolOutputPage>()),
+  "c2s.session.toolDiff": row(payloads.ToolCallPage, "s2c.session.toolDiff", shape<DiffPage>()),
+  "c2s.git.status": row(payloads.GitStatus, "s2c.git.status", shape<GitStatus>()),
+  "c2s.git.diff": row(payloads.GitDiff, "s2c.git.diff", shape<DiffPage>()),
+
+  "c2s.workspace.files.list": row(payloads.FileList, "s2c.workspace.files", shape<SessionId & FileListing>()),
+  "c2s.workspace.files.search": row(payloads.FileSearch, "s2c.workspace.files", shape<SessionId & FileListing>()),
+  "c2s.file.stat": row(payloads.FileStat, "s2c.file.info", shape<SessionId & FileInfo>()),
+  "c2s.file.text": row(payloads.FileText, "s2c.file.text", shape<SessionId & FileText>()),
+  "c2s.file.open": row(payloads.FileOpen, "s2c.file.manifest", shape<SessionId & FileManifest>()),
+  // One `s2c.file.chunk` comes before the reply.
+  "c2s.file.read": row(
+    payloads.FileRead,
+    "s2c.ack",
+    shape<SessionId & { transferId: string; offset: number; bytes: number; eof: boolean }>(),
+  ),
+  "c2s.file.close": row(payloads.FileClose, "s2c.ack", shape<SessionId & { transferId: string }>()),
+  "c2s.session.resources.list": row(
+    payloads.Resources,
+    "s2c.session.resources",
+    shape<SessionId & { items: never[]; hasMore: boolean }>(),
   ),
 
   "c2s.session.create": row(payloads.Create, "s2c.ack", shape<SessionId>()),

@@ -6,6 +6,17 @@ import { FakeDsh } from "../../testkit/dsh/fake_dsh.ts";
 import { reply, turnEnd, turnStart } from "../../testkit/dsh/log_events.ts";
 
 /** The spec's table, and the requests for Web Push. */
+const FILE_REQUESTS = [
+  "git.status",
+  "git.diff",
+  "workspace.files.list",
+  "workspace.files.search",
+  "file.stat",
+  "file.text",
+  "file.open",
+  "file.read",
+  "file.close",
+];
 const NEEDS = {
   "sessions.read": [
     "sessions.list",
@@ -23,6 +34,11 @@ const NEEDS = {
     "session.commands",
     "session.permissions",
     "session.export",
+    "session.toolDetail",
+    "session.toolOutput",
+    "session.toolDiff",
+    "session.resources.list",
+    ...FILE_REQUESTS,
     "widget.push.register",
   ],
   "prompt.send": [
@@ -31,6 +47,7 @@ const NEEDS = {
     "session.queue.update",
     "session.command",
     "session.feedback",
+    ...FILE_REQUESTS,
   ],
   "sessions.manage": [
     "session.create",

@@ -13,6 +13,7 @@ export interface ServeFlags extends PushFlags, ConnectorFlags {
   publicUrl?: string;
   tunnel?: TunnelProgram;
   keepAwake: boolean;
+  files: boolean;
   dshUrl?: string;
   dshCommand?: string;
 }
@@ -24,6 +25,7 @@ export function addServeFlags(command: Command): Command {
     .addOption(flag("--public-url <url>", "the https address that pairing advertises instead of the LAN one"))
     .addOption(flag("--tunnel <program>", "get a public address from your own copy of it").choices(TUNNEL_PROGRAMS))
     .addOption(flag("--no-keep-awake", "on macOS, let the computer sleep while a turn runs or an ask is open"))
+    .addOption(flag("--no-files", "do not let phones see the files and git changes of a session's folder"))
     .optionsGroup("Offline push:")
     .addOption(flag("--no-push", "send no offline notifications"))
     .addOption(flag("--no-push-preview", "leave titles, commands and replies out of them"))

@@ -25,6 +25,7 @@ const OWN_CAPABILITIES = {
   compressedFrames: true,
   binaryFrames: true,
   routeHints: true,
+  toolOutput: true,
 };
 
 /** The constructor sends the welcome, and the events that the phone has missed. */
@@ -99,11 +100,15 @@ export class PhoneConnection {
   #capabilities(): Capabilities {
     // The apps hold back their own banners once `push` is set, so it is set only when a push can really be delivered.
     const push = this.#services.pusher?.ready ?? false;
+    const { servesFiles } = this.#services;
     return {
       ...OWN_CAPABILITIES,
       ...this.#services.sessions.capabilities,
       push,
       widgetPush: push,
+      git: servesFiles,
+      workspaceFiles: servesFiles,
+      fileDeliverables: servesFiles,
       webPush: this.#services.pusher !== undefined,
     };
   }

@@ -7,9 +7,12 @@ import * as asks from "./asks.ts";
 import type { Call } from "./call.ts";
 import * as commands from "./commands.ts";
 import * as device from "./device.ts";
+import * as files from "./files.ts";
+import * as git from "./git.ts";
 import * as prompts from "./prompts.ts";
 import * as pushTokens from "./push_tokens.ts";
 import * as sessions from "./sessions.ts";
+import * as toolResults from "./tool_results.ts";
 import * as transcripts from "./transcripts.ts";
 import * as transfers from "./transfers.ts";
 import * as workspaces from "./workspaces.ts";
@@ -26,6 +29,8 @@ interface Row<T extends RequestType> {
 const read: Scope[] = ["sessions.read"];
 const manage: Scope[] = ["sessions.manage"];
 const prompt: Scope[] = ["prompt.send"];
+/** A device that may send prompts can already ask the agent for any file, so reading files gives it nothing new. */
+const readFiles: Scope[] = [...read, ...prompt];
 const notify: Scope[] = ["notifications.register"];
 const respond: Scope[] = ["interactions.respond"];
 
@@ -42,6 +47,21 @@ export const HANDLERS: { [T in RequestType]: Row<T> } = {
   "c2s.session.history": { scopes: read, handle: transcripts.history },
   "c2s.session.attachment": { scopes: read, handle: transfers.attachment },
   "c2s.session.export": { scopes: read, capability: "commands", handle: transfers.exportLog },
+
+  "c2s.session.toolDetail": { scopes: read, handle: toolResults.detail },
+  "c2s.session.toolOutput": { scopes: read, handle: toolResults.output },
+  "c2s.session.toolDiff": { scopes: read, handle: toolResults.diff },
+  "c2s.git.status": { scopes: readFiles, capability: "git", handle: git.status },
+  "c2s.git.diff": { scopes: readFiles, capability: "git", handle: git.diff },
+
+  "c2s.workspace.files.list": { scopes: readFiles, capability: "workspaceFiles", handle: files.list },
+  "c2s.workspace.files.search": { scopes: readFiles, capability: "workspaceFiles", handle: files.search },
+  "c2s.file.stat": { scopes: readFiles, capability: "fileDeliverables", handle: files.stat },
+  "c2s.file.text": { scopes: readFiles, capability: "fileDeliverables", handle: files.text },
+  "c2s.file.open": { scopes: readFiles, capability: "fileDeliverables", handle: files.open },
+  "c2s.file.read": { scopes: readFiles, capability: "fileDeliverables", handle: files.read },
+  "c2s.file.close": { scopes: readFiles, capability: "fileDeliverables", handle: files.close },
+  "c2s.session.resources.list": { scopes: read, handle: files.listResources },
 
   "c2s.session.create": { scopes: manage, handle: sessions.create },
   "c2s.session.rename": { scopes: manage, capability: "sessionManagement", handle: sessions.rename },

@@ -2,7 +2,25 @@
 // it. An open sheet has its own history entry, so that Back closes it, as does going anywhere else.
 import { signal } from "@preact/signals";
 
-type Route = ({ page: "home" | "inbox" } | { page: "session"; sessionId: string }) & { sheet?: string };
+const VIEWS = ["changes", "diff", "files", "file", "output"] as const;
+
+/** A screen that belongs to a session and covers its transcript. Each uses only some of the fields. */
+export interface View {
+  name: typeof VIEWS[number];
+  path?: string | undefined;
+  line?: number | undefined;
+  /** For `changes` and `diff`: compare with the branch's base, and not with HEAD. */
+  against?: "base" | undefined;
+  /** For `files`. */
+  query?: string | undefined;
+  /** For `output`: the tool call. */
+  seq?: number | undefined;
+  callId?: string | undefined;
+}
+
+type Route =
+  & ({ page: "home" | "inbox" } | { page: "session"; sessionId: string; view: View | undefined })
+  & { sheet?: string };
 
 /** `history.back()` is asynchronous. This keeps a second tap in the meantime from going back twice. */
 let isGoingBack = false;
@@ -15,8 +33,13 @@ addEventListener("popstate", () => {
 // A reload closes a sheet.
 closeSheet();
 
-export function sessionHash(sessionId: string): string {
-  return `#s/${encodeURIComponent(sessionId)}`;
+export function sessionHash(sessionId: string, view?: View): string {
+  const session = `#s/${encodeURIComponent(sessionId)}`;
+  if (!view) return session;
+  const { name, ...fields } = view;
+  const given = Object.entries(fields).filter(([, value]) => value !== undefined && value !== "");
+  const query = new URLSearchParams(given.map(([key, value]) => [key, String(value)]));
+  return `${session}/${name}${given.length > 0 ? `?${query}` : ""}`;
 }
 
 export function go(hash: string): void {
@@ -25,9 +48,18 @@ export function go(hash: string): void {
   route.value = read();
 }
 
-/** Goes home if there is no earlier entry, as on a page that a link or a notification opened. */
+/** Like {@link go}, but Back skips the page that was shown. */
+export function replace(hash: string): void {
+  history.replaceState(history.state, "", hash);
+  route.value = read();
+}
+
+/** A page that a link or a notification opened has no earlier entry. From there this goes up one level. */
 export function goBack(): void {
-  if (!history.state?.hasBack) return goHome();
+  const now = route.peek();
+  if (!history.state?.hasBack) {
+    return now.page === "session" && now.view ? replace(sessionHash(now.sessionId)) : goHome();
+  }
   if (!isGoingBack) history.back();
   isGoingBack = true;
 }
@@ -47,8 +79,24 @@ export function closeSheet(): void {
 }
 
 function read(): Route {
-  const sessionId = location.hash.startsWith("#s/") && new URLSearchParams(`id=${location.hash.slice(3)}`).get("id");
+  const [, id = "", name, query] = /^#s\/([^/]*)(?:\/(\w*)\??(.*))?/.exec(location.hash) ?? [];
+  const sessionId = new URLSearchParams(`id=${id}`).get("id");
   const sheet = history.state?.sheet;
-  if (sessionId) return { page: "session", sessionId, sheet };
+  if (sessionId) return { page: "session", sessionId, view: viewOf(name, new URLSearchParams(query)), sheet };
   return { page: location.hash === "#inbox" ? "inbox" : "home", sheet };
+}
+
+function viewOf(given: string | undefined, query: URLSearchParams): View | undefined {
+  const name = VIEWS.find((name) => name === given);
+  const text = (key: string) => query.get(key) ?? undefined;
+  const number = (key: string) => /^\d+$/.test(text(key) ?? "") ? Number(text(key)) : undefined;
+  return name && {
+    name,
+    path: text("path"),
+    line: number("line"),
+    against: text("against") === "base" ? "base" : undefined,
+    query: text("query"),
+    seq: number("seq"),
+    callId: text("callId"),
+  };
 }

@@ -6,6 +6,7 @@ import { isSelfSigned, parseInvitation } from "../../client/invitation.ts";
 import { computer, pairing, pairWith } from "../state/account.ts";
 import { isUntrusted } from "../state/notifications.ts";
 import { closeSheet, openSheet, route } from "../state/route.ts";
+import { loadScript } from "../state/lazy_scripts.ts";
 import { t } from "../text/text.ts";
 import { Button, Icon } from "./controls.tsx";
 import { ErrorMessage } from "./errors.tsx";
@@ -101,7 +102,7 @@ async function scan(
   ended: AbortSignal,
   onOtherCode: () => void,
 ): Promise<string | undefined> {
-  const { readQrCode }: typeof import("../scan.ts") = await import(new URL("/scan.js", location.href).href);
+  const { readQrCode } = await loadScript("scan");
   const camera = video.srcObject = await navigator.mediaDevices.getUserMedia({ video: { facingMode: "environment" } });
   try {
     await video.play();

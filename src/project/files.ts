@@ -1,0 +1,2 @@
+// Read-only access to the files in a session's folder.
+export class Files {}

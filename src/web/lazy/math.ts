@@ -1,0 +1,2 @@
+// Turns TeX into MathML.
+export {};

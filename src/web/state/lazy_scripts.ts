@@ -1,0 +1,19 @@
+// Fetches the parts of the app that most visits do not need. Each is a file of lazy/, bundled by itself.
+
+interface Scripts {
+  scan: typeof import("../lazy/scan.ts");
+  math: typeof import("../lazy/math.ts");
+}
+
+/** A browser remembers that an import has failed, so each new try needs a new URL. */
+const failures = new Map<string, number>();
+
+export async function loadScript<Name extends keyof Scripts>(name: Name): Promise<Scripts[Name]> {
+  const retry = failures.get(name) ?? 0;
+  try {
+    return await import(new URL(`/${name}.js${retry ? `?retry=${retry}` : ""}`, location.href).href);
+  } catch (error) {
+    failures.set(name, retry + 1);
+    throw error;
+  }
+}
