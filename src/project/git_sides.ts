@@ -1,0 +1,64 @@
+// Finds out what is on the old and the new side of each change, and how large it is, before git reads any content.
+// One FIFO, unreadable file or missing object would make git fail for all files, and one huge file would make it slow.
+import { constants, type Stats } from "node:fs";
+import { access, lstat } from "node:fs/promises";
+import { join } from "node:path";
+import { PROJECT_REFUSALS } from "../protocol/project.ts";
+import { MIB } from "../runtime/bytes.ts";
+import { type Change, SUBMODULE_MODE } from "./git_changes.ts";
+import type { PrivateDir } from "./git_private_dir.ts";
+import { gitLines } from "./git_process.ts";
+
+/** The lines of a file are not compared if either side is larger. */
+export const MAX_FILE_BYTES = 8 * MIB;
+const NOT_DOWNLOADED = "The earlier version of this file has not been downloaded to the computer.";
+
+export interface Sides extends Change {
+  /** The size of the old side. */
+  oldBytes: number;
+  /** The size of the new side. */
+  newBytes: number;
+  /** What is at the path now. Unset if the file is deleted, or left out of a sparse checkout. */
+  stats?: Stats;
+  /** Why the sides cannot be compared. */
+  refusal?: string;
+}
+
+export async function measureSides(dir: PrivateDir, changes: Change[]): Promise<Sides[]> {
+  const [sizes, present] = await Promise.all([
+    blobSizes(dir, changes),
+    Promise.all(changes.map(({ path, status }) => status === "deleted" ? {} : examine(join(dir.context.cwd, path)))),
+  ]);
+  return changes.map((change, at) => {
+    const { old, newId } = change;
+    const file: Pick<Sides, "stats" | "refusal"> = present[at] ?? {};
+    const oldBytes = old && old.mode !== SUBMODULE_MODE ? sizes.get(old.id) : 0;
+    return {
+      ...change,
+      ...file,
+      oldBytes: oldBytes ?? 0,
+      newBytes: file.stats?.size ?? sizes.get(newId ?? "") ?? 0,
+      ...oldBytes === undefined && { refusal: NOT_DOWNLOADED },
+      // This is a file that has just been removed, or whose name is not UTF-8.
+      ...!file.stats && !old && !newId && { refusal: PROJECT_REFUSALS.noFile },
+    };
+  });
+}
+
+async function examine(path: string): Promise<Pick<Sides, "stats" | "refusal">> {
+  const stats = await lstat(path).catch(() => undefined);
+  if (!stats) return {};
+  if (stats.isSymbolicLink() || stats.isDirectory()) return { stats };
+  if (!stats.isFile()) return { stats, refusal: PROJECT_REFUSALS.notRegular };
+  return await access(path, constants.R_OK).then(
+    () => ({ stats }),
+    () => ({ stats, refusal: PROJECT_REFUSALS.unreadable }),
+  );
+}
+
+async function blobSizes({ context }: PrivateDir, changes: Change[]): Promise<Map<string, number>> {
+  const input = changes.flatMap(({ old, newId }) => [old?.id, newId]).map((id) => id ? `${id}\n` : "").join("");
+  const lines = input ? await gitLines(context, ["cat-file", "--batch-check", "--buffer"], { input }) : [];
+  const blobs = lines.map((line) => line.split(" ")).filter(([, type]) => type === "blob");
+  return new Map(blobs.map(([id = "", , size]) => [id, Number(size)]));
+}
