@@ -101,7 +101,7 @@ async function listOthers({ context, repository }: PrivateDir, selection: Select
   const args = ["ls-files", "-z", "-t", "--others", "--exclude-standard"];
   // Submodules can only be found by listing the whole index, which is slow in a large repository.
   args.push(existsSync(join(repository.top, ".gitmodules")) ? "--stage" : "--unmerged");
-  // Without this git expands a sparse index, which touches the repository's objects.
+  // Without this git expands a sparse index, which updates the times of objects in the repository.
   if (repository.settings.get("index.sparse") === "true") args.push("--sparse");
   let lastConflict;
   for await (const records of gitRecords(context, args)) {

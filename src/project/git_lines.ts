@@ -84,8 +84,8 @@ export async function diffOf(dir: PrivateDir, change: Change): Promise<Diff> {
   const heading = old && newMode && old.mode !== newMode ? `mode ${old.mode} → ${newMode}` : undefined;
   // A file that a sparse checkout leaves out exists only as an object.
   const [context, args] = !stats && newId
-    ? [dir.context, ["diff", old?.id ?? dir.emptyBlob, newId, "--"]]
-    : [(await indexOldSides(dir, [file])).context, [...DIFF_FILES, "--patch"]];
+    ? [dir.context, ["diff", "--full-index", old?.id ?? dir.emptyBlob, newId, "--"]]
+    : [(await indexOldSides(dir, [file])).context, [...DIFF_FILES, "--patch", "--full-index"]];
   return await readPatch(gitRecords(context, args, { separator: "\n" }), heading);
 }
 

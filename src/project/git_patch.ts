@@ -1,5 +1,4 @@
 // Turns the patch that git prints for one file into numbered lines.
-import { createHash } from "node:crypto";
 import type { Diff, DiffLine } from "../protocol/diffs.ts";
 import { sha256 } from "../runtime/bytes.ts";
 
@@ -14,8 +13,8 @@ export function diffWithoutLines(kind: Diff["kind"]): Diff {
 /** `heading` becomes a header before the first hunk. */
 export async function readPatch(patch: AsyncIterable<string[]>, heading?: string): Promise<Diff> {
   const lines: DiffLine[] = heading ? [{ kind: "header", text: heading }] : [];
-  const digest = createHash("sha256");
-  const diff = (): Diff => ({ kind: "text", lines, version: digest.update(heading ?? "").digest("base64url") });
+  let ids = "";
+  const diff = (): Diff => ({ kind: "text", lines, version: sha256(JSON.stringify([heading, ids])) });
   let [oldNumber, newNumber, isInHunk, isBinary] = [0, 0, false, false];
 
   function parse(line: string): DiffLine | undefined {
@@ -26,6 +25,8 @@ export async function readPatch(patch: AsyncIterable<string[]>, heading?: string
     }
     if (line.startsWith("diff ")) isInHunk = false;
     if (line.startsWith("Binary files ")) isBinary = true;
+    // This line has the ids of both sides, which between them decide all that follows.
+    if (line.startsWith("index ")) ids += line;
     if (!isInHunk) return undefined;
     const [sign, text, last] = [line[0], line.slice(1), lines.at(-1)];
     if (sign === "+") return { kind: "added", text, new: newNumber++ };
@@ -40,8 +41,6 @@ export async function readPatch(patch: AsyncIterable<string[]>, heading?: string
       const line = parse(text);
       if (line && lines.length === MAX_DIFF_LINES) return { ...diff(), truncated: true };
       if (line) lines.push(line);
-      // The lines before the first hunk have the ids of both sides, so the digest also covers what is not shown.
-      digest.update(`${text}\n`);
     }
   }
   return isBinary ? { ...diff(), kind: "binary", lines: [] } : diff();

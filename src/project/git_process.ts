@@ -1,5 +1,6 @@
 // Finds the user's git, runs it with a safe environment, and reads what it prints without holding up the event loop.
 import { delimiter, isAbsolute, join, sep } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import { PROJECT_REFUSALS } from "../protocol/project.ts";
 import { findProgram } from "../runtime/programs.ts";
 import { ProjectError } from "./errors.ts";
@@ -96,6 +97,8 @@ export async function* gitRecords(
       records[0] = rest + records[0];
       rest = records.pop() ?? "";
       yield records;
+      // While git keeps the pipe full, each read is ready at once and nothing else would get a turn.
+      await setImmediate();
     }
     const { success, code } = await child.status;
     signal.throwIfAborted();

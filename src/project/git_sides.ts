@@ -11,6 +11,8 @@ import { gitLines } from "./git_process.ts";
 
 /** The lines of a file are not compared if either side is larger. */
 export const MAX_FILE_BYTES = 8 * MIB;
+/** Thousands of file operations at once would hold up the event loop. */
+const BATCH_FILES = 50;
 const NOT_DOWNLOADED = "The earlier version of this file has not been downloaded to the computer.";
 
 export interface Sides extends Change {
@@ -24,14 +26,13 @@ export interface Sides extends Change {
   refusal?: string;
 }
 
+type Present = Pick<Sides, "stats" | "refusal">;
+
 export async function measureSides(dir: PrivateDir, changes: Change[]): Promise<Sides[]> {
-  const [sizes, present] = await Promise.all([
-    blobSizes(dir, changes),
-    Promise.all(changes.map(({ path, status }) => status === "deleted" ? {} : examine(join(dir.context.cwd, path)))),
-  ]);
+  const [sizes, present] = await Promise.all([blobSizes(dir, changes), examineAll(dir.context.cwd, changes)]);
   return changes.map((change, at) => {
     const { old, newId } = change;
-    const file: Pick<Sides, "stats" | "refusal"> = present[at] ?? {};
+    const file = present[at] ?? {};
     const oldBytes = old && old.mode !== SUBMODULE_MODE ? sizes.get(old.id) : 0;
     return {
       ...change,
@@ -45,7 +46,18 @@ export async function measureSides(dir: PrivateDir, changes: Change[]): Promise<
   });
 }
 
-async function examine(path: string): Promise<Pick<Sides, "stats" | "refusal">> {
+async function examineAll(folder: string, changes: Change[]): Promise<Present[]> {
+  const present: Present[] = [];
+  for (let at = 0; at < changes.length; at += BATCH_FILES) {
+    const batch = changes.slice(at, at + BATCH_FILES);
+    present.push(
+      ...await Promise.all(batch.map((it) => it.status === "deleted" ? {} : examine(join(folder, it.path)))),
+    );
+  }
+  return present;
+}
+
+async function examine(path: string): Promise<Present> {
   const stats = await lstat(path).catch(() => undefined);
   if (!stats) return {};
   if (stats.isSymbolicLink() || stats.isDirectory()) return { stats };
