@@ -1,4 +1,4 @@
-// A model that says what the benchmark feeds it. The rig's reads its script from the prompt, which would then be no
+// A model that says what the benchmark feeds it. The test kit's reads its script from the prompt, which would then be no
 // realistic row, and it has neither parallel calls nor a clock finer than a millisecond.
 import { once } from "node:events";
 import { createServer } from "node:http";

@@ -12,7 +12,7 @@ export class RemoteApp {
   #isListening = false;
   #isStopped = false;
 
-  /** `api` is the rig's v1 app. */
+  /** `api` is the test kit's v1 app. */
   constructor(api) {
     this.api = api;
     (async () => {

@@ -3,7 +3,7 @@
 import { CLOSE, PROTOCOL_VERSION } from "../protocol/constants.ts";
 import type { Challenge } from "../protocol/login.ts";
 import type { Proof } from "../protocol/payloads.ts";
-import type { ReplyPayload, RequestPayload, RequestType } from "../protocol/requests.ts";
+import type { AnsweredType, ReplyPayload, RequestPayload, RequestType, UnansweredType } from "../protocol/requests.ts";
 import { type Clock, SECOND, systemClock } from "../runtime/clock.ts";
 import { ReconnectLoop } from "../runtime/reconnect.ts";
 import { openSocket, readHealth } from "./endpoints.ts";
@@ -27,6 +27,15 @@ const KINDS: Partial<Record<RequestType, RequestKind>> = {
   "c2s.session.open": "largeReply",
   "c2s.session.history": "largeReply",
   "c2s.session.attachment": "largeReply",
+  "c2s.session.toolOutput": "largeReply",
+  "c2s.session.toolDiff": "largeReply",
+  "c2s.session.toolDetail": "largeReply",
+  "c2s.git.status": "largeReply",
+  "c2s.git.diff": "largeReply",
+  "c2s.workspace.files.list": "largeReply",
+  "c2s.workspace.files.search": "largeReply",
+  "c2s.file.text": "largeReply",
+  "c2s.file.read": "largeReply",
   // The app sends these by itself on each connection. As `small` requests they would shorten the timeout, and so could
   // end a connection that is still receiving a large reply.
   "c2s.session.delivery": "background",
@@ -120,7 +129,7 @@ export class BridgeClient {
   }
 
   /** Fails with a {@link RequestError}. The binary chunks that come before the reply are added to `chunks`. */
-  request<T extends RequestType>(type: T, payload: RequestPayload<T>, chunks: Blob[] = []): Promise<ReplyPayload<T>> {
+  request<T extends AnsweredType>(type: T, payload: RequestPayload<T>, chunks: Blob[] = []): Promise<ReplyPayload<T>> {
     if (this.#status !== "online") return Promise.reject(new RequestError("offline"));
     const id = String(++this.#lastId);
     const kind = this.#send(type, payload, id) > LARGE_REQUEST_LENGTH ? "largeRequest" : KINDS[type] ?? "small";
@@ -131,7 +140,7 @@ export class BridgeClient {
   }
 
   /** For a request that has no reply. It is dropped while there is no connection. */
-  notify<T extends RequestType>(type: T, payload: RequestPayload<T>): void {
+  notify<T extends UnansweredType>(type: T, payload: RequestPayload<T>): void {
     if (this.#status === "online") this.#send(type, payload);
   }
 

@@ -7,6 +7,7 @@ export interface Invitation {
   audience: string;
   /** Whether the link pins a key, which it does for an address with a self-signed certificate. */
   hasPin: boolean;
+  /** Prompts to suggest in an empty session, from `try=`. `deno task dev` sets them. */
   examples: string[];
 }
 

@@ -9,7 +9,7 @@ import { PublicAddress } from "../net/public_address.ts";
 import type { Tunnel } from "../net/tunnel/tunnel.ts";
 import type { WebAppSource } from "../net/web_app.ts";
 import { PhoneServer } from "../phone/server.ts";
-import type { Provider } from "../push/provider.ts";
+import type { AppleProvider } from "../push/provider.ts";
 import { WebPush, type WebPushOptions } from "../push/web_push.ts";
 import type { ConnectorSettings } from "../relay/connector/connector.ts";
 import { type Clock, SECOND, within } from "../runtime/clock.ts";
@@ -42,7 +42,7 @@ export interface BridgeOptions {
   source(store: Store): Promise<HostSource>;
   /** Without it, push is off. */
   push?: {
-    provider(store: Store): Promise<Provider>;
+    provider(store: Store): Promise<AppleProvider>;
     preview: boolean;
     web?: Pick<WebPushOptions, "testUrl" | "caCerts">;
   } | undefined;
@@ -92,7 +92,7 @@ export async function startBridge(options: BridgeOptions): Promise<Bridge> {
   const publicAddress = publicUrl && await PublicAddress.load({ url: publicUrl, fingerprint, store, log });
   const addresses: Addresses = new Addresses({ host, port: () => port, fingerprint, publicAddress, tunnel });
   const where = { publicUrl: () => addresses.publicUrl, routes: () => addresses.routes() };
-  const phones = await PhoneServer.load({ ...where, store, sessions, push, webApp, servesFiles, clock, log });
+  const phones = await PhoneServer.load({ ...where, store, sessions, push, webApp, servesFiles, dataDir, clock, log });
   parts.defer(() => phones.stop());
   const connector = parts.adopt(
     options.relay &&

@@ -18,7 +18,7 @@ const LINGER_MS = { authenticated: 30 * SECOND, unauthenticated: SECOND };
 export const PONG_WAIT_MS = 4 * SECOND;
 /** A pong can be stuck behind an upload, so the wait is repeated while bytes arrive, up to this many times. */
 const MAX_PONG_WAITS = 15;
-/** The largest payload that a ping can have. It reads as number 0, so its pong confirms no real ping. */
+/** The largest payload that a ping can have. Pings carry a serial number, and this parses as 0, which none has. */
 const PADDING = "0".repeat(125);
 
 interface SocketLimits {

@@ -15,6 +15,10 @@ export type Scope = typeof SCOPES[number];
 /** Older iOS builds drop the socket on a larger frame, and then reconnect in a loop. */
 export const MAX_FRAME_BYTES = 1024 * 1024;
 
+/** The spec's limits on a prompt: the characters of its text or of a document, and its images and documents together. */
+export const MAX_PROMPT_LENGTH = 256 * 1024;
+export const MAX_ATTACHMENTS = 4;
+
 /** The first byte of a binary frame. */
 export const BINARY_FORMAT = { body: 1, deflated: 2 } as const;
 

@@ -5,7 +5,10 @@ import type { Challenge, Welcome } from "./login.ts";
 import type { LiveEvent, Notice, PendingApproval, PendingQuestion, Queue, SessionSummary } from "./objects.ts";
 import type { ReplyPayload, ReplyType, RequestType } from "./requests.ts";
 
-/** Event frames, which the spec calls pushes. They tell of a change, carry a `seq`, and are replayed after a drop. */
+/**
+ * Event frames, which the spec calls pushes. They tell of a change, and carry a `seq`. All but `skills.changed` and
+ * `commands.changed` are replayed after a drop.
+ */
 export interface EventPayloads {
   "s2c.sessions.delta": {
     upserted: SessionSummary[];

@@ -1,5 +1,7 @@
 // The types of the objects that frames of protocol v2 carry: transcript rows, session summaries, approvals and so on.
 // All are DeepPilot's, except for the types and fields marked "Our extension".
+import type * as z from "zod";
+import type { SelectModel } from "./payloads.ts";
 
 export interface Attachment {
   kind: "image" | "document";
@@ -295,11 +297,7 @@ export interface Permissions {
   options: { value: string; name: string; description?: string | undefined; confirmation: boolean }[];
 }
 
-export interface ModelSelection {
-  provider: string;
-  model: string;
-  reasoningEffort?: string | undefined;
-}
+export type ModelSelection = Omit<z.output<typeof SelectModel>, "sessionId">;
 
 /** A provider or a model. Its other fields, such as `reasoning`, are DSH's and are passed on unchanged. */
 interface Named {

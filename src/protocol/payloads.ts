@@ -2,11 +2,10 @@
 // DeepPilot's, except for those marked "Our extension".
 import { isAbsolute } from "node:path";
 import * as z from "zod";
-import { KIB, MIB } from "../runtime/bytes.ts";
-import { SEND_ID } from "./constants.ts";
+import { MIB } from "../runtime/bytes.ts";
+import { MAX_ATTACHMENTS, MAX_PROMPT_LENGTH, SEND_ID } from "./constants.ts";
 import { parsePublicKey } from "./public_key.ts";
 
-const MAX_ATTACHMENTS = 4;
 const MAX_INTEREST = 16;
 /**
  * Far more scopes than exist, since unknown ones are allowed and dropped. The list still needs a bound, because the
@@ -20,7 +19,7 @@ const path = z.string().max(32768).refine(
   "Must be an absolute path",
 );
 const note = z.string().max(65536);
-const longText = z.string().max(256 * KIB);
+const longText = z.string().max(MAX_PROMPT_LENGTH);
 const fileName = z.string().max(4096);
 const clientSendId = z.string().regex(SEND_ID, "Must be 13 digits of milliseconds, a hyphen and a UUID");
 const seq = z.int().min(0);
@@ -150,7 +149,10 @@ export const SendPrompt = Session.extend({
   clientSendId: clientSendId.optional(),
   mode: z.enum(["queue", "steer"]).optional(),
 })
-  .refine(({ images, documents }) => images.length + documents.length <= MAX_ATTACHMENTS, "At most 4 attachments")
+  .refine(
+    ({ images, documents }) => images.length + documents.length <= MAX_ATTACHMENTS,
+    `At most ${MAX_ATTACHMENTS} attachments`,
+  )
   .refine(({ text, images, documents }) => text.trim() || images.length || documents.length, "The prompt is empty");
 export const Delivery = Session.extend({ clientSendId });
 export const QueueUpdate = Session.extend({ itemId: id, action: z.enum(["remove", "steer", "edit"]) });

@@ -30,127 +30,132 @@ type SessionId = { sessionId: string };
 type Chunked = { chunks: number; bytes: number };
 
 export const REQUESTS = {
-  "c2s.ping": row(payloads.Nothing, "s2c.pong", shape<{ serverTime: number }>()),
-  "c2s.resume": row(payloads.Nothing, "s2c.resync", shape<{ reason: "gap" }>()),
-  "c2s.device.revoke": row(payloads.Revoke, "s2c.ack", shape<{ revoked: true }>()),
+  "c2s.ping": request(payloads.Nothing, "s2c.pong", shape<{ serverTime: number }>()),
+  "c2s.resume": request(payloads.Nothing, "s2c.resync", shape<{ reason: "gap" }>()),
+  "c2s.device.revoke": request(payloads.Revoke, "s2c.ack", shape<{ revoked: true }>()),
 
-  "c2s.sessions.list": row(
+  "c2s.sessions.list": request(
     payloads.Nothing,
     "s2c.sessions.snapshot",
     // Our extension: `archivedActive`, the archived sessions that run or wait for an answer, if there are any.
-    shape<{ full: true; sessions: SessionSummary[]; archivedActive?: SessionSummary[] }>(),
+    shape<{ full: true; sessions: SessionSummary[]; archivedActive?: SessionSummary[] | undefined }>(),
   ),
-  "c2s.sessions.archived": row(
+  "c2s.sessions.archived": request(
     payloads.Nothing,
     "s2c.sessions.archived.snapshot",
     shape<{ sessions: (SessionSummary & { archived: true })[] }>(),
   ),
-  "c2s.session.open": row(payloads.Open, "s2c.session.tail", shape<Tail>()),
-  "c2s.session.close": row(payloads.Session, undefined, shape<never>()),
-  "c2s.session.watch": row(payloads.Watch, "s2c.ack", shape<Empty>()),
-  "c2s.session.history": row(
+  "c2s.session.open": request(payloads.Open, "s2c.session.tail", shape<Tail>()),
+  "c2s.session.close": request(payloads.Session, undefined, shape<never>()),
+  "c2s.session.watch": request(payloads.Watch, "s2c.ack", shape<Empty>()),
+  "c2s.session.history": request(
     payloads.History,
     "s2c.history.page",
     shape<SessionId & { messages: Message[]; hasMore: boolean }>(),
   ),
-  "c2s.session.attachment": row(
+  "c2s.session.attachment": request(
     payloads.Attachment,
     "s2c.ack",
     shape<{ mediaType: string } & ({ data: string } | Chunked)>(),
   ),
-  "c2s.session.export": row(
+  "c2s.session.export": request(
     payloads.Export,
     "s2c.ack",
     shape<SessionId & Chunked & { fileName: string; mediaType: string }>(),
   ),
 
   // Our extensions.
-  "c2s.session.toolDetail": row(payloads.ToolCall, "s2c.session.toolDetail", shape<ToolDetail>()),
-  "c2s.session.toolOutput": row(payloads.ToolCallPage, "s2c.session.toolOutput", shape<ToolOutputPage>()),
-  "c2s.session.toolDiff": row(payloads.ToolCallPage, "s2c.session.toolDiff", shape<DiffPage>()),
-  "c2s.git.status": row(payloads.GitStatus, "s2c.git.status", shape<GitStatus>()),
-  "c2s.git.diff": row(payloads.GitDiff, "s2c.git.diff", shape<DiffPage>()),
+  "c2s.session.toolDetail": request(payloads.ToolCall, "s2c.session.toolDetail", shape<ToolDetail>()),
+  "c2s.session.toolOutput": request(payloads.ToolCallPage, "s2c.session.toolOutput", shape<ToolOutputPage>()),
+  "c2s.session.toolDiff": request(payloads.ToolCallPage, "s2c.session.toolDiff", shape<DiffPage>()),
+  "c2s.git.status": request(payloads.GitStatus, "s2c.git.status", shape<GitStatus>()),
+  "c2s.git.diff": request(payloads.GitDiff, "s2c.git.diff", shape<DiffPage>()),
 
-  "c2s.workspace.files.list": row(payloads.FileList, "s2c.workspace.files", shape<SessionId & FileListing>()),
-  "c2s.workspace.files.search": row(payloads.FileSearch, "s2c.workspace.files", shape<SessionId & FileListing>()),
-  "c2s.file.stat": row(payloads.FileStat, "s2c.file.info", shape<SessionId & FileInfo>()),
-  "c2s.file.text": row(payloads.FileText, "s2c.file.text", shape<SessionId & FileText>()),
-  "c2s.file.open": row(payloads.FileOpen, "s2c.file.manifest", shape<SessionId & FileManifest>()),
+  "c2s.workspace.files.list": request(payloads.FileList, "s2c.workspace.files", shape<SessionId & FileListing>()),
+  "c2s.workspace.files.search": request(payloads.FileSearch, "s2c.workspace.files", shape<SessionId & FileListing>()),
+  "c2s.file.stat": request(payloads.FileStat, "s2c.file.info", shape<SessionId & FileInfo>()),
+  "c2s.file.text": request(payloads.FileText, "s2c.file.text", shape<SessionId & FileText>()),
+  "c2s.file.open": request(payloads.FileOpen, "s2c.file.manifest", shape<SessionId & FileManifest>()),
   // One `s2c.file.chunk` comes before the reply.
-  "c2s.file.read": row(
+  "c2s.file.read": request(
     payloads.FileRead,
     "s2c.ack",
     shape<SessionId & { transferId: string; offset: number; bytes: number; eof: boolean }>(),
   ),
-  "c2s.file.close": row(payloads.FileClose, "s2c.ack", shape<SessionId & { transferId: string }>()),
-  "c2s.session.resources.list": row(
+  "c2s.file.close": request(payloads.FileClose, "s2c.ack", shape<SessionId & { transferId: string }>()),
+  "c2s.session.resources.list": request(
     payloads.Resources,
     "s2c.session.resources",
     shape<SessionId & { items: never[]; hasMore: boolean }>(),
   ),
 
-  "c2s.session.create": row(payloads.Create, "s2c.ack", shape<SessionId>()),
-  "c2s.session.rename": row(payloads.Rename, "s2c.session.renamed", shape<SessionId & { title: string }>()),
-  "c2s.session.archive": row(payloads.Session, "s2c.session.archived", shape<SessionId>()),
-  "c2s.session.unarchive": row(payloads.Session, "s2c.session.unarchived", shape<SessionId>()),
-  "c2s.session.fork": row(
+  "c2s.session.create": request(payloads.Create, "s2c.ack", shape<SessionId>()),
+  "c2s.session.rename": request(payloads.Rename, "s2c.session.renamed", shape<SessionId & { title: string }>()),
+  "c2s.session.archive": request(payloads.Session, "s2c.session.archived", shape<SessionId>()),
+  "c2s.session.unarchive": request(payloads.Session, "s2c.session.unarchived", shape<SessionId>()),
+  "c2s.session.fork": request(
     payloads.Fork,
     "s2c.session.forked",
     shape<
-      SessionId & { clientRequestId: string; sourceSessionId: string; atSeq?: number | undefined; replayed?: true }
+      SessionId & {
+        clientRequestId: string;
+        sourceSessionId: string;
+        atSeq?: number | undefined;
+        replayed?: true | undefined;
+      }
     >(),
   ),
-  "c2s.session.models": row(payloads.Session, "s2c.session.models", shape<SessionId & SessionModels>()),
-  "c2s.session.selectModel": row(
+  "c2s.session.models": request(payloads.Session, "s2c.session.models", shape<SessionId & SessionModels>()),
+  "c2s.session.selectModel": request(
     payloads.SelectModel,
     "s2c.session.modelSelected",
     shape<SessionId & { selected: ModelSelection }>(),
   ),
 
-  "c2s.workspaces.list": row(payloads.Nothing, "s2c.workspaces.snapshot", shape<{ workspaces: WorkspaceView[] }>()),
-  "c2s.workspace.create": row(
+  "c2s.workspaces.list": request(payloads.Nothing, "s2c.workspaces.snapshot", shape<{ workspaces: WorkspaceView[] }>()),
+  "c2s.workspace.create": request(
     payloads.Workspace,
     "s2c.workspace.created",
     shape<{ workspace: WorkspaceView; created: boolean }>(),
   ),
-  "c2s.directory.list": row(payloads.Directory, "s2c.directory.listing", shape<DirectoryListing>()),
-  "c2s.directory.pick": row(payloads.Nothing, "s2c.directory.picked", shape<{ path: string | null }>()),
+  "c2s.directory.list": request(payloads.Directory, "s2c.directory.listing", shape<DirectoryListing>()),
+  "c2s.directory.pick": request(payloads.Nothing, "s2c.directory.picked", shape<{ path: string | null }>()),
 
   // A prompt without a `clientSendId` gets no receipt.
-  "c2s.session.sendPrompt": row(payloads.SendPrompt, "s2c.ack", shape<Receipt | { userSeq: number }>()),
-  "c2s.session.delivery": row(payloads.Delivery, "s2c.ack", shape<Receipt>()),
-  "c2s.session.queue.update": row(payloads.QueueUpdate, "s2c.ack", shape<SessionId & { itemId: string }>()),
-  "c2s.session.cancel": row(payloads.Session, "s2c.ack", shape<SessionId>()),
+  "c2s.session.sendPrompt": request(payloads.SendPrompt, "s2c.ack", shape<Receipt | { userSeq: number }>()),
+  "c2s.session.delivery": request(payloads.Delivery, "s2c.ack", shape<Receipt>()),
+  "c2s.session.queue.update": request(payloads.QueueUpdate, "s2c.ack", shape<SessionId & { itemId: string }>()),
+  "c2s.session.cancel": request(payloads.Session, "s2c.ack", shape<SessionId>()),
 
-  "c2s.session.skills": row(payloads.Session, "s2c.session.skills", shape<SessionId & { skills: Skill[] }>()),
-  "c2s.session.commands": row(
+  "c2s.session.skills": request(payloads.Session, "s2c.session.skills", shape<SessionId & { skills: Skill[] }>()),
+  "c2s.session.commands": request(
     payloads.Session,
     "s2c.session.commands",
     shape<SessionId & { commands: Command[]; permissions: boolean; export: boolean }>(),
   ),
-  "c2s.session.permissions": row(payloads.Session, "s2c.session.permissions", shape<SessionId & Permissions>()),
-  "c2s.session.command": row(payloads.RunCommand, "s2c.session.commandResult", shape<SessionId & CommandResult>()),
-  "c2s.session.feedback": row(payloads.Feedback, "s2c.ack", shape<SessionId>()),
+  "c2s.session.permissions": request(payloads.Session, "s2c.session.permissions", shape<SessionId & Permissions>()),
+  "c2s.session.command": request(payloads.RunCommand, "s2c.session.commandResult", shape<SessionId & CommandResult>()),
+  "c2s.session.feedback": request(payloads.Feedback, "s2c.ack", shape<SessionId>()),
 
-  "c2s.pending.list": row(
+  "c2s.pending.list": request(
     payloads.Nothing,
     "s2c.pending.snapshot",
     shape<{ approvals: PendingApproval[]; questions: PendingQuestion[] }>(),
   ),
-  "c2s.approval.respond": row(payloads.ApprovalResponse, "s2c.ack", shape<Empty>()),
+  "c2s.approval.respond": request(payloads.ApprovalResponse, "s2c.ack", shape<Empty>()),
   // Our extension.
-  "c2s.approval.outcome": row(
+  "c2s.approval.outcome": request(
     payloads.Approval,
     "s2c.approval.outcome",
     shape<{ requestId: string; outcome: ApprovalOutcome }>(),
   ),
-  "c2s.question.respond": row(payloads.QuestionResponse, "s2c.ack", shape<Empty>()),
+  "c2s.question.respond": request(payloads.QuestionResponse, "s2c.ack", shape<Empty>()),
 
-  "c2s.push.register": row(payloads.PushRegister, "s2c.ack", shape<{ enabled: boolean }>()),
-  "c2s.widget.push.register": row(payloads.PushRegister, "s2c.ack", shape<{ enabled: boolean }>()),
+  "c2s.push.register": request(payloads.PushRegister, "s2c.ack", shape<{ enabled: boolean }>()),
+  "c2s.widget.push.register": request(payloads.PushRegister, "s2c.ack", shape<{ enabled: boolean }>()),
   // Our extension, with the capability `webPush`: this request and the next.
-  "c2s.webPush.register": row(payloads.WebPushRegister, "s2c.ack", shape<{ enabled: boolean }>()),
-  "c2s.webPush.unregister": row(payloads.Nothing, "s2c.ack", shape<{ enabled: boolean }>()),
+  "c2s.webPush.register": request(payloads.WebPushRegister, "s2c.ack", shape<{ enabled: boolean }>()),
+  "c2s.webPush.unregister": request(payloads.Nothing, "s2c.ack", shape<{ enabled: boolean }>()),
 };
 
 export type RequestType = keyof typeof REQUESTS;
@@ -161,8 +166,12 @@ export type ParsedPayload<T extends RequestType> = z.output<typeof REQUESTS[T]["
 export type ReplyType<T extends RequestType> = typeof REQUESTS[T]["replyType"];
 export type ReplyPayload<T extends RequestType> = typeof REQUESTS[T]["replyShape"];
 
+/** The requests that get no reply. */
+export type UnansweredType = { [T in RequestType]: ReplyType<T> extends undefined ? T : never }[RequestType];
+export type AnsweredType = Exclude<RequestType, UnansweredType>;
+
 /** `replyType` is undefined for a request that gets no reply. */
-function row<Schema extends z.ZodType, Type extends `s2c.${string}` | undefined, Shape>(
+function request<Schema extends z.ZodType, Type extends `s2c.${string}` | undefined, Shape>(
   payload: Schema,
   replyType: Type,
   replyShape: Shape,

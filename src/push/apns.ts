@@ -8,7 +8,7 @@ import type { AppleToken } from "../store/records.ts";
 import { apnsRequest } from "./apns_message.ts";
 import { Reason, resultOf } from "./apns_reasons.ts";
 import { Endpoint } from "./endpoint.ts";
-import type { AttemptResult, Provider, PushMessage } from "./provider.ts";
+import type { AppleProvider, AttemptResult, PushMessage } from "./provider.ts";
 
 const HOSTS = { production: "https://api.push.apple.com", development: "https://api.sandbox.push.apple.com" };
 /** Apple wants a new JWT every 20 to 60 minutes. The middle leaves the most room for a clock that is off. */
@@ -44,7 +44,7 @@ export async function readApnsKey(path: string): Promise<CryptoKey> {
   });
 }
 
-export class Apns implements Provider {
+export class Apns implements AppleProvider {
   readonly name = "apns";
   readonly ready = true;
   readonly configured = true;

@@ -1,4 +1,4 @@
-// The types that the push code shares: a message, the result of one attempt to send it, and the `Provider` interface,
+// The types that the push code shares: a message, the result of one attempt to send it, and the `AppleProvider` interface,
 // which APNs and the push relay implement.
 import type { Notice } from "../protocol/objects.ts";
 import type { AppleToken } from "../store/records.ts";
@@ -27,7 +27,7 @@ export type AttemptResult =
   | { action: "forgetToken"; cause: string; since?: number | undefined };
 
 /** A way to reach the iOS app while it has no socket. */
-export interface Provider {
+export interface AppleProvider {
   readonly name: "apns" | "relay";
   /** Whether a push could be sent now. */
   readonly ready: boolean;

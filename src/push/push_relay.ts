@@ -10,7 +10,7 @@ import type { AppleToken, Stored } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import { Reason, relayedResultOf } from "./apns_reasons.ts";
 import { Endpoint, type Reply } from "./endpoint.ts";
-import type { AttemptResult, Provider, PushMessage } from "./provider.ts";
+import type { AppleProvider, AttemptResult, PushMessage } from "./provider.ts";
 
 /**
  * Two phones can have builds with different enrolment keys. Several are kept, so that a wrong key evicts no right one.
@@ -33,7 +33,7 @@ interface PushRelayOptions {
   log: Log;
 }
 
-export class PushRelay implements Provider {
+export class PushRelay implements AppleProvider {
   readonly name = "relay";
   readonly #options: PushRelayOptions;
   readonly #endpoint: Endpoint;

@@ -13,7 +13,7 @@ import type { Store, Write } from "../store/store.ts";
 import { Alerts } from "./alerts.ts";
 import { alertOf } from "./apns_message.ts";
 import { Outbox, type Outcome, type OutgoingPush } from "./outbox.ts";
-import type { AlertMessage, AttemptResult, Provider, PushMessage } from "./provider.ts";
+import type { AlertMessage, AppleProvider, AttemptResult, PushMessage } from "./provider.ts";
 import { alertToken, type Recipients } from "./recipients.ts";
 import type { WebPush } from "./web_push.ts";
 import { Widgets } from "./widgets.ts";
@@ -23,7 +23,7 @@ const STOP_WAIT_MS = 2 * SECOND;
 const TEST_WAIT_MS = 30 * SECOND;
 
 export interface PusherOptions {
-  provider: Provider;
+  provider: AppleProvider;
   webPush: WebPush;
   preview: boolean;
   sessions: Sessions;
@@ -35,7 +35,7 @@ export interface PusherOptions {
 }
 
 export interface PushStatus {
-  provider: Provider["name"] | "none";
+  provider: AppleProvider["name"] | "none";
   ready: boolean;
   preview: boolean;
   waiting: number;
@@ -45,7 +45,7 @@ export interface PushStatus {
 }
 
 export interface Probe {
-  service: Provider["name"] | "web";
+  service: AppleProvider["name"] | "web";
   /** Set if the probe failed. */
   cause: string | undefined;
 }

@@ -17,6 +17,8 @@ const FIELDS = {
   sessionId: "s1",
   sessionIds: ["s1"],
   binary: false,
+  ...{ seq: 1, callId: "a", offset: 1, against: "head", hidden: false, query: "a", version: "a" },
+  ...{ rootRef: "a", transferId: "a", ref: { kind: "workspace", rootRef: "a", path: "a" } },
   format: "zip",
   clientSendId: ID,
   clientRequestId: ID,
@@ -48,6 +50,8 @@ const PAYLOADS = Object.fromEntries(
     } catch { /* Only the names are wanted. */ }
     if (names.has("cwd")) names.delete("workspaceId");
     const payload = pick(FIELDS, [...names]);
+    // A path in a session's folder is relative, and any other absolute.
+    if (/git|files/.test(type) && names.has("path")) payload.path = "a";
     row.payload.parse(payload);
     return [type, payload];
   }),

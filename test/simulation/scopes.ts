@@ -15,7 +15,8 @@ export const REQUEST_SCOPES = new Map([
   ...needing(
     [READ],
     `sessions.list sessions.archived session.open session.close session.watch session.history session.attachment
-    session.models session.skills session.commands session.permissions session.export workspaces.list directory.list`,
+    session.models session.skills session.commands session.permissions session.export workspaces.list directory.list
+    session.toolDetail session.toolOutput session.toolDiff session.resources.list`,
   ),
   ...needing([PROMPT], "session.sendPrompt session.delivery session.queue.update session.command session.feedback"),
   ...needing(
@@ -24,7 +25,11 @@ export const REQUEST_SCOPES = new Map([
     workspace.create directory.pick`,
   ),
   ...needing([READ, MANAGE], "session.fork"),
-  ...needing([RESPOND], "pending.list approval.respond question.respond"),
+  ...needing(
+    [READ, PROMPT],
+    "git.status git.diff workspace.files.list workspace.files.search file.stat file.text file.open file.read file.close",
+  ),
+  ...needing([RESPOND], "pending.list approval.respond approval.outcome question.respond"),
   ...needing([NOTIFY], "push.register webPush.register webPush.unregister"),
   ...needing([NOTIFY, READ, RESPOND], "widget.push.register"),
 ]);

@@ -70,7 +70,7 @@ export class EventLog {
 
   #writeBehind(...writes: Write[]): void {
     this.#parts.store.commit(...writes).catch((error) => {
-      this.#parts.log.warn(`Cannot write the replay log: ${messageOf(error)}`);
+      this.#parts.log.warn(`Cannot write the event log: ${messageOf(error)}`);
     });
   }
 }

@@ -153,7 +153,7 @@ export class EventHub {
     if (!up) this.#broadcast("s2c.sessions.delta", { upserted: [], removedIds: [], dataPlane: false });
     this.#options.buffer.restart(up ? this.#options.eventLog.nextSeq() : Infinity);
     this.watches.reset();
-    if (up) { for (const { sink } of this.#subscribers) sink.resync(); }
+    if (up) this.#subscribers.forEach(({ sink }) => sink.resync());
   }
 
   #notify(notice: Notice): void {

@@ -35,8 +35,8 @@ export function dispatcher(connection: PhoneConnection, services: Services): (re
     const { code, message } = refusal ?? { code: "E_INTERNAL", message: "The bridge failed; its log has the cause" };
     // On an E_INTERNAL without an id, the apps fail every request in flight, a prompt included. So such an error is
     // sent as E_BUSY, unless it is a prompt that failed.
-    const isHarmless = code === "E_INTERNAL" && id === undefined && type !== "c2s.session.sendPrompt";
-    connection.frames.refuse(isHarmless ? "E_BUSY" : code, message, id);
+    const wouldFailAllRequests = code === "E_INTERNAL" && id === undefined && type !== "c2s.session.sendPrompt";
+    connection.frames.refuse(wouldFailAllRequests ? "E_BUSY" : code, message, id);
   }
 
   return async (request) => {

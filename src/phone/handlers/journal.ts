@@ -193,9 +193,9 @@ export class Journal {
     const [key, now] = [keyOf(id), this.#parts.clock.now()];
     const time = timeOf(key);
     const ahead = id.ts !== undefined && id.ts >= time ? id.ts - now : time > now ? FUTURE_SKEW_MS : 0;
-    // If the restore seems to lie in the future, the computer's clock was wrong then or is wrong now. The first must
-    // not refuse prompts for good, so the time of this start is used instead. In case of the second, the restore's own
-    // time still counts for an id that is too far ahead to run anyway, and counts again once the clock has been set.
+    // If the restore seems to lie in the future, the computer's clock is or was wrong. If it was wrong at the restore,
+    // that time would refuse prompts for good, so the time of this start is used instead. If it is wrong now, nothing
+    // is lost by that: the restore's time still applies to an id from that future, and to all once the clock is set.
     const isClockInDoubt = now + FUTURE_SKEW_MS < this.#restoredAt && time <= now + FUTURE_SKEW_MS;
     const restoredAt = isClockInDoubt ? Math.min(this.#startedAt, this.#restoredAt) : this.#restoredAt;
     const floor = this.#devices.get(id.deviceId)?.floor ?? 0;

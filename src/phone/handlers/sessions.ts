@@ -15,7 +15,7 @@ export function list({ sessions, hub, connection, reply }: Call<"c2s.sessions.li
   let all: SessionSummary[] = [];
   const send = (newest: SessionSummary[]) => {
     const archivedActive = sessions.catalog.listArchivedActive();
-    reply({ full: true, sessions: newest, ...archivedActive.length > 0 && { archivedActive } });
+    reply({ full: true, sessions: newest, archivedActive: archivedActive.length > 0 ? archivedActive : undefined });
     if (newest.length < all.length) return hub.sendRestOfList(subscriber, all.slice(newest.length).map(({ id }) => id));
   };
   // A client that uses no extension may well take the snapshot for the whole list.
@@ -53,7 +53,7 @@ export async function unarchive({ payload, sessions, reply }: Call<"c2s.session.
 export async function fork(call: Call<"c2s.session.fork">): Promise<void> {
   const { payload: { clientRequestId, sessionId, atSeq }, connection: { deviceId }, sessions, journal, ts } = call;
   const id = { deviceId, clientSendId: clientRequestId, sessionId, ts };
-  const replayed = journal.has(id);
+  const replayed = journal.has(id) || undefined;
   const digest = sha256(JSON.stringify(["fork", sessionId, atSeq ?? null]));
   const dispatch = async () => ({ forkId: await sessions.actions.fork({ sessionId, atSeq }) });
   const { status, code, message } = await journal.send(id, digest, dispatch);
@@ -61,7 +61,7 @@ export async function fork(call: Call<"c2s.session.fork">): Promise<void> {
   if (status === "expired") throw new ProtocolError("E_PROTOCOL", "This clientRequestId is too old");
   if (status === "rejected") throw new ProtocolError(code as ErrorCode, message ?? "This fork was refused before");
   if (!forkId) throw new ProtocolError("E_INTERNAL", "It is not known whether DSH made the fork. Check the list");
-  call.reply({ clientRequestId, sourceSessionId: sessionId, sessionId: forkId, atSeq, ...replayed && { replayed } });
+  call.reply({ clientRequestId, sourceSessionId: sessionId, sessionId: forkId, atSeq, replayed });
 }
 
 export async function models({ payload, sessions, reply }: Call<"c2s.session.models">): Promise<void> {

@@ -17,7 +17,7 @@ import * as transcripts from "./transcripts.ts";
 import * as transfers from "./transfers.ts";
 import * as workspaces from "./workspaces.ts";
 
-interface Row<T extends RequestType> {
+interface Handler<T extends RequestType> {
   /** The device needs all of them. */
   scopes: readonly Scope[];
   allowsWidget?: true;
@@ -34,7 +34,7 @@ const readFiles: Scope[] = [...read, ...prompt];
 const notify: Scope[] = ["notifications.register"];
 const respond: Scope[] = ["interactions.respond"];
 
-export const HANDLERS: { [T in RequestType]: Row<T> } = {
+export const HANDLERS: { [T in RequestType]: Handler<T> } = {
   "c2s.ping": { scopes: [], allowsWidget: true, handle: device.ping },
   "c2s.resume": { scopes: [], handle: device.resume },
   "c2s.device.revoke": { scopes: [], handle: device.revoke },

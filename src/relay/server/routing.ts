@@ -62,7 +62,7 @@ export function isOffline(failure: Failure | undefined): boolean {
 }
 
 /**
- * A short stand-in for an ask's id, for the lists that are sent to every node. A desktop chooses its ids, and can make
+ * A short key for an ask's id, for the lists that are sent to every node. A desktop chooses its ids, and can make
  * them of any length.
  */
 export function askKey(askId: string): string {
