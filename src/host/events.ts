@@ -1,6 +1,7 @@
 // DSH logs all that happens in a session as events, whose shapes differ between releases. This converts the events of
 // any release to the shapes that the bridge reads.
 import * as z from "zod";
+import { splitExitStatus, splitSpillNotice } from "./result_markers.ts";
 import { SessionEvent } from "./schemas.ts";
 
 export const WireEvent = SessionEvent.extend({ sourceEventSeqs: z.array(z.int()).optional().catch(undefined) });
@@ -13,8 +14,7 @@ const ToolResult = z.looseObject({ message: z.union([Result, Nested]) });
 
 const NestedResult = z.looseObject({ message: z.looseObject({ content: z.tuple([Result], z.unknown()) }) });
 
-/** How DSH's shell tools end the output of a command that failed. DSH counts no error then, but a person does. */
-const FailedOutput = z.object({ text: z.string().regex(/\n\[(exit code: [1-9]\d*|killed by signal: \w+)\]$/) });
+const Text = z.object({ text: z.string() });
 
 /**
  * For protocol v1, which passes events on in current DSH's own shapes. Only a nested tool result has to be flattened.
@@ -36,6 +36,11 @@ export function currentEvent(wire: WireEvent): SessionEvent {
   if (event.type.startsWith("tool/code-dispatch")) return { ...event, type: event.type.replace("code", "ptc") };
   const data = event.type === "tool/result" && ToolResult.safeParse(event.data).data;
   if (!data) return event;
-  const isError = data.message.isError || FailedOutput.safeParse(data.message.content.at(-1)).success;
+  const isError = data.message.isError || isFailedCommand(Text.safeParse(data.message.content.at(-1)).data?.text);
   return { ...event, data: { ...data, message: { ...data.message, isError } } };
+}
+
+/** DSH counts no error for a command that fails, but a person does. */
+function isFailedCommand(text = ""): boolean {
+  return splitExitStatus(splitSpillNotice(text).kept).exitCode !== 0;
 }

@@ -177,6 +177,13 @@ export class Catalog {
     return this.#states.get(sessionId)?.parentId !== undefined;
   }
 
+  /** The session, the one that it was forked from, and so on. */
+  lineageOf(sessionId: string): string[] {
+    const ids = new Set([sessionId]);
+    for (const id of ids) ids.add(this.#states.get(id)?.parentId ?? id);
+    return [...ids];
+  }
+
   /** Subagents and archived sessions count too. */
   get isAnyRunning(): boolean {
     return this.#states.values().some(({ status }) => status === "running");

@@ -3,17 +3,19 @@
 import * as z from "zod";
 import type { Reply, SessionEvent } from "../host/schemas.ts";
 import { SEND_ID } from "../protocol/constants.ts";
-import type { Attachment, Edit, Message, Retry, Tool } from "../protocol/objects.ts";
+import type { Attachment, Edit, LineCounts, Message, Retry, Tool } from "../protocol/objects.ts";
 import { oneLine } from "../runtime/text.ts";
 import { documentLabel } from "./documents.ts";
+import { appliedHunks, ReportedHunks } from "./edit_hunks.ts";
 import { explain, ProviderError } from "./failures.ts";
+import { countChanges } from "./line_diff.ts";
+import { summarizeResult } from "./result_summary.ts";
 import { appliedEdit, detailOf } from "./tool_detail.ts";
-import { describeCall } from "./tool_summary.ts";
+import { describeRow } from "./tool_summary.ts";
+import { ToolCall } from "./tool_table.ts";
 
 const SUMMARY_LENGTH = 90;
 const CAUSE_LENGTH = 200;
-/** How much of a tool's output is read to make its summary. */
-const SUMMARY_INPUT_LENGTH = 1000;
 
 export type ToolRow = Message & { tool: Tool };
 
@@ -25,12 +27,30 @@ export type ParsedEvent =
   /** A call made by code that the model wrote. It has no row, but can need an approval. */
   | { type: "subcall"; callId: string; arguments: string }
   | { type: "subresult"; callId: string }
-  | { type: "result"; callId: string; ok: boolean; summary: string; edit?: Edit | undefined }
+  | {
+    type: "result";
+    callId: string;
+    ok: boolean;
+    summary: string;
+    edit?: Edit | undefined;
+    changes?: LineCounts | undefined;
+  }
   | { type: "retry"; retry: Retry }
   /** A turn that the user cancelled is not `ok`, and has no `error`. */
   | { type: "turn-end"; ok: boolean; error?: Message & { text: string } };
 
 export type CallEnd = Extract<ParsedEvent, { type: "result" | "turn-end" }>;
+
+/** What a tool returned. */
+export interface Result {
+  callId: string;
+  ok: boolean;
+  text: string;
+  images: Attachment[];
+  /** The facts behind the text, in a shape that depends on the tool. */
+  meta: unknown;
+  diffs: ReportedHunks | undefined;
+}
 
 const Block = z.discriminatedUnion("type", [
   z.object({ type: z.enum(["text", "reasoning"]), text: z.string() }),
@@ -61,15 +81,13 @@ const UserMessage = z.object({
   }),
 });
 const AssistantMessage = z.object({ message: z.object({ content }), interrupted: z.unknown().optional() });
-const ToolCall = z.object({ callId: z.string(), name: z.string(), arguments: z.string() });
+const Call = z.object({ callId: z.string(), name: z.string(), arguments: z.string() });
 const SubCall = z.object({ subCallId: z.string(), arguments: z.unknown() });
 const ToolResult = z.object({
   message: z.object({ toolCallId: z.string(), isError: z.boolean().optional(), content }),
-  meta: z.object({
-    diffs: z.array(z.object({ path: z.string(), oldText: z.string().nullable(), newText: z.string() })),
-  })
-    .optional().catch(undefined),
+  meta: z.unknown().optional(),
 });
+const EditMeta = z.object({ diffs: ReportedHunks.optional() }).optional();
 const ModelRetry = z.object({
   retry: z.int(),
   maxRetries: z.int().optional().catch(undefined),
@@ -86,7 +104,7 @@ const TurnEnd = z.object({
 
 /** Undefined for an event that is of no interest, unknown or malformed. */
 export function parseEvent(event: SessionEvent): ParsedEvent | undefined {
-  if (event.surfaceOp !== undefined && event.surfaceOp !== "append") return;
+  if (isRewrite(event)) return;
   const { seq, time: ts } = event;
   const read = <T>(schema: z.ZodType<T>, convert: (data: T) => ParsedEvent) => {
     const parsed = schema.safeParse(event.data);
@@ -115,9 +133,10 @@ export function parseEvent(event: SessionEvent): ParsedEvent | undefined {
         },
       }));
     case "tool/call":
-      return read(ToolCall, ({ callId, name, arguments: json }) => {
-        const summary = describeCall(json, SUMMARY_LENGTH, name);
-        const tool = { name: oneLine(name, 200), state: "running" as const, summary, callId, ...detailOf(name, json) };
+      return read(Call, ({ callId, name, arguments: json }) => {
+        const call = new ToolCall(name, json);
+        const summary = describeRow(call, SUMMARY_LENGTH);
+        const tool = { name: oneLine(name, 200), state: "running" as const, summary, callId, ...detailOf(call) };
         return { type: "call", row: { seq, role: "tool", tool, ts }, arguments: json };
       });
     case "tool/ptc-dispatch-start":
@@ -127,15 +146,10 @@ export function parseEvent(event: SessionEvent): ParsedEvent | undefined {
       );
     case "tool/ptc-dispatch":
       return read(SubCall, ({ subCallId }) => ({ type: "subresult", callId: subCallId }));
-    case "tool/result":
-      return read(ToolResult, ({ message, meta }) => {
-        const summary = oneLine(
-          texts(message.content).join(" ").trimStart().slice(0, SUMMARY_INPUT_LENGTH),
-          SUMMARY_LENGTH,
-        );
-        const edit = meta && appliedEdit(meta.diffs);
-        return { type: "result", callId: message.toolCallId, ok: !message.isError, summary, edit };
-      });
+    case "tool/result": {
+      const result = resultIn(event);
+      return result && parsedResult(result);
+    }
     case "turn/end":
       return read(TurnEnd, ({ reason }) => {
         if (reason.kind === "completed") return { type: "turn-end", ok: true };
@@ -146,6 +160,32 @@ export function parseEvent(event: SessionEvent): ParsedEvent | undefined {
         return { type: "turn-end", ok: false, error: { seq, role: "error", text, ts } };
       });
   }
+}
+
+/** An event that changes the model's context and not the transcript, such as a shortened copy of an old result. */
+export function isRewrite({ surfaceOp }: SessionEvent): boolean {
+  return surfaceOp !== undefined && surfaceOp !== "append";
+}
+
+export function callIn({ type, data }: SessionEvent): z.infer<typeof Call> | undefined {
+  return type === "tool/call" ? Call.safeParse(data).data : undefined;
+}
+
+export function resultIn({ type, data }: SessionEvent): Result | undefined {
+  const parsed = type === "tool/result" && ToolResult.safeParse(data).data;
+  if (!parsed) return undefined;
+  const { message: { toolCallId: callId, isError, content }, meta } = parsed;
+  const images = content.flatMap((block): Attachment[] =>
+    block?.type === "image" ? [{ kind: "image", ...block.attachment }] : []
+  );
+  const diffs = EditMeta.safeParse(meta).data?.diffs;
+  return { callId, ok: !isError, text: texts(content).join("\n"), images, meta, diffs };
+}
+
+function parsedResult({ callId, ok, text, diffs }: Result): ParsedEvent {
+  const [summary, hunks] = [summarizeResult(text, ok, SUMMARY_LENGTH), appliedHunks(diffs, text)];
+  const [edit, changes] = [diffs && appliedEdit(diffs), hunks && countChanges(hunks)];
+  return { type: "result", callId, ok, summary, edit, changes };
 }
 
 /**
@@ -161,20 +201,21 @@ function parsedReply({ text, thinking, startedAfterSeq }: Reply, ts: number, int
  * `tool` as it is after its result, or after the end of its turn. A call whose turn ends before its result has failed.
  */
 export function endedBy(end: CallEnd, tool: Tool): Tool {
-  if (end.type === "turn-end") return { ...tool, state: "error" };
-  const edit = overwriteOf(tool, end);
-  return { ...tool, state: end.ok ? "ok" : "error", summary: end.summary || tool.summary, ...edit && { edit } };
+  const result = end.type === "result" ? end : { ok: false, summary: "" };
+  const state = result.ok ? "ok" : "error";
+  return { ...tool, state, summary: result.summary || tool.summary, ...correctionsOf(tool, result) };
 }
 
 /**
- * A call that writes a whole file looks as if it creates the file. If its result shows that it replaced one, this
- * returns the real edit.
+ * The fields of a row that its result knows better. A call that writes a whole file looks as if it creates the file,
+ * until its result shows what it replaced. A call that has failed has changed no lines.
  */
-export function overwriteOf(
+export function correctionsOf(
   tool: Tool | undefined,
-  result: Extract<ParsedEvent, { type: "result" }>,
-): Edit | undefined {
-  return tool?.edit?.operation === "create" ? result.edit : undefined;
+  { ok, edit, changes }: Pick<Extract<ParsedEvent, { type: "result" }>, "ok" | "edit" | "changes">,
+): Pick<Tool, "edit" | "changes"> {
+  if (!ok) return tool?.changes ? { changes: { added: 0, deleted: 0 } } : {};
+  return { ...tool?.edit?.operation === "create" && edit && { edit }, ...changes && { changes } };
 }
 
 /** A reply that only calls tools has nothing to show. */

@@ -15,6 +15,7 @@ import { askNotice, completionNotice, errorNotice, isAsk, requestIdIn } from "./
 import { PendingPage } from "./pending_page.ts";
 import { Prompts } from "./prompts.ts";
 import { Queues } from "./queues.ts";
+import { ToolResults } from "./tool_results/tool_results.ts";
 import { Transcripts } from "./transcripts.ts";
 import { Turn } from "./turn.ts";
 import { type SessionTimes, type StoredTurns, type TurnOutcome, turnOutcomeIn } from "./turn_outcome.ts";
@@ -37,6 +38,7 @@ export class Sessions {
   readonly asks: Asks;
   readonly prompts: Prompts;
   readonly queues: Queues;
+  readonly toolResults: ToolResults;
   readonly #transcripts = new Transcripts();
   readonly #clock: Clock;
   readonly #listeners = new Set<(change: Change) => void>();
@@ -84,6 +86,7 @@ export class Sessions {
     const isRunning = (sessionId: string) => this.catalog.isRunning(sessionId);
     this.prompts = new Prompts({ host, clock, isRunning });
     this.actions = new Actions(host, this);
+    this.toolResults = new ToolResults(host, this.catalog);
     this.queues = new Queues({
       clock,
       isRunning,
@@ -159,6 +162,7 @@ export class Sessions {
     this.prompts.clearAllStarting();
     this.queues.clear();
     this.#transcripts.clear();
+    this.toolResults.clear();
     this.#emit({ type: "link", up: false });
     this.#cancelAskGrace = this.#clock.after(ASK_GRACE_MS, () => this.asks.settle(() => true));
   }

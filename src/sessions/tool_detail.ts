@@ -1,29 +1,35 @@
-// Works out what a tool's row in a transcript shows beside its summary: the call's target (such as a command, a path or
-// a URL), and for a change to a file, the old and new text.
+// Works out what a tool's row in a transcript shows beside its summary: the call's kind, its target (such as a command,
+// a path or a URL), and for a change to a file, the old and new text and how many lines differ.
 import { Buffer } from "node:buffer";
 import type { Edit, Target, Tool } from "../protocol/objects.ts";
 import { KIB } from "../runtime/bytes.ts";
 import { oneLine } from "../runtime/text.ts";
-import { ToolCall } from "./tool_table.ts";
+import { type ReportedHunks, requestedHunks } from "./edit_hunks.ts";
+import { countChanges } from "./line_diff.ts";
+import type { ToolCall } from "./tool_table.ts";
 
 const MAX_BYTES = { value: KIB, label: 256, edit: 16 * KIB };
 /** Put into both the old and the new text, in place of the unchanged lines between two hunks. */
 const GAP = "\n⋯\n";
 
-export function detailOf(name: string, json: string): Pick<Tool, "target" | "edit"> {
-  const call = new ToolCall(name, json);
-  const [target, edit] = [targetOf(call), editOf(call)];
-  return { ...target && { target }, ...edit && { edit: bounded(edit) } };
+export function detailOf(call: ToolCall): Pick<Tool, "kind" | "target" | "edit" | "changes"> {
+  const [{ kind }, target, edit, hunks] = [call, targetOf(call), call.edit(), requestedHunks(call)];
+  return {
+    ...kind && { kind },
+    ...target && { target },
+    ...edit && { edit: bounded(edit) },
+    ...hunks && { changes: countChanges(hunks) },
+  };
 }
 
 /** The change that DSH reports in a result, as one edit. Only this tells what a `write` has replaced. */
-export function appliedEdit(hunks: { path: string; oldText: string | null; newText: string }[]): Edit | undefined {
+export function appliedEdit(hunks: ReportedHunks): Edit | undefined {
   const side = (name: "oldText" | "newText") => `${hunks.map((hunk) => hunk[name] ?? "").join(GAP)}\n`;
   const path = hunks[0]?.path;
   return path ? bounded({ path, operation: "replace", oldText: side("oldText"), newText: side("newText") }) : undefined;
 }
 
-function targetOf(call: ToolCall): Target | undefined {
+export function targetOf(call: ToolCall): Target | undefined {
   const bound = (text: string) => truncateEnd(text, MAX_BYTES.value);
   const command = call.text("command") || call.text("code");
   if (command) {
@@ -36,18 +42,6 @@ function targetOf(call: ToolCall): Target | undefined {
   if (path) return { kind: "path", value: path };
   if (url) return { kind: "url", value: bound(url) };
   return subject ? { kind: "text", value: bound(subject) } : undefined;
-}
-
-function editOf(call: ToolCall): Edit | undefined {
-  const [path, content] = [call.text("path"), call.text("content")];
-  const [oldText, newText = "", insertLine] = [call.text("oldText"), call.text("newText"), call.value("insertLine")];
-  // `str_replace_editor` takes a verb such as "create", and ignores the arguments that belong to its other verbs.
-  const may = (verb: string) => (call.text("operation") ?? verb) === verb;
-  if (!path) return undefined;
-  if (may("create") && content !== undefined) return { path, operation: "create", newText: content };
-  if (may("insert") && typeof insertLine === "number") return { path, operation: "insert", insertLine, newText };
-  if (!may("str_replace") || oldText === undefined) return undefined;
-  return oldText ? { path, operation: "replace", oldText, newText } : { path, operation: "create", newText };
 }
 
 function truncateEnd(text: string, bytes: number): string {

@@ -1,6 +1,7 @@
 // What a tool call means to the person who watches or approves it: one line about it, and how risky it looks.
 import type { ArgumentRole, RiskLevel } from "../protocol/objects.ts";
 import { markInvisible, oneLine } from "../runtime/text.ts";
+import { plainValue } from "./plain_text.ts";
 import { ToolCall } from "./tool_table.ts";
 
 /**
@@ -41,10 +42,21 @@ const DESTRUCTIVE_COMMAND = new RegExp(
 
 /** One line on what a call does: its command, code, path or query. */
 export function describeCall(json: string, length: number, toolName = ""): string {
-  const call = new ToolCall(toolName, json);
+  return describe(new ToolCall(toolName, json), length, () => json);
+}
+
+/** The same for a call's row. An approval has to show arguments exactly, but a row shows them as plain text. */
+export function describeRow(call: ToolCall, length: number): string {
+  return describe(call, length, () => {
+    const [first, ...others] = Object.values(call.fields ?? {});
+    return plainValue(others.length === 0 && Array.isArray(first) ? first : call.fields ?? "");
+  });
+}
+
+function describe(call: ToolCall, length: number, allArguments: () => string): string {
   const patched = call.patchedFiles().map(({ action, path }) => `${action}: ${path}`).join(", ");
   const firstOf = (roles: ArgumentRole[]) => roles.map((role) => call.text(role)).find(Boolean);
-  const summary = markInvisible(patched || (firstOf(EXACT) ?? "")) || (firstOf(PROSE) ?? json);
+  const summary = markInvisible(patched || (firstOf(EXACT) ?? "")) || (firstOf(PROSE) ?? allArguments());
   // A line break separates two commands, so it must not read as a space.
   return oneLine(summary.trim().replace(/[\r\n][\s\p{Default_Ignorable_Code_Point}]*/gu, " ⏎ "), length);
 }

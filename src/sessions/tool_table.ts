@@ -1,12 +1,14 @@
 // What each of DSH's tools does with its arguments. Summaries, risk levels, tool rows and approval cards all read this
 // one table, so they cannot disagree.
 import * as z from "zod";
-import type { ArgumentRole } from "../protocol/objects.ts";
+import type { ArgumentRole, Edit, ToolKind } from "../protocol/objects.ts";
 import { parseJson } from "../runtime/bytes.ts";
 
 type Roles = Record<string, ArgumentRole>;
 
 interface ToolEntry {
+  /** For a tool that takes a verb, by verb. */
+  kind?: ToolKind | Map<string | undefined, ToolKind>;
   /** By argument name. If a call has two arguments with the same role, the one that is listed first counts. */
   roles: Roles;
   onlyReads?: true;
@@ -16,6 +18,7 @@ interface ToolEntry {
 const ESCALATION: Roles = { sandbox_permissions: "sandbox", justification: "reason" };
 
 const SHELL: ToolEntry = {
+  kind: "command",
   roles: {
     command: "command",
     description: "description",
@@ -24,11 +27,15 @@ const SHELL: ToolEntry = {
     run_in_background: "background",
   },
 };
-const READ: ToolEntry = { roles: { file_path: "path" }, onlyReads: true };
-const SEARCH: ToolEntry = { roles: { pattern: "pattern", path: "path" }, onlyReads: true };
-const SUBAGENT: ToolEntry = { roles: { description: "subject", prompt: "text", run_in_background: "background" } };
+const READ: ToolEntry = { kind: "read", roles: { file_path: "path" }, onlyReads: true };
+const SEARCH: ToolEntry = { kind: "search", roles: { pattern: "pattern", path: "path" }, onlyReads: true };
+const SUBAGENT: ToolEntry = {
+  kind: "agent",
+  roles: { description: "subject", prompt: "text", run_in_background: "background" },
+};
 /** Releases of DSH differ in the name of the argument that says which agent is meant. */
 const TO_AGENT: ToolEntry = {
+  kind: "agent",
   roles: {
     agent: "subject",
     target: "subject",
@@ -42,14 +49,18 @@ const TO_AGENT: ToolEntry = {
 const TOOLS = new Map<string, ToolEntry>(Object.entries({
   bash: SHELL,
   pwsh: SHELL,
-  run_code: { roles: { code: "code", description: "description" } },
-  workflow: { roles: { script: "code" } },
-  cordis_define: { roles: { code: "code", purpose: "description" } },
+  run_code: { kind: "command", roles: { code: "code", description: "description" } },
+  workflow: { kind: "agent", roles: { script: "code" } },
+  cordis_define: { kind: "command", roles: { code: "code", purpose: "description" } },
 
-  write: { roles: { file_path: "path", content: "content" } },
-  edit: { roles: { file_path: "path", old_string: "oldText", new_string: "newText", replace_all: "replaceAll" } },
+  write: { kind: "write", roles: { file_path: "path", content: "content" } },
+  edit: {
+    kind: "edit",
+    roles: { file_path: "path", old_string: "oldText", new_string: "newText", replace_all: "replaceAll" },
+  },
   // Its `command` is only a verb, such as "view".
   str_replace_editor: {
+    kind: new Map([["view", "read"], ["create", "write"], ["str_replace", "edit"], ["insert", "edit"]]),
     roles: {
       command: "operation",
       path: "path",
@@ -59,31 +70,32 @@ const TOOLS = new Map<string, ToolEntry>(Object.entries({
       insert_line: "insertLine",
     },
   },
-  apply_patch: { roles: { input: "patch" } },
+  apply_patch: { kind: "edit", roles: { input: "patch" } },
 
   read: READ,
-  read_image: READ,
+  read_image: { ...READ, kind: "image" },
   grep: SEARCH,
   glob: SEARCH,
-  web_search: { roles: { query: "subject", queries: "subject" }, onlyReads: true },
-  web_fetch: { roles: { url: "url" } },
+  web_search: { kind: "web", roles: { query: "subject", queries: "subject" }, onlyReads: true },
+  web_fetch: { kind: "web", roles: { url: "url" } },
 
-  job_list: { roles: {}, onlyReads: true },
-  job_output: { roles: { job_id: "subject" }, onlyReads: true },
-  job_kill: { roles: { job_id: "subject", reason: "description" } },
+  job_list: { kind: "job", roles: {}, onlyReads: true },
+  job_output: { kind: "job", roles: { job_id: "subject" }, onlyReads: true },
+  job_kill: { kind: "job", roles: { job_id: "subject", reason: "description" } },
   subagent: SUBAGENT,
   subagent_fork: SUBAGENT,
-  spawn_teammate: { roles: { name: "subject", description: "description" } },
+  spawn_teammate: { kind: "agent", roles: { name: "subject", description: "description" } },
   send_message: TO_AGENT,
   interrupt_agent: TO_AGENT,
-  list_agents: { roles: {}, onlyReads: true },
-  get_goal: { roles: {}, onlyReads: true },
-  create_goal: { roles: { objective: "subject" } },
-  update_goal: { roles: { objective: "subject", action: "subject" } },
-  ralph: { roles: { objective: "subject" } },
-  ask_user_question: { roles: { question: "subject", questions: "subject" } },
-  exit_plan_mode: { roles: { plan: "text" } },
-  skill: { roles: { name: "subject" } },
+  list_agents: { kind: "agent", roles: {}, onlyReads: true },
+  get_goal: { kind: "goal", roles: {}, onlyReads: true },
+  create_goal: { kind: "goal", roles: { objective: "subject" } },
+  update_goal: { kind: "goal", roles: { objective: "subject", action: "subject" } },
+  ralph: { kind: "agent", roles: { objective: "subject" } },
+  ask_user_question: { kind: "question", roles: { question: "subject", questions: "subject" } },
+  exit_plan_mode: { kind: "plan", roles: { plan: "text" } },
+  todo_write: { kind: "todos", roles: {} },
+  skill: { kind: "skill", roles: { name: "subject" } },
 }));
 
 /** A tool that is not in the table most likely uses these names as the others do. */
@@ -116,13 +128,19 @@ export class ToolCall {
   /** The roles of the arguments that this call has. */
   readonly roles: Roles;
   readonly onlyReads: boolean;
+  readonly kind: ToolKind | undefined;
+  /** Its result is a command's output, with an exit code. */
+  readonly isShell: boolean;
 
   constructor(toolName: string, json: string) {
-    const { roles, onlyReads = false } = TOOLS.get(toolName) ?? UNKNOWN_TOOL;
+    const entry = TOOLS.get(toolName) ?? UNKNOWN_TOOL;
+    const { kind, roles, onlyReads = false } = entry;
     const fields = this.fields = Fields.safeParse(parseJson(json)).data;
     const known = Object.entries({ ...roles, ...ESCALATION });
     this.roles = Object.fromEntries(known.filter(([name]) => fields?.[name] !== undefined));
     this.onlyReads = onlyReads;
+    this.kind = kind instanceof Map ? kind.get(this.text("operation")) : kind;
+    this.isShell = entry === SHELL;
   }
 
   value(role: ArgumentRole): unknown {
@@ -134,6 +152,19 @@ export class ToolCall {
     const value = this.value(role);
     if (typeof value === "string") return value;
     return role === "subject" ? FirstOfList.safeParse(value).data?.[0] : undefined;
+  }
+
+  /** The change to one file that the call asks for, however large. */
+  edit(): Edit | undefined {
+    const [path, content] = [this.text("path"), this.text("content")];
+    const [oldText, newText = "", insertLine] = [this.text("oldText"), this.text("newText"), this.value("insertLine")];
+    // `str_replace_editor` takes a verb such as "create", and ignores the arguments that belong to its other verbs.
+    const may = (verb: string) => (this.text("operation") ?? verb) === verb;
+    if (!path) return undefined;
+    if (may("create") && content !== undefined) return { path, operation: "create", newText: content };
+    if (may("insert") && typeof insertLine === "number") return { path, operation: "insert", insertLine, newText };
+    if (!may("str_replace") || oldText === undefined) return undefined;
+    return oldText ? { path, operation: "replace", oldText, newText } : { path, operation: "create", newText };
   }
 
   /** The files that a patch adds, changes, moves or deletes. */

@@ -2,7 +2,7 @@
 // remembers what is unfinished: the streaming reply, and the tool calls that have no result yet.
 import type { AssistantStreamFrame } from "../host/host.ts";
 import type { LiveEvent, Message, Tool } from "../protocol/objects.ts";
-import { isEmptyReply, overwriteOf, type ParsedEvent } from "./log_events.ts";
+import { correctionsOf, isEmptyReply, type ParsedEvent } from "./log_events.ts";
 import { ROW_BYTES, truncateJson } from "./truncate.ts";
 
 interface StreamingReply {
@@ -72,10 +72,10 @@ export class Turn {
         return [];
       case "result": {
         const { callId, ok, summary } = parsed;
-        const edit = overwriteOf((this.#calls.get(callId) ?? this.#callsFromLog.get(callId))?.tool, parsed);
+        const corrections = correctionsOf((this.#calls.get(callId) ?? this.#callsFromLog.get(callId))?.tool, parsed);
         this.#calls.delete(callId);
         this.#callsFromLog.delete(callId);
-        const details = { ...summary && { summary }, ...edit && { edit } };
+        const details = { ...summary && { summary }, ...corrections };
         return [{ kind: "tool.end", seq, data: { seq, role: "tool", ok, callId, ...details, ts } }];
       }
       case "retry":

@@ -1,7 +1,12 @@
 import assert from "node:assert/strict";
 import { detailOf } from "../../src/sessions/tool_detail.ts";
+import { ToolCall } from "../../src/sessions/tool_table.ts";
 
-const detail = (name, call) => detailOf(name, JSON.stringify(call));
+const rowFields = (name, call) => detailOf(new ToolCall(name, JSON.stringify(call)));
+function detail(name, call) {
+  const { kind: _, changes: __, ...rest } = rowFields(name, call);
+  return rest;
+}
 const target = { kind: "path", value: "/a" };
 
 Deno.test("each of DSH's ways to change a file gives an edit", () => {
@@ -33,7 +38,9 @@ Deno.test("any other call has at most a target", () => {
     kind: "text",
     value: "Why?",
   });
-  for (const json of ["{", "null", "[]", '{"command":7}']) assert.deepEqual(detailOf("constructor", json), {});
+  for (const json of ["{", "null", "[]", '{"command":7}']) {
+    assert.deepEqual(detailOf(new ToolCall("constructor", json)), {});
+  }
 });
 
 Deno.test("a target has the fields and the byte limits of the protocol's table", () => {
@@ -57,4 +64,32 @@ Deno.test("a target has the fields and the byte limits of the protocol's table",
     }],
   ];
   for (const [name, call, target] of cases) assert.deepEqual(detail(name, call), { target });
+});
+
+Deno.test("a row has its tool's kind, and the counts of the change that it asks for, however large", () => {
+  const editor = (command, more) => ["str_replace_editor", { command, path: "/a", ...more }];
+  const edit = (old_string, new_string) => ["edit", { file_path: "/a", old_string, new_string }];
+  const input =
+    "*** Begin Patch\r\n*** Add File: a\r\n+x\r\n*** Update File: b\r\n@@\r\n k\r\n-y\r\n+z\r\n*** End Patch";
+  const cases = [
+    ["run_code", { code: "1" }, "command"],
+    ["todo_write", { todos: [] }, "todos"],
+    ["read_image", { file_path: "/a" }, "image"],
+    ["new_tool", { command: "ls" }, undefined],
+    [...editor("constructor"), undefined],
+    [...editor("view", { file_text: "ignored" }), "read"],
+    [...editor("create", { file_text: "a\nb" }), "write", [2, 0]],
+    [...editor("insert", { insert_line: 1, new_str: "a\n" }), "edit", [2, 0]],
+    [...editor("str_replace", { old_str: "a\nb\n" }), "edit", [0, 2]],
+    [...edit("a\r\nb\r\nc", "a\nB\nc"), "edit", [1, 1]],
+    [...edit("a\n", "a\nb\n"), "edit", [1, 0]],
+    [...edit("a", "a\n"), "edit", [1, 0]],
+    ["write", { file_path: "/a", content: "" }, "write", [0, 0]],
+    ["write", { file_path: "/a", content: "一行\n".repeat(10_000) }, "write", [10_000, 0]],
+    ["apply_patch", { input }, "edit", [2, 1]],
+  ];
+  for (const [name, call, kind, counts] of cases) {
+    const { kind: actual, changes } = rowFields(name, call);
+    assert.deepEqual([actual, changes && [changes.added, changes.deleted]], [kind, counts], JSON.stringify(call));
+  }
 });

@@ -7,14 +7,15 @@ import type { SessionEvent } from "../schemas.ts";
 const MAX_REFERENCES = 1000;
 
 const Message = z.object({ content: z.array(z.unknown()) });
+const ToolResult = z.object({ message: Message }).transform(({ message }) => message);
 const Image = z.object({ attachment: z.looseObject({ attachmentId: z.string() }) });
 
 export class ImageReferences {
   readonly #references = new Map<string, object>();
 
   note(sessionId: string, { type, data }: SessionEvent): void {
-    if (type !== "user/message") return;
-    for (const block of Message.safeParse(data).data?.content ?? []) {
+    if (type !== "user/message" && type !== "tool/result") return;
+    for (const block of (type === "tool/result" ? ToolResult : Message).safeParse(data).data?.content ?? []) {
       const reference = Image.safeParse(block).data?.attachment;
       if (!reference) continue;
       setNewest(this.#references, JSON.stringify([sessionId, reference.attachmentId]), reference, MAX_REFERENCES);
