@@ -18,7 +18,7 @@ export interface Change extends Pick<ChangedFile, "path" | "status" | "oldPath">
   newId?: string;
 }
 
-export interface Selection {
+interface Selection {
   /** The one path that is wanted, if not all are. */
   only?: string;
   /** Changes past this number are only counted. */
