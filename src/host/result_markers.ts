@@ -36,7 +36,7 @@ export interface Spill {
   omittedBytes: number;
 }
 
-export interface ExitStatus {
+interface ExitStatus {
   /** The output, up to DSH's lines. */
   body: string;
   /** DSH's lines that explain a failure: a timeout, or a refusal by the sandbox. */

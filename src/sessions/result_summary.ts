@@ -3,7 +3,7 @@
 // deno-lint-ignore-file no-control-regex
 import { splitExitStatus, splitSpillNotice, splitStreamNotice } from "../host/result_markers.ts";
 import { oneLine } from "../runtime/text.ts";
-import { plainResult } from "./plain_text.ts";
+import { plainResult } from "./tool_text.ts";
 
 /** How much of the output is looked at, and how much of what a terminal would show of that. */
 const INPUT_LENGTH = 4000;
@@ -21,9 +21,9 @@ export function summarizeResult(resultText: string, ok: boolean, length: number)
   const text = plainResult(splitSpillNotice(resultText).kept);
   if (ok) {
     const start = text.trimStart();
-    // A progress line is taken to its end, where its last state is.
-    const lineEnd = start.indexOf("\n", INPUT_LENGTH);
-    return oneLine(asShown(lineEnd < 0 ? start : start.slice(0, lineEnd)).slice(0, SHOWN_LENGTH), length);
+    // A long progress line is taken to its end, where its last state is, and then some of what follows it.
+    const end = lineEnd(start, lineEnd(start, INPUT_LENGTH) + SHOWN_LENGTH);
+    return oneLine(asShown(start.slice(0, end)).slice(0, SHOWN_LENGTH), length);
   }
   const { body, notes, exitCode, signal } = splitExitStatus(text);
   const status = signal ? `[killed by signal: ${signal}]` : exitCode ? `[exit code: ${exitCode}]` : "";
@@ -31,6 +31,11 @@ export function summarizeResult(resultText: string, ok: boolean, length: number)
     `${asShown(withoutStreamNotices(body).trimEnd().slice(-INPUT_LENGTH)).slice(-SHOWN_LENGTH)} ${notes} ${status}`,
   );
   return line.length <= length ? line : `…${line.slice(1 - length).replace(/^[\udc00-\udfff]/, "")}`;
+}
+
+function lineEnd(text: string, from: number): number {
+  const end = text.indexOf("\n", from);
+  return end < 0 ? text.length : end;
 }
 
 function withoutStreamNotices(body: string): string {

@@ -1,7 +1,7 @@
 // What a tool call means to the person who watches or approves it: one line about it, and how risky it looks.
 import type { ArgumentRole, RiskLevel } from "../protocol/objects.ts";
 import { markInvisible, oneLine } from "../runtime/text.ts";
-import { plainValue } from "./plain_text.ts";
+import { plainValue } from "./tool_text.ts";
 import { ToolCall } from "./tool_table.ts";
 
 /**

@@ -3,7 +3,7 @@ import type { ArgumentRole } from "../../protocol/objects.ts";
 import type { ToolDetail } from "../../protocol/tool_results.ts";
 import { KIB } from "../../runtime/bytes.ts";
 import type { Result } from "../log_events.ts";
-import { plainValue } from "../plain_text.ts";
+import { plainValue } from "../tool_text.ts";
 import { targetOf } from "../tool_detail.ts";
 import { truncateJson } from "../truncate.ts";
 import { linesRead, matchesFound } from "./findings.ts";

@@ -4,7 +4,7 @@ import * as z from "zod";
 import { splitSpillNotice } from "../../host/result_markers.ts";
 import type { ToolDetail } from "../../protocol/tool_results.ts";
 import type { Result } from "../log_events.ts";
-import { plainResult } from "../plain_text.ts";
+import { plainResult } from "../tool_text.ts";
 
 const ReadMeta = z.object({ offset: z.int(), lines: z.array(z.object({ text: z.string() })), totalLines: z.int() });
 const Match = z.object({ lineNumber: z.int(), line: z.string() })

@@ -11,7 +11,7 @@ import type { ToolKind } from "../../protocol/objects.ts";
 import type { ToolOutputPage } from "../../protocol/tool_results.ts";
 import { KIB } from "../../runtime/bytes.ts";
 import type { Result } from "../log_events.ts";
-import { plainResult, withoutClippedNotes, withPlainJson } from "../plain_text.ts";
+import { plainResult, withoutClippedNotes, withPlainJson } from "../tool_text.ts";
 import type { ToolCall } from "../tool_table.ts";
 import { type Bytes, endsWith, type SpillFiles } from "./spill_files.ts";
 

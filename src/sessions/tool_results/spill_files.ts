@@ -22,9 +22,9 @@ export interface Bytes {
 }
 
 /** `gone`: nothing is at the path. `refused`: something is, but it cannot be trusted. */
-export type Opened = Bytes | "gone" | "refused";
+type Opened = Bytes | "gone" | "refused";
 
-export interface SpillOwner {
+interface SpillOwner {
   /** The session, and those that it was forked from: a fork's log names their files. */
   sessionIds: string[];
   /** Where the session works, which its commands can always write in. */
