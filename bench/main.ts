@@ -3,6 +3,7 @@ import { cpus } from "node:os";
 import { CHROMIUM } from "../testkit/browser/chromium.ts";
 import { REDIS } from "../testkit/system/redis.ts";
 import { frameCpu } from "./frame_cpu.ts";
+import { gitChanges } from "./git_changes.ts";
 import { linkTime } from "./link_time.ts";
 import { relayFailover } from "./relay_failover.ts";
 import { relayLatency } from "./relay_latency.ts";
@@ -12,6 +13,7 @@ import { sessionOpen } from "./session_open.ts";
 import { startUp } from "./start_up.ts";
 import { tokenDelay } from "./token_delay.ts";
 import { webApp } from "./web_app.ts";
+import { webViewer } from "./web_viewer.ts";
 
 const redis = { lacks: !REDIS && "Redis or Valkey" };
 const BENCHMARKS = {
@@ -25,6 +27,8 @@ const BENCHMARKS = {
   "relay-memory": { run: relayMemory, ...redis },
   "relay-failover": { run: relayFailover, ...redis },
   web: { run: webApp, lacks: !CHROMIUM && "Chromium" },
+  viewer: { run: webViewer, lacks: !CHROMIUM && "Chromium" },
+  changes: { run: gitChanges },
 };
 
 const names = Deno.args.length > 0 ? Deno.args : Object.keys(BENCHMARKS);

@@ -14,8 +14,8 @@ const ROWS = 2000;
 const ROUNDS = 3;
 const TOKENS = { count: 1000, perSecond: 100, letters: 8 };
 const TARGETS = { kb: 120, taskMs: 50 };
-/** It is fetched only when the camera is opened. */
-const LATER = "scan.js";
+/** These are fetched on first use. */
+const LAZY = ["scan.js", "math.js", "highlight.js"];
 
 const SECTION = `## Step\n\nThe **handler** reads \`next\`, and [this note](https://example.com) says why. It then:
 
@@ -24,7 +24,7 @@ const SECTION = `## Step\n\nThe **handler** reads \`next\`, and [this note](http
 /** The web app that the bundle holds, in Chromium, on a fake host. */
 export async function webApp() {
   const files = JSON.parse(readFileSync(join(ROOT, "dist/web.json"), "utf8"));
-  const kb = Object.entries(files).filter(([name]) => name !== LATER)
+  const kb = Object.entries(files).filter(([name]) => !LAZY.includes(name))
     .reduce((sum, [, base64]) => sum + gzipSync(Buffer.from(base64, "base64"), { level: 9 }).length / 1000, 0);
   printTable("The web app's first load", [{ "KB gzipped": kb.toFixed(0), Target: against(kb, TARGETS.kb) }]);
 

@@ -1,5 +1,6 @@
 // `deno task dev`: starts a throwaway DSH and the bridge, and prints a pairing code. Its flags are those of `bridge
 // serve`.
+import { readdirSync } from "node:fs";
 import { join, relative } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
@@ -11,19 +12,22 @@ import { messageOf } from "../src/runtime/text.ts";
 import { ownDataDir } from "../src/store/data_dir.ts";
 import { openDesktop } from "./dsh/desktop/desktop.ts";
 import { startDsh } from "./dsh/real_dsh.ts";
+import { createExampleProject } from "./example_project.ts";
 import { installDsh } from "./install.ts";
 import { startModel } from "./model/server.ts";
+import { findProgram } from "./system/programs.ts";
 
 /** What a real model needs from the user's environment. The rest is kept from DSH, and so from the agent. */
 const MODEL_VARIABLES = /^(DEEPSEEK_\w+|(HTTPS?|NO|ALL)_PROXY|NODE_EXTRA_CA_CERTS)$/i;
 
 const SCRIPTED = `Model: scripted, because DEEPSEEK_API_KEY is not set. It answers "ok", or plays prompts like these:
+  !demo                  edits the example project, and fails one of its tests
   !stream 50 20          a reply of 50 pieces, 20 a second
   !approve echo hello    a command that needs your approval
   !ask                   three questions
   !todos                 a todo list`;
 
-const EXAMPLES = ["!stream 50 20", "!approve echo hello", "!ask", "!todos"];
+const EXAMPLES = ["!demo", "!stream 50 20", "!approve echo hello", "!ask", "!todos"];
 
 const DEV_DIR = parseDirectory(Deno.env.get("BRIDGE_DEV_DIR") || join(import.meta.dirname, "../.dev"));
 
@@ -78,6 +82,7 @@ async function startOwnDsh(parts) {
         : { root: join(DEV_DIR, "scripted"), modelUrl: parts.adopt(startModel(), (model) => model.stop()).url },
     ),
   );
+  if (findProgram("git") && readdirSync(dsh.project).length === 0) createExampleProject(dsh.project);
   // The apps create sessions only in a workspace.
   const desktop = await openDesktop(dsh.url);
   await desktop.call("workspace.create", { path: dsh.project }).finally(desktop.close);

@@ -12,5 +12,7 @@ export async function checkWebApp(origin) {
   assert.match(page.type, /html/);
   const linked = Array.from(page.text.matchAll(/(?:src|href)="(\/[^"]+)"/g), ([, path]) => path);
   assert(linked.includes("/app.js"), page.text);
-  for (const path of [...linked, "/sw.js", "/scan.js"]) assert.doesNotMatch((await get(path)).type, /html/, path);
+  for (const path of [...linked, "/sw.js", "/scan.js", "/math.js", "/highlight.js"]) {
+    assert.doesNotMatch((await get(path)).type, /html/, path);
+  }
 }

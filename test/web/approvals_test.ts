@@ -72,9 +72,9 @@ browserTest("cards in the web app", async (t) => {
     await app.inspect("card-write");
     await end("Allow");
     await app.idle();
-    await page.locator("summary", { hasText: "write" }).click();
-    await sees("gamma", ".folded");
-    assert.deepEqual(await changes(".folded"), [["beta"], ["gamma"]]);
+    await page.locator("summary", { hasText: "Wrote" }).click();
+    await sees("gamma", ".tool-body");
+    assert.deepEqual([await app.texts(".tool-body del"), await app.texts(".tool-body ins")], [["beta"], ["gamma"]]);
   });
 
   await t.step("a Deny that loses a race says that the command was allowed, also after a reload", async () => {

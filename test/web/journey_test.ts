@@ -121,6 +121,8 @@ browserTest("a phone pairs, and works with DSH from the web app", async (t) => {
     ].join("\n"));
     await sees("Tests pass", ".markdown");
     await app.idle();
+    await page.locator("summary", { hasText: "Used 1 tool, read 1 file" }).click();
+    await sees("To-do list", ".run");
     assert.deepEqual(await page.locator(".outcome").evaluateAll((all) => all.map((it) => it.dataset.state)), [
       "ok",
       "ok",
@@ -132,9 +134,10 @@ browserTest("a phone pairs, and works with DSH from the web app", async (t) => {
     assert.equal(await page.evaluate(() => navigator.clipboard.readText()), "redirect(next + url.search);");
     await app.inspect("reply");
     assert.equal(await page.locator(".folded").count(), 0);
-    for (const name of ["Thinking", "edit", "1/3"]) await page.locator("summary", { hasText: name }).last().click();
+    for (const name of ["Thinking", "Edited", "1/3"]) await page.locator("summary", { hasText: name }).last().click();
     await sees("The query string is dropped.", ".folded");
-    assert.deepEqual([await app.texts(".diff del"), await app.texts(".diff ins")], [["redirect(next);"], [
+    await page.locator(".tool-body ins").waitFor();
+    assert.deepEqual([await app.texts(".tool-body del"), await app.texts(".tool-body ins")], [["redirect(next);"], [
       "redirect(next + url.search);",
     ]]);
     assert.deepEqual(await app.texts(".todos li"), ["Read", "Fix", "Test"]);

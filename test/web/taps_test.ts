@@ -7,7 +7,8 @@ import { browserTest } from "../../testkit/browser/chromium.ts";
 import { toolCall, turnStart } from "../../testkit/dsh/log_events.ts";
 import { eventually } from "../../testkit/inbox.ts";
 
-const READS = /^c2s\.(ping|auth|pending|sessions|workspaces|approval\.outcome|session\.(open|close|models|delivery))/;
+const READS =
+  /^c2s\.(ping|auth|pending|sessions|workspaces|git|approval\.outcome|session\.(open|close|toolDetail|models|delivery))/;
 
 browserTest("a tap acts only on what the person saw", async (t) => {
   await using web = await startWebLab();

@@ -1,5 +1,6 @@
 // Finds the script in the conversation that DSH sends to the scripted model, and plays it as pieces of a reply that
 // belong to no wire format. server.ts lists a script's verbs.
+import { DEMO_SCRIPT } from "../example_project.ts";
 
 export type Message = { role: string; text: string };
 type Step = { verb: string; rest: string };
@@ -37,7 +38,10 @@ const TOOLS: Record<string, (rest: string) => [name: string, args: unknown]> = {
 const OK: Step[] = [{ verb: "say", rest: "ok" }];
 const sleep = (ms: number) => new Promise((resolve) => setTimeout(resolve, Math.max(0, ms)));
 const parse = ({ text }: Message): Step[] =>
-  [...text.matchAll(/^!(\w+) ?(.*)$/gm)].map(([, verb, rest]) => ({ verb, rest }));
+  [...text.replace(/^!demo\b.*/m, () => DEMO_SCRIPT).matchAll(/^!(\w+) ?(.*)$/gm)].map(([, verb, rest]) => ({
+    verb,
+    rest,
+  }));
 const isInjected = ({ text }: Message) => /^(<system-reminder>|Current runtime context)/.test(text);
 
 /** The part of the script that this request has to play. */

@@ -18,6 +18,7 @@
 //   !todos [JSON]        write the todo list (default: SAMPLE_TODOS)
 //   !subagent PROMPT     delegate and wait
 //   !tool NAME JSON      any other tool call
+//   !demo                edit the example project and fail its test (testkit/example_project.ts)
 // A tool line ends one model reply; the script resumes when the tool result arrives.
 // A prompt without a script is answered with "ok".
 

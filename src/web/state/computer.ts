@@ -44,6 +44,12 @@ export class Computer {
   readonly isHostUnreachable = computed(() =>
     this.isHostDown.value || !["online", "connecting"].includes(this.status.value)
   );
+  /** Whether this device may see the files and changes in a session's folder. */
+  readonly readsFiles = computed(() =>
+    Boolean(this.welcome.value?.capabilities.workspaceFiles) && this.can("sessions.read") && this.can("prompt.send")
+  );
+  /** Recent replies to requests that only read, by request. `useCachedReply` keeps it. */
+  readonly replies = new Map<string, unknown>();
   readonly conversation = signal<Conversation | undefined>(undefined);
   /** The latest notice about another session than the open one. It is shown as a toast. */
   readonly notice = signal<Notice | undefined>(undefined);
@@ -217,6 +223,8 @@ export class Computer {
     if (resumed) return catchUp();
     this.#isSynced = this.#hasCaughtUp.value = false;
     this.isHostDown.value = false;
+    // DSH may have restarted, and given the same seqs to other calls.
+    this.replies.clear();
     const [canRead, canRespond] = [this.can("sessions.read"), this.can("interactions.respond")];
     if (!canRead) [this.sessions.value, this.archivedActive.value] = [new Map(), []];
     if (!canRespond) this.cards.value = [];

@@ -16,6 +16,8 @@ export class Conversation {
   readonly hasMore = signal(false);
   readonly error = signal<unknown>(undefined);
   readonly queue = signal<QueueItem[]>([]);
+  /** Rises with each turn that ends, which is when files are most likely to have changed. */
+  readonly endedTurns = signal(0);
   readonly #client: Pick<BridgeClient, "request" | "notify">;
   /** Set when events have been missed, so that the loaded rows may be out of date. */
   #isStale = false;
@@ -104,6 +106,7 @@ export class Conversation {
 
   accept(event: LiveEvent): void {
     const rows = this.rows.peek();
+    if (event.kind === "turn.end") this.endedTurns.value++;
     if (!rows || this.#isStale) return;
     const { seq } = event;
     const isFinished = () => rows.findLast((row) => row.seq <= seq)?.seq === seq;
@@ -131,11 +134,11 @@ export class Conversation {
           if ((role !== "assistant" || text || thinking) && !isFinished()) this.#add(event.data);
         });
       case "tool.end": {
-        const { callId, ok, summary, edit } = event.data;
+        const { callId, ok, summary, edit, changes } = event.data;
         const at = rows.findLastIndex(({ tool }) => tool?.callId === callId);
         const row = rows[at];
         if (!row?.tool) return;
-        const result = { ...summary && { summary }, ...edit && { edit } };
+        const result = { ...summary && { summary }, ...edit && { edit }, ...changes && { changes } };
         const tool = { ...row.tool, state: ok ? "ok" as const : "error" as const, ...result };
         this.rows.value = rows.with(at, { ...row, tool });
         return;

@@ -1,8 +1,10 @@
 // The app's texts in English. Every other language must have the same keys.
 import type { ErrorCode } from "../../protocol/constants.ts";
+import { WORK_EN } from "./work_en.ts";
 
 /** Text between backticks is shown as code. */
 export const EN = {
+  ...WORK_EN,
   back: "Back",
   close: "Close",
   cancel: "Cancel",
@@ -145,7 +147,6 @@ export const EN = {
   unchangedLines: (count: number) => `${count} unchanged lines`,
   noLineBreak: "No line break at the end",
   tool: { running: "Running", ok: "Done", error: "Failed" },
-  editTooLarge: "This change is too large to show.",
   image: "Image",
   noImage: "Cannot load the image",
   todos: "To-do list",

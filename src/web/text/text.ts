@@ -35,3 +35,12 @@ export function timeOf(ts: number): string {
   const isToday = new Date(ts).toDateString() === new Date().toDateString();
   return formats[isToday ? "time" : "date"].format(ts);
 }
+
+export function sizeOf(bytes: number): string {
+  const [size, unit] = bytes < 1024
+    ? [bytes, "B"]
+    : bytes < 1024 ** 2
+    ? [bytes / 1024, "KB"]
+    : [bytes / 1024 ** 2, "MB"];
+  return `${size.toLocaleString(locale, { maximumFractionDigits: size < 10 ? 1 : 0 })} ${unit}`;
+}

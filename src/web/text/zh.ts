@@ -1,7 +1,9 @@
 // The app's texts in Simplified Chinese.
 import type { EN } from "./en.ts";
+import { WORK_ZH } from "./work_zh.ts";
 
 export const ZH: typeof EN = {
+  ...WORK_ZH,
   back: "返回",
   close: "关闭",
   cancel: "取消",
@@ -137,7 +139,6 @@ export const ZH: typeof EN = {
   unchangedLines: (count: number) => `${count} 行未改动`,
   noLineBreak: "末尾没有换行符",
   tool: { running: "运行中", ok: "完成", error: "失败" },
-  editTooLarge: "改动过大，无法显示。",
   image: "图片",
   noImage: "无法加载图片",
   todos: "任务清单",

@@ -1,4 +1,5 @@
-// The screen of one session: its heading, its to-do list, the transcript and the message box.
+// The screen of one session: its heading, its to-do list, the transcript and the message box. Its changes, files
+// and outputs open over it.
 import { ChevronLeft, Circle, CircleCheck, CircleDot, Ellipsis } from "lucide";
 import { useEffect, useRef } from "preact/hooks";
 import type { TodoItem } from "../../protocol/objects.ts";
@@ -10,18 +11,34 @@ import { Composer } from "./composer.tsx";
 import { useComputer } from "./computer_context.ts";
 import { Icon, IconButton } from "./controls.tsx";
 import { Details } from "./details.tsx";
+import { ProjectButton } from "./project/changes.tsx";
+import { ProjectContext, useNewProject } from "./project/project.ts";
+import { SessionView } from "./project/views.tsx";
 import { stateOf, titleOf } from "./session_labels.ts";
 import { Transcript } from "./transcript.tsx";
 
 const TODO_ICONS = { pending: Circle, in_progress: CircleDot, completed: CircleCheck };
 
 export function Chat({ conversation }: { conversation: Conversation }) {
+  const view = route.value.page === "session" ? route.value.view : undefined;
+  // The transcript stays in the page under a view, so that it keeps its place.
+  return (
+    <ProjectContext.Provider value={useNewProject(conversation)}>
+      <div class="chat" inert={Boolean(view)}>
+        <Session conversation={conversation} isCovered={Boolean(view)} />
+      </div>
+      {view && <SessionView view={view} />}
+    </ProjectContext.Provider>
+  );
+}
+
+function Session({ conversation, isCovered }: { conversation: Conversation; isCovered: boolean }) {
   const computer = useComputer();
   const heading = useRef<HTMLHeadingElement>(null);
   const session = computer.sessionOf(conversation.sessionId);
   const state = session && stateOf(session, computer);
   // Moving the focus takes a screen reader to the new screen.
-  useEffect(() => heading.current?.focus(), []);
+  useEffect(() => heading.current?.focus(), [isCovered]);
   return (
     <>
       <header class="bar">
@@ -33,6 +50,7 @@ export function Chat({ conversation }: { conversation: Conversation }) {
             <span class="line">{session && projectName(session, computer.allSessions)}</span>
           </p>
         </div>
+        <ProjectButton isCovered={isCovered} />
         <IconButton
           icon={Ellipsis}
           label={t.details}

@@ -3,38 +3,46 @@
 import { Component, createRef } from "preact";
 import { useRef } from "preact/hooks";
 import type { Message } from "../../protocol/objects.ts";
+import { type Item, withRuns } from "../state/tool_runs.ts";
 import { Row } from "./rows.tsx";
+import { ToolRun } from "./tools/tool_run.tsx";
 
 const CHUNK_ROWS = 50;
 
 interface Props {
-  rows: Message[];
   sessionId: string;
   accepted: Message | undefined;
 }
 
-export function Chunks({ rows, sessionId, accepted }: Props) {
+export function Chunks({ rows, sessionId, accepted }: Props & { rows: Message[] }) {
+  // A run that grew upwards with an older page would be drawn anew, and the view would lose its place. So a run never
+  // reaches across the start of a page.
+  const pageStarts = useRef(new Set<number>()).current;
+  if (rows[0]) pageStarts.add(rows[0].seq);
+  const items = withRuns(rows, pageStarts);
   // Chunks are counted in both directions from the row that was first when the session opened, so that loading older
   // rows moves no row to another chunk.
-  const firstSeq = useRef<number | undefined>(undefined);
-  firstSeq.current ??= rows[0]?.seq;
-  const origin = Math.max(0, rows.findIndex(({ seq }) => seq >= Number(firstSeq.current)));
+  const [firstSeq = 0] = pageStarts;
+  const origin = Math.max(0, items.findIndex((item) => seqOf(item) >= firstSeq));
   const chunks = [];
-  for (let start = origin - Math.ceil(origin / CHUNK_ROWS) * CHUNK_ROWS; start < rows.length; start += CHUNK_ROWS) {
-    const own = rows.slice(Math.max(0, start), start + CHUNK_ROWS);
-    chunks.push(
-      <Chunk key={start - origin} rows={own} sessionId={sessionId} accepted={own.find((row) => row === accepted)} />,
-    );
+  for (let start = origin - Math.ceil(origin / CHUNK_ROWS) * CHUNK_ROWS; start < items.length; start += CHUNK_ROWS) {
+    const own = items.slice(Math.max(0, start), start + CHUNK_ROWS);
+    const ownAccepted = accepted && own.includes(accepted) ? accepted : undefined;
+    chunks.push(<Chunk key={start - origin} items={own} sessionId={sessionId} accepted={ownAccepted} />);
   }
   return <div>{chunks}</div>;
 }
 
-class Chunk extends Component<Props> {
+function seqOf(item: Item): number {
+  return Number((Array.isArray(item) ? item[0] : item)?.seq);
+}
+
+class Chunk extends Component<Props & { items: Item[] }> {
   readonly #element = createRef<HTMLDivElement>();
 
-  override shouldComponentUpdate({ rows, accepted }: Props): boolean {
-    const old = this.props;
-    return accepted !== old.accepted || rows.length !== old.rows.length || rows.some((row, at) => row !== old.rows[at]);
+  override shouldComponentUpdate({ items, accepted }: Chunk["props"]): boolean {
+    const [rows, old] = [items.flat(), this.props.items.flat()];
+    return accepted !== this.props.accepted || rows.length !== old.length || rows.some((row, at) => row !== old[at]);
   }
 
   override componentDidMount(): void {
@@ -49,10 +57,14 @@ class Chunk extends Component<Props> {
   }
 
   override render() {
-    const { rows, sessionId, accepted } = this.props;
+    const { items, sessionId, accepted } = this.props;
     return (
       <div ref={this.#element} class="chunk">
-        {rows.map((row) => <Row key={row.seq} row={row} sessionId={sessionId} isAccepted={row === accepted} />)}
+        {items.map((item) =>
+          Array.isArray(item)
+            ? <ToolRun key={seqOf(item)} rows={item} sessionId={sessionId} />
+            : <Row key={item.seq} row={item} sessionId={sessionId} isAccepted={item === accepted} />
+        )}
       </div>
     );
   }

@@ -1,6 +1,7 @@
 // The buttons, icons and spinner that every screen uses.
 import type { IconNode } from "lucide";
 import { type ComponentChildren, h } from "preact";
+import { go } from "../state/route.ts";
 import { t } from "../text/text.ts";
 import { guard } from "./tap_guard.ts";
 
@@ -27,20 +28,28 @@ export function Button(props: ButtonProps & { children: ComponentChildren }) {
   return <button type="button" ref={isHarmless ? null : guard} class={`button ${kind}`} {...rest} />;
 }
 
-export function IconButton(props: ButtonProps & { icon: IconNode; label: string }) {
-  const { class: kind = "", isHarmless, icon, label, ...rest } = props;
+export function IconButton(props: ButtonProps & { icon: IconNode; label: string; isPressed?: boolean }) {
+  const { class: kind = "", isHarmless, icon, label, isPressed, ...rest } = props;
   return (
     <button
       type="button"
       ref={isHarmless ? null : guard}
       class={`round ${kind}`}
       aria-label={label}
+      aria-pressed={isPressed}
       title={label}
       {...rest}
     >
       <Icon of={icon} />
     </button>
   );
+}
+
+/** A link to another screen of the app. Without `to`, its content is shown the same, and does nothing. */
+export function Link({ to, ...props }: { to: string | undefined; class: string; children: ComponentChildren }) {
+  if (!to) return <div {...props} />;
+  // Following the link by itself would leave no mark in the history that there is a page to go back to.
+  return <a href={to} onClick={(event) => (event.preventDefault(), go(to))} {...props} />;
 }
 
 export function Spinner({ label = t.loading }: { label?: string }) {

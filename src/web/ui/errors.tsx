@@ -1,8 +1,10 @@
 // Tells the person why something failed, or why this device may not do it.
 import { RequestError } from "../../client/errors.ts";
 import type { ErrorCode } from "../../protocol/constants.ts";
+import type { ProjectRefusal } from "../../protocol/project.ts";
 import { messageOf } from "../../runtime/text.ts";
 import { t } from "../text/text.ts";
+import { Button } from "./controls.tsx";
 import { TextWithCode } from "./inline_text.tsx";
 
 /**
@@ -10,6 +12,8 @@ import { TextWithCode } from "./inline_text.tsx";
  * English message folded away.
  */
 export function BridgeError({ code, message }: { code: string | undefined; message: string | undefined }) {
+  const translation = t.projectRefusals?.[message as ProjectRefusal];
+  if (typeof translation === "string") return <>{translation}</>;
   const inWords = t.errorCodes?.[code as ErrorCode];
   if (!inWords) return <>{message}</>;
   return (
@@ -35,6 +39,20 @@ export function ErrorMessage({ error }: { error: unknown }) {
         : code
         ? <BridgeError code={code} message={message} />
         : <TextWithCode text={message} />}
+    </div>
+  );
+}
+
+/** Why something could not be read. Reading changes nothing, so a lost reply needs no warning. */
+export function ReadError({ error, onRetry }: { error: unknown; onRetry?: () => void }) {
+  const { code, message } = error instanceof RequestError ? error : { code: undefined, message: messageOf(error) };
+  const isOffline = code === "lost" || code === "offline";
+  return (
+    <div class="note warning" role="alert">
+      {isOffline ? t.loadsWhenOnline : <BridgeError code={code} message={message} />}
+      {onRetry && (code === "E_INTERNAL" || code === "E_BUSY") && (
+        <Button class="small" isHarmless onClick={onRetry}>{t.retry}</Button>
+      )}
     </div>
   );
 }

@@ -1,8 +1,12 @@
 // Hooks that several screens share: running an action, sizing a text area, and reading from the bridge.
 import { useSignal } from "@preact/signals";
-import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
-import type { ReplyPayload, RequestPayload, RequestType } from "../../protocol/requests.ts";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import type { RequestError } from "../../client/errors.ts";
+import type { AnsweredType, ReplyPayload, RequestPayload } from "../../protocol/requests.ts";
+import { setNewest } from "../../runtime/maps.ts";
 import { useComputer } from "./computer_context.ts";
+
+const MAX_CACHED_REPLIES = 100;
 
 /** `run` starts an action unless one is still running. `error` is the last action's failure. */
 export function useAction() {
@@ -33,7 +37,7 @@ export function useAutoHeight(text: string) {
 }
 
 /** The reply to a request that only reads. The request is sent again when the connection comes back. */
-export function useReply<T extends RequestType>(type: T, payload: RequestPayload<T>) {
+export function useReply<T extends AnsweredType>(type: T, payload: RequestPayload<T>) {
   const { client, isOnline } = useComputer();
   const [reply, error] = [useSignal<ReplyPayload<T> | undefined>(undefined), useSignal<unknown>(undefined)];
   useEffect(() => {
@@ -44,4 +48,42 @@ export function useReply<T extends RequestType>(type: T, payload: RequestPayload
     return () => void (isWanted = false);
   }, [JSON.stringify(payload), isOnline.value]);
   return { reply, error: error.value };
+}
+
+interface CacheOptions {
+  /** While false, only a cached reply is given. */
+  isEnabled?: boolean;
+  /** The request is sent again when this changes. */
+  refreshKey?: unknown;
+  /** Says that the reply cannot change while this stays the same, so a cached one is never asked for again. */
+  finalAs?: string;
+}
+
+/** Like {@link useReply}, but the last reply is shown meanwhile, so that going Back to a screen needs no wait. */
+export function useCachedReply<T extends AnsweredType>(type: T, payload: RequestPayload<T>, options: CacheOptions) {
+  const { isEnabled = true, refreshKey, finalAs } = options;
+  const { client, isOnline, replies } = useComputer();
+  const key = JSON.stringify([type, payload, finalAs]);
+  const [tries, setTries] = useState(0);
+  const [last, setLast] = useState<{ key: string; reply?: unknown; error?: unknown; isBusy?: true }>();
+  const own = last?.key === key ? last : undefined;
+  const reply = (replies.get(key) ?? own?.reply) as ReplyPayload<T> | undefined;
+  useEffect(() => {
+    let isWanted = true;
+    // The cache is bounded, so the reply is also kept here for as long as it is shown.
+    const isFinal = finalAs !== undefined && reply !== undefined;
+    setLast({ key, reply, ...isEnabled && !isFinal && { isBusy: true } });
+    if (!isEnabled || isFinal) return;
+    client.request(type, payload).then((reply) => {
+      setNewest(replies, key, reply, MAX_CACHED_REPLIES);
+      if (isWanted) setLast({ key, reply });
+    }, (error: RequestError) => {
+      // An old reply is worth showing while the link is down, but not once the bridge has refused.
+      const isRefused = !error.isUncertain && error.code !== "offline";
+      if (isRefused) replies.delete(key);
+      if (isWanted) setLast({ key, error, reply: isRefused ? undefined : reply });
+    });
+    return () => void (isWanted = false);
+  }, [key, isEnabled, isOnline.value, refreshKey, tries]);
+  return { reply, error: own?.error, isBusy: own?.isBusy, refresh: () => setTries(tries + 1) };
 }

@@ -36,7 +36,7 @@ export function notePageChange(): void {
 }
 
 export function startTapGuard(): void {
-  const attributeFilter = ["class", "style", "open", "aria-label", "data-page"];
+  const attributeFilter = ["class", "style", "open", "aria-label", "data-page", "inert"];
   new MutationObserver(notePageChange)
     .observe(document.body, { subtree: true, childList: true, characterData: true, attributeFilter });
   addEventListener("resize", notePageChange);
@@ -93,7 +93,7 @@ function measure(): void {
       continue;
     }
     const box = visibleBoxOf(control);
-    const isHidden = document.hidden || (sheet && !sheet.contains(control));
+    const isHidden = document.hidden || control.closest("[inert]") || (sheet && !sheet.contains(control));
     const label = isHidden ? "" : `${control.getAttribute("aria-label")} ${control.textContent}`;
     if (label !== state.label || (hasPageChanged && hasMoved(state.box, box))) {
       Object.assign(state, { box, label, changedAt: now });
