@@ -31,6 +31,7 @@ import { EventLog } from "./events/event_log.ts";
 import { EventHub } from "./events/hub.ts";
 import { ReplayBuffer } from "./events/replay_buffer.ts";
 import { dispatcher } from "./handlers/dispatch.ts";
+import { FileTransfers } from "./handlers/file_transfers.ts";
 import { Journal } from "./handlers/journal.ts";
 import { SentTails } from "./handlers/sent_tails.ts";
 import { phoneHttp } from "./http.ts";
@@ -61,6 +62,8 @@ interface PhoneServerOptions {
   push: Pick<PusherOptions, "provider" | "webPush" | "preview"> | undefined;
   webApp: WebAppSource | undefined;
   servesFiles: boolean;
+  /** The bridge's own, which is never served. */
+  dataDir: string;
   clock: Clock;
   log: Log;
 }
@@ -126,8 +129,9 @@ export class PhoneServer implements Routes {
     // The pusher must subscribe to `sessions` after the hub. A notice is then already on the sockets when the pusher
     // asks whether a phone has received it.
     const pusher = options.push && await Pusher.load({ ...options, ...options.push, recipients, audience });
-    const project = { git: new Git(), files: new Files(), servesFiles: options.servesFiles };
-    const services = { ...project, sessions, hub, journal, tails, routes, access, pusher, log };
+    const project = { git: new Git(), files: new Files(options.dataDir), servesFiles: options.servesFiles };
+    const fileTransfers = new FileTransfers(clock);
+    const services = { ...project, fileTransfers, sessions, hub, journal, tails, routes, access, pusher, clock, log };
     return new PhoneServer(options, services, presence, audience);
   }
 

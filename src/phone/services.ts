@@ -3,10 +3,12 @@ import type { Files } from "../project/files.ts";
 import type { Git } from "../project/git.ts";
 import type { RouteHints } from "../protocol/login.ts";
 import type { Pusher } from "../push/pusher.ts";
+import type { Clock } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
 import type { Sessions } from "../sessions/sessions.ts";
 import type { Access } from "./auth/access.ts";
 import type { EventHub } from "./events/hub.ts";
+import type { FileTransfers } from "./handlers/file_transfers.ts";
 import type { Journal } from "./handlers/journal.ts";
 import type { SentTails } from "./handlers/sent_tails.ts";
 
@@ -17,11 +19,13 @@ export interface Services {
   tails: SentTails;
   git: Git;
   files: Files;
+  fileTransfers: FileTransfers;
   /** False with `--no-files`. The capabilities for git and files are then off. */
   servesFiles: boolean;
   routes(): RouteHints;
   access: Access;
   /** Unset if push is turned off. */
   pusher: Pusher | undefined;
+  clock: Clock;
   log: Log;
 }

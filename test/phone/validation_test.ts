@@ -10,6 +10,33 @@ const times = (count, make) => Array.from({ length: count }, (_, i) => make(i));
 const image = { mediaType: "image/png", data: "AAAA" };
 const document = { mediaType: "text/plain", name: "a.txt", text: "a" };
 const answer = (fields) => [{ id: "q", selected: [], ...fields }];
+const badPaths = [x(4097), "/a", "../a", "a/..", "a/./b", "a//b", "a/", "a\\b", "a\0", 1, null];
+const goodPaths = [x(4096), "文档/a b.txt", "..a/b..", ".env"];
+const offsets = [[0, 2 ** 53 - 1], [-1, 2 ** 53, 0.5, "1", null]];
+const toolCall = { sessionId: "s", seq: 0, callId: "c" };
+const toolCallFields = {
+  seq: [[2 ** 53 - 1], [-1, 0.5, "1", undefined]],
+  callId: [[x(4096)], [x(4097), "", 1, undefined]],
+};
+const against = [["head", "base"], ["HEAD", "main", "", null]];
+const listFields = {
+  rootRef: [[x(128)], [x(129), "", null]],
+  path: [["", ...goodPaths], badPaths],
+  hidden: [[true, false], ["true", 1, null]],
+};
+const fileRef = (fields) => ({ kind: "workspace", rootRef: "r", path: "a", ...fields });
+const deliverable = { kind: "deliverable", sourceSeq: 0, fileIndex: 0 };
+const file = { sessionId: "s", ref: fileRef() };
+const ref = [[deliverable, fileRef({ rootRef: x(128) }), ...goodPaths.map((path) => fileRef({ path }))], [
+  ...["", undefined, ...badPaths].map((path) => fileRef({ path })),
+  ...[x(129), "", undefined].map((rootRef) => fileRef({ rootRef })),
+  fileRef({ kind: "other" }),
+  { ...deliverable, sourceSeq: -1 },
+  { ...deliverable, fileIndex: undefined },
+  "a",
+  undefined,
+]];
+const transferId = [[x(128), crypto.randomUUID().toUpperCase()], [x(129), "", 1, undefined]];
 
 /** For each request: a valid payload, and for each field the values at its limits and those that are refused. */
 const CASES = {
@@ -24,6 +51,34 @@ const CASES = {
   "c2s.session.attachment": [{ sessionId: "s", attachmentId: "a" }, {
     attachmentId: [[x(4096)], [x(4097), undefined]],
   }],
+  "c2s.session.toolDetail": [toolCall, toolCallFields],
+  "c2s.session.toolOutput": [toolCall, { ...toolCallFields, offset: offsets }],
+  "c2s.session.toolDiff": [toolCall, { ...toolCallFields, offset: offsets }],
+  "c2s.git.status": [{ sessionId: "s" }, { against }],
+  "c2s.git.diff": [{ sessionId: "s", path: "a" }, {
+    against,
+    path: [goodPaths, ["", undefined, ...badPaths]],
+    offset: offsets,
+  }],
+  "c2s.workspace.files.list": [{ sessionId: "s" }, listFields],
+  "c2s.workspace.files.search": [{ sessionId: "s", query: "q" }, {
+    ...listFields,
+    query: [[x(1024), " ", "说明"], [x(1025), "", "a\nb", "a\r", "a\0", 1, undefined]],
+  }],
+  "c2s.file.stat": [file, { ref }],
+  "c2s.file.text": [file, {
+    ref,
+    offset: [[1, 2 ** 53 - 1], [0, 2 ** 53, 1.5, "1", null]],
+    version: [[x(4096)], [x(4097), "", 1]],
+  }],
+  "c2s.file.open": [{ ...file, transferId: "t" }, { ref, transferId }],
+  "c2s.file.read": [{ sessionId: "s", transferId: "t", offset: 0 }, {
+    transferId,
+    offset: [offsets[0], [...offsets[1], undefined]],
+    binary: [[true, false], [1, "true", null]],
+  }],
+  "c2s.file.close": [{ sessionId: "s", transferId: "t" }, { transferId }],
+  "c2s.session.resources.list": [{ sessionId: "s" }, { beforeSeq: offsets, limit: [[1, 120], [0, 121, "1", null]] }],
   "c2s.session.rename": [{ sessionId: "s", title: "t" }, { title: [[x(4096)], [x(4097), "", " \n", 1]] }],
   "c2s.session.selectModel": [{ sessionId: "s", provider: "p", model: "m" }, {
     provider: [[x(256)], [x(257), ""]],
