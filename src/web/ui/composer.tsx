@@ -1,9 +1,11 @@
 // The message box, with its attachments, the queue, Stop and Send.
+import { useSignal } from "@preact/signals";
 import { ArrowUp, Plus, Square, X } from "lucide";
 import { useRef } from "preact/hooks";
 import type { Conversation } from "../state/conversation.ts";
 import { draftOf } from "../state/drafts.ts";
-import { attach, FileError, MAX_FILES } from "../state/files.ts";
+import { attach, FileError, MAX_FILES, type Prepared } from "../state/files.ts";
+import { replyTexts } from "../text/reply_texts.ts";
 import { t } from "../text/text.ts";
 import { useComputer } from "./computer_context.ts";
 import { IconButton } from "./controls.tsx";
@@ -26,6 +28,7 @@ export function Composer({ conversation, isRunning }: { conversation: Conversati
   const [text, files] = [draft.text.value, draft.files.value];
   const [box, picker] = [useAutoHeight(text), useRef<HTMLInputElement>(null)];
   const { isBusy, error, run } = useAction();
+  const added = useSignal<(Prepared & { name: string })[]>([]);
   const isOnline = computer.isOnline.value;
   const hasContent = Boolean(text.trim() || files.length);
   const canSend = isOnline && !isBusy && hasContent && Boolean(conversation.rows.value);
@@ -41,16 +44,23 @@ export function Composer({ conversation, isRunning }: { conversation: Conversati
 
   async function add(picked: File[]) {
     const causes = [];
-    for (const file of picked) {
+    for (const [at, file] of picked.entries()) {
       try {
-        if (draft.files.peek().length >= MAX_FILES) throw new FileError("tooMany", file.name);
-        const attached = await attach(file);
-        await draft.setFiles([...draft.files.peek(), attached]);
+        const room = MAX_FILES - draft.files.peek().length;
+        if (room <= 0) throw new FileError("tooMany", file.name);
+        // A long image leaves one place for each file that was picked after it.
+        const prepared = await attach(file, Math.max(1, room - (picked.length - at - 1)));
+        added.value = [...added.peek().filter(isAttached), { ...prepared, name: file.name }];
+        await draft.setFiles([...draft.files.peek(), ...prepared.parts]);
       } catch (error) {
         causes.push(`${file.name}: ${error instanceof FileError ? t.file[error.reason] : error}`);
       }
     }
     if (causes.length > 0) throw new Error(causes.join("\n"));
+  }
+
+  function isAttached({ parts }: Prepared): boolean {
+    return parts.some((part) => draft.files.peek().includes(part));
   }
 
   function onKeyDown(event: KeyboardEvent) {
@@ -100,6 +110,7 @@ export function Composer({ conversation, isRunning }: { conversation: Conversati
       <RemovedPrompts sessionId={sessionId} />
       <Queue conversation={conversation} isRunning={isRunning} />
       <ErrorMessage error={error} />
+      {added.value.filter(isAttached).map((file, at) => <ImageNote key={at} {...file} />)}
       {files.length > 0 && (
         <ul class="attached">
           {files.map((file, at) => (
@@ -136,4 +147,11 @@ export function Composer({ conversation, isRunning }: { conversation: Conversati
       </div>
     </footer>
   );
+}
+
+/** Says what was done to an image to make it fit, if the person would not expect it. */
+function ImageNote({ name, parts, loss }: Prepared & { name: string }) {
+  const texts = replyTexts();
+  if (loss) return <p class="note warning" role="alert">{name}: {texts[loss.kind](loss.percent)}</p>;
+  return parts.length > 1 ? <p class="note" role="status">{name}: {texts.sliced(parts.length)}</p> : null;
 }
