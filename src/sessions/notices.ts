@@ -1,8 +1,10 @@
 // Writes notices: the short texts that tell a person that a turn has finished or failed, or that an approval or a
 // question waits. They go to connected phones, and may also become push notifications.
-import { Lexer, type MarkedToken, type Token } from "marked";
+import type { Token } from "marked";
 import type { Card, Notice } from "../protocol/objects.ts";
+import { type MarkdownToken, parseMarkdown } from "../runtime/markdown.ts";
 import { oneLine } from "../runtime/text.ts";
+import { plainTex } from "./plain_tex.ts";
 
 const BODY_LENGTH = 120;
 /** Only the end of a reply is quoted, and parsing all of a long one would hold up other sessions' tokens. */
@@ -66,27 +68,41 @@ function notice({ sessionId, title, ts }: Subject, fields: Omit<Notice, "session
 }
 
 function lastParagraph(markdown: string): string | undefined {
-  const end = markdown.trimEnd();
+  const end = markdown.replaceAll("\r\n", "\n").trimEnd();
   const start = end.length > PARSED_LENGTH ? end.indexOf("\n\n", end.length - PARSED_LENGTH) : 0;
   // With no break near the end, the last paragraph is a long one, and its beginning is what is quoted.
   const from = start >= 0 ? start : Math.max(0, end.lastIndexOf("\n\n"));
   return paragraphs(end.slice(from, from + PARSED_LENGTH)).at(-1);
 }
 
+/** Footnotes are left out: they come last, but the paragraph before them is the one that concludes. */
 function paragraphs(markdown: string): string[] {
+  const { tokens } = parseMarkdown(markdown);
+  const labels = new Set(tokens.flatMap((token) => token.type === "footnote" ? token.label : []));
   try {
-    return Lexer.lex(markdown).map((token) => plain([token]).trim()).filter(Boolean);
+    return tokens.map((token) => plain(token, labels).trim()).filter(Boolean);
   } catch {
     return [markdown]; // nested deeper than the stack goes
   }
 }
 
-function plain(tokens: Token[]): string {
-  return (tokens as MarkedToken[]).map((token): string => {
-    if (token.type === "list") return token.items.map((item) => plain(item.tokens).trim()).join("; ");
-    if (token.type === "table") return [token.header, ...token.rows].flat().map((cell) => plain(cell.tokens)).join(" ");
-    if (token.type === "br" || token.type === "space") return " ";
-    if ("tokens" in token && token.tokens) return plain(token.tokens);
-    return "text" in token ? token.text : "";
-  }).join("");
+function plain(token: MarkdownToken, labels: Set<string>): string {
+  const inside = ({ tokens }: { tokens?: Token[] }) => tokens?.map((it) => plain(it as MarkdownToken, labels)).join("");
+  switch (token.type) {
+    case "list":
+      return token.items.map((item) => inside(item)?.trim()).join("; ");
+    case "table":
+      return [token.header, ...token.rows].flat().map(inside).join(" ");
+    case "br":
+    case "space":
+      return " ";
+    case "formula":
+      return token.isDisplay ? ` ${plainTex(token.text)} ` : plainTex(token.text);
+    case "footnote":
+      return "";
+    case "footnoteMark":
+      return labels.has(token.label) ? "" : token.raw;
+    default:
+      return ("tokens" in token && inside(token)) || ("text" in token ? token.text : "");
+  }
 }

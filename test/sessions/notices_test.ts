@@ -17,6 +17,17 @@ Deno.test("a finished turn quotes the last paragraph of its reply as one line of
   assert.equal(completionNotice(subject, "").title, "Finished: Fix login");
 });
 
+Deno.test("a body reads as the reply does in the app, with Chinese, formulas and footnotes", () => {
+  const cases = {
+    "**注意：**工期3~5天，费用100~200元": "注意：工期3~5天，费用100~200元",
+    "所以\\(x_1 * y_1 \\le \\pi\\)，即 $O(n \\log n)$": "所以x_1 * y_1 ≤ π，即 O(n log n)",
+    "So:\n\n$$\n\\frac{a+b}{2} \\times \\text{速度} \\oplus 1\n$$": "(a+b)/2 × 速度 \\oplus 1",
+    "It costs $5 and $10": "It costs $5 and $10",
+    "Done[^1], with [^a-z].\n\n[^1]: A source.\n[^2]: Another.": "Done, with [^a-z].",
+  };
+  for (const [reply, body] of Object.entries(cases)) assert.equal(bodyOf(reply), body);
+});
+
 Deno.test("a body is at most 120 characters, however long the reply", () => {
   assert.equal(bodyOf(`Intro\n\n${"长".repeat(1e6)}`), `${"长".repeat(119)}…`);
   assert.equal(bodyOf(`${"word ".repeat(1e5)}\n\nThe end`), "The end");

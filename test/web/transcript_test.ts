@@ -9,7 +9,7 @@ const DESKTOP = { isMobile: false, hasTouch: false };
 const SAMPLE =
   `# Title\r\n\r\nOne *two*\nthree\n\n1. a\n\n2. b\n   - c\n\n   more\n\nName\n---\n\n\`\`\`js\nlet a;\n\nlet b;\n\`\`\`
 
-| a | b |\n| - | -: |\n| 1 | 2 |\n\n> quoted\nlazily\n\n    indented\n\n    still\n\nSee [this][ref].\n\nA\n\nB\n\nC\n\n[ref]: https://example.com/\n\nEnd`;
+| a | b |\n| - | -: |\n| 1 | 2 |\n\n> quoted\nlazily\n\n    indented\n\n    still\n\nSee [this][ref].\n\nA[^1] $x$\n$$\na\n=\n\nb\n\nc\n$$\n\n[^1]: Note\n\n    more\n\nB\n\nC\n\n[ref]: https://example.com/\n\nEnd`;
 
 browserTest("a conversation in the web app", async (t) => {
   await using web = await startWebLab({}, DESKTOP);
@@ -59,10 +59,13 @@ browserTest("a conversation in the web app", async (t) => {
       await frame();
     }
     await last().getByText("End").waitFor();
+    const enhanced = () => Promise.all([".hljs-keyword", "math"].map((it) => last().locator(it).nth(1).waitFor()));
+    await enhanced();
     const streamed = await last().innerHTML();
     stream.finish(reply(SAMPLE));
     await page.reload();
     await sees("End");
+    await enhanced();
     assert.equal(streamed, await last().innerHTML());
     assert.match(streamed, /<td align="right">2.*<a href="https:\/\/example.com\/"/s);
   });
