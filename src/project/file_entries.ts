@@ -30,9 +30,13 @@ export class Shortlist<T> {
     this.#compare = compare;
   }
 
+  /** False if `item` is already known to come too late. */
+  mayTake(item: T): boolean {
+    return this.#last === undefined || this.#compare(item, this.#last) < 0;
+  }
+
   add(item: T): void {
-    if (this.#last !== undefined && this.#compare(item, this.#last) > 0) return;
-    if (this.#items.push(item) === 2 * MAX_ENTRIES) this.sorted();
+    if (this.mayTake(item) && this.#items.push(item) === 2 * MAX_ENTRIES) this.sorted();
   }
 
   sorted(): T[] {

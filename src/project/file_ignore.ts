@@ -2,6 +2,7 @@
 // their size is bounded, and so is the time that matching may take.
 import { lstat } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { setImmediate } from "node:timers";
 import { createContext, Script } from "node:vm";
 import ignore, { type Ignore } from "ignore";
 import { KIB } from "../runtime/bytes.ts";
@@ -15,7 +16,10 @@ const MAX_PATTERNS_PER_SEARCH = 20_000;
 const MAX_PATTERN_LENGTH = 256;
 /** The time to match a pattern grows exponentially with its number of `**`. Five can take over a second for one path. */
 const MAX_GLOBSTARS = 3;
-/** Patterns within those limits can still be slow together. One call that takes this long ends all matching. */
+/**
+ * Patterns within those limits can still be slow together. Once they take this long in one turn of the event loop, the
+ * search stops applying them.
+ */
 const MATCH_TIMEOUT_MS = 250;
 /** As git does by default, follow the file systems of macOS and Windows in ignoring case. */
 const OPTIONS = { ignorecase: Deno.build.os !== "linux", allowRelativePaths: true };
@@ -34,6 +38,8 @@ export type Rules = readonly Gitignore[];
 export class Gitignores {
   #patternsLeft = MAX_PATTERNS_PER_SEARCH;
   #hasTimedOut = false;
+  /** The time that matching has taken in this turn of the event loop. */
+  #spentMs: number | undefined;
   // Only a script's timeout can interrupt a regular expression. The context is not there to isolate anything.
   readonly #context = createContext({});
   readonly #script = new Script("work()");
@@ -99,11 +105,16 @@ export class Gitignores {
 
   #inTime<T>(work: () => T): T | undefined {
     if (this.#hasTimedOut) return undefined;
+    if (this.#spentMs === undefined) setImmediate(() => this.#spentMs = undefined);
+    const [startedAt, spentMs] = [performance.now(), this.#spentMs ?? 0];
+    const timeout = Math.max(1, Math.round(MATCH_TIMEOUT_MS - spentMs));
     try {
-      return this.#script.runInContext(Object.assign(this.#context, { work }), { timeout: MATCH_TIMEOUT_MS });
+      return this.#script.runInContext(Object.assign(this.#context, { work }), { timeout });
     } catch (error) {
       if ((error as { code?: string }).code !== "ERR_SCRIPT_EXECUTION_TIMEOUT") throw error;
       this.#hasTimedOut = true;
+    } finally {
+      this.#spentMs = spentMs + performance.now() - startedAt;
     }
   }
 }

@@ -39,11 +39,10 @@ interface Match {
 
 /** An entry that matches or has to be walked into, unless it is ignored. */
 interface Candidate {
-  name: string;
   /** Absolute. */
   path: string;
   isDirectory: boolean;
-  rank: number | undefined;
+  match: Match | undefined;
 }
 
 export async function searchFolder(
@@ -85,7 +84,7 @@ class Walk {
 
   async #visit(folder: Folder): Promise<void> {
     const absolute = join(this.#root.path, folder.path);
-    const { candidates, hasGitignore } = await this.#read(absolute, folder.path && `${fold(folder.path)}/`);
+    const { candidates, hasGitignore } = await this.#read(absolute, folder);
     const rules = await this.#gitignores.enter(absolute, folder.rules, { hasGitignore });
     const depth = folder.depth + 1;
     for (let at = 0; at < candidates.length; at += BATCH) {
@@ -94,19 +93,21 @@ class Walk {
         if (this.#givesUpIf(this.#search.isOverdue())) return;
       }
       const kept = this.#gitignores.keep(candidates.slice(at, at + BATCH), rules);
-      for (const { name, isDirectory, rank } of kept.filter(({ path }) => this.#root.allows(path))) {
-        const path = folder.path ? `${folder.path}/${name}` : name;
-        if (rank !== undefined) this.matches.add({ path, depth, rank });
-        if (isDirectory && !this.#givesUpIf(depth >= MAX_DEPTH)) this.#queue.push({ path, depth, rules });
+      for (const { path, isDirectory, match } of kept.filter(({ path }) => this.#root.allows(path))) {
+        if (match) this.matches.add(match);
+        if (!isDirectory || this.#givesUpIf(depth >= MAX_DEPTH)) continue;
+        this.#queue.push({ path: this.#root.relative(path), depth, rules });
       }
     }
   }
 
-  async #read(folder: string, foldedPrefix: string): Promise<{ candidates: Candidate[]; hasGitignore: boolean }> {
+  async #read(absolute: string, folder: Folder): Promise<{ candidates: Candidate[]; hasGitignore: boolean }> {
+    const prefix = folder.path && `${folder.path}/`;
+    const foldedPrefix = fold(prefix);
     const candidates: Candidate[] = [];
     let [count, hasGitignore] = [0, false];
     try {
-      for await (const entry of Deno.readDir(folder)) {
+      for await (const entry of Deno.readDir(absolute)) {
         if (this.#givesUpIf(++count > MAX_ENTRIES_PER_FOLDER || this.#entriesLeft-- <= 0 || this.#search.isOverdue())) {
           // The `.gitignore` may be among the entries that were not read.
           return { candidates, hasGitignore: true };
@@ -115,7 +116,11 @@ class Walk {
         hasGitignore ||= name === ".gitignore";
         if (!isCandidate(entry, this.#search.hidden)) continue;
         const rank = rankOf(foldedPrefix, fold(name), this.#wanted);
-        if (isDirectory || rank !== undefined) candidates.push({ name, path: join(folder, name), isDirectory, rank });
+        const match = rank === undefined ? undefined : { path: prefix + name, depth: folder.depth, rank };
+        // Applying the ignore rules is the costly part, so files that are too far down the results skip it.
+        if (isDirectory || (match && this.matches.mayTake(match))) {
+          candidates.push({ path: join(absolute, name), isDirectory, match });
+        }
       }
     } catch {
       // The folder has gone, or we may not read it.
