@@ -33,6 +33,7 @@ export function currentEvent(wire: WireEvent): SessionEvent {
   if (event.type === "assistant/message" && firstChunk !== undefined) {
     return { ...event, startedAfterSeq: firstChunk - 1 };
   }
+  // `ptc` is current DSH's name for tool calls that are made by code which the model wrote.
   if (event.type.startsWith("tool/code-dispatch")) return { ...event, type: event.type.replace("code", "ptc") };
   const data = event.type === "tool/result" && ToolResult.safeParse(event.data).data;
   if (!data) return event;

@@ -62,7 +62,10 @@ export class HostLink {
     try {
       onUp(host);
     } catch (error) {
-      return this.#retry(`The bridge failed on DSH's state: ${messageOf(error)}`);
+      // The signal tells the source that an end was wanted, so it must not abort before the source has seen this one.
+      host.close();
+      await host.closed;
+      return signal.aborted ? undefined : this.#retry(`The bridge failed on DSH's state: ${messageOf(error)}`);
     }
     this.#loop.resetBackoff();
     this.#status = { connected: true, api: host.api };

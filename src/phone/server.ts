@@ -1,6 +1,7 @@
 // The server of protocol v2, which the DeepPilot apps and our web app connect to. It puts together the parts in this
 // folder, takes each WebSocket through its login, and closes the connections of a device whose access changes. One
 // server can be behind any number of listeners.
+import { join } from "node:path";
 // @ts-types="@types/ws"
 import { WebSocketServer } from "ws";
 import { BoundedSocket } from "../net/bounded_socket.ts";
@@ -129,7 +130,8 @@ export class PhoneServer implements Routes {
     // The pusher must subscribe to `sessions` after the hub. A notice is then already on the sockets when the pusher
     // asks whether a phone has received it.
     const pusher = options.push && await Pusher.load({ ...options, ...options.push, recipients, audience });
-    const project = { git: new Git(), files: new Files(options.dataDir), servesFiles: options.servesFiles };
+    const { dataDir, servesFiles } = options;
+    const project = { git: new Git({ scratchDir: join(dataDir, "git") }), files: new Files(dataDir), servesFiles };
     const fileTransfers = new FileTransfers(clock);
     const services = { ...project, fileTransfers, sessions, hub, journal, tails, routes, access, pusher, clock, log };
     return new PhoneServer(options, services, presence, audience);

@@ -15,7 +15,7 @@ export async function listFolder(
 ): Promise<Pick<FileListing, "entries" | "truncated">> {
   const folder = await root.resolve(join(root.path, path));
   const stats = await lstat(folder).catch(refuseFileError);
-  if (!stats.isDirectory()) throw new ProjectError("E_UNSUPPORTED", "This is not a folder.");
+  if (!stats.isDirectory()) throw new ProjectError("E_UNSUPPORTED", PROJECT_REFUSALS.notFolder);
   const { names, isTruncated } = await firstNames(folder, hidden).catch(refuseFileError);
   const { entries, isWhole } = await entriesOf(root, folder, names);
   if (!isWhole && entries.length === 0) throw new ProjectError("E_BUSY", PROJECT_REFUSALS.changed);

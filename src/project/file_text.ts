@@ -20,9 +20,6 @@ const MAX_INDEXED_FILES = 32;
 const BINARY_SAMPLE_BYTES = 8 * KIB;
 const LF = 0x0a;
 
-const LONG_LINE = "This file has a line that is longer than 256 KiB.";
-const TOO_FAR = "Only the first 256 MiB of a file can be read as text.";
-
 export class TextPages {
   /**
    * By a file's version, how many line breaks come before each block that has been reached. Without it every page would
@@ -48,7 +45,7 @@ export class TextPages {
     const index = this.#indexes.get(version) ?? [0];
     setNewest(this.#indexes, version, index, MAX_INDEXED_FILES);
     for (let block = index.findLastIndex((breaks) => breaks < nth); block * BLOCK_BYTES < size; block++) {
-      if (block * BLOCK_BYTES >= MAX_SEEK_BYTES) throw new ProjectError("E_PROTOCOL", TOO_FAR);
+      if (block * BLOCK_BYTES >= MAX_SEEK_BYTES) throw new ProjectError("E_PROTOCOL", PROJECT_REFUSALS.tooFar);
       const bytes = await file.read(block * BLOCK_BYTES, BLOCK_BYTES);
       let breaks = index[block] ?? 0;
       for (let at = 0; at < bytes.length; at++) {
@@ -76,7 +73,7 @@ function firstLines(bytes: Buffer): { lines: string[]; usedBytes: number } {
     start = end + 1;
   }
   // A page cannot say that a line was cut, and a part of a line must not pass for all of it.
-  if (lines.length === 0 && bytes.length > 0) throw new ProjectError("E_PROTOCOL", LONG_LINE);
+  if (lines.length === 0 && bytes.length > 0) throw new ProjectError("E_PROTOCOL", PROJECT_REFUSALS.longLine);
   return { lines, usedBytes: start };
 }
 

@@ -36,6 +36,12 @@ export class Files {
       .digest("base64url");
   }
 
+  /** A test of whether a path may be shown, by its spelling alone. It keeps git from showing the data directory. */
+  async filterFor(folder: string): Promise<(path: string) => boolean> {
+    const root = await Root.of(folder, this.#dataDir);
+    return (path) => root.allows(join(folder, path));
+  }
+
   async list(folder: string, request: { path: string; hidden: boolean }) {
     return await listFolder(await Root.of(folder, this.#dataDir), request);
   }

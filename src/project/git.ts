@@ -1,7 +1,6 @@
 // What has changed in a session's folder, according to the user's own git. This file bounds how many requests run and
 // for how long, and keeps recent diffs for paging. git_private_dir.ts explains why looking runs nothing that the
 // repository names.
-import envPaths from "env-paths";
 import { LRUCache } from "lru-cache";
 import { mkdir, readdir, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
@@ -27,7 +26,7 @@ interface GitOptions {
    * Where the private git directories are made. It must not be the system's folder for temporary files, because DSH's
    * sandbox lets the agent write there.
    */
-  scratchDir?: string;
+  scratchDir: string;
   env?: Record<string, string>;
   clock?: Clock;
 }
@@ -45,9 +44,8 @@ export class Git {
   #checkedProgram: string | undefined;
   #swept: Promise<void> | undefined;
 
-  constructor(options: GitOptions = {}) {
-    const scratchDir = join(envPaths("dsh-bridge", { suffix: "" }).cache, "git");
-    this.#options = { scratchDir, env: Deno.env.toObject(), clock: systemClock, ...options };
+  constructor(options: GitOptions) {
+    this.#options = { env: Deno.env.toObject(), clock: systemClock, ...options };
   }
 
   /** `folder` has no links in it, here and in `diff`. */
@@ -90,7 +88,7 @@ export class Git {
 
   async #waitForTurn(): Promise<void> {
     if (this.#running < MAX_RUNNING) return void this.#running++;
-    if (this.#waiting.length >= MAX_WAITING) throw new ProjectError("E_BUSY", "Too many requests are waiting for git.");
+    if (this.#waiting.length >= MAX_WAITING) throw new ProjectError("E_BUSY", PROJECT_REFUSALS.gitBusy);
     await new Promise<void>((resolve) => this.#waiting.push(resolve));
   }
 

@@ -9,6 +9,7 @@ import { existsSync } from "node:fs";
 import { mkdir, readdir, utimes, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { deflateSync } from "node:zlib";
+import { PROJECT_REFUSALS } from "../protocol/project.ts";
 import { MIB } from "../runtime/bytes.ts";
 import { ProjectError } from "./errors.ts";
 import { readRegularFile } from "./git_files.ts";
@@ -71,7 +72,7 @@ async function copyIndex(gitDir: string, to: string): Promise<void> {
   const index = await copy(gitDir, to, "index", MAX_INDEX_BYTES);
   if (!index) {
     if (!existsSync(join(gitDir, "index"))) return;
-    throw new ProjectError("E_UNSUPPORTED", "The repository's index is unreadable, or larger than 256 MiB.");
+    throw new ProjectError("E_UNSUPPORTED", PROJECT_REFUSALS.badIndex);
   }
   // A split index holds the id of the file that has most of its entries. Older such files stay around for weeks.
   for (const name of await readdir(gitDir)) {

@@ -36,7 +36,7 @@ export interface GitContext {
 /** git exited with an error. `stderr` can quote files that the phone may not see, so it is never sent. */
 export class GitFailure extends ProjectError {
   constructor(readonly exitCode: number, readonly stderr: string) {
-    super("E_UNSUPPORTED", "git cannot read this repository. Run git status on the computer to see why.");
+    super("E_UNSUPPORTED", PROJECT_REFUSALS.badRepository);
   }
 }
 

@@ -13,7 +13,6 @@ import { gitLines } from "./git_process.ts";
 export const MAX_FILE_BYTES = 8 * MIB;
 /** Thousands of file operations at once would hold up the event loop. */
 const BATCH_FILES = 50;
-const NOT_DOWNLOADED = "The earlier version of this file has not been downloaded to the computer.";
 
 export interface Sides extends Change {
   /** The size of the old side. */
@@ -39,7 +38,7 @@ export async function measureSides(dir: PrivateDir, changes: Change[]): Promise<
       ...file,
       oldBytes: oldBytes ?? 0,
       newBytes: file.stats?.size ?? sizes.get(newId ?? "") ?? 0,
-      ...oldBytes === undefined && { refusal: NOT_DOWNLOADED },
+      ...oldBytes === undefined && { refusal: PROJECT_REFUSALS.notDownloaded },
       // This is a file that has just been removed, or whose name is not UTF-8.
       ...!file.stats && !old && !newId && { refusal: PROJECT_REFUSALS.noFile },
     };

@@ -36,7 +36,7 @@ export interface ToolOutputPage {
   total: number;
   /**
    * On every page, if the pages are not all that the call printed. `expired`: DSH shortened the output, and its file
-   * with the rest is gone or cannot be trusted. `tooLarge`: the output is past the bridge's limit.
+   * with the rest is gone or cannot be trusted. `tooLarge`: DSH kept no whole copy.
    */
   incomplete?: "expired" | "tooLarge";
 }

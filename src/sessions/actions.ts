@@ -1,4 +1,5 @@
-// What phones can ask DSH to do or to look up, for both protocols. Prompts are in prompts.ts, and answers in asks.ts.
+// What phones can ask DSH to do or to look up. Protocol v1 passes most of its calls through `invoke`. Prompts are in
+// prompts.ts, and answers in asks.ts.
 import type { CommandRequest } from "../host/commands.ts";
 import { listDirectory } from "../host/directories.ts";
 import { HostError, isHostError } from "../host/errors.ts";

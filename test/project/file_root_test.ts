@@ -5,6 +5,7 @@ import { Root } from "../../src/project/file_root.ts";
 import { PROJECT_REFUSALS } from "../../src/protocol/project.ts";
 import { startDeno, tempDir } from "../../testkit/bridge/cli.ts";
 import { pathsOf, startFileLab, writeTree } from "../../testkit/bridge/file_lab.ts";
+import { git } from "../../testkit/system/git.ts";
 
 const OUTSIDE = { code: "E_FORBIDDEN", message: PROJECT_REFUSALS.outside };
 const CLOSED = { code: "E_FORBIDDEN", message: PROJECT_REFUSALS.unreadable };
@@ -138,4 +139,11 @@ Deno.test("nothing outside is served while another process swaps files and folde
   }
   const isLeak = ({ text, entries = [] }) => text === "outside" || entries.some(({ name }) => name === "outside");
   assert.deepEqual(answers.filter((answer) => isLeak(answer) || answer.code === "E_INTERNAL"), []);
+});
+
+Deno.test("git does not show the data directory either, where a repository holds it", async () => {
+  await using it = await startFileLab({ "data/dsh.out": "token", "notes": "mine" }, { dataDir: "data" });
+  git(it.folder, "init");
+  assert.deepEqual((await it.send("git.status")).files.map(({ path }) => path), ["notes"]);
+  assert.deepEqual(await it.send("git.diff", { path: "data/dsh.out" }), CLOSED);
 });

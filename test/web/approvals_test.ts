@@ -142,7 +142,7 @@ browserTest("cards in the web app", async (t) => {
     await sees("You have not answered 1 of the 3 questions.");
     await app.inspect("card-unanswered");
     await tap("Answer anyway");
-    await eventually(async () => /\["B"\].*因为快/.test(await lastResult()));
+    await eventually(async () => /→ B .*因为快/.test(await lastResult()));
     await page.goto(`${hop.url}/#s/${sessionId}`);
     await app.idle();
   });

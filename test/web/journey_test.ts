@@ -180,7 +180,7 @@ browserTest("a phone pairs, and works with DSH from the web app", async (t) => {
     await app.idle();
     const sessionId = new URL(page.url()).hash.slice("#s/".length);
     const { messages } = await stack.socket.open(sessionId);
-    assert.match(messages.findLast(({ tool }) => tool).tool.summary, /"plan","selected":\["A"\].*\["Docs","Tests"\]/);
+    assert.match(messages.findLast(({ tool }) => tool).tool.summary, /plan → A extras → Docs, Tests/);
   });
 
   await t.step("prompts that are sent during a turn wait, and can be removed or added to it", async () => {

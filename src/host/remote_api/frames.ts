@@ -19,6 +19,7 @@ export const ListedSession = HostSession.extend({
 export const Ready = z.object({ clientId: z.string(), host: z.object({ home: z.string() }) });
 
 const emit = <E extends string, A extends z.ZodType>(event: E, args: A) => z.object({ event: z.literal(event), args });
+/** DSH's word for an event that waits for a client's answer. */
 const waterfall = <E extends string, R extends z.ZodType>(event: E, request: R) =>
   z.object({ event: z.literal(event), eventId: z.string(), agentId: sessionId, request });
 

@@ -17,7 +17,7 @@ export interface Anchor {
   quote: string;
 }
 
-export type Comment = Anchor & { text: string };
+type Comment = Anchor & { text: string };
 
 export class Review {
   readonly comments = signal<Comment[]>([]);

@@ -43,8 +43,8 @@ export const WORK_EN = {
     allOutput: "All output",
     noOutput: "No output",
     incomplete: {
-      expired: "DSH shortened this output, and its file with the rest is no longer there.",
-      tooLarge: "This output is too large to send in full. The rest is on the computer.",
+      expired: "DSH shortened this output, and its file with the rest is gone or cannot be used.",
+      tooLarge: "This output was too large for DSH to keep all of it.",
     },
     linesRead: (first: number, last: number, total: number) => `Lines ${first} to ${last} of ${total}`,
     matches: (listed: number, total: number) =>

@@ -13,7 +13,10 @@ export function OutputView({ call }: { call: Call }) {
   const { client } = useComputer();
   const tool = useProject().conversation.rows.value?.find(({ seq }) => seq === call.seq)?.tool;
   const paged = usePagedLines({
-    fetch: (offset) => client.request("c2s.session.toolOutput", { ...call, offset }),
+    fetch: (offset) =>
+      client.request("c2s.session.toolOutput", { ...call, offset })
+        // The size changes if DSH's file with the whole output goes while it is being read.
+        .then((page) => ({ ...page, version: `${page.total} ${page.exitCode}` })),
     append: (lines: ReturnType<typeof appendOutput>, { text }) => appendOutput(lines, text),
   }, tool?.state === "running");
   const { exitCode, incomplete } = paged.loaded.value?.last ?? {};
