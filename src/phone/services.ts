@@ -1,6 +1,6 @@
 // The long-lived parts of the v2 server, which every connection and every request handler can use.
-import type { Files } from "../project/files.ts";
-import type { Git } from "../project/git.ts";
+import type { Files } from "../project/files/files.ts";
+import type { Git } from "../project/git/git.ts";
 import type { RouteHints } from "../protocol/login.ts";
 import type { Pusher } from "../push/pusher.ts";
 import type { Clock } from "../runtime/clock.ts";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import * as fc from "fast-check";
-import { compareNames, Shortlist } from "../../src/project/file_entries.ts";
+import { compareNames, Shortlist } from "../../src/project/files/entries.ts";
 import { PROJECT_REFUSALS } from "../../src/protocol/project.ts";
 import { fileClient, pathsOf, startFileLab, writeTree } from "../../testkit/bridge/file_lab.ts";
 

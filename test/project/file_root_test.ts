@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { join } from "node:path";
-import { Root } from "../../src/project/file_root.ts";
+import { Root } from "../../src/project/files/root.ts";
 import { PROJECT_REFUSALS } from "../../src/protocol/project.ts";
 import { startDeno, tempDir } from "../../testkit/bridge/cli.ts";
 import { pathsOf, startFileLab, writeTree } from "../../testkit/bridge/file_lab.ts";

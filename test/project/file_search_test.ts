@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { Files } from "../../src/project/files.ts";
+import { Files } from "../../src/project/files/files.ts";
 import { tempDir } from "../../testkit/bridge/cli.ts";
 import { fileClient, pathsOf, startFileLab, writeTree } from "../../testkit/bridge/file_lab.ts";
 import { git } from "../../testkit/system/git.ts";

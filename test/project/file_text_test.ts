@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { join } from "node:path";
 import * as fc from "fast-check";
-import { TextPages } from "../../src/project/file_text.ts";
+import { TextPages } from "../../src/project/files/text.ts";
 import { PROJECT_REFUSALS } from "../../src/protocol/project.ts";
 import { startFileLab, writeTree } from "../../testkit/bridge/file_lab.ts";
 

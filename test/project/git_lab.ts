@@ -1,7 +1,7 @@
 // Temporary repositories for the tests of Changes, with a `Git` that has a home folder of its own.
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { Git } from "../../src/project/git.ts";
+import { Git } from "../../src/project/git/git.ts";
 import { tempDir } from "../../testkit/bridge/cli.ts";
 import { git } from "../../testkit/system/git.ts";
 

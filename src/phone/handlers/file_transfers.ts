@@ -1,6 +1,6 @@
 // The files that phones are downloading. Each is a copy in memory that belongs to one connection, and is freed when the
 // phone closes it, disconnects or stops reading.
-import type { FileCopy } from "../../project/files.ts";
+import type { FileCopy } from "../../project/files/files.ts";
 import { type Cancel, type Clock, SECOND } from "../../runtime/clock.ts";
 import { ProtocolError } from "../errors.ts";
 

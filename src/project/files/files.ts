@@ -2,14 +2,14 @@
 // relative to it.
 import { createHash, createHmac, randomBytes } from "node:crypto";
 import { join } from "node:path";
-import { type FileInfo, type FileText, PROJECT_REFUSALS } from "../protocol/project.ts";
-import { MIB } from "../runtime/bytes.ts";
-import { ProjectError } from "./errors.ts";
-import { OpenFile } from "./file_handle.ts";
-import { listFolder } from "./file_listing.ts";
-import { Root } from "./file_root.ts";
-import type { Search } from "./file_search.ts";
-import { TextPages } from "./file_text.ts";
+import { type FileInfo, type FileText, PROJECT_REFUSALS } from "../../protocol/project.ts";
+import { MIB } from "../../runtime/bytes.ts";
+import { ProjectError } from "../errors.ts";
+import { OpenFile } from "./handle.ts";
+import { listFolder } from "./listing.ts";
+import { Root } from "./root.ts";
+import type { Search } from "./search.ts";
+import { TextPages } from "./text.ts";
 
 const MAX_COPY_BYTES = 32 * MIB;
 
@@ -48,7 +48,7 @@ export class Files {
 
   async search(folder: string, search: Search) {
     // Loaded on first use, so that the `ignore` package adds nothing to the bridge's start.
-    const { searchFolder } = await import("./file_search.ts");
+    const { searchFolder } = await import("./search.ts");
     return await searchFolder(await Root.of(folder, this.#dataDir), search);
   }
 

@@ -1,11 +1,11 @@
 // Cuts a text file into pages of lines, as DSH does for DeepPilot: only LF ends a line, a CR before it stays, and a
 // byte order mark is dropped. A page's text has LF between its lines, and none after the last.
 import { type Buffer, isUtf8 } from "node:buffer";
-import { type FileText, PROJECT_REFUSALS } from "../protocol/project.ts";
-import { jsonBytes, KIB, MIB } from "../runtime/bytes.ts";
-import { setNewest } from "../runtime/maps.ts";
-import { ProjectError } from "./errors.ts";
-import type { OpenFile } from "./file_handle.ts";
+import { type FileText, PROJECT_REFUSALS } from "../../protocol/project.ts";
+import { jsonBytes, KIB, MIB } from "../../runtime/bytes.ts";
+import { setNewest } from "../../runtime/maps.ts";
+import { ProjectError } from "../errors.ts";
+import type { OpenFile } from "./handle.ts";
 
 const PAGE_LINES = 200;
 const PAGE_BYTES = 256 * KIB;

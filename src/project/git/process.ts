@@ -1,9 +1,9 @@
 // Finds the user's git, runs it with a safe environment, and reads what it prints without holding up the event loop.
 import { delimiter, isAbsolute, join, sep } from "node:path";
 import { setImmediate } from "node:timers/promises";
-import { PROJECT_REFUSALS } from "../protocol/project.ts";
-import { findProgram } from "../runtime/programs.ts";
-import { ProjectError } from "./errors.ts";
+import { PROJECT_REFUSALS } from "../../protocol/project.ts";
+import { findProgram } from "../../runtime/programs.ts";
+import { ProjectError } from "../errors.ts";
 
 const MAX_STDERR_LENGTH = 4096;
 

@@ -3,11 +3,11 @@
 import { constants, type Stats } from "node:fs";
 import { access, lstat } from "node:fs/promises";
 import { join } from "node:path";
-import { PROJECT_REFUSALS } from "../protocol/project.ts";
-import { MIB } from "../runtime/bytes.ts";
-import { type Change, SUBMODULE_MODE } from "./git_changes.ts";
-import type { PrivateDir } from "./git_private_dir.ts";
-import { gitLines } from "./git_process.ts";
+import { PROJECT_REFUSALS } from "../../protocol/project.ts";
+import { MIB } from "../../runtime/bytes.ts";
+import { type Change, SUBMODULE_MODE } from "./changes.ts";
+import type { PrivateDir } from "./private_dir.ts";
+import { gitLines } from "./process.ts";
 
 /** The lines of a file are not compared if either side is larger. */
 export const MAX_FILE_BYTES = 8 * MIB;

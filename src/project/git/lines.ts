@@ -4,16 +4,16 @@
 // compares that index with the work tree. So a renamed or an untracked file needs no special case, no other file is
 // looked at, and it is git that applies attributes, converts line ends and declines to follow symbolic links.
 import { join, relative, sep } from "node:path";
-import type { Diff } from "../protocol/diffs.ts";
-import type { ChangedFile } from "../protocol/project.ts";
-import { MIB, randomHex } from "../runtime/bytes.ts";
-import { ProjectError } from "./errors.ts";
-import { type Change, SUBMODULE_MODE } from "./git_changes.ts";
-import { compareWithPointers } from "./git_lfs.ts";
-import { diffWithoutLines, readPatch } from "./git_patch.ts";
-import type { PrivateDir } from "./git_private_dir.ts";
-import { type GitContext, gitLines, gitRecords, onGitFailure } from "./git_process.ts";
-import { MAX_FILE_BYTES, measureSides, type Sides } from "./git_sides.ts";
+import type { Diff } from "../../protocol/diffs.ts";
+import type { ChangedFile } from "../../protocol/project.ts";
+import { MIB, randomHex } from "../../runtime/bytes.ts";
+import { ProjectError } from "../errors.ts";
+import { type Change, SUBMODULE_MODE } from "./changes.ts";
+import { compareWithPointers } from "./lfs.ts";
+import { diffWithoutLines, readPatch } from "./patch.ts";
+import type { PrivateDir } from "./private_dir.ts";
+import { type GitContext, gitLines, gitRecords, onGitFailure } from "./process.ts";
+import { MAX_FILE_BYTES, measureSides, type Sides } from "./sides.ts";
 
 /** How much content, old and new together, is read to count the lines of one repository's changes. */
 const MAX_COUNTED_BYTES = 64 * MIB;

@@ -1,10 +1,10 @@
 // Lists one folder: its folders and then its files, each in natural order.
 import { lstat } from "node:fs/promises";
 import { join, posix } from "node:path";
-import { type FileEntry, type FileListing, PROJECT_REFUSALS } from "../protocol/project.ts";
-import { ProjectError } from "./errors.ts";
-import { compareNames, entriesOf, isCandidate, MAX_ENTRIES, Shortlist } from "./file_entries.ts";
-import { refuseFileError, type Root } from "./file_root.ts";
+import { type FileEntry, type FileListing, PROJECT_REFUSALS } from "../../protocol/project.ts";
+import { ProjectError } from "../errors.ts";
+import { compareNames, entriesOf, isCandidate, MAX_ENTRIES, Shortlist } from "./entries.ts";
+import { refuseFileError, type Root } from "./root.ts";
 
 /** This many take a second or two. A larger folder is listed as if it had only these. */
 const MAX_READ_ENTRIES = 250_000;

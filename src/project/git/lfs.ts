@@ -2,11 +2,11 @@
 // no filter it takes the difference between the pointer and the content for a change.
 import { Buffer } from "node:buffer";
 import { join } from "node:path";
-import { MIB } from "../runtime/bytes.ts";
-import { readRegularFile } from "./git_files.ts";
-import type { PrivateDir } from "./git_private_dir.ts";
-import { gitLines } from "./git_process.ts";
-import type { Sides } from "./git_sides.ts";
+import { MIB } from "../../runtime/bytes.ts";
+import { readRegularFile } from "./files.ts";
+import type { PrivateDir } from "./private_dir.ts";
+import { gitLines } from "./process.ts";
+import type { Sides } from "./sides.ts";
 
 const POINTER = /^(\w+) blob \d+\nversion https:\/\/git-lfs\.github\.com\/spec\/v1\noid sha256:(\w{64})\nsize (\d+)$/gm;
 /** The sizes of a pointer to a file of one byte, and to one of many terabytes. */

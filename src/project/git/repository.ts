@@ -2,11 +2,11 @@
 // the repository's config. They read no index and no object, and so never reach a setting that names a program.
 import { realpath } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
-import { PROJECT_REFUSALS } from "../protocol/project.ts";
-import { KIB } from "../runtime/bytes.ts";
-import { ProjectError } from "./errors.ts";
-import { readRegularFile } from "./git_files.ts";
-import { type GitContext, GitFailure, gitLines } from "./git_process.ts";
+import { PROJECT_REFUSALS } from "../../protocol/project.ts";
+import { KIB } from "../../runtime/bytes.ts";
+import { ProjectError } from "../errors.ts";
+import { readRegularFile } from "./files.ts";
+import { type GitContext, GitFailure, gitLines } from "./process.ts";
 
 /** The settings that decide what counts as a change. None of them names a program. */
 const HARMLESS_SETTINGS = [

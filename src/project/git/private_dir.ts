@@ -9,12 +9,12 @@ import { existsSync } from "node:fs";
 import { mkdir, readdir, utimes, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { deflateSync } from "node:zlib";
-import { PROJECT_REFUSALS } from "../protocol/project.ts";
-import { MIB } from "../runtime/bytes.ts";
-import { ProjectError } from "./errors.ts";
-import { readRegularFile } from "./git_files.ts";
-import type { GitContext } from "./git_process.ts";
-import type { Repository } from "./git_repository.ts";
+import { PROJECT_REFUSALS } from "../../protocol/project.ts";
+import { MIB } from "../../runtime/bytes.ts";
+import { ProjectError } from "../errors.ts";
+import { readRegularFile } from "./files.ts";
+import type { GitContext } from "./process.ts";
+import type { Repository } from "./repository.ts";
 
 /** An index of this size lists about two million files. */
 const MAX_INDEX_BYTES = 256 * MIB;

@@ -1,9 +1,9 @@
 // Lists the paths in a session's folder that differ from a commit. It does not look at their lines.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import type { ChangedFile } from "../protocol/project.ts";
-import type { PrivateDir } from "./git_private_dir.ts";
-import { GitFailure, gitRecords } from "./git_process.ts";
+import type { ChangedFile } from "../../protocol/project.ts";
+import type { PrivateDir } from "./private_dir.ts";
+import { GitFailure, gitRecords } from "./process.ts";
 
 export const SUBMODULE_MODE = "160000";
 const STATUSES: Record<string, ChangedFile["status"]> = { A: "added", D: "deleted", R: "renamed", U: "conflicted" };

@@ -1,16 +1,16 @@
 // What has changed in a session's folder, according to the user's own git. This file bounds how many requests run and
-// for how long, and keeps recent diffs for paging. git_private_dir.ts explains why looking runs nothing that the
+// for how long, and keeps recent diffs for paging. private_dir.ts explains why looking runs nothing that the
 // repository names.
 import { LRUCache } from "lru-cache";
 import { mkdir, readdir, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
-import type { Diff } from "../protocol/diffs.ts";
-import { type GitStatus, PROJECT_REFUSALS } from "../protocol/project.ts";
-import { MIB, randomHex } from "../runtime/bytes.ts";
-import { type Clock, HOUR, MINUTE, SECOND, systemClock } from "../runtime/clock.ts";
-import { ProjectError } from "./errors.ts";
-import { type Against, Comparison } from "./git_comparison.ts";
-import { type GitContext, gitContext, gitLines, onGitFailure } from "./git_process.ts";
+import type { Diff } from "../../protocol/diffs.ts";
+import { type GitStatus, PROJECT_REFUSALS } from "../../protocol/project.ts";
+import { MIB, randomHex } from "../../runtime/bytes.ts";
+import { type Clock, HOUR, MINUTE, SECOND, systemClock } from "../../runtime/clock.ts";
+import { ProjectError } from "../errors.ts";
+import { type Against, Comparison } from "./comparison.ts";
+import { type GitContext, gitContext, gitLines, onGitFailure } from "./process.ts";
 
 /** The first version that can be told to leave out the user's global config. */
 const OLDEST_GIT = { major: 2, minor: 32 };

@@ -2,15 +2,15 @@
 // work tree with the right commit.
 import { realpath } from "node:fs/promises";
 import { join, relative, sep } from "node:path";
-import type { Diff } from "../protocol/diffs.ts";
-import { type ChangedFile, type GitStatus, PROJECT_REFUSALS } from "../protocol/project.ts";
-import { ProjectError } from "./errors.ts";
-import { listChanges } from "./git_changes.ts";
-import { countLines, diffOf } from "./git_lines.ts";
-import { diffWithoutLines } from "./git_patch.ts";
-import { makePrivateDir, type PrivateDir } from "./git_private_dir.ts";
-import { type GitContext, gitLines, onGitFailure } from "./git_process.ts";
-import { findRepository } from "./git_repository.ts";
+import type { Diff } from "../../protocol/diffs.ts";
+import { type ChangedFile, type GitStatus, PROJECT_REFUSALS } from "../../protocol/project.ts";
+import { ProjectError } from "../errors.ts";
+import { listChanges } from "./changes.ts";
+import { countLines, diffOf } from "./lines.ts";
+import { diffWithoutLines } from "./patch.ts";
+import { makePrivateDir, type PrivateDir } from "./private_dir.ts";
+import { type GitContext, gitLines, onGitFailure } from "./process.ts";
+import { findRepository } from "./repository.ts";
 
 /** Further files are counted in `omitted`. */
 const MAX_FILES = 2000;

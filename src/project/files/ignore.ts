@@ -5,9 +5,9 @@ import { dirname, join } from "node:path";
 import { setImmediate } from "node:timers";
 import { createContext, Script } from "node:vm";
 import ignore, { type Ignore } from "ignore";
-import { KIB } from "../runtime/bytes.ts";
-import { OpenFile } from "./file_handle.ts";
-import { pathBelow } from "./file_root.ts";
+import { KIB } from "../../runtime/bytes.ts";
+import { OpenFile } from "./handle.ts";
+import { pathBelow } from "./root.ts";
 
 /** What lies past these limits is not applied, so a search shows more files than git would. */
 const MAX_FILE_BYTES = 128 * KIB;

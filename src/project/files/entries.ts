@@ -1,8 +1,8 @@
 // What listings and searches share: picking the first of very many names, and turning those into checked entries.
 import { lstat } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
-import type { FileEntry } from "../protocol/project.ts";
-import type { Root } from "./file_root.ts";
+import type { FileEntry } from "../../protocol/project.ts";
+import type { Root } from "./root.ts";
 
 export const MAX_ENTRIES = 500;
 /** A request cannot name a longer path. */

@@ -3,11 +3,11 @@ import { Buffer } from "node:buffer";
 import { constants, type Stats } from "node:fs";
 import { type FileHandle, lstat, open } from "node:fs/promises";
 import { basename, dirname } from "node:path";
-import { type FileInfo, PROJECT_REFUSALS } from "../protocol/project.ts";
-import { sha256 } from "../runtime/bytes.ts";
-import { ProjectError } from "./errors.ts";
-import { refuseFileError, type Root } from "./file_root.ts";
-import { mediaTypeOf } from "./file_types.ts";
+import { type FileInfo, PROJECT_REFUSALS } from "../../protocol/project.ts";
+import { sha256 } from "../../runtime/bytes.ts";
+import { ProjectError } from "../errors.ts";
+import { refuseFileError, type Root } from "./root.ts";
+import { mediaTypeOf } from "./types.ts";
 
 /** Without `O_NONBLOCK`, opening a FIFO that has just taken the file's place would wait for a writer for ever. */
 const OPEN_FLAGS = constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOCTTY;

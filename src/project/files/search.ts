@@ -2,10 +2,10 @@
 // has to give up has seen the upper folders. It does not follow links to folders, which could lead in circles.
 import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import type { FileListing } from "../protocol/project.ts";
-import { compareNames, entriesOf, isCandidate, Shortlist } from "./file_entries.ts";
-import { Gitignores, type Rules } from "./file_ignore.ts";
-import type { Root } from "./file_root.ts";
+import type { FileListing } from "../../protocol/project.ts";
+import { compareNames, entriesOf, isCandidate, Shortlist } from "./entries.ts";
+import { Gitignores, type Rules } from "./ignore.ts";
+import type { Root } from "./root.ts";
 
 const MAX_READ_ENTRIES = 200_000;
 /** So that one huge folder does not use up the search. */

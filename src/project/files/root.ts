@@ -4,9 +4,9 @@ import type { Stats } from "node:fs";
 import { lstat, realpath } from "node:fs/promises";
 import { dirname, join, sep } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { PROJECT_REFUSALS } from "../protocol/project.ts";
-import { SECOND } from "../runtime/clock.ts";
-import { ProjectError } from "./errors.ts";
+import { PROJECT_REFUSALS } from "../../protocol/project.ts";
+import { SECOND } from "../../runtime/clock.ts";
+import { ProjectError } from "../errors.ts";
 
 /** The kernel stamps files by a coarser clock than ours, which lags by up to this much. */
 const STAMP_LAG_MS = 20;

@@ -1,6 +1,6 @@
 // Turns the patch that git prints for one file into numbered lines.
-import type { Diff, DiffLine } from "../protocol/diffs.ts";
-import { sha256 } from "../runtime/bytes.ts";
+import type { Diff, DiffLine } from "../../protocol/diffs.ts";
+import { sha256 } from "../../runtime/bytes.ts";
 
 /** A longer diff is marked `truncated`. */
 const MAX_DIFF_LINES = 100_000;
