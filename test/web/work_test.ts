@@ -91,7 +91,7 @@ browserTest("the agent's work in the web app", async (t) => {
     await tap("Next match");
     await sees("30 passed", ".view .current");
     await app.inspect("output");
-    assert.match(await copied(), /^PASS 1 at 1\.00\n[^\x1b]*\n30 passed, 1 failed$/);
+    assert.match(await copied(), /^PASS 1 at 1\.00\n[\w .,\n]*\n30 passed, 1 failed$/);
     await page.goBack();
     await app.lacks(".view");
   });

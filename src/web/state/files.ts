@@ -1,14 +1,13 @@
 // Turns a file that a person picks into a prompt's attachments: an image, scaled or cut if need be, or a text document.
+import { MAX_PROMPT_LENGTH } from "../../protocol/constants.ts";
 import type { RequestPayload } from "../../protocol/requests.ts";
 import { type Area, planSlices } from "./image_slices.ts";
 
-export const MAX_FILES = 4;
 /** Below this scale, the text in a screenshot gets hard to read. */
 const READABLE_SCALE = 0.5;
 /** In base64 characters. It is under DSH's own limit, and small enough for the bridge to send the image back. */
 const MAX_IMAGE_LENGTH = 2_000_000;
 const MAX_PHOTO_BYTES = 64 * 1024 * 1024;
-const MAX_DOCUMENT_LENGTH = 256 * 1024;
 /**
  * The types that can be sent unchanged. A JPEG is always redrawn, which turns it upright and drops its location data.
  */
@@ -85,7 +84,7 @@ export function dataUrlOf(blob: Blob): Promise<string> {
 async function documentOf(file: File): Promise<Attached> {
   const { name, type } = file;
   // Enough to hold the longest document, and to tell whether a longer file is text at all.
-  const start = await file.slice(0, 4 * MAX_DOCUMENT_LENGTH).arrayBuffer();
+  const start = await file.slice(0, 4 * MAX_PROMPT_LENGTH).arrayBuffer();
   let text;
   try {
     text = new TextDecoder("utf-8", { fatal: true }).decode(start, { stream: start.byteLength < file.size });
@@ -93,6 +92,6 @@ async function documentOf(file: File): Promise<Attached> {
     throw new FileError("notText", name);
   }
   if (text.includes("\0") || text.startsWith("%PDF-")) throw new FileError("notText", name);
-  if (text.length > MAX_DOCUMENT_LENGTH) throw new FileError("tooLong", name);
+  if (text.length > MAX_PROMPT_LENGTH) throw new FileError("tooLong", name);
   return { name, mediaType: type.startsWith("text/") ? type : "text/plain", text };
 }

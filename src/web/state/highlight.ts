@@ -6,6 +6,7 @@ import type { HighlightRequest, Span } from "./spans.ts";
 const MAX_CODE_LENGTH = 200_000;
 /** A worker that takes longer is stuck on a regular expression, and is replaced. */
 const TIMEOUT_MS = 3000;
+const LOAD_TIMEOUT_MS = 30_000;
 
 /** File extensions and names that the highlighter does not know as the name of a language. */
 const LANGUAGES = new Map(Object.entries({ vue: "xml", svelte: "xml", htm: "xml", jsonl: "json", env: "ini" }));
@@ -20,7 +21,7 @@ export function highlight(code: string, language: string, isWanted = () => true)
     if (!isWanted()) return undefined;
     try {
       // A new worker's first message says that it has loaded, which can take long on a slow link.
-      if (!worker) await nextMessage(worker = new Worker("/highlight.js", { type: "module" }));
+      if (!worker) await nextMessage(worker = new Worker("/highlight.js", { type: "module" }), LOAD_TIMEOUT_MS);
       worker.postMessage({ code, language } satisfies HighlightRequest);
       return await nextMessage(worker, TIMEOUT_MS) as Span[][] | null ?? undefined;
     } catch {
@@ -36,10 +37,10 @@ export function languageOf(path: string): string {
   return LANGUAGES.get(extension) ?? extension;
 }
 
-function nextMessage(from: Worker, timeoutMs?: number): Promise<unknown> {
+function nextMessage(from: Worker, timeoutMs: number): Promise<unknown> {
   return new Promise((resolve, reject) => {
     from.onmessage = ({ data }) => resolve(data);
     from.onerror = (event) => (event.preventDefault(), reject(event));
-    if (timeoutMs) setTimeout(reject, timeoutMs);
+    setTimeout(reject, timeoutMs);
   });
 }

@@ -2,9 +2,10 @@
 import { useSignal } from "@preact/signals";
 import { ArrowUp, Plus, Square, X } from "lucide";
 import { useRef } from "preact/hooks";
+import { MAX_ATTACHMENTS, MAX_PROMPT_LENGTH } from "../../protocol/constants.ts";
 import type { Conversation } from "../state/conversation.ts";
 import { draftOf } from "../state/drafts.ts";
-import { attach, FileError, MAX_FILES, type Prepared } from "../state/files.ts";
+import { attach, FileError, type Prepared } from "../state/files.ts";
 import { replyTexts } from "../text/reply_texts.ts";
 import { t } from "../text/text.ts";
 import { useComputer } from "./computer_context.ts";
@@ -14,7 +15,6 @@ import { useAction, useAutoHeight } from "./hooks.ts";
 import { Queue, RemovedPrompts } from "./queue.tsx";
 import { Chip } from "./rows.tsx";
 
-const MAX_TEXT_LENGTH = 256 * 1024;
 /**
  * Enter also confirms a character in an input method, and must not send then. Safari ends the composition before that
  * keydown, so `isComposing` is false, and only this key code marks it.
@@ -34,7 +34,7 @@ export function Composer({ conversation, isRunning }: { conversation: Conversati
   const canSend = isOnline && !isBusy && hasContent && Boolean(conversation.rows.value);
 
   async function send() {
-    if (text.length > MAX_TEXT_LENGTH) throw new Error(t.promptTooLong);
+    if (text.length > MAX_PROMPT_LENGTH) throw new Error(t.promptTooLong);
     const afterSeq = conversation.rows.peek()?.at(-1)?.seq ?? -1;
     await computer.outgoing.add({ sessionId, text, files, mode: isRunning ? "queue" : undefined, afterSeq });
     // Whatever was typed meanwhile stays.
@@ -46,7 +46,7 @@ export function Composer({ conversation, isRunning }: { conversation: Conversati
     const causes = [];
     for (const [at, file] of picked.entries()) {
       try {
-        const room = MAX_FILES - draft.files.peek().length;
+        const room = MAX_ATTACHMENTS - draft.files.peek().length;
         if (room <= 0) throw new FileError("tooMany", file.name);
         // A long image leaves one place for each file that was picked after it.
         const prepared = await attach(file, Math.max(1, room - (picked.length - at - 1)));
