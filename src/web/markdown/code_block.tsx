@@ -1,9 +1,9 @@
 // A block of code in a reply, with its language, a button that copies it, and syntax colour.
-import type { RefObject } from "preact";
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { highlight, languageOf } from "../state/highlight.ts";
 import type { Span } from "../state/spans.ts";
 import { t } from "../text/text.ts";
+import { useIsNear } from "../ui/visibility.tsx";
 
 const COPIED_MS = 1500;
 /** Each coloured word is an element, and many thousands make the page stutter. The rest of a block stays plain. */
@@ -55,19 +55,6 @@ export function CodeBlock({ code, language }: { code: string; language: string }
 function linesInCommon({ code: earlier, lines }: Coloured, code: string): number {
   if (code.startsWith(earlier)) return lines.length;
   return code.startsWith(earlier.slice(0, earlier.lastIndexOf("\n"))) ? lines.length - 1 : 0;
-}
-
-/** Whether the element is within one screen of what its scrolling view shows. */
-function useIsNear(element: RefObject<Element | null>): boolean {
-  const [isNear, setNear] = useState(false);
-  useEffect(() => {
-    const own = element.current as Element;
-    const options = { root: own.closest(".scroll"), rootMargin: "100% 0px" };
-    const observer = new IntersectionObserver((entries) => setNear(Boolean(entries.at(-1)?.isIntersecting)), options);
-    observer.observe(own);
-    return () => observer.disconnect();
-  }, []);
-  return isNear;
 }
 
 /** A block has one request at a time, and the next is for its newest code, so that streaming builds up no backlog. */

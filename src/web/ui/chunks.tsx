@@ -6,6 +6,7 @@ import type { Message } from "../../protocol/objects.ts";
 import { type Item, withRuns } from "../state/tool_runs.ts";
 import { Row } from "./rows.tsx";
 import { ToolRun } from "./tools/tool_run.tsx";
+import { NearGroup } from "./visibility.tsx";
 
 const CHUNK_ROWS = 50;
 
@@ -60,11 +61,13 @@ class Chunk extends Component<Props & { items: Item[] }> {
     const { items, sessionId, accepted } = this.props;
     return (
       <div ref={this.#element} class="chunk">
-        {items.map((item) =>
-          Array.isArray(item)
-            ? <ToolRun key={seqOf(item)} rows={item} sessionId={sessionId} />
-            : <Row key={item.seq} row={item} sessionId={sessionId} isAccepted={item === accepted} />
-        )}
+        <NearGroup element={this.#element}>
+          {items.map((item) =>
+            Array.isArray(item)
+              ? <ToolRun key={seqOf(item)} rows={item} sessionId={sessionId} />
+              : <Row key={item.seq} row={item} sessionId={sessionId} isAccepted={item === accepted} />
+          )}
+        </NearGroup>
       </div>
     );
   }

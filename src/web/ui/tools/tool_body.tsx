@@ -14,7 +14,7 @@ import { useCachedReply } from "../hooks.ts";
 import { EscapedText } from "../inline_text.tsx";
 import { Picture } from "../picture.tsx";
 import { TerminalLines } from "../viewer/terminal_lines.tsx";
-import { useHasBeenInView, useScrollAnchor } from "../visibility.ts";
+import { useHasBeenInView, useScrollAnchor } from "../visibility.tsx";
 import { type Call, EditResult, ReadResult, SearchResult } from "./results.tsx";
 
 const SHORT_TARGET_LENGTH = 16;
