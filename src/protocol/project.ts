@@ -10,8 +10,10 @@ export interface ChangedFile {
   /** For a renamed file. */
   oldPath?: string;
   binary?: true;
-  /** The lines were not counted, because the file or the list is too large. */
+  /** The lines were not counted, because the file or the list is too large, or the change is `onlyStaged`. */
   uncounted?: true;
+  /** The change is staged, and was then undone in the file. Its diff is of what is staged. */
+  onlyStaged?: true;
 }
 
 export interface GitStatus {
@@ -21,6 +23,8 @@ export interface GitStatus {
   files: ChangedFile[];
   /** How many more files have changed than the list holds. */
   omitted?: number;
+  /** How many submodules were not looked into, because there are too many or git cannot read them. */
+  skippedSubmodules?: number;
   /** The branch that this one started from, if there is one and HEAD has commits that it lacks. */
   base?: string;
   /** Set if the session's folder is this far below the top of the repository. Only its own changes are listed. */
@@ -33,6 +37,9 @@ export const PROJECT_REFUSALS = {
   noGit: "git is not installed on the computer, or is not on the bridge's PATH.",
   oldGit: "The computer's git is too old.",
   noRepository: "The session's folder is not in a git repository.",
+  ignoredFolder: "The git repository around the session's folder ignores it.",
+  otherFolder: "This folder's .git belongs to another folder, as in a copied worktree.",
+  badName: "This file's name is not UTF-8.",
   otherOwner: "git does not trust this repository, because it belongs to another user.",
   noBase: "This branch has no base to compare with.",
   gitTooSlow: "git took too long.",

@@ -64,6 +64,11 @@ Deno.test(".git and the bridge's data directory never show, by any spelling or l
   await assertRefused(it, ["data", "data/bridge.db", "to-data/bridge.db", "to-db"], CLOSED);
 });
 
+Deno.test("the folder that a .git file names is closed", async () => {
+  await using it = await startFileLab({ ".bare/config": "", ".git": "gitdir: ./.bare\r\n" });
+  await assertRefused(it, [".bare", ".bare/config"], CLOSED);
+});
+
 Deno.test("the folder that .git links to is closed too, and so is a session inside the data directory", async () => {
   await using it = await startFileLab({ "store/config": "", ".git": { link: "store" }, "sub/a": "" }, {
     dataDir: "sub",

@@ -37,6 +37,7 @@ Deno.test("the list has all that differs from HEAD, and nothing else", async () 
     "modified image.png +0 -0 binary",
     "added intended +2 -0",
     "renamed old → new +1 -0",
+    "modified reverted +0 -0 only staged",
     "added staged +1 -0",
     "modified unstaged +1 -1",
   ]);
@@ -214,3 +215,53 @@ Deno.test("past 2,000 files, untracked ones are omitted first, and still have a 
   assert.deepEqual([files.length, omitted, files.at(-1).path], [2000, 11, "z"]);
   assert.deepEqual(await repo.patch("f3009"), ["+x"]);
 });
+
+Deno.test("a change that is staged, and then undone in the file, is listed with what is staged", async () => {
+  using lab = gitLab();
+  const repo = lab.repo({ a: "1\n", b: "1\n" });
+  repo.write({ a: "2\n", b: "2\n", new: "new\n" });
+  repo.git("add", "--all");
+  repo.write({ a: "1\n", b: "3\n" });
+  Deno.removeSync(repo.file("new"));
+  const expected = ["modified a +0 -0 only staged", "modified b +1 -1", "added new +0 -0 only staged"];
+  assert.deepEqual(await repo.list(), expected);
+  assert.deepEqual(await Promise.all(["a", "b", "new"].map((it) => repo.patch(it))), [["-1", "+2"], ["-1", "+3"], [
+    "+new",
+  ]]);
+});
+
+Deno.test("a repository that was committed without .gitmodules is looked into, or counted if it cannot be", async () => {
+  using lab = gitLab();
+  const repo = lab.repo({});
+  const inner = lab.repo({ a: "1\n" }, "repo/inner");
+  repo.commit();
+  inner.write({ a: "2\n" });
+  assert.deepEqual([await repo.list(), (await repo.status()).skippedSubmodules], [
+    ["modified inner/a +1 -1"],
+    undefined,
+  ]);
+  inner.write({ ".git/index": "broken" });
+  assert.deepEqual([await repo.list(), (await repo.status()).skippedSubmodules], [[], 1]);
+});
+
+Deno.test("a folder that the repository ignores says so, unless it has tracked files", async () => {
+  using lab = gitLab();
+  const repo = lab.repo({ "kept/a": "" });
+  repo.commit({ ".gitignore": "kept/\n项目*/\n", "项目 [1]/a": "" });
+  await assert.rejects(lab.at("repo/项目 [1]").status(), { message: /ignores it/ });
+  assert.deepEqual(await lab.at("repo/kept").list(), []);
+});
+
+Deno.test(
+  "names in GBK are listed or counted, and say why they have no diff",
+  { ignore: Deno.build.os !== "linux" },
+  async () => {
+    using lab = gitLab();
+    const repo = lab.repo({});
+    new Deno.Command("sh", { args: ["-c", String.raw`touch $(printf '\304\343 \316\322')`], cwd: repo.path })
+      .outputSync();
+    const { files, omitted } = await repo.status();
+    assert.deepEqual([files.length, omitted], [1, 1]);
+    await assert.rejects(repo.diff(files[0].path), { message: /name is not UTF-8/ });
+  },
+);

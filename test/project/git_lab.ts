@@ -58,8 +58,8 @@ export function gitLab({ env: moreEnv, clock } = {}) {
   return { root, scratchDir, env, at, repo, clone, [Symbol.dispose]: dir[Symbol.dispose] };
 }
 
-function describe({ status, path, oldPath, added, deleted, binary, uncounted }) {
-  const flags = `${binary ? " binary" : ""}${uncounted ? " uncounted" : ""}`;
+function describe({ status, path, oldPath, added, deleted, binary, uncounted, onlyStaged }) {
+  const flags = `${binary ? " binary" : ""}${onlyStaged ? " only staged" : uncounted ? " uncounted" : ""}`;
   return `${status} ${oldPath ? `${oldPath} → ` : ""}${path} +${added} -${deleted}${flags}`;
 }
 

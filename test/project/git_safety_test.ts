@@ -185,7 +185,8 @@ Deno.test("a repository that points at another project's files or history is ref
   fs.symlinkSync(other.file(".git"), join(lab.root, "link/.git"));
   for (const folder of ["worktree", "common", "file", "borrowed", "link"].map(lab.at)) {
     assert.match(folder.git("status", "--short"), /secret/);
-    await assert.rejects(folder.status(), { message: PROJECT_REFUSALS.noRepository });
+    const message = PROJECT_REFUSALS[folder.path.endsWith("worktree") ? "noRepository" : "otherFolder"];
+    await assert.rejects(folder.status(), { message });
   }
 });
 
@@ -201,4 +202,32 @@ Deno.test("a path in the index that leads out of the folder is not listed", asyn
   repo.write({ ".git/index": index });
   assert.match(repo.git("diff"), /\+secret/);
   assert.deepEqual(await repo.list(), []);
+});
+
+Deno.test("nor is a git in the project run through a link, or for a session further down", async () => {
+  using lab = gitLab();
+  const repo = lab.repo({ ".gitignore": "bin\nout\n", "sub/a": "" });
+  const { PATH } = lab.env;
+  for (const folder of ["repo/bin", "elsewhere"]) fs.mkdirSync(join(lab.root, folder));
+  fs.symlinkSync(repo.path, join(lab.root, "alias"));
+  fs.symlinkSync(join(lab.root, "elsewhere"), repo.file("out"));
+  for (const entry of ["repo/bin", "alias/bin", "alias/out"]) {
+    const trap = setTrap(lab, `${entry}/git`);
+    lab.env.PATH = `${join(lab.root, entry)}:${PATH}`;
+    assert.deepEqual([await repo.list(), await lab.at("repo/sub").list(), trap.hasRun()], [[], [], false], entry);
+  }
+});
+
+Deno.test("the user's lists of ignored files and attributes apply, unless they are no regular files", async () => {
+  using lab = gitLab();
+  const repo = lab.repo({ a: "1\n" });
+  repo.write({ a: "2\n", b: "", "../ignored": "b\n", "../attributes": "a -diff\n" });
+  repo.git("config", "core.excludesFile", "~/ignored");
+  repo.git("config", "core.attributesFile", "../attributes");
+  assert.deepEqual(await repo.list(), ["modified a +0 -0 binary"]);
+  repo.fifo("../pipe");
+  for (const key of ["core.excludesFile", "core.attributesFile"]) {
+    fs.appendFileSync(repo.file(".git/config"), `[core]\n${key.slice(5)} = ../pipe\n`);
+  }
+  assert.deepEqual(await repo.list(), ["modified a +1 -1", "untracked b +0 -0"]);
 });

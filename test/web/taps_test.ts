@@ -12,8 +12,7 @@ const READS =
 
 browserTest("a tap acts only on what the person saw", async (t) => {
   await using web = await startWebLab();
-  const { lab: { dsh }, app, app: { page, button } } = web;
-  const tools = await page.context().newCDPSession(page);
+  const { lab: { dsh }, app, app: { page, button, tapAt } } = web;
   /** What the app has asked the bridge to do. */
   const acts = [];
   page.on("websocket", (socket) =>
@@ -48,17 +47,6 @@ browserTest("a tap acts only on what the person saw", async (t) => {
     await app.settled();
     const { x, y, width, height } = await control.boundingBox();
     return { x: x + width / 2, y: y + height / 2 };
-  }
-  async function tapAt(point, ms) {
-    for (const type of ["mousePressed", "mouseReleased"]) {
-      await tools.send("Input.dispatchMouseEvent", {
-        ...point,
-        type,
-        button: "left",
-        clickCount: 1,
-        timestamp: ms / 1000,
-      });
-    }
   }
   /** Returns what the two taps have asked for. */
   async function tapTwice(control, { gapMs = 200, between = () => {} } = {}) {

@@ -252,8 +252,10 @@ browserTest("the agent's work in the web app", async (t) => {
     await sees("Needs approval", ".view");
     const allow = await page.locator(".card .primary").evaluate((it) => it.getBoundingClientRect().toJSON());
     await eventually(() => page.locator(".card .primary").evaluate((it) => !it.hasAttribute("aria-disabled")));
+    const firstTapAt = Date.now();
     await follow("Needs approval");
-    await page.touchscreen.tap(allow.x + 20, allow.y + 20);
+    await app.lacks(".view");
+    await app.tapAt({ x: allow.x + 20, y: allow.y + 20 }, firstTapAt + 200);
     assert.deepEqual(await page.evaluate(() => [lastClick.target.textContent, lastClick.defaultPrevented]), [
       "Allow",
       true,

@@ -13,6 +13,13 @@ const PHONE = { viewport: { width: 390, height: 780 }, isMobile: true, hasTouch:
 /** No name resolves, so neither the browser nor a page can reach anything but loopback. */
 const OFFLINE = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server", "--disable-quic"];
 
+const AXE_RULES = {
+  // On a phone the list and a session are shown one at a time, and the list is not the main landmark.
+  light: { rules: { "landmark-one-main": { enabled: false } } },
+  // The themes differ only in colour.
+  dark: { runOnly: ["color-contrast", "link-in-text-block"] },
+};
+
 /** Reported as ignored where there is no browser. */
 export function browserTest(name, fn) {
   Deno.test({ name, fn, ignore: !CHROMIUM });
@@ -63,6 +70,7 @@ function smallControls() {
 }
 
 function withHelpers(page) {
+  let devTools;
   const app = {
     page,
     button: (name) => page.getByRole("button", { name, exact: typeof name === "string" }),
@@ -72,6 +80,14 @@ function withHelpers(page) {
       do await control.click(); while (
         await page.evaluate(() => globalThis.lastClick?.defaultPrevented).catch(() => false)
       );
+    },
+    /** A tap that carries `ms` as its time, so that it counts as made then however slow the machine is. */
+    async tapAt(point, ms) {
+      devTools ??= await page.context().newCDPSession(page);
+      const tap = { ...point, button: "left", clickCount: 1, timestamp: ms / 1000 };
+      for (const type of ["mousePressed", "mouseReleased"]) {
+        await devTools.send("Input.dispatchMouseEvent", { ...tap, type });
+      }
     },
     sees: (text, within = "#app") => page.locator(within).getByText(text).filter({ visible: true }).first().waitFor(),
     lacks: (selector) => page.locator(selector).first().waitFor({ state: "detached" }),
@@ -96,10 +112,8 @@ function withHelpers(page) {
       await page.evaluate(`if (!window.axe) { ${source} }`);
       for (const colorScheme of ["dark", "light"]) {
         await page.emulateMedia({ colorScheme, reducedMotion: "reduce" });
-        // On a phone the list and a session are shown one at a time, and the list is not the main landmark.
-        const { violations } = await page.evaluate(() =>
-          axe.run({ rules: { "landmark-one-main": { enabled: false } } })
-        );
+        const options = { resultTypes: ["violations"], ...AXE_RULES[colorScheme] };
+        const { violations } = await page.evaluate((options) => axe.run(options), options);
         if (SCREENSHOTS) {
           mkdirSync(SCREENSHOTS, { recursive: true });
           await page.screenshot({ path: join(SCREENSHOTS, `${name}-${colorScheme}.png`) });

@@ -26,6 +26,9 @@ const scriptedEnv = (modelUrl) => ({
   NO_PROXY: "127.0.0.1",
 });
 
+/** The tests start DSH many times, and Node then takes a fifth less time for each start. */
+const COMPILE_CACHE = join(import.meta.dirname, "pinned/node_modules/.cache/node");
+
 /** If whoever started DSH is killed, DSH must not live on: the next run would put a second one on its unlocked home. */
 const DIE_WITH_PARENT =
   `data:text/javascript,setInterval(() => { try { process.kill(${Deno.pid}, 0) } catch { process.kill(process.pid) } }, 200).unref()`;
@@ -51,6 +54,7 @@ export async function startDsh({ root, modelUrl, port = 0, env = {}, patch, comm
       TMPDIR: tmp,
       DSH_HOME: dshHome,
       DSH_TELEMETRY_DISABLED: "1",
+      NODE_COMPILE_CACHE: COMPILE_CACHE,
       ...modelUrl && scriptedEnv(modelUrl),
       ...env,
     },

@@ -6,7 +6,9 @@ import { dirname, join, sep } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { PROJECT_REFUSALS } from "../../protocol/project.ts";
 import { SECOND } from "../../runtime/clock.ts";
+import { isWithin } from "../../runtime/paths.ts";
 import { ProjectError } from "../errors.ts";
+import { gitDirOf } from "../git/git_dir.ts";
 
 /** The kernel stamps files by a coarser clock than ours, which lags by up to this much. */
 const STAMP_LAG_MS = 20;
@@ -26,8 +28,7 @@ export class Root {
 
   /** `folder` must be real. */
   static async of(folder: string, dataDir: string): Promise<Root> {
-    // If `.git` is a link, the repository's data lies under some other name.
-    const gitDir = await realpath(join(folder, ".git")).catch(() => undefined);
+    const gitDir = await gitDirOf(folder);
     return new Root(folder, [await realpath(dataDir), ...gitDir && isWithin(folder, gitDir) ? [gitDir] : []]);
   }
 
@@ -123,8 +124,4 @@ export function refuseFileError(error: unknown): never {
 /** `path`, which is within `folder`, from there and with forward slashes. `relative` is too slow for a search. */
 export function pathBelow(folder: string, path: string): string {
   return path.slice(folder.length + (folder.endsWith(sep) ? 0 : 1)).replaceAll(sep, "/");
-}
-
-function isWithin(folder: string, path: string): boolean {
-  return path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep);
 }

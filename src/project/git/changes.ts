@@ -1,16 +1,16 @@
 // Lists the paths in a session's folder that differ from a commit. It does not look at their lines.
-import { existsSync } from "node:fs";
-import { join } from "node:path";
 import type { ChangedFile } from "../../protocol/project.ts";
 import type { PrivateDir } from "./private_dir.ts";
 import { GitFailure, gitRecords } from "./process.ts";
 
 export const SUBMODULE_MODE = "160000";
 const STATUSES: Record<string, ChangedFile["status"]> = { A: "added", D: "deleted", R: "renamed", U: "conflicted" };
+/** Compares the index. A staged deletion is left out, since the comparison of the files always has it. */
+const STAGED = ["--cached", "--no-renames", "--diff-filter=AMT", "--ignore-submodules=all"];
 /** git trusts the paths in an index or a tree, but one that is made by hand can lead out of the folder. */
 const LEAVES_FOLDER = Deno.build.os === "windows" ? /(^|[/\\])\.{0,2}([/\\]|$)|:/ : /(^|\/)\.{0,2}(\/|$)/;
 
-export interface Change extends Pick<ChangedFile, "path" | "status" | "oldPath"> {
+export interface Change extends Pick<ChangedFile, "path" | "status" | "oldPath" | "onlyStaged"> {
   /** What the commit has. Unset for a new file. */
   old?: { mode: string; id: string };
   newMode?: string;
@@ -33,15 +33,20 @@ interface Changes {
 }
 
 export async function listChanges(dir: PrivateDir, commit: string, selection: Selection): Promise<Changes> {
-  const [tracked, { untracked, conflicted, submodules }] = await Promise.all([
+  const [tracked, staged, { untracked, conflicted, submodules }] = await Promise.all([
     listTracked(dir, commit, selection, "--find-renames").catch((error) => {
       // Finding renames needs the old contents, which a partial clone may lack.
       if (error instanceof GitFailure) return listTracked(dir, commit, selection, "--no-renames");
       throw error;
     }),
+    listTracked(dir, commit, selection, ...STAGED),
     listOthers(dir, selection),
   ]);
   const byPath = new Map(tracked.kept.map((change) => [change.path, change]));
+  // A change that was staged and then undone in the file would still go into the next commit.
+  for (const change of tracked.omitted > 0 ? [] : staged.kept) {
+    if (!byPath.has(change.path)) byPath.set(change.path, { ...change, onlyStaged: true });
+  }
   // A path can be in two lists. After `git rm --cached`, for example, it is both deleted and untracked.
   for (const change of [...conflicted.kept, ...untracked.kept]) {
     byPath.set(change.path, { ...byPath.get(change.path), ...change });
@@ -52,6 +57,7 @@ export async function listChanges(dir: PrivateDir, commit: string, selection: Se
 
 class SelectedChanges {
   readonly kept: Change[] = [];
+  readonly #paths = new Set<string>();
   omitted = 0;
 
   constructor(readonly selection: Selection) {}
@@ -59,15 +65,17 @@ class SelectedChanges {
   add(change: Change): void {
     const { only = change.path, max } = this.selection;
     if (change.path !== only || LEAVES_FOLDER.test(change.path) || LEAVES_FOLDER.test(change.oldPath ?? only)) return;
-    if (this.kept.length < max) this.kept.push(change);
-    else this.omitted++;
+    // Names that are not UTF-8 can read alike, and then only the first can be listed.
+    if (this.kept.length >= max || this.#paths.has(change.path)) return void this.omitted++;
+    this.kept.push(change);
+    this.#paths.add(change.path);
   }
 }
 
-async function listTracked({ context }: PrivateDir, commit: string, selection: Selection, renames: string) {
+async function listTracked({ context }: PrivateDir, commit: string, selection: Selection, ...flags: string[]) {
   const selected = new SelectedChanges(selection);
   // To see whether a submodule's files have changed, git would run itself there, with the submodule's config.
-  const args = ["diff", "--raw", "-z", "--no-abbrev", "--relative", "--ignore-submodules=dirty", renames];
+  const args = ["diff", "--raw", "-z", "--no-abbrev", "--relative", "--ignore-submodules=dirty", ...flags];
   let fields: string[] = [];
   // The path "." applies before renames are found, so a file that was moved in from outside counts as new.
   for await (const records of gitRecords(context, [...args, commit, "--", "."])) {
@@ -95,12 +103,12 @@ function isSet(field: string): boolean {
   return /[^0]/.test(field);
 }
 
-async function listOthers({ context, repository }: PrivateDir, selection: Selection) {
+async function listOthers({ context, repository, mayHaveSubmodules }: PrivateDir, selection: Selection) {
   const [untracked, conflicted] = [new SelectedChanges(selection), new SelectedChanges(selection)];
   const submodules: string[] = [];
   const args = ["ls-files", "-z", "-t", "--others", "--exclude-standard"];
   // Submodules can only be found by listing the whole index, which is slow in a large repository.
-  args.push(existsSync(join(repository.top, ".gitmodules")) ? "--stage" : "--unmerged");
+  args.push(mayHaveSubmodules ? "--stage" : "--unmerged");
   // Without this git expands a sparse index, which updates the times of objects in the repository.
   if (repository.settings.get("index.sparse") === "true") args.push("--sparse");
   let lastConflict;

@@ -1,5 +1,6 @@
 // Serves one request about a folder's changes: opens its repository and those of its submodules, and compares each
 // work tree with the right commit.
+import { existsSync } from "node:fs";
 import { realpath } from "node:fs/promises";
 import { join, relative, sep } from "node:path";
 import type { Diff } from "../../protocol/diffs.ts";
@@ -14,7 +15,7 @@ import { findRepository } from "./repository.ts";
 
 /** Further files are counted in `omitted`. */
 const MAX_FILES = 2000;
-/** Each costs about ten runs of git. A further one is listed only if it is at another commit. */
+/** Each costs about ten runs of git. Further ones are counted in `skippedSubmodules`. */
 const MAX_SUBMODULES = 32;
 const SHORT_ID_LENGTH = 7;
 
@@ -24,6 +25,7 @@ export class Comparison {
   readonly #context: GitContext;
   readonly #scratch: string;
   #opened = 0;
+  #skippedSubmodules = 0;
 
   /** `scratch` is an empty folder, which the caller removes. */
   constructor(context: GitContext, scratch: string) {
@@ -37,10 +39,14 @@ export class Comparison {
     const start = await mergeBase(dir);
     const { files, omitted } = await this.#list(dir, against === "base" ? required(start) : headOf(dir), MAX_FILES);
     const subfolder = relative(top, this.#context.cwd).replaceAll(sep, "/");
+    if (subfolder && files.length === 0 && await isIgnored(dir)) {
+      throw new ProjectError("E_UNSUPPORTED", PROJECT_REFUSALS.ignoredFolder);
+    }
     return {
       branch,
       files: files.sort((a, b) => a.path < b.path ? -1 : 1),
       ...omitted > 0 && { omitted },
+      ...this.#skippedSubmodules > 0 && { skippedSubmodules: this.#skippedSubmodules },
       ...base && start && start !== head && { base: base.name },
       ...subfolder && { subfolder },
     };
@@ -60,6 +66,7 @@ export class Comparison {
         files.push({ path: `${path}/${name}`, ...file, ...oldPath && { oldPath: `${path}/${oldPath}` } });
       }
       omitted += inner?.omitted ?? 0;
+      if (!inner && existsSync(join(dir.context.cwd, path, ".git"))) this.#skippedSubmodules++;
     }
     return { files, omitted };
   }
@@ -94,6 +101,13 @@ export class Comparison {
 
 function headOf({ repository, emptyTree }: PrivateDir): string {
   return repository.head ?? emptyTree;
+}
+
+/** Whether the repository ignores the session's folder, as one that holds a home folder's settings often does. */
+function isIgnored({ context }: PrivateDir): Promise<boolean> {
+  // This command refuses to run with literal paths.
+  const env = { ...context.env, GIT_LITERAL_PATHSPECS: "0" };
+  return gitLines({ ...context, env }, ["check-ignore", "-q", "--", context.cwd]).then(() => true, onGitFailure(false));
 }
 
 /** The commit at which the branch left its base. Unset if they share no history, as can be in a shallow clone. */

@@ -14,7 +14,7 @@ import { type GitContext, gitContext, gitLines, onGitFailure } from "./process.t
 
 /** The first version that can be told to leave out the user's global config. */
 const OLDEST_GIT = { major: 2, minor: 32 };
-/** A request runs at most two git processes at a time. */
+/** A request runs at most three git processes at a time. */
 const MAX_RUNNING = 3;
 const MAX_WAITING = 64;
 const TIMEOUT = 30 * SECOND;
@@ -70,7 +70,7 @@ export class Git {
     const stop = new AbortController();
     const cancel = clock.after(TIMEOUT, () => stop.abort(new ProjectError("E_BUSY", PROJECT_REFUSALS.gitTooSlow)));
     try {
-      const context = gitContext(folder, env, stop.signal);
+      const context = await gitContext(folder, env, stop.signal);
       await this.#checkVersion(context);
       await (this.#swept ??= removeLeftovers(scratchDir));
       await mkdir(scratch, { recursive: true, mode: 0o700 });

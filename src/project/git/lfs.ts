@@ -3,7 +3,7 @@
 import { Buffer } from "node:buffer";
 import { join } from "node:path";
 import { MIB } from "../../runtime/bytes.ts";
-import { readRegularFile } from "./files.ts";
+import { readRegularFile } from "./regular_file.ts";
 import type { PrivateDir } from "./private_dir.ts";
 import { gitLines } from "./process.ts";
 import type { Sides } from "./sides.ts";

@@ -38,7 +38,8 @@ export async function countLines(dir: PrivateDir, changes: Change[]): Promise<Ch
     (await Promise.all(groups.map((group) => numstat(dir, group).catch(onGitFailure([]))))).flat(),
   );
   return files.flatMap((file) => {
-    const { path, status, oldPath, old, newMode } = file;
+    const { path, status, oldPath, old, newMode, onlyStaged } = file;
+    if (onlyStaged) return { path, status, onlyStaged, ...UNCOUNTED };
     if (lfs.get(file) === "same" && status === "modified" && old?.mode === newMode) return [];
     if (isOnlyConflicted(file)) return { path, status, ...NO_LINES };
     return { path, status, ...oldPath && { oldPath }, ...lfs.has(file) ? BINARY : counts.get(file) ?? UNCOUNTED };
@@ -82,7 +83,7 @@ export async function diffOf(dir: PrivateDir, change: Change): Promise<Diff> {
   if (isOversized(file)) return diffWithoutLines("oversized");
   const { old, newMode, newId, stats } = file;
   const heading = old && newMode && old.mode !== newMode ? `mode ${old.mode} → ${newMode}` : undefined;
-  // A file that a sparse checkout leaves out exists only as an object.
+  // A version that is only staged, or that a sparse checkout leaves out, exists only as an object.
   const [context, args] = !stats && newId
     ? [dir.context, ["diff", "--full-index", old?.id ?? dir.emptyBlob, newId, "--"]]
     : [(await indexOldSides(dir, [file])).context, [...DIFF_FILES, "--patch", "--full-index"]];

@@ -7,18 +7,20 @@ import { Buffer } from "node:buffer";
 import { hash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { mkdir, readdir, utimes, writeFile } from "node:fs/promises";
-import { dirname, join } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { deflateSync } from "node:zlib";
 import { PROJECT_REFUSALS } from "../../protocol/project.ts";
 import { MIB } from "../../runtime/bytes.ts";
 import { ProjectError } from "../errors.ts";
-import { readRegularFile } from "./files.ts";
+import { readRegularFile } from "./regular_file.ts";
 import type { GitContext } from "./process.ts";
 import type { Repository } from "./repository.ts";
 
 /** An index of this size lists about two million files. */
 const MAX_INDEX_BYTES = 256 * MIB;
 const MAX_LIST_BYTES = 16 * MIB;
+/** A submodule's mode, as an index stores it. */
+const SUBMODULE_MODE_BYTES = Buffer.from([0, 0, 0xe0, 0]);
 const EMPTY_BLOB = "blob 0\0";
 
 export interface PrivateDir {
@@ -28,11 +30,13 @@ export interface PrivateDir {
   context: GitContext;
   emptyBlob: string;
   emptyTree: string;
+  /** False only if the index has none. .gitmodules would not tell, since `git add` can make one without it. */
+  mayHaveSubmodules: boolean;
 }
 
 /** Fills the new folder `path`, which the caller removes. */
 export async function makePrivateDir(path: string, repository: Repository, context: GitContext): Promise<PrivateDir> {
-  const { top, gitDir, commonDir, objectFormat, settings } = repository;
+  const { top, gitDir, commonDir, objectFormat, fileSettings } = repository;
   const [emptyBlob, emptyTree] = [hash(objectFormat, EMPTY_BLOB), hash(objectFormat, "tree 0\0")];
   const emptyBlobPath = join("objects", emptyBlob.slice(0, 2), emptyBlob.slice(2));
   await Promise.all(["refs", "info", dirname(emptyBlobPath)].map((it) => mkdir(join(path, it), { recursive: true })));
@@ -43,12 +47,15 @@ export async function makePrivateDir(path: string, repository: Repository, conte
     "index.lock": "",
     [emptyBlobPath]: deflateSync(EMPTY_BLOB),
   };
-  await Promise.all([
-    ...Object.entries(files).map(([name, data]) => writeFile(join(path, name), data)),
-    ...["shallow", "info/exclude", "info/attributes"].map((name) => copy(commonDir, path, name, MAX_LIST_BYTES)),
-    copy(gitDir, path, "info/sparse-checkout", MAX_LIST_BYTES),
+  const [indexFiles] = await Promise.all([
     copyIndex(gitDir, path),
+    ...Object.entries(files).map(([name, data]) => writeFile(join(path, name), data)),
+    ...["shallow", "info/exclude", "info/attributes"].map((name) => copy(join(commonDir, name), join(path, name))),
+    copy(join(gitDir, "info/sparse-checkout"), join(path, "info/sparse-checkout")),
+    // git gets copies of these, because it would read a device or a FIFO in their place without end.
+    ...[...fileSettings].map(([key, file]) => copy(resolve(top, file), join(path, key))),
   ]);
+  const settings = [...repository.settings, ...fileSettings.keys().map((key) => [key, join(path, key)])];
   const env = {
     ...context.env,
     GIT_DIR: path,
@@ -59,34 +66,39 @@ export async function makePrivateDir(path: string, repository: Repository, conte
     // in the work tree and might load code from there.
     GIT_CONFIG_NOSYSTEM: "1",
     GIT_CONFIG_GLOBAL: join(path, "unused"),
-    GIT_CONFIG_COUNT: String(settings.size),
-    ...Object.fromEntries([...settings].flatMap(([key, value], at) => [
+    GIT_CONFIG_COUNT: String(settings.length),
+    ...Object.fromEntries(settings.flatMap(([key, value], at) => [
       [`GIT_CONFIG_KEY_${at}`, key],
       [`GIT_CONFIG_VALUE_${at}`, value],
     ])),
   };
-  return { path, repository, context: { ...context, env }, emptyBlob, emptyTree };
+  const mayHaveSubmodules = indexFiles.some((bytes) => bytes.includes(SUBMODULE_MODE_BYTES));
+  return { path, repository, context: { ...context, env }, emptyBlob, emptyTree, mayHaveSubmodules };
 }
 
-async function copyIndex(gitDir: string, to: string): Promise<void> {
-  const index = await copy(gitDir, to, "index", MAX_INDEX_BYTES);
+/** Returns the contents of the files that make up the index. */
+async function copyIndex(gitDir: string, to: string): Promise<Buffer[]> {
+  const copyNamed = (name: string) => copy(join(gitDir, name), join(to, name), MAX_INDEX_BYTES);
+  const index = await copyNamed("index");
   if (!index) {
-    if (!existsSync(join(gitDir, "index"))) return;
+    if (!existsSync(join(gitDir, "index"))) return [];
     throw new ProjectError("E_UNSUPPORTED", PROJECT_REFUSALS.badIndex);
   }
   // A split index holds the id of the file that has most of its entries. Older such files stay around for weeks.
-  for (const name of await readdir(gitDir)) {
+  const sharedName = (await readdir(gitDir)).find((name) => {
     const id = /^sharedindex\.([0-9a-f]{40,64})$/.exec(name)?.[1];
-    if (id && index.includes(Buffer.from(id, "hex"))) return void await copy(gitDir, to, name, MAX_INDEX_BYTES);
-  }
+    return id && index.includes(Buffer.from(id, "hex"));
+  });
+  const shared = sharedName && await copyNamed(sharedName);
+  return shared ? [index, shared] : [index];
 }
 
-async function copy(from: string, to: string, name: string, maxBytes: number): Promise<Buffer | undefined> {
-  const file = await readRegularFile(join(from, name), maxBytes);
+async function copy(from: string, to: string, maxBytes = MAX_LIST_BYTES): Promise<Buffer | undefined> {
+  const file = await readRegularFile(from, maxBytes);
   if (!file) return undefined;
-  await writeFile(join(to, name), file.bytes);
+  await writeFile(to, file.bytes);
   // git rereads the files that are as new as the index, since they may have changed again within the same instant.
   // With a later time on the copy it would miss such a change.
-  await utimes(join(to, name), file.mtime, file.mtime);
+  await utimes(to, file.mtime, file.mtime);
   return Buffer.from(file.bytes.buffer, 0, file.bytes.length);
 }

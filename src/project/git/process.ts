@@ -1,7 +1,10 @@
 // Finds the user's git, runs it with a safe environment, and reads what it prints without holding up the event loop.
-import { delimiter, isAbsolute, join, sep } from "node:path";
+import { existsSync } from "node:fs";
+import { realpath } from "node:fs/promises";
+import { delimiter, isAbsolute, join } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { PROJECT_REFUSALS } from "../../protocol/project.ts";
+import { isWithin, selfAndParents } from "../../runtime/paths.ts";
 import { findProgram } from "../../runtime/programs.ts";
 import { ProjectError } from "../errors.ts";
 
@@ -48,14 +51,30 @@ export function onGitFailure<T>(value: T): (error: unknown) => T {
   };
 }
 
-/** The agent can put a `git` in the session's folder, so entries of the PATH that could lead there are left out. */
-export function gitContext(folder: string, userEnv: Record<string, string>, signal: AbortSignal): GitContext {
-  const PATH = (userEnv.PATH ?? userEnv.Path ?? "").split(delimiter)
-    .filter((entry) => isAbsolute(entry) && !join(entry, sep).startsWith(join(folder, sep))).join(delimiter);
+export async function gitContext(
+  folder: string,
+  userEnv: Record<string, string>,
+  signal: AbortSignal,
+): Promise<GitContext> {
+  const PATH = await pathOutsideProject(folder, userEnv.PATH ?? userEnv.Path ?? "");
   const program = findProgram("git", { PATH });
   if (!program) throw new ProjectError("E_UNSUPPORTED", PROJECT_REFUSALS.noGit);
   const kept = Object.entries(userEnv).filter(([name]) => KEPT_VARIABLE.test(name) && name !== "Path");
   return { program, cwd: folder, env: { ...Object.fromEntries(kept), ...FIXED_VARIABLES, PATH }, signal };
+}
+
+/**
+ * An agent can put a `git` in the project, which `npm run` or a Python environment may have added to the PATH. So
+ * entries that pass through the project are left out, however they are spelled. The project is the whole repository,
+ * because another session may work above this one's folder.
+ */
+async function pathOutsideProject(folder: string, PATH: string): Promise<string> {
+  const project = selfAndParents(folder).find((at) => existsSync(join(at, ".git"))) ?? folder;
+  const entries = PATH.split(delimiter).filter(isAbsolute);
+  const routes = await Promise.all(
+    entries.map((entry) => Promise.all(selfAndParents(entry).map((at) => realpath(at).catch(() => at)))),
+  );
+  return entries.filter((_, at) => !routes[at]?.some((real) => isWithin(project, real))).join(delimiter);
 }
 
 interface RecordOptions {

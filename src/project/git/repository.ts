@@ -5,16 +5,14 @@ import { basename, dirname, join, resolve } from "node:path";
 import { PROJECT_REFUSALS } from "../../protocol/project.ts";
 import { KIB } from "../../runtime/bytes.ts";
 import { ProjectError } from "../errors.ts";
-import { readRegularFile } from "./files.ts";
+import { readRegularFile } from "./regular_file.ts";
 import { type GitContext, GitFailure, gitLines } from "./process.ts";
 
 /** The settings that decide what counts as a change. None of them names a program. */
 const HARMLESS_SETTINGS = [
-  "core.attributesfile",
   "core.autocrlf",
   "core.checkstat",
   "core.eol",
-  "core.excludesfile",
   "core.filemode",
   "core.fscache",
   "core.ignorecase",
@@ -26,6 +24,9 @@ const HARMLESS_SETTINGS = [
   "core.trustctime",
   "index.sparse",
 ];
+
+/** These name the user's own lists of attributes and of ignored files. */
+const FILE_SETTINGS = ["core.attributesfile", "core.excludesfile"];
 
 const REMOTE_HEAD = "refs/remotes/origin/HEAD";
 /** Where the default branch may be. The first that exists is taken. */
@@ -42,6 +43,8 @@ export interface Repository {
   commonDir: string;
   objectFormat: string;
   settings: Map<string, string>;
+  /** The settings whose values are paths. A relative one starts at `top`. */
+  fileSettings: Map<string, string>;
   /** Unset with a detached HEAD. */
   branch: string | undefined;
   /** The id of HEAD's commit. Unset before the first commit. */
@@ -53,8 +56,12 @@ export interface Repository {
 export async function findRepository(context: GitContext): Promise<Repository> {
   // The others are asked only once git has accepted the repository's owner.
   const location = await locate(context);
-  const [settings, refs] = await Promise.all([readSettings(context), readRefs(context)]);
-  return { ...location, settings, ...refs };
+  const [settings, fileSettings, refs] = await Promise.all([
+    readSettings(context, HARMLESS_SETTINGS),
+    readSettings(context, FILE_SETTINGS, "--type=path"),
+    readRefs(context),
+  ]);
+  return { ...location, settings, fileSettings, ...refs };
 }
 
 async function locate(context: GitContext) {
@@ -74,9 +81,10 @@ async function locate(context: GitContext) {
   // shown as deleted.
   const dotGit = basename(gitDir) === ".git" ? gitDir : await readPath(gitDir, "gitdir");
   const owner = dotGit && await realpath(dirname(dotGit)).catch(() => undefined);
-  if (owner && owner !== top) throw noRepository;
   const commonDir = await readPath(gitDir, "commondir") ?? gitDir;
-  if (commonDir !== gitDir && commonDir !== resolve(gitDir, "../..")) throw noRepository;
+  if ((owner && owner !== top) || (commonDir !== gitDir && commonDir !== resolve(gitDir, "../.."))) {
+    throw new ProjectError("E_UNSUPPORTED", PROJECT_REFUSALS.otherFolder);
+  }
   return { top, gitDir, commonDir, objectFormat };
 }
 
@@ -86,9 +94,10 @@ async function readPath(gitDir: string, name: string): Promise<string | undefine
   return file && resolve(gitDir, new TextDecoder().decode(file.bytes).replace(/[\r\n]+$/, ""));
 }
 
-async function readSettings(context: GitContext): Promise<Map<string, string>> {
-  const pattern = `^(${HARMLESS_SETTINGS.join("|").replaceAll(".", "\\.")})$`;
-  const entries = await gitLines(context, ["config", "-z", "--get-regexp", pattern], { separator: "\0" }).catch(ifNone);
+async function readSettings(context: GitContext, keys: string[], ...flags: string[]): Promise<Map<string, string>> {
+  const pattern = `^(${keys.join("|").replaceAll(".", "\\.")})$`;
+  const args = ["config", "-z", ...flags, "--get-regexp", pattern];
+  const entries = await gitLines(context, args, { separator: "\0" }).catch(ifNone);
   return new Map(entries.map((entry) => {
     const [, key = "", value = "true"] = /^([^\n]*)(?:\n(.*))?$/s.exec(entry) ?? [];
     return [key, value];

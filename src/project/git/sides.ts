@@ -19,7 +19,7 @@ export interface Sides extends Change {
   oldBytes: number;
   /** The size of the new side. */
   newBytes: number;
-  /** What is at the path now. Unset if the file is deleted, or left out of a sparse checkout. */
+  /** What is at the path now. Unset if the file is deleted, left out of a sparse checkout, or `onlyStaged`. */
   stats?: Stats;
   /** Why the sides cannot be compared. */
   refusal?: string;
@@ -39,8 +39,9 @@ export async function measureSides(dir: PrivateDir, changes: Change[]): Promise<
       oldBytes: oldBytes ?? 0,
       newBytes: file.stats?.size ?? sizes.get(newId ?? "") ?? 0,
       ...oldBytes === undefined && { refusal: PROJECT_REFUSALS.notDownloaded },
-      // This is a file that has just been removed, or whose name is not UTF-8.
+      // This is a file that has just been removed.
       ...!file.stats && !old && !newId && { refusal: PROJECT_REFUSALS.noFile },
+      ...!file.stats && change.path.includes("\ufffd") && { refusal: PROJECT_REFUSALS.badName },
     };
   });
 }
@@ -50,7 +51,9 @@ async function examineAll(folder: string, changes: Change[]): Promise<Present[]>
   for (let at = 0; at < changes.length; at += BATCH_FILES) {
     const batch = changes.slice(at, at + BATCH_FILES);
     present.push(
-      ...await Promise.all(batch.map((it) => it.status === "deleted" ? {} : examine(join(folder, it.path)))),
+      ...await Promise.all(
+        batch.map((it) => it.status === "deleted" || it.onlyStaged ? {} : examine(join(folder, it.path))),
+      ),
     );
   }
   return present;

@@ -5,15 +5,17 @@ import { Buffer } from "node:buffer";
 import { constants, type Stats } from "node:fs";
 import { type FileHandle, lstat, open, realpath } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { basename, dirname, join, resolve, sep } from "node:path";
+import { basename, dirname, resolve } from "node:path";
 import type { Spill } from "../../host/result_markers.ts";
 import { sha256Hex } from "../../runtime/bytes.ts";
 import { SECOND } from "../../runtime/clock.ts";
+import { isWithin } from "../../runtime/paths.ts";
 
 /** The kernel stamps files from a clock that can be a few ticks behind the one that stamps DSH's events. */
 const CLOCK_SLACK_MS = 50;
 /** Newer releases put this between the start and the end of a result that they have shortened. */
 const GAP = "\n\n[...]\n\n";
+const BYTE_ORDER_MARK = "\ufeff";
 
 /** Bytes that can be read by range, whether they are in a file or in memory. */
 export interface Bytes {
@@ -51,7 +53,9 @@ export class SpillFiles {
     }
     const file = await this.#open(path, [root, dirname(path)]);
     if (typeof file === "string") return file;
-    const logged = Buffer.from(kept);
+    // DSH drops a byte order mark when it decodes the start for the log.
+    const hasMark = (await file.read(0, 3)).toString() === BYTE_ORDER_MARK && !kept.startsWith(BYTE_ORDER_MARK);
+    const logged = Buffer.from(hasMark ? BYTE_ORDER_MARK + kept : kept);
     const gap = logged.length + omittedBytes - file.size;
     if (gap !== 0 && !(gap === GAP.length && kept.includes(GAP))) return "refused";
     // The log does not say where the start stops, so all that differs from the file's start has to be the file's end.
@@ -82,7 +86,7 @@ export class SpillFiles {
       }
       const seen = await lstat(path);
       if (!seen.isFile()) return "refused";
-      // The file can be swapped after that look. The flags keep a link from being followed and a FIFO from blocking.
+      // The file can be swapped after that look. So a FIFO must not block, and what was opened is compared.
       const handle = await open(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
       this.#handles.push(handle);
       const stats = await handle.stat();
@@ -104,7 +108,7 @@ export class SpillFiles {
     const real = await realpath(path);
     if (real !== path && !(Deno.build.os === "darwin" && real === `/private${path}`)) return false;
     const { folder } = this.#owner;
-    return !folder || !join(real, sep).startsWith(join(await realpath(folder).catch(() => folder), sep));
+    return !folder || !isWithin(await realpath(folder).catch(() => folder), real);
   }
 
   /**

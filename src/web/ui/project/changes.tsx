@@ -48,7 +48,7 @@ export function Changes({ against }: { against: Against }) {
   const { sessionId } = useProject();
   const { reply: status, error, isBusy, refresh } = useGitStatus(against);
   const shown = useSignal(FILES_AT_ONCE);
-  const { files = [], omitted = 0, base, subfolder } = status ?? {};
+  const { files = [], omitted = 0, skippedSubmodules = 0, base, subfolder } = status ?? {};
   const compare = (other: Against) =>
     replace(sessionHash(sessionId, { name: "changes", against: other === "base" ? other : undefined }));
   return (
@@ -95,7 +95,10 @@ export function Changes({ against }: { against: Against }) {
           </Button>
         )}
         {omitted > 0 && <p class="note warning">{t.project.omitted(omitted)}</p>}
-        {files.some(({ uncounted }) => uncounted) && <p class="note">{t.project.someUncounted}</p>}
+        {skippedSubmodules > 0 && <p class="note warning">{t.project.skippedSubmodules(skippedSubmodules)}</p>}
+        {files.some(({ uncounted, onlyStaged }) => uncounted && !onlyStaged) && (
+          <p class="note">{t.project.someUncounted}</p>
+        )}
         {subfolder && <p class="note">{t.project.subfolder(subfolder)}</p>}
       </KeptScroll>
     </ViewFrame>
@@ -104,7 +107,7 @@ export function Changes({ against }: { against: Against }) {
 
 function FileRow({ file, against }: { file: ChangedFile; against: Against }) {
   const { sessionId, review } = useProject();
-  const { path, status, oldPath, binary, uncounted } = file;
+  const { path, status, oldPath, binary, uncounted, onlyStaged } = file;
   const [folder, name] = splitPath(path.replace(/\/$/, ""));
   const comments = review.comments.value.filter((comment) => comment.path === path).length;
   return (
@@ -121,6 +124,7 @@ function FileRow({ file, against }: { file: ChangedFile; against: Against }) {
         )}
       </span>
       {comments > 0 && <Icon of={MessageSquare} label={t.review.count(comments)} />}
+      {onlyStaged && <small>{t.project.onlyStaged}</small>}
       {binary ? <small>{t.project.binaryLabel}</small> : !uncounted && <LineCounts {...file} />}
     </Link>
   );

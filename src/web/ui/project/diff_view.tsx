@@ -43,7 +43,9 @@ export function GitDiffView({ path, against }: { path: string; against: Against 
         label={t.project.diff}
         paged={paged}
         draw={(lines) => <CommentableLines {...lines} path={path} />}
-        tools={file && !file.binary && !file.uncounted && <LineCounts {...file} />}
+        tools={file?.onlyStaged
+          ? t.project.onlyStaged
+          : file && !file.binary && !file.uncounted && <LineCounts {...file} />}
         before={paged.lines.length > 0 && <CommentHint />}
         after={
           <Ending paged={paged}>
@@ -77,13 +79,14 @@ export function ToolDiffView({ call, path }: { call: Call; path: string }) {
   );
 }
 
-/** Says why a diff has no lines, or not all of them. */
+/** Says why a diff has no lines, not all of them, or unreadable ones. */
 function Ending({ paged, children }: { paged: PagedLines<DiffPage, DiffLine>; children?: ComponentChildren }) {
   const { kind = "text", truncated } = paged.loaded.value?.last ?? {};
   return (
     <>
       {kind !== "text" && <p class="empty">{t.project[kind]}</p>}
       {kind === "text" && paged.lines.length === 0 && <p class="empty">{t.project.noLinesDiffer}</p>}
+      {paged.lines.some(({ text }) => text.includes("\ufffd")) && <p class="note">{t.project.notUtf8}</p>}
       {truncated && <p class="note warning">{t.project.diffTruncated}</p>}
       {children}
     </>

@@ -70,7 +70,7 @@ function Arguments({ list }: { list: ToolDetail["arguments"] }) {
       {list.map(({ name, value }, at) => (
         <div key={at}>
           <dt>{name}</dt>
-          <dd>{value}</dd>
+          <dd tabIndex={0}>{value}</dd>
         </div>
       ))}
     </dl>
