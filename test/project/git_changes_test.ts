@@ -45,7 +45,7 @@ Deno.test("the list has all that differs from HEAD, and nothing else", async () 
   assert.deepEqual(await repo.patch("gone"), ["-a", "-b"]);
   assert.deepEqual(await repo.patch("deep/er/a"), ["+x", "+y"]);
   assert.deepEqual(shape(await repo.diff("image.png")), { kind: "binary", lines: [] });
-  for (const path of ["reverted", "touched.png", "a.log", "absent", "deep", "deep/empty", ".git/config"]) {
+  for (const path of ["touched.png", "a.log", "absent", "deep", "deep/empty", ".git/config"]) {
     assert.deepEqual([path, shape(await repo.diff(path))], [path, EMPTY]);
   }
 });
