@@ -17,7 +17,7 @@ export const LOOPBACK = ["--host", "127.0.0.1", "--port", "0", "--local-port", "
 for (const name of ["NO_PROXY", "no_proxy"]) Deno.env.set(name, `127.0.0.1,${Deno.env.get(name) ?? ""}`);
 
 /** Set to a bundle's path, the tests run that instead of the source, with the permissions that it ships with. */
-const BUNDLE = Deno.env.get("TEST_BUNDLE");
+export const BUNDLE = Deno.env.get("TEST_BUNDLE");
 export const PROGRAM = BUNDLE ? [...DENO_FLAGS, BUNDLE] : ["-A", join(ROOT, "main.ts")];
 
 /** Runs Deno with none of the developer's own settings for the bridge or the model. `via` goes before it. */

@@ -1,8 +1,11 @@
 // Starts a bridge and a browser for tests of the web app, on a real DSH or on a fake one.
+import { readFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { buildWebApp } from "../../src/cli/web_build.ts";
 import { SCOPES } from "../../src/protocol/constants.ts";
 import { systemClock } from "../../src/runtime/clock.ts";
 import { startBrowser, startHop } from "../browser/chromium.ts";
+import { BUNDLE } from "./cli.ts";
 import { startLab } from "./lab.ts";
 import { startStack } from "./stack.ts";
 
@@ -31,10 +34,15 @@ export async function startWebStack(options) {
 
 let files;
 
+/** A bundle has the web app that went into it beside it, which saves building that again. */
+async function webFiles() {
+  return BUNDLE ? JSON.parse(readFileSync(join(dirname(BUNDLE), "web.json"), "utf8")) : await buildWebApp();
+}
+
 /** The same on a fake `Host`, as `lab`, with one phone that is paired. */
 export async function startWebLab(options, phoneOptions) {
   await using parts = new AsyncDisposableStack();
-  const webApp = () => files ??= buildWebApp();
+  const webApp = () => files ??= webFiles();
   const lab = parts.use(await startLab({ webApp, clock: systemClock, ...options }));
   const web = { lab, target: lab };
   const hop = web.hop = parts.use(await startHop(() => web.target.localUrl));

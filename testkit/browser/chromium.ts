@@ -13,6 +13,16 @@ const PHONE = { viewport: { width: 390, height: 780 }, isMobile: true, hasTouch:
 /** No name resolves, so neither the browser nor a page can reach anything but loopback. */
 const OFFLINE = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server", "--disable-quic"];
 
+const DISABLED_FEATURES = [
+  // For each window Chromium would load pages of its own for the address bar, which takes seconds of CPU time.
+  "PreloadTopChromeWebUI,WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,SpareRendererForSitePerProcess",
+  // This list replaces Playwright's, so it has those that keep the browser off the network and pages predictable.
+  "AimEnabled,LensOverlay,MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,PreconnectToSearch",
+  "AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose,PaintHolding",
+  "HttpsFirstBalancedModeAutoEnable,HttpsUpgrades",
+];
+const CHROMIUM_FLAGS = [...OFFLINE, `--disable-features=${DISABLED_FEATURES.join()}`];
+
 const AXE_RULES = {
   // On a phone the list and a session are shown one at a time, and the list is not the main landmark.
   light: { rules: { "landmark-one-main": { enabled: false } } },
@@ -28,7 +38,7 @@ export function browserTest(name, fn) {
 /** Disposal fails if a page has thrown, or broken its content security policy. */
 export async function startBrowser(args = []) {
   const { chromium } = await import("playwright-core");
-  const browser = await chromium.launch({ executablePath: CHROMIUM, args: [...OFFLINE, ...args] });
+  const browser = await chromium.launch({ executablePath: CHROMIUM, args: [...CHROMIUM_FLAGS, ...args] });
   const pageErrors = [];
   return {
     /** The length in milliseconds of each task that the page runs during `work`. */
