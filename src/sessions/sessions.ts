@@ -240,8 +240,7 @@ export class Sessions {
       case "added":
         return this.catalog.add(signal.session);
       case "status":
-        if (signal.running === this.catalog.isRunning(signal.sessionId)) return;
-        return this.catalog.setStatus(signal.sessionId, signal.running ? "running" : "idle");
+        return this.#status(signal.sessionId, signal.running);
       case "projection":
         return this.catalog.project(signal.sessionId, signal.projections);
       case "queue": {
@@ -261,6 +260,17 @@ export class Sessions {
       case "settled":
         return this.asks.settle((eventId) => eventId === signal.eventId);
     }
+  }
+
+  /**
+   * The status can come well before the turn's first event. The turn counts as open from then on, so that its end is
+   * announced even if the bridge stops in between.
+   */
+  #status(sessionId: string, isRunning: boolean): void {
+    if (isRunning === this.catalog.isRunning(sessionId)) return;
+    if (isRunning) this.#openTurns.set(sessionId, this.#clock.now());
+    else if (!this.#turns.has(sessionId)) this.#openTurns.set(sessionId);
+    this.catalog.setStatus(sessionId, isRunning ? "running" : "idle");
   }
 
   #event(sessionId: string, event: SessionEvent): void {

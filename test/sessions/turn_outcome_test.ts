@@ -6,10 +6,10 @@ import { reply, turnEnd, turnStart } from "../../testkit/dsh/log_events.ts";
 async function noticesAround(begin, whileDown) {
   await using lab = await startLab();
   const socket = await lab.connect();
-  begin(lab.dsh);
+  begin(lab.dsh, lab.clock);
   for (const happen of [whileDown, () => {}]) {
     await lab.dshDown();
-    happen(lab.dsh);
+    happen(lab.dsh, lab.clock);
     await lab.dshUp();
     await socket.next("s2c.resync");
     await socket.sync();
@@ -31,6 +31,21 @@ Deno.test("so is one whose end arrives while the link comes up", async () => {
     dsh.early.push({ type: "event", sessionId: "s1", event: { ...turnEnd(), seq: 1, time: 1001 } });
   });
   assert.deepEqual(bodies, ["The turn is complete."]);
+});
+
+const statusSignal = (running) => ({ type: "status", sessionId: "s1", running });
+
+Deno.test("so is one that was shown as running before any of its events came", async () => {
+  const { bodies } = await noticesAround((dsh) => dsh.emit(statusSignal(true)), (dsh, clock) => {
+    dsh.log("s1", turnStart(), reply("Done"), turnEnd());
+    for (const event of dsh.logOf("s1")) event.time = clock.now();
+  });
+  assert.deepEqual(bodies, ["Done"]);
+});
+
+Deno.test("a session that ran and stopped without a turn has no end to announce", async () => {
+  const { bodies } = await noticesAround((dsh) => [true, false].forEach((it) => dsh.emit(statusSignal(it))), () => {});
+  assert.deepEqual(bodies, []);
 });
 
 Deno.test("a turn that a killed DSH never logged is a failure, not the end of the turn before", async () => {
