@@ -26,7 +26,6 @@ browserTest("the agent's work in the web app", async (t) => {
   const turn = (...lines) => stack.turn(sessionId, lines.join("\n"));
   const show = (view = "") => page.goto(`${hop.url}/#s/${sessionId}${view}`);
   const follow = (name) => page.getByRole("link", { name }).last().click();
-  const unfold = (hasText) => page.locator("summary", { hasText }).last().click();
   const back = () => page.locator(".view").getByRole("button", { name: "Back" }).click();
   const lineWith = (hasText) => page.locator(".view .code-line", { hasText });
   const copied = async () => {
@@ -34,6 +33,15 @@ browserTest("the agent's work in the web app", async (t) => {
     await app.button("Copied").waitFor();
     return await page.evaluate(() => navigator.clipboard.readText());
   };
+  /** A card fetches its result once it is in view, and a card above it can push it out of view as that one fills. */
+  async function unfold(hasText, result) {
+    const summary = page.locator("summary", { hasText }).last();
+    await summary.click();
+    await eventually(async () => {
+      await summary.evaluate((it) => it.scrollIntoView());
+      return await summary.locator("..").getByText(result).count();
+    });
+  }
   /** Taps until the sheet opens, since a line ignores taps at first. */
   async function comment(line, text) {
     await eventually(async () => (await line.click(), await page.locator("dialog").count()));
@@ -59,12 +67,13 @@ browserTest("the agent's work in the web app", async (t) => {
   });
 
   await t.step("a search shows its matches, a read numbered lines, and an edit its diff", async () => {
-    for (const name of ["Searched once", /^Searched\s*subtotal/, /^Read\s*src\/cart/]) await unfold(name);
-    await sees("Lines 1 to 9 of 9");
+    await unfold("Searched once", "subtotal");
+    await unfold(/^Searched\s*subtotal/, "const shipping");
+    await unfold(/^Read\s*src\/cart/, "Lines 1 to 9 of 9");
     assert.deepEqual(await texts(".matches .number"), ["2", "7", "8"]);
     await page.locator(".run .hljs-keyword").first().waitFor();
     await app.inspect("read-and-search");
-    await unfold("Edited");
+    await unfold("Edited", "const goods");
     await sees("const goods", ".tool-body ins");
     assert.deepEqual(
       await texts(".tool-body ins:has-text('function total') .changed").then((all) => all.join("")),
@@ -121,7 +130,7 @@ browserTest("the agent's work in the web app", async (t) => {
     const content = numbered(450, (n) => `export const value${n} = "${"wide ".repeat(20)}";`);
     await turn(tool("write", { file_path: "src/long.js", content }), tool("read_image", { file_path: "logo.png" }));
     await eventually(() => page.locator(".tool-body img").evaluate((it) => it.naturalWidth === 192));
-    await unfold(/long\.js\s*\+450/);
+    await unfold(/long\.js\s*\+450/, "Show the whole diff");
     await follow("Show the whole diff");
     await tap("Go to the end");
     await sees("value450", ".view .lines");
