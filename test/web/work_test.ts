@@ -33,14 +33,10 @@ browserTest("the agent's work in the web app", async (t) => {
     await app.button("Copied").waitFor();
     return await page.evaluate(() => navigator.clipboard.readText());
   };
-  /** A card fetches its result once it is in view, and a card above it can push it out of view as that one fills. */
   async function unfold(hasText, result) {
     const summary = page.locator("summary", { hasText }).last();
     await summary.click();
-    await eventually(async () => {
-      await summary.evaluate((it) => it.scrollIntoView());
-      return await summary.locator("..").getByText(result).count();
-    });
+    await summary.locator("..").getByText(result).first().waitFor();
   }
   /** Taps until the sheet opens, since a line ignores taps at first. */
   async function comment(line, text) {
@@ -64,6 +60,19 @@ browserTest("the agent's work in the web app", async (t) => {
     ]);
     await page.locator(".row.tool").last().scrollIntoViewIfNeeded();
     await app.inspect("failed-command");
+  });
+
+  await t.step("a card that is unfolded fetches its result even if that is out of view", async () => {
+    const summary = page.locator("summary", { hasText: "Wrote" });
+    // As when a card above it has filled, and pushed it past the edge.
+    await summary.evaluate((it) => {
+      it.scrollIntoView();
+      it.style.marginBottom = "200vh";
+    });
+    await summary.click();
+    await summary.locator("..").locator("ins").first().waitFor();
+    await summary.evaluate((it) => it.removeAttribute("style"));
+    await summary.click();
   });
 
   await t.step("a search shows its matches, a read numbered lines, and an edit its diff", async () => {

@@ -19,14 +19,21 @@ import { type Call, EditResult, ReadResult, SearchResult } from "./results.tsx";
 
 const SHORT_TARGET_LENGTH = 16;
 
-export function ToolBody({ tool, call }: { tool: Tool; call: Call }) {
+interface Props {
+  tool: Tool;
+  call: Call;
+  /** The person opened the card. One that is open by default fetches nothing until it comes into view. */
+  isOpenedByTap: boolean;
+}
+
+export function ToolBody({ tool, call, isOpenedByTap }: Props) {
   const { state, kind, target, summary } = tool;
   const computer = useComputer();
   const element = useRef<HTMLDivElement>(null);
-  const isInView = useHasBeenInView(element);
+  const isWanted = useHasBeenInView(element) || isOpenedByTap;
   useScrollAnchor(element);
   const { reply: detail, error, refresh } = useCachedReply("c2s.session.toolDetail", call, {
-    isEnabled: isInView,
+    isEnabled: isWanted,
     finalAs: state,
   });
   const path = target?.kind === "path" ? target.value : undefined;
@@ -49,7 +56,7 @@ export function ToolBody({ tool, call }: { tool: Tool; call: Call }) {
         </Link>
       )}
       {detail && detail.arguments.length > 0 && <Arguments list={detail.arguments} />}
-      {(kind === "edit" || kind === "write") && state !== "error" && isInView && (
+      {(kind === "edit" || kind === "write") && state !== "error" && isWanted && (
         <EditResult key={state} call={call} path={path} state={state} />
       )}
       {detail?.read && <ReadResult read={detail.read} path={path} />}

@@ -1,5 +1,5 @@
-// The card of one tool call in a transcript. Its title comes from the row. All else is fetched when the card is open
-// and in view, so that a transcript stays small however much its commands have printed.
+// The card of one tool call in a transcript. Its title comes from the row. All else is fetched on demand, so that a
+// transcript stays small however much its commands have printed.
 import { useSignal } from "@preact/signals";
 import { Check, X } from "lucide";
 import type { Tool } from "../../../protocol/objects.ts";
@@ -32,7 +32,9 @@ export function ToolCard({ tool, seq, sessionId }: { tool: Tool; seq: number; se
         </span>
         {changes && state === "ok" && <LineCounts {...changes} />}
       </summary>
-      {isOpen && <ToolBody tool={tool} call={{ sessionId, seq, callId: tool.callId }} />}
+      {isOpen && (
+        <ToolBody tool={tool} call={{ sessionId, seq, callId: tool.callId }} isOpenedByTap={choice.value === true} />
+      )}
     </details>
   );
 }
