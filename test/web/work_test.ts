@@ -49,6 +49,8 @@ browserTest("the agent's work in the web app", async (t) => {
 
   await t.step("routine calls fold, and a failed command shows how it ended", async () => {
     await turn("!demo");
+    await sees("A cart costs", ".markdown");
+    await page.locator(".row.tool").last().scrollIntoViewIfNeeded();
     await sees("30 passed, 1 failed", ".output");
     const card = await page.locator(".row.tool").last().innerText();
     assert.match(card, /^Ran\s+Import it[^]*cart\.tmp\nmv cart\.tmp src\/cart\.js\nnode test\.js\n[^]*FAIL free ship/);
@@ -58,7 +60,6 @@ browserTest("the agent's work in the web app", async (t) => {
       "Wrote src/discount.js +5 −0",
       "Edited src/cart.js +4 −3",
     ]);
-    await page.locator(".row.tool").last().scrollIntoViewIfNeeded();
     await app.inspect("failed-command");
   });
 
