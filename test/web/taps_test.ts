@@ -22,6 +22,9 @@ browserTest("a tap acts only on what the person saw", async (t) => {
         acts.push([type.slice("c2s.".length), requestId ?? itemId, decision ?? action].filter(Boolean).join(" "));
       }
     }));
+  await page.addInitScript(() =>
+    addEventListener("resize", (event) => globalThis.isResizeHeld && event.stopImmediatePropagation())
+  );
   await page.reload();
 
   const open = [];
@@ -99,11 +102,14 @@ browserTest("a tap acts only on what the person saw", async (t) => {
     const [point, size] = [await aimAt(button("Allow")), page.viewportSize()];
     await page.setViewportSize({ ...size, height: Math.round(point.y) - 40 });
     await app.settled();
+    // A tap can come before the next frame, which is when the page is told of its new size.
+    await page.evaluate(() => globalThis.isResizeHeld = true);
     const start = Date.now();
     await page.setViewportSize(size);
     assert.equal(await page.evaluate(({ x, y }) => document.elementFromPoint(x, y).textContent, point), "Allow");
     await tapAt(point, start + 100);
     await app.settled();
+    await page.evaluate(() => globalThis.isResizeHeld = false);
     assert.deepEqual(acts, []);
     settle(open[0]);
     await shows(0);

@@ -20,6 +20,7 @@ let vacated: { box: DOMRect; at: number }[] = [];
 /** While this is unset, only the person's own scrolling can have moved a control, which does not surprise them. */
 let hasPageChanged = false;
 let isScheduled = false;
+let windowSize = "";
 
 /** The `ref` of a control that acts. While it ignores taps, it is `aria-disabled`. */
 export function guard(control: Element | null): void {
@@ -84,6 +85,10 @@ function schedule(): void {
 
 function measure(): void {
   const now = performance.now();
+  // A tap can land on the resized page before the `resize` event comes, since that waits for the next frame.
+  const size = `${innerWidth}x${innerHeight}`;
+  hasPageChanged ||= size !== windowSize;
+  windowSize = size;
   const sheet = document.getElementsByTagName("dialog")[0];
   vacated = vacated.filter(({ at }) => now - at < 2 * SETTLE_MS);
   for (const [control, state] of controls) {
