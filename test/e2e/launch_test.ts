@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { openDshSource } from "../../src/cli/serve/dsh.ts";
+import { Launcher } from "../../src/host/launch/launcher.ts";
 import { commands, NO_DSH, startCommand } from "../../testkit/bridge/cli.ts";
 import { startLab } from "../../testkit/bridge/lab.ts";
 import { startFront } from "../../testkit/dsh/front/front.ts";
@@ -100,6 +101,27 @@ Deno.test("a DSH that will not start is tried less and less often, and its last 
   // The waits are at least 0.8, 1.6, 3.2 and 6.4 s, and the first may have passed already.
   assert(lab.clock.now() - begun > 10_000);
   assert.doesNotMatch(lab.logged.join(), /secret/);
+});
+
+Deno.test("a DSH that is slow to appear in the process list is not taken for one that has exited", async () => {
+  await using computer = computerWithDsh();
+  const launcher = new Launcher({
+    command: () => "echo 'dsh web: http://127.0.0.1:1/'; exec sleep 600",
+    env: computer.env,
+    dataDir: computer.root,
+    clock: Date,
+    log: { info() {} },
+  });
+  const own = launcher.own.bind(launcher);
+  let listings = 0;
+  launcher.own = async () => ++listings > 2 ? await own() : undefined;
+  const { signal } = new AbortController();
+  await launcher.start(signal);
+  try {
+    assert.equal((await launcher.ready(signal)).address.origin, "http://127.0.0.1:1");
+  } finally {
+    Deno.kill(-(await eventually(own)).pid);
+  }
 });
 
 Deno.test("with no flag, a DSH on the usual port is used, and is given a minute to come back", async () => {

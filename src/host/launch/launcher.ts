@@ -108,6 +108,10 @@ export class Launcher {
     await once(supervisor, "spawn").finally(() => closeSync(output));
     supervisor.unref();
     log.info(`Started DSH (pid ${supervisor.pid}). It goes on running when the bridge stops.`);
+    // On a busy computer a new process is listed only after a moment. Until then it would seem to have exited.
+    while (supervisor.exitCode === null && supervisor.signalCode === null && !await this.own()) {
+      await sleep(POLL_MS, undefined, { signal });
+    }
   }
 
   /** Undefined for a DSH that took any free port. */
