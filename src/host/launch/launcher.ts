@@ -1,6 +1,6 @@
 // Starts `dsh web` as a process that outlives the bridge, and finds that process again after the bridge restarts. It
 // also finds a DSH that somebody else started on the same home.
-import { spawn } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, openSync, realpathSync } from "node:fs";
 import { join } from "node:path";
@@ -49,6 +49,7 @@ export class Launcher {
   readonly #marker: string;
   /** DSH's output goes to a file, because a pipe would break when the bridge exits. */
   readonly #outputPath: string;
+  #supervisor: ChildProcess | undefined;
   #startedAt = -Infinity;
   #nextStartAt = -Infinity;
   #quickExits = 0;
@@ -82,7 +83,8 @@ export class Launcher {
   /** Waits until the bridge's own DSH has printed its address. */
   async ready(signal: AbortSignal): Promise<Required<RunningDsh>> {
     for (let waited = 0;; waited += POLL_MS) {
-      const own = await this.own();
+      // On a busy computer a new process is listed only after a moment. Until then it would seem to have exited.
+      const own = await this.own() ?? this.#spawned();
       if (!own) throw await this.#failure("DSH exited, and will be started again.");
       if (own.address) return { pid: own.pid, address: own.address };
       if (waited >= PRINT_WAIT_MS) {
@@ -107,11 +109,14 @@ export class Launcher {
     const supervisor = spawn("/bin/sh", args, { env, detached: true, stdio: ["ignore", output, output] });
     await once(supervisor, "spawn").finally(() => closeSync(output));
     supervisor.unref();
+    this.#supervisor = supervisor;
     log.info(`Started DSH (pid ${supervisor.pid}). It goes on running when the bridge stops.`);
-    // On a busy computer a new process is listed only after a moment. Until then it would seem to have exited.
-    while (supervisor.exitCode === null && supervisor.signalCode === null && !await this.own()) {
-      await sleep(POLL_MS, undefined, { signal });
-    }
+  }
+
+  /** The supervisor that this process spawned last, unless it has exited. */
+  #spawned(): RunningDsh | undefined {
+    const { pid, exitCode, signalCode } = this.#supervisor ?? {};
+    return pid && exitCode === null && signalCode === null ? { pid } : undefined;
   }
 
   /** Undefined for a DSH that took any free port. */
