@@ -47,18 +47,20 @@ browserTest("a tap acts only on what the person saw", async (t) => {
 
   async function aimAt(control) {
     await control.scrollIntoViewIfNeeded();
+    await eventually(() => control.isEnabled());
     await app.settled();
     const { x, y, width, height } = await control.boundingBox();
     return { x: x + width / 2, y: y + height / 2 };
   }
-  /** Returns what the two taps have asked for. */
-  async function tapTwice(control, { gapMs = 200, between = () => {} } = {}) {
+  /** Returns what the two taps have asked for. It waits for `atLeast` acts, since a prompt is stored before it is sent. */
+  async function tapTwice(control, { gapMs = 200, between = () => {}, atLeast = 0 } = {}) {
     const point = await aimAt(control);
     const start = Date.now();
     await tapAt(point, start);
     await between();
     await page.waitForTimeout(Math.max(0, start + gapMs - Date.now()));
     await tapAt(point, start + gapMs);
+    await eventually(() => acts.length >= atLeast);
     await app.settled();
     return acts.splice(0);
   }
@@ -166,7 +168,8 @@ browserTest("a tap acts only on what the person saw", async (t) => {
       await toEnd();
       const between = () =>
         change === 0 ? ask() : change === 1 ? ask("question") : change === 2 && settle(open[at % open.length]);
-      assert.deepEqual(await tapTwice(control, { gapMs, between }), expected, `${n}: ${order[n]}`);
+      const asked = await tapTwice(control, { gapMs, between, atLeast: expected.length });
+      assert.deepEqual(asked, expected, `${n}: ${order[n]}`);
       while (open.length > 2) settle(open[0]);
     }
     while (open.length > 0) settle(open[0]);
@@ -175,9 +178,10 @@ browserTest("a tap acts only on what the person saw", async (t) => {
 
   await t.step("Send does not become Stop", async () => {
     await page.goto(`${web.hop.url}/#s/s2`);
+    await app.sees("Title of s2", ".heading");
     await app.box.fill("Start");
     const between = () => (dsh.log("s2", turnStart()), button("Stop").waitFor());
-    assert.deepEqual(await tapTwice(button("Send"), { between }), ["session.sendPrompt"]);
+    assert.deepEqual(await tapTwice(button("Send"), { between, atLeast: 1 }), ["session.sendPrompt"]);
   });
 
   await t.step("of two attachments with one name, one is removed", async () => {
