@@ -105,12 +105,14 @@ Deno.test("a DSH that will not start is tried less and less often, and its last 
 
 Deno.test("a DSH that is slow to appear in the process list is not taken for one that has exited", async () => {
   await using computer = computerWithDsh();
+  const started = [];
+  let now = 0;
   const launcher = new Launcher({
     command: () => "echo 'dsh web: http://127.0.0.1:1/'; exec sleep 600",
     env: computer.env,
     dataDir: computer.root,
-    clock: Date,
-    log: { info() {} },
+    clock: { now: () => now },
+    log: { info: (line) => started.push(Number(/pid (\d+)/.exec(line)[1])) },
   });
   const own = launcher.own.bind(launcher);
   let listings = 0;
@@ -118,9 +120,12 @@ Deno.test("a DSH that is slow to appear in the process list is not taken for one
   const { signal } = new AbortController();
   await launcher.start(signal);
   try {
+    now += 60_000;
+    await launcher.start(signal);
+    assert.equal(started.length, 1);
     assert.equal((await launcher.ready(signal)).address.origin, "http://127.0.0.1:1");
   } finally {
-    Deno.kill(-(await eventually(own)).pid);
+    for (const pid of started) Deno.kill(-pid);
   }
 });
 

@@ -94,10 +94,13 @@ export class Launcher {
     }
   }
 
-  /** Call it only when {@link own} and {@link other} have found nothing. It does nothing until a restart is due. */
+  /**
+   * Call it only when {@link own} and {@link other} have found nothing. It does nothing while the DSH that it started
+   * last still runs, or until a restart is due.
+   */
   async start(signal: AbortSignal): Promise<void> {
     const { clock, env, log } = this.#options;
-    if (clock.now() < this.#nextStartAt) return;
+    if (this.#spawned() || clock.now() < this.#nextStartAt) return;
     const command = this.#options.command();
     signal.throwIfAborted();
     if (clock.now() - this.#startedAt > STABLE_MS) this.#quickExits = 0;
