@@ -64,3 +64,22 @@ Deno.test("the scripted model speaks the Messages dialect", async (t) => {
     assert.equal(await said(failing), "ok");
   });
 });
+
+Deno.test("!usage sets the input tokens of one reply, in both dialects", async () => {
+  await using parts = new AsyncDisposableStack();
+  const { url } = parts.adopt(startModel(), (model) => model.stop());
+  async function reply(path, ...messages) {
+    const { body } = await request(`${url}${path}`, { model: "m", messages, tools: [{ name: "bash" }] });
+    return { body, usage: JSON.parse(/"usage":({.*?})/.exec(body)[1]) };
+  }
+
+  const chat = await reply("/chat/completions", user(text("!usage 5000")));
+  assert.deepEqual(chat.usage, { prompt_tokens: 5000, prompt_cache_hit_tokens: 3000, completion_tokens: 20 });
+  assert.match(chat.body, /"content":"ok"/);
+
+  const script = user(text("!say a\n!usage 5000\n!bash ls\n!say b"));
+  const first = await reply("/v1/messages", script);
+  assert.partialDeepStrictEqual(first.usage, { input_tokens: 2000, cache_read_input_tokens: 3000 });
+  const second = await reply("/v1/messages", script, { role: "assistant" }, user({ type: "tool_result" }));
+  assert.partialDeepStrictEqual(second.usage, { input_tokens: 40, cache_read_input_tokens: 60 });
+});

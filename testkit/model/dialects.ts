@@ -1,14 +1,15 @@
 // The two wire formats in which DSH talks to a model, as the scripted model serves them. `read` turns one message of a
-// request into the script's messages, and `write` turns a reply into server-sent events. Both formats report 100 tokens
-// in, 60 of them cached, and 20 out.
+// request into the script's messages, and `write` turns a reply into server-sent events. Both formats report the reply's
+// `inputTokens`, three fifths of them as cached, and 20 tokens out.
 
 const data = (value) => `data: ${JSON.stringify(value)}`;
+const cachedOf = (inputTokens) => Math.floor(inputTokens * 3 / 5);
 const blocksOf = (content) => typeof content === "string" ? [{ type: "text", text: content }] : content ?? [];
 
 const chatCompletions = {
   path: "/chat/completions",
   read: ({ role, content }) => [{ role, text: blocksOf(content).map(({ text }) => text ?? "").join("\n") }],
-  async *write(pieces) {
+  async *write(pieces, { inputTokens }) {
     const chunk = (delta) => data({ choices: [{ index: 0, delta }] });
     for await (const { type, text, id, name, json, reason } of pieces) {
       if (type === "text") yield chunk({ content: text });
@@ -16,7 +17,11 @@ const chatCompletions = {
       else if (type === "call") {
         yield chunk({ tool_calls: [{ index: 0, id, type: "function", function: { name, arguments: json } }] });
       } else {
-        const usage = { prompt_tokens: 100, prompt_cache_hit_tokens: 60, completion_tokens: 20 };
+        const usage = {
+          prompt_tokens: inputTokens,
+          prompt_cache_hit_tokens: cachedOf(inputTokens),
+          completion_tokens: 20,
+        };
         const finish_reason = reason === "call" ? "tool_calls" : reason;
         yield data({ choices: [{ index: 0, delta: {}, finish_reason }], usage });
         yield "data: [DONE]";
@@ -44,9 +49,10 @@ const messages = {
     role === "user"
       ? blocksOf(content).map(({ type, text = "" }) => ({ role: type === "tool_result" ? "tool" : role, text }))
       : [{ role, text: "" }],
-  async *write(pieces, model) {
+  async *write(pieces, { model, inputTokens }) {
     const event = (type, fields) => `event: ${type}\n${data({ type, ...fields })}`;
-    const usage = { input_tokens: 40, cache_read_input_tokens: 60, output_tokens: 0 };
+    const cached = cachedOf(inputTokens);
+    const usage = { input_tokens: inputTokens - cached, cache_read_input_tokens: cached, output_tokens: 0 };
     const id = `msg_${crypto.randomUUID()}`;
     yield event("message_start", { message: { id, type: "message", role: "assistant", model, content: [], usage } });
     let [index, open] = [-1, undefined];

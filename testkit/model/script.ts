@@ -36,6 +36,8 @@ const TOOLS: Record<string, (rest: string) => [name: string, args: unknown]> = {
 };
 
 const OK: Step[] = [{ verb: "say", rest: "ok" }];
+/** Verbs that add nothing to a reply. DSH takes an empty reply for a failure, so alone they are answered with "ok". */
+const SILENT = ["fail", "usage"];
 const sleep = (ms: number) => new Promise((resolve) => setTimeout(resolve, Math.max(0, ms)));
 const parse = ({ text }: Message): Step[] =>
   [...text.replace(/^!demo\b.*/m, () => DEMO_SCRIPT).matchAll(/^!(\w+) ?(.*)$/gm)].map(([, verb, rest]) => ({
@@ -63,9 +65,14 @@ export function stepsFor(messages: Message[], tools?: unknown[]): Step[] {
   return steps?.length ? steps : OK;
 }
 
+/** It is not one of the pieces, because the Messages dialect reports it before the first of them. */
+export function inputTokensOf(steps: Step[]): number {
+  return Number(steps.findLast(({ verb }) => verb === "usage")?.rest ?? 100);
+}
+
 export async function* play(steps: Step[], gone: () => boolean, released: Set<string>): AsyncGenerator<Piece> {
   let reason: "stop" | "length" | "call" = "stop";
-  for (const { verb, rest } of steps.every(({ verb }) => verb === "fail") ? OK : steps) {
+  for (const { verb, rest } of steps.every(({ verb }) => SILENT.includes(verb)) ? OK : steps) {
     const [a, b] = rest.split(" ").map(Number);
     if (verb === "say") yield { type: "text", text: rest };
     else if (verb === "text") yield { type: "text", text: JSON.parse(rest) };

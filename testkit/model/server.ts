@@ -12,6 +12,7 @@
 //   !fail STATUS [TIMES] answer with an HTTP error, always or only the first TIMES requests
 //   !cut                 end the stream without finishing the reply
 //   !length              finish as if the token limit was hit
+//   !usage N             report N input tokens for this reply, and not 100
 //   !bash COMMAND        run a command in the sandbox
 //   !approve COMMAND     run a command outside the sandbox, which raises an approval
 //   !ask [JSON]          ask the user (JSON: array of questions; default: SAMPLE_QUESTIONS)
@@ -23,7 +24,7 @@
 // A prompt without a script is answered with "ok".
 
 import { DIALECTS } from "./dialects.ts";
-import { play, stepsFor } from "./script.ts";
+import { inputTokensOf, play, stepsFor } from "./script.ts";
 
 export { SAMPLE_QUESTIONS, SAMPLE_TODOS } from "./script.ts";
 
@@ -48,7 +49,8 @@ export function startModel() {
       if (count <= times) return Response.json({ error: { message: "scripted failure" } }, { status });
     }
     let dropped = false;
-    const events = dialect.write(play(steps, () => dropped || stopped, released), body.model);
+    const pieces = play(steps, () => dropped || stopped, released);
+    const events = dialect.write(pieces, { model: body.model, inputTokens: inputTokensOf(steps) });
     const encode = (text: string) => new TextEncoder().encode(text);
     const stream = new ReadableStream({
       start: (out) => out.enqueue(encode(": open\n\n")),
