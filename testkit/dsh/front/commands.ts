@@ -3,6 +3,7 @@
 import { archive, unarchive } from "./archive.ts";
 import { badRequest, Refusal } from "./errors.ts";
 import { logEvent } from "./log.ts";
+import { hostPreset, listPresets, presetName } from "./presets.ts";
 
 const isBlank = (content) => !content.some(({ type, text }) => type !== "text" || text.trim());
 
@@ -63,9 +64,12 @@ export function commands(mirror, violation) {
 
   return {
     "$events/result": (args) => mirror.exclusive(() => mirror.events.answer(args)),
-    "session/create"(request) {
+    "agentPresets/list": () => listPresets(mirror),
+    async "session/create"(request) {
       if ("workspaceId" in request && "cwd" in request) throw badRequest("workspaceId and cwd exclude each other");
-      return upstream.call("session.create", request);
+      const agentPreset = await hostPreset(mirror, request.agentPreset);
+      const created = await upstream.call("session.create", { ...request, agentPreset });
+      return { ...created, agentPreset: presetName(created.agentPreset, current) };
     },
     async "session/rename"(request) {
       const { title, seq } = await upstream.call("session.rename", request);

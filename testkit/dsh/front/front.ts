@@ -9,12 +9,16 @@ import { WebSocketServer } from "ws";
 import { commands } from "./commands.ts";
 import { downloads } from "./downloads.ts";
 import { createGateway } from "./gateway.ts";
+import { goals } from "./goals.ts";
+import { jobs } from "./jobs.ts";
 import { createLogin } from "./login.ts";
+import { mentions } from "./mentions.ts";
 import { Mirror } from "./mirror.ts";
 import { serveMux } from "./mux.ts";
 import { reads } from "./reads.ts";
 import { loadPublished } from "./schemas.ts";
 import { slashCommands } from "./slash_commands.ts";
+import { subagents } from "./subagents.ts";
 import { Upstream } from "./upstream.ts";
 
 const DAY_MS = 86_400_000;
@@ -57,7 +61,15 @@ export async function startFront(
         .catch((error) => violation(`The front failed at ${frame.payload.type}: ${error.stack}`))
     );
     const { home } = await upstream.call("host.describe");
-    const handlers = { ...reads(mirror, home), ...commands(mirror, violation), ...slashCommands(mirror, uploads) };
+    const handlers = {
+      ...reads(mirror, home),
+      ...commands(mirror, violation),
+      ...slashCommands(mirror, uploads),
+      ...mentions(mirror),
+      ...goals(mirror),
+      ...subagents(mirror, violation),
+      ...jobs(mirror),
+    };
     const gateway = createGateway({ handlers, current, without, violation, published });
     const files = downloads(mirror, without);
     route(server, sockets, { login, gateway, files, current, violation, gone: upstream.signal });
@@ -77,6 +89,10 @@ export async function startFront(
     uploads,
     /** The sessions with an open `session/follow`. */
     follows: () => [...mirror.logs.values()].filter(({ followers }) => followers.size).map((log) => log.sessionId),
+    /** The sessions that the host has loaded, as far as its frames have said. */
+    loaded: () => mirror.loaded(),
+    /** Adds to the output of a running job, which `job/follow` serves. `channel` is "stdout" unless given. */
+    writeJobOutput: (jobId, text, channel) => mirror.jobs.write(jobId, text, channel),
     stop,
     [Symbol.asyncDispose]: stop,
   };

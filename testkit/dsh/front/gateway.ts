@@ -2,7 +2,7 @@
 import { Malformed, Refusal } from "./errors.ts";
 import { argumentsOf, ENVELOPE, PAYLOAD } from "./requests.ts";
 
-const STREAMS = ["$events", "session/control", "session/follow", "workspace/follow"];
+const STREAMS = ["$events", "job/follow", "job/list", "session/control", "session/follow", "workspace/follow"];
 const RESULT = "$events/result";
 const SPELLINGS = "images,submittedAttachments";
 
@@ -65,13 +65,13 @@ export function createGateway({ handlers, current, without, violation, published
       if (result.ok) published?.reply(endpoint, result.value);
       return reply(result);
     },
-    /** Opens a stream, and resolves to the error if that fails. No stream ends by itself. */
-    async open(endpoint, payload, { push, signal }) {
+    /** Opens a stream, and resolves to the error if that fails. A handler calls `end` to close its stream. */
+    async open(endpoint, payload, { push, end, signal }) {
       const checked = (item) => {
         published?.reply(endpoint, item);
         push(item);
       };
-      return (await invoke(endpoint, payload, { push: checked, signal })).error;
+      return (await invoke(endpoint, payload, { push: checked, end, signal })).error;
     },
   };
 }

@@ -3,7 +3,10 @@
 import { stillArchived } from "./archive.ts";
 import { currentCallId, CurrentLog } from "./current_log.ts";
 import { Events } from "./events.ts";
+import { activationChange } from "./goals.ts";
+import { Jobs } from "./jobs.ts";
 import { Log } from "./log.ts";
+import { presetName } from "./presets.ts";
 import { Topic } from "./topic.ts";
 
 /** Projections that current DSH leaves out of list rows. */
@@ -12,12 +15,14 @@ const NOT_IN_ROWS = ["imageLimits", "sessionStats", "todos"];
 export class Mirror {
   control = new Topic();
   workspaces = new Topic();
+  jobs = new Jobs();
   logs = new Map();
   /** The host's list rows, for the facts that never change. */
   #rows = new Map();
   #loaded = new Map();
   #queues = {};
-  #jobs = {};
+  /** By session: the rows that `session/control` has in 0.1.2. */
+  #jobRows = {};
   /** By session: projection changes whose event has not come yet. */
   #changes = new Map();
   #tail = Promise.resolve();
@@ -40,6 +45,10 @@ export class Mirror {
 
   isLoaded(sessionId) {
     return this.#loaded.get(sessionId) === true;
+  }
+
+  loaded() {
+    return [...this.#loaded.keys()].filter((id) => this.isLoaded(id));
   }
 
   async #list() {
@@ -76,7 +85,7 @@ export class Mirror {
       ...this.#reshaped(values),
       ...this.current && { inbox: log.inbox(seq, !!row?.parentSessionId) },
       ...values?.subagent && { subagent: { ...values.subagent, seq: log.seqs[values.subagent.seq] } },
-      agentPreset: row?.agentPreset ?? null,
+      agentPreset: presetName(row?.agentPreset, this.current) ?? null,
       modelSelection: log.modelSelection,
     };
   }
@@ -113,9 +122,9 @@ export class Mirror {
   /** Only loaded sessions are in it. */
   async controlBaseline() {
     const [queues, jobs, projections] = [{}, {}, {}];
-    for (const id of this.#loaded.keys().filter((id) => this.isLoaded(id))) {
+    for (const id of this.loaded()) {
       queues[id] = this.#queues[id] ?? [];
-      jobs[id] = this.#jobs[id] ?? [];
+      jobs[id] = this.#jobRows[id] ?? [];
       projections[id] = (await this.read(id)).projections;
     }
     return this.current ? { projections } : { queues, jobs, projections };
@@ -138,8 +147,9 @@ export class Mirror {
         return this.current || this.control.publish({ type: "queue", sessionId, items });
       }
       case "session/jobs":
-        this.#jobs[sessionId] = payload.jobs;
-        return this.current || this.control.publish({ type: "jobs", sessionId, jobs: payload.jobs });
+        if (this.current) return this.jobs.update(sessionId, payload.jobs);
+        this.#jobRows[sessionId] = payload.jobs;
+        return this.control.publish({ type: "jobs", sessionId, jobs: payload.jobs });
       case "approval/requested": {
         const { toolName, callId, reason } = payload;
         const request = { toolName, callId: this.current ? currentCallId(callId) : callId, reason };
@@ -188,6 +198,10 @@ export class Mirror {
     log.add(event);
     if (event.type === "user/message" && event.data.source.kind === "user") {
       this.events.emit("api-session/activity", sessionId, event.time);
+    }
+    if (this.current && (event.type === "goal/change" || event.type === "turn/end")) {
+      const change = activationChange(log, log.seqs[event.seq]);
+      if (change) this.events.emit("goal/activation-changed", change);
     }
     // Where deltas have no seq, what they changed goes out with the next event that has one.
     if (this.current && event.type === "assistant/chunk") return;

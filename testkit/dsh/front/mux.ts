@@ -19,10 +19,13 @@ export function serveMux(socket, { gateway, current, violation }) {
     const { signal } = stream;
     streams.set(streamId, stream);
     const push = (value) => signal.aborted || send({ type: "item", streamId, value });
-    const error = await gateway.open(endpoint, payload, { push, signal });
-    if (!error || signal.aborted) return;
-    send({ type: "error", streamId, error });
-    forget(streamId);
+    function close(frame) {
+      if (signal.aborted) return;
+      send({ ...frame, streamId });
+      forget(streamId);
+    }
+    const error = await gateway.open(endpoint, payload, { push, end: () => close({ type: "end" }), signal });
+    if (error) close({ type: "error", error });
   }
 
   function forget(streamId) {

@@ -1,6 +1,7 @@
 // The Remote API endpoints that only read, as the front serves them: lists, pages of a log, and streams.
 import { stillArchived } from "./archive.ts";
 import { badRequest, Refusal } from "./errors.ts";
+import { presetName } from "./presets.ts";
 import { recordsOf } from "./runs.ts";
 
 const DEFAULT_MAX_MESSAGES = 50;
@@ -16,7 +17,12 @@ function checkWindow({ throughSeq, beforeSeq, maxMessages = DEFAULT_MAX_MESSAGES
 
 /** A page starts at a message, or at the first event that the message cites, and so can start inside a turn. */
 function pageOf(log, { throughSeq = log.cursor, beforeSeq = Infinity, maxMessages, turnWindow }) {
-  if (throughSeq > log.cursor) throw badRequest(`throughSeq ${throughSeq} is past the log's end, ${log.cursor}`);
+  if (throughSeq > log.cursor) {
+    // These are DSH's exact words. In 0.1.2 they are the only way to learn where a log ends without loading its
+    // session, so asking for the highest seq of all is no violation.
+    const message = `session page through seq ${throughSeq} is past cursor ${log.cursor}`;
+    throw throughSeq === Number.MAX_SAFE_INTEGER ? new Refusal("gateway/bad-request", message) : badRequest(message);
+  }
   const events = log.events.slice(0, Math.min(throughSeq + 1, beforeSeq));
   let [messages, turns] = [0, 0];
   const oldest = events.findLast(({ type, surfaceOp }) => {
@@ -52,7 +58,8 @@ export function reads(mirror, home) {
   }
 
   function headerOf({ sessionId: id, cwd, origin, parentSessionId, agentPreset, updatedAt }, log) {
-    const header = { id, createdAt: log.events[0]?.time ?? updatedAt, cwd, origin, agentPreset };
+    const createdAt = log.events[0]?.time ?? updatedAt;
+    const header = { id, createdAt, cwd, origin, agentPreset: presetName(agentPreset, current) };
     if (!current) return { ...header, version: 0, parentSession: parentSessionId };
     return { ...header, version: 4, parentSession: origin && parentSessionId, isSeeded: !origin && !!parentSessionId };
   }

@@ -53,6 +53,10 @@ export function argumentsOf(current) {
     originalDimensions: z.object({ width: number, height: number }).optional(),
   });
   const optional = string.optional();
+  const goal = { agentId: sessionId, ref: z.object({ id: string, revision: number }) };
+  const maxGoalRounds = number.optional();
+  const child = { childSessionId: string };
+  const childOfParent = { ...child, parentSessionId: string, mode: z.literal("continuable") };
   return {
     "$events": {},
     "session/control": {},
@@ -88,7 +92,26 @@ export function argumentsOf(current) {
       line: string,
       ...current ? { submittedAttachments: z.array(submitted) } : { images: z.array(image) },
     },
+    "agentPresets/list": {},
+    "fileReferences/list": { agentId: sessionId, query: string },
+    "sessionReferenceResolver/candidates": { agentId: sessionId, query: string },
+    "goals/create": { agentId: sessionId, ...request({ objective: string, maxGoalRounds }) },
+    "goals/edit": { ...goal, ...request({ objective: optional, maxGoalRounds }) },
+    "goals/pause": goal,
+    "goals/resume": goal,
+    "goals/complete": goal,
+    "goals/clear": goal,
+    "subagents/prompt": request({
+      requestId: string,
+      ...current ? { ...child, delivery: z.enum(["queue", "steer"]) } : childOfParent,
+      content: z.array(part),
+      clientTimeZone: optional,
+    }),
+    ...current ? { "subagents/interruptByUser": child } : { "subagents/interruptByParent": childOfParent },
     ...since({
+      "job/list": request({ sessionId }),
+      "job/follow": request({ sessionId: optional, jobId: string, from: number.optional() }),
+      "job/kill": request({ sessionId, jobId: string }),
       "workspace/unarchiveSession": request({ sessionId }),
       "fileUploads/upload": { agentId: sessionId, ...request({ data: string, name: optional }) },
       "permissionPresets/catalog": {},

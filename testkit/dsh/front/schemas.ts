@@ -3,14 +3,16 @@ import { pathToFileURL } from "node:url";
 import { isDeepStrictEqual } from "node:util";
 import { SCHEMAS } from "../../install.ts";
 
+/** These belong to packages that have no schemas, or were not published with 0.1.2. */
+const UNCOVERED = ["$events", "agentPresets", "commands", "goals", "sessionReferenceResolver", "subagents"];
+
 export async function loadPublished(violation) {
   const modules = await Promise.all(SCHEMAS.map(({ file }) => import(pathToFileURL(file).href)));
   const descriptors = new Map(
     modules.flatMap((module) => module.default.descriptors).map((each) => [`${each.namespace}/${each.method}`, each]),
   );
   const report = (what, problem) => violation(`${what} breaks DSH's schema: ${problem.slice(0, 1000)}`);
-  // These belong to packages that have no schemas, or were not published with 0.1.2.
-  const isCovered = (endpoint) => !endpoint.startsWith("$events") && !endpoint.startsWith("commands/");
+  const isCovered = (endpoint) => !UNCOVERED.includes(endpoint.split("/")[0]);
 
   return {
     request(endpoint, args) {
