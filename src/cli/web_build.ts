@@ -26,6 +26,7 @@ const STYLES = [
   "tools",
   "project",
   "composer",
+  "steering",
   "cards",
 ];
 

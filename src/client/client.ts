@@ -30,6 +30,8 @@ const KINDS: Partial<Record<RequestType, RequestKind>> = {
   "c2s.session.toolOutput": "largeReply",
   "c2s.session.toolDiff": "largeReply",
   "c2s.session.toolDetail": "largeReply",
+  "c2s.session.export": "largeReply",
+  "c2s.sessions.archived": "largeReply",
   "c2s.git.status": "largeReply",
   "c2s.git.diff": "largeReply",
   "c2s.workspace.files.list": "largeReply",
@@ -41,6 +43,9 @@ const KINDS: Partial<Record<RequestType, RequestKind>> = {
   "c2s.session.delivery": "background",
   "c2s.approval.outcome": "background",
   "c2s.webPush.register": "background",
+  "c2s.sessions.lastReplies": "background",
+  "c2s.sessions.search": "background",
+  "c2s.job.output": "background",
 };
 
 /** The statuses in which the client does not connect again by itself. */

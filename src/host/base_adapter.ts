@@ -5,9 +5,11 @@ import { type Cancel, type Clock, MINUTE, SECOND } from "../runtime/clock.ts";
 import { messageOf } from "../runtime/text.ts";
 import type { Commands } from "./commands.ts";
 import { HostError, isHostError } from "./errors.ts";
+import { changeGoal, type GoalChange } from "./goals.ts";
 import type { Host, HostSignal, Page, PageRequest } from "./host.ts";
-import type { CallOptions } from "./rpc.ts";
-import { DirectoryListing, type HostSession, ModelSelection, Skill, Workspace } from "./schemas.ts";
+import { findReferences } from "./references.ts";
+import { type CallOptions, expect, type Rpc } from "./rpc.ts";
+import { DirectoryListing, type HostSession, ModelCatalog, ModelSelection, Skill, Workspace } from "./schemas.ts";
 
 /** A DSH that hangs keeps its sockets open, so the bridge has to probe it to notice. */
 const PROBE_EVERY_MS = 15 * SECOND;
@@ -23,7 +25,7 @@ export const LIST_TIMEOUT_MS = 2 * MINUTE;
 
 const Image = z.object({ attachment: z.object({ mediaType: z.string() }), data: z.string() });
 
-type Call = "create" | "rename" | "prompt" | "updateQueue" | "fork" | "attachment" | "selectModel";
+type Call = "create" | "rename" | "prompt" | "updateQueue" | "fork" | "attachment" | "selectModel" | "promptSubagent";
 export type Request<M extends Call> = Parameters<Host[M]>[0];
 
 export abstract class BaseAdapter {
@@ -32,6 +34,7 @@ export abstract class BaseAdapter {
   /** Aborts, with the cause, when the connection ends. */
   protected readonly ended: AbortSignal;
   protected readonly clock: Clock;
+  protected abstract readonly rpc: Rpc;
   readonly #endController = new AbortController();
   /** Signals that arise before anyone watches. */
   readonly #earlySignals: HostSignal[] = [];
@@ -54,6 +57,7 @@ export abstract class BaseAdapter {
   /** Fetches a session's projections and emits them as a signal, without making DSH load the session. */
   protected abstract readProjections(sessionId: string): Promise<unknown>;
   abstract page(request: PageRequest): Promise<Page>;
+  abstract invoke(endpoint: string, args: Record<string, unknown>): Promise<unknown>;
 
   /**
    * If `listener` throws on a signal that was buffered before this call, the error goes to the caller. If it throws on
@@ -114,6 +118,27 @@ export abstract class BaseAdapter {
       // apart: it fails only if the session does not exist.
       await this.page({ ...request, beforeSeq: 0, maxMessages: 1 });
     }
+  }
+
+  async promptSubagent(request: Request<"promptSubagent">) {
+    // DSH refuses unless it has loaded the parent. If that cannot be done, its refusal says why.
+    await this.commands.list(request.parentSessionId).catch(() => {});
+    // Each release reads the fields that it knows, and drops the others.
+    const fields = { ...request, mode: "continuable", delivery: "queue" };
+    const options = { returns: z.unknown(), rpcId: request.requestId, timeoutMs: PROMPT_TIMEOUT_MS };
+    await this.request("subagents/prompt", fields, options);
+  }
+
+  changeGoal(sessionId: string, change: GoalChange) {
+    return changeGoal(this.rpc, sessionId, change);
+  }
+
+  references({ sessionId, query }: { sessionId: string; query: string }) {
+    return findReferences(this.rpc, sessionId, query);
+  }
+
+  async modelCatalog() {
+    return expect(ModelCatalog, await this.invoke("session/modelCatalog", {}), "session/modelCatalog");
   }
 
   async attachment(request: Request<"attachment">) {

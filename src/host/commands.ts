@@ -11,6 +11,9 @@ const TIMEOUT_MS = 10 * MINUTE;
 /** DSH does not say what a permission preset allows, so the user is asked to confirm any preset but these. */
 const SANDBOXED_PRESETS = new Set(["read-only", "workspace-write"]);
 
+/** DSH names its presets without a session only from 0.1.7. These are the ones that every release ships with. */
+const USUAL_PRESETS = [...SANDBOXED_PRESETS, "danger-full-access"].map((value) => ({ value, name: value }));
+
 const Presets = z.array(z.object({ value: z.string(), name: z.string(), description: z.string().optional() }));
 const PermissionProjection = z.object({ currentValue: z.string().optional(), options: Presets.optional() });
 
@@ -68,13 +71,15 @@ export class Commands {
     const projection = PermissionProjection.safeParse(
       (await this.#options.projectionsOf(sessionId))?.values.permissions,
     );
-    const { options } = projection.data?.options
-      ? { options: projection.data.options }
-      : await this.#call("permissionPresets/catalog", {}, z.object({ options: Presets }));
-    return {
-      currentValue: projection.data?.currentValue,
-      options: options.map((option) => ({ ...option, confirmation: !SANDBOXED_PRESETS.has(option.value) })),
-    };
+    const { currentValue, options } = projection.data ?? {};
+    return { currentValue, options: options?.map(withConfirmation) ?? await this.permissionPresets() };
+  }
+
+  /** The presets that a new session can have. */
+  async permissionPresets(): Promise<Permissions["options"]> {
+    const { options } = await this.#call("permissionPresets/catalog", {}, z.object({ options: Presets }))
+      .catch((error) => isHostError(error, "unsupported") ? { options: USUAL_PRESETS } : Promise.reject(error));
+    return options.map(withConfirmation);
   }
 
   async feedback({ sessionId, text, category }: { sessionId: string; text: string; category?: string | undefined }) {
@@ -102,4 +107,8 @@ export class Commands {
     const isRun = endpoint === "commands/execute";
     return this.#options.rpc.call(endpoint, { args }, { returns, ...isRun && { timeoutMs: TIMEOUT_MS } });
   }
+}
+
+function withConfirmation(preset: z.infer<typeof Presets>[number]): Permissions["options"][number] {
+  return { ...preset, confirmation: !SANDBOXED_PRESETS.has(preset.value) };
 }

@@ -1,4 +1,5 @@
-// Lists the computer's directories, so that a person can choose a project folder from a phone.
+// Lists and makes directories on the computer, so that a person can choose a project folder from a phone.
+import { mkdir, stat } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { HostError, isHostError } from "./errors.ts";
 import type { Host } from "./host.ts";
@@ -17,6 +18,23 @@ export async function listDirectory(host: Host, path: string | undefined): Promi
     if (!isHostError(error, "unsupported")) throw error;
     return listLocally(resolve(path ?? host.home), host.home);
   }
+}
+
+/** A folder that is there, but may not be looked at, is not missing. */
+export function isMissing(path: string): Promise<boolean> {
+  return stat(path).then((found) => !found.isDirectory(), ({ code }) => code === "ENOENT" || code === "ENOTDIR");
+}
+
+/**
+ * Makes only the last part of the path, so that a mistyped parent is reported. DSH has a call for this, but turns it
+ * off together with its listing.
+ */
+export async function makeDirectory(path: string): Promise<void> {
+  await mkdir(path).catch(({ code }) => {
+    if (code === "EEXIST") return;
+    if (code === "ENOENT") throw new HostError("not-found", `Cannot make ${path}: ${dirname(path)} does not exist`);
+    throw new HostError("invalid", `Cannot make ${path}: ${code === "EACCES" ? "permission denied" : code}`);
+  });
 }
 
 async function listLocally(path: string, home: string): Promise<DirectoryListing> {

@@ -4,10 +4,15 @@
 import type { Cancel } from "../runtime/clock.ts";
 import type { Commands } from "./commands.ts";
 import type { HostError } from "./errors.ts";
+import type { GoalChange } from "./goals.ts";
+import type { Candidates } from "./references.ts";
 import type {
+  AgentPreset,
   DirectoryListing,
+  HostJob,
   HostSession,
   InboxItem,
+  ModelCatalog,
   ModelSelection,
   Projections,
   Question,
@@ -22,6 +27,8 @@ export interface Host {
   readonly api: string;
   readonly capabilities: HostCapabilities;
   readonly commands: Commands;
+  /** Unset without the capability `jobControl`. Jobs are signalled all the same. */
+  readonly jobs?: Jobs | undefined;
   /** The home directory of the user that DSH runs as. */
   readonly home: string;
   /** Resolves, with the cause, once the connection has ended. A `Host` never reconnects. */
@@ -42,7 +49,7 @@ export interface Host {
 
   /** A page of the log, oldest first, that holds at least the last `maxMessages` messages before `beforeSeq`. */
   page(request: PageRequest): Promise<Page>;
-  create(request: { workspaceId: string } | { cwd: string }): Promise<{ sessionId: string }>;
+  create(request: CreateRequest): Promise<{ sessionId: string }>;
   rename(request: { sessionId: string; title: string }): Promise<{ title: string }>;
   prompt(
     request: { requestId: string; sessionId: string; mode: "queue" | "steer"; content: PromptPart[] },
@@ -54,6 +61,14 @@ export interface Host {
   skills(request: { sessionId: string }): Promise<Skill[]>;
   /** Succeeds for an idle session too. */
   cancel(request: { sessionId: string }): Promise<void>;
+  /** For a continuable subagent, as is the next call. */
+  promptSubagent(request: SubagentAddress & { requestId: string; content: PromptPart[] }): Promise<void>;
+  interruptSubagent(request: SubagentAddress): Promise<void>;
+  /** Returns the goal's new ref. */
+  changeGoal(sessionId: string, change: GoalChange): Promise<{ id: string; revision: number }>;
+  references(request: { sessionId: string; query: string }): Promise<Candidates>;
+  agentPresets(): Promise<AgentPreset[]>;
+  modelCatalog(): Promise<ModelCatalog>;
   attachment(request: { sessionId: string; attachmentId: string }): Promise<{ mediaType: string; data: string }>;
   models(request: { sessionId: string }): Promise<SessionModels>;
   selectModel(request: { sessionId: string } & ModelSelection): Promise<ModelSelection>;
@@ -72,6 +87,25 @@ export interface Host {
   stream(request: object, reader: StreamReader): Cancel;
 }
 
+export type CreateRequest = ({ workspaceId: string } | { cwd: string }) & { agentPreset?: string | undefined };
+
+export interface SubagentAddress {
+  parentSessionId: string;
+  childSessionId: string;
+}
+
+export interface JobAddress {
+  sessionId: string;
+  jobId: string;
+}
+
+export interface Jobs {
+  /** What the job has printed from `offset` on. The agent can still read it afterwards. */
+  output(request: JobAddress & { offset: number }): Promise<{ text: string; nextOffset: number; hasGap: boolean }>;
+  /** Succeeds for a job that has ended too. */
+  kill(request: JobAddress): Promise<void>;
+}
+
 export interface StreamReader {
   item(value: unknown): void;
   /** Not called for a stream that the bridge cancels. */
@@ -87,6 +121,9 @@ export const ALL_CAPABILITIES = {
   sessionRestore: true,
   skills: true,
   commands: true,
+  references: true,
+  goalManagement: true,
+  jobControl: true,
 };
 export type HostCapabilities = typeof ALL_CAPABILITIES;
 
@@ -95,6 +132,8 @@ export interface PageRequest {
   /** Exclusive. Without it, the page ends where the log does. */
   beforeSeq?: number | undefined;
   maxMessages: number;
+  /** For reading many sessions: DSH must not load this one, which would keep it in memory. It can cost another call. */
+  withoutLoading?: true;
 }
 
 export interface Page {
@@ -149,6 +188,10 @@ export type HostSignal =
   | { type: "event"; sessionId: string; event: SessionEvent }
   | { type: "assistant-stream"; sessionId: string; frame: AssistantStreamFrame }
   | { type: "queue"; sessionId: string; items: InboxItem[] }
+  /** All of a session's jobs, with those that have ended. */
+  | { type: "jobs"; sessionId: string; jobs: HostJob[] }
+  /** From 0.1.7. It holds for that revision of the goal alone. */
+  | { type: "goal-activation"; sessionId: string; id: string; revision: number; activation: "armed" | "disarmed" }
   /** The list of skills or of commands may have changed, for one session or for all. */
   | { type: "command-list"; list: "skills" | "commands"; sessionId?: string | undefined }
   | { type: "ask"; ask: HostAsk }

@@ -17,6 +17,8 @@ export type SessionEvent = z.infer<typeof SessionEvent> & {
   wire?: z.infer<typeof SessionEvent>;
   /** Set by the adapter on a `step/end`: what the model had said when its reply broke off, which no message holds. */
   unfinishedReply?: Reply;
+  /** Set by the adapter: the reply that is streaming has this event's seq for its row, so the event can have none. */
+  isSeqTaken?: true;
 };
 
 export interface Reply {
@@ -67,6 +69,29 @@ export interface InboxItem {
   rpcId?: string | undefined;
 }
 
+export const HostJobs = z.array(z.object({
+  id: z.string(),
+  label: z.string(),
+  // A status that a later release adds must not make a job look as if it had stopped.
+  status: z.enum(["running", "stopping", "completed", "killed", "failed"]).catch("running"),
+  detail: z.string().optional().catch(undefined),
+  startedAt: z.number(),
+  finishedAt: z.number().optional().catch(undefined),
+}));
+export type HostJob = z.infer<typeof HostJobs>[number];
+
+const optionalText = z.string().optional().catch(undefined);
+export const AgentPresets = z.object({
+  presets: z.array(z.object({
+    id: z.string(),
+    isDefault: z.boolean().default(false),
+    name: optionalText,
+    description: optionalText,
+    broken: z.unknown().optional(),
+  })),
+});
+export type AgentPreset = z.infer<typeof AgentPresets>["presets"][number];
+
 export const Skill = z.object({ name: z.string(), description: z.string(), modelInvocable: z.boolean() });
 export type Skill = z.infer<typeof Skill>;
 
@@ -110,6 +135,17 @@ export const SessionModels = z.object({
   failures: z.array(Named),
 });
 export type SessionModels = z.infer<typeof SessionModels>;
+
+/** The models that any session can choose from. */
+export const ModelCatalog = SessionModels.pick({ groups: true, failures: true }).extend({
+  default: ModelSelection,
+  routableProviders: z.array(z.string()).optional(),
+});
+export type ModelCatalog = z.infer<typeof ModelCatalog>;
+
+/** The projection `modelSelection`. */
+export const SelectedModel = z.object({ next: ModelSelection.nullish(), lastUsed: ModelSelection.nullish() })
+  .transform(({ next, lastUsed }) => next ?? lastUsed ?? undefined);
 
 const DirectoryEntry = z.object({ name: z.string(), path: z.string(), hidden: z.boolean() });
 export const DirectoryListing = z.object({

@@ -19,6 +19,13 @@ export const MAX_FRAME_BYTES = 1024 * 1024;
 export const MAX_PROMPT_LENGTH = 256 * 1024;
 export const MAX_ATTACHMENTS = 4;
 
+/** The characters of a command's line, of a goal's objective, and of what is searched for. */
+export const MAX_COMMAND_LENGTH = 65536;
+export const MAX_OBJECTIVE_LENGTH = 65536;
+export const MAX_SEARCH_LENGTH = 256;
+/** How many sessions one `sessions.lastReplies` may name. DSH reads a whole log for each. */
+export const MAX_LAST_REPLIES = 8;
+
 /** The first byte of a binary frame. */
 export const BINARY_FORMAT = { body: 1, deflated: 2 } as const;
 

@@ -37,6 +37,11 @@ export interface Capabilities {
   sessionRestore: boolean;
   skills: boolean;
   commands: boolean;
+  references: boolean;
+  goalView: boolean;
+  goalManagement: boolean;
+  goalNotifications: boolean;
+  sessionMarkdown: boolean;
   workspaceFiles: boolean;
   /** The `file.*` requests. */
   fileDeliverables: boolean;
@@ -44,6 +49,14 @@ export interface Capabilities {
   git: boolean;
   /** Our extension: `session.toolDetail`, `session.toolOutput` and `session.toolDiff`. */
   toolOutput: boolean;
+  /** Our extension: `session.background`, and opening, prompting and cancelling a subagent. */
+  backgroundWork: boolean;
+  /** Our extension: `job.output` and `job.stop`. */
+  jobControl: boolean;
+  /** Our extension: `sessions.search` and `sessions.lastReplies`. */
+  search: boolean;
+  /** Our extension: `session.newOptions`, and our fields in `session.create` and `workspace.create`. */
+  newSessionOptions: boolean;
 }
 
 /** The addresses at which an app can reach this bridge, whichever one it was paired through. */

@@ -1,6 +1,8 @@
 // The types of the objects that frames of protocol v2 carry: transcript rows, session summaries, approvals and so on.
 // All are DeepPilot's, except for the types and fields marked "Our extension".
 import type * as z from "zod";
+import type { BackgroundCounts } from "./background.ts";
+import type { Goal } from "./goals.ts";
 import type { SelectModel } from "./payloads.ts";
 
 export interface Attachment {
@@ -68,6 +70,18 @@ export interface Edit {
   truncated?: boolean;
 }
 
+/**
+ * Our extension: a slash command has a row when it starts and another when it ends, with the same `id`. So has a
+ * compaction. The `text` of an end is the command's result, the compaction's summary, or why either failed.
+ */
+export interface Operation {
+  kind: "command" | "compaction";
+  id: string;
+  state: "started" | "ok" | "error";
+  /** The command as it was typed. An end has it only if the start has no row. */
+  line?: string;
+}
+
 /** One row of a transcript. Its `seq` is the same live, in a tail, in a page and after a restart. */
 export interface Message {
   seq: number;
@@ -78,6 +92,8 @@ export interface Message {
   tool?: Tool;
   attachments?: Attachment[];
   context?: { label: string; form?: string };
+  /** Our extension, on a `system` row. */
+  operation?: Operation;
   /** Our extension: on the row of a prompt, the `clientSendId` that it was sent with. */
   clientSendId?: string;
   /** Our extension: set on a reply that was stopped, or that broke off. */
@@ -133,6 +149,22 @@ export interface Retry {
   cause: string;
 }
 
+/** Our extension. A field is unset while it is not known. */
+export interface Modes {
+  /** The `value` of a permission preset, or `custom`. */
+  permission?: string | undefined;
+  /** With `pending`, the opposite of `active` holds from the turn's next step. */
+  plan?: { active: boolean; pending: boolean } | undefined;
+  model?: ModelSelection | undefined;
+}
+
+/** How full the model's context is. `projectedTokens` is for the next request, and falls with a compaction. */
+export interface ContextPressure {
+  pressureTokens?: number | undefined;
+  projectedTokens?: number | undefined;
+  contextWindow?: number | undefined;
+}
+
 export interface SessionSummary {
   id: string;
   title: string;
@@ -146,8 +178,18 @@ export interface SessionSummary {
   workspaceLabel: string | null;
   workspaceId?: string;
   workspacePath?: string;
-  /** Our extension. */
+  /** Unset if unknown, and null if there is none. */
+  goal?: Goal | null;
+  context?: ContextPressure;
+  /** The tool call that is running, on one line. */
+  activity?: string;
+  /** Our extensions, from here on. */
   retry?: Retry;
+  modes?: Modes;
+  background?: BackgroundCounts;
+  compacting?: true;
+  /** The end of the newest reply, on one line, if the bridge saw it come. `sessions.lastReplies` has the others. */
+  lastReply?: string;
 }
 
 export interface WorkspaceView {
@@ -155,6 +197,8 @@ export interface WorkspaceView {
   title: string;
   path: string;
   sessionIds: string[];
+  /** Our extension: the folder no longer exists. */
+  isMissing?: true;
 }
 
 /**
@@ -244,7 +288,7 @@ export type Card = PendingApproval | PendingQuestion;
 /** The payload of `s2c.notify`. A phone that is offline may get it as a push notification. */
 export type Notice = {
   notificationId: string;
-  category: "turn.completed" | "session.error" | "approval.required" | "question.asked";
+  category: "turn.completed" | "goal.completed" | "session.error" | "approval.required" | "question.asked";
   sessionId: string;
   title: string;
   body: string;
@@ -292,6 +336,15 @@ export interface CommandResult {
   result: { kind: "success" | "error"; text?: string | undefined; sourceEventSeq?: number | undefined };
 }
 
+/** What `@` can name in a prompt. A source is not `available` if this DSH lacks it. */
+export interface References {
+  files: { available: boolean; items: { path: string; kind: "file" | "directory" }[] };
+  sessions: {
+    available: boolean;
+    items: { sessionId: string; label: string; mention: string; sameWorkspace: boolean }[];
+  };
+}
+
 export interface Permissions {
   currentValue: string | undefined;
   options: { value: string; name: string; description?: string | undefined; confirmation: boolean }[];
@@ -311,6 +364,15 @@ export interface SessionModels {
   routable: boolean;
   groups: (Named & { models: Named[] })[];
   failures: Named[];
+}
+
+/** Our extension: what a new session can be given. A list is empty if this DSH does not offer the choice. */
+export interface NewSessionOptions {
+  /** The names and descriptions of DSH's own presets are in Chinese. */
+  presets: { id: string; isDefault: boolean; name?: string | undefined; description?: string | undefined }[];
+  permissions: Permissions["options"];
+  models: SessionModels["groups"];
+  defaultModel?: ModelSelection | undefined;
 }
 
 interface DirectoryEntry {

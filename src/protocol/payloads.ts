@@ -3,7 +3,15 @@
 import { isAbsolute } from "node:path";
 import * as z from "zod";
 import { MIB } from "../runtime/bytes.ts";
-import { MAX_ATTACHMENTS, MAX_PROMPT_LENGTH, SEND_ID } from "./constants.ts";
+import {
+  MAX_ATTACHMENTS,
+  MAX_COMMAND_LENGTH,
+  MAX_LAST_REPLIES,
+  MAX_OBJECTIVE_LENGTH,
+  MAX_PROMPT_LENGTH,
+  MAX_SEARCH_LENGTH,
+  SEND_ID,
+} from "./constants.ts";
 import { parsePublicKey } from "./public_key.ts";
 
 const MAX_INTEREST = 16;
@@ -89,16 +97,52 @@ export const SelectModel = Session.extend({
   model: z.string().min(1).max(1024),
   reasoningEffort: z.string().min(1).max(128).optional(),
 });
-export const Create = z.object({ workspaceId: id.optional(), cwd: path.optional() }).transform(
-  ({ workspaceId, cwd }, context) => {
-    if (workspaceId && !cwd) return { workspaceId };
-    if (cwd && !workspaceId) return { cwd };
+export const Create = z.object({
+  workspaceId: id.optional(),
+  cwd: path.optional(),
+  // Our extensions. With `clientRequestId`, a repeated request names the same session.
+  agentPreset: id.optional(),
+  clientRequestId: clientSendId.optional(),
+}).transform(
+  ({ workspaceId, cwd, ...rest }, context) => {
+    if (workspaceId && !cwd) return { workspaceId, ...rest };
+    if (cwd && !workspaceId) return { cwd, ...rest };
     context.addIssue("Give either workspaceId or cwd");
     return z.NEVER;
   },
 );
 export const Directory = z.object({ path: path.optional() });
-export const Workspace = z.object({ path });
+/** Our extension: with `makeFolder`, the last part of the path is made if it does not exist. */
+export const Workspace = z.object({ path, makeFolder: z.boolean().default(false) });
+
+/** Our extensions. */
+export const LastReplies = z.object({ sessionIds: list(id, MAX_LAST_REPLIES) });
+export const Search = z.object({
+  query: z.string().max(MAX_SEARCH_LENGTH).regex(/\S/, "Must not be blank"),
+  cursor: z.string().max(128).optional(),
+});
+/** Our extension. DSH uses a job's id again after a restart, so `startedAt` is part of its name. */
+export const Job = Session.extend({ jobId: id, startedAt: z.number() });
+export const JobOutput = Job.extend({ offset });
+
+export const ControlStatus = Session.extend({ clientRequestId: clientSendId });
+const GoalRef = z.object({ id: z.string().min(1).max(512), revision: z.int().min(1) });
+const objective = z.string().max(MAX_OBJECTIVE_LENGTH).regex(/\S/, "Must not be blank");
+const maxGoalRounds = z.int().min(1).optional();
+export const ManageGoal = z.discriminatedUnion("action", [
+  ControlStatus.extend({
+    action: z.literal("create"),
+    expectedGoal: GoalRef.nullable(),
+    patch: z.object({ objective, maxGoalRounds }),
+  }),
+  ControlStatus.extend({
+    action: z.literal("edit"),
+    expectedGoal: GoalRef,
+    patch: z.object({ objective: objective.optional(), maxGoalRounds })
+      .refine((patch) => patch.objective ?? patch.maxGoalRounds, "Must have an objective or maxGoalRounds"),
+  }),
+  ControlStatus.extend({ action: z.enum(["pause", "resume", "clear"]), expectedGoal: GoalRef }),
+]);
 
 /** Our extension: `seq` is that of the call's row. */
 export const ToolCall = Session.extend({ seq, callId: id });
@@ -159,7 +203,10 @@ export const QueueUpdate = Session.extend({ itemId: id, action: z.enum(["remove"
 
 const Upload = z.object({ name: fileName, data: base64(16 * MIB) });
 export const RunCommand = Session.extend({
-  line: note.regex(/^\/[a-z][a-z\d_-]*(\s|$)/, "Must begin with a slash and the name of a command"),
+  line: z.string().max(MAX_COMMAND_LENGTH).regex(
+    /^\/[a-z][a-z\d_-]*(\s|$)/,
+    "Must begin with a slash and the name of a command",
+  ),
   attachments: list(
     z.discriminatedUnion("type", [
       Upload.extend({ type: z.literal("image"), mediaType: imageType }),
@@ -168,7 +215,10 @@ export const RunCommand = Session.extend({
     MAX_ATTACHMENTS,
   ).default([]),
   expectedDefinitionId: z.string().min(1).max(512).optional(),
+  /** Our extension: with it the command runs at most once, and `session.delivery` tells whether it has. */
+  clientRequestId: clientSendId.optional(),
 });
+export const References = Session.extend({ query: z.string().max(1024).regex(/^[^\r\n]*$/, "Must be one line") });
 export const Feedback = Session.extend({
   text: note,
   category: z.enum([
@@ -195,12 +245,33 @@ export const QuestionResponse = z.object({
 
 const categories = z.record(z.string(), z.boolean()).default({});
 
+const minuteOfDay = z.int().min(0).max(1439);
+const PushPreferences = z.object({
+  soundEnabled: z.boolean(),
+  quietHours: z.object({
+    enabled: z.boolean(),
+    startMinutes: minuteOfDay,
+    endMinutes: minuteOfDay,
+    timeZone: z.string().max(128, { abort: true }).refine(isTimeZone, "Must be the IANA name of a time zone"),
+  }).optional(),
+});
+
+function isTimeZone(timeZone: string): boolean {
+  try {
+    // `Intl` takes an offset too, which would not follow summer time.
+    return /^[a-z]/i.test(new Intl.DateTimeFormat("en", { timeZone }).resolvedOptions().timeZone);
+  } catch {
+    return false;
+  }
+}
+
 export const Revoke = z.object({ deviceId: id.optional() });
 export const PushRegister = z.object({
   deviceToken: z.string().regex(/^[\da-f]{32,512}$/, "Must be 32 to 512 lower-case hex digits"),
   environment: z.enum(["development", "production"]).default("development"),
   categories,
   enrollKey: z.string().max(4096).trim().optional(),
+  preferences: PushPreferences.optional(),
 });
 /** Our extension: a browser's push subscription, and the address of the web app that a notification opens. */
 export const WebPushRegister = z.object({

@@ -2,7 +2,9 @@
 // can always replace. The server's handlers and the client are both type-checked against this table. The protocol is
 // DeepPilot's: throughout this folder, only what is marked "Our extension" was added by this project.
 import type * as z from "zod";
+import type { BackgroundWork, JobOutput } from "./background.ts";
 import type { DiffPage } from "./diffs.ts";
+import type { ControlReceipt } from "./goals.ts";
 import type {
   ApprovalOutcome,
   Command,
@@ -10,10 +12,12 @@ import type {
   DirectoryListing,
   Message,
   ModelSelection,
+  NewSessionOptions,
   PendingApproval,
   PendingQuestion,
   Permissions,
   Receipt,
+  References,
   SessionModels,
   SessionSummary,
   Skill,
@@ -22,6 +26,7 @@ import type {
 } from "./objects.ts";
 import * as payloads from "./payloads.ts";
 import type { FileInfo, FileListing, FileManifest, FileText, GitStatus } from "./project.ts";
+import type { SearchPage } from "./search.ts";
 import type { ToolDetail, ToolOutputPage } from "./tool_results.ts";
 
 type Empty = Record<string, never>;
@@ -68,6 +73,18 @@ export const REQUESTS = {
   "c2s.session.toolDetail": request(payloads.ToolCall, "s2c.session.toolDetail", shape<ToolDetail>()),
   "c2s.session.toolOutput": request(payloads.ToolCallPage, "s2c.session.toolOutput", shape<ToolOutputPage>()),
   "c2s.session.toolDiff": request(payloads.ToolCallPage, "s2c.session.toolDiff", shape<DiffPage>()),
+  "c2s.sessions.search": request(payloads.Search, "s2c.sessions.search", shape<SearchPage>()),
+  // `text` is empty for a session whose log does not end in a reply, or cannot be read.
+  "c2s.sessions.lastReplies": request(
+    payloads.LastReplies,
+    "s2c.sessions.lastReplies",
+    shape<{ replies: (SessionId & { text: string })[] }>(),
+  ),
+  "c2s.session.newOptions": request(payloads.Nothing, "s2c.session.newOptions", shape<NewSessionOptions>()),
+  "c2s.session.background": request(payloads.Session, "s2c.session.background", shape<BackgroundWork>()),
+  "c2s.job.output": request(payloads.JobOutput, "s2c.job.output", shape<JobOutput>()),
+  // The ack means that DSH has been asked. The job's status tells when it has stopped.
+  "c2s.job.stop": request(payloads.Job, "s2c.ack", shape<SessionId & { jobId: string }>()),
   "c2s.git.status": request(payloads.GitStatus, "s2c.git.status", shape<GitStatus>()),
   "c2s.git.diff": request(payloads.GitDiff, "s2c.git.diff", shape<DiffPage>()),
 
@@ -134,7 +151,19 @@ export const REQUESTS = {
     shape<SessionId & { commands: Command[]; permissions: boolean; export: boolean }>(),
   ),
   "c2s.session.permissions": request(payloads.Session, "s2c.session.permissions", shape<SessionId & Permissions>()),
-  "c2s.session.command": request(payloads.RunCommand, "s2c.session.commandResult", shape<SessionId & CommandResult>()),
+  "c2s.session.command": request(
+    payloads.RunCommand,
+    "s2c.session.commandResult",
+    // Our extension: `replayed`, for a `clientRequestId` that has run before. The result then has no text.
+    shape<SessionId & CommandResult & { replayed?: true }>(),
+  ),
+  "c2s.session.references": request(
+    payloads.References,
+    "s2c.session.references",
+    shape<SessionId & References & { query: string }>(),
+  ),
+  "c2s.session.goal.manage": request(payloads.ManageGoal, "s2c.session.control.receipt", shape<ControlReceipt>()),
+  "c2s.session.control.status": request(payloads.ControlStatus, "s2c.session.control.receipt", shape<ControlReceipt>()),
   "c2s.session.feedback": request(payloads.Feedback, "s2c.ack", shape<SessionId>()),
 
   "c2s.pending.list": request(

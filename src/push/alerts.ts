@@ -6,6 +6,7 @@ import { type Clock, HOUR } from "../runtime/clock.ts";
 import { isAsk } from "../sessions/notices.ts";
 import type { Sessions } from "../sessions/sessions.ts";
 import type { Outbox } from "./outbox.ts";
+import { isGoodNews, isQuietAt } from "./preferences.ts";
 import type { Alert } from "./provider.ts";
 import { alertToken, type Recipients } from "./recipients.ts";
 
@@ -75,13 +76,15 @@ export class Alerts {
     const { deviceId } = pending;
     const isNeeded = () =>
       this.#pending.get(key) === pending && !pending.isDelivered && sessions.isNoticeCurrent(notice);
+    const preferences = () => isGoodNews(notice) ? recipients.get(deviceId)?.pushPreferences : undefined;
+    const isDue = () => isNeeded() && !recipients.isOnline(deviceId) && !isQuietAt(clock.now(), preferences());
+    const sound = preferences()?.soundEnabled === false && { soundEnabled: false as const };
     const push = {
       key,
       deviceId,
       urgency: isAsk(notice) ? "ask" : "info",
-      message: { kind: "alert", alert, id: crypto.randomUUID(), expiresAt: clock.now() + HOUR },
-      token: () =>
-        isNeeded() && !recipients.isOnline(deviceId) ? alertToken(recipients.get(deviceId), notice) : undefined,
+      message: { kind: "alert", alert: { ...alert, ...sound }, id: crypto.randomUUID(), expiresAt: clock.now() + HOUR },
+      token: () => isDue() ? alertToken(recipients.get(deviceId), notice) : undefined,
     } as const;
     this.#pending.set(key, pending);
     // The outbox withdraws the push if the device is online when its turn comes. The new socket may be dead too, so it

@@ -2,12 +2,14 @@
 import type { Notice } from "../protocol/objects.ts";
 import { jsonBytes, sha256Hex } from "../runtime/bytes.ts";
 import { SECOND } from "../runtime/clock.ts";
+import { isGoodNews } from "./preferences.ts";
 import type { Alert, PushMessage } from "./provider.ts";
 
 const MAX_PAYLOAD_BYTES = 4096;
 
 const WITHOUT_PREVIEW: Record<Notice["category"], { title: string; body: string }> = {
   "turn.completed": { title: "Finished", body: "Open the app to read the reply." },
+  "goal.completed": { title: "Goal complete", body: "Open the app to see the result." },
   "session.error": { title: "Failed", body: "Open the app to see what went wrong." },
   "approval.required": { title: "Approval needed", body: "Open the app to allow or deny it." },
   "question.asked": { title: "Question", body: "Open the app to answer." },
@@ -54,14 +56,14 @@ const WIDGET = {
   body: { aps: { "content-changed": true } },
 };
 
-function payloadOf({ title, body, category, ...rest }: Alert): object {
+function payloadOf({ title, body, category, soundEnabled, ...rest }: Alert): object {
   const aps = {
     alert: { title, body },
-    sound: "default",
+    ...soundEnabled !== false && { sound: "default" },
     category,
     "mutable-content": 1,
     "thread-id": sha256Hex(`${rest.hostAudience}:${rest.sessionId}`),
-    ...category !== "turn.completed" && { "interruption-level": "time-sensitive" },
+    ...!isGoodNews({ category }) && { "interruption-level": "time-sensitive" },
   };
   return { aps, kind: category, ...rest };
 }

@@ -3,7 +3,7 @@
 import type { Notice } from "../protocol/objects.ts";
 import type { AppleToken } from "../store/records.ts";
 
-export type Alert = Omit<Notice, "ts"> & { hostAudience: string };
+export type Alert = Omit<Notice, "ts"> & { hostAudience: string; soundEnabled?: false };
 
 /**
  * A message stays the same across retries. A widget's message has no content: it only tells the widget to fetch the

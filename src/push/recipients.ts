@@ -10,7 +10,7 @@ export const WIDGET_SCOPES = ["notifications.register", "sessions.read", "intera
 /** iOS rations widget pushes, so a widget that has not registered its token again for this long gets none. */
 const WIDGET_TOKEN_MS = 7 * DAY;
 
-type Recipient = Pick<Stored<"device">, "scopes" | "tokens">;
+type Recipient = Pick<Stored<"device">, "scopes" | "tokens" | "pushPreferences">;
 
 /** The paired phones, as far as push needs to know them. */
 export interface Recipients {

@@ -10,6 +10,18 @@ import { type Recipients, widgetToken } from "./recipients.ts";
 const BATCH_MS = SECOND;
 const COOLDOWN_MS = 30 * SECOND;
 
+/** These change with every step of a turn, or are in no widget, and would use up the pushes that iOS allows. */
+const LEFT_OUT = {
+  stats: null,
+  context: undefined,
+  activity: undefined,
+  lastReply: undefined,
+  goal: undefined,
+  modes: undefined,
+  background: undefined,
+  compacting: undefined,
+};
+
 interface WidgetsOptions {
   sessions: Pick<Sessions, "isConnected" | "catalog" | "asks">;
   recipients: Recipients;
@@ -66,8 +78,7 @@ export class Widgets {
   #hasChanged(): boolean {
     const { isConnected, catalog, asks } = this.#options.sessions;
     if (!isConnected) return false;
-    // Usage figures are left out. They change with every step of a turn, and would use up the pushes that iOS allows.
-    const summaries = catalog.list().map((summary) => JSON.stringify({ ...summary, stats: null }));
+    const summaries = catalog.list().map((summary) => JSON.stringify({ ...summary, ...LEFT_OUT }));
     const fingerprint = sha256([...summaries, ...asks.cards().map(({ requestId }) => requestId)].sort().join("\n"));
     if (fingerprint === this.#fingerprint) return false;
     this.#fingerprint = fingerprint;

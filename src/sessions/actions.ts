@@ -1,31 +1,66 @@
 // What phones can ask DSH to do or to look up. Protocol v1 passes most of its calls through `invoke`. Prompts are in
 // prompts.ts, and answers in asks.ts.
 import type { CommandRequest } from "../host/commands.ts";
-import { listDirectory } from "../host/directories.ts";
+import { isMissing, listDirectory, makeDirectory } from "../host/directories.ts";
 import { HostError, isHostError } from "../host/errors.ts";
-import type { Host, StreamReader } from "../host/host.ts";
-import type { ModelSelection, WorkspaceView } from "../protocol/objects.ts";
+import type { CreateRequest, Host, StreamReader } from "../host/host.ts";
+import type { GoalRef } from "../protocol/goals.ts";
+import type { ModelSelection, NewSessionOptions, References, WorkspaceView } from "../protocol/objects.ts";
+import { PROJECT_REFUSALS } from "../protocol/project.ts";
+import type { ParsedPayload } from "../protocol/requests.ts";
 import type { Cancel } from "../runtime/clock.ts";
+import { messageOf } from "../runtime/text.ts";
+import type { Background } from "./background.ts";
 import type { Catalog } from "./catalog.ts";
 import { forkPoint } from "./history.ts";
 import type { Prompts } from "./prompts.ts";
 
+/** The protocol's limits. */
+const MAX_REFERENCES = { files: 30, sessions: 10 };
+
 type Session = { sessionId: string };
+type WithoutIds<T> = T extends unknown ? Omit<T, "sessionId" | "clientRequestId"> : never;
 
 /** Each action fails with a {@link HostError}, whose kind is `unreachable` while DSH is down. */
 export class Actions {
   readonly #host: () => Host;
   readonly #catalog: Catalog;
   readonly #prompts: Prompts;
+  readonly #background: Background;
 
-  constructor(host: () => Host, { catalog, prompts }: { catalog: Catalog; prompts: Prompts }) {
+  constructor(host: () => Host, parts: { catalog: Catalog; prompts: Prompts; background: Background }) {
     this.#host = host;
-    this.#catalog = catalog;
-    this.#prompts = prompts;
+    this.#catalog = parts.catalog;
+    this.#prompts = parts.prompts;
+    this.#background = parts.background;
   }
 
-  create(request: { workspaceId: string } | { cwd: string }) {
-    return this.#host().create(request);
+  /** DSH would make the folder of a project anew, empty, if it had been moved or deleted. So that is refused here. */
+  async create(request: CreateRequest) {
+    const host = this.#host();
+    const project = this.#catalog.workspaces().find(({ id, path }) =>
+      "cwd" in request ? path === request.cwd : id === request.workspaceId
+    );
+    if (project && await isMissing(project.path)) throw new HostError("not-found", PROJECT_REFUSALS.noFolder);
+    return await host.create(request);
+  }
+
+  /** A choice that DSH fails to list is left out, since a session can be made without it. */
+  async newSessionOptions(): Promise<NewSessionOptions> {
+    const host = this.#host();
+    const [presets, permissions, catalog] = await Promise.all([
+      host.agentPresets().catch(() => []),
+      host.capabilities.commands ? host.commands.permissionPresets().catch(() => []) : [],
+      host.modelCatalog().catch(() => undefined),
+    ]);
+    const usable = presets.filter(({ broken }) => !broken).map(({ broken: _, ...preset }) => preset);
+    return { presets: usable, permissions, models: catalog?.groups ?? [], defaultModel: catalog?.default };
+  }
+
+  workspaces(): Promise<WorkspaceView[]> {
+    return Promise.all(
+      this.#catalog.workspaces().map(async (view) => await isMissing(view.path) ? { ...view, isMissing: true } : view),
+    );
   }
 
   rename(request: Session & { title: string }) {
@@ -43,9 +78,7 @@ export class Actions {
   /** Returns the new session's id. `atSeq` is the seq of the last row that the fork should have. */
   async fork({ sessionId, atSeq }: Session & { atSeq?: number | undefined }): Promise<string> {
     const host = this.#host();
-    if (!this.#catalog.isListed(sessionId)) {
-      throw new HostError("not-found", "There is no such session, or it is archived or a subagent");
-    }
+    if (!this.#catalog.isListed(sessionId)) throw notListed();
     if (atSeq === undefined) return await host.fork({ sessionId });
     const point = await forkPoint(host, sessionId, atSeq);
     if (point === undefined) throw new HostError("not-found", `The session has no seq ${atSeq}`);
@@ -55,7 +88,48 @@ export class Actions {
   /** Stops the turn, also one whose prompt is still on its way to DSH. */
   async cancel({ sessionId }: Session): Promise<void> {
     await this.#prompts.untilLogged(sessionId);
-    await this.#host().cancel({ sessionId });
+    const subagent = await this.#background.addressOf(sessionId);
+    await (subagent ? this.#host().interruptSubagent(subagent) : this.#host().cancel({ sessionId }));
+  }
+
+  /** Fails with `busy` if the goal is no longer `expectedGoal`. */
+  async changeGoal(sessionId: string, change: WithoutIds<ParsedPayload<"c2s.session.goal.manage">>): Promise<GoalRef> {
+    const host = this.#host();
+    if (!this.#catalog.isListed(sessionId)) throw notListed();
+    if (change.action === "edit") {
+      return await host.changeGoal(sessionId, { action: "edit", ref: change.expectedGoal, request: change.patch });
+    }
+    if (change.action !== "create") {
+      return await host.changeGoal(sessionId, { action: change.action, ref: change.expectedGoal });
+    }
+    // DSH takes no ref for a new goal, so it is compared here. Reading the log's end brings the goal as it is now.
+    await host.page({ sessionId, maxMessages: 1 }).catch(beforeAnyEffect);
+    const { goal } = this.#catalog.goalStateOf(sessionId);
+    if (goal?.id !== change.expectedGoal?.id || goal?.revision !== change.expectedGoal?.revision) {
+      throw new HostError("busy", "The session's goal has changed");
+    }
+    return await host.changeGoal(sessionId, { action: "create", request: change.patch });
+  }
+
+  async references(request: Session & { query: string }): Promise<References> {
+    const host = this.#host();
+    if (this.#catalog.familyOf(request.sessionId).length === 0) throw notListed();
+    const { files, sessions } = await host.references(request);
+    if (!files && !sessions) throw new HostError("unsupported", "This DSH has no mentions");
+    const folder = this.#catalog.folderOf(request.sessionId);
+    const others = sessions?.filter(({ sessionId }) => sessionId !== request.sessionId) ?? [];
+    return {
+      files: { available: Boolean(files), items: files?.slice(0, MAX_REFERENCES.files) ?? [] },
+      sessions: {
+        available: Boolean(sessions),
+        items: others.slice(0, MAX_REFERENCES.sessions).map((it) => ({
+          sessionId: it.sessionId,
+          label: it.displayTitle ?? it.label,
+          mention: it.mention,
+          sameWorkspace: it.sameWorkspace ?? (folder !== undefined && it.cwd === folder),
+        })),
+      },
+    };
   }
 
   /** False if it is too late to steer. */
@@ -71,8 +145,10 @@ export class Actions {
     return this.#host().selectModel(request);
   }
 
-  async createWorkspace(request: { path: string }): Promise<{ workspace: WorkspaceView; created: boolean }> {
-    const { workspace, created } = await this.#host().createWorkspace(request);
+  async createWorkspace({ path, makeFolder }: { path: string; makeFolder: boolean }) {
+    const host = this.#host();
+    if (makeFolder) await makeDirectory(path);
+    const { workspace, created } = await host.createWorkspace({ path });
     return { workspace: this.#catalog.viewOf(workspace), created };
   }
 
@@ -110,7 +186,9 @@ export class Actions {
   /** With `expectedDefinitionId`, it runs only if the name still means the command that the person chose. */
   async runCommand(name: string, request: CommandRequest, expectedDefinitionId: string | undefined) {
     const { commands } = this.#host();
-    const command = (await commands.list(request.sessionId)).find((command) => command.name === name);
+    const command = (await commands.list(request.sessionId).catch(beforeAnyEffect)).find((command) =>
+      command.name === name
+    );
     if (!command) throw new HostError("not-found", `This session has no command /${name}`);
     if (expectedDefinitionId !== undefined && expectedDefinitionId !== command.definitionId) {
       throw new HostError("not-found", `/${name} is now another command. Choose it again`);
@@ -143,4 +221,13 @@ export class Actions {
     await this.#host().page({ sessionId: crypto.randomUUID(), maxMessages: 1 })
       .catch((error) => isHostError(error, "not-found") || Promise.reject(error));
   }
+}
+
+function notListed(): HostError {
+  return new HostError("not-found", "There is no such session, or it is archived or a subagent");
+}
+
+/** For a read that comes before an action. However the read fails, the action is known not to have been carried out. */
+function beforeAnyEffect(error: unknown): never {
+  throw isHostError(error, "uncertain") ? new HostError("unreachable", messageOf(error)) : error;
 }

@@ -1,12 +1,13 @@
 // The bridge's copy of DSH's sessions and workspaces. It makes the session list that phones see, and reports changes to
 // that list in batches.
 import type { HostSignal } from "../host/host.ts";
-import type { HostSession, Projections, Workspace } from "../host/schemas.ts";
-import type { Retry, SessionSummary, WorkspaceView } from "../protocol/objects.ts";
+import type { HostJob, HostSession, Projections, Workspace } from "../host/schemas.ts";
+import type { SessionSummary, WorkspaceView } from "../protocol/objects.ts";
 import { KIB } from "../runtime/bytes.ts";
 import type { Cancel, Clock } from "../runtime/clock.ts";
 import type { Change } from "./changes.ts";
-import { type SessionState, summarize, SUMMARY_PROJECTIONS } from "./summary.ts";
+import { GoalState } from "./goals.ts";
+import { backgroundOf, familyOf, KEPT_PROJECTIONS, type Progress, type SessionState, summarize } from "./summary.ts";
 import { firstPage, truncateJson } from "./truncate.ts";
 import type { SessionTimes } from "./turn_outcome.ts";
 
@@ -21,6 +22,8 @@ interface CatalogOptions {
   clock: Clock;
   failedTurns: SessionTimes;
   pendingOf(sessionId: string): Pick<SessionSummary, "pendingApproval" | "pendingQuestion">;
+  /** A job or a subagent of a top-level session has changed. */
+  onBackgroundChange(sessionId: string): void;
   emit(change: Change): void;
 }
 
@@ -75,10 +78,15 @@ export class Catalog {
     state.blank &&= blank;
     state.lastActivityTs = Math.max(state.lastActivityTs, updatedAt);
     if (running) state.status = "running";
+    // A goal that is armed keeps its session running.
+    else if (state.status !== "running") state.goalState.setActivation("disarmed");
+    if (state.kind === "subagent" && parentSessionId) (this.#touch(parentSessionId).subagents ??= []).push(state);
+    this.#noteSubagentChange(state);
   }
 
   project(sessionId: string, { asOfSeq: seq, values }: Projections): void {
-    for (const key of SUMMARY_PROJECTIONS) {
+    if ("goal" in values) this.#touch(sessionId).goalState.project(values.goal, seq);
+    for (const key of KEPT_PROJECTIONS) {
       if (!(key in values)) continue;
       const { projections } = this.#touch(sessionId);
       if (seq >= (projections[key]?.seq ?? -Infinity)) projections[key] = { seq, value: values[key] };
@@ -90,15 +98,27 @@ export class Catalog {
     Object.assign(state, {
       status,
       blank: false,
-      retry: undefined,
+      progress: { lastReply: state.progress.lastReply, compacting: state.progress.compacting },
       lastActivityTs: Math.max(state.lastActivityTs, ts),
     });
     this.#options.failedTurns.set(sessionId, status === "error" ? state.lastActivityTs : undefined);
+    this.#noteSubagentChange(state);
   }
 
-  /** Without `retry`, the model is answering again. */
-  setRetry(sessionId: string, retry?: Retry): void {
-    if (retry !== this.#states.get(sessionId)?.retry) this.#touch(sessionId).retry = retry;
+  /** This is called for each token, and costs little unless the value is new. */
+  setProgress<Field extends keyof Progress>(sessionId: string, field: Field, value?: Progress[Field]): void {
+    if (value !== this.#states.get(sessionId)?.progress[field]) this.#touch(sessionId).progress[field] = value;
+  }
+
+  setJobs(sessionId: string, jobs: HostJob[]): void {
+    if (jobs.length === 0 && !this.#states.get(sessionId)?.jobs) return;
+    this.#touch(sessionId).jobs = jobs;
+    this.#noteBackgroundChange(sessionId);
+  }
+
+  /** The caller may change it, so the session counts as changed. */
+  goalStateOf(sessionId: string): GoalState {
+    return this.#touch(sessionId).goalState;
   }
 
   /** Without `workspace`, removes it. */
@@ -193,6 +213,18 @@ export class Catalog {
     return this.#states.get(sessionId)?.status === "running";
   }
 
+  hasBackgroundWork(sessionId: string): boolean {
+    const state = this.#states.get(sessionId);
+    const counts = state?.kind === "session" ? backgroundOf(state) : undefined;
+    return Boolean(counts?.jobs || counts?.subagents);
+  }
+
+  /** The session and all the subagents below it. Empty if there is no such session. */
+  familyOf(sessionId: string): SessionState[] {
+    const state = this.#states.get(sessionId);
+    return state?.kind ? familyOf(state) : [];
+  }
+
   /** For a subagent, the top-level session that it works for. For any other session, its own id. */
   ownerOf(sessionId: string): string {
     const state = this.#states.get(sessionId);
@@ -220,8 +252,27 @@ export class Catalog {
     this.markChanged(id);
     return this.#states.getOrInsertComputed(
       id,
-      () => ({ id, blank: true, status: "idle", lastActivityTs: 0, projections: {} }),
+      () => ({
+        id,
+        blank: true,
+        status: "idle",
+        lastActivityTs: 0,
+        progress: {},
+        projections: {},
+        goalState: new GoalState(),
+        backgroundRevision: 0,
+      }),
     );
+  }
+
+  #noteSubagentChange({ id, kind }: SessionState): void {
+    if (kind === "subagent") this.#noteBackgroundChange(id);
+  }
+
+  #noteBackgroundChange(sessionId: string): void {
+    const ownerId = this.ownerOf(sessionId);
+    this.#touch(ownerId).backgroundRevision++;
+    this.#options.onBackgroundChange(ownerId);
   }
 
   #takeChanges() {
@@ -233,7 +284,8 @@ export class Catalog {
       const state = this.#states.get(id);
       const summary = state?.kind === "session" ? this.#summarize(state) : undefined;
       const [listed, archived] = this.#archived.has(id) ? [undefined, summary] : [summary, undefined];
-      const isActive = archived?.status === "running" || archived?.pendingApproval || archived?.pendingQuestion;
+      const isActive = archived?.status === "running" || archived?.pendingApproval || archived?.pendingQuestion ||
+        (archived && this.hasBackgroundWork(id));
       if (put(this.#archivedActive, id, isActive ? archived : undefined)) isArchiveChanged = true;
       if (!put(this.#listed, id, listed)) continue;
       if (listed) upserted.push(listed);

@@ -112,7 +112,8 @@ export async function forkPoint(host: Pick<Host, "page">, sessionId: string, seq
     beforeSeq: rowEnd + 1 + TURN_END_REACH,
     maxMessages: TURN_END_REACH,
   });
-  const next = events.find((event) => event.seq > rowEnd && parseEvent(event));
+  // A command can be run at any time, and is no part of the turn.
+  const next = events.find((event) => event.seq > rowEnd && !/^(command|goal)\//.test(event.type) && parseEvent(event));
   return next?.type === "turn/end" ? next.seq : rowEnd;
 }
 
@@ -134,6 +135,8 @@ function rowsOf(events: SessionEvent[]): { rows: Message[]; changedAt: Map<numbe
     if (parsed.type === "message" && !isEmptyReply(parsed.row)) {
       rows.set(parsed.row.seq, parsed.row);
       changedAt.set(parsed.row.seq, event.seq);
+    } else if (parsed.type === "operation" && parsed.hasRow) {
+      rows.set(parsed.row.seq, parsed.row);
     } else if (parsed.type === "call") {
       rows.set(parsed.row.seq, parsed.row);
       running.set(parsed.row.tool.callId, parsed.row);

@@ -9,6 +9,7 @@ import { documentLabel } from "./documents.ts";
 import { appliedHunks, ReportedHunks } from "./edit_hunks.ts";
 import { explain, ProviderError } from "./failures.ts";
 import { countChanges } from "./line_diff.ts";
+import { type OperationRow, operationRow } from "./operations.ts";
 import { summarizeResult } from "./result_summary.ts";
 import { appliedEdit, detailOf } from "./tool_detail.ts";
 import { describeRow } from "./tool_summary.ts";
@@ -22,7 +23,10 @@ export type ToolRow = Message & { tool: Tool };
 /** What one event adds to a transcript. Rows are not truncated here: the code that sends a row does that. */
 export type ParsedEvent =
   | { type: "turn-start" }
-  | { type: "message"; row: Message }
+  | { type: "message"; row: Message; goalRound?: { goalId: string; round: number } | undefined }
+  /** The start or the end of a command or a compaction. */
+  | { type: "operation"; row: OperationRow; hasRow: boolean }
+  | { type: "goal-change"; operation: string }
   | { type: "call"; row: ToolRow; arguments: string }
   /** A call made by code that the model wrote. It has no row, but can need an approval. */
   | { type: "subcall"; callId: string; arguments: string }
@@ -80,6 +84,8 @@ const UserMessage = z.object({
     changes: z.array(z.object({ path: z.string() })).optional().catch(undefined),
   }),
 });
+const GoalRound = z.object({ source: z.object({ goalId: z.string(), round: z.int().min(1) }) });
+const GoalChange = z.object({ operation: z.string() });
 const AssistantMessage = z.object({ message: z.object({ content }), interrupted: z.unknown().optional() });
 const Call = z.object({ callId: z.string(), name: z.string(), arguments: z.string() });
 const SubCall = z.object({ subCallId: z.string(), arguments: z.unknown() });
@@ -114,7 +120,13 @@ export function parseEvent(event: SessionEvent): ParsedEvent | undefined {
     case "turn/start":
       return { type: "turn-start" };
     case "user/message":
-      return read(UserMessage, (data) => ({ type: "message", row: { seq, ...userFields(data), ts } }));
+      return read(UserMessage, (data) => ({
+        type: "message",
+        row: { seq, ...userFields(data), ts },
+        goalRound: data.source.kind === "goal" ? GoalRound.safeParse(event.data).data?.source : undefined,
+      }));
+    case "goal/change":
+      return read(GoalChange, ({ operation }) => ({ type: "goal-change", operation }));
     case "assistant/message":
       return read(AssistantMessage, ({ message, interrupted }) => {
         const [text, thinking] = [texts(message.content).join(""), texts(message.content, "reasoning").join("")];
@@ -159,6 +171,10 @@ export function parseEvent(event: SessionEvent): ParsedEvent | undefined {
         const text = explain(reason.kind, reason.error);
         return { type: "turn-end", ok: false, error: { seq, role: "error", text, ts } };
       });
+    default: {
+      const row = operationRow(event);
+      return row && { type: "operation", row, hasRow: !event.isSeqTaken };
+    }
   }
 }
 

@@ -1,6 +1,7 @@
 // Writes notices: the short texts that tell a person that a turn has finished or failed, or that an approval or a
 // question waits. They go to connected phones, and may also become push notifications.
 import type { Token } from "marked";
+import type { Goal } from "../protocol/goals.ts";
 import type { Card, Notice } from "../protocol/objects.ts";
 import { type MarkdownToken, parseMarkdown } from "../runtime/markdown.ts";
 import { oneLine } from "../runtime/text.ts";
@@ -18,12 +19,27 @@ interface Subject {
 }
 
 export function completionNotice(subject: Subject, reply: string): Notice {
-  const body = lastParagraph(reply) || "The turn is complete.";
+  const body = quoteOf(reply) || "The turn is complete.";
   return notice(subject, { notificationId: freshId(), category: "turn.completed", title: "Finished", body });
 }
 
 export function errorNotice(subject: Subject, error: string): Notice {
   return notice(subject, { notificationId: freshId(), category: "session.error", title: "Failed", body: error });
+}
+
+/** For a goal that is complete or blocked. DeepPilot has no category for the second, and its apps show any error. */
+export function goalNotice(subject: Subject, { id, phase, objective, blockedReason }: Goal): Notice {
+  if (phase === "complete") {
+    const notificationId = `goal-${id}:${subject.sessionId}`;
+    return notice(subject, { notificationId, category: "goal.completed", title: "Goal complete", body: objective });
+  }
+  const body = blockedReason?.message || objective;
+  return notice(subject, { notificationId: freshId(), category: "session.error", title: "Goal blocked", body });
+}
+
+/** The end of a reply as one short line of plain text. */
+export function quoteOf(reply: string): string {
+  return oneLine(lastParagraph(reply) ?? "", BODY_LENGTH);
 }
 
 /** The notice has no session title, since a device may get it without being allowed to read sessions. */

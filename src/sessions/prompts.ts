@@ -1,7 +1,7 @@
 // Sends prompts to DSH, one at a time for each session, and tracks those that are still on their way so that a cancel
 // can wait for them. DSH never refuses a prompt for being busy, so that refusal is made here.
 import { HostError } from "../host/errors.ts";
-import type { Host, PromptPart } from "../host/host.ts";
+import type { Host, PromptPart, SubagentAddress } from "../host/host.ts";
 import { type Cancel, type Clock, SECOND } from "../runtime/clock.ts";
 import { documentBlock, type DocumentLabel } from "./documents.ts";
 
@@ -25,6 +25,8 @@ interface PromptsOptions {
   host(): Host;
   clock: Clock;
   isRunning(sessionId: string): boolean;
+  /** Undefined for a session that is no subagent. */
+  subagentOf(sessionId: string): Promise<SubagentAddress> | undefined;
 }
 
 interface StartingPrompt {
@@ -36,6 +38,7 @@ export class Prompts {
   readonly #host: () => Host;
   readonly #clock: Clock;
   readonly #isRunning: (sessionId: string) => boolean;
+  readonly #subagentOf: PromptsOptions["subagentOf"];
   /**
    * By session: a prompt that was sent while the session was idle, and has not yet been seen in its log. Such a session
    * counts as busy.
@@ -47,7 +50,8 @@ export class Prompts {
    */
   readonly #calls = new Map<string, Promise<unknown>>();
 
-  constructor({ host, clock, isRunning }: PromptsOptions) {
+  constructor({ host, clock, isRunning, subagentOf }: PromptsOptions) {
+    this.#subagentOf = subagentOf;
     this.#host = host;
     this.#clock = clock;
     this.#isRunning = isRunning;
@@ -60,7 +64,13 @@ export class Prompts {
     if (!prompt.mode && this.#isBusy(sessionId)) {
       throw new HostError("busy", "The session is still working on the last prompt");
     }
-    await this.#submit(sessionId, () => host.prompt({ requestId, sessionId, mode, content: contentOf(prompt) }));
+    const content = contentOf(prompt);
+    await this.#submit(
+      sessionId,
+      () =>
+        this.#subagentOf(sessionId)?.then((address) => host.promptSubagent({ ...address, requestId, content })) ??
+          host.prompt({ requestId, sessionId, mode, content }),
+    );
   }
 
   /** For protocol v1, whose prompts are already in DSH's own shape. Returns DSH's reply. */

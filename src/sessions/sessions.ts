@@ -2,19 +2,23 @@
 // connection to DSH after another, and reports each change to its subscribers in order. It knows nothing of sockets.
 import { HostError } from "../host/errors.ts";
 import { ALL_CAPABILITIES, type Host, type HostCapabilities, type HostSignal } from "../host/host.ts";
-import type { SessionEvent } from "../host/schemas.ts";
+import type { Projections, SessionEvent } from "../host/schemas.ts";
 import type { Card, LiveEvent, Message, Notice } from "../protocol/objects.ts";
 import { type Cancel, type Clock, SECOND } from "../runtime/clock.ts";
 import { Actions } from "./actions.ts";
 import { Asks } from "./asks.ts";
+import { Background } from "./background.ts";
 import { Catalog } from "./catalog.ts";
 import type { Change } from "./changes.ts";
+import { EndNotices } from "./end_notices.ts";
 import type { HistoryPage, HistoryRequest } from "./history.ts";
-import { parseEvent } from "./log_events.ts";
-import { askNotice, completionNotice, errorNotice, isAsk, requestIdIn } from "./notices.ts";
+import { type ParsedEvent, parseEvent } from "./log_events.ts";
+import { LogScanner } from "./log_scanner.ts";
+import { askNotice, isAsk, quoteOf, requestIdIn } from "./notices.ts";
 import { PendingPage } from "./pending_page.ts";
 import { Prompts } from "./prompts.ts";
 import { Queues } from "./queues.ts";
+import { Search } from "./search.ts";
 import { ToolResults } from "./tool_results/tool_results.ts";
 import { Transcripts } from "./transcripts.ts";
 import { Turn } from "./turn.ts";
@@ -39,6 +43,10 @@ export class Sessions {
   readonly prompts: Prompts;
   readonly queues: Queues;
   readonly toolResults: ToolResults;
+  readonly background: Background;
+  readonly scanner: LogScanner;
+  readonly search: Search;
+  readonly #endNotices: EndNotices;
   readonly #transcripts = new Transcripts();
   readonly #clock: Clock;
   readonly #listeners = new Set<(change: Change) => void>();
@@ -59,6 +67,7 @@ export class Sessions {
       clock,
       failedTurns: turns.failed,
       emit: (change) => this.#emit(change),
+      onBackgroundChange: (sessionId) => this.#endNotices.backgroundChanged(sessionId),
       pendingOf: (sessionId) => {
         const cards = this.asks.cards().filter((card) => card.sessionId === sessionId);
         return {
@@ -66,6 +75,12 @@ export class Sessions {
           pendingQuestion: cards.some((card) => "questions" in card),
         };
       },
+    });
+    this.#endNotices = new EndNotices({
+      catalog: this.catalog,
+      clock,
+      openTurns: turns.open,
+      emit: (notice) => this.#emit({ type: "notice", notice }),
     });
     this.asks = new Asks({
       host,
@@ -84,7 +99,10 @@ export class Sessions {
       },
     });
     const isRunning = (sessionId: string) => this.catalog.isRunning(sessionId);
-    this.prompts = new Prompts({ host, clock, isRunning });
+    this.background = new Background(host, this.catalog);
+    this.scanner = new LogScanner(host);
+    this.search = new Search(this.scanner, this.catalog, clock);
+    this.prompts = new Prompts({ host, clock, isRunning, subagentOf: (id) => this.background.addressOf(id) });
     this.actions = new Actions(host, this);
     this.toolResults = new ToolResults(host, this.catalog);
     this.queues = new Queues({
@@ -140,6 +158,7 @@ export class Sessions {
     let starting = true;
     this.#host = host;
     this.#connectionCount++;
+    this.#endNotices.reset();
     host.watch((signal) => {
       if (starting && signal.type === "ask") waiting.add(signal.ask.eventId);
       if (this.#host !== host) return;
@@ -159,6 +178,7 @@ export class Sessions {
     this.#host = undefined;
     for (const [sessionId, turn] of this.#turns) this.#publish(sessionId, turn.withdrawStreamingReply());
     this.#turns.clear();
+    this.#endNotices.reset();
     this.prompts.clearAllStarting();
     this.queues.clear();
     this.#transcripts.clear();
@@ -172,6 +192,7 @@ export class Sessions {
     this.#cancelAskGrace?.();
     this.prompts.clearAllStarting();
     this.queues.clear();
+    this.#endNotices.reset();
     this.catalog.stop();
   }
 
@@ -228,7 +249,7 @@ export class Sessions {
     this.#transcripts.accept(signal);
     switch (signal.type) {
       case "assistant-stream":
-        if (signal.frame.type === "chunk") this.catalog.setRetry(signal.sessionId);
+        if (signal.frame.type === "chunk") this.catalog.setProgress(signal.sessionId, "retry");
         return this.#publish(signal.sessionId, this.#turnOf(signal.sessionId).stream(signal.frame));
       case "event":
         return this.#event(signal.sessionId, signal.event);
@@ -242,7 +263,16 @@ export class Sessions {
       case "status":
         return this.#status(signal.sessionId, signal.running);
       case "projection":
-        return this.catalog.project(signal.sessionId, signal.projections);
+        return this.#project(signal.sessionId, signal.projections);
+      case "removed":
+        return this.catalog.goalStateOf(signal.sessionId).setActivation("disarmed");
+      case "goal-activation": {
+        const state = this.catalog.goalStateOf(signal.sessionId);
+        const isCurrent = state.goal?.id === signal.id && state.goal.revision === signal.revision;
+        return isCurrent ? state.setActivation(signal.activation) : undefined;
+      }
+      case "jobs":
+        return this.catalog.setJobs(signal.sessionId, signal.jobs);
       case "queue": {
         const isSubagent = this.catalog.ownerOf(signal.sessionId) !== signal.sessionId;
         return isSubagent ? undefined : this.queues.set(signal.sessionId, signal.items);
@@ -262,13 +292,20 @@ export class Sessions {
     }
   }
 
+  #project(sessionId: string, projections: Projections): void {
+    const state = "goal" in projections.values ? this.catalog.goalStateOf(sessionId) : undefined;
+    const before = state?.goal;
+    this.catalog.project(sessionId, projections);
+    this.#endNotices.goalChanged(sessionId, before, state?.goal);
+  }
+
   /**
    * The status can come well before the turn's first event. The turn counts as open from then on, so that its end is
    * announced even if the bridge stops in between.
    */
   #status(sessionId: string, isRunning: boolean): void {
     if (isRunning === this.catalog.isRunning(sessionId)) return;
-    if (isRunning) this.#openTurns.set(sessionId, this.#clock.now());
+    if (isRunning) this.#endNotices.turnStarted(sessionId, this.#clock.now());
     else if (!this.#turns.has(sessionId)) this.#openTurns.set(sessionId);
     this.catalog.setStatus(sessionId, isRunning ? "running" : "idle");
   }
@@ -279,9 +316,9 @@ export class Sessions {
     for (const page of this.#pendingPages) if (page.sessionId === sessionId) page.accept(parsed, event.seq);
     const turn = this.#turnOf(sessionId);
     this.#publish(sessionId, turn.accept(parsed, event));
-    this.catalog.setRetry(sessionId, parsed.type === "retry" ? parsed.retry : undefined);
+    this.#noteProgress(sessionId, parsed, turn);
     if (parsed.type === "turn-start") {
-      this.#openTurns.set(sessionId, event.time);
+      this.#endNotices.turnStarted(sessionId, event.time);
       this.catalog.setStatus(sessionId, "running", event.time);
       this.catalog.flush();
     } else if (parsed.type === "message" && parsed.row.role === "user") {
@@ -291,15 +328,31 @@ export class Sessions {
       this.#turns.delete(sessionId);
       this.#end(sessionId, { ok: parsed.ok, error: parsed.error?.text, reply: turn.lastReply }, event.time);
     }
+    // This comes last, because the end of a turn makes the goal forget whether that turn was one of its rounds.
+    this.catalog.goalStateOf(sessionId).accept(parsed);
   }
 
-  #end(sessionId: string, { ok, error, reply }: TurnOutcome, time?: number): void {
-    if (this.catalog.isListed(sessionId) && (ok || error)) {
-      const subject = { sessionId, title: this.catalog.titleOf(sessionId), ts: this.#clock.now() };
-      this.#emit({ type: "notice", notice: error ? errorNotice(subject, error) : completionNotice(subject, reply) });
+  /** Keeps the session's summary up to date with what it is doing, and what it last said. */
+  #noteProgress(sessionId: string, parsed: ParsedEvent, { runningCall }: Turn): void {
+    const { catalog } = this;
+    catalog.setProgress(sessionId, "activity", runningCall && (runningCall.summary || runningCall.name));
+    if (parsed.type === "operation" || parsed.type === "goal-change") {
+      const operation = "row" in parsed && parsed.row.operation;
+      if (operation && operation.kind === "compaction") {
+        catalog.setProgress(sessionId, "compacting", operation.state === "started" || undefined);
+      }
+      return;
     }
-    this.#openTurns.set(sessionId);
-    this.catalog.setStatus(sessionId, error ? "error" : "idle", time);
+    catalog.setProgress(sessionId, "retry", parsed.type === "retry" ? parsed.retry : undefined);
+    if (parsed.type === "turn-end") catalog.setProgress(sessionId, "compacting");
+    if (parsed.type === "message" && parsed.row.role === "assistant" && parsed.row.text) {
+      catalog.setProgress(sessionId, "lastReply", quoteOf(parsed.row.text));
+    }
+  }
+
+  #end(sessionId: string, outcome: TurnOutcome, time?: number): void {
+    this.#endNotices.turnEnded(sessionId, outcome);
+    this.catalog.setStatus(sessionId, outcome.error ? "error" : "idle", time);
     this.catalog.flush();
   }
 

@@ -1,13 +1,30 @@
-// Builds a session's entry in the session list (title, status, todos, usage and workspace) from what is known of the
-// session.
+// Builds a session's entry in the session list (title, status, todos, usage, modes and so on) from what is known of
+// the session.
 import { basename } from "node:path";
 import * as z from "zod";
-import type { Workspace } from "../host/schemas.ts";
-import type { Retry, SessionSummary, TodoItem } from "../protocol/objects.ts";
+import { type HostJob, SelectedModel, type Workspace } from "../host/schemas.ts";
+import type { BackgroundCounts } from "../protocol/background.ts";
+import type { Modes, SessionSummary, TodoItem } from "../protocol/objects.ts";
+import type { GoalState } from "./goals.ts";
 import { truncateJson } from "./truncate.ts";
 
-/** The projections that a summary is made of. A projection is a value that DSH derives from a session's log. */
-export const SUMMARY_PROJECTIONS = ["title", "todos", "sessionStats", "tokenUsage"] as const;
+/** The projections that the bridge keeps. A projection is a value that DSH derives from a session's log. */
+export const KEPT_PROJECTIONS = [
+  "title",
+  "todos",
+  "sessionStats",
+  "tokenUsage",
+  "contextPressure",
+  "permissions",
+  "plan",
+  "modelSelection",
+  "subagent",
+] as const;
+
+/** The fields of a summary that only the session's live events tell. */
+export type Progress = {
+  [Field in "retry" | "activity" | "compacting" | "lastReply"]?: SessionSummary[Field] | undefined;
+};
 
 /** What is known of one session. */
 export interface SessionState {
@@ -19,8 +36,16 @@ export interface SessionState {
   blank: boolean;
   status: SessionSummary["status"];
   lastActivityTs: number;
-  retry?: Retry | undefined;
-  projections: Partial<Record<typeof SUMMARY_PROJECTIONS[number], { seq: number; value: unknown }>>;
+  progress: Progress;
+  projections: Partial<Record<typeof KEPT_PROJECTIONS[number], { seq: number; value: unknown }>>;
+  goalState: GoalState;
+  jobs?: HostJob[];
+  /** The subagents that it has started itself. */
+  subagents?: SessionState[];
+  /** Counts the changes to the jobs and subagents of a top-level session, and to theirs. */
+  backgroundRevision: number;
+  /** For a subagent, once that has been read from its log. */
+  startedAt?: number | undefined;
 }
 
 const Todo = z.object({ content: z.string().min(1), status: z.enum(["pending", "in_progress", "completed"]) });
@@ -42,11 +67,24 @@ const TokenUsage = z.object({
   cacheWriteTokens: count,
 });
 
+const tokens = z.number().nonnegative().transform(Math.round).optional();
+const ContextPressure = z.object({
+  pressureTokens: tokens,
+  projectedTokens: tokens,
+  contextWindow: z.number().positive(),
+});
+const Permissions = z.object({ currentValue: z.string() });
+const Plan = z.object({ active: z.boolean(), pending: z.boolean() });
+
 export function summarize(
-  { id, status, lastActivityTs, cwd, blank, retry, projections }: SessionState,
+  state: SessionState,
   workspace: Workspace | undefined,
   pending: Pick<SessionSummary, "pendingApproval" | "pendingQuestion">,
 ): SessionSummary {
+  const { id, status, lastActivityTs, cwd, blank, progress, projections, goalState: { goal } } = state;
+  const { retry, activity, compacting, lastReply } = progress;
+  const context = read(ContextPressure, projections.contextPressure);
+  const [modes, background] = [modesOf(state), backgroundOf(state)];
   const items = todoItems(projections.todos?.value);
   const title = projections.title?.value;
   const workspacePath = workspace?.path ?? cwd;
@@ -63,8 +101,44 @@ export function summarize(
     workspaceLabel: workspace?.title ?? (cwd ? basename(cwd) : null),
     ...workspace && { workspaceId: workspace.workspaceId },
     ...workspacePath && { workspacePath },
+    ...goal !== undefined && { goal },
+    ...context && { context },
+    ...activity && { activity },
     ...retry && { retry },
+    ...modes && { modes },
+    ...background && { background },
+    ...compacting && { compacting },
+    ...lastReply && { lastReply },
   });
+}
+
+/** The session, its subagents, theirs, and so on. */
+export function familyOf(state: SessionState): SessionState[] {
+  return [state, ...state.subagents?.flatMap(familyOf) ?? []];
+}
+
+export function isJobRunning({ status }: HostJob): boolean {
+  return status === "running" || status === "stopping";
+}
+
+export function backgroundOf(state: SessionState): BackgroundCounts | undefined {
+  if (state.backgroundRevision === 0) return undefined;
+  const family = familyOf(state);
+  return {
+    jobs: family.flatMap(({ jobs = [] }) => jobs).filter(isJobRunning).length,
+    subagents: family.slice(1).filter(({ status }) => status === "running").length,
+    revision: state.backgroundRevision,
+  };
+}
+
+function modesOf({ projections }: SessionState): Modes | undefined {
+  const permission = read(Permissions, projections.permissions)?.currentValue;
+  const [plan, model] = [read(Plan, projections.plan), read(SelectedModel, projections.modelSelection)];
+  return permission || plan || model ? { permission, plan, model } : undefined;
+}
+
+function read<T>(schema: z.ZodType<T>, projection: { value: unknown } | undefined): T | undefined {
+  return projection && schema.safeParse(projection.value).data;
 }
 
 function todoItems(value: unknown): TodoItem[] | null {
@@ -74,6 +148,6 @@ function todoItems(value: unknown): TodoItem[] | null {
 
 function stats(sessionStats: unknown, tokenUsage: unknown): SessionSummary["stats"] {
   if (!sessionStats && !tokenUsage) return null;
-  const { uncachedInputTokens: inputTokens, ...tokens } = TokenUsage.parse({ ...Object(tokenUsage) });
-  return { ...SessionStats.parse({ ...Object(sessionStats) }), inputTokens, ...tokens };
+  const { uncachedInputTokens: inputTokens, ...others } = TokenUsage.parse({ ...Object(tokenUsage) });
+  return { ...SessionStats.parse({ ...Object(sessionStats) }), inputTokens, ...others };
 }

@@ -27,6 +27,11 @@ export class Turn {
     if (row.tool) this.#callsFromLog.set(row.tool.callId, row);
   }
 
+  /** The newest call that has no result yet. */
+  get runningCall(): Tool | undefined {
+    return [...this.#calls.values()].at(-1)?.tool;
+  }
+
   argumentsOf(callId: string): string | undefined {
     return this.#calls.get(callId)?.arguments ?? this.#subcalls.get(callId);
   }
@@ -61,6 +66,11 @@ export class Turn {
         if (row.role === "assistant" && row.text) this.lastReply = row.text;
         return [{ kind: "message.final", seq: row.seq, data: truncateJson(row) }];
       }
+      case "operation":
+        // The Android app drops a streaming reply when any other row comes, so the reply is sent again.
+        return parsed.hasRow
+          ? [{ kind: "message.final", seq, data: truncateJson(parsed.row) }, ...this.replySoFar()]
+          : [];
       case "call":
         this.#calls.set(parsed.row.tool.callId, { tool: parsed.row.tool, arguments: parsed.arguments });
         return [{ kind: "tool.start", seq, data: truncateJson(parsed.row) }];
@@ -79,6 +89,7 @@ export class Turn {
         return [{ kind: "tool.end", seq, data: { seq, role: "tool", ok, callId, ...details, ts } }];
       }
       case "retry":
+      case "goal-change":
         return [];
       case "turn-end": {
         // A page that was read from the log can be ahead of the signals, and hold calls of the next turn. Those go on.

@@ -9,7 +9,13 @@ import { RELAY_RECORDS } from "./relay_records.ts";
  */
 export const FORMAT_VERSION = 1;
 
-export const CATEGORIES = ["turn.completed", "session.error", "approval.required", "question.asked"] as const;
+export const CATEGORIES = [
+  "turn.completed",
+  "goal.completed",
+  "session.error",
+  "approval.required",
+  "question.asked",
+] as const;
 
 const Registration = z.object({
   token: z.string(),
@@ -28,6 +34,13 @@ const PushToken = z.discriminatedUnion("environment", [AppleToken.loose(), WebTo
 export type AppleToken = z.infer<typeof AppleToken>;
 export type WebToken = z.infer<typeof WebToken>;
 export type PushToken = AppleToken | WebToken;
+
+const PushPreferences = z.object({
+  soundEnabled: z.boolean(),
+  quietHours: z.object({ enabled: z.boolean(), startMinutes: z.int(), endMinutes: z.int(), timeZone: z.string() })
+    .optional(),
+});
+export type PushPreferences = z.infer<typeof PushPreferences>;
 
 /** Each record lives at the key `[kind, id]`. A kind with a single record uses the id "". */
 export const RECORDS = {
@@ -56,6 +69,7 @@ export const RECORDS = {
     lastSeenAt: z.number().optional(),
     revokedAt: z.number().optional(),
     tokens: z.looseObject({ alert: PushToken.optional(), widget: PushToken.optional() }).optional(),
+    pushPreferences: PushPreferences.optional(),
   }),
   /** The prompt journal, by `<clientSendId> <device id>`. It holds a digest of each prompt, never the text. */
   send: z.object({
@@ -64,8 +78,12 @@ export const RECORDS = {
     status: z.enum(["accepted", "rejected", "unknown"]),
     userSeq: z.number().optional(),
     code: z.string().optional(),
-    /** For a fork: the session that it made. */
+    /** For a fork or a new session: the session that it made. */
     forkId: z.string().optional(),
+    /** For a change to a goal: the goal's ref after it. */
+    ref: z.object({ id: z.string(), revision: z.int() }).optional(),
+    /** For a command: DSH's id for that run, and how it ended. */
+    command: z.object({ id: z.string(), kind: z.enum(["success", "error"]) }).optional(),
     /**
      * Set on the newest send of a revoked device when its earlier sends are dropped. If the device pairs again, no
      * other send of it with a timestamp up to this one's is dispatched, since it might be a repeat.

@@ -9,7 +9,7 @@ function startFollows() {
   const [readers, replies, clock] = [[], [], fakeClock()];
   const mux = { open: (_endpoint, _args, reader) => (readers.push(reader), () => {}) };
   const emit = ({ event }) => event?.type === "assistant/message" && replies.push(event.data.message.content[0].text);
-  return { readers, replies, clock, follows: new Follows({ mux, clock, since: 100, emit }) };
+  return { readers, replies, clock, follows: new Follows({ mux, clock, since: 100, emit, addressOf: () => ({}) }) };
 }
 
 /** One finished turn at each time, whose reply is that time. */

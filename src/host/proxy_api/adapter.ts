@@ -17,10 +17,20 @@ import {
   type HostSignal,
   type PageRequest,
   type StreamReader,
+  type SubagentAddress,
 } from "../host.ts";
 import { endsInChunks, withoutSupersededChunks, withUnfinishedReplies } from "../reply_chunks.ts";
 import { type CallOptions, Rpc } from "../rpc.ts";
-import { Archived, HostSession, Projections, type SessionEvent, SessionModels, Workspace } from "../schemas.ts";
+import {
+  AgentPresets,
+  Archived,
+  HostSession,
+  type ModelSelection,
+  Projections,
+  type SessionEvent,
+  SessionModels,
+  Workspace,
+} from "../schemas.ts";
 import { Frame } from "./frames.ts";
 import { Gateway } from "./gateway.ts";
 import { Translator } from "./translator.ts";
@@ -36,6 +46,12 @@ const ERROR_KINDS = new Map<string, HostErrorKind>([
   ["model-unavailable", "invalid"],
   ["title-invalid", "invalid"],
   ["workspace-invalid-path", "invalid"],
+  ["agent-preset-not-found", "invalid"],
+  ["agent-preset-invalid", "invalid"],
+  ["subagent-not-found", "not-found"],
+  ["subagent-not-resumable", "invalid"],
+  ["subagent-unauthorized", "invalid"],
+  ["subagent-parent-unavailable", "busy"],
   ["agent-busy", "busy"],
   ["directory-picker-unavailable", "unsupported"],
 ]);
@@ -45,6 +61,7 @@ const METHODS = new Map([
   ["directoryPicker/list", "host.listDirectory"],
   ["directoryPicker/pick", "host.pickDirectory"],
   ["skills/list", "skill.list"],
+  ["subagents/prompt", "subagent.prompt"],
 ]);
 
 const SOCKET_WAIT_MS = 10 * SECOND;
@@ -61,35 +78,36 @@ const Receipt = z.object({ accepted: z.boolean(), reason: z.string().optional() 
 
 export class ProxyApiHost extends BaseAdapter implements Host {
   readonly api = "Proxy API";
-  readonly capabilities = { ...ALL_CAPABILITIES, sessionRestore: false };
+  readonly capabilities = { ...ALL_CAPABILITIES, sessionRestore: false, jobControl: false };
   readonly commands: Commands;
   home = "";
   readonly #origin: string;
-  readonly #rpc: Rpc;
+  protected readonly rpc: Rpc;
   readonly #translator: Translator;
   readonly #gateway: Gateway;
+  #open: ReadonlySet<string> = new Set();
   /** Frames that arrive before the baseline is known. */
   #earlyFrames: Frame[] | undefined = [];
 
   constructor(origin: string, clock: Clock, signal: AbortSignal) {
     super(clock, signal);
     this.#origin = origin;
-    this.#rpc = new Rpc({ origin, errorKinds: ERROR_KINDS, ended: this.ended });
+    this.rpc = new Rpc({ origin, errorKinds: ERROR_KINDS, ended: this.ended });
     const projectionsOf = async (sessionId: string) => (await this.#history({ sessionId, maxMessages: 1 })).projections;
-    this.commands = new Commands({ rpc: this.#rpc, projectionsOf, takesImages: true });
-    this.#gateway = new Gateway(this.#rpc, this.ended);
+    this.commands = new Commands({ rpc: this.rpc, projectionsOf, takesImages: true });
+    this.#gateway = new Gateway(this.rpc, this.ended);
     this.#translator = new Translator((signal) => this.emit(signal), clock);
     this.ended.addEventListener("abort", () => this.#translator.stop());
   }
 
   async open(): Promise<void> {
-    const describe = () => this.#rpc.call("host.describe", {}, { returns: Description });
+    const describe = () => this.rpc.call("host.describe", {}, { returns: Description });
     this.home = (await describe()).home;
     // DSH does not replay events, so the sockets are opened first, to catch what changes while the lists are read.
     const sockets = await Promise.all(["mux", "host"].map((name) => this.#listen(name)));
     const [{ items: sessions }, { items: workspaces, archivedSessionIds }] = await Promise.all([
-      this.#rpc.call("session.list", {}, { returns: SessionList, timeoutMs: LIST_TIMEOUT_MS }),
-      this.#rpc.call("workspace.list", {}, { returns: WorkspaceList, timeoutMs: LIST_TIMEOUT_MS }),
+      this.rpc.call("session.list", {}, { returns: SessionList, timeoutMs: LIST_TIMEOUT_MS }),
+      this.rpc.call("workspace.list", {}, { returns: WorkspaceList, timeoutMs: LIST_TIMEOUT_MS }),
     ]);
     const logs = new Map<string, SessionEvent[]>();
     for (const { sessionId } of sessions.filter(({ running }) => running)) {
@@ -106,10 +124,13 @@ export class ProxyApiHost extends BaseAdapter implements Host {
     this.keepProbing(() => Promise.all([describe(), ...sockets.map((socket) => this.#ping(socket))]));
   }
 
-  /** One socket already carries the events of every session. */
-  follow(): void {}
+  /** One socket already carries the events of every session, so there is nothing to subscribe to. */
+  follow(sessionIds: ReadonlySet<string>): void {
+    this.#open = sessionIds;
+  }
 
-  async page(request: PageRequest) {
+  /** Reading a log never makes this DSH load the session. */
+  async page({ withoutLoading: _, ...request }: PageRequest) {
     const history = await this.#history(request);
     const { hasMore, projections } = history;
     if (projections && !this.#earlyFrames) this.emit({ type: "projection", sessionId: request.sessionId, projections });
@@ -118,15 +139,25 @@ export class ProxyApiHost extends BaseAdapter implements Host {
   }
 
   async prompt({ requestId: rpcId, ...request }: Request<"prompt">) {
-    await this.#rpc.call("session.prompt", request, { returns: z.unknown(), rpcId, timeoutMs: PROMPT_TIMEOUT_MS });
+    await this.rpc.call("session.prompt", request, { returns: z.unknown(), rpcId, timeoutMs: PROMPT_TIMEOUT_MS });
   }
 
-  models(request: { sessionId: string }) {
-    return this.#rpc.call("session.models", request, { returns: SessionModels });
+  async interruptSubagent(address: SubagentAddress) {
+    await this.rpc.call("subagent.interrupt", { ...address, mode: "continuable" }, { returns: z.unknown() });
+  }
+
+  async agentPresets() {
+    return (await this.rpc.call("agentPreset.list", {}, { returns: AgentPresets })).presets;
+  }
+
+  async models(request: { sessionId: string }) {
+    const models = await this.rpc.call("session.models", request, { returns: SessionModels });
+    this.#noteModel(request.sessionId, models.current);
+    return models;
   }
 
   async archiveSession(request: { sessionId: string }) {
-    await this.#rpc.call("workspace.archiveSession", request, { returns: z.unknown() });
+    await this.rpc.call("workspace.archiveSession", request, { returns: z.unknown() });
     this.#translator.archive([request.sessionId]);
   }
 
@@ -139,13 +170,13 @@ export class ProxyApiHost extends BaseAdapter implements Host {
     if (!address) throw alreadySettled();
     const value = { ...address, [typeof answer === "string" ? "outcome" : "answer"]: answer };
     const body = { type: "client-response", rpcId: eventId, result: { ok: true, value } };
-    const { accepted, reason } = await this.#rpc.post("respond", body, { returns: Receipt });
+    const { accepted, reason } = await this.rpc.post("respond", body, { returns: Receipt });
     if (!accepted) throw reason === "not-pending" ? alreadySettled() : new HostError("invalid", "answer rejected");
   }
 
   override async selectModel(request: Request<"selectModel">) {
     const selected = await super.selectModel(request);
-    this.#gateway.selections.set(request.sessionId, selected);
+    this.#noteModel(request.sessionId, selected);
     return selected;
   }
 
@@ -165,15 +196,21 @@ export class ProxyApiHost extends BaseAdapter implements Host {
   }
 
   protected request<T>(endpoint: string, request: object, options: CallOptions<T>): Promise<T> {
-    return this.#rpc.call(METHODS.get(endpoint) ?? endpoint.replace("/", "."), request, options);
+    return this.rpc.call(METHODS.get(endpoint) ?? endpoint.replace("/", "."), request, options);
   }
 
   protected readProjections(sessionId: string) {
     return this.page({ sessionId, maxMessages: 1 });
   }
 
+  /** This DSH has no projection for a session's model, so one is made up. Its seq is not the log's. */
+  #noteModel(sessionId: string, next: ModelSelection): void {
+    this.#gateway.selections.set(sessionId, next);
+    this.emit({ type: "projection", sessionId, projections: { asOfSeq: -1, values: { modelSelection: { next } } } });
+  }
+
   #history(request: PageRequest) {
-    return this.#rpc.call("session.history", request, { returns: History, timeoutMs: PAGE_TIMEOUT_MS });
+    return this.rpc.call("session.history", request, { returns: History, timeoutMs: PAGE_TIMEOUT_MS });
   }
 
   async #listen(name: string): Promise<WebSocket> {
@@ -203,6 +240,12 @@ export class ProxyApiHost extends BaseAdapter implements Host {
     this.#translator.accept(frame);
     if (frame.payload.type === "host/session-added" && frame.payload.parentSessionId) {
       this.fetchMissingProjections([{ ...frame.payload, updatedAt: 0, running: false }]);
+    }
+    // DSH saves each choice of a model as the default, and that is the only sign of a choice made on its own page.
+    if (frame.payload.type === "host/remote-event" && frame.payload.event === "settings/document-updated") {
+      for (const sessionId of this.#open.intersection(this.#gateway.selections)) {
+        this.models({ sessionId }).catch(() => {});
+      }
     }
   }
 }

@@ -3,7 +3,7 @@
 import * as z from "zod";
 import { WireEvent } from "../events.ts";
 import { QueueItems } from "../queues.ts";
-import { HostSession, Question, Workspace } from "../schemas.ts";
+import { HostJobs, HostSession, Question, Workspace } from "../schemas.ts";
 
 const sessionId = z.string();
 
@@ -13,6 +13,7 @@ export const Frame = z.object({
     z.object({ type: z.literal("session/event"), sessionId, event: WireEvent }),
     z.object({ type: z.literal("session/projection"), sessionId, key: z.string(), value: z.unknown(), seq: z.int() }),
     z.object({ type: z.literal("session/queue"), sessionId, items: QueueItems }),
+    z.object({ type: z.literal("session/jobs"), sessionId, jobs: HostJobs }),
     z.object({ type: z.literal("host/remote-event"), event: z.string(), args: z.array(z.unknown()) }),
     z.object({
       type: z.literal("approval/requested"),

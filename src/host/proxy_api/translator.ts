@@ -49,6 +49,8 @@ export class Translator {
       }
       case "session/queue":
         return this.#emit({ type: "queue", sessionId: frame.sessionId, items: frame.items });
+      case "session/jobs":
+        return this.#emit({ ...frame, type: "jobs" });
       case "host/remote-event":
         return commandListsChangedBy(frame.event, frame.args[0]).forEach(this.#emit);
       case "approval/requested": {

@@ -13,10 +13,12 @@ import {
   type HostSignal,
   type PageRequest,
   type StreamReader,
+  type SubagentAddress,
 } from "../host.ts";
 import { Inbox } from "../queues.ts";
 import { type CallOptions, expect, Rpc } from "../rpc.ts";
-import { Archived, type HostSession, ModelSelection, Projections, SessionModels } from "../schemas.ts";
+import { AgentPresets, Archived, type HostSession, Projections, SelectedModel } from "../schemas.ts";
+import { Addresses } from "./addresses.ts";
 import { probeCapabilities } from "./capabilities.ts";
 import { ERROR_KINDS } from "./errors.ts";
 import { Follows } from "./follows.ts";
@@ -32,15 +34,11 @@ import {
   WorkspaceUpdate,
 } from "./frames.ts";
 import { ImageReferences } from "./images.ts";
+import { JobStreams } from "./jobs.ts";
 import { pageOf, withFlatEvents } from "./log.ts";
 import { Mux } from "./mux.ts";
 
 const SessionList = z.object({ items: z.array(ListedSession) });
-const Catalog = SessionModels.pick({ groups: true, failures: true }).extend({
-  default: ModelSelection,
-  routableProviders: z.array(z.string()).optional(),
-});
-const Selection = z.object({ next: ModelSelection.nullish(), lastUsed: ModelSelection.nullish() });
 
 interface RemoteLogin {
   origin: string;
@@ -52,13 +50,13 @@ export class RemoteApiHost extends BaseAdapter implements Host {
   readonly api = "Remote API";
   capabilities = ALL_CAPABILITIES;
   readonly commands: Commands;
+  jobs: JobStreams | undefined;
   home = "";
-  readonly #rpc: Rpc;
+  protected readonly rpc: Rpc;
   readonly #mux: Mux;
   readonly #follows: Follows;
   readonly #images = new ImageReferences();
-  /** By subagent: its parent, which is part of its address. */
-  readonly #parents = new Map<string, string>();
+  readonly #addresses = new Addresses((sessionId) => this.#follows.retry(sessionId));
   /** By session: a seq that its log is known to reach. DSH refuses a page whose `throughSeq` is past the log's end. */
   readonly #cursors = new Map<string, number>();
   /** By event id. */
@@ -71,7 +69,7 @@ export class RemoteApiHost extends BaseAdapter implements Host {
     super(clock, signal);
     const close = (cause: string) => this.close(cause);
     const login = { cookie, onRefused: () => close("it no longer takes the bridge's login") };
-    const rpc = this.#rpc = new Rpc({ origin, errorKinds: ERROR_KINDS, ended: this.ended, login });
+    const rpc = this.rpc = new Rpc({ origin, errorKinds: ERROR_KINDS, ended: this.ended, login });
     const projectionsOf = async (sessionId: string) => (await this.#snapshot(sessionId, 1)).projections;
     this.commands = new Commands({ rpc, projectionsOf });
     const guard = (handleFrame: () => void) => this.guard(handleFrame);
@@ -82,7 +80,14 @@ export class RemoteApiHost extends BaseAdapter implements Host {
       guard,
       errorOf: (f) => rpc.errorOf(f),
     });
-    this.#follows = new Follows({ mux, clock, since: clock.now(), emit: (signal) => this.emit(signal), close });
+    this.#follows = new Follows({
+      mux,
+      clock,
+      since: clock.now(),
+      addressOf: (sessionId) => this.#addresses.of(sessionId),
+      emit: (signal) => this.emit(signal),
+      close,
+    });
     this.ended.addEventListener("abort", () => this.#follows.stop());
   }
 
@@ -96,17 +101,22 @@ export class RemoteApiHost extends BaseAdapter implements Host {
       ),
       this.#subscribe("workspace/follow", WorkspaceUpdate, (update) => this.emit(workspaceSignal(update)))
         .then((item) => expect(WorkspaceBaseline, item, "workspace/follow").value, unlessMissing),
-      probeCapabilities(this.#rpc),
+      probeCapabilities(this.rpc),
       this.#subscribe("session/control", ControlUpdate, (update) => this.#onControl(update))
         .then((item) => ControlBaseline.safeParse(item).data?.value, unlessMissing),
     ]);
     const options = { returns: SessionList, timeoutMs: LIST_TIMEOUT_MS };
-    const { items: listed } = await this.#rpc.call("session/list", { args: { _request: {} } }, options);
+    const { items: listed } = await this.rpc.call("session/list", { args: { _request: {} } }, options);
     const sessions = listed.map((session) => ({
       ...session,
       projections: control?.projections[session.sessionId] ?? session.projections,
     }));
-    // DSH sends the asks that are waiting after `ready`. They must have arrived before `watch` is called.
+    if (capabilities.jobControl) {
+      const emit = (signal: HostSignal) => this.#afterBaseline(() => this.emit(signal));
+      this.jobs = new JobStreams({ mux: this.#mux, rpc: this.rpc, clock: this.clock, emit });
+      for (const sessionId of Object.keys(control?.projections ?? {})) this.jobs.watch(sessionId);
+    }
+    // DSH sends the asks that are waiting after `ready`. They and the jobs must have arrived before `watch` is called.
     await this.#mux.drain();
 
     [this.#clientId, this.home] = [ready.clientId, ready.host.home];
@@ -122,6 +132,7 @@ export class RemoteApiHost extends BaseAdapter implements Host {
       const items = control?.queues[sessionId] ?? Inbox.safeParse(values.inbox).data;
       if (items?.length) this.emit({ type: "queue", sessionId, items });
     }
+    for (const [sessionId, jobs] of Object.entries(control?.jobs ?? {})) this.emit({ type: "jobs", sessionId, jobs });
     const deferred = this.#deferred ?? [];
     this.#deferred = undefined;
     for (const handle of deferred) handle();
@@ -133,8 +144,12 @@ export class RemoteApiHost extends BaseAdapter implements Host {
     this.#follows.setOpen(sessionIds);
   }
 
-  async page({ sessionId, beforeSeq, maxMessages }: PageRequest) {
+  async page({ sessionId, beforeSeq, maxMessages, withoutLoading }: PageRequest) {
     const wanted = maxMessages + 1;
+    if (withoutLoading && beforeSeq === undefined) {
+      this.#cursors.set(sessionId, await this.#lastSeqOf(sessionId));
+      beforeSeq = Number(this.#cursors.get(sessionId)) + 1;
+    }
     const page = pageOf(
       await (beforeSeq === undefined
         ? this.#snapshot(sessionId, wanted)
@@ -146,6 +161,20 @@ export class RemoteApiHost extends BaseAdapter implements Host {
 
   async prompt(request: Request<"prompt">) {
     await this.request("session/prompt", request, { returns: z.unknown(), timeoutMs: PROMPT_TIMEOUT_MS });
+  }
+
+  /** 0.2.2 has another call for this, and no longer the first. */
+  async interruptSubagent(address: SubagentAddress) {
+    const call = (endpoint: string, args: object) => this.rpc.call(endpoint, { args }, { returns: z.unknown() });
+    await call("subagents/interruptByUser", { childSessionId: address.childSessionId }).catch((error) =>
+      isHostError(error, "unsupported")
+        ? call("subagents/interruptByParent", { ...address, mode: "continuable" })
+        : Promise.reject(error)
+    );
+  }
+
+  async agentPresets() {
+    return (await this.rpc.call("agentPresets/list", { args: {} }, { returns: AgentPresets })).presets;
   }
 
   /**
@@ -167,11 +196,10 @@ export class RemoteApiHost extends BaseAdapter implements Host {
 
   async models({ sessionId }: { sessionId: string }) {
     const [{ groups, failures, ...catalog }, { projections }] = await Promise.all([
-      this.#rpc.call("session/modelCatalog", { args: {} }, { returns: Catalog }),
+      this.modelCatalog(),
       this.#snapshot(sessionId, 1),
     ]);
-    const selection = Selection.safeParse(projections?.values.modelSelection).data;
-    const current = selection?.next ?? selection?.lastUsed ?? catalog.default;
+    const current = SelectedModel.safeParse(projections?.values.modelSelection).data ?? catalog.default;
     return { current, routable: catalog.routableProviders?.includes(current.provider) ?? true, groups, failures };
   }
 
@@ -194,7 +222,7 @@ export class RemoteApiHost extends BaseAdapter implements Host {
     if (!this.#openAsks.has(eventId)) throw alreadySettled();
     const args = { clientId: this.#clientId, eventId, outcome: { kind: "result", value } };
     try {
-      await this.#rpc.call("$events/result", { args }, { returns: z.unknown() });
+      await this.rpc.call("$events/result", { args }, { returns: z.unknown() });
       await this.#mux.drain();
     } catch (error) {
       // If the answer did count, no frame will ever say so. Reconnecting settles the doubt, because DSH tells a new
@@ -208,7 +236,7 @@ export class RemoteApiHost extends BaseAdapter implements Host {
 
   async invoke(endpoint: string, args: object, signal?: AbortSignal) {
     const options = { returns: z.unknown(), timeoutMs: LIST_TIMEOUT_MS, signal };
-    const value = await byEitherName(endpoint, (name) => this.#rpc.call(name, { args }, options));
+    const value = await byEitherName(endpoint, (name) => this.rpc.call(name, { args }, options));
     // The workspace stream also reports a change to the archive, but it may lag, and the next list would be stale.
     const archived = endpoint.startsWith("workspace/") && Archived.safeParse(value).data;
     if (archived) this.emit({ type: "archived", ...archived });
@@ -220,13 +248,17 @@ export class RemoteApiHost extends BaseAdapter implements Host {
   }
 
   protected request<T>(endpoint: string, request: object, options: CallOptions<T>): Promise<T> {
-    return this.#rpc.call(endpoint, { args: endpoint.startsWith("directoryPicker/") ? request : { request } }, options);
+    return this.rpc.call(endpoint, { args: endpoint.startsWith("directoryPicker/") ? request : { request } }, options);
   }
 
-  /** This endpoint exists from 0.1.7. Before that only a follow gives projections, and a follow loads the session. */
+  /**
+   * Returns the log's last seq. This endpoint exists from 0.1.7. Before that only a follow gives projections, and a
+   * follow loads the session.
+   */
   protected async readProjections(sessionId: string) {
     const projections = await this.request("session/projections", { sessionId }, { returns: Projections });
     this.emit({ type: "projection", sessionId, projections });
+    return projections.asOfSeq;
   }
 
   protected override emit(signal: HostSignal): void {
@@ -238,15 +270,19 @@ export class RemoteApiHost extends BaseAdapter implements Host {
   #subscribe<T>(endpoint: string, schema: z.ZodType<T>, handle: (item: T) => void): Promise<unknown> {
     const item = (value: unknown) => {
       const { data } = schema.safeParse(value);
-      if (data && this.#deferred) this.#deferred.push(() => handle(data));
-      else if (data) handle(data);
+      if (data) this.#afterBaseline(() => handle(data));
     };
     const end = (error: Error) => this.close(error.message);
     return this.#mux.first(endpoint, {}, { timeoutMs: 30 * SECOND, rest: { item, end } });
   }
 
+  #afterBaseline(handle: () => void): void {
+    if (this.#deferred) this.#deferred.push(handle);
+    else handle();
+  }
+
   #onControl(update: z.infer<typeof ControlUpdate>): void {
-    if (update.type === "queue") return this.emit(update);
+    if (update.type !== "projection") return this.emit(update);
     const { sessionId, seq, changes } = update;
     const values = Object.fromEntries(changes.map(({ key, val }) => [key, val]));
     this.emit({ type: "projection", sessionId, projections: { asOfSeq: seq, values } });
@@ -262,11 +298,14 @@ export class RemoteApiHost extends BaseAdapter implements Host {
         this.fetchMissingProjections([item.args[0]]);
         return this.#track(item.args[0]);
       case "api-session/removed":
+        this.jobs?.unwatch(item.args[0]);
         return this.emit({ type: "removed", sessionId: item.args[0] });
       case "api-session/status":
-        return this.#parents.has(item.args[0]) ? undefined : this.#follows.status(item.args[0], item.args[1]);
+        return this.#onStatus(item.args[0], item.args[1]);
       case "api-session/error":
-        return this.#parents.has(item.args[0]) ? undefined : this.#follows.failure(item.args[0], item.args[1]);
+        return this.#follows.failure(item.args[0], item.args[1]);
+      case "goal/activation-changed":
+        return this.emit({ type: "goal-activation", sessionId: item.args[0].sessionId, ...item.args[0].goal });
       case "other":
         return commandListsChangedBy(item.name, item.args[0]).forEach((signal) => this.emit(signal));
       case "cancel":
@@ -283,14 +322,32 @@ export class RemoteApiHost extends BaseAdapter implements Host {
     }
   }
 
-  /** Subagents are not followed: phones see none of their events. */
-  #track({ sessionId, origin, parentSessionId, running }: HostSession): void {
-    if (origin === "subagent" && parentSessionId) this.#parents.set(sessionId, parentSessionId);
-    else if (running) this.#follows.status(sessionId, true);
+  #track(session: HostSession): void {
+    this.#addresses.add(session);
+    if (session.running) this.#onStatus(session.sessionId, true);
+  }
+
+  /** Only a turn can start a job. */
+  #onStatus(sessionId: string, running: boolean): void {
+    if (running) this.jobs?.watch(sessionId);
+    this.#follows.status(sessionId, running);
+  }
+
+  /** Before 0.1.7, the only way to learn this without loading the session is to ask for a page past the log's end. */
+  async #lastSeqOf(sessionId: string): Promise<number> {
+    try {
+      return await this.readProjections(sessionId);
+    } catch (error) {
+      if (!isHostError(error, "unsupported")) throw error;
+    }
+    const error = await this.#recordsThrough(sessionId, Number.MAX_SAFE_INTEGER, 1).catch((error) => error);
+    const lastSeq = /past cursor (-?\d+)/.exec(error.message)?.[1];
+    if (lastSeq === undefined) throw error instanceof Error ? error : new HostError("uncertain", "The log has no end");
+    return Number(lastSeq);
   }
 
   async #snapshot(sessionId: string, maxMessages: number): Promise<Snapshot> {
-    const item = await this.#withAddress(
+    const item = await this.#addresses.read(
       sessionId,
       (address) =>
         this.#mux.first("session/follow", { request: { address, maxMessages } }, { timeoutMs: PAGE_TIMEOUT_MS }),
@@ -306,18 +363,14 @@ export class RemoteApiHost extends BaseAdapter implements Host {
     if (throughSeq > (this.#cursors.get(sessionId) ?? -1)) {
       throughSeq = Math.min(throughSeq, (await this.#snapshot(sessionId, 1)).cursor);
     }
-    const options = { returns: Records, timeoutMs: PAGE_TIMEOUT_MS };
-    return this.#withAddress(sessionId, (address) => {
-      return byEitherName("session/page", (name) => this.request(name, { address, throughSeq, maxMessages }, options));
-    });
+    return this.#recordsThrough(sessionId, throughSeq, maxMessages);
   }
 
-  /** A subagent's address includes its mode, which the list does not always tell. There are two. */
-  #withAddress<T>(sessionId: string, read: (address: object) => Promise<T>): Promise<T> {
-    const parentSessionId = this.#parents.get(sessionId);
-    if (!parentSessionId) return read({ kind: "session", sessionId });
-    const as = (mode: string) => read({ kind: "subagent", parentSessionId, childSessionId: sessionId, mode });
-    return as("one-shot").catch((error) => isHostError(error, "invalid") ? as("continuable") : Promise.reject(error));
+  #recordsThrough(sessionId: string, throughSeq: number, maxMessages: number): Promise<Records> {
+    const options = { returns: Records, timeoutMs: PAGE_TIMEOUT_MS };
+    return this.#addresses.read(sessionId, (address) => {
+      return byEitherName("session/page", (name) => this.request(name, { address, throughSeq, maxMessages }, options));
+    });
   }
 }
 

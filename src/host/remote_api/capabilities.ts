@@ -28,6 +28,9 @@ export async function probeCapabilities(rpc: Rpc): Promise<HostCapabilities> {
     sessionRestore: { "workspace/unarchiveSession": { request: { sessionId } } },
     skills: { "skills/list": { request: { sessionId } } },
     commands: { "commands/list": { agentId: sessionId } },
+    references: { "fileReferences/list": { agentId: sessionId, query: "" } },
+    goalManagement: { "goals/pause": { agentId: sessionId, ref: { id: "none", revision: 1 } } },
+    jobControl: { "job/kill": { request: { sessionId, jobId: "none" } } },
   };
   const has = ([endpoint, args]: [string, object]) =>
     rpc.call(endpoint, { args }, { returns: z.unknown(), timeoutMs: TIMEOUT_MS })

@@ -27,6 +27,8 @@ interface FollowsOptions {
   clock: Clock;
   /** What DSH logged before this time is covered by the baseline, and is not signalled. */
   since: number;
+  /** A subagent is followed through its parent. Undefined while its mode, which is part of that address, is unknown. */
+  addressOf(sessionId: string): object | undefined;
   emit(signal: HostSignal): void;
   close(cause: string): void;
 }
@@ -70,6 +72,12 @@ export class Follows {
     if (follow) follow.inTurn = true;
   }
 
+  /** Call it when a subagent's address has become known. */
+  retry(sessionId: string): void {
+    if (this.#running.has(sessionId) && !this.#follows.has(sessionId)) this.#start(sessionId, true);
+    else this.#reconcile(sessionId);
+  }
+
   failure(sessionId: string, message: string): void {
     this.#idleDetector.failure(sessionId, message);
   }
@@ -89,7 +97,9 @@ export class Follows {
   }
 
   #start(sessionId: string, inTurn = false): void {
-    const request = { address: { kind: "session", sessionId }, maxMessages: CATCH_UP_MESSAGES, assistantStream: true };
+    const address = this.#options.addressOf(sessionId);
+    if (!address) return;
+    const request = { address, maxMessages: CATCH_UP_MESSAGES, assistantStream: true };
     const cancel = this.#options.mux.open("session/follow", { request }, {
       item: (value) => {
         if (follow.log) this.#accept(sessionId, follow.log, value);

@@ -3,7 +3,7 @@
 import * as z from "zod";
 import { WireEvent } from "../events.ts";
 import { QueueItems } from "../queues.ts";
-import { HostSession, Projections, Question, Workspace } from "../schemas.ts";
+import { HostJobs, HostSession, Projections, Question, Workspace } from "../schemas.ts";
 
 const sessionId = z.string();
 const archivedSessionIds = z.array(z.string());
@@ -23,6 +23,8 @@ const emit = <E extends string, A extends z.ZodType>(event: E, args: A) => z.obj
 const waterfall = <E extends string, R extends z.ZodType>(event: E, request: R) =>
   z.object({ event: z.literal(event), eventId: z.string(), agentId: sessionId, request });
 
+const GoalActivation = z.object({ id: z.string(), revision: z.int(), activation: z.enum(["armed", "disarmed"]) });
+
 /** From `$events`. */
 export const HostEvent = z.union([
   z.object({ type: z.literal("cancel"), eventId: z.string() }).transform(({ eventId }) => ({
@@ -34,6 +36,7 @@ export const HostEvent = z.union([
     emit("api-session/removed", z.tuple([sessionId], z.unknown())),
     emit("api-session/status", z.tuple([sessionId, z.boolean()], z.unknown())),
     emit("api-session/error", z.tuple([sessionId, z.string()], z.unknown())),
+    emit("goal/activation-changed", z.tuple([z.object({ sessionId, goal: GoalActivation })], z.unknown())),
     waterfall(
       "approval/request",
       z.object({ toolName: z.string(), callId: z.string().optional(), reason: z.string().optional().catch(undefined) }),
@@ -50,11 +53,14 @@ export const ControlBaseline = z.object({
   value: z.object({
     projections: z.record(sessionId, Projections),
     queues: z.record(sessionId, QueueItems).catch({}),
+    /** Before 0.1.7, as is the update below. */
+    jobs: z.record(sessionId, HostJobs).catch({}),
   }),
 });
 const Update = z.object({ type: z.literal("projection"), sessionId, seq: z.int() });
 export const ControlUpdate = z.union([
   z.object({ type: z.literal("queue"), sessionId, items: QueueItems }),
+  z.object({ type: z.literal("jobs"), sessionId, jobs: HostJobs }),
   Update.extend({ changes: z.array(z.object({ key: z.string(), val: z.unknown() })) }),
   // Before 0.2.2 a frame has one change.
   Update.extend({ key: z.string(), value: z.unknown() })

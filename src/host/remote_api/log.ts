@@ -14,9 +14,13 @@ import type { Reply, SessionEvent } from "../schemas.ts";
 import { type Records, TextChunk } from "./frames.ts";
 
 /**
- * An anchor is an event that makes a transcript row, or starts a turn or a step. None is logged while a reply streams.
+ * An anchor is a message, a tool's call or result, or the start of a turn or a step. None is logged while a reply
+ * streams.
  */
 const ANCHORS = new Set(["turn/start", "step/start", "user/message", "assistant/message", "tool/call", "tool/result"]);
+
+/** The anchors that a reply can come straight after. */
+const BEFORE_REPLY = new Set(["step/start", "user/message"]);
 
 const PageOrItem = z.looseObject({
   event: z.looseObject({ type: z.string() }).optional(),
@@ -41,11 +45,18 @@ export class LogReader {
    * events show whether the model was asked again.
    */
   #attempt: Reply | undefined;
+  #awaitsReply = false;
+  /** The start of a command that could have no row. Its end then says which command it was. */
+  #rowlessCommand: object | undefined;
 
   read(wire: WireEvent): SessionEvent {
     const event = currentEvent(wire);
     if (event.type === "assistant/message") event.startedAfterSeq ??= this.anchor;
-    if (ANCHORS.has(event.type) && (event.surfaceOp ?? "append") === "append") this.anchor = event.seq;
+    if (ANCHORS.has(event.type) && (event.surfaceOp ?? "append") === "append") {
+      this.anchor = event.seq;
+      this.#awaitsReply = BEFORE_REPLY.has(event.type);
+    }
+    this.#keepOffReplySeq(event);
     if (event.type === "assistant/attempt" && this.anchor !== undefined) {
       const reply = this.#attempt = emptyReply(this.anchor);
       for (const { chunk } of chunksOf(Attempt.safeParse(event.data).data?.stream ?? [])) addChunk(reply, chunk);
@@ -60,6 +71,18 @@ export class LogReader {
     return records.flatMap((record) => record?.event ?? []).flatMap((event) =>
       event.type.startsWith("chunkrow/") ? unpack(event) : this.read(event)
     );
+  }
+
+  /** A command can be run at any time, and so may be logged under the seq that a streaming reply's row already has. */
+  #keepOffReplySeq(event: SessionEvent): void {
+    if (!/^(command|compaction)\//.test(event.type)) return;
+    if (this.#awaitsReply && event.seq - 1 === this.anchor) {
+      event.isSeqTaken = true;
+      if (event.type === "command/run") this.#rowlessCommand = Object(event.data);
+    } else if (event.type === "command/done") {
+      event.data = { ...this.#rowlessCommand, ...Object(event.data) };
+      this.#rowlessCommand = undefined;
+    }
   }
 }
 

@@ -6,7 +6,7 @@ import type { TokenKind } from "../../push/provider.ts";
 import { base64url, sha256 } from "../../runtime/bytes.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import { messageOf, oneLine } from "../../runtime/text.ts";
-import type { AppleToken, PushToken, Row, Stored, WebToken } from "../../store/records.ts";
+import type { AppleToken, PushPreferences, PushToken, Row, Stored, WebToken } from "../../store/records.ts";
 import type { Store, Write } from "../../store/store.ts";
 
 export const MAX_DEVICES = 64;
@@ -149,6 +149,11 @@ export class Access {
       }
     }
     return this.#setToken(deviceId, kind, { ...token, registeredAt: this.#clock.now() });
+  }
+
+  /** They belong to the device, and so outlast its token. */
+  setPushPreferences(deviceId: string, pushPreferences: PushPreferences): Promise<void> {
+    return this.#update(deviceId, { pushPreferences });
   }
 
   forgetToken(deviceId: string, kind: TokenKind): Promise<void> {

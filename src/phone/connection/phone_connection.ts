@@ -26,6 +26,12 @@ const OWN_CAPABILITIES = {
   binaryFrames: true,
   routeHints: true,
   toolOutput: true,
+  goalView: true,
+  goalNotifications: true,
+  sessionMarkdown: true,
+  backgroundWork: true,
+  search: true,
+  newSessionOptions: true,
 };
 
 /** The constructor sends the welcome, and the events that the phone has missed. */

@@ -159,7 +159,9 @@ export class EventHub {
   #notify(notice: Notice): void {
     // Decided for each connection and not each device, since a dead socket can go on "viewing" a session that the phone
     // has left.
-    const notified = [...this.#subscribers].filter(({ watches }) => !watches.get(notice.sessionId)?.viewing);
+    const isViewing = ({ watches }: Subscriber) => watches.get(notice.sessionId)?.viewing;
+    // The protocol has the end of a goal go to those who view its session as well.
+    const notified = [...this.#subscribers].filter((it) => notice.category === "goal.completed" || !isViewing(it));
     const devicesOf = (subscribers: Subscriber[]) => new Set(subscribers.map(({ sink }) => sink.deviceId));
     const viewers = [...devicesOf([...this.#subscribers]).difference(devicesOf(notified))];
     const event = { ...this.#encode("s2c.notify", { ...notice, hostAudience: this.#options.audience }), viewers };

@@ -1,6 +1,8 @@
-// The requests for skills, slash commands and permission presets.
+// The requests for skills, slash commands, permission presets and mentions.
+import type { CommandResult } from "../../protocol/objects.ts";
 import { PAGE_BYTES, truncateJson } from "../../sessions/truncate.ts";
 import { type Call, subscriberOf } from "./call.ts";
+import { runOnce } from "./once.ts";
 
 const PERMISSION = "permission";
 
@@ -23,13 +25,27 @@ export async function listPermissions(call: Call<"c2s.session.permissions">): Pr
   reply({ sessionId, ...await sessions.actions.permissions(sessionId) });
 }
 
-export async function run({ payload, connection, sessions, reply }: Call<"c2s.session.command">): Promise<void> {
-  const { expectedDefinitionId, ...request } = payload;
-  const [name = ""] = request.line.slice(1).split(/\s/, 1);
+export async function references({ payload, sessions, reply }: Call<"c2s.session.references">): Promise<void> {
+  reply({ ...truncateJson(await sessions.actions.references(payload)), ...payload });
+}
+
+export async function run(call: Call<"c2s.session.command">): Promise<void> {
+  const { payload: { expectedDefinitionId, clientRequestId, ...request }, connection, sessions, reply } = call;
+  const { sessionId, line, attachments } = request;
+  const [name = ""] = line.slice(1).split(/\s/, 1);
   // A permission preset can switch approvals off, which amounts to allowing every one of them.
   if (name === PERMISSION) connection.authorize(["interactions.respond"]);
-  const result = await sessions.actions.runCommand(name, request, expectedDefinitionId);
-  reply(truncateJson({ sessionId: request.sessionId, ...result }));
+  let outcome: CommandResult | undefined;
+  const dispatch = async () => {
+    outcome = await sessions.actions.runCommand(name, request, expectedDefinitionId);
+    return { command: { id: outcome.commandId, kind: outcome.result.kind } };
+  };
+  const content = ["command", sessionId, line, attachments.map(({ type, name, data }) => [type, name, data])];
+  const { command } =
+    await (clientRequestId ? runOnce(call, { clientRequestId, sessionId, content, dispatch }) : dispatch());
+  // The journal stores no text. The transcript has it.
+  const replay = { commandId: command?.id ?? "", result: { kind: command?.kind ?? "error" }, replayed: true } as const;
+  reply(truncateJson({ sessionId, ...outcome ?? replay }));
 }
 
 export async function feedback({ payload, sessions, reply }: Call<"c2s.session.feedback">): Promise<void> {

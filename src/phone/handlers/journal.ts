@@ -1,6 +1,6 @@
-// The journal: a durable record of the prompts and forks ("sends") that phones have made. It dispatches each
-// `clientSendId` or `clientRequestId` of a device to DSH at most once, whatever crashes in between, and answers a retry
-// with the stored receipt.
+// The journal: a durable record of the prompts, commands and other actions ("sends") that phones have asked for. It
+// dispatches each `clientSendId` or `clientRequestId` of a device to DSH at most once, whatever crashes in between, and
+// answers a retry with the stored receipt.
 import type { ErrorCode } from "../../protocol/constants.ts";
 import type { Receipt } from "../../protocol/objects.ts";
 import { sha256 } from "../../runtime/bytes.ts";
@@ -37,8 +37,11 @@ interface SendId {
   ts?: number | undefined;
 }
 
-/** Hands the prompt or fork to DSH. For a fork it resolves to the id of the new session. */
-type Dispatch = () => Promise<void | { forkId: string }>;
+/** What a retry has to be told of an action's result. */
+export type Made = Pick<Stored<"send">, "forkId" | "ref" | "command">;
+
+/** Hands the send to DSH. */
+type Dispatch = () => Promise<void | Made>;
 
 interface Parts {
   store: Store;
@@ -53,6 +56,8 @@ export class Journal {
   /** For each device that has sends: how many, and the time below which its sends were dropped when it was revoked. */
   readonly #devices = new Map<string, { count: number; floor: number }>();
   readonly #inFlight = new Map<string, Promise<Receipt>>();
+  /** The writes that sends wait for before they are dispatched. */
+  readonly #firstWrites = new Map<Stored<"send">, Promise<boolean>>();
   /**
    * An id with an earlier time is expired. The floor is above every send that was pruned, so that none of those can run
    * again even if the clock is set back.
@@ -100,7 +105,7 @@ export class Journal {
     const key = keyOf(id);
     const known = this.#sends.get(key);
     if (known?.digest === digest) return this.#inFlight.get(key) ?? receiptOf(clientSendId, known);
-    if (known) return rejected(clientSendId, "E_PROTOCOL", "This id was used for another prompt or fork");
+    if (known) return rejected(clientSendId, "E_PROTOCOL", "This id was used for another request");
     if (this.#mayBeForgotten(id)) return { clientSendId, status: "expired" };
     if (timeOf(key) > this.#parts.clock.now() + FUTURE_SKEW_MS) {
       return rejected(
@@ -121,12 +126,9 @@ export class Journal {
     return receipt;
   }
 
-  has(id: SendId): boolean {
-    return this.#sends.has(keyOf(id));
-  }
-
-  forkOf(id: SendId): string | undefined {
-    return this.#sends.get(keyOf(id))?.forkId;
+  /** Undefined if the id is not known. */
+  madeBy(id: SendId): Made | undefined {
+    return this.#sends.get(keyOf(id));
   }
 
   async query(id: SendId): Promise<Receipt> {
@@ -138,10 +140,14 @@ export class Journal {
     return { clientSendId: id.clientSendId, status: this.#mayBeForgotten(id) ? "expired" : "notFound" };
   }
 
-  /** Resolves once the sends that are under way, to one session or to any, have been recorded. */
-  async settled(sessionId?: string): Promise<void> {
-    const sends = [...this.#inFlight].filter(([key]) => !sessionId || isForSession(this.#sends.get(key), sessionId));
-    await Promise.all(sends.map(([, receipt]) => receipt));
+  /** Resolves once the sends that are under way have been recorded. */
+  async settled(): Promise<void> {
+    await Promise.all(this.#inFlight.values());
+  }
+
+  /** Resolves once a session's sends so far have been dispatched. DSH can take minutes more to finish a command. */
+  async dispatched(sessionId: string): Promise<void> {
+    await Promise.all([...this.#firstWrites].map(([record, write]) => isForSession(record, sessionId) && write));
   }
 
   /**
@@ -167,7 +173,9 @@ export class Journal {
     { pruning, dispatch }: { pruning: Write[]; dispatch: Dispatch },
   ): Promise<Receipt> {
     const save = (...more: Write[]) => this.#save({ kind: "send", id: keyOf(id), value: { ...record } }, ...more);
-    if (!await save(...pruning)) {
+    const isWritten = await this.#firstWrites.getOrInsert(record, save(...pruning));
+    this.#firstWrites.delete(record);
+    if (!isWritten) {
       return { ...receiptOf(id.clientSendId, record), message: "The bridge cannot write to the computer's disk" };
     }
     let message;

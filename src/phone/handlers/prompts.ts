@@ -42,7 +42,7 @@ export async function updateQueue({ payload, sessions, reply }: Call<"c2s.sessio
 
 export async function cancel({ payload, sessions, journal, reply }: Call<"c2s.session.cancel">): Promise<void> {
   // A prompt that is still being written to the journal would start after the cancel, and so escape it.
-  await journal.settled(payload.sessionId);
+  await journal.dispatched(payload.sessionId);
   await sessions.actions.cancel(payload);
   reply(payload);
 }

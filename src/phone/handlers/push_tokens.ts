@@ -8,16 +8,17 @@ import type { Call } from "./call.ts";
 export function registerApple(kind: TokenKind) {
   return async (call: Call<"c2s.push.register"> | Call<"c2s.widget.push.register">) => {
     const { payload, pusher, access, connection, log, reply } = call;
-    const { deviceToken: token, environment, categories, enrollKey } = payload;
+    const { deviceToken: token, environment, categories, enrollKey, preferences } = payload;
     if (!pusher) throw new ProtocolError("E_UNSUPPORTED", "Push is turned off on this bridge");
     if (!pusher.ready && !enrollKey) throw new ProtocolError("E_UNSUPPORTED", "Push is not set up on this bridge");
     if (kind === "widget") pusher.widgets.beforeRegister();
     const muted = mutedIn(categories);
     // The token is stored before enrolling, so that a push relay that is down now needs no second registration later.
     // If the write fails, the token still holds in memory.
-    await access.register(connection.deviceId, kind, { token, environment, muted }).catch((error) => {
-      log.warn(messageOf(error));
-    });
+    await Promise.all([
+      kind === "alert" && preferences && access.setPushPreferences(connection.deviceId, preferences),
+      access.register(connection.deviceId, kind, { token, environment, muted }),
+    ]).catch((error) => log.warn(messageOf(error)));
     if (enrollKey) await pusher.enroll(enrollKey);
     if (!pusher.ready) throw new ProtocolError("E_UNSUPPORTED", "The bridge could not enrol with the push relay");
     reply({ enabled: true });

@@ -50,7 +50,8 @@ export class SentTails {
     const hasLastTail = sent.newestSeq === sinceSeq;
     if (!isFromCurrentLog(copy, sent) && !(hasLastTail && sent.connectionId === copy.connectionId)) return undefined;
     // A tail never holds part of a reply. So a copy that ends at one of these rows has every reply up to there in full.
-    const endedAtRow = messages.some(({ seq }) => seq === sinceSeq);
+    // That does not hold for the row of a command, which can be run while a reply streams.
+    const endedAtRow = messages.some(({ seq, operation }) => seq === sinceSeq && !operation);
     const isHeld = ({ seq, tool }: Message) =>
       (changedAt.get(seq) ?? seq) <= sinceSeq ||
       (seq <= sinceSeq && (tool ? hasLastTail && sent.hasNoRunningCall : endedAtRow));

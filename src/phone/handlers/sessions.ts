@@ -1,10 +1,8 @@
 // The requests that list sessions, and that make, rename, archive or fork one, or choose its model.
-import type { ErrorCode } from "../../protocol/constants.ts";
 import type { SessionSummary } from "../../protocol/objects.ts";
-import { sha256 } from "../../runtime/bytes.ts";
-import { firstPage } from "../../sessions/truncate.ts";
-import { ProtocolError } from "../errors.ts";
+import { firstPage, PAGE_BYTES, truncateJson } from "../../sessions/truncate.ts";
 import type { Call } from "./call.ts";
+import { runOnce } from "./once.ts";
 
 /** The snapshot holds as many of the newest sessions as suit the link. The rest follow as `s2c.sessions.delta`. */
 export function list({ sessions, hub, connection, reply }: Call<"c2s.sessions.list">): void | Promise<void> {
@@ -31,8 +29,20 @@ export function listArchived({ sessions, connection, reply }: Call<"c2s.sessions
   });
 }
 
-export async function create({ payload, sessions, reply }: Call<"c2s.session.create">): Promise<void> {
-  reply(await sessions.actions.create(payload));
+export async function create(call: Call<"c2s.session.create">): Promise<void> {
+  const { payload: { clientRequestId, ...request }, sessions, reply } = call;
+  if (clientRequestId === undefined) return reply(await sessions.actions.create(request));
+  const { forkId: sessionId = "" } = await runOnce(call, {
+    clientRequestId,
+    sessionId: "",
+    content: ["create", "cwd" in request ? request.cwd : request.workspaceId, request.agentPreset],
+    dispatch: async () => ({ forkId: (await sessions.actions.create(request)).sessionId }),
+  });
+  reply({ sessionId });
+}
+
+export async function newOptions({ sessions, reply }: Call<"c2s.session.newOptions">): Promise<void> {
+  reply(truncateJson(await sessions.actions.newSessionOptions(), PAGE_BYTES));
 }
 
 export async function rename({ payload, sessions, reply }: Call<"c2s.session.rename">): Promise<void> {
@@ -49,19 +59,16 @@ export async function unarchive({ payload, sessions, reply }: Call<"c2s.session.
   reply(payload);
 }
 
-/** It goes through the journal, so that a repeated request names the same fork and makes no second one. */
+/** A repeated request names the same fork, and makes no second one. */
 export async function fork(call: Call<"c2s.session.fork">): Promise<void> {
-  const { payload: { clientRequestId, sessionId, atSeq }, connection: { deviceId }, sessions, journal, ts } = call;
-  const id = { deviceId, clientSendId: clientRequestId, sessionId, ts };
-  const replayed = journal.has(id) || undefined;
-  const digest = sha256(JSON.stringify(["fork", sessionId, atSeq ?? null]));
-  const dispatch = async () => ({ forkId: await sessions.actions.fork({ sessionId, atSeq }) });
-  const { status, code, message } = await journal.send(id, digest, dispatch);
-  const forkId = status === "accepted" && journal.forkOf(id);
-  if (status === "expired") throw new ProtocolError("E_PROTOCOL", "This clientRequestId is too old");
-  if (status === "rejected") throw new ProtocolError(code as ErrorCode, message ?? "This fork was refused before");
-  if (!forkId) throw new ProtocolError("E_INTERNAL", "It is not known whether DSH made the fork. Check the list");
-  call.reply({ clientRequestId, sourceSessionId: sessionId, sessionId: forkId, atSeq, replayed });
+  const { payload: { clientRequestId, sessionId, atSeq }, sessions, reply } = call;
+  const { forkId = "", replayed } = await runOnce(call, {
+    clientRequestId,
+    sessionId,
+    content: ["fork", sessionId, atSeq ?? null],
+    dispatch: async () => ({ forkId: await sessions.actions.fork({ sessionId, atSeq }) }),
+  });
+  reply({ clientRequestId, sourceSessionId: sessionId, sessionId: forkId, atSeq, replayed });
 }
 
 export async function models({ payload, sessions, reply }: Call<"c2s.session.models">): Promise<void> {

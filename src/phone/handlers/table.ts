@@ -4,13 +4,16 @@ import type { Capabilities } from "../../protocol/login.ts";
 import type { RequestType } from "../../protocol/requests.ts";
 import { WIDGET_SCOPES } from "../../push/recipients.ts";
 import * as asks from "./asks.ts";
+import * as background from "./background.ts";
 import type { Call } from "./call.ts";
 import * as commands from "./commands.ts";
 import * as device from "./device.ts";
 import * as files from "./files.ts";
 import * as git from "./git.ts";
+import * as goals from "./goals.ts";
 import * as prompts from "./prompts.ts";
 import * as pushTokens from "./push_tokens.ts";
+import * as search from "./search.ts";
 import * as sessions from "./sessions.ts";
 import * as toolResults from "./tool_results.ts";
 import * as transcripts from "./transcripts.ts";
@@ -31,6 +34,8 @@ const manage: Scope[] = ["sessions.manage"];
 const prompt: Scope[] = ["prompt.send"];
 /** A device that may send prompts can already ask the agent for any file, so reading files gives it nothing new. */
 const readFiles: Scope[] = [...read, ...prompt];
+/** A goal has the agent take turns, as prompts do. */
+const setGoals: Scope[] = [...read, ...prompt];
 const notify: Scope[] = ["notifications.register"];
 const respond: Scope[] = ["interactions.respond"];
 
@@ -48,6 +53,12 @@ export const HANDLERS: { [T in RequestType]: Handler<T> } = {
   "c2s.session.attachment": { scopes: read, handle: transfers.attachment },
   "c2s.session.export": { scopes: read, capability: "commands", handle: transfers.exportLog },
 
+  "c2s.sessions.search": { scopes: read, handle: search.search },
+  "c2s.sessions.lastReplies": { scopes: read, handle: search.lastReplies },
+  "c2s.session.background": { scopes: read, handle: background.list },
+  "c2s.job.output": { scopes: read, capability: "jobControl", handle: background.jobOutput },
+  "c2s.job.stop": { scopes: manage, capability: "jobControl", handle: background.stopJob },
+
   "c2s.session.toolDetail": { scopes: read, handle: toolResults.detail },
   "c2s.session.toolOutput": { scopes: read, handle: toolResults.output },
   "c2s.session.toolDiff": { scopes: read, handle: toolResults.diff },
@@ -64,6 +75,7 @@ export const HANDLERS: { [T in RequestType]: Handler<T> } = {
   "c2s.session.resources.list": { scopes: read, handle: files.listResources },
 
   "c2s.session.create": { scopes: manage, handle: sessions.create },
+  "c2s.session.newOptions": { scopes: manage, handle: sessions.newOptions },
   "c2s.session.rename": { scopes: manage, capability: "sessionManagement", handle: sessions.rename },
   "c2s.session.archive": { scopes: manage, capability: "sessionManagement", handle: sessions.archive },
   "c2s.session.unarchive": { scopes: manage, capability: "sessionRestore", handle: sessions.unarchive },
@@ -87,6 +99,9 @@ export const HANDLERS: { [T in RequestType]: Handler<T> } = {
   "c2s.session.permissions": { scopes: read, capability: "commands", handle: commands.listPermissions },
   "c2s.session.command": { scopes: prompt, capability: "commands", handle: commands.run },
   "c2s.session.feedback": { scopes: prompt, capability: "commands", handle: commands.feedback },
+  "c2s.session.references": { scopes: read, capability: "references", handle: commands.references },
+  "c2s.session.goal.manage": { scopes: setGoals, capability: "goalManagement", handle: goals.manage },
+  "c2s.session.control.status": { scopes: setGoals, capability: "goalManagement", handle: goals.status },
 
   "c2s.pending.list": { scopes: respond, allowsWidget: true, handle: asks.list },
   "c2s.approval.respond": { scopes: respond, handle: asks.answerApproval },

@@ -4,6 +4,7 @@ import { Buffer } from "node:buffer";
 import { MAX_FRAME_BYTES } from "../../protocol/constants.ts";
 import { KIB, MIB } from "../../runtime/bytes.ts";
 import { HostError } from "../../sessions/errors.ts";
+import { markdownOf } from "../../sessions/markdown_export.ts";
 import { ProtocolError } from "../errors.ts";
 import type { Call } from "./call.ts";
 
@@ -12,6 +13,11 @@ const MAX_ATTACHMENT_FRAME_BYTES = 2 * MIB;
 const MAX_ATTACHMENT_BYTES = 12 * MIB;
 /** The protocol's limit for a chunk in base64. A binary chunk may be larger, but would delay a pong on a slow link. */
 const CHUNK_BYTES = 48 * KIB;
+
+const EXPORTS = {
+  zip: { fileName: "dsh-session-log.zip", mediaType: "application/zip" },
+  markdown: { fileName: "dsh-session.md", mediaType: "text/markdown; charset=utf-8" },
+};
 
 export function attachment(call: Call<"c2s.session.attachment">): Promise<void> {
   const { maxFrameBytes = MAX_FRAME_BYTES, binary, ...request } = call.payload;
@@ -34,14 +40,14 @@ export function attachment(call: Call<"c2s.session.attachment">): Promise<void> 
 }
 
 export function exportLog(call: Call<"c2s.session.export">): Promise<void> {
-  const { payload: { sessionId, format, binary }, sessions, connection, reply } = call;
-  if (format === "markdown") {
-    throw new ProtocolError("E_UNSUPPORTED", "The capability sessionMarkdown is not available");
-  }
+  const { payload: { sessionId, format = "zip", binary }, sessions, connection, reply } = call;
+  const { closing } = connection.frames.socket;
   return connection.transfer(async () => {
-    const archive = sessions.actions.exportLog(sessionId, connection.frames.socket.closing);
-    const sent = await sendChunks(archive, { type: "s2c.session.export.chunk", binary }, call);
-    reply({ sessionId, fileName: "dsh-session-log.zip", mediaType: "application/zip", ...sent });
+    const file = format === "zip"
+      ? sessions.actions.exportLog(sessionId, closing)
+      : markdownOf(sessions.scanner, { sessionId, title: sessions.catalog.titleOf(sessionId) }, closing);
+    const sent = await sendChunks(file, { type: "s2c.session.export.chunk", binary }, call);
+    reply({ sessionId, ...EXPORTS[format], ...sent });
   });
 }
 

@@ -2,9 +2,9 @@
 import { PAGE_BYTES, truncateJson } from "../../sessions/truncate.ts";
 import type { Call } from "./call.ts";
 
-export function list({ sessions, reply }: Call<"c2s.workspaces.list">): void {
+export async function list({ sessions, reply }: Call<"c2s.workspaces.list">): Promise<void> {
   sessions.assertConnected();
-  reply(truncateJson({ workspaces: sessions.catalog.workspaces() }, PAGE_BYTES));
+  reply(truncateJson({ workspaces: await sessions.actions.workspaces() }, PAGE_BYTES));
 }
 
 export async function create({ payload, sessions, reply }: Call<"c2s.workspace.create">): Promise<void> {

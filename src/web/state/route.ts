@@ -19,7 +19,11 @@ export interface View {
 }
 
 type Route =
-  & ({ page: "home" | "inbox" } | { page: "session"; sessionId: string; view: View | undefined })
+  & (
+    | { page: "home" | "inbox" | "archive" }
+    /** `atSeq` is the row at which the transcript opens. Without it, that is the end. */
+    | { page: "session"; sessionId: string; view: View | undefined; atSeq: number | undefined }
+  )
   & { sheet?: string };
 
 /** `history.back()` is asynchronous. This keeps a second tap in the meantime from going back twice. */
@@ -40,6 +44,10 @@ export function sessionHash(sessionId: string, view?: View): string {
   const given = Object.entries(fields).filter(([, value]) => value !== undefined && value !== "");
   const query = new URLSearchParams(given.map(([key, value]) => [key, String(value)]));
   return `${session}/${name}${given.length > 0 ? `?${query}` : ""}`;
+}
+
+export function rowHash(sessionId: string, seq: number): string {
+  return `${sessionHash(sessionId)}/at?seq=${seq}`;
 }
 
 export function go(hash: string): void {
@@ -82,21 +90,26 @@ function read(): Route {
   const [, id = "", name, query] = /^#s\/([^/]*)(?:\/(\w*)\??(.*))?/.exec(location.hash) ?? [];
   const sessionId = new URLSearchParams(`id=${id}`).get("id");
   const sheet = history.state?.sheet;
-  if (sessionId) return { page: "session", sessionId, view: viewOf(name, new URLSearchParams(query)), sheet };
-  return { page: location.hash === "#inbox" ? "inbox" : "home", sheet };
+  const fields = new URLSearchParams(query);
+  const atSeq = name === "at" ? numberIn(fields, "seq") : undefined;
+  if (sessionId) return { page: "session", sessionId, view: viewOf(name, fields), atSeq, sheet };
+  return { page: (["inbox", "archive"] as const).find((page) => location.hash === `#${page}`) ?? "home", sheet };
 }
 
 function viewOf(given: string | undefined, query: URLSearchParams): View | undefined {
   const name = VIEWS.find((name) => name === given);
   const text = (key: string) => query.get(key) ?? undefined;
-  const number = (key: string) => /^\d+$/.test(text(key) ?? "") ? Number(text(key)) : undefined;
   return name && {
     name,
     path: text("path"),
-    line: number("line"),
+    line: numberIn(query, "line"),
     against: text("against") === "base" ? "base" : undefined,
     query: text("query"),
-    seq: number("seq"),
+    seq: numberIn(query, "seq"),
     callId: text("callId"),
   };
+}
+
+function numberIn(query: URLSearchParams, key: string): number | undefined {
+  return /^\d+$/.test(query.get(key) ?? "") ? Number(query.get(key)) : undefined;
 }

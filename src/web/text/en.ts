@@ -1,10 +1,14 @@
 // The app's texts in English. Every other language must have the same keys.
 import type { ErrorCode } from "../../protocol/constants.ts";
+import { LIST_EN } from "./list_en.ts";
+import { STEER_EN } from "./steer_en.ts";
 import { WORK_EN } from "./work_en.ts";
 
 /** Text between backticks is shown as code. */
 export const EN = {
   ...WORK_EN,
+  ...STEER_EN,
+  ...LIST_EN,
   back: "Back",
   close: "Close",
   cancel: "Cancel",
@@ -97,6 +101,9 @@ export const EN = {
     question: "Has a question",
     retrying: "Retrying",
     unknown: "State unknown",
+    compacting: "Compacting",
+    background: "Working in the background",
+    blocked: "Goal blocked",
   },
   archived: "Archived",
   untitled: "Untitled session",

@@ -7,6 +7,7 @@ export type Language = "en" | "zh";
 
 const HEADINGS: Record<Notice["category"], string> = {
   "turn.completed": "已完成",
+  "goal.completed": "目标已完成",
   "session.error": "出错了",
   "approval.required": "需要批准",
   "question.asked": "有问题待回答",
@@ -38,7 +39,8 @@ export function translatedNotice(
   { title, body, category }: Pick<Notice, "title" | "body" | "category">,
   language: Language,
 ) {
-  const heading = language === "zh" && HEADINGS[category];
+  // A goal that is blocked has the category of an error.
+  const heading = language === "zh" && (title.startsWith("Goal blocked") ? "目标受阻" : HEADINGS[category]);
   if (!heading) return { title, body };
   return {
     title: title.replace(/^[^:]*(: )?/, (_, colon) => colon ? `${heading}：` : heading),

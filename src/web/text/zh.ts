@@ -1,9 +1,13 @@
 // The app's texts in Simplified Chinese.
 import type { EN } from "./en.ts";
+import { LIST_ZH } from "./list_zh.ts";
+import { STEER_ZH } from "./steer_zh.ts";
 import { WORK_ZH } from "./work_zh.ts";
 
 export const ZH: typeof EN = {
   ...WORK_ZH,
+  ...STEER_ZH,
+  ...LIST_ZH,
   back: "返回",
   close: "关闭",
   cancel: "取消",
@@ -89,6 +93,9 @@ export const ZH: typeof EN = {
     question: "等待回答",
     retrying: "正在重试",
     unknown: "状态未知",
+    compacting: "正在压缩",
+    background: "后台运行中",
+    blocked: "目标受阻",
   },
   archived: "已归档",
   untitled: "未命名会话",

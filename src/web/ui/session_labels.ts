@@ -3,13 +3,36 @@ import type { SessionSummary } from "../../protocol/objects.ts";
 import type { Computer } from "../state/computer.ts";
 import { t } from "../text/text.ts";
 
-export function titleOf({ title }: SessionSummary): string {
+export type SessionState = keyof typeof t.state;
+
+export function titleOf({ title }: Pick<SessionSummary, "title">): string {
   return title === "Untitled session" ? t.untitled : title || t.newSession;
 }
 
-/** A session that was running is "unknown" while DSH is unreachable, since its turn may have ended. */
-export function stateOf(session: SessionSummary, computer: Computer): keyof typeof t.state {
-  const { pendingApproval, pendingQuestion, status, retry } = session;
-  if (status === "running" && computer.isHostUnreachable.value) return "unknown";
-  return pendingApproval ? "approval" : pendingQuestion ? "question" : retry ? "retrying" : status;
+/** A session that was at work is "unknown" while DSH is unreachable, since that work may have ended. */
+export function stateOf(session: SessionSummary, computer: Computer): SessionState {
+  const { pendingApproval, pendingQuestion, status, retry, compacting, goal } = session;
+  // A goal's session is idle for a moment between two rounds, which is not worth showing.
+  const isRunning = status === "running" || goal?.activation === "armed";
+  const hasBackground = Boolean(backgroundOf(session));
+  if ((isRunning || compacting || hasBackground) && computer.isHostUnreachable.value) return "unknown";
+  if (pendingApproval || pendingQuestion) return pendingApproval ? "approval" : "question";
+  if (retry || compacting) return retry ? "retrying" : "compacting";
+  if (isRunning || status === "error") return isRunning ? "running" : "error";
+  return hasBackground ? "background" : goal?.phase === "blocked" ? "blocked" : "idle";
+}
+
+/** The state in words, with what runs in the background: "Working · 1 job". */
+export function stateText(session: SessionSummary, state: SessionState): string {
+  const background = state !== "unknown" && backgroundOf(session);
+  return [state !== "background" && t.state[state], background].filter(Boolean).join(" · ");
+}
+
+/** The name of a permission preset. DSH's own name is used only for one that the app does not know. */
+export function presetName({ value, name = value }: { value: string; name?: string }): string {
+  return t.modes.presets[value]?.[0] ?? name;
+}
+
+function backgroundOf({ background }: SessionSummary): string {
+  return background ? t.background.counts(background.jobs, background.subagents) : "";
 }

@@ -1,0 +1,82 @@
+// Decides when a person is told that a session's work has ended. That is not at the end of every turn: a goal takes many
+// turns, and a job or a subagent can run on after the turn that started it.
+import type { Goal } from "../protocol/goals.ts";
+import type { Notice } from "../protocol/objects.ts";
+import { type Cancel, type Clock, SECOND } from "../runtime/clock.ts";
+import type { Catalog } from "./catalog.ts";
+import { completionNotice, errorNotice, goalNotice } from "./notices.ts";
+import type { SessionTimes, TurnOutcome } from "./turn_outcome.ts";
+
+/**
+ * The end of background work usually starts another turn, whose end is then the one to announce. If none has started
+ * within this time, the notice that was held back is sent.
+ */
+const NEXT_TURN_MS = 3 * SECOND;
+
+interface EndNoticesOptions {
+  catalog: Catalog;
+  clock: Clock;
+  /** A turn stays in here until its end has been announced, so that a restart loses no notice that was held back. */
+  openTurns: SessionTimes;
+  emit(notice: Notice): void;
+}
+
+export class EndNotices {
+  readonly #options: EndNoticesOptions;
+  /** By session: the last reply of a turn that has ended while background work runs. */
+  readonly #held = new Map<string, { reply: string; cancel?: Cancel | undefined }>();
+  #connectedAt = 0;
+
+  constructor(options: EndNoticesOptions) {
+    this.#options = options;
+  }
+
+  /** Call it whenever a connection to DSH starts or ends. */
+  reset(): void {
+    for (const sessionId of this.#held.keys()) this.#drop(sessionId);
+    this.#connectedAt = this.#options.clock.now();
+  }
+
+  turnStarted(sessionId: string, time: number): void {
+    this.#drop(sessionId);
+    this.#options.openTurns.set(sessionId, time);
+  }
+
+  turnEnded(sessionId: string, { ok, error, reply }: TurnOutcome): void {
+    const { catalog, openTurns } = this.#options;
+    const isFinished = ok && !catalog.goalStateOf(sessionId).coversTurn;
+    this.#drop(sessionId);
+    if (isFinished && catalog.hasBackgroundWork(sessionId)) return void this.#held.set(sessionId, { reply });
+    if (error) this.#announce(sessionId, (subject) => errorNotice(subject, error));
+    else if (isFinished) this.#announce(sessionId, (subject) => completionNotice(subject, reply));
+    openTurns.set(sessionId);
+  }
+
+  /** Call it when a job or a subagent of a top-level session has started or stopped. */
+  backgroundChanged(sessionId: string): void {
+    const held = this.#held.get(sessionId);
+    if (!held) return;
+    held.cancel?.();
+    const end = () => this.turnEnded(sessionId, { ok: true, reply: held.reply });
+    held.cancel = this.#options.clock.after(NEXT_TURN_MS, end);
+  }
+
+  goalChanged(sessionId: string, before: Goal | null | undefined, goal: Goal | null | undefined): void {
+    const hasEnded = goal?.phase === "complete" || goal?.phase === "blocked";
+    // DSH's list can hold an old copy of a goal, so a change that is only now seen may have been made long ago.
+    if (!hasEnded || goal.id !== before?.id || goal.phase === before.phase || goal.updatedAt < this.#connectedAt) {
+      return;
+    }
+    this.#announce(sessionId, (subject) => goalNotice(subject, goal));
+  }
+
+  #announce(sessionId: string, write: (subject: { sessionId: string; title: string; ts: number }) => Notice): void {
+    const { catalog, clock, emit } = this.#options;
+    if (catalog.isListed(sessionId)) emit(write({ sessionId, title: catalog.titleOf(sessionId), ts: clock.now() }));
+  }
+
+  #drop(sessionId: string): void {
+    this.#held.get(sessionId)?.cancel?.();
+    this.#held.delete(sessionId);
+  }
+}
