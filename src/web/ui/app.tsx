@@ -1,5 +1,5 @@
 // The root component. It shows the pairing screen, the reason why the app cannot connect any more, or the session list
-// beside a session or the inbox.
+// beside a session, the inbox or the archive.
 import { effect, useSignalEffect } from "@preact/signals";
 import { X } from "lucide";
 import { useEffect } from "preact/hooks";
@@ -9,10 +9,11 @@ import { computer, pairing } from "../state/account.ts";
 import { go, route, sessionHash } from "../state/route.ts";
 import { translatedNotice } from "../text/notices.ts";
 import { language, t } from "../text/text.ts";
+import { Archive } from "./archive.tsx";
 import { Chat } from "./chat.tsx";
 import { ComputerContext, useComputer } from "./computer_context.ts";
 import { IconButton } from "./controls.tsx";
-import { Home } from "./home.tsx";
+import { Home } from "./home/home.tsx";
 import { Inbox } from "./inbox.tsx";
 import { Outcomes } from "./outcomes.tsx";
 import { PairScreen } from "./pair_screen.tsx";
@@ -56,6 +57,7 @@ function Panes() {
         <Home />
         <main class="pane detail">
           {page === "inbox" && <Inbox />}
+          {page === "archive" && <Archive />}
           {page === "session" && conversation && <Chat key={conversation.sessionId} conversation={conversation} />}
           {page === "home" && <p class="empty">{t.pickSession}</p>}
         </main>

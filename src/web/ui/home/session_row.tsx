@@ -1,0 +1,77 @@
+// One session in the list: its name, its state unless it is idle, and what the agent is doing or last said.
+import { useEffect, useRef } from "preact/hooks";
+import type { SessionSummary } from "../../../protocol/objects.ts";
+import type { LastReplies } from "../../state/last_replies.ts";
+import { projectName } from "../../state/projects.ts";
+import { go, sessionHash } from "../../state/route.ts";
+import { t, timeOf } from "../../text/text.ts";
+import { useComputer } from "../computer_context.ts";
+import { presetName, stateOf, stateText, titleOf } from "../session_labels.ts";
+import { useIsNear } from "../visibility.tsx";
+
+const FULL_ACCESS = "danger-full-access";
+
+interface Props {
+  session: SessionSummary;
+  replies: LastReplies;
+  /** It is among those that come first, and so is not under its project's name. */
+  isFirst: boolean;
+  isOpen: boolean;
+}
+
+export function SessionRow({ session, replies, isFirst, isOpen }: Props) {
+  const computer = useComputer();
+  const { id, todos, todoItems, goal, activity, lastActivityTs } = session;
+  const state = stateOf(session, computer);
+  const isAtRest = state === "idle" || state === "error";
+  const said = isAtRest ? replies.of(session) : (state === "blocked" ? goal?.blockedReason?.message : activity) ??
+    todoItems?.find(({ status }) => status === "in_progress")?.content ?? session.lastReply ?? "";
+  const label = [
+    state === "idle" ? isFirst && t.list.finished : stateText(session, state),
+    goal?.activation === "armed" && goal.roundsStarted > 0 && t.goal.round(goal.roundsStarted, goal.maxGoalRounds),
+    !computer.sessions.value?.has(id) && t.archived,
+  ].filter(Boolean).join(" · ");
+  const stateLabel = label && (
+    <span class="state" data-state={state === "idle" ? "finished" : state}>
+      <span class="line">{label}</span>
+    </span>
+  );
+  return (
+    <li>
+      <button type="button" class="session" data-id={id} aria-current={isOpen} onClick={() => go(sessionHash(id))}>
+        <span>
+          <span class="line title grow">{titleOf(session)}</span>
+          {session.modes?.permission === FULL_ACCESS && <mark>{presetName({ value: FULL_ACCESS })}</mark>}
+          <time>{timeOf(lastActivityTs)}</time>
+        </span>
+        {isFirst && (
+          <span>
+            {stateLabel}
+            <small class="line grow">{projectName(session, computer.allSessions)}</small>
+          </span>
+        )}
+        <span>
+          {!isFirst && stateLabel}
+          {said === undefined
+            ? <MissingReply session={session} replies={replies} />
+            : <small class="line grow">{said}</small>}
+          {todos && (isFirst || todos.done < todos.total) && (
+            <span class="progress">
+              <progress aria-label={t.todos} value={todos.done} max={todos.total} />
+              {todos.done}/{todos.total}
+            </span>
+          )}
+        </span>
+      </button>
+    </li>
+  );
+}
+
+/** Keeps the place of a last reply, and asks for it while it is in view. */
+function MissingReply({ session, replies }: Pick<Props, "session" | "replies">) {
+  const { isCurrent, welcome } = useComputer();
+  const element = useRef<HTMLElement>(null);
+  const isWanted = useIsNear(element, "0px") && isCurrent.value && welcome.value?.capabilities.search;
+  useEffect(() => isWanted ? replies.want(session) : undefined, [isWanted, session.lastActivityTs]);
+  return <small ref={element} class="grow" />;
+}
