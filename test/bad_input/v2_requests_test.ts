@@ -39,17 +39,23 @@ const FIELDS = {
   endpoint: "https://127.0.0.1:1/",
   keys: { p256dh: new Phone().publicKey.toString("base64url"), auth: "A".repeat(22) },
   appUrl: "https://127.0.0.1:1/",
+  preferences: { soundEnabled: false, quietHours: { enabled: true, startMinutes: 1, endMinutes: 2, timeZone: "UTC" } },
+  ...{ agentPreset: "a", makeFolder: false, cursor: "a", jobId: "a", startedAt: 1 },
+  expectedGoal: { id: "a", revision: 1 },
+  patch: { objective: "a", maxGoalRounds: 1 },
 };
+/** Where a request needs another value. It is given to the schema at once, since it can decide what else is asked for. */
+const OWN_FIELDS = { "c2s.session.goal.manage": { action: "edit" } };
 
 /** A valid payload for each row of the table, of the fields that its schema asks for. */
 const PAYLOADS = Object.fromEntries(
   Object.entries(REQUESTS).map(([type, row]) => {
     const names = new Set();
     try {
-      row.payload.parse(new Proxy({}, { get: (_, name) => void names.add(name) }));
+      row.payload.parse(new Proxy({}, { get: (_, name) => (names.add(name), OWN_FIELDS[type]?.[name]) }));
     } catch { /* Only the names are wanted. */ }
     if (names.has("cwd")) names.delete("workspaceId");
-    const payload = pick(FIELDS, [...names]);
+    const payload = pick({ ...FIELDS, ...OWN_FIELDS[type] }, [...names]);
     // A path in a session's folder is relative, and any other absolute.
     if (/git|files/.test(type) && names.has("path")) payload.path = "a";
     row.payload.parse(payload);
@@ -74,7 +80,9 @@ Deno.test("v2: one wrong value anywhere in any request gets E_PROTOCOL, and goes
   const { check } = await watchBridge(lab);
   const wrong = (value) =>
     fc.oneof({ weight: 4, arbitrary: wrongFor(value) }, fc.constantFrom("null", "9007199254740992", "-1", "0.5"));
-  await forAll(spoiltAmong(PAYLOADS, { wrong }), 1000, async ({ name, text }) => {
+  // A job's start is whatever number DSH has given it.
+  const inputs = spoiltAmong(PAYLOADS, { wrong }).filter(({ text }) => !/"startedAt":[-.\d]{1,16}[,}]/.test(text));
+  await forAll(inputs, 1000, async ({ name, text }) => {
     assert.equal((await errorFor(socket, name, text))?.code, "E_PROTOCOL");
   });
   await check();

@@ -4,6 +4,7 @@ import { REQUESTS } from "../../src/protocol/requests.ts";
 import { startLab } from "../../testkit/bridge/lab.ts";
 import { FakeDsh } from "../../testkit/dsh/fake_dsh.ts";
 import { reply, turnEnd, turnStart } from "../../testkit/dsh/log_events.ts";
+import { sendId } from "../../testkit/v2/phone.ts";
 
 /** The spec's table, and the requests for Web Push. */
 const FILE_REQUESTS = [
@@ -17,6 +18,7 @@ const FILE_REQUESTS = [
   "file.read",
   "file.close",
 ];
+const GOAL_REQUESTS = ["session.goal.manage", "session.control.status"];
 const NEEDS = {
   "sessions.read": [
     "sessions.list",
@@ -38,6 +40,12 @@ const NEEDS = {
     "session.toolOutput",
     "session.toolDiff",
     "session.resources.list",
+    "sessions.search",
+    "sessions.lastReplies",
+    "session.references",
+    "session.background",
+    "job.output",
+    ...GOAL_REQUESTS,
     ...FILE_REQUESTS,
     "widget.push.register",
   ],
@@ -47,10 +55,13 @@ const NEEDS = {
     "session.queue.update",
     "session.command",
     "session.feedback",
+    ...GOAL_REQUESTS,
     ...FILE_REQUESTS,
   ],
   "sessions.manage": [
     "session.create",
+    "session.newOptions",
+    "job.stop",
     "session.rename",
     "session.archive",
     "session.unarchive",
@@ -87,6 +98,8 @@ const eventsOf = (socket) =>
 function playEverything(dsh) {
   dsh.log("s1", turnStart(), reply("secret"), turnEnd());
   dsh.log("s2", turnStart(), reply("secret"), turnEnd(), turnStart(), turnEnd({ kind: "blocked" }));
+  dsh.changeGoal("s2", { action: "create", request: { objective: "secret" } });
+  dsh.changeGoal("s2", { action: "complete" });
   dsh.askApproval("s2", "a1");
   dsh.askQuestion("s2", "q1");
   dsh.askApproval("s2", "a2");
@@ -94,7 +107,7 @@ function playEverything(dsh) {
 }
 
 const NOTICES = {
-  "sessions.read": ["turn.completed", "session.error"],
+  "sessions.read": ["turn.completed", "goal.completed", "session.error"],
   "interactions.respond": ["approval.required", "question.asked"],
 };
 const FRAMES = {
@@ -165,5 +178,17 @@ Deno.test("a capability that is off answers E_UNSUPPORTED", async () => {
   const types = ["session.models", "session.selectModel", "session.rename", "session.archive", "workspaces.list"];
   for (const type of [...types, "workspace.create", "push.register", "widget.push.register"]) {
     assert.equal(await socket.refusal(`c2s.${type}`, payload), "E_UNSUPPORTED");
+  }
+  const job = { sessionId: "s1", jobId: "j", startedAt: 1 };
+  const goal = { sessionId: "s1", clientRequestId: sendId(), action: "pause", expectedGoal: { id: "g", revision: 1 } };
+  const payloads = {
+    "job.output": job,
+    "job.stop": job,
+    "session.references": { sessionId: "s1", query: "" },
+    "session.goal.manage": goal,
+    "session.control.status": goal,
+  };
+  for (const [type, payload] of Object.entries(payloads)) {
+    assert.equal(await socket.refusal(`c2s.${type}`, payload), "E_UNSUPPORTED", type);
   }
 });

@@ -3,6 +3,7 @@ import { Buffer } from "node:buffer";
 import * as fc from "fast-check";
 import { REQUESTS } from "../../src/protocol/requests.ts";
 import { startLab } from "../../testkit/bridge/lab.ts";
+import { fakeClock } from "../../testkit/clock.ts";
 import { sendId } from "../../testkit/v2/phone.ts";
 
 const x = (length) => "x".repeat(length);
@@ -37,8 +38,34 @@ const ref = [[deliverable, fileRef({ rootRef: x(128) }), ...goodPaths.map((path)
   undefined,
 ]];
 const transferId = [[x(128), crypto.randomUUID().toUpperCase()], [x(129), "", 1, undefined]];
+/** The good one is new and of the lab's time, since an id that is used or too old gets E_PROTOCOL too. */
+const requestIds = (...bad) => [[sendId(fakeClock().now()).toUpperCase()], [`${sendId()}\n`, "a", "", 1, null, ...bad]];
+const job = { sessionId: "s", jobId: "j", startedAt: 1 };
+const jobFields = { jobId: [[x(4096)], [x(4097), "", 1, undefined]], startedAt: [[0, 1.5], ["1", null, undefined]] };
+const control = { sessionId: "s", clientRequestId: sendId() };
+const goalRef = (fields) => ({ id: "g", revision: 1, ...fields });
+const badGoalRefs = [
+  ...[x(513), "", 1, undefined].map((id) => goalRef({ id })),
+  ...[0, 1.5, 2 ** 53, "1", undefined].map((revision) => goalRef({ revision })),
+  "g",
+  undefined,
+];
+const goodPatches = [{ objective: x(65536) }, { objective: "o", maxGoalRounds: 2 ** 53 - 1 }];
+const badPatches = [
+  ...[x(65537), "", " \n", 1, null].map((objective) => ({ objective, maxGoalRounds: 1 })),
+  ...[0, 1.5, "1", null].map((maxGoalRounds) => ({ objective: "o", maxGoalRounds })),
+  {},
+  undefined,
+];
+const quiet = (fields) => ({
+  soundEnabled: true,
+  quietHours: { enabled: true, startMinutes: 0, endMinutes: 1439, timeZone: "Asia/Shanghai", ...fields },
+});
 
-/** For each request: a valid payload, and for each field the values at its limits and those that are refused. */
+/**
+ * For each request: a valid payload, and for each field the values at its limits and those that are refused. A word
+ * after the type names another form of the same request.
+ */
 const CASES = {
   "c2s.session.open": [{ sessionId: "s" }, {
     sessionId: [[x(4096)], [x(4097), "", 1, null, undefined]],
@@ -88,9 +115,45 @@ const CASES = {
   "c2s.session.create": [{ workspaceId: "w" }, {
     workspaceId: [[x(4096)], [x(4097), undefined]],
     cwd: [[], ["/a", 1]],
+    agentPreset: [[x(4096)], [x(4097), "", 1, null]],
+    clientRequestId: requestIds(),
+  }],
+  "c2s.sessions.search": [{ query: "q" }, {
+    query: [[x(256), "世界", "(a\\"], [x(257), "", " \n\u3000", 1, undefined]],
+    cursor: [[x(128)], [x(129), 1, null]],
+  }],
+  "c2s.sessions.lastReplies": [{ sessionIds: [] }, {
+    sessionIds: [[times(8, () => x(4096))], [times(9, String), [x(4097)], [""], [1], "s", undefined]],
+  }],
+  "c2s.session.references": [{ sessionId: "s", query: "" }, {
+    query: [[x(1024), "a b"], [x(1025), "a\nb", "a\n", "a\r", 1, undefined]],
+  }],
+  "c2s.session.command": [{ sessionId: "s", line: "/a" }, {
+    line: [[`/a ${x(65533)}`, "/a-b_1\nc"], [`/a ${x(65534)}`, "a", "/", " /a", "/A", "/1", "/a/b", 1, undefined]],
+    clientRequestId: requestIds(),
+  }],
+  "c2s.session.background": [{ sessionId: "s" }, { sessionId: [[x(4096)], [x(4097), "", undefined]] }],
+  "c2s.job.output": [job, { ...jobFields, offset: offsets }],
+  "c2s.job.stop": [job, jobFields],
+  "c2s.session.control.status": [control, { clientRequestId: requestIds(undefined) }],
+  "c2s.session.goal.manage": [{ ...control, action: "pause", expectedGoal: goalRef() }, {
+    clientRequestId: requestIds(undefined),
+    action: [["resume", "clear"], ["create", "edit", "complete", "", 1, undefined]],
+    expectedGoal: [[goalRef({ id: x(512), revision: 2 ** 53 - 1 })], [...badGoalRefs, null]],
+  }],
+  "c2s.session.goal.manage create": [{ ...control, action: "create", expectedGoal: null, patch: { objective: "o" } }, {
+    expectedGoal: [[goalRef()], badGoalRefs],
+    patch: [goodPatches, [...badPatches, { maxGoalRounds: 1 }]],
+  }],
+  "c2s.session.goal.manage edit": [{ ...control, action: "edit", expectedGoal: goalRef(), patch: { objective: "o" } }, {
+    expectedGoal: [[], [...badGoalRefs, null]],
+    patch: [[...goodPatches, { maxGoalRounds: 1 }], badPatches],
   }],
   "c2s.directory.list": [{}, { path: [[`/${x(32767)}`], [`/${x(32768)}`, "relative", "/a\0", null]] }],
-  "c2s.workspace.create": [{ path: "/a" }, { path: [[], ["", "~/a", undefined]] }],
+  "c2s.workspace.create": [{ path: "/a" }, {
+    path: [[], ["", "~/a", undefined]],
+    makeFolder: [[true, false], ["true", 1, null]],
+  }],
   "c2s.session.sendPrompt": [{ sessionId: "s", text: "t" }, {
     text: [[x(262144)], [x(262145), "", " \n", undefined, 1]],
     images: [[times(4, () => image)], [
@@ -129,6 +192,14 @@ const CASES = {
     deviceToken: [["0".repeat(512)], ["a".repeat(31), "a".repeat(513), x(64)]],
     environment: [["development", "production"], ["sandbox", null]],
     categories: [[{ "turn.completed": false }], [{ "turn.completed": 1 }, [true]]],
+    preferences: [[{ soundEnabled: false }, quiet({ startMinutes: 1439, endMinutes: 0 }), quiet({ timeZone: "UTC" })], [
+      {},
+      { soundEnabled: 0 },
+      null,
+      ...[1, undefined].map((enabled) => quiet({ enabled })),
+      ...[-1, 1440, 0.5, "1", undefined].flatMap((at) => [quiet({ startMinutes: at }), quiet({ endMinutes: at })]),
+      ...["+08:00", "-0100", "Mars/Olympus", "", x(129), 8, undefined].map((timeZone) => quiet({ timeZone })),
+    ]],
   }],
 };
 
@@ -137,15 +208,16 @@ Deno.test("every field is taken up to its limit, and refused past it or with the
   const socket = await lab.connect();
   // With DSH down, a valid request gets some other error.
   await lab.dshDown();
-  for (const [type, [valid, fields]] of Object.entries(CASES)) {
+  for (const [form, [valid, fields]] of Object.entries(CASES)) {
+    const [type] = form.split(" ");
     const isRefused = async (changes) =>
       (await socket.request(type, { ...valid, unknownField: 1, ...changes })).payload.code === "E_PROTOCOL";
-    assert(!await isRefused({}), type);
+    assert(!await isRefused({}), form);
     for (const [field, [good, bad]] of Object.entries(fields)) {
       for (const [i, value] of good.entries()) {
-        assert(!await isRefused({ [field]: value }), `${type} ${field} good ${i}`);
+        assert(!await isRefused({ [field]: value }), `${form} ${field} good ${i}`);
       }
-      for (const [i, value] of bad.entries()) assert(await isRefused({ [field]: value }), `${type} ${field} bad ${i}`);
+      for (const [i, value] of bad.entries()) assert(await isRefused({ [field]: value }), `${form} ${field} bad ${i}`);
     }
   }
   const mixed = { sessionId: "s", images: [image, image, image], documents: [document, document] };

@@ -16,19 +16,21 @@ export const REQUEST_SCOPES = new Map([
     [READ],
     `sessions.list sessions.archived session.open session.close session.watch session.history session.attachment
     session.models session.skills session.commands session.permissions session.export workspaces.list directory.list
-    session.toolDetail session.toolOutput session.toolDiff session.resources.list`,
+    session.toolDetail session.toolOutput session.toolDiff session.resources.list
+    sessions.search sessions.lastReplies session.references session.background job.output`,
   ),
   ...needing([PROMPT], "session.sendPrompt session.delivery session.queue.update session.command session.feedback"),
   ...needing(
     [MANAGE],
     `session.create session.rename session.archive session.unarchive session.cancel session.selectModel
-    workspace.create directory.pick`,
+    workspace.create directory.pick session.newOptions job.stop`,
   ),
   ...needing([READ, MANAGE], "session.fork"),
   ...needing(
     [READ, PROMPT],
     "git.status git.diff workspace.files.list workspace.files.search file.stat file.text file.open file.read file.close",
   ),
+  ...needing([READ, PROMPT], "session.goal.manage session.control.status"),
   ...needing([RESPOND], "pending.list approval.respond approval.outcome question.respond"),
   ...needing([NOTIFY], "push.register webPush.register webPush.unregister"),
   ...needing([NOTIFY, READ, RESPOND], "widget.push.register"),

@@ -16,6 +16,24 @@ export const toolResult = (toolCallId, output, isError = false) => ({
   type: "tool/result",
   data: { message: { toolCallId, isError, content: [text(output)] } },
 });
+export const commandRun = (commandId, line) => {
+  const [, name, args] = /^\/(\S+)(.*)$/s.exec(line);
+  return { type: "command/run", data: { commandId, name, args } };
+};
+export const commandDone = (commandId, text, kind = "success") => ({
+  type: "command/done",
+  data: { commandId, kind, text },
+});
+export const compactionStart = (compactionId) => ({ type: "compaction/start", data: { compactionId } });
+export const compactionSummary = (compactionId, summary) => ({
+  type: "compaction/summary",
+  data: { compactionId, summary: [text(summary)] },
+});
+export const compactionEnd = (compactionId, error) => ({ type: "compaction/end", data: { compactionId, error } });
+export const goalChange = (operation) => ({ type: "goal/change", data: { operation } });
+/** The message with which DSH starts a round of a goal. */
+export const goalRound = ({ id: goalId, revision }, round) =>
+  user(`Round ${round}`, { kind: "goal", goalId, revision, round });
 
 /** DSH's paging: back from `beforeSeq` to the start of the `maxMessages`-th message, its chunks included. */
 export function pageOf(log, { beforeSeq = Infinity, maxMessages }) {
