@@ -2,10 +2,10 @@
 import * as z from "zod";
 import { HostError } from "../host/errors.ts";
 import type { Host, SubagentAddress } from "../host/host.ts";
-import type { BackgroundWork, Job, JobOutput, Subagent } from "../protocol/background.ts";
+import type { BackgroundWork, JobOutput, Subagent } from "../protocol/background.ts";
 import { oneLine } from "../runtime/text.ts";
 import type { Catalog } from "./catalog.ts";
-import { isJobRunning, type SessionState } from "./summary.ts";
+import { isJobRunning, jobsOf, type SessionState } from "./summary.ts";
 
 /** Of each kind. DSH has to read the log of each subagent that is listed for the first time. */
 const MAX_LISTED = 50;
@@ -41,10 +41,9 @@ export class Background {
     const isWanted = (state: SessionState) => state.id === anyId || state.status === "running";
     const listed = newest(subagents, isWanted, ({ lastActivityTs }) => lastActivityTs);
     for (const state of listed) await this.#describe(state).catch(() => {});
-    const jobs = family.flatMap(({ id, jobs = [] }) => jobs.map((job): Job => ({ ...job, sessionId: id })));
     return {
       sessionId,
-      jobs: newest(jobs, isJobRunning, ({ startedAt }) => startedAt).map((job) => ({
+      jobs: newest(jobsOf(family), isJobRunning, ({ startedAt }) => startedAt).map((job) => ({
         ...job,
         label: oneLine(job.label, LABEL_LENGTH),
         detail: job.detail && oneLine(job.detail, LABEL_LENGTH),

@@ -3,7 +3,7 @@
 import { basename } from "node:path";
 import * as z from "zod";
 import { type HostJob, SelectedModel, type Workspace } from "../host/schemas.ts";
-import type { BackgroundCounts } from "../protocol/background.ts";
+import type { BackgroundCounts, Job } from "../protocol/background.ts";
 import type { Modes, SessionSummary, TodoItem } from "../protocol/objects.ts";
 import type { GoalState } from "./goals.ts";
 import { truncateJson } from "./truncate.ts";
@@ -117,6 +117,12 @@ export function familyOf(state: SessionState): SessionState[] {
   return [state, ...state.subagents?.flatMap(familyOf) ?? []];
 }
 
+/** Some releases list a subagent's job under its parent too. It is then counted once, as the subagent's. */
+export function jobsOf(family: SessionState[]): Job[] {
+  const all = family.flatMap(({ id: sessionId, jobs = [] }) => jobs.map((job) => ({ ...job, sessionId })));
+  return [...new Map(all.map((job) => [`${job.id} ${job.startedAt}`, job])).values()];
+}
+
 export function isJobRunning({ status }: HostJob): boolean {
   return status === "running" || status === "stopping";
 }
@@ -125,7 +131,7 @@ export function backgroundOf(state: SessionState): BackgroundCounts | undefined 
   if (state.backgroundRevision === 0) return undefined;
   const family = familyOf(state);
   return {
-    jobs: family.flatMap(({ jobs = [] }) => jobs).filter(isJobRunning).length,
+    jobs: jobsOf(family).filter(isJobRunning).length,
     subagents: family.slice(1).filter(({ status }) => status === "running").length,
     revision: state.backgroundRevision,
   };

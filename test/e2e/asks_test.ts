@@ -52,8 +52,8 @@ testEachHost("approvals and questions", async (host, t) => {
   });
 
   await t.step("a command that the model's own code runs is shown and rated too", async () => {
-    // Releases with the Remote API call this preset "ptc", but behind a front is still 0.1.0.
-    const preset = desktop.api === "remote" && !stack.front ? "ptc" : "code";
+    // Later releases call this preset "ptc".
+    const preset = desktop.api === "remote" && host.front !== "0.1.2" ? "ptc" : "code";
     const sessionId = await desktop.create(stack.dsh.project, preset);
     const call = {
       command: "rm -rf allowed",

@@ -197,7 +197,6 @@ testEachHost("the optional capabilities", async (host, t) => {
       assert.equal(data.toString("latin1", data.length - 22, data.length - 18), "PK\x05\x06");
     }
     assert.equal(await stack.socket.refusal("c2s.session.export", { sessionId: "x" }), "E_NOT_FOUND");
-    assert.equal(await stack.socket.refusal("c2s.session.export", { sessionId, format: "markdown" }), "E_UNSUPPORTED");
   });
 
   await t.step("a command takes an image, and a document where DSH can store one", async () => {

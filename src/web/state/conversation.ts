@@ -21,7 +21,7 @@ export class Conversation {
   readonly #client: Pick<BridgeClient, "request" | "notify">;
   /** Set when events have been missed, so that the loaded rows may be out of date. */
   #isStale = false;
-  #isPaging = false;
+  #paging: Promise<void> | undefined;
   /**
    * The `seq` of the last tail's newest row. The next tail need only hold what changed after it. Live events do not
    * advance it, since some of them may have been missed.
@@ -31,6 +31,11 @@ export class Conversation {
   constructor(sessionId: string, client: Pick<BridgeClient, "request" | "notify">) {
     this.sessionId = sessionId;
     this.#client = client;
+  }
+
+  /** Where a prompt that is sent now belongs. */
+  get end(): { sessionId: string; afterSeq: number } {
+    return { sessionId: this.sessionId, afterSeq: this.rows.peek()?.at(-1)?.seq ?? -1 };
   }
 
   /** Asks for the tail and for live events. Call it on each connection. */
@@ -67,7 +72,9 @@ export class Conversation {
     batch(() => {
       this.rows.value = keepsOlder ? [...older, ...messages] : messages;
       if (!keepsOlder) this.hasMore.value = hasMore;
-      if (this.#isStale || Number(this.streamingReply.peek()?.seq) <= (messages.at(-1)?.seq ?? -1)) {
+      // Any later row shows that the reply has ended, but for that of a command, which can be run at any time.
+      const lastSeq = messages.findLast(({ operation }) => !operation)?.seq ?? -1;
+      if (this.#isStale || Number(this.streamingReply.peek()?.seq) <= lastSeq) {
         this.streamingReply.value = undefined;
       }
       this.error.value = undefined;
@@ -75,18 +82,9 @@ export class Conversation {
     this.#isStale = false;
   }
 
-  async loadOlder(): Promise<void> {
-    const beforeSeq = this.rows.peek()?.[0]?.seq;
-    if (this.#isPaging || !this.hasMore.peek() || beforeSeq === undefined) return;
-    this.#isPaging = true;
-    const { messages, hasMore } = await this.#page(beforeSeq).finally(() => this.#isPaging = false);
-    const rows = this.rows.peek() ?? [];
-    // A tail may have replaced the rows meanwhile.
-    if (rows[0]?.seq !== beforeSeq) return;
-    batch(() => {
-      this.rows.value = [...messages, ...rows];
-      this.hasMore.value = hasMore;
-    });
+  /** A call while a page is on its way waits for that page. */
+  loadOlder(): Promise<void> {
+    return this.#paging ??= this.#loadOlder().finally(() => this.#paging = undefined);
   }
 
   /** Whether there may be rows after `afterSeq` that are older than all the loaded rows. */
@@ -151,6 +149,19 @@ export class Conversation {
     }
   }
 
+  async #loadOlder(): Promise<void> {
+    const beforeSeq = this.rows.peek()?.[0]?.seq;
+    if (!this.hasMore.peek() || beforeSeq === undefined) return;
+    const { messages, hasMore } = await this.#page(beforeSeq);
+    const rows = this.rows.peek() ?? [];
+    // A tail may have replaced the rows meanwhile.
+    if (rows[0]?.seq !== beforeSeq) return;
+    batch(() => {
+      this.rows.value = [...messages, ...rows];
+      this.hasMore.value = hasMore;
+    });
+  }
+
   #page(beforeSeq: number) {
     return this.#client.request("c2s.session.history", { sessionId: this.sessionId, beforeSeq, limit: PAGE_ROWS });
   }
@@ -158,7 +169,9 @@ export class Conversation {
   /** An incremental tail holds only the rows that changed. This merges it with the loaded rows into a whole tail. */
   #withIncrement({ messages: changed }: Tail, sinceSeq: number) {
     const kept = this.rows.peek()?.filter(({ seq }) => seq <= sinceSeq) ?? [];
-    const messages = [...new Map([...kept, ...changed].map((row) => [row.seq, row])).values()];
+    const messages = [...new Map([...kept, ...changed].map((row) => [row.seq, row])).values()].sort((a, b) =>
+      a.seq - b.seq
+    );
     return { messages, oldestSeq: messages[0]?.seq ?? 0, hasMore: this.hasMore.peek() };
   }
 

@@ -1,12 +1,13 @@
-// Tracks each prompt that this device sends until it is known to have been accepted, and stores it so that a drop or a
-// reload cannot lose it. The app never sends a prompt again by itself: only a tap does.
+// Tracks each prompt or typed command that this device sends until it is known to have been accepted, and stores it so
+// that a drop or a reload cannot lose it. The app never sends one again by itself: only a tap does.
 import { signal } from "@preact/signals";
 import { del, getMany, keys, set } from "idb-keyval";
 import type { BridgeClient } from "../../client/client.ts";
 import type { RequestError } from "../../client/errors.ts";
 import type { Message, QueueItem, Receipt } from "../../protocol/objects.ts";
 import { draftOf } from "./drafts.ts";
-import type { Attached } from "./files.ts";
+import { type Attached, dataUrlOf } from "./files.ts";
+import { newRequestId } from "./request_ids.ts";
 
 const PREFIX = "send:";
 
@@ -16,6 +17,8 @@ export interface OutgoingPrompt {
   sessionId: string;
   text: string;
   files: Attached[];
+  /** `text` is the line of a slash command. */
+  isCommand?: boolean;
   /** Set if the person knew that a turn was running. Without it, the prompt is refused if one is running. */
   mode?: "queue" | undefined;
   /** The `seq` of the newest row when the prompt was sent. The prompt's own row comes after it. */
@@ -36,8 +39,11 @@ export interface OutgoingPrompt {
 /**
  * Whether `row` is the transcript's row for this prompt. Texts are compared only if DSH has not kept the prompt's id.
  */
-export function isRowOf({ clientSendId, text, afterSeq }: OutgoingPrompt, row: Message): boolean {
-  if (row.role !== "user" || row.seq <= afterSeq) return false;
+export function isRowOf({ clientSendId, text, afterSeq, isCommand }: OutgoingPrompt, row: Message): boolean {
+  if (row.seq <= afterSeq) return false;
+  // DSH logs no id of ours for a command, and for some commands only the name.
+  if (isCommand) return [text, text.split(" ", 1)[0]].includes(row.operation?.line ?? "");
+  if (row.role !== "user") return false;
   return row.clientSendId ? row.clientSendId === clientSendId : (row.text ?? "").trim() === text.trim();
 }
 
@@ -71,10 +77,12 @@ export class OutgoingPrompts {
   }
 
   /** Resolves once the prompt is stored, and so can no longer be lost. */
-  async add(fields: Pick<OutgoingPrompt, "sessionId" | "text" | "files" | "mode" | "afterSeq">): Promise<void> {
+  async add(
+    fields: Pick<OutgoingPrompt, "sessionId" | "text" | "files" | "mode" | "afterSeq" | "isCommand">,
+  ): Promise<void> {
     const prompt: OutgoingPrompt = {
       ...fields,
-      clientSendId: `${this.#client.now()}-${crypto.randomUUID()}`,
+      clientSendId: newRequestId(this.#client),
       status: "pending",
     };
     await this.#store(prompt);
@@ -83,23 +91,16 @@ export class OutgoingPrompts {
 
   /** Every try uses the same id, so that the prompt runs once even if an earlier try is still on its way. */
   async transmit(prompt: OutgoingPrompt): Promise<void> {
-    const { sessionId, clientSendId, text, files, mode } = prompt;
-    const [images, documents] = [files.filter((file) => "data" in file), files.filter((file) => "text" in file)];
     this.#update(prompt, { status: "pending" });
     try {
-      const reply = await this.#client.request("c2s.session.sendPrompt", {
-        sessionId,
-        clientSendId,
-        text,
-        images,
-        documents,
-        mode,
-      });
+      const reply = await (prompt.isCommand ? this.#runCommand(prompt) : this.#sendPrompt(prompt));
       if ("status" in reply) this.#applyReceipt(prompt, reply);
     } catch (error) {
       const { code, message: cause, isUncertain } = error as RequestError;
       if (isUncertain) this.#update(prompt, { status: "unknown" });
       else this.#update(prompt, code === "offline" ? { status: "notFound" } : { status: "rejected", cause, code });
+      // A command's reply has no receipt, and this code is also that of one which never reached DSH.
+      if (code === "E_INTERNAL") this.check().catch(() => {});
     }
   }
 
@@ -151,6 +152,22 @@ export class OutgoingPrompts {
     for (const prompt of this.all.peek()) {
       if (queued.has(prompt.clientSendId)) this.#update(prompt, { status: "queued" });
     }
+  }
+
+  #sendPrompt({ sessionId, clientSendId, text, files, mode }: OutgoingPrompt) {
+    const [images, documents] = [files.filter((file) => "data" in file), files.filter((file) => "text" in file)];
+    return this.#client.request("c2s.session.sendPrompt", { sessionId, clientSendId, text, images, documents, mode });
+  }
+
+  /** A command that DSH refuses has run all the same, and its row says why. */
+  async #runCommand({ sessionId, clientSendId, text: line, files }: OutgoingPrompt): Promise<Receipt> {
+    const attachments = await Promise.all(files.map(async (file) => {
+      if ("data" in file) return { ...file, type: "image" as const };
+      const url = await dataUrlOf(new Blob([file.text]));
+      return { type: "document" as const, name: file.name, data: url.slice(url.indexOf(",") + 1) };
+    }));
+    await this.#client.request("c2s.session.command", { sessionId, line, attachments, clientRequestId: clientSendId });
+    return { clientSendId, status: "accepted" };
   }
 
   async #store(prompt: OutgoingPrompt): Promise<void> {

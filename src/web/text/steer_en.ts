@@ -3,11 +3,13 @@
 const counted = (count: number, one: string) => count > 0 && `${count} ${one}${count === 1 ? "" : "s"}`;
 
 export const STEER_EN = {
+  archivedNote: "This session is archived.",
+  archivedForGood: "This session is archived, and this version of DSH cannot restore it.",
+
   commands: {
     menu: "Commands and skills",
     mentions: "Files and sessions",
     skill: "Skill",
-    noMatch: "Nothing matches.",
     /** DSH describes its own commands in English, for its desktop page. */
     descriptions: {
       compact: "Summarise earlier messages to free context",
@@ -37,7 +39,7 @@ export const STEER_EN = {
     switchTo: (name: string) => `Use ${name}`,
     plan: "Plan",
     planMode: "Plan mode",
-    planPending: "From the next step",
+    planPending: (isOn: boolean) => `Plan mode ${isOn ? "starts" : "ends"} with the turn's next step.`,
     planNote: "Plan mode asks the agent to plan first. Only the permission mode keeps it from making changes.",
   },
 
@@ -48,6 +50,7 @@ export const STEER_EN = {
     compact: "Compact now",
     afterTurn: "This is possible once the turn has ended.",
     started: "Compacting the context",
+    unfinished: "Compacting began, and has not been seen to end.",
     ok: "Context compacted",
     error: "Compacting failed",
   },
@@ -69,9 +72,10 @@ export const STEER_EN = {
     askStop: "Ask to stop",
     outputPrompt: (id: string) => `Show me the new output of background job ${id} (use job_output).`,
     stopPrompt: (id: string) => `Stop background job ${id} (use job_kill).`,
-    ofSubagent: "Started by a subagent",
+    began: (age: string) => `began ${age}`,
+    starter: "Go to where it began",
     open: "Open its conversation",
-    parent: "Go to its session",
+    parent: "Subagent of",
     oneShot: "This subagent takes no messages, and stops only with its session's turn.",
   },
 

@@ -2,11 +2,13 @@
 import type { STEER_EN } from "./steer_en.ts";
 
 export const STEER_ZH: typeof STEER_EN = {
+  archivedNote: "此会话已归档。",
+  archivedForGood: "此会话已归档，当前版本的 DSH 无法恢复它。",
+
   commands: {
     menu: "命令和技能",
     mentions: "文件和会话",
     skill: "技能",
-    noMatch: "没有匹配项。",
     descriptions: {
       compact: "把较早的消息压缩成摘要，腾出上下文",
       export: "将此会话保存为 Markdown 或 ZIP",
@@ -33,7 +35,7 @@ export const STEER_ZH: typeof STEER_EN = {
     switchTo: (name) => `使用${name}`,
     plan: "计划",
     planMode: "计划模式",
-    planPending: "下一步起生效",
+    planPending: (isOn) => `计划模式将从本轮的下一步起${isOn ? "开启" : "关闭"}。`,
     planNote: "计划模式只是要求智能体先做计划。能阻止它做更改的只有权限模式。",
   },
 
@@ -44,6 +46,7 @@ export const STEER_ZH: typeof STEER_EN = {
     compact: "立即压缩",
     afterTurn: "本轮结束后才能压缩。",
     started: "正在压缩上下文",
+    unfinished: "压缩已开始，尚未看到它结束。",
     ok: "上下文已压缩",
     error: "压缩失败",
   },
@@ -65,9 +68,10 @@ export const STEER_ZH: typeof STEER_EN = {
     askStop: "请它停止",
     outputPrompt: (id) => `请给我看后台任务 ${id} 的新输出（使用 job_output）。`,
     stopPrompt: (id) => `请停止后台任务 ${id}（使用 job_kill）。`,
-    ofSubagent: "由子智能体启动",
+    began: (age) => `${age}开始`,
+    starter: "前往启动它的对话",
     open: "打开它的对话",
-    parent: "前往所属会话",
+    parent: "所属会话",
     oneShot: "此子智能体不接收消息，只会随所属会话的本轮一起停止。",
   },
 

@@ -1,20 +1,25 @@
-// The screen of one session: its heading, its to-do list, the transcript and the message box. Its changes, files
-// and outputs open over it.
-import { ChevronLeft, Circle, CircleCheck, CircleDot, Ellipsis } from "lucide";
-import { useEffect, useRef } from "preact/hooks";
+// The screen of one session or subagent: its heading, its goal and to-do list, the transcript and the message box. Its
+// changes, files and outputs open over it.
+import { Circle, CircleCheck, CircleDot } from "lucide";
 import type { TodoItem } from "../../protocol/objects.ts";
 import type { Conversation } from "../state/conversation.ts";
-import { projectName } from "../state/projects.ts";
-import { goBack, openSheet, route } from "../state/route.ts";
+import { route } from "../state/route.ts";
 import { t } from "../text/text.ts";
-import { Composer } from "./composer.tsx";
+import { BackgroundSheet } from "./background/background_sheet.tsx";
+import { SubagentsContext, useBackgroundWork } from "./background/work.ts";
+import { Header, ParentLink } from "./chat_header.tsx";
+import { Composer } from "./composer/composer.tsx";
 import { useComputer } from "./computer_context.ts";
-import { Icon, IconButton } from "./controls.tsx";
+import { Button, Icon } from "./controls.tsx";
 import { Details } from "./details.tsx";
-import { ProjectButton } from "./project/changes.tsx";
+import { ErrorMessage } from "./errors.tsx";
+import { ExportSheet } from "./export_sheet.tsx";
+import { ForkSheet } from "./fork_sheet.tsx";
+import { GoalBar, GoalSheet } from "./goal.tsx";
+import { useAction, useCachedReply } from "./hooks.ts";
 import { ProjectContext, useNewProject } from "./project/project.ts";
 import { SessionView } from "./project/views.tsx";
-import { stateOf, titleOf } from "./session_labels.ts";
+import { stateOf } from "./session_labels.ts";
 import { Transcript } from "./transcript.tsx";
 
 const TODO_ICONS = { pending: Circle, in_progress: CircleDot, completed: CircleCheck };
@@ -34,40 +39,61 @@ export function Chat({ conversation }: { conversation: Conversation }) {
 
 function Session({ conversation, isCovered }: { conversation: Conversation; isCovered: boolean }) {
   const computer = useComputer();
-  const heading = useRef<HTMLHeadingElement>(null);
-  const session = computer.sessionOf(conversation.sessionId);
+  const { sessionId } = conversation;
+  const work = useBackgroundWork(conversation);
+  const { self: subagent } = work;
+  const live = computer.sessionOf(sessionId);
+  // A session that the bridge knows, and that is neither listed nor a subagent, is in the archive.
+  const isArchived = !live && !subagent && work.reply?.sessionId === sessionId;
+  const { reply: archive } = useCachedReply("c2s.sessions.archived", {}, { isEnabled: isArchived });
+  const archived = isArchived ? archive?.sessions.find(({ id }) => id === sessionId) : undefined;
+  const session = live ?? archived;
   const state = session && stateOf(session, computer);
-  // Moving the focus takes a screen reader to the new screen.
-  useEffect(() => heading.current?.focus(), [isCovered]);
+  const isRunning = subagent?.isRunning ?? session?.status === "running";
+  const { sheet } = route.value;
   return (
     <>
-      <header class="bar">
-        <IconButton icon={ChevronLeft} class="back" label={t.back} isHarmless onClick={goBack} />
-        <div class="heading">
-          <h1 ref={heading} class="line" tabIndex={-1}>{session ? titleOf(session) : t.conversation}</h1>
-          <p>
-            <span class="state" data-state={state} role="status">{state && t.state[state]}</span>
-            <span class="line">{session && projectName(session, computer.allSessions)}</span>
-          </p>
-        </div>
-        <ProjectButton isCovered={isCovered} />
-        <IconButton
-          icon={Ellipsis}
-          label={t.details}
-          disabled={!session}
-          isHarmless
-          onClick={() => openSheet("details")}
-        />
-      </header>
+      <Header session={session} subagent={subagent} isCovered={isCovered} />
+      {subagent && <ParentLink subagent={subagent} work={work} />}
+      {live?.goal && <GoalBar goal={live.goal} />}
       {session?.todoItems && <Todos items={session.todoItems} />}
-      <Transcript
-        conversation={conversation}
-        isWorking={state === "running"}
-        retry={state === "retrying" ? session?.retry : undefined}
-      />
-      <Composer conversation={conversation} isRunning={session?.status === "running"} />
-      {route.value.sheet === "details" && session && <Details session={session} />}
+      <SubagentsContext.Provider value={work.byRow}>
+        <Transcript
+          conversation={conversation}
+          isWorking={subagent ? isRunning && computer.isOnline.value : state === "running"}
+          isCompacting={state === "compacting"}
+          retry={state === "retrying" ? session?.retry : undefined}
+        />
+      </SubagentsContext.Provider>
+      {archived
+        ? <ArchivedNote sessionId={sessionId} />
+        : subagent?.isContinuable === false
+        ? <footer class="composer note">{t.background.oneShot}</footer>
+        : <Composer conversation={conversation} session={live} isSubagent={Boolean(subagent)} isRunning={isRunning} />}
+      {sheet === "details" && session && <Details session={session} />}
+      {sheet === "goal" && live && <GoalSheet session={live} />}
+      {sheet === "background" && <BackgroundSheet work={work} />}
+      {sheet === "fork" && <ForkSheet conversation={conversation} />}
+      {sheet === "export" && <ExportSheet sessionId={sessionId} />}
     </>
+  );
+}
+
+function ArchivedNote({ sessionId }: { sessionId: string }) {
+  const computer = useComputer();
+  const { isBusy, error, run } = useAction();
+  const isSupported = computer.welcome.value?.capabilities.sessionRestore;
+  const restore = () => run(() => computer.client.request("c2s.session.unarchive", { sessionId }));
+  return (
+    <footer class="composer">
+      <ErrorMessage error={error} />
+      <div class="inline">
+        <p class="note grow">{isSupported ? t.archivedNote : t.archivedForGood}</p>
+        {isSupported && computer.can("sessions.manage") && (
+          <Button class="small" disabled={isBusy} onClick={restore}>{t.archiveList.restore}</Button>
+        )}
+      </div>
+    </footer>
   );
 }
 

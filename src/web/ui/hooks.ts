@@ -1,4 +1,4 @@
-// Hooks that several screens share: running an action, sizing a text area, and reading from the bridge.
+// Hooks that several screens share: running an action, telling the time, sizing a text area, and reading from the bridge.
 import { useSignal } from "@preact/signals";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { RequestError } from "../../client/errors.ts";
@@ -7,6 +7,7 @@ import { setNewest } from "../../runtime/maps.ts";
 import { useComputer } from "./computer_context.ts";
 
 const MAX_CACHED_REPLIES = 100;
+const TICK_MS = 500;
 
 /** `run` starts an action unless one is still running. `error` is the last action's failure. */
 export function useAction() {
@@ -18,6 +19,17 @@ export function useAction() {
     isBusy.value = false;
   }
   return { isBusy: isBusy.value, error: error.value, run };
+}
+
+/** The time on the bridge's computer, kept up to date. */
+export function useNow(): number {
+  const { client } = useComputer();
+  const now = useSignal(client.now());
+  useEffect(() => {
+    const timer = setInterval(() => now.value = client.now(), TICK_MS);
+    return () => clearInterval(timer);
+  }, []);
+  return now.value;
 }
 
 /** The `ref` of a text area that is as high as its text. */

@@ -29,7 +29,12 @@ export function OutgoingRow({ prompt, conversation }: { prompt: OutgoingPrompt; 
       () => isSearched.value = isOnline.peek(),
     );
   }, [hasLeftQueue, hasRow, mayHaveOlderRow, isOnline.value]);
-  if (isWaiting || ((status === "accepted" || status === "queued") && (hasRow || mayHaveOlderRow))) return null;
+  // A command has its row from when it starts, which can be minutes before the bridge can give a receipt.
+  const hasStarted = Boolean(prompt.isCommand) && hasRow;
+  useEffect(() => void (hasStarted && status !== "pending" && outgoing.remove(prompt)), [hasStarted, status]);
+  if (hasStarted || isWaiting || ((status === "accepted" || status === "queued") && (hasRow || mayHaveOlderRow))) {
+    return null;
+  }
 
   const isInDoubt = status !== "pending" && status !== "accepted";
   return (

@@ -1,14 +1,16 @@
-// One row of a transcript: a prompt, a reply, a tool call or an error.
+// One row of a transcript: a prompt, a reply, a tool call, a command or an error.
 import { useSignal } from "@preact/signals";
 import { Brain, Check, CircleAlert, FileText, type IconNode, Layers } from "lucide";
 import type { ComponentChildren } from "preact";
 import type { Message } from "../../protocol/objects.ts";
 import { translated } from "../text/notices.ts";
 import { language, t } from "../text/text.ts";
+import { SubagentOfRow } from "./background/subagent_link.tsx";
 import { useComputer } from "./computer_context.ts";
 import { Icon } from "./controls.tsx";
 import { fileLinks } from "./file_links.ts";
 import { Markdown } from "./markdown.tsx";
+import { OperationRow } from "./operation.tsx";
 import { Picture } from "./picture.tsx";
 import { ToolCard } from "./tools/tool_card.tsx";
 
@@ -20,7 +22,7 @@ export function Row({ row: given, sessionId, isAccepted }: { row: Message; sessi
   const computer = useComputer();
   const row = (given.streaming && computer.conversation.peek()?.streamingReply.value) || given;
   const isOpen = useSignal(false);
-  const { role, text = "", thinking, tool, attachments, context } = row;
+  const { role, text = "", thinking, tool, attachments, context, operation } = row;
   /** A collapsed section, whose content is rendered only when it is opened. */
   const fold = (summary: ComponentChildren, content: () => ComponentChildren) => (
     <details onToggle={({ currentTarget }) => isOpen.value = currentTarget.open}>
@@ -53,9 +55,12 @@ export function Row({ row: given, sessionId, isAccepted }: { row: Message; sessi
       {role === "assistant" && text && (
         <Markdown text={text} isStreaming={Boolean(row.streaming)} hashOfFile={fileLinks(computer, sessionId)} />
       )}
-      {role === "system" && fold(<Title icon={Layers} name={t.context} detail={context?.label ?? ""} />, () =>
-        text)}
+      {operation && <OperationRow operation={operation} text={text} />}
+      {role === "system" && !operation &&
+        fold(<Title icon={Layers} name={t.context} detail={context?.label ?? ""} />, () =>
+          text)}
       {tool && <ToolCard tool={tool} seq={row.seq} sessionId={sessionId} />}
+      {tool?.kind === "agent" && <SubagentOfRow seq={row.seq} />}
       {role === "error" && (
         <p class="fault">
           <Icon of={CircleAlert} label={t.state.error} />

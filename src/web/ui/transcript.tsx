@@ -15,8 +15,10 @@ import { useComputer } from "./computer_context.ts";
 import { Button, IconButton, Spinner } from "./controls.tsx";
 import { ErrorMessage, LacksScope } from "./errors.tsx";
 import { useAction } from "./hooks.ts";
+import { Compacting } from "./operation.tsx";
 import { OutgoingRow } from "./outgoing.tsx";
 import { Retrying } from "./retrying.tsx";
+import { useRowJump } from "./row_jump.ts";
 import { guard } from "./tap_guard.ts";
 
 /** Older rows are loaded when the view is within this many pixels of the top. */
@@ -25,15 +27,17 @@ const NEAR_START = 800;
 interface Props {
   conversation: Conversation;
   isWorking: boolean;
+  isCompacting: boolean;
   retry: Retry | undefined;
 }
 
-export function Transcript({ conversation, isWorking, retry }: Props) {
+export function Transcript({ conversation, isWorking, isCompacting, retry }: Props) {
   const computer = useComputer();
   const { sessionId, rows: { value: rows }, hasMore: { value: hasMore } } = conversation;
   const [scroller, content] = [useRef<HTMLDivElement>(null), useRef<HTMLDivElement>(null)];
   const [autoScroll, paging] = [useAutoScroll(scroller, content), useAction()];
   const { isAtEnd, toEnd } = autoScroll;
+  const isJumping = useRowJump(conversation, content, isAtEnd);
   const loadOlder = () => paging.run(() => conversation.loadOlder());
   // The streaming reply is drawn among the other rows, so that its element stays when it becomes final. Only its `seq`
   // is subscribed to here, so that a token redraws that `Row` alone.
@@ -86,6 +90,7 @@ export function Transcript({ conversation, isWorking, retry }: Props) {
           )}
           {rows?.length === 0 && outgoing.length === 0 && <EmptySession sessionId={sessionId} />}
           {rows && <Chunks rows={streaming ? [...rows, streaming] : rows} sessionId={sessionId} accepted={accepted} />}
+          <Compacting isRunning={isCompacting} lastRow={rows?.at(-1)} />
           {isWorking && !streaming && (
             <p class="working" aria-hidden>
               <i />
@@ -118,6 +123,7 @@ export function Transcript({ conversation, isWorking, retry }: Props) {
           </div>
         </div>
       </div>
+      {isJumping && <p class="connecting" role="status">{t.loading}</p>}
       {!isAtEnd.value && <IconButton icon={ArrowDown} class="to-end" label={t.latest} onClick={toEnd} />}
       <Announcer row={rows?.at(-1)} isReady={Boolean(rows)} />
     </div>

@@ -1,19 +1,26 @@
-// The message box, with its attachments, the queue, Stop and Send.
+// The message box, with its attachments, its menus, the session's modes, the queue, Stop and Send.
 import { useSignal } from "@preact/signals";
 import { ArrowUp, Plus, Square, X } from "lucide";
-import { useRef } from "preact/hooks";
-import { MAX_ATTACHMENTS, MAX_PROMPT_LENGTH } from "../../protocol/constants.ts";
-import type { Conversation } from "../state/conversation.ts";
-import { draftOf } from "../state/drafts.ts";
-import { attach, FileError, type Prepared } from "../state/files.ts";
-import { replyTexts } from "../text/reply_texts.ts";
-import { t } from "../text/text.ts";
-import { useComputer } from "./computer_context.ts";
-import { IconButton } from "./controls.tsx";
-import { ErrorMessage, LacksScope } from "./errors.tsx";
-import { useAction, useAutoHeight } from "./hooks.ts";
-import { Queue, RemovedPrompts } from "./queue.tsx";
-import { Chip } from "./rows.tsx";
+import { useLayoutEffect, useRef } from "preact/hooks";
+import { MAX_ATTACHMENTS } from "../../../protocol/constants.ts";
+import type { SessionSummary } from "../../../protocol/objects.ts";
+import type { Conversation } from "../../state/conversation.ts";
+import { draftOf } from "../../state/drafts.ts";
+import { attach, FileError, type Prepared } from "../../state/files.ts";
+import { openSheet } from "../../state/route.ts";
+import { menuQueryIn } from "../../state/typed_text.ts";
+import { replyTexts } from "../../text/reply_texts.ts";
+import { t } from "../../text/text.ts";
+import { useComputer } from "../computer_context.ts";
+import { Question } from "../confirm_button.tsx";
+import { IconButton } from "../controls.tsx";
+import { ErrorMessage, LacksScope } from "../errors.tsx";
+import { useAction, useAutoHeight } from "../hooks.ts";
+import { ModeBar } from "../modes/mode_bar.tsx";
+import { Queue, RemovedPrompts } from "../queue.tsx";
+import { Chip } from "../rows.tsx";
+import { type Intent, intentOf } from "./intent.ts";
+import { useSuggestions } from "./suggestions.tsx";
 
 /**
  * Enter also confirms a character in an input method, and must not send then. Safari ends the composition before that
@@ -21,7 +28,15 @@ import { Chip } from "./rows.tsx";
  */
 const IME_KEY_CODE = 229;
 
-export function Composer({ conversation, isRunning }: { conversation: Conversation; isRunning: boolean }) {
+interface Props {
+  conversation: Conversation;
+  /** Unset for a subagent, and until the list has come. */
+  session: SessionSummary | undefined;
+  isSubagent: boolean;
+  isRunning: boolean;
+}
+
+export function Composer({ conversation, session, isSubagent, isRunning }: Props) {
   const computer = useComputer();
   const { sessionId } = conversation;
   const draft = draftOf(sessionId);
@@ -33,10 +48,40 @@ export function Composer({ conversation, isRunning }: { conversation: Conversati
   const hasContent = Boolean(text.trim() || files.length);
   const canSend = isOnline && !isBusy && hasContent && Boolean(conversation.rows.value);
 
+  /** What Send would do, while it waits to be confirmed. It holds only for the text that it was worked out from. */
+  const asked = useSignal<{ typed: string; intent: Intent } | undefined>(undefined);
+  const unconfirmed = asked.value?.typed === text ? asked.value.intent : undefined;
+  const [caret, movesCaret] = [useSignal(0), useRef(false)];
+  const typed = isSubagent || unconfirmed ? undefined : menuQueryIn(text.slice(0, caret.value));
+  const suggestions = useSuggestions({ sessionId, typed, readsAhead: Boolean(session), onChoose: complete });
+  useLayoutEffect(() => {
+    if (movesCaret.current) box.current?.setSelectionRange(caret.peek(), caret.peek());
+    movesCaret.current = false;
+  });
+
+  function complete(choice: string) {
+    const before = text.slice(0, typed?.start) + choice;
+    draft.setText(before + text.slice(caret.peek()).replace(/^ /, choice.endsWith(" ") ? "" : " "));
+    [caret.value, movesCaret.current] = [before.length, true];
+    box.current?.focus();
+  }
+
+  function onEdit({ currentTarget }: { currentTarget: HTMLTextAreaElement }) {
+    if (currentTarget.value !== draft.text.peek()) draft.setText(currentTarget.value);
+    caret.value = currentTarget.selectionStart;
+  }
+
   async function send() {
-    if (text.length > MAX_PROMPT_LENGTH) throw new Error(t.promptTooLong);
-    const afterSeq = conversation.rows.peek()?.at(-1)?.seq ?? -1;
-    await computer.outgoing.add({ sessionId, text, files, mode: isRunning ? "queue" : undefined, afterSeq });
+    const intent = await intentOf(computer, { sessionId, text, hasFiles: files.length > 0, isSubagent });
+    if (intent.question) asked.value = { typed: text, intent };
+    else await carryOut(intent);
+  }
+
+  async function carryOut({ kind, text: sent }: Intent) {
+    asked.value = undefined;
+    const how = kind === "command" ? { isCommand: true } : { mode: isRunning ? "queue" as const : undefined };
+    if (kind === "export") openSheet("export");
+    else await computer.outgoing.add({ ...conversation.end, text: sent, files, ...how });
     // Whatever was typed meanwhile stays.
     draft.setText(draft.text.peek().replace(text, ""));
     await draft.setFiles([]);
@@ -64,7 +109,9 @@ export function Composer({ conversation, isRunning }: { conversation: Conversati
   }
 
   function onKeyDown(event: KeyboardEvent) {
-    if (event.key !== "Enter" || event.isComposing || event.keyCode === IME_KEY_CODE || event.shiftKey) return;
+    if (event.isComposing || event.keyCode === IME_KEY_CODE || event.shiftKey) return;
+    if (suggestions.onKeyDown(event)) return event.preventDefault();
+    if (event.key !== "Enter") return;
     // A phone's keyboard has no other way to a new line.
     if (matchMedia("(pointer: coarse)").matches && !event.ctrlKey && !event.metaKey) return;
     event.preventDefault();
@@ -96,6 +143,7 @@ export function Composer({ conversation, isRunning }: { conversation: Conversati
     return (
       <footer class="composer">
         <ErrorMessage error={error} />
+        {session && <ModeBar session={session} />}
         <div class="inline">
           <div class="grow">
             <LacksScope scope="prompt.send" />
@@ -123,6 +171,16 @@ export function Composer({ conversation, isRunning }: { conversation: Conversati
           ))}
         </ul>
       )}
+      {unconfirmed?.question && (
+        <Question
+          {...unconfirmed.question}
+          disabled={!canSend}
+          onYes={() => run(() => carryOut(unconfirmed))}
+          onNo={() => asked.value = undefined}
+        />
+      )}
+      {suggestions.menu}
+      {session && <ModeBar session={session} />}
       <div class="entry">
         <input ref={picker} type="file" multiple hidden onChange={onPick} />
         <IconButton icon={Plus} label={t.attach} disabled={isBusy} isHarmless onClick={() => picker.current?.click()} />
@@ -132,7 +190,9 @@ export function Composer({ conversation, isRunning }: { conversation: Conversati
           aria-label={t.message}
           placeholder={t.message}
           value={text}
-          onInput={({ currentTarget }) => draft.setText(currentTarget.value)}
+          onInput={onEdit}
+          onClick={onEdit}
+          onKeyUp={onEdit}
           onKeyDown={onKeyDown}
           onPaste={onPaste}
         />
