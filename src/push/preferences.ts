@@ -10,7 +10,9 @@ export function isGoodNews({ category }: Pick<Notice, "category">): boolean {
 export function isQuietAt(now: number, preferences: PushPreferences | undefined): boolean {
   if (!preferences?.quietHours?.enabled) return false;
   const { startMinutes: start, endMinutes: end, timeZone } = preferences.quietHours;
-  const { hour, minute } = Temporal.Instant.fromEpochMilliseconds(now).toZonedDateTimeISO(timeZone);
+  // The zone was checked with `Intl`, which knows names that `Temporal` refuses, such as PST.
+  const format = new Intl.DateTimeFormat("en", { timeZone, hourCycle: "h23", hour: "numeric", minute: "numeric" });
+  const [hour = 0, minute = 0] = format.format(now).split(":").map(Number);
   const time = hour * 60 + minute;
   return start < end ? time >= start && time < end : time >= start || time < end;
 }
