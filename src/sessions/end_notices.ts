@@ -9,7 +9,7 @@ import type { SessionTimes, TurnOutcome } from "./turn_outcome.ts";
 
 /**
  * The end of background work usually starts another turn, whose end is then the one to announce. If none has started
- * within this time, the notice that was held back is sent.
+ * within this time, the notice that was held back is sent. A goal's next round would start within it too.
  */
 const NEXT_TURN_MS = 3 * SECOND;
 
@@ -23,8 +23,8 @@ interface EndNoticesOptions {
 
 export class EndNotices {
   readonly #options: EndNoticesOptions;
-  /** By session: the last reply of a turn that has ended while background work runs. */
-  readonly #held = new Map<string, { reply: string; cancel?: Cancel | undefined }>();
+  /** By session: the last reply of a turn that has ended while background work runs, or that may have been a round. */
+  readonly #held = new Map<string, { reply: string; mayBeRound?: true; cancel?: Cancel | undefined }>();
   #connectedAt = 0;
 
   constructor(options: EndNoticesOptions) {
@@ -44,8 +44,10 @@ export class EndNotices {
 
   turnEnded(sessionId: string, { ok, error, reply }: TurnOutcome): void {
     const { catalog, openTurns } = this.#options;
-    const isFinished = ok && !catalog.goalStateOf(sessionId).coversTurn;
+    const goalState = catalog.goalStateOf(sessionId);
+    const isFinished = ok && !goalState.coversTurn;
     this.#drop(sessionId);
+    if (ok && goalState.isInDoubt) return this.#awaitNextRound(sessionId, reply);
     if (isFinished && catalog.hasBackgroundWork(sessionId)) return void this.#held.set(sessionId, { reply });
     if (error) this.#announce(sessionId, (subject) => errorNotice(subject, error));
     else if (isFinished) this.#announce(sessionId, (subject) => completionNotice(subject, reply));
@@ -55,7 +57,7 @@ export class EndNotices {
   /** Call it when a job or a subagent of a top-level session has started or stopped. */
   backgroundChanged(sessionId: string): void {
     const held = this.#held.get(sessionId);
-    if (!held) return;
+    if (!held || held.mayBeRound) return;
     held.cancel?.();
     const end = () => this.turnEnded(sessionId, { ok: true, reply: held.reply });
     held.cancel = this.#options.clock.after(NEXT_TURN_MS, end);
@@ -63,11 +65,25 @@ export class EndNotices {
 
   goalChanged(sessionId: string, before: Goal | null | undefined, goal: Goal | null | undefined): void {
     const hasEnded = goal?.phase === "complete" || goal?.phase === "blocked";
+    if (!hasEnded || goal.id !== before?.id || goal.phase === before.phase) return;
+    const { catalog, openTurns } = this.#options;
     // DSH's list can hold an old copy of a goal, so a change that is only now seen may have been made long ago.
-    if (!hasEnded || goal.id !== before?.id || goal.phase === before.phase || goal.updatedAt < this.#connectedAt) {
-      return;
-    }
+    if (goal.updatedAt < this.#connectedAt && !catalog.goalStateOf(sessionId).wasSeenToEnd) return;
     this.#announce(sessionId, (subject) => goalNotice(subject, goal));
+    if (!this.#held.get(sessionId)?.mayBeRound) return;
+    this.#drop(sessionId);
+    openTurns.set(sessionId);
+  }
+
+  /** An active goal that starts no round has come to a halt, and the turn was an ordinary one. */
+  #awaitNextRound(sessionId: string, reply: string): void {
+    const { catalog, clock } = this.#options;
+    const cancel = clock.after(NEXT_TURN_MS, () => {
+      const goalState = catalog.goalStateOf(sessionId);
+      if (goalState.isInDoubt) goalState.setActivation("disarmed");
+      this.turnEnded(sessionId, { ok: true, reply });
+    });
+    this.#held.set(sessionId, { reply, mayBeRound: true, cancel });
   }
 
   #announce(sessionId: string, write: (subject: { sessionId: string; title: string; ts: number }) => Notice): void {

@@ -27,6 +27,7 @@ export class GoalState {
   #round: { goalId: string; round: number } | undefined;
   /** The running turn is a round, or has ended the goal. */
   #isTurnForGoal = false;
+  #wasSeenToEnd = false;
 
   get goal(): Goal | null | undefined {
     const goal = this.#goal;
@@ -39,6 +40,16 @@ export class GoalState {
   /** Whether the end of the running turn is no news: more rounds follow, or the goal's own end is announced. */
   get coversTurn(): boolean {
     return this.#isTurnForGoal || (this.#goal?.phase === "active" && this.#activation !== "disarmed");
+  }
+
+  /** The bridge has joined a turn midway, and cannot tell whether it is a round or the goal has come to a halt. */
+  get isInDoubt(): boolean {
+    return this.#goal?.phase === "active" && this.#activation === undefined;
+  }
+
+  /** Whether the last change that came live from the log has completed or blocked the goal. */
+  get wasSeenToEnd(): boolean {
+    return this.#wasSeenToEnd;
   }
 
   /** Takes DSH's projection, unless it is malformed or older than the one that is held. */
@@ -57,7 +68,8 @@ export class GoalState {
       [this.#round, this.#activation, this.#isTurnForGoal] = [event.goalRound, "armed", true];
     } else if (event.type === "goal-change" && event.operation !== "edit") {
       this.#activation = event.operation === "create" || event.operation === "resume" ? "armed" : "disarmed";
-      this.#isTurnForGoal ||= event.operation === "complete" || event.operation === "block";
+      this.#wasSeenToEnd = event.operation === "complete" || event.operation === "block";
+      this.#isTurnForGoal ||= this.#wasSeenToEnd;
     } else if (event.type === "turn-start" || event.type === "turn-end") {
       this.#isTurnForGoal = false;
       // DSH starts no further round after a turn that failed or was stopped.
