@@ -1,5 +1,6 @@
 // Writes a session as Markdown: its prompts, replies and commands, and a line for each tool call. Reasoning and the
 // context that DSH adds are left out. Only DSH 0.2.2 has an export of its own, so the bridge makes it for all releases.
+import { Lexer, type Token } from "marked";
 import { Buffer } from "node:buffer";
 import { HostError } from "../host/errors.ts";
 import type { Message } from "../protocol/objects.ts";
@@ -10,6 +11,8 @@ import type { LogScanner, ScanPosition } from "./log_scanner.ts";
 
 /** A log can only be read from its end, so the whole text is held until its start is known. */
 const MAX_BYTES = 32 * MIB;
+/** Parsing a longer reply would hold up other sessions' tokens. */
+const MAX_PARSED_LENGTH = 50_000;
 
 export async function* markdownOf(
   scanner: LogScanner,
@@ -51,14 +54,26 @@ function quoted(text: string): string {
   return text && text.trimEnd().split(/\r\n|\r|\n/).map((line) => `> ${line}`.trimEnd()).join("\n");
 }
 
-/** A reply that broke off can end inside a code fence, which would take in the rest of the file. */
-function closed(markdown: string): string {
-  let open: string | undefined;
-  for (const [, fence = "", info = ""] of markdown.matchAll(/^ {0,3}(`{3,}|~{3,})(.*)$/gm)) {
-    if (!open) open = info.includes("`") ? undefined : fence;
-    else if (fence.startsWith(open) && !info.trim()) open = undefined;
+/**
+ * A reply that broke off can end inside a code fence or a block of HTML, which would take in the rest of the file. Only
+ * a parser can tell, since a fence in a list ends with its item. A reply that cannot be closed is quoted.
+ */
+function closed(reply: string): string {
+  const markdown = reply.trimEnd();
+  if (!/^ {0,3}(```|~~~|<)/m.test(markdown)) return markdown;
+  const last = markdown.length > MAX_PARSED_LENGTH ? undefined : lastBlockOf(`${markdown}\n\n# Next`);
+  if (last?.type === "heading") return markdown;
+  const fence = last?.type === "code" && /`{3,}|~{3,}/.exec(last.raw)?.[0];
+  return fence ? `${markdown}\n${fence}` : quoted(markdown);
+}
+
+/** The app's own parser will not do, since it takes HTML for text and other readers of the file do not. */
+function lastBlockOf(markdown: string): Token | undefined {
+  try {
+    return new Lexer().blockTokens(markdown.replace(/\r\n?/g, "\n"), []).at(-1);
+  } catch {
+    return undefined; // nested deeper than the stack goes
   }
-  return open ? `${markdown.trimEnd()}\n${open}` : markdown.trimEnd();
 }
 
 function code(text: string): string {
