@@ -1,5 +1,6 @@
 // Finds the words of a search in a text, and cuts out the passage around them. A word matches anywhere, since Chinese has
-// no spaces between words. Case does not count, nor whether a letter, digit or sign is in its full-width form.
+// no spaces between words. Case does not count, nor whether a letter, digit or sign is in its full-width form, nor
+// whether an accent is a character of its own.
 import type { SearchHit } from "../protocol/search.ts";
 import { oneLine } from "../runtime/text.ts";
 
@@ -14,7 +15,8 @@ export function passageFinder(query: string): (text: string) => Passage | undefi
   const sources = query.normalize().split(/\s+/).filter(Boolean).map((word) => Array.from(word, eitherWidth).join(""));
   const words = sources.map((source) => new RegExp(source, "iu"));
   const phrase = new RegExp(sources.join("\\s+"), "iu");
-  return (text) => {
+  return (written) => {
+    const text = written.normalize();
     if (!words.every((word) => word.test(text))) return undefined;
     const found = phrase.exec(text) ?? words[0]?.exec(text);
     if (!found) return undefined;
