@@ -40,6 +40,7 @@ export function pageOf(log, { beforeSeq = Infinity, maxMessages }) {
   const older = log.filter(({ seq }) => seq < beforeSeq);
   const oldest = older.filter(({ type }) => type.endsWith("/message")).at(-maxMessages);
   const from = oldest ? (oldest.startedAfterSeq ?? oldest.seq - 1) + 1 : 0;
-  const endsInReply = older.at(-1)?.type === "assistant/chunk";
+  const endsInReply = older.at(-1)?.type === "assistant/chunk" ||
+    log.some(({ seq, startedAfterSeq }) => seq >= beforeSeq && startedAfterSeq + 1 < beforeSeq);
   return { events: older.filter(({ seq }) => seq >= from), hasMore: from > 0, endsInReply };
 }

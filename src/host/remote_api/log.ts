@@ -46,8 +46,8 @@ export class LogReader {
    */
   #attempt: Reply | undefined;
   #awaitsReply = false;
-  /** The start of a command that could have no row. Its end then says which command it was. */
-  #rowlessCommand: object | undefined;
+  /** By command id: the starts that could have no row. The end of such a command then says which one it was. */
+  readonly #rowlessCommands = new Map<unknown, object>();
 
   read(wire: WireEvent): SessionEvent {
     const event = currentEvent(wire);
@@ -76,12 +76,13 @@ export class LogReader {
   /** A command can be run at any time, and so may be logged under the seq that a streaming reply's row already has. */
   #keepOffReplySeq(event: SessionEvent): void {
     if (!/^(command|compaction)\//.test(event.type)) return;
+    const data = Object(event.data);
     if (this.#awaitsReply && event.seq - 1 === this.anchor) {
       event.isSeqTaken = true;
-      if (event.type === "command/run") this.#rowlessCommand = Object(event.data);
+      if (event.type === "command/run") this.#rowlessCommands.set(data.commandId, data);
     } else if (event.type === "command/done") {
-      event.data = { ...this.#rowlessCommand, ...Object(event.data) };
-      this.#rowlessCommand = undefined;
+      event.data = { ...this.#rowlessCommands.get(data.commandId), ...data };
+      this.#rowlessCommands.delete(data.commandId);
     }
   }
 }
