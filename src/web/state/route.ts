@@ -77,8 +77,9 @@ export function goHome(): void {
   route.value = read();
 }
 
+/** A sheet that is opened from another takes its place, so that one step of Back always leads to the page. */
 export function openSheet(sheet: string): void {
-  if (route.peek().sheet !== sheet) history.pushState({ hasBack: true, sheet }, "");
+  history[route.peek().sheet ? "replaceState" : "pushState"]({ hasBack: true, sheet }, "");
   route.value = read();
 }
 

@@ -1,4 +1,5 @@
-// The English texts for the list of sessions, its search and archive, and for starting, forking and exporting a session.
+// The English texts for the list of sessions, its search and archive, and for starting, forking and exporting a
+// session.
 
 export const LIST_EN = {
   list: {
@@ -44,7 +45,7 @@ export const LIST_EN = {
     /** DSH names and describes its own presets only in Chinese. */
     presets: {
       standard: ["Standard", "The full coding agent."],
-      ptc: ["PTC", "Like Standard, but it calls its tools from programs that it writes."],
+      ptc: ["Code", "Like Standard, but it calls its tools from programs that it writes."],
       minimal: ["Minimal", "Only a shell and an editor. It has no plan mode."],
       cordis: ["Creator", "For making presets and plugins for DSH."],
     } as Record<string, [name: string, meaning: string]>,
@@ -52,6 +53,7 @@ export const LIST_EN = {
     folderGone: "Its folder is gone",
     typeFolder: "A path, or a new folder's name",
     showHidden: "Show hidden folders",
+    noFolder: (path: string) => `${path} does not exist, or cannot be read.`,
     makeFolder: (name: string) => `Make the folder “${name}”`,
   },
 };

@@ -47,6 +47,7 @@ export const LIST_ZH: typeof LIST_EN = {
     folderGone: "文件夹已不存在",
     typeFolder: "输入路径或新文件夹名",
     showHidden: "显示隐藏文件夹",
+    noFolder: (path) => `${path} 不存在，或无法读取。`,
     makeFolder: (name) => `新建文件夹“${name}”`,
   },
 };

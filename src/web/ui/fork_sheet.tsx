@@ -1,5 +1,5 @@
 // The sheet that starts a new session from this one's conversation, up to the end of a turn that the person chooses.
-import { GitBranch } from "lucide";
+import { GitFork } from "lucide";
 import { useEffect } from "preact/hooks";
 import type { Message } from "../../protocol/objects.ts";
 import { truncateText } from "../../runtime/text.ts";
@@ -37,9 +37,10 @@ export function ForkSheet({ conversation }: { conversation: Conversation }) {
         {turns.map(({ prompt, last }) => (
           <ActionItem
             key={prompt.seq}
-            icon={GitBranch}
+            icon={GitFork}
             name={truncateText(prompt.text || t.queue.files, LINE_LENGTH)}
-            detail={`${timeOf(prompt.ts)} ${truncateText(last !== prompt && last.text || "", LINE_LENGTH)}`}
+            detail={timeOf(prompt.ts) +
+              (last !== prompt && last.text ? ` · ${truncateText(last.text, LINE_LENGTH)}` : "")}
             disabled={isBusy}
             onClick={() => fork(last.seq)}
           />

@@ -23,9 +23,14 @@ export function SessionRow({ session, replies, isFirst, isOpen }: Props) {
   const computer = useComputer();
   const { id, todos, todoItems, goal, activity, lastActivityTs } = session;
   const state = stateOf(session, computer);
-  const isAtRest = state === "idle" || state === "error";
-  const said = isAtRest ? replies.of(session) : (state === "blocked" ? goal?.blockedReason?.message : activity) ??
-    todoItems?.find(({ status }) => status === "in_progress")?.content ?? session.lastReply ?? "";
+  const card = computer.cards.value.find(({ sessionId }) => sessionId === id);
+  const asked = card && ("questions" in card ? card.questions[0]?.question : card.summary);
+  const todo = todoItems?.find(({ status }) => status === "in_progress")?.content;
+  // The log of a running session keeps growing, so its last reply is not asked for.
+  const said = asked ??
+    (session.status === "running" || goal?.activation === "armed"
+      ? activity ?? todo ?? session.lastReply ?? ""
+      : state === "blocked" && goal?.blockedReason?.message || replies.of(session));
   const label = [
     state === "idle" ? isFirst && t.list.finished : stateText(session, state),
     goal?.activation === "armed" && goal.roundsStarted > 0 && t.goal.round(goal.roundsStarted, goal.maxGoalRounds),
@@ -41,13 +46,12 @@ export function SessionRow({ session, replies, isFirst, isOpen }: Props) {
       <button type="button" class="session" data-id={id} aria-current={isOpen} onClick={() => go(sessionHash(id))}>
         <span>
           <span class="line title grow">{titleOf(session)}</span>
-          {session.modes?.permission === FULL_ACCESS && <mark>{presetName({ value: FULL_ACCESS })}</mark>}
           <time>{timeOf(lastActivityTs)}</time>
         </span>
         {isFirst && (
           <span>
             {stateLabel}
-            <small class="line grow">{projectName(session, computer.allSessions)}</small>
+            <small class="line grow project">{projectName(session, computer.allSessions)}</small>
           </span>
         )}
         <span>
@@ -55,6 +59,7 @@ export function SessionRow({ session, replies, isFirst, isOpen }: Props) {
           {said === undefined
             ? <MissingReply session={session} replies={replies} />
             : <small class="line grow">{said}</small>}
+          {session.modes?.permission === FULL_ACCESS && <mark>{presetName({ value: FULL_ACCESS })}</mark>}
           {todos && (isFirst || todos.done < todos.total) && (
             <span class="progress">
               <progress aria-label={t.todos} value={todos.done} max={todos.total} />

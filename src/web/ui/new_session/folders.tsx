@@ -2,7 +2,7 @@
 // name that is not in it can be made a new folder.
 import { useSignal } from "@preact/signals";
 import { CornerLeftUp, Eye, EyeOff, Folder } from "lucide";
-import { useRef } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import type { RequestError } from "../../../client/errors.ts";
 import { splitPath } from "../../state/paths.ts";
 import { childPath, readTypedPath } from "../../state/typed_path.ts";
@@ -21,11 +21,10 @@ interface Props {
 export function Folders({ isLocked, onChoose }: Props) {
   const [opened, typed, showsHidden] = [useSignal(""), useSignal(""), useSignal(false)];
   // The first listing is of the home folder, and tells where that is.
-  const known = useRef("");
-  const home = known.current;
+  const [home, setHome] = useState("");
   const [folder, name] = home ? readTypedPath(typed.value, { from: opened.value || home, home }) : ["", ""];
   const { reply, error, refresh } = useCachedReply("c2s.directory.list", folder === home ? {} : { path: folder }, {});
-  known.current ||= reply?.home ?? "";
+  useLayoutEffect(() => reply && setHome(reply.home), [reply]);
   const { crumbs = [], entries = [], truncated } = reply ?? {};
   const path = childPath(reply?.path ?? folder, name);
   // A path that ends in a slash can name a new folder too, and then it is the listing that fails.
@@ -61,7 +60,9 @@ export function Folders({ isLocked, onChoose }: Props) {
       </div>
       <div class="folders">
         {path && <p class="path">{path}</p>}
-        {Boolean(error) && !isNew && <ReadError error={error} onRetry={refresh} />}
+        {Boolean(error) && !isNew && (isMissing(error)
+          ? <p class="note warning">{t.start.noFolder(folder)}</p>
+          : <ReadError error={error} onRetry={refresh} />)}
         {!reply && !error && (
           <div class="empty">
             <Spinner />

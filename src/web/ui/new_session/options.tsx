@@ -5,9 +5,10 @@ import type { ComponentChildren } from "preact";
 import type { NewSessionOptions } from "../../../protocol/objects.ts";
 import { t } from "../../text/text.ts";
 import { useComputer } from "../computer_context.ts";
-import { Button } from "../controls.tsx";
+import { Question } from "../confirm_button.tsx";
 import { ReadError } from "../errors.tsx";
 import { useCachedReply } from "../hooks.ts";
+import { modelKey, ModelOptions } from "../model_options.tsx";
 import { presetName } from "../session_labels.ts";
 
 /** What is unset is left to DSH. */
@@ -33,9 +34,8 @@ export function Options({ choices, isBusy }: { choices: Signal<Choices>; isBusy:
   const runsCommands = computer.can("prompt.send") && computer.welcome.value?.capabilities.commands;
   const agent = presets.find(({ id, isDefault }) => preset ? id === preset : isDefault);
   const mode = permissions.find(({ value }) => value === permission);
-  const keyOf = (provider: string, model: string) => JSON.stringify({ provider, model });
-  const modelNames = new Map(models.flatMap((group) => group.models.map((it) => [keyOf(group.id, it.id), it.name])));
-  const usualModel = defaultModel && keyOf(defaultModel.provider, defaultModel.model);
+  const modelNames = new Map(models.flatMap((group) => group.models.map((it) => [modelKey(group.id, it.id), it.name])));
+  const usualModel = defaultModel && modelKey(defaultModel.provider, defaultModel.model);
   const chosen = [
     preset && agent && wordsOf(agent)[0],
     mode && presetName(mode),
@@ -95,28 +95,29 @@ export function Options({ choices, isBusy }: { choices: Signal<Choices>; isBusy:
               onChoose={(model) => choose({ model })}
             >
               <option value="">{[t.start.usual, modelNames.get(usualModel ?? "")].filter(Boolean).join(" · ")}</option>
-              {models.map((group) => (
-                <optgroup key={group.id} label={group.name}>
-                  {group.models.map(({ id, name }) => <option key={id} value={keyOf(group.id, id)}>{name}</option>)}
-                </optgroup>
-              ))}
+              <ModelOptions groups={models} />
             </Select>
           )}
         </fieldset>
       </details>
       {isUnconfirmed && mode && (
-        <div class="confirm">
-          <p role="alert">{t.modes.confirm(presetName(mode))}</p>
-          <div class="actions">
-            <Button onClick={() => choose({ permission: undefined, isUnconfirmed: false })}>{t.cancel}</Button>
-            <Button class="danger" onClick={() => choose({ isUnconfirmed: false })}>
-              {t.modes.switchTo(presetName(mode))}
-            </Button>
-          </div>
+        <div ref={bringIntoView}>
+          <Question
+            text={t.modes.confirm(presetName(mode))}
+            yes={t.modes.switchTo(presetName(mode))}
+            isRisky
+            disabled={isBusy}
+            onYes={() => choose({ isUnconfirmed: false })}
+            onNo={() => choose({ permission: undefined, isUnconfirmed: false })}
+          />
         </div>
       )}
     </div>
   );
+}
+
+function bringIntoView(element: Element | null): void {
+  element?.scrollIntoView({ block: "nearest" });
 }
 
 /** The preset that newer DSH calls `ptc` is `code` in DSH 0.1.0. */
