@@ -7,7 +7,8 @@ import { KIB } from "../runtime/bytes.ts";
 import type { Cancel, Clock } from "../runtime/clock.ts";
 import type { Change } from "./changes.ts";
 import { GoalState } from "./goals.ts";
-import { backgroundOf, familyOf, KEPT_PROJECTIONS, type Progress, type SessionState, summarize } from "./summary.ts";
+import type { Progress } from "./progress.ts";
+import { backgroundOf, familyOf, KEPT_PROJECTIONS, type SessionState, summarize } from "./summary.ts";
 import { firstPage, truncateJson } from "./truncate.ts";
 import type { SessionTimes } from "./turn_outcome.ts";
 
@@ -105,9 +106,13 @@ export class Catalog {
     this.#noteSubagentChange(state);
   }
 
-  /** This is called for each token, and costs little unless the value is new. */
-  setProgress<Field extends keyof Progress>(sessionId: string, field: Field, value?: Progress[Field]): void {
-    if (value !== this.#states.get(sessionId)?.progress[field]) this.#touch(sessionId).progress[field] = value;
+  setProgress(sessionId: string, fields: Progress): void {
+    Object.assign(this.#touch(sessionId).progress, fields);
+  }
+
+  /** The model is answering again. This is called for each token, so it marks no change unless there is one. */
+  clearRetry(sessionId: string): void {
+    if (this.#states.get(sessionId)?.progress.retry) this.setProgress(sessionId, { retry: undefined });
   }
 
   setJobs(sessionId: string, jobs: HostJob[]): void {

@@ -12,10 +12,11 @@ import { Catalog } from "./catalog.ts";
 import type { Change } from "./changes.ts";
 import { EndNotices } from "./end_notices.ts";
 import type { HistoryPage, HistoryRequest } from "./history.ts";
-import { type ParsedEvent, parseEvent } from "./log_events.ts";
+import { parseEvent } from "./log_events.ts";
 import { LogScanner } from "./log_scanner.ts";
-import { askNotice, isAsk, quoteOf, requestIdIn } from "./notices.ts";
+import { askNotice, isAsk, requestIdIn } from "./notices.ts";
 import { PendingPage } from "./pending_page.ts";
+import { progressAfter } from "./progress.ts";
 import { Prompts } from "./prompts.ts";
 import { Queues } from "./queues.ts";
 import { Search } from "./search.ts";
@@ -249,7 +250,7 @@ export class Sessions {
     this.#transcripts.accept(signal);
     switch (signal.type) {
       case "assistant-stream":
-        if (signal.frame.type === "chunk") this.catalog.setProgress(signal.sessionId, "retry");
+        if (signal.frame.type === "chunk") this.catalog.clearRetry(signal.sessionId);
         return this.#publish(signal.sessionId, this.#turnOf(signal.sessionId).stream(signal.frame));
       case "event":
         return this.#event(signal.sessionId, signal.event);
@@ -316,7 +317,7 @@ export class Sessions {
     for (const page of this.#pendingPages) if (page.sessionId === sessionId) page.accept(parsed, event.seq);
     const turn = this.#turnOf(sessionId);
     this.#publish(sessionId, turn.accept(parsed, event));
-    this.#noteProgress(sessionId, parsed, turn);
+    this.catalog.setProgress(sessionId, progressAfter(parsed, turn.runningCall));
     if (parsed.type === "turn-start") {
       this.#endNotices.turnStarted(sessionId, event.time);
       this.catalog.setStatus(sessionId, "running", event.time);
@@ -330,24 +331,6 @@ export class Sessions {
     }
     // This comes last, because the end of a turn makes the goal forget whether that turn was one of its rounds.
     this.catalog.goalStateOf(sessionId).accept(parsed);
-  }
-
-  /** Keeps the session's summary up to date with what it is doing, and what it last said. */
-  #noteProgress(sessionId: string, parsed: ParsedEvent, { runningCall }: Turn): void {
-    const { catalog } = this;
-    catalog.setProgress(sessionId, "activity", runningCall && (runningCall.summary || runningCall.name));
-    if (parsed.type === "operation" || parsed.type === "goal-change") {
-      const operation = "row" in parsed && parsed.row.operation;
-      if (operation && operation.kind === "compaction") {
-        catalog.setProgress(sessionId, "compacting", operation.state === "started" || undefined);
-      }
-      return;
-    }
-    catalog.setProgress(sessionId, "retry", parsed.type === "retry" ? parsed.retry : undefined);
-    if (parsed.type === "turn-end") catalog.setProgress(sessionId, "compacting");
-    if (parsed.type === "message" && parsed.row.role === "assistant" && parsed.row.text) {
-      catalog.setProgress(sessionId, "lastReply", quoteOf(parsed.row.text));
-    }
   }
 
   #end(sessionId: string, outcome: TurnOutcome, time?: number): void {

@@ -6,6 +6,7 @@ import { type HostJob, SelectedModel, type Workspace } from "../host/schemas.ts"
 import type { BackgroundCounts, Job } from "../protocol/background.ts";
 import type { Modes, SessionSummary, TodoItem } from "../protocol/objects.ts";
 import type { GoalState } from "./goals.ts";
+import type { Progress } from "./progress.ts";
 import { truncateJson } from "./truncate.ts";
 
 /** The projections that the bridge keeps. A projection is a value that DSH derives from a session's log. */
@@ -20,11 +21,6 @@ export const KEPT_PROJECTIONS = [
   "modelSelection",
   "subagent",
 ] as const;
-
-/** The fields of a summary that only the session's live events tell. */
-export type Progress = {
-  [Field in "retry" | "activity" | "compacting" | "lastReply"]?: SessionSummary[Field] | undefined;
-};
 
 /** What is known of one session. */
 export interface SessionState {
