@@ -1,6 +1,7 @@
 // Builds the web app from src/web: for `deno task build`, and on the first visit to a bridge that runs from source.
 import { Buffer } from "node:buffer";
-import { mkdir, readdir, readFile, writeFile } from "node:fs/promises";
+import { mkdir, mkdtemp, readdir, readFile, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { gzipSync } from "node:zlib";
@@ -8,9 +9,8 @@ import type { WebFiles } from "../net/web_app.ts";
 import { sha256 } from "../runtime/bytes.ts";
 
 const WEB = fileURLToPath(new URL("../web", import.meta.url));
-/** The entry point of each script. The page starts with `app.js`, and fetches each of the others when it needs it. */
-const SCRIPTS = {
-  "app.js": "main.tsx",
+/** The entry point of each script that the page fetches only when it needs it. */
+const LAZY_SCRIPTS = {
   "scan.js": "lazy/scan.ts",
   "math.js": "lazy/math.ts",
   "highlight.js": "lazy/highlight.ts",
@@ -33,20 +33,41 @@ const STYLES = [
 export async function buildWebApp(): Promise<WebFiles> {
   // One bundle runs alone first. On a new machine it installs esbuild, and two installs at once can fail.
   const worker = await bundle("worker/worker.ts");
-  const scripts = Object.entries(SCRIPTS).map(async ([name, entry]) => [name, pack(await bundle(entry))]);
-  const files: WebFiles = Object.fromEntries(await Promise.all(scripts));
+  const lazy = Object.entries(LAZY_SCRIPTS).map(async ([name, entry]) => [name, await bundle(entry)] as const);
+  const [app, ...others] = await Promise.all([bundleApp(), ...lazy]);
+  const files: WebFiles = Object.fromEntries([...app, ...others].map(([name, code]) => [name, pack(code)]));
   const styles = await Promise.all(STYLES.map((name) => readFile(join(WEB, "styles", `${name}.css`))));
   files["app.css"] = pack(Buffer.concat(styles));
   for (const name of (await readdir(join(WEB, "static"))).sort()) {
     files[name] = pack(await readFile(join(WEB, "static", name)));
   }
+  // Without this link a browser would learn of the shared script only from `app.js`, a round trip later.
+  const shared = [...app.keys()].filter((name) => name.startsWith("chunk-"));
+  const links = shared.map((name) => `<link rel="modulepreload" href="/${name}">`).join("");
+  files["index.html"] = pack((await readFile(join(WEB, "static/index.html"), "utf8")).replace("</head>", `${links}$&`));
+  const constants = `const BUILD = "${sha256(JSON.stringify(files))}", SCRIPTS = ${
+    JSON.stringify([...app.keys()].map((name) => `/${name}`))
+  };`;
   // A browser reinstalls the service worker, and so fetches new files, only if the worker's bytes have changed. So the
   // worker starts with a hash of the other files.
-  return { ...files, "sw.js": pack(`const BUILD = "${sha256(JSON.stringify(files))}";\n{${worker}}`) };
+  return { ...files, "sw.js": pack(`${constants}\n{${worker}}`) };
 }
 
-async function bundle(entry: string): Promise<string> {
-  const args = ["bundle", "--quiet", "--minify", "--platform=browser", entry];
+/** By name: `app.js`, the secondary screens that it imports later, and the code that the two share. */
+async function bundleApp(): Promise<Map<string, string>> {
+  const folder = await mkdtemp(join(tmpdir(), "bridge-web-"));
+  try {
+    await bundle("main.tsx", ["--code-splitting", `--outdir=${folder}`]);
+    const read = async (name: string) =>
+      [name.replace(/^main\./, "app."), await readFile(join(folder, name), "utf8")] as const;
+    return new Map(await Promise.all((await readdir(folder)).sort().map(read)));
+  } finally {
+    await rm(folder, { recursive: true });
+  }
+}
+
+async function bundle(entry: string, flags: string[] = []): Promise<string> {
+  const args = ["bundle", "--quiet", "--minify", "--platform=browser", ...flags, entry];
   const { success, stdout, stderr } = await new Deno.Command(Deno.execPath(), { args, cwd: WEB }).output();
   if (!success) throw new Error(`Cannot build the web app: ${Buffer.from(stderr)}`);
   return Buffer.from(stdout).toString();

@@ -7,6 +7,7 @@ import { start } from "./state/account.ts";
 import { startWorker } from "./state/notifications.ts";
 import { go } from "./state/route.ts";
 import { App } from "./ui/app.tsx";
+import { loadSecondaryScreens } from "./ui/secondary.tsx";
 import { startTapGuard } from "./ui/tap_guard.ts";
 
 // On iOS the keyboard covers the page and resizes only the visual viewport, so the body is shrunk to match.
@@ -22,4 +23,5 @@ navigator.serviceWorker?.startMessages();
 startTapGuard();
 render(<App />, document.getElementById("app") as HTMLElement);
 start();
+loadSecondaryScreens();
 startWorker();

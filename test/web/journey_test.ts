@@ -163,12 +163,12 @@ browserTest("a phone pairs, and works with DSH from the web app", async (t) => {
     await tap("Allow");
     await sees("Nothing is waiting for you.");
     await tap("Back");
-    await sees("Idle", ".session");
+    await sees("Finished", ".session");
     assert.equal(readFileSync(join(project, "log"), "utf8"), "ran\n");
   });
 
   await t.step("questions take one choice, several, and free text", async () => {
-    await page.locator(".session").click();
+    await app.press(page.locator(".session"));
     await send("!ask");
     for (const label of ["B", "A Small", "Docs", "Tests"]) {
       await app.press(page.getByRole(/^[AB]/.test(label) ? "radio" : "checkbox", { name: label, exact: true }));
@@ -178,6 +178,10 @@ browserTest("a phone pairs, and works with DSH from the web app", async (t) => {
     await tap("Answer");
     await app.lacks(".card");
     await app.idle();
+    assert.match(await page.locator(".usage").innerText(), /Turns\s+8\s+Input tokens\s+[1-9]/);
+    await app.inspect("details");
+    await tap("Close");
+    await tap(/^Model/);
     const sessionId = new URL(page.url()).hash.slice("#s/".length);
     const { messages } = await stack.socket.open(sessionId);
     assert.match(messages.findLast(({ tool }) => tool).tool.summary, /plan → A extras → Docs, Tests/);
@@ -230,19 +234,19 @@ browserTest("a phone pairs, and works with DSH from the web app", async (t) => {
       await picker.selectOption(await picker.locator("option:not(:checked)").last().getAttribute("value"));
       await eventually(async () => JSON.stringify(await current()) !== JSON.stringify(before));
     }
-    assert.match(await page.locator(".usage").innerText(), /Turns\s+8\s+Input tokens\s+[1-9]/);
-    await app.inspect("details");
+    await app.inspect("model");
     await tap("Close");
     await tap("Back");
     await page.getByLabel("Search").fill("nothing");
-    await sees("No session matches.");
+    await sees("No message matches.");
     await page.getByLabel("Search").fill("SHOP 登录");
-    await page.locator(".session").click();
+    await app.press(page.locator(".session"));
     await tap("Session details");
     await tap("Archive");
     await sees("Archive this session?");
     await tap("Archive");
-    await sees("No session matches.");
+    await page.getByLabel("Search").waitFor();
+    await app.lacks(".session");
   });
 
   await t.step("it speaks Chinese, and unpairs", async () => {

@@ -94,12 +94,12 @@ browserTest("the web app tells a session's true state", async (t) => {
     await tap("Back");
     stack.model.release("long ago");
     await eventually(async () => (await prompts()).includes("Long ago"));
-    await sees("Idle", ".session");
+    await sees("Finished", ".session");
     const calls = Array.from({ length: 60 }, (_, n) => `!tool glob {"pattern":"${n}"}\n`).join("");
     await stack.prompt(sessionId, `${calls}!say Sixty`, { mode: "queue" });
     await stack.socket.event(sessionId, "message.final", ({ text }) => text === "Sixty");
     await page.reload();
-    await page.locator(".session").click();
+    await app.press(page.locator(".session"));
     await sees("Sixty", ".markdown");
     const stored = () =>
       page.evaluate(async () => {
@@ -124,7 +124,7 @@ browserTest("the web app tells a session's true state", async (t) => {
   await t.step(
     "an effort is not applied to a model that was changed meanwhile, and a long name is refused",
     async () => {
-      await tap("Session details");
+      await tap(/^Model/);
       const effort = page.getByRole("combobox", { name: /^Reasoning effort/ });
       const other = await effort.locator("option:not(:checked)").last().getAttribute("value");
       const current = async () =>
@@ -134,7 +134,10 @@ browserTest("the web app tells a session's true state", async (t) => {
       await effort.selectOption(other);
       await sees("The model was changed elsewhere");
       assert.equal((await current()).model, "deepseek-v4-pro");
+      await tap("Close");
+      await sees("Pro", ".modes");
 
+      await tap("Session details");
       await page.getByLabel("Name", { exact: true }).fill("字".repeat(27));
       await sees("A name can have 80 bytes");
       assert(await app.button("Save").isDisabled());

@@ -1,7 +1,8 @@
 // Reads what is being typed in the message box: whether it is a slash command, and which menu it asks for. A phone's
-// keyboard may put a capital first, and a Chinese one types full-width signs, so those count as the plain forms.
+// keyboard may put a capital first, and a Chinese one types full-width signs, so those count as the plain forms. In
+// Chinese mode the slash key types "、", with which no sentence begins.
 
-export interface TypedCommand {
+interface TypedCommand {
   name: string;
   /** What follows the name, without the space around it. */
   argument: string;
@@ -18,14 +19,13 @@ export interface MenuQuery {
 
 /** Undefined for any other text, such as one that begins with a path. */
 export function commandIn(text: string): TypedCommand | undefined {
-  const [, typed, rest = ""] = /^\s*[/／]([\p{L}\d_-]{1,64})(\s[^]*)?$/u.exec(text) ?? [];
+  const [, typed, rest = ""] = /^\s*[/／、]([\p{L}\d_-]{1,64})(\s[^]*)?$/u.exec(text) ?? [];
   if (!typed) return undefined;
   const [name, argument] = [plainName(typed), rest.trim()];
   return { name, argument, line: `/${name}${argument && ` ${argument}`}` };
 }
 
 export function menuQueryIn(beforeCaret: string): MenuQuery | undefined {
-  // In Chinese mode the slash key types "、", with which no sentence begins.
   const [, name] = /^\s*[/／、]([\p{L}\d_-]*)$/u.exec(beforeCaret) ?? [];
   if (name !== undefined) return { menu: "commands", query: plainName(name), start: 0 };
   // Chinese puts no space before a mention. Only what could be an e-mail address is passed over.

@@ -84,6 +84,7 @@ export const EN = {
   },
   pairAgain: "Pair again",
   reload: "Reload",
+  notLoaded: "This part of the app did not load.",
 
   sessions: "Sessions",
   search: "Search",

@@ -76,6 +76,7 @@ export const ZH: typeof EN = {
   },
   pairAgain: "重新配对",
   reload: "重新加载",
+  notLoaded: "应用的这一部分没有加载成功。",
 
   sessions: "会话",
   search: "搜索",

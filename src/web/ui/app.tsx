@@ -9,7 +9,6 @@ import { computer, pairing } from "../state/account.ts";
 import { go, route, sessionHash } from "../state/route.ts";
 import { translatedNotice } from "../text/notices.ts";
 import { language, t } from "../text/text.ts";
-import { Archive } from "./archive.tsx";
 import { Chat } from "./chat.tsx";
 import { ComputerContext, useComputer } from "./computer_context.ts";
 import { IconButton } from "./controls.tsx";
@@ -17,8 +16,11 @@ import { Home } from "./home/home.tsx";
 import { Inbox } from "./inbox.tsx";
 import { Outcomes } from "./outcomes.tsx";
 import { PairScreen } from "./pair_screen.tsx";
+import { secondary } from "./secondary.tsx";
 import { ConnectionBanner, FinalStatusScreen } from "./status.tsx";
 import { guard } from "./tap_guard.ts";
+
+const Archive = secondary("Archive");
 
 const TOAST_MS = 6000;
 

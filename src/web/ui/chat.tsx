@@ -5,22 +5,25 @@ import type { TodoItem } from "../../protocol/objects.ts";
 import type { Conversation } from "../state/conversation.ts";
 import { route } from "../state/route.ts";
 import { t } from "../text/text.ts";
-import { BackgroundSheet } from "./background/background_sheet.tsx";
 import { SubagentsContext, useBackgroundWork } from "./background/work.ts";
 import { Header, ParentLink } from "./chat_header.tsx";
 import { Composer } from "./composer/composer.tsx";
 import { useComputer } from "./computer_context.ts";
 import { Button, Icon } from "./controls.tsx";
-import { Details } from "./details.tsx";
 import { ErrorMessage } from "./errors.tsx";
-import { ExportSheet } from "./export_sheet.tsx";
-import { ForkSheet } from "./fork_sheet.tsx";
-import { GoalBar, GoalSheet } from "./goal.tsx";
+import { GoalBar } from "./goal/goal_bar.tsx";
 import { useAction, useCachedReply } from "./hooks.ts";
 import { ProjectContext, useNewProject } from "./project/project.ts";
-import { SessionView } from "./project/views.tsx";
+import { secondary } from "./secondary.tsx";
 import { stateOf } from "./session_labels.ts";
 import { Transcript } from "./transcript.tsx";
+
+const BackgroundSheet = secondary("BackgroundSheet");
+const Details = secondary("Details");
+const ExportSheet = secondary("ExportSheet");
+const ForkSheet = secondary("ForkSheet");
+const GoalSheet = secondary("GoalSheet");
+const SessionView = secondary("SessionView");
 
 const TODO_ICONS = { pending: Circle, in_progress: CircleDot, completed: CircleCheck };
 

@@ -10,7 +10,7 @@ import { WorkState } from "./background/subagent_link.tsx";
 import type { Work } from "./background/work.ts";
 import { useComputer } from "./computer_context.ts";
 import { Icon, IconButton, Link } from "./controls.tsx";
-import { ProjectButton } from "./project/changes.tsx";
+import { ProjectButton } from "./project/git_status.tsx";
 import { stateOf, stateText, titleOf } from "./session_labels.ts";
 
 interface HeaderProps {
@@ -39,6 +39,7 @@ export function Header({ session, subagent, isCovered }: HeaderProps) {
             : (
               <span class="state" data-state={state} role="status">
                 <span class="line">{session && state && stateText(session, state)}</span>
+                {jobs + subagents > 0 && <Icon of={ChevronRight} />}
               </span>
             )}
           <span class="line">{session && jobs + subagents === 0 && projectName(session, computer.allSessions)}</span>

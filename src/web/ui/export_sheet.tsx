@@ -10,12 +10,16 @@ import { SaveActions } from "./save_actions.tsx";
 import { Sheet } from "./sheet.tsx";
 
 export function ExportSheet({ sessionId }: { sessionId: string }) {
-  const { client, welcome } = useComputer();
+  const computer = useComputer();
+  const { client, welcome } = computer;
   const [file, { isBusy, error, run }] = [useSignal<{ blob: Blob; name: string } | undefined>(undefined), useAction()];
   async function download(format: "markdown" | "zip") {
     const chunks: Blob[] = [];
     const reply = await client.request("c2s.session.export", { sessionId, format, binary: true }, chunks);
-    file.value = { blob: new Blob(chunks, { type: reply.mediaType }), name: reply.fileName };
+    // Only letters and digits of the title are kept, since each system forbids other characters in a name.
+    const title = computer.sessionOf(sessionId)?.title.match(/[\p{L}\p{M}\p{N}]+/gu)?.join("-");
+    const name = title ? reply.fileName.replace(/^[^.]*/, title) : reply.fileName;
+    file.value = { blob: new Blob(chunks, { type: reply.mediaType }), name };
   }
   const item = (format: "markdown" | "zip", icon: typeof Archive) => (
     <ActionItem

@@ -8,10 +8,11 @@ import type { Notice } from "../../protocol/objects.ts";
 import { type Language, translatedNotice } from "../text/notices.ts";
 
 declare const self: ServiceWorkerGlobalScope;
-/** A digest of the app's files, which the build puts in front of this script. */
+/** The build puts these in front of this script: a digest of the app's files, and the paths of its own scripts. */
 declare const BUILD: string;
+declare const SCRIPTS: string[];
 
-const SHELL = ["/", "/app.js", "/app.css", "/icon.svg"];
+const SHELL = ["/", ...SCRIPTS, "/app.css", "/icon.svg"];
 
 self.addEventListener("install", (event) => {
   event.waitUntil(caches.open(BUILD).then((cache) => cache.addAll(SHELL)).then(() => self.skipWaiting()));

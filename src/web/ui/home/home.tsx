@@ -11,10 +11,12 @@ import { useComputer } from "../computer_context.ts";
 import { Button, Icon, IconButton } from "../controls.tsx";
 import { TextWithCode } from "../inline_text.tsx";
 import { closeKeyboardOnEnter } from "../keyboard.ts";
-import { NewSession } from "../new_session/new_session.tsx";
-import { SettingsSheet } from "../settings.tsx";
-import { SearchResults } from "./search_results.tsx";
+import { secondary } from "../secondary.tsx";
 import { SessionList } from "./session_list.tsx";
+
+const NewSession = secondary("NewSession");
+const SearchResults = secondary("SearchResults");
+const SettingsSheet = secondary("SettingsSheet");
 
 export function Home() {
   const computer = useComputer();

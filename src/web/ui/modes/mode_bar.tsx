@@ -8,12 +8,14 @@ import { useComputer } from "../computer_context.ts";
 import { Icon } from "../controls.tsx";
 import { ErrorMessage } from "../errors.tsx";
 import { useAction, useCachedReply } from "../hooks.ts";
+import { secondary } from "../secondary.tsx";
 import { presetName } from "../session_labels.ts";
 import { guard } from "../tap_guard.ts";
 import { ContextSheet, Gauge } from "./context.tsx";
-import { ModelSheet } from "./model_sheet.tsx";
-import { PermissionSheet } from "./permission_sheet.tsx";
 import { runCommand } from "./run_command.ts";
+
+const ModelSheet = secondary("ModelSheet");
+const PermissionSheet = secondary("PermissionSheet");
 
 export function ModeBar({ session }: { session: SessionSummary }) {
   const computer = useComputer();

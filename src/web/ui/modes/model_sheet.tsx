@@ -4,6 +4,7 @@ import { t } from "../../text/text.ts";
 import { useComputer } from "../computer_context.ts";
 import { ErrorMessage, LacksScope } from "../errors.tsx";
 import { useAction, useReply } from "../hooks.ts";
+import { modelKey, ModelOptions } from "../model_options.tsx";
 import { Sheet } from "../sheet.tsx";
 
 type Reasoning = { efforts?: { id: string; name: string }[]; defaultEffort?: string };
@@ -25,8 +26,7 @@ function ModelPicker({ sessionId }: { sessionId: string }) {
   const { current, groups, routable, failures } = reply.value;
   const chosen = groups.find(({ id }) => id === current.provider)?.models.find(({ id }) => id === current.model);
   const { efforts = [], defaultEffort = "" }: Reasoning = chosen?.reasoning ?? {};
-  const keyOf = (provider: string, model: string) => JSON.stringify({ provider, model });
-  const currentKey = keyOf(current.provider, current.model);
+  const currentKey = modelKey(current.provider, current.model);
   const isLocked = isBusy || !computer.can("sessions.manage");
   const reread = async () => reply.value = await computer.client.request("c2s.session.models", { sessionId });
   async function select(selection: ModelSelection) {
@@ -36,7 +36,7 @@ function ModelPicker({ sessionId }: { sessionId: string }) {
   /** DSH takes an effort only together with a model, which someone else may have changed since the sheet was opened. */
   async function selectEffort(reasoningEffort: string | undefined) {
     const { provider, model } = (await reread()).current;
-    if (keyOf(provider, model) !== currentKey) throw new Error(t.modelChanged);
+    if (modelKey(provider, model) !== currentKey) throw new Error(t.modelChanged);
     await select({ provider, model, reasoningEffort });
   }
   return (
@@ -50,11 +50,7 @@ function ModelPicker({ sessionId }: { sessionId: string }) {
             onChange={({ currentTarget: { value } }) => run(() => select(JSON.parse(value)))}
           >
             {!chosen && <option value={currentKey}>{current.model}</option>}
-            {groups.map((group) => (
-              <optgroup key={group.id} label={group.name}>
-                {group.models.map(({ id, name }) => <option key={id} value={keyOf(group.id, id)}>{name}</option>)}
-              </optgroup>
-            ))}
+            <ModelOptions groups={groups} />
           </select>
         </label>
         {efforts.length > 0 && (

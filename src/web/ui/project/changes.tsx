@@ -1,48 +1,18 @@
-// What has changed in a session's folder, according to git: the button in the session's header, and the list of files.
+// What has changed in a session's folder, according to git: the list of files.
 import { useSignal } from "@preact/signals";
-import { FolderOpen, GitBranch, MessageSquare, RefreshCw } from "lucide";
+import { MessageSquare, RefreshCw } from "lucide";
 import type { ChangedFile } from "../../../protocol/project.ts";
 import { splitPath } from "../../state/paths.ts";
-import { go, replace, sessionHash } from "../../state/route.ts";
+import { replace, sessionHash } from "../../state/route.ts";
 import { t } from "../../text/text.ts";
-import { useComputer } from "../computer_context.ts";
 import { Button, Icon, IconButton, Link, Spinner } from "../controls.tsx";
 import { ReadError } from "../errors.tsx";
-import { useCachedReply } from "../hooks.ts";
 import { EscapedText, LineCounts } from "../inline_text.tsx";
+import { type Against, totalsOf, useGitStatus } from "./git_status.tsx";
 import { useProject } from "./project.ts";
 import { Choice, KeptScroll, ProjectTabs, ViewFrame } from "./view_frame.tsx";
 
 const FILES_AT_ONCE = 200;
-
-export type Against = "head" | "base";
-
-/** It is read again whenever a turn ends. */
-export function useGitStatus(against: Against, isEnabled = true) {
-  const { sessionId, conversation } = useProject();
-  const readsFiles = useComputer().readsFiles.value;
-  const options = { isEnabled: isEnabled && readsFiles, refreshKey: conversation.endedTurns.value };
-  return useCachedReply("c2s.git.status", { sessionId, against }, options);
-}
-
-/** The way from a session to its changes, or where there is no git, to its files. */
-export function ProjectButton({ isCovered }: { isCovered: boolean }) {
-  const { sessionId } = useProject();
-  const { reply: status } = useGitStatus("head", !isCovered);
-  const open = (name: "changes" | "files") => go(sessionHash(sessionId, { name }));
-  if (!useComputer().readsFiles.value) return null;
-  if (!status) return <IconButton icon={FolderOpen} label={t.project.files} isHarmless onClick={() => open("files")} />;
-  return (
-    <button type="button" class="branch" onClick={() => open("changes")}>
-      <span class="unseen">{t.project.changes}</span>
-      <span class="inline">
-        <Icon of={GitBranch} />
-        <span class="line">{status.branch}</span>
-      </span>
-      {status.files.length > 0 && <LineCounts {...totalsOf(status.files)} />}
-    </button>
-  );
-}
 
 export function Changes({ against }: { against: Against }) {
   const { sessionId } = useProject();
@@ -132,9 +102,4 @@ function FileRow({ file, against }: { file: ChangedFile; against: Against }) {
 
 export function diffHash(sessionId: string, path: string, against: Against): string {
   return sessionHash(sessionId, { name: "diff", path, against: against === "base" ? against : undefined });
-}
-
-function totalsOf(files: ChangedFile[]) {
-  const sum = (side: "added" | "deleted") => files.reduce((total, file) => total + file[side], 0);
-  return { added: sum("added"), deleted: sum("deleted") };
 }

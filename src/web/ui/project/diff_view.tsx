@@ -13,8 +13,9 @@ import { LineCounts } from "../inline_text.tsx";
 import type { Call } from "../tools/results.tsx";
 import { CodeLines } from "../viewer/code_lines.tsx";
 import { usePagedLines, Viewer } from "../viewer/viewer.tsx";
-import { type Against, diffHash, useGitStatus } from "./changes.tsx";
+import { diffHash } from "./changes.tsx";
 import { CommentableLines, CommentHint } from "./comments.tsx";
+import { type Against, useGitStatus } from "./git_status.tsx";
 import { useProject } from "./project.ts";
 import { ViewFrame } from "./view_frame.tsx";
 

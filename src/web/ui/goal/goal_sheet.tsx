@@ -1,23 +1,22 @@
-// A session's goal: the line under the heading that shows it, and the sheet in which it is set, changed, paused, resumed
-// or cleared.
+// The sheet in which a session's goal is set, changed, paused, resumed or cleared.
 import { useSignal } from "@preact/signals";
-import { ChevronRight, Target } from "lucide";
 import { useRef } from "preact/hooks";
-import { MAX_OBJECTIVE_LENGTH } from "../../protocol/constants.ts";
-import type { Goal } from "../../protocol/goals.ts";
-import type { SessionSummary } from "../../protocol/objects.ts";
-import type { RequestPayload } from "../../protocol/requests.ts";
-import { RequestError } from "../../client/errors.ts";
-import { draftOf } from "../state/drafts.ts";
-import { newRequestId } from "../state/request_ids.ts";
-import { closeSheet, openSheet } from "../state/route.ts";
-import { t } from "../text/text.ts";
-import { useComputer } from "./computer_context.ts";
-import { ConfirmButton } from "./confirm_button.tsx";
-import { Button, Icon } from "./controls.tsx";
-import { ErrorMessage, LacksScope } from "./errors.tsx";
-import { useAction, useAutoHeight } from "./hooks.ts";
-import { Sheet } from "./sheet.tsx";
+import { RequestError } from "../../../client/errors.ts";
+import { MAX_OBJECTIVE_LENGTH } from "../../../protocol/constants.ts";
+import type { Goal } from "../../../protocol/goals.ts";
+import type { SessionSummary } from "../../../protocol/objects.ts";
+import type { RequestPayload } from "../../../protocol/requests.ts";
+import { draftOf } from "../../state/drafts.ts";
+import { newRequestId } from "../../state/request_ids.ts";
+import { closeSheet } from "../../state/route.ts";
+import { t } from "../../text/text.ts";
+import { useComputer } from "../computer_context.ts";
+import { ConfirmButton } from "../confirm_button.tsx";
+import { Button } from "../controls.tsx";
+import { ErrorMessage, LacksScope } from "../errors.tsx";
+import { useAction, useAutoHeight } from "../hooks.ts";
+import { Sheet } from "../sheet.tsx";
+import { phaseOf } from "./goal_bar.tsx";
 
 /** DSH's own default is 256, which is a lot to spend while nobody watches. */
 const USUAL_ROUNDS = 20;
@@ -25,18 +24,6 @@ const USUAL_ROUNDS = 20;
 type Manage = RequestPayload<"c2s.session.goal.manage">;
 type Patch = { objective?: string; maxGoalRounds?: number };
 type Change = (action: Manage["action"], patch?: Patch) => Promise<void>;
-
-export function GoalBar({ goal }: { goal: Goal }) {
-  const phase = phaseOf(goal);
-  return (
-    <button type="button" class="strip" data-phase={phase} onClick={() => openSheet("goal")}>
-      <Icon of={Target} label={t.goal.title} />
-      <b>{phase === "active" ? t.goal.round(goal.roundsStarted, goal.maxGoalRounds) : t.goal.phases[phase]}</b>
-      <span class="line grow">{goal.objective.slice(0, 200)}</span>
-      <Icon of={ChevronRight} />
-    </button>
-  );
-}
 
 export function GoalSheet({ session }: { session: SessionSummary }) {
   const computer = useComputer();
@@ -181,11 +168,6 @@ function useChange({ id: sessionId, goal }: SessionSummary): Change {
     if (status !== "rejected") throw new Error(t.goal.inDoubt);
     throw code === "E_BUSY" ? new Error(t.goal.changed) : new RequestError(code as RequestError["code"], message);
   };
-}
-
-/** An active goal that is disarmed starts no round until it is resumed. */
-function phaseOf({ phase, activation }: Goal): keyof typeof t.goal.phases {
-  return phase === "active" && activation === "disarmed" ? "waiting" : phase;
 }
 
 function isOutOfRounds(goal: Goal): boolean {
