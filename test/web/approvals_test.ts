@@ -50,7 +50,7 @@ browserTest("cards in the web app", async (t) => {
     await app.inspect("card-command");
     await end("Deny");
     await tap("Back");
-    assert.deepEqual((await app.texts(".home h2")).sort(), ["oss/api", "work/api"]);
+    for (const name of ["oss/api", "work/api"]) await sees(name, ".home");
     await page.goto(`${hop.url}/#s/${sessionId}`);
   });
 

@@ -178,10 +178,6 @@ browserTest("a phone pairs, and works with DSH from the web app", async (t) => {
     await tap("Answer");
     await app.lacks(".card");
     await app.idle();
-    assert.match(await page.locator(".usage").innerText(), /Turns\s+8\s+Input tokens\s+[1-9]/);
-    await app.inspect("details");
-    await tap("Close");
-    await tap(/^Model/);
     const sessionId = new URL(page.url()).hash.slice("#s/".length);
     const { messages } = await stack.socket.open(sessionId);
     assert.match(messages.findLast(({ tool }) => tool).tool.summary, /plan → A extras → Docs, Tests/);
@@ -226,6 +222,10 @@ browserTest("a phone pairs, and works with DSH from the web app", async (t) => {
     await page.getByLabel("Name", { exact: true }).fill("Fix the 登录 redirect");
     await tap("Save");
     await sees("Fix the 登录 redirect", ".heading");
+    assert.match(await page.locator(".usage").innerText(), /Turns\s+8\s+Input tokens\s+[1-9]/);
+    await app.inspect("details");
+    await tap("Close");
+    await tap(/^Model/);
     const sessionId = new URL(page.url()).hash.slice("#s/".length);
     const current = async () =>
       (await stack.socket.ask("c2s.session.models", { sessionId }, "s2c.session.models")).current;

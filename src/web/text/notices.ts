@@ -28,8 +28,13 @@ const SENTENCES: Record<FailureCause | "The turn is complete." | "DSH has a ques
   "DSH has a question.": "DSH 有一个问题。",
 };
 
+/** DSH's words for the usual reason why a goal is blocked. */
+const ROUND_LIMIT = /^Goal reached its configured limit of (\d+) rounds\.$/;
+
 /** Translates the bridge's own sentence at the start of a text. What follows is the model provider's, and stays. */
 export function translated(text: string, language: Language): string {
+  const [, rounds] = language === "zh" && ROUND_LIMIT.exec(text) || [];
+  if (rounds) return `目标已用完 ${rounds} 轮的上限。`;
   const [english, chinese] = Object.entries(SENTENCES).find(([english]) => text.startsWith(english)) ?? [];
   return language === "zh" && english ? chinese + text.slice(english.length) : text;
 }

@@ -15,7 +15,7 @@ import { GoalBar } from "./goal/goal_bar.tsx";
 import { useAction, useCachedReply } from "./hooks.ts";
 import { ProjectContext, useNewProject } from "./project/project.ts";
 import { secondary } from "./secondary.tsx";
-import { stateOf } from "./session_labels.ts";
+import { isTakingTurns, stateOf } from "./session_labels.ts";
 import { Transcript } from "./transcript.tsx";
 
 const BackgroundSheet = secondary("BackgroundSheet");
@@ -52,7 +52,7 @@ function Session({ conversation, isCovered }: { conversation: Conversation; isCo
   const archived = isArchived ? archive?.sessions.find(({ id }) => id === sessionId) : undefined;
   const session = live ?? archived;
   const state = session && stateOf(session, computer);
-  const isRunning = subagent?.isRunning ?? session?.status === "running";
+  const isRunning = subagent?.isRunning ?? Boolean(live && isTakingTurns(live));
   const { sheet } = route.value;
   return (
     <>

@@ -9,11 +9,15 @@ export function titleOf({ title }: Pick<SessionSummary, "title">): string {
   return title === "Untitled session" ? t.untitled : title || t.newSession;
 }
 
+/** A goal's session is idle for a moment between two rounds, which counts as running. */
+export function isTakingTurns({ status, goal }: SessionSummary): boolean {
+  return status === "running" || goal?.activation === "armed";
+}
+
 /** A session that was at work is "unknown" while DSH is unreachable, since that work may have ended. */
 export function stateOf(session: SessionSummary, computer: Computer): SessionState {
   const { pendingApproval, pendingQuestion, status, retry, compacting, goal } = session;
-  // A goal's session is idle for a moment between two rounds, which is not worth showing.
-  const isRunning = status === "running" || goal?.activation === "armed";
+  const isRunning = isTakingTurns(session);
   const hasBackground = Boolean(backgroundOf(session));
   if ((isRunning || compacting || hasBackground) && computer.isHostUnreachable.value) return "unknown";
   if (pendingApproval || pendingQuestion) return pendingApproval ? "approval" : "question";
@@ -33,6 +37,7 @@ export function presetName({ value, name = value }: { value: string; name?: stri
   return t.modes.presets[value]?.[0] ?? name;
 }
 
-function backgroundOf({ background }: SessionSummary): string {
+/** Empty if nothing runs. */
+export function backgroundOf({ background }: SessionSummary): string {
   return background ? t.background.counts(background.jobs, background.subagents) : "";
 }

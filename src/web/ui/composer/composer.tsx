@@ -45,6 +45,8 @@ export function Composer({ conversation, session, isSubagent, isRunning }: Props
   const { isBusy, error, run } = useAction();
   const added = useSignal<(Prepared & { name: string })[]>([]);
   const isOnline = computer.isOnline.value;
+  // A compaction is no turn, and cannot be stopped, but a prompt waits for it too.
+  const mustWait = isRunning || Boolean(session?.compacting);
   const hasContent = Boolean(text.trim() || files.length);
   const canSend = isOnline && !isBusy && hasContent && Boolean(conversation.rows.value);
 
@@ -53,7 +55,7 @@ export function Composer({ conversation, session, isSubagent, isRunning }: Props
   const unconfirmed = asked.value?.typed === text ? asked.value.intent : undefined;
   const [caret, movesCaret] = [useSignal(0), useRef(false)];
   const typed = isSubagent || unconfirmed ? undefined : menuQueryIn(text.slice(0, caret.value));
-  const suggestions = useSuggestions({ sessionId, typed, readsAhead: Boolean(session), onChoose: complete });
+  const suggestions = useSuggestions({ sessionId, typed, onChoose: complete });
   useLayoutEffect(() => {
     if (movesCaret.current) box.current?.setSelectionRange(caret.peek(), caret.peek());
     movesCaret.current = false;
@@ -79,7 +81,7 @@ export function Composer({ conversation, session, isSubagent, isRunning }: Props
 
   async function carryOut({ kind, text: sent }: Intent) {
     asked.value = undefined;
-    const how = kind === "command" ? { isCommand: true } : { mode: isRunning ? "queue" as const : undefined };
+    const how = kind === "command" ? { isCommand: true } : { mode: mustWait ? "queue" as const : undefined };
     if (kind === "export") openSheet("export");
     else await computer.outgoing.add({ ...conversation.end, text: sent, files, ...how });
     // Whatever was typed meanwhile stays.
@@ -156,7 +158,7 @@ export function Composer({ conversation, session, isSubagent, isRunning }: Props
   return (
     <footer class="composer">
       <RemovedPrompts sessionId={sessionId} />
-      <Queue conversation={conversation} isRunning={isRunning} />
+      <Queue conversation={conversation} isRunning={mustWait} />
       <ErrorMessage error={error} />
       {added.value.filter(isAttached).map((file, at) => <ImageNote key={at} {...file} />)}
       {files.length > 0 && (

@@ -30,14 +30,12 @@ interface Found {
 interface Options {
   sessionId: string;
   typed: MenuQuery | undefined;
-  /** Without it, the lists of commands and skills are read only once `/` has been typed. */
-  readsAhead: boolean;
   onChoose(text: string): void;
 }
 
 /** `onKeyDown` is for the message box, and tells whether the menu has used the key. */
-export function useSuggestions({ sessionId, typed, readsAhead, onChoose }: Options) {
-  const commands = useCommands(sessionId, typed?.menu === "commands" ? typed.query : undefined, readsAhead);
+export function useSuggestions({ sessionId, typed, onChoose }: Options) {
+  const commands = useCommands(sessionId, typed?.menu === "commands" ? typed.query : undefined);
   const mentions = useMentions(sessionId, typed?.menu === "mentions" ? typed.query : undefined);
   const [active, closedAt] = [useSignal(0), useSignal<string | undefined>(undefined)];
   const key = JSON.stringify(typed);
@@ -95,13 +93,11 @@ function Menu({ items, error, label, active, onChoose }: Found & Pick<Options, "
   );
 }
 
-function useCommands(sessionId: string, query: string | undefined, readsAhead: boolean): Found | undefined {
+function useCommands(sessionId: string, query: string | undefined): Found | undefined {
   const capabilities = useComputer().welcome.value?.capabilities;
   const isOpen = query !== undefined;
-  const options = (isServed?: boolean) => ({
-    isEnabled: Boolean(isServed) && (isOpen || readsAhead),
-    refreshKey: isOpen,
-  });
+  const options = (isServed?: boolean) => ({ isEnabled: Boolean(isServed) && isOpen });
+  // The line of modes has read the commands already, so those show at once.
   const commands = useCachedReply("c2s.session.commands", { sessionId }, options(capabilities?.commands));
   const skills = useCachedReply("c2s.session.skills", { sessionId }, options(capabilities?.skills));
   if (!isOpen || !capabilities?.commands) return undefined;

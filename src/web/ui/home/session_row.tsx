@@ -4,9 +4,10 @@ import type { SessionSummary } from "../../../protocol/objects.ts";
 import type { LastReplies } from "../../state/last_replies.ts";
 import { projectName } from "../../state/projects.ts";
 import { go, sessionHash } from "../../state/route.ts";
-import { t, timeOf } from "../../text/text.ts";
+import { translated } from "../../text/notices.ts";
+import { language, t, timeOf } from "../../text/text.ts";
 import { useComputer } from "../computer_context.ts";
-import { presetName, stateOf, stateText, titleOf } from "../session_labels.ts";
+import { isTakingTurns, presetName, stateOf, stateText, titleOf } from "../session_labels.ts";
 import { useIsNear } from "../visibility.tsx";
 
 const FULL_ACCESS = "danger-full-access";
@@ -28,9 +29,9 @@ export function SessionRow({ session, replies, isFirst, isOpen }: Props) {
   const todo = todoItems?.find(({ status }) => status === "in_progress")?.content;
   // The log of a running session keeps growing, so its last reply is not asked for.
   const said = asked ??
-    (session.status === "running" || goal?.activation === "armed"
+    (isTakingTurns(session)
       ? activity ?? todo ?? session.lastReply ?? ""
-      : state === "blocked" && goal?.blockedReason?.message || replies.of(session));
+      : state === "blocked" && translated(goal?.blockedReason?.message ?? "", language.peek()) || replies.of(session));
   const label = [
     state === "idle" ? isFirst && t.list.finished : stateText(session, state),
     goal?.activation === "armed" && goal.roundsStarted > 0 && t.goal.round(goal.roundsStarted, goal.maxGoalRounds),

@@ -7,6 +7,7 @@ import { Button, Spinner } from "../controls.tsx";
 import { ErrorMessage, LacksScope } from "../errors.tsx";
 import { useAction } from "../hooks.ts";
 import { useProject } from "../project/project.ts";
+import { isTakingTurns } from "../session_labels.ts";
 import { Sheet } from "../sheet.tsx";
 
 /** DSH compacts by itself at 80%, and the gauge warns a little before. */
@@ -35,7 +36,7 @@ export function ContextSheet({ session, canCompact }: { session: SessionSummary;
   const { isBusy, error, run } = useAction();
   const { share = 0, percent = "", used = 0, all = 0 } = fullnessOf(session) ?? {};
   const count = (tokens: number) => tokens.toLocaleString(locale, { notation: "compact", maximumFractionDigits: 1 });
-  const isRunning = session.status === "running";
+  const isRunning = isTakingTurns(session);
   const compact = () => computer.outgoing.add({ ...conversation.end, text: "/compact", files: [], isCommand: true });
   return (
     <Sheet title={t.compaction.gauge(percent)}>
