@@ -1,5 +1,5 @@
 import { Transcript } from "./transcript.ts";
-import { askOf, difference, lineOf } from "./truth.ts";
+import { askOf, difference, goalLineOf, lineOf } from "./truth.ts";
 import { inTime, sleep } from "./waiting.ts";
 
 /** From the spec and the Android app. */
@@ -30,6 +30,9 @@ export class App {
   /** A suspended app sends no heartbeat. */
   isSuspended = false;
   cards = new Map();
+  /** By seq, which stays the same in a replay. */
+  notices = new Map();
+  #goals = new Map();
   #statuses = new Map();
   #transcripts = new Map();
   /** "list", "pending" and the ids of sessions. A read that began before its entry was replaced does not count. */
@@ -100,14 +103,15 @@ export class App {
   }
 
   /** How its screen differs from a session that is idle or waits for an answer. */
-  differenceFrom({ sessionId, lines, asks, isInTurn }) {
+  differenceFrom({ sessionId, lines, asks, isInTurn, goal, comparable }) {
     if (!this.#socket?.welcome || this.#isReplaying) return "it is not connected";
     if (["list", "pending", sessionId].some((what) => this.#unread.has(what))) return "it is still reading";
     const cards = this.may("interactions.respond") &&
       difference("card", this.cardsOf(sessionId).map(askOf), asks.map(({ line }) => line));
     if (cards || !this.#transcripts.has(sessionId)) return cards;
     if (this.isWorking(sessionId) !== isInTurn) return `the session is listed as ${this.#statuses.get(sessionId)}`;
-    return difference("row", this.#transcripts.get(sessionId).rows.map(lineOf), lines);
+    return difference("goal", [goalLineOf(this.#goals.get(sessionId))], [goalLineOf(goal)]) ??
+      difference("row", comparable(this.#transcripts.get(sessionId).rows.map(lineOf)), comparable(lines));
   }
 
   async #connectOnce(running) {
@@ -143,6 +147,7 @@ export class App {
     else if (type === "s2c.resync") this.#resync();
     else if (type === "s2c.sessions.snapshot") this.#list(payload.sessions);
     else if (type === "s2c.sessions.delta") this.#list(payload.upserted);
+    else if (type === "s2c.notify") this.notices.set(seq, payload);
     else if (type === "s2c.pending.cleared") this.cards.delete(payload.requestId);
     else if (type === "s2c.pending.snapshot") {
       this.cards = new Map([...payload.approvals, ...payload.questions].map((card) => [card.requestId, card]));
@@ -190,7 +195,10 @@ export class App {
   }
 
   #list(summaries) {
-    for (const { id, status } of summaries) this.#statuses.set(id, status);
+    for (const { id, status, goal } of summaries) {
+      this.#statuses.set(id, status);
+      this.#goals.set(id, goal);
+    }
   }
 
   /** Tries until it succeeds, or the connection ends and leaves it to the next. */

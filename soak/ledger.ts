@@ -75,7 +75,7 @@ export class Ledger {
   awaited({ sessionId, prompts }) {
     return this.#prompts.values().find(({ request, status, toldAt }) =>
       request.sessionId === sessionId && status === "accepted" && !prompts.includes(request.text) &&
-      !this.#wasKilledAround(toldAt)
+      !this.wasKilledAround(toldAt)
     );
   }
 
@@ -89,21 +89,21 @@ export class Ledger {
       const fail = (what) => this.#violation(`${mark} ${what} (log ${inLog}, model ${heard}, command ${ran})`);
       if (times > 1) fail("ran more than once");
       if (times > 0 && ["rejected", "notFound", "forbidden"].includes(status)) fail(`was ${status}, and ran`);
-      if (inLog === 0 && status === "accepted" && !this.#wasKilledAround(toldAt)) fail("was accepted, and is lost");
+      if (inLog === 0 && status === "accepted" && !this.wasKilledAround(toldAt)) fail("was accepted, and is lost");
       if (ran > 0 && request.text.includes("!approve") && !decisions.has("allow")) fail("ran without an approval");
       if (ran > 0 && confirmed === "deny") fail("was denied, and ran");
-      if (ran === 0 && confirmed === "allow" && !this.#wasKilledAround(confirmedAt)) fail("was allowed, and never ran");
+      if (ran === 0 && confirmed === "allow" && !this.wasKilledAround(confirmedAt)) fail("was allowed, and never ran");
       if (status === "accepted" && inLog === 0) outcomes.push("accepted and lost by DSH");
       else outcomes.push(status === "unknown" ? `unknown and ${times > 0 ? "ran" : "never ran"}` : status);
     }
     return countsOf(outcomes);
   }
 
-  #runs() {
-    return countsOf(existsSync(this.#file) ? readFileSync(this.#file, "utf8").split("\n") : []);
+  wasKilledAround(time) {
+    return this.#dshKills.some((killedAt) => Math.abs(killedAt - time) < UNWRITTEN_MS);
   }
 
-  #wasKilledAround(time) {
-    return this.#dshKills.some((killedAt) => Math.abs(killedAt - time) < UNWRITTEN_MS);
+  #runs() {
+    return countsOf(existsSync(this.#file) ? readFileSync(this.#file, "utf8").split("\n") : []);
   }
 }

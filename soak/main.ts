@@ -17,6 +17,7 @@ import { silentDsh, silentPhone, silentRelay } from "./scenarios/silent_links.ts
 import { sleepAndWake } from "./scenarios/sleep_and_wake.ts";
 import { slowLoad } from "./scenarios/slow_load.ts";
 import { stalledReader } from "./scenarios/stalled_reader.ts";
+import { steering } from "./scenarios/steering.ts";
 import { strangers } from "./scenarios/strangers.ts";
 
 /** `count` is the number of faults at a scale of 1. Those that `wait` need little CPU, and run side by side. */
@@ -31,6 +32,7 @@ const SCENARIOS = {
   "dsh-cuts": { run: dshCuts, count: 60, hasDshLink: true },
   "bridge-kills": { run: bridgeKills, count: 200 },
   "dsh-kills": { run: dshKills, count: 20 },
+  steering: { run: steering, count: 90, hasDshLink: true },
   "relay-restarts": { run: relayRestarts, count: 12, hasRelay: true },
   "stalled-reader": { run: stalledReader, count: 2 },
   strangers: { run: strangers, count: 3 },

@@ -36,7 +36,11 @@ export class Person {
 
   /** A prompt, and whatever it takes to end its turn. */
   async turn(script) {
-    const prompt = await this.send(script);
+    await this.conclude(await this.send(script));
+  }
+
+  /** The rest of a turn whose prompt has been sent. */
+  async conclude(prompt) {
     await this.finish();
     await this.repeat(prompt);
     if (++this.#turns % TURNS_PER_SESSION > 0) return;

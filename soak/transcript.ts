@@ -25,7 +25,8 @@ export class Transcript {
   }
 
   tail({ messages, incremental, sinceSeq, hasMore }) {
-    const newest = messages.at(-1)?.seq ?? sinceSeq ?? -1;
+    // A command can be run while a reply streams, so its row does not show that the reply is over.
+    const newest = messages.findLast(({ operation }) => !operation)?.seq ?? -1;
     const isKept = ({ seq, streaming }) => streaming ? !this.isStale && seq > newest : incremental && seq <= sinceSeq;
     const bySeq = new Map([...this.rows.filter(isKept), ...messages].map((row) => [row.seq, row]));
     this.#rows = [...bySeq.values()].sort((a, b) => a.seq - b.seq);

@@ -29,7 +29,7 @@ export class World {
 
   /** `hasRelay` adds a relay and a phone on it, and `hasDshLink` puts a fault link between the bridge and DSH. */
   static async start(parts, { host, random, violation, hasRelay, hasDshLink }) {
-    const world = Object.assign(new World(), { random, violation });
+    const world = Object.assign(new World(), { random, violation, isRenumbered: host.front === "current" });
     world.#parts = parts;
     const bridgeEnv = hasRelay ? await world.#startRelay() : {};
     let dshUrl;
@@ -77,7 +77,7 @@ export class World {
     await until(async (isLastTry) => {
       // Reading a log again and again would slow DSH down.
       if (!isLastTry && owner.isWorking(sessionId) && owner.cardsOf(sessionId).length === 0) return "not yet";
-      truth = await truthOf(this.desktop, sessionId);
+      truth = await truthOf(this.desktop, sessionId, this);
       if (truth.isInTurn && truth.asks.length === 0) return "DSH is still in a turn";
       const awaited = truth.asks.length === 0 && this.ledger.awaited(truth);
       return awaited ? `${awaited.mark} was accepted, and DSH does not have it` : await this.complaintAbout(truth);

@@ -14,7 +14,7 @@ export class App {
   shown = undefined;
   /** Whether the tail that was last asked for has come, with no gap since. */
   hasTail = false;
-  /** Prompts, oldest first. */
+  /** The type and the payload of each send, oldest first. */
   sends = [];
   #transcripts = new Map();
   /** By id: what to do with the reply. */

@@ -1,10 +1,11 @@
 // DSH, and the truth that the phones are compared with.
 import { HostError } from "../../src/host/errors.ts";
 import { FakeDsh, hostSession } from "../../testkit/dsh/fake_dsh.ts";
-import { reply, toolCall, toolResult, turnEnd, turnStart, user } from "../../testkit/dsh/log_events.ts";
+import { goalRound, reply, toolCall, toolResult, turnEnd, turnStart, user } from "../../testkit/dsh/log_events.ts";
+import { markOf } from "./sends.ts";
 
 export const SESSIONS = ["s0", "s1"];
-export const CALLS = ["prompt", "answer", "page"];
+export const CALLS = ["prompt", "answer", "page", "run", "changeGoal"];
 
 const ENDS = {
   completed: { kind: "completed" },
@@ -16,8 +17,18 @@ const ENDS = {
 export class Desktop extends FakeDsh {
   /** By request id: the asks that wait. */
   waiting = new Map();
-  /** By session: the reply that is streaming, the calls that have no result, and the prompts that wait. */
-  #turns = new Map(SESSIONS.map((id) => [id, { draft: undefined, calls: [], queue: [] }]));
+  /** Each send that has reached DSH: its `mark`, and unless DSH refused it, what it `made`. */
+  sends = [];
+  /** The goals that were completed or blocked while the bridge was linked. */
+  goalEnds = [];
+  /** The last replies of turns whose end is no news, because a round followed or the goal's own end was announced. */
+  coveredReplies = new Set();
+  /** The bridge reports a goal in its next batch of changes, which takes a tick of the clock. */
+  areGoalsReported = true;
+  /** By session: the reply that is streaming, the calls and commands that have no result, and the prompts that wait. */
+  #turns = new Map(SESSIONS.map((id) => [id, { draft: undefined, calls: [], commands: [], queue: [] }]));
+  /** The sessions whose goal starts a round whenever they would be idle. */
+  #armed = new Set();
   #count = 0;
   #faults;
   #logsChunks;
@@ -28,9 +39,18 @@ export class Desktop extends FakeDsh {
     super(SESSIONS.map((id) => hostSession(id)));
     this.#faults = faults;
     this.#logsChunks = logsChunks;
-    this.faults.prompt = (request, usual) => {
-      usual(request);
-      this.prompt(request.sessionId, request.content[0].text);
+    const note = (fields, run) => {
+      const send = { mark: markOf(fields) };
+      this.sends.push(send);
+      return send.made = run();
+    };
+    this.faults.prompt = ({ requestId, sessionId, content }) => {
+      note({ clientSendId: requestId }, () => (this.prompt(sessionId, content[0].text), {}));
+    };
+    this.faults["commands.run"] = (request, usual) => note(request, () => usual(request));
+    this.faults.changeGoal = (sessionId, change) => {
+      const { action, ref: expectedGoal, request: patch } = change;
+      return note({ sessionId, action, expectedGoal, patch }, () => this.changeGoal(sessionId, change));
     };
   }
 
@@ -41,8 +61,9 @@ export class Desktop extends FakeDsh {
   async connect() {
     const host = this.#connection = await super.connect();
     for (const kind of CALLS) {
-      const call = host[kind];
-      host[kind] = (...args) =>
+      const owner = kind === "run" ? host.commands : host;
+      const call = owner[kind];
+      owner[kind] = (...args) =>
         this.#connection === host
           ? this.#faults.run(kind, () => call(...args))
           : Promise.reject(new HostError("unreachable", "The connection is over"));
@@ -69,7 +90,9 @@ export class Desktop extends FakeDsh {
     for (const id of SESSIONS.filter((id) => this.isRunning(id))) {
       const log = this.logOf(id);
       log.length = Math.max(log.length - unsaved, log.findLastIndex(({ type }) => type === "turn/start") + 1);
+      this.#turns.get(id).commands = [];
       this.end(id, "killed");
+      this.project(id, {});
     }
   }
 
@@ -83,9 +106,14 @@ export class Desktop extends FakeDsh {
 
   rowsOf(id) {
     const rows = [];
-    for (const { type, seq, data, startedAfterSeq } of this.logOf(id)) {
+    for (const { type, seq, data, startedAfterSeq, isSeqTaken } of this.logOf(id)) {
       const running = rows.filter(({ state }) => state === "running");
-      if (type === "user/message") rows.push({ seq, role: "user", text: data.content[0].text });
+      if (type === "user/message") {
+        rows.push({ seq, role: data.source.kind === "user" ? "user" : "system", text: data.content[0].text });
+      }
+      if (type.startsWith("command/") && !isSeqTaken) {
+        rows.push({ seq, role: "system", text: data.text ?? `/${data.name}${data.args}` });
+      }
       if (type === "assistant/message") {
         rows.push({ seq: startedAfterSeq + 1, role: "assistant", text: data.message.content[0].text });
       }
@@ -97,13 +125,48 @@ export class Desktop extends FakeDsh {
       for (const row of running) row.state = "error";
       if (data.reason === ENDS.failed || data.reason === ENDS.killed) rows.push({ seq, role: "error" });
     }
-    return rows;
+    return rows.sort((a, b) => a.seq - b.seq);
+  }
+
+  /** Like the adapter, it marks a command that is logged under the seq of the reply that is streaming. */
+  log(id, ...events) {
+    for (const event of events) {
+      const isSeqTaken = event.type.startsWith("command/") && this.#turns.get(id).draft?.seq === this.logOf(id).length;
+      super.log(id, isSeqTaken ? { ...event, isSeqTaken } : event);
+    }
   }
 
   prompt(id, text = this.#word()) {
     if (this.isRunning(id)) return void this.#turns.get(id).queue.push(text);
-    this.#setRunning(id, true);
-    this.log(id, turnStart(), user(text));
+    this.#startTurn(id, user(text));
+  }
+
+  /** Ends the command that was started on the desktop, or else starts one. */
+  toggleCommand(id) {
+    const { commands } = this.#turns.get(id);
+    if (commands.length > 0) commands.pop().finish();
+    else commands.push(this.startCommand(id, `/compact ${this.#word()}`));
+  }
+
+  changeGoal(id, change) {
+    const ref = super.changeGoal(id, change);
+    const { action } = change;
+    this.areGoalsReported = false;
+    if (action === "create" || action === "resume") this.#armed.add(id);
+    else if (action !== "edit") this.#armed.delete(id);
+    if ((action === "complete" || action === "block") && this.isLinked) {
+      this.goalEnds.push({ sessionId: id, id: ref.id, how: action });
+      this.#turns.get(id).goalEndedOn = this.#connection;
+    }
+    this.#startRound(id);
+    return ref;
+  }
+
+  /** Takes the goal one step on: it is set, resumed, or ended as `how` says. */
+  advanceGoal(id, how) {
+    const actions = { active: how, paused: "resume", blocked: "resume" };
+    const action = actions[this.goalOf(id)?.phase] ?? "create";
+    this.changeGoal(id, { action, request: action === "create" ? { objective: this.#word() } : {} });
   }
 
   say(id, padding = 0) {
@@ -165,11 +228,29 @@ export class Desktop extends FakeDsh {
     if (!this.isRunning(id)) return;
     const turn = this.#turns.get(id);
     if (how === "completed") this.commitReply(id);
+    else this.#armed.delete(id);
+    if (how === "completed" && (this.#armed.has(id) || (this.isLinked && turn.goalEndedOn === this.#connection))) {
+      // A notice quotes the last reply, so one of its own tells which turn was announced.
+      this.say(id);
+      this.coveredReplies.add(turn.draft.text.trim());
+      this.commitReply(id);
+    }
     Object.assign(turn, { draft: undefined, calls: [] });
     this.#withdraw(({ sessionId }) => sessionId === id);
     this.log(id, turnEnd(ENDS[how]));
     this.#setRunning(id, false);
     if (turn.queue.length > 0) this.prompt(id, turn.queue.shift());
+    this.#startRound(id);
+  }
+
+  #startRound(id) {
+    if (this.#armed.has(id) && !this.isRunning(id)) this.#startTurn(id, goalRound(this.goalOf(id), ++this.#count));
+  }
+
+  #startTurn(id, message) {
+    this.#turns.get(id).goalEndedOn = undefined;
+    this.#setRunning(id, true);
+    this.log(id, turnStart(), message);
   }
 
   #withdraw(test) {

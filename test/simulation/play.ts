@@ -23,6 +23,7 @@ async function recover(world) {
   }
   await perform(world, { do: "reconnect" });
   await after(() => apps.forEach((app) => app.refresh()));
+  await perform(world, { do: "wait", ms: 100 });
   for (const app of apps.filter(({ wire }) => wire)) {
     const lacks = app.can("sessions.read") && (!app.sessions || (app.shown && !app.hasTail));
     referee.require(!lacks, 2, `${app.name} cannot catch up`);
@@ -31,7 +32,7 @@ async function recover(world) {
 
   await perform(world, { do: "setScopes", app: 0, scopes: SCOPES });
   await perform(world, { do: "reconnect" });
-  await after(() => apps.forEach((app) => app.sends.forEach((send) => app.request("session.sendPrompt", send))));
+  await after(() => apps.forEach((app) => app.sends.forEach((send) => app.request(...send))));
   await after(() => [...apps[0].cards?.keys() ?? []].forEach((requestId) => answer(apps[0], requestId, false)));
   referee.require(desktop.waiting.size === 0, 3, `${[...desktop.waiting.keys()]} could not be answered`);
   world.judge();

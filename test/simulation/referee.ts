@@ -1,7 +1,9 @@
 // The four promises. Frames are judged as they cross a socket, and screens whenever the world has come to rest.
 import { isDeepStrictEqual } from "node:util";
 import { SESSIONS } from "./desktop.ts";
+import { GoalReferee } from "./goal_referee.ts";
 import { mayRequest, maySee } from "./scopes.ts";
+import { idOf, markOf, SEND_TYPES } from "./sends.ts";
 
 const brief = (value) => JSON.stringify(value)?.replace(/\.{20,}/g, (dots) => `<${dots.length} dots>`);
 
@@ -9,8 +11,10 @@ export class Referee {
   broken = [];
   #desktop;
   #tally;
-  /** By `clientSendId`: the prompts that a device with the scope has sent, and those that were refused for good. */
-  #sent = new Set();
+  #goals;
+  /** By id: the mark of each send that a device with the scope has made. */
+  #marks = new Map();
+  /** The marks of those that were refused for good. */
   #refused = new Set();
   /** The answers that a device with the scope has sent, and the asks whose answer was acknowledged. */
   #answers = [];
@@ -20,6 +24,7 @@ export class Referee {
   constructor(desktop, tally) {
     this.#desktop = desktop;
     this.#tally = tally;
+    this.#goals = new GoalReferee(desktop, this, tally);
   }
 
   require(holds, promise, what) {
@@ -36,9 +41,9 @@ export class Referee {
     const requests = new Map();
     wire.onDeparture = ({ id, type, payload }) => {
       const isAllowed = mayRequest(scopes, type);
-      const request = { type, payload, isAllowed, hadRun: this.#runsOf(payload.clientSendId) > 0 };
-      requests.set(id, request);
-      if (isAllowed && type === "c2s.session.sendPrompt") this.#sent.add(payload.clientSendId);
+      const isSend = Object.values(SEND_TYPES).includes(type.replace("c2s.", ""));
+      if (isAllowed && isSend) this.#marks.set(idOf(payload), markOf(payload));
+      requests.set(id, { type, payload, isAllowed, hadRun: this.#madeBy(idOf(payload)) !== undefined });
       if (isAllowed && type.endsWith(".respond")) this.#answers.push(answerIn(payload));
     };
     wire.onArrival = (frame) => {
@@ -50,6 +55,7 @@ export class Referee {
         cursor = seq;
       }
       if (/^s2c\.(resync|resume\.done|history\.page)$/.test(type)) this.#tally(type);
+      if (type === "s2c.notify") this.#goals.judgeNotice(frame);
       if (payload.incremental) this.#tally("incremental tail");
       if (requests.has(id)) this.#judgeReply(requests.get(id), frame);
     };
@@ -57,10 +63,12 @@ export class Referee {
 
   /** What DSH was made to do. */
   judgeHost() {
-    for (const { requestId } of this.#desktop.prompts) {
-      this.require(this.#runsOf(requestId) === 1, 1, `${requestId} ran more than once`);
-      this.require(!this.#refused.has(requestId), 1, `${requestId} ran, and its receipt said rejected`);
-      this.require(this.#sent.has(requestId), 4, `${requestId} ran, and no device with the scope sent it`);
+    const sent = new Set(this.#marks.values());
+    // A second call counts even if DSH refuses it, as it does most changes to a goal that come twice.
+    for (const [mark, calls] of Map.groupBy(this.#desktop.sends, ({ mark }) => mark)) {
+      this.require(calls.length === 1, 1, `${mark} reached DSH more than once`);
+      this.require(!calls[0].made || !this.#refused.has(mark), 1, `${mark} ran, and its receipt said rejected`);
+      this.require(sent.has(mark), 4, `${mark} reached DSH, and no device with the scope sent it`);
     }
     for (const answer of this.#desktop.answers) {
       const isGiven = this.#answers.some((given) => isDeepStrictEqual(given, answer));
@@ -78,10 +86,14 @@ export class Referee {
       if (asks.length > 0) this.#tally("cards compared");
     }
     for (const id of sessions ? SESSIONS : []) {
-      const { status, pendingApproval, pendingQuestion } = sessions.get(id);
+      const { status, pendingApproval, pendingQuestion, goal } = sessions.get(id);
       const waits = (kind) => asks.some(({ sessionId, isApproval }) => sessionId === id && isApproval === kind);
       const truth = [desktop.isRunning(id), waits(true), waits(false)];
       this.requireSame([status === "running", pendingApproval, pendingQuestion], truth, 2, `${id} in ${name}'s list`);
+      if (!desktop.areGoalsReported) continue;
+      const view = (goal) => goal ? [goal.id, goal.revision, goal.phase, goal.objective] : "none";
+      this.requireSame(view(goal), view(desktop.goalOf(id)), 2, `the goal of ${id} on ${name}`);
+      if (goal) this.#tally("goals compared");
     }
     if (!shown || !hasTail) return;
     const { rows, hasMore, draft } = transcript;
@@ -89,28 +101,42 @@ export class Referee {
     this.requireSame(rows, hasMore ? truth.slice(-rows.length) : truth, 2, `${shown} on ${name}`);
     this.requireSame(draft?.text ?? "", desktop.draftOf(shown), 2, `the streaming reply of ${shown} on ${name}`);
     this.#tally(draft ? "drafts compared" : "rows compared");
+    if (rows.some(({ seq }) => seq > draft?.seq)) this.#tally("command in mid-reply");
   }
 
   #judgeReply({ type, payload: asked, isAllowed, hadRun }, { type: replyType, payload }) {
     const isForbidden = replyType === "s2c.error" && payload.code === "E_FORBIDDEN";
     this.require(isAllowed !== isForbidden, 4, `${type} was ${isAllowed ? "" : "not "}forbidden`);
     if (!isAllowed) return this.#tally("forbidden");
-    if (asked.clientSendId) {
-      this.require(payload.clientSendId === asked.clientSendId, 1, `${type} got no receipt but ${brief(payload)}`);
-      this.#judgeReceipt(payload, hadRun);
-    } else if (type.endsWith(".respond")) this.#judgeAnswer(asked, payload.code);
+    if (type.endsWith(".respond")) return this.#judgeAnswer(asked, payload.code);
+    const id = idOf(asked);
+    if (type === `c2s.${SEND_TYPES.command}`) this.#judgeCommandReply(id, payload, hadRun);
+    else if (id) {
+      this.require(idOf(payload) === id, 1, `${type} got no receipt but ${brief(payload)}`);
+      this.#judgeReceipt(id, payload, hadRun);
+      if (asked.clientRequestId && payload.status === "accepted") {
+        this.#tally("goal change accepted");
+        this.requireSame(payload.ref, this.#madeBy(id), 1, `the ref in the receipt of ${this.#marks.get(id)}`);
+      }
+    }
   }
 
-  #judgeReceipt({ clientSendId, status, code }, hadRun) {
+  /** It is no receipt: E_INTERNAL leaves open whether the command has run, and E_PROTOCOL can mean an expired id. */
+  #judgeCommandReply(id, { code, commandId, replayed }, hadRun) {
+    if (code === "E_INTERNAL" || code === "E_PROTOCOL") return this.#tally("command in doubt");
+    this.#judgeReceipt(id, { status: code ? "rejected" : "accepted", code }, hadRun);
+    if (code) return;
+    this.#tally(replayed ? "command replayed" : "command run");
+    this.requireSame(commandId, this.#madeBy(id)?.commandId, 1, `the result of ${this.#marks.get(id)}`);
+  }
+
+  #judgeReceipt(id, { status, code }, hadRun) {
+    const mark = this.#marks.get(id);
     this.#tally(status);
-    if (status === "accepted") {
-      this.require(this.#runsOf(clientSendId), 1, `${clientSendId} is accepted, and never ran`);
-    }
-    if (status === "rejected" || status === "notFound") {
-      this.require(!hadRun, 1, `${clientSendId} ran, and is ${status}`);
-    }
+    if (status === "accepted") this.require(this.#madeBy(id), 1, `${mark} is accepted, and never ran`);
+    if (status === "rejected" || status === "notFound") this.require(!hadRun, 1, `${mark} ran, and is ${status}`);
     // E_PROTOCOL is for an id from the future, which is checked again on a retry.
-    if (status === "rejected" && code !== "E_PROTOCOL") this.#refused.add(clientSendId);
+    if (status === "rejected" && code !== "E_PROTOCOL") this.#refused.add(mark);
   }
 
   #judgeAnswer(asked, code) {
@@ -130,8 +156,9 @@ export class Referee {
     this.#acknowledged.add(requestId);
   }
 
-  #runsOf(clientSendId) {
-    return this.#desktop.prompts.filter(({ requestId }) => requestId === clientSendId).length;
+  /** Undefined if the send has not run. */
+  #madeBy(id) {
+    return this.#desktop.sends.find(({ mark }) => mark === this.#marks.get(id))?.made;
   }
 }
 

@@ -42,6 +42,7 @@ export function mayRequest(scopes, type) {
 
 export function maySee(scopes, { type, payload }) {
   if (/^s2c\.(welcome|resync|resume\.done|ack|error)$/.test(type)) return true;
+  if (type === "s2c.session.commandResult") return scopes.includes(PROMPT);
   const isAsk = type.startsWith("s2c.pending.") || /^(approval|question)\./.test(payload.category);
   return scopes.includes(isAsk ? RESPOND : READ);
 }

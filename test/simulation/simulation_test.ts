@@ -11,6 +11,8 @@ const MUST_MEET = [
   ...["accepted", "rejected", "unknown", "expired"],
   ...["s2c.resync", "s2c.resume.done", "incremental tail", "rows compared", "drafts compared"],
   ...["cards compared", "answer taken", "forbidden"],
+  ...["command run", "command replayed", "command in doubt", "command in mid-reply"],
+  ...["goal change accepted", "goals compared", "goal notice", "finished"],
 ];
 
 Deno.test("the four promises hold through cuts, restarts, faults and clock jumps", async () => {

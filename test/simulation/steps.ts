@@ -4,6 +4,7 @@ import { DAY, HOUR, MINUTE, SECOND } from "../../src/runtime/clock.ts";
 import { CALLS, SESSIONS } from "./desktop.ts";
 import { FAULTS } from "./faults.ts";
 import { mayRequest, REQUEST_SCOPES, SCOPES } from "./scopes.ts";
+import { markOf, queryFor, SEND_TYPES } from "./sends.ts";
 import { INTRUSIONS } from "./strangers.ts";
 
 /** A reply stays under the size at which it is cut. */
@@ -17,16 +18,33 @@ const app = oneOf(0, 0, 0, 1, 1, 2);
 const session = oneOf(SESSIONS[0], ...SESSIONS);
 export const scopes = fc.oneof(fc.constant(SCOPES), fc.subarray(SCOPES));
 const fault = often(fc.constant(null), oneOf(...FAULTS));
+const goalAction = oneOf("edit", "pause", "resume", "clear", "create");
 const stalled = oneOf(["down"], ["up"], ["up", "down"]);
 
 /** Counts from the newest. */
 const nth = (items, index) => items.at(-1 - index % items.length);
 
-function send(world, app, { session: sessionId, queues }) {
-  const count = world.apps.reduce((sum, { sends }) => sum + sends.length, 0);
-  const clientSendId = `${app.now()}-00000000-0000-4000-8000-${String(count).padStart(12, "0")}`;
-  app.sends.push({ sessionId, clientSendId, text: `prompt${count}`, ...queues && { mode: "queue" } });
-  app.request("session.sendPrompt", app.sends.at(-1));
+/** `fieldsOf` gets a new id, and a number that no other send has. */
+function send({ apps }, app, type, fieldsOf) {
+  const sends = apps.flatMap(({ sends }) => sends);
+  const id = `${app.now()}-00000000-0000-4000-8000-${String(sends.length).padStart(12, "0")}`;
+  const payload = fieldsOf(id, sends.length);
+  if (sends.some(([, other]) => markOf(other) === markOf(payload))) return;
+  app.sends.push([type, payload]);
+  app.request(type, payload);
+}
+
+/** It names the goal as it is, or as the phone's list has it. Where there is none, it sets one. */
+function changeGoal(world, { app, session: sessionId, action: wanted, isFresh }) {
+  const goal = isFresh ? world.desktop.goalOf(sessionId) : app.sessions?.get(sessionId).goal;
+  const action = goal && goal.phase !== "complete" ? wanted : "create";
+  send(world, app, SEND_TYPES.goal, (clientRequestId, count) => ({
+    sessionId,
+    clientRequestId,
+    action,
+    expectedGoal: goal ? { id: goal.id, revision: goal.revision } : null,
+    ...["create", "edit"].includes(action) && { patch: { objective: `objective${count}` } },
+  }));
 }
 
 export function answer(app, requestId, allows) {
@@ -52,6 +70,10 @@ const STEPS = {
   endTurn: [4, { session, how: oneOf("completed", "cancelled", "failed") }, ({ desktop }, { session, how }) => {
     desktop.end(session, how);
   }],
+  commandOnDesktop: [3, { session }, ({ desktop }, { session }) => desktop.toggleCommand(session)],
+  advanceGoal: [3, { session, how: oneOf("complete", "block") }, ({ desktop }, { session, how }) => {
+    desktop.advanceGoal(session, how);
+  }],
   /** More than the replay ring holds, in replies that leave no row. */
   flood: [1, { session }, ({ desktop }, { session }) => {
     for (let i = 0; i < 11; i++) {
@@ -72,14 +94,27 @@ const STEPS = {
   refresh: [2, { app }, (_, { app }) => app.refresh()],
   send: [7, { app, session, queues: often(fc.constant(true), flag), fault: oneOf(null, ...FAULTS) }, (world, step) => {
     world.faults.plan("prompt", step.fault);
-    send(world, step.app, step);
+    send(world, step.app, SEND_TYPES.prompt, (clientSendId, count) => ({
+      sessionId: step.session,
+      clientSendId,
+      text: `prompt${count}`,
+      ...step.queues && { mode: "queue" },
+    }));
+  }],
+  command: [5, { app, session, fault: oneOf(null, ...FAULTS) }, (world, { app, session: sessionId, fault }) => {
+    world.faults.plan("run", fault);
+    const fieldsOf = (clientRequestId, count) => ({ sessionId, clientRequestId, line: `/plan ${count}` });
+    send(world, app, SEND_TYPES.command, fieldsOf);
+  }],
+  changeGoal: [5, { app, session, action: goalAction, isFresh: flag, fault: oneOf(null, ...FAULTS) }, (world, step) => {
+    world.faults.plan("changeGoal", step.fault);
+    changeGoal(world, step);
   }],
   retry: [6, { app, pick }, (_, { app, pick }) => {
-    if (app.sends.length > 0) app.request("session.sendPrompt", nth(app.sends, pick));
+    if (app.sends.length > 0) app.request(...nth(app.sends, pick));
   }],
   query: [3, { app, pick }, (_, { app, pick }) => {
-    const { sessionId, clientSendId } = nth(app.sends, pick) ?? {};
-    if (sessionId) app.request("session.delivery", { sessionId, clientSendId });
+    if (app.sends.length > 0) app.request(...queryFor(nth(app.sends, pick)));
   }],
   /** A rival gives the opposite answer at the same moment, whether or not it may. */
   answer: [5, { app, pick, allows: flag, rival: fc.option(app, { freq: 2 }), fault }, (world, step) => {

@@ -6,7 +6,8 @@ import { SESSIONS } from "./desktop.ts";
 import { SCOPES } from "./scopes.ts";
 import { oneOf, parseEvent, scopes } from "./steps.ts";
 
-const WORK = "say commitReply abandonReply call finishCall ask answerOnDesktop endTurn";
+const WORK = "say commitReply abandonReply call finishCall ask answerOnDesktop endTurn commandOnDesktop";
+const SEND = "send command changeGoal";
 const OUTAGE = "restart crash loseDsh killDsh";
 
 const one = (names, fixed) => parseEvent(names.split(" "), fixed);
@@ -101,18 +102,24 @@ const STORIES = {
     inTurn(one("ask", it), maybe(one("fail", { kind: "answer" })), one("answer", it), anything, one("release")),
   "a send is in doubt": (it) =>
     inTurn(
-      one("fail", { kind: "prompt" }),
       maybe(one("fail", { kind: "journal" })),
-      one("send", it),
+      one(SEND, { app: it.app, session: it.session }),
       maybe(one("release retry", it)),
       maybe(inTurn(one(`${OUTAGE} cut`, it), comeBack)),
       some("retry query release", it),
     ),
+  "DSH's answers are lost": (it) =>
+    inTurn(
+      comeBack,
+      ...SEND.split(" ").map((name) => one(name, { ...it, fault: "reply lost", isFresh: true })),
+      maybe(inTurn(one(OUTAGE), comeBack)),
+      some("retry query", { app: it.app }),
+    ),
   "a send is forgotten": (it) =>
     inTurn(
-      one("send", it),
+      one(SEND, it),
       one("sleep", { ms: 8 * DAY }),
-      one("send", it),
+      one(SEND, it),
       maybe(inTurn(one("restart crash"), comeBack)),
       one("setClock", { error: -8 * DAY }),
       one("retry query", { ...it, pick: 1 }),
@@ -121,7 +128,7 @@ const STORIES = {
   "a backup is restored": (it) =>
     inTurn(
       one("backUp"),
-      one("send", it),
+      one(SEND, it),
       anything,
       one("restore"),
       maybe(inTurn(one("setClock"), one("restart"), maybe(one("setClock wait")))),
@@ -130,7 +137,34 @@ const STORIES = {
       one("setClock", { error: 0 }),
     ),
   "a send is overtaken": (it) =>
-    inTurn(one("stall", it), one("send", it), one("connect", it), some("query retry straggle", it), one("flow", it)),
+    inTurn(one("stall", it), one(SEND, it), one("connect", it), some("query retry straggle", it), one("flow", it)),
+  "a command interrupts a reply": (it) =>
+    inTurn(
+      one("say", it),
+      maybe(one("show", it)),
+      some("command commandOnDesktop say", it),
+      one("show", it),
+      fc.oneof(one("cut stall say", it), one("show", { ...it, session: null })),
+      some("commitReply endTurn loadOlder", it),
+      maybe(one("connect", it)),
+      one("show", it),
+    ),
+  "a goal is worked on": (it) => {
+    const round = inTurn(maybe(one("say call", it)), one("endTurn", { ...it, how: "completed" }));
+    return inTurn(
+      one("show", { ...it, session: null }),
+      one("advanceGoal changeGoal", it),
+      round,
+      maybe(inTurn(one(OUTAGE), maybe(round), maybe(one("advanceGoal", it)), comeBack)),
+      round,
+      one("advanceGoal", it),
+      one("changeGoal", { ...it, action: "edit", isFresh: true }),
+      round,
+      one("wait"),
+      maybe(inTurn(one(OUTAGE), comeBack)),
+      one("show", it),
+    );
+  },
   "scopes change": (it) =>
     inTurn(
       some(WORK, it),

@@ -39,6 +39,7 @@ export class World {
     const world = new World();
     const { clock, disk, faults } = world;
     const dsh = world.desktop = new Desktop(faults, { logsChunks });
+    dsh.now = clock.now;
     world.tally = tally;
     world.referee = new Referee(dsh, tally);
     const source = (store, { dataDir }) => disk.watch(store, dataDir);
@@ -140,6 +141,7 @@ export class World {
     await this.settle();
     this.#unlinkedMs = this.desktop.isLinked ? 0 : this.#unlinkedMs + ms;
     this.clock.tick(ms);
+    this.desktop.areGoalsReported = true;
   }
 
   async unlink(cut) {
