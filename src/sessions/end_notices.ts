@@ -9,9 +9,11 @@ import type { SessionTimes, TurnOutcome } from "./turn_outcome.ts";
 
 /**
  * The end of background work usually starts another turn, whose end is then the one to announce. If none has started
- * within this time, the notice that was held back is sent. A goal's next round would start within it too.
+ * within this time, the notice that was held back is sent.
  */
 const NEXT_TURN_MS = 3 * SECOND;
+/** DSH starts a goal's next round as soon as it has written the last one to disk. */
+const NEXT_ROUND_MS = 15 * SECOND;
 
 interface EndNoticesOptions {
   catalog: Catalog;
@@ -23,8 +25,8 @@ interface EndNoticesOptions {
 
 export class EndNotices {
   readonly #options: EndNoticesOptions;
-  /** By session: the last reply of a turn that has ended while background work runs, or that may have been a round. */
-  readonly #held = new Map<string, { reply: string; mayBeRound?: true; cancel?: Cancel | undefined }>();
+  /** By session: the last reply of a turn that has ended while background work runs, or that a round should follow. */
+  readonly #held = new Map<string, { reply: string; awaitsRound?: true; cancel?: Cancel | undefined }>();
   #connectedAt = 0;
 
   constructor(options: EndNoticesOptions) {
@@ -42,14 +44,16 @@ export class EndNotices {
     this.#options.openTurns.set(sessionId, time);
   }
 
-  turnEnded(sessionId: string, { ok, error, reply }: TurnOutcome): void {
+  turnEnded(sessionId: string, { ok, error, reply, wasLastRound }: TurnOutcome): void {
     const { catalog, openTurns } = this.#options;
-    const goalState = catalog.goalStateOf(sessionId);
-    const isFinished = ok && !goalState.coversTurn;
+    const { goal, expectsRound, isTurnForGoal } = catalog.goalStateOf(sessionId);
+    const blocked = wasLastRound && goal?.phase === "blocked" && goal;
+    const isFinished = ok && !isTurnForGoal && !blocked;
     this.#drop(sessionId);
-    if (ok && goalState.isInDoubt) return this.#awaitNextRound(sessionId, reply);
+    if (ok && expectsRound) return this.#awaitNextRound(sessionId, reply);
     if (isFinished && catalog.hasBackgroundWork(sessionId)) return void this.#held.set(sessionId, { reply });
     if (error) this.#announce(sessionId, (subject) => errorNotice(subject, error));
+    else if (blocked) this.#announce(sessionId, (subject) => goalNotice(subject, blocked));
     else if (isFinished) this.#announce(sessionId, (subject) => completionNotice(subject, reply));
     openTurns.set(sessionId);
   }
@@ -57,33 +61,33 @@ export class EndNotices {
   /** Call it when a job or a subagent of a top-level session has started or stopped. */
   backgroundChanged(sessionId: string): void {
     const held = this.#held.get(sessionId);
-    if (!held || held.mayBeRound) return;
+    if (!held || held.awaitsRound) return;
     held.cancel?.();
     const end = () => this.turnEnded(sessionId, { ok: true, reply: held.reply });
     held.cancel = this.#options.clock.after(NEXT_TURN_MS, end);
   }
 
   goalChanged(sessionId: string, before: Goal | null | undefined, goal: Goal | null | undefined): void {
+    const { catalog, openTurns } = this.#options;
+    if (this.#held.get(sessionId)?.awaitsRound && goal?.phase !== "active") {
+      this.#drop(sessionId);
+      openTurns.set(sessionId);
+    }
     const hasEnded = goal?.phase === "complete" || goal?.phase === "blocked";
     if (!hasEnded || goal.id !== before?.id || goal.phase === before.phase) return;
-    const { catalog, openTurns } = this.#options;
     // DSH's list can hold an old copy of a goal, so a change that is only now seen may have been made long ago.
     if (goal.updatedAt < this.#connectedAt && !catalog.goalStateOf(sessionId).wasSeenToEnd) return;
     this.#announce(sessionId, (subject) => goalNotice(subject, goal));
-    if (!this.#held.get(sessionId)?.mayBeRound) return;
-    this.#drop(sessionId);
-    openTurns.set(sessionId);
   }
 
-  /** An active goal that starts no round has come to a halt, and the turn was an ordinary one. */
+  /** DSH can halt an active goal without a word. If no round follows, this turn was the end of the work after all. */
   #awaitNextRound(sessionId: string, reply: string): void {
     const { catalog, clock } = this.#options;
-    const cancel = clock.after(NEXT_TURN_MS, () => {
-      const goalState = catalog.goalStateOf(sessionId);
-      if (goalState.isInDoubt) goalState.setActivation("disarmed");
+    const cancel = clock.after(NEXT_ROUND_MS, () => {
+      catalog.goalStateOf(sessionId).setActivation("disarmed");
       this.turnEnded(sessionId, { ok: true, reply });
     });
-    this.#held.set(sessionId, { reply, mayBeRound: true, cancel });
+    this.#held.set(sessionId, { reply, awaitsRound: true, cancel });
   }
 
   #announce(sessionId: string, write: (subject: { sessionId: string; title: string; ts: number }) => Notice): void {

@@ -25,7 +25,6 @@ export class GoalState {
   #seq = -Infinity;
   #activation: Goal["activation"];
   #round: { goalId: string; round: number } | undefined;
-  /** The running turn is a round, or has ended the goal. */
   #isTurnForGoal = false;
   #wasSeenToEnd = false;
 
@@ -37,14 +36,14 @@ export class GoalState {
     return { ...goal, roundsStarted, ...activation && { activation } };
   }
 
-  /** Whether the end of the running turn is no news: more rounds follow, or the goal's own end is announced. */
-  get coversTurn(): boolean {
-    return this.#isTurnForGoal || (this.#goal?.phase === "active" && this.#activation !== "disarmed");
+  /** The running turn is a round, or has ended the goal. */
+  get isTurnForGoal(): boolean {
+    return this.#isTurnForGoal;
   }
 
-  /** The bridge has joined a turn midway, and cannot tell whether it is a round or the goal has come to a halt. */
-  get isInDoubt(): boolean {
-    return this.#goal?.phase === "active" && this.#activation === undefined;
+  /** Also true if the bridge has joined a turn midway, and cannot tell whether the goal is armed. */
+  get expectsRound(): boolean {
+    return this.#goal?.phase === "active" && this.#activation !== "disarmed";
   }
 
   /** Whether the last change that came live from the log has completed or blocked the goal. */

@@ -345,7 +345,8 @@ export class Sessions {
    */
   async #announceMissedEnd(sessionId: string, startedAt: number): Promise<void> {
     if (!this.catalog.isListed(sessionId)) return this.#openTurns.set(sessionId);
-    const events = await this.#newestEvents(sessionId);
+    // DSH can add context to the log after a turn's end, which counts as a message too.
+    const events = await this.#newestEvents(sessionId, 4);
     const isStillOpen = this.#host && this.#openTurns.times.get(sessionId) === startedAt;
     if (events && isStillOpen) this.#end(sessionId, turnOutcomeIn(events, startedAt));
   }
@@ -360,9 +361,9 @@ export class Sessions {
     return turn.argumentsOf(callId);
   }
 
-  /** The log from the newest message on. Undefined if DSH cannot tell. */
-  async #newestEvents(sessionId: string): Promise<SessionEvent[] | undefined> {
-    return await this.#host?.page({ sessionId, maxMessages: 1 }).then(({ events }) => events, () => undefined);
+  /** The log from the newest messages on. Undefined if DSH cannot tell. */
+  async #newestEvents(sessionId: string, maxMessages = 1): Promise<SessionEvent[] | undefined> {
+    return await this.#host?.page({ sessionId, maxMessages }).then(({ events }) => events, () => undefined);
   }
 
   #turnOf(sessionId: string): Turn {

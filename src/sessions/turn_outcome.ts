@@ -9,6 +9,8 @@ export interface TurnOutcome {
   ok: boolean;
   error?: string | undefined;
   reply: string;
+  /** For an end that was missed: the session's goal was blocked straight after it, and that was missed too. */
+  wasLastRound?: true;
 }
 
 /** A map from session id to a time, which is stored and so survives a restart of the bridge. */
@@ -25,12 +27,21 @@ export interface StoredTurns {
   failed: SessionTimes;
 }
 
-/** Reads from the end of a session's log how the turn that began at `startedAt` ended. */
+/** Reads from the end of a session's log how the turn that began at `startedAt` ended, or a later one if there is any. */
 export function turnOutcomeIn(events: SessionEvent[], startedAt: number): TurnOutcome {
-  const parsedEvents = events.filter(({ time }) => time >= startedAt).flatMap((event) => parseEvent(event) ?? []);
-  const end = parsedEvents.findLast((parsed) => parsed.type === "turn-end");
-  const last = parsedEvents.findLast((parsed) => parsed.type === "message")?.row;
+  const since = events.filter(({ time }) => time >= startedAt).flatMap((event) => parseEvent(event) ?? []);
+  const turn = since.slice(since.findLastIndex(({ type }) => type === "turn-start") + 1);
+  const end = turn.findLast((parsed) => parsed.type === "turn-end");
+  const last = turn.flatMap((parsed) => parsed.type === "message" ? parsed.row : []).findLast(({ role }) =>
+    role !== "system"
+  );
   // A DSH that was killed may have logged nothing of the turn.
   if (!end) return { ok: false, error: FAILURE_CAUSES.dshStopped, reply: "" };
-  return { ok: end.ok, error: end.error?.text, reply: last?.role === "assistant" ? last.text ?? "" : "" };
+  const isBlocked = turn.slice(turn.indexOf(end)).some((it) => it.type === "goal-change" && it.operation === "block");
+  return {
+    ok: end.ok,
+    error: end.error?.text,
+    reply: last?.role === "assistant" ? last.text ?? "" : "",
+    ...isBlocked && { wasLastRound: true },
+  };
 }

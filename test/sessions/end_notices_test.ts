@@ -6,6 +6,7 @@ import { hostJob, hostSession } from "../../testkit/dsh/fake_dsh.ts";
 import { goalRound, reply, turnEnd, turnStart, user } from "../../testkit/dsh/log_events.ts";
 
 const NEXT_TURN_MS = 3 * SECOND;
+const NEXT_ROUND_MS = 15 * SECOND;
 const FAILURE = { kind: "error", error: { message: "It broke" } };
 
 /** A lab with one phone, whose helpers all act on the session s1. */
@@ -99,6 +100,7 @@ Deno.test("a Finished that is held outlives a restart and a loss of DSH, wheneve
 
   lab.job("running");
   lab.turn("Second");
+  lab.dsh.log("s1", user("The job has ended", { kind: "plugin" }));
   await lab.restartAround(() => lab.job("completed"));
   assert.deepEqual(await lab.noticesAfter(10 * SECOND), ["Finished: Second"]);
 });
@@ -151,7 +153,7 @@ Deno.test("a turn that the bridge joins midway is announced only if the goal the
   lab.turn("", { kind: "aborted", reason: { kind: "user" } });
   await lab.restartAround(() => lab.startTurn());
   lab.endTurn("No round");
-  assert.deepEqual(await lab.noticesAfter(NEXT_TURN_MS), ["Finished: No round"]);
+  assert.deepEqual(await lab.noticesAfter(NEXT_ROUND_MS), ["Finished: No round"]);
   lab.turn("Nor this");
   assert.deepEqual(await lab.noticesAfter(), ["Finished: Nor this"]);
 });
@@ -173,6 +175,27 @@ Deno.test("a goal that ended unseen is not announced, from a baseline or when a 
   lab.dsh.project("s1", current.values);
   assert.deepEqual(await lab.noticesAfter(10 * SECOND), []);
   assert.equal((await (await lab.connect()).list()).find(({ id }) => id === "s1").goal.phase, "complete");
+});
+
+Deno.test("a goal that stops between two rounds is announced, also if the bridge was stopped just then", async () => {
+  await using lab = await startScene();
+  lab.goal("create");
+  lab.round(1);
+  assert.deepEqual(await lab.noticesAfter(NEXT_ROUND_MS), ["Finished: Round 1"]);
+  assert.equal((await (await lab.connect()).list()).find(({ id }) => id === "s1").goal.activation, "disarmed");
+
+  for (const [end, notices] of [["block", ["Goal blocked: No rounds are left"]], ["complete", ["Finished: Round 2"]]]) {
+    lab.goal("resume");
+    lab.round(2);
+    await lab.restartAround(() => lab.goal(end));
+    assert.deepEqual(await lab.noticesAfter(), notices);
+  }
+
+  lab.goal("create");
+  lab.round(1);
+  lab.goal("pause");
+  await lab.restartAround();
+  assert.deepEqual(await lab.noticesAfter(NEXT_ROUND_MS), []);
 });
 
 Deno.test("the end of a goal is announced although the clock was set back since the bridge connected", async () => {

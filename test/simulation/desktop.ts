@@ -19,7 +19,7 @@ export class Desktop extends FakeDsh {
   waiting = new Map();
   /** Each send that has reached DSH: its `mark`, and unless DSH refused it, what it `made`. */
   sends = [];
-  /** The goals that were completed or blocked while the bridge was linked. */
+  /** The goals that were blocked, or completed while the bridge was linked. */
   goalEnds = [];
   /** The last replies of turns whose end is no news, because a round followed or the goal's own end was announced. */
   coveredReplies = new Set();
@@ -154,9 +154,9 @@ export class Desktop extends FakeDsh {
     this.areGoalsReported = false;
     if (action === "create" || action === "resume") this.#armed.add(id);
     else if (action !== "edit") this.#armed.delete(id);
-    if ((action === "complete" || action === "block") && this.isLinked) {
+    if ((action === "complete" && this.isLinked) || action === "block") {
       this.goalEnds.push({ sessionId: id, id: ref.id, how: action });
-      this.#turns.get(id).goalEndedOn = this.#connection;
+      if (this.isLinked) this.#turns.get(id).goalEndedOn = this.#connection;
     }
     this.#startRound(id);
     return ref;

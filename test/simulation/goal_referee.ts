@@ -31,7 +31,7 @@ export class GoalReferee {
     const same = [...this.#notices.values()].filter((other) =>
       other.title === title && (!isComplete || other.notificationId === notificationId)
     );
-    this.#require(same.length <= ends.length, `"${title}" came ${same.length} times for ${ends.length} ends seen live`);
+    this.#require(same.length <= ends.length, `"${title}" came ${same.length} times for ${ends.length} ends`);
   }
 
   #require(holds, what) {

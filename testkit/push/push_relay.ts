@@ -4,6 +4,7 @@ import { startFakeHttpsServer } from "./https_server.ts";
 
 export const ENROLL_KEY = "the-app's-enrol-key";
 const FIELDS = [
+  "soundEnabled",
   "notificationId",
   "category",
   "sessionId",
