@@ -1,5 +1,6 @@
 // Reads through logs that no phone has open: for a search, an export, or a session's last reply. Each read can make DSH
-// parse a whole log, during which it streams nothing. So reads are small, and made one at a time for all phones.
+// parse a whole log, during which it streams nothing. So reads are small by default, and made one at a time for all
+// phones. Several at once would gain little, since they share DSH's one thread.
 import type { Host } from "../host/host.ts";
 import type { SessionEvent } from "../host/schemas.ts";
 import type { Message } from "../protocol/objects.ts";

@@ -6,7 +6,7 @@ import { HostError, isHostError } from "../host/errors.ts";
 import type { SearchHit, SearchPage } from "../protocol/search.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Catalog } from "./catalog.ts";
-import { type LogScanner, spokenIn } from "./log_scanner.ts";
+import { type LogScanner, type ScanPosition, spokenIn } from "./log_scanner.ts";
 import { passageFinder } from "./passages.ts";
 
 /** A request ends with the read that passes one of these. */
@@ -14,6 +14,11 @@ const STRETCH = { ms: 250, reads: 50, hits: 20 };
 /** So that one long session cannot bury the others. */
 const MAX_HITS_PER_SESSION = 3;
 const MAX_SEARCHES = 32;
+/**
+ * DSH 0.1.0 lists the headers of all logs for each read, so a long log goes faster in large reads. They are made only
+ * while no session works, since they hold up tokens, and only once the end of the log has had no hit.
+ */
+const MESSAGES_PER_LARGE_READ = 160;
 
 export class Search {
   readonly #scanner: LogScanner;
@@ -40,7 +45,8 @@ export class Search {
     for (let reads = 0; reads < STRETCH.reads && hits.length < STRETCH.hits; reads++) {
       const sessionId = order[searched];
       if (sessionId === undefined || (reads > 0 && this.#clock.now() >= deadline)) break;
-      const page = await this.#read(sessionId, beforeSeq);
+      const isLarge = beforeSeq !== undefined && found === 0 && !this.#catalog.isAnyRunning;
+      const page = await this.#read({ sessionId, beforeSeq }, isLarge ? MESSAGES_PER_LARGE_READ : undefined);
       if (!page) unreadable++;
       const session = {
         sessionId,
@@ -71,8 +77,8 @@ export class Search {
   }
 
   /** Undefined if DSH refuses this log. If DSH itself has failed, the search fails too, and can be taken up again. */
-  #read(sessionId: string, beforeSeq: number | undefined) {
-    return this.#scanner.read({ sessionId, beforeSeq }).catch((error) =>
+  #read(position: ScanPosition, maxMessages: number | undefined) {
+    return this.#scanner.read(position, maxMessages).catch((error) =>
       isHostError(error, "not-found") || (error instanceof HostError && error.code) ? undefined : Promise.reject(error)
     );
   }
