@@ -7,7 +7,7 @@ import { completeList, readBack, readTail, TAIL_ROWS } from "./reading.ts";
 import { alternate, column, timed } from "./rounds.ts";
 import { startScriptedDsh } from "./scripted_dsh.ts";
 
-const LINK = { bytesPerSecond: 50_000, roundTripMs: 150 };
+export const LINK = { bytesPerSecond: 50_000, roundTripMs: 150 };
 const SESSIONS = 300;
 const ROUNDS = 3;
 /** About 2 MB, in rows so long that a page is bounded by its bytes. */

@@ -5,11 +5,13 @@ import { REDIS } from "../testkit/system/redis.ts";
 import { frameCpu } from "./frame_cpu.ts";
 import { gitChanges } from "./git_changes.ts";
 import { linkTime } from "./link_time.ts";
+import { menuTime } from "./menu_time.ts";
 import { relayFailover } from "./relay_failover.ts";
 import { relayLatency } from "./relay_latency.ts";
 import { relayMemory } from "./relay_memory.ts";
 import { scale } from "./scale.ts";
 import { sessionOpen } from "./session_open.ts";
+import { sessionSearch } from "./session_search.ts";
 import { startUp } from "./start_up.ts";
 import { tokenDelay } from "./token_delay.ts";
 import { webApp } from "./web_app.ts";
@@ -23,6 +25,8 @@ const BENCHMARKS = {
   link: { run: linkTime },
   start: { run: startUp },
   scale: { run: scale },
+  search: { run: sessionSearch },
+  menus: { run: menuTime },
   "relay-latency": { run: relayLatency, ...redis },
   "relay-memory": { run: relayMemory, ...redis },
   "relay-failover": { run: relayFailover, ...redis },

@@ -74,3 +74,20 @@ export class Seeded {
 const coiner = new Seeded(1);
 const coin = () => coiner.some(1, 3, () => coiner.pick(ONSETS) + coiner.pick(RIMES)).join("");
 const VOCABULARY = [...COMMON, ...Array.from({ length: VOCABULARY_SIZE - COMMON.length }, coin)];
+
+/** Its sentences are in Chinese characters, without spaces. Names and code stay in Latin letters, as in real work. */
+export class SeededChinese extends Seeded {
+  word() {
+    return this.some(1, 2, () => HAN[Math.floor(HAN.length ** this.share()) - 1]).join("");
+  }
+
+  phrase(minWords, maxWords) {
+    return super.phrase(minWords, maxWords).replaceAll(" ", "");
+  }
+
+  paragraph(minSentences, maxSentences) {
+    return super.paragraph(minSentences, maxSentences).replace(/\. ?/g, "。");
+  }
+}
+
+const HAN = Array.from({ length: VOCABULARY_SIZE }, () => String.fromCodePoint(coiner.int(0x4e00, 0x9fa5)));

@@ -1,15 +1,12 @@
 import assert from "node:assert/strict";
-import { mkdirSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Inbox } from "../testkit/inbox.ts";
 import { phoneAt, startBridge } from "./bridges.ts";
 import { against, median, medianRatio, printTable, ratioCells } from "./figures.ts";
 import { readBack, readTail, TAIL_ROWS } from "./reading.ts";
-import { startRealDsh } from "./real_dsh.ts";
+import { playSession, startRealDsh } from "./real_dsh.ts";
 import { alternate, timed } from "./rounds.ts";
 import { Seeded } from "./seeded.ts";
-import { rowsIn, tokensOf, turnsOf } from "./work.ts";
+import { rowsIn, turnsOf } from "./work.ts";
 
 const ROWS = 2000;
 const WARM_UP_ROUNDS = 4;
@@ -25,7 +22,9 @@ const SETTLE_MS = 150;
 export async function sessionOpen() {
   await using parts = new AsyncDisposableStack();
   const dsh = await startRealDsh(parts);
-  const { sessionId: original, rows } = await makeSession(dsh);
+  const turns = [...turnsOf(new Seeded(1), { rows: ROWS })];
+  const rows = turns.reduce((sum, turn) => sum + rowsIn(turn), 0);
+  const original = await playSession(dsh, turns);
   const forks = [];
   while (forks.length < WARM_UP_ROUNDS + ROUNDS) {
     const { sessionId } = await dsh.call("session.fork", { sessionId: original });
@@ -75,24 +74,6 @@ export async function sessionOpen() {
   ]);
   const bytes = await reopenBytes(socket, forks[ROUNDS - 1], tail.at(-1).seq);
   printTable("Reopening an unchanged session", [{ Bytes: bytes, Target: against(bytes, TARGETS.reopenBytes) }]);
-}
-
-async function makeSession(dsh) {
-  const sessionId = await dsh.newSession();
-  const ends = new Inbox();
-  using _ = await dsh.listen(({ type, data }) => type === "turn/end" && ends.put(data.reason));
-  let rows = 0;
-  for (const turn of turnsOf(new Seeded(1), { rows: ROWS })) {
-    for (const { source, output } of turn.steps.flatMap(({ calls }) => calls).filter(({ source }) => source)) {
-      const path = join(dsh.project, source);
-      mkdirSync(dirname(path), { recursive: true });
-      writeFileSync(path, output);
-    }
-    await dsh.prompt(sessionId, turn.prompt, turn.steps.map(({ text, calls }) => ({ tokens: tokensOf(text), calls })));
-    assert.deepEqual(await ends.take(() => true, "the end of a turn"), { kind: "completed" });
-    rows += rowsIn(turn);
-  }
-  return { sessionId, rows };
 }
 
 /** DSH pages by messages, and a tool row is none. This is the cheapest call that reaches back to `seq`. */

@@ -1,21 +1,18 @@
-import assert from "node:assert/strict";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { startDeno } from "../testkit/bridge/cli.ts";
-import { eventually, Inbox } from "../testkit/inbox.ts";
+import { eventually } from "../testkit/inbox.ts";
 import { phoneAt, startBridge } from "./bridges.ts";
-import { median, medianRatio, percentile, printTable, ratioCells } from "./figures.ts";
+import { median, medianRatio, printTable, ratioCells } from "./figures.ts";
 import { deltaOf, takeFrames } from "./reading.ts";
 import { startRealDsh } from "./real_dsh.ts";
 import { alternate, column } from "./rounds.ts";
 import { startScriptedDsh } from "./scripted_dsh.ts";
+import { StampedStream } from "./stamped_stream.ts";
 
 const WARM_UP = { count: 3000, perSecond: 1000 };
 const ROUND = { count: 250, perSecond: 100 };
 const ROUNDS = 5;
 const TARGET = 1.3;
-/** DSH is busy with the title and the log when a turn begins. */
-const FIRST_TOKEN_MS = 300;
 
 /**
  * From the model's write to the reader's parsed frame, on one clock and without TLS, which DSH lacks. DSH serves its
@@ -72,46 +69,4 @@ export async function tokenDelay() {
     row("A bare forwarder", forwarded),
     row("A phone", bridged, TARGET),
   ]);
-}
-
-/** A reply whose tokens are their own numbers, so that each is timed even if several arrive as one. */
-class StampedStream {
-  #pace;
-  #sentAt = [];
-  #numbers = [];
-  #delays = [];
-  #ends = new Inbox();
-
-  constructor(pace) {
-    this.#pace = pace;
-  }
-
-  async play(dsh, sessionId) {
-    await dsh.prompt(sessionId, "Count", [{ tokens: this.#tokens() }]);
-    await this.#ends.take(() => true, "the last token");
-    assert.deepEqual(this.#numbers, [...this.#sentAt.keys()]);
-    const delays = this.#delays;
-    const mean = delays.reduce((sum, delay) => sum + delay) / delays.length;
-    return { mean, p50: median(delays), p99: percentile(delays, 0.99) };
-  }
-
-  receive(text) {
-    const now = performance.now();
-    for (const number of text?.match(/\d+/g)?.map(Number) ?? []) {
-      this.#numbers.push(number);
-      if (this.#delays.push(now - this.#sentAt[number]) === this.#pace.count) this.#ends.put(now);
-    }
-  }
-
-  async *#tokens() {
-    const { count, perSecond } = this.#pace;
-    const began = performance.now() + FIRST_TOKEN_MS;
-    for (let number = 0; number <= count; number++) {
-      await sleep(Math.max(0, began + number * 1000 / perSecond - performance.now()));
-      // The end of the reply keeps the same distance, so that DSH's work on it does not hold up the last token.
-      if (number === count) return;
-      this.#sentAt.push(performance.now());
-      yield ` ${number}`;
-    }
-  }
 }

@@ -1,8 +1,8 @@
 // What a coding agent's sessions hold, drawn from a `Seeded`.
 const HOUR_MS = 3_600_000;
 
-/** Pieces of a model's size, about four letters each. */
-export const tokensOf = (text) => text.match(/\s*\S{1,5}|\s+/g);
+/** Pieces of a model's size, about four letters or two Chinese characters each. */
+export const tokensOf = (text) => text.match(/\p{sc=Han}{1,2}|\s*\S{1,5}|\s+/gu);
 
 /**
  * Turns that make at least `rows` rows: a prompt, steps that say a little and call tools, and an answer.

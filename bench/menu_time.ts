@@ -1,0 +1,105 @@
+// How long the composer's `/` and `@` menus take to arrive over the poor link, from the real DSH.
+import assert from "node:assert/strict";
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { startPoorLink } from "../testkit/net/poor_link.ts";
+import { phoneAt, startBridge } from "./bridges.ts";
+import { against, median, printTable } from "./figures.ts";
+import { LINK } from "./link_time.ts";
+import { startRealDsh } from "./real_dsh.ts";
+import { column, timed } from "./rounds.ts";
+import { Seeded } from "./seeded.ts";
+import { storeSessions } from "./stored_sessions.ts";
+
+const COUNTS = [10, 1000];
+const SKILLS = 10;
+/** Some files have it in their names, and all sessions in their folder's. */
+const QUERY = "pro";
+const ROUNDS = 3;
+/** No reply can take less than one round trip, so the target is met by what is nearer to one than to two. */
+const TARGET_ROUND_TRIPS = 1.5;
+
+export async function menuTime() {
+  for (const count of COUNTS) await menusWith(count);
+}
+
+/** Over TLS and with compression. Each round has a session of its own, which DSH loads for the first `/`. */
+async function menusWith(count) {
+  await using parts = new AsyncDisposableStack();
+  const { root, sessions } = await storeSessions(parts, count);
+  const dsh = await startRealDsh(parts, root);
+  addSkills(dsh.project);
+  const bridge = await startBridge(parts, dsh.url);
+  const link = parts.use(await startPoorLink(bridge.server.url, LINK));
+  const phone = parts.use(phoneAt(link.url, await bridge.pairPhone("Bench")));
+  const socket = await phone.connect({ acceptEncoding: ["deflate-raw"], watchSessions: [] });
+  const ask = (name, payload) => socket.ask(`c2s.session.${name}`, payload, `s2c.session.${name}`);
+
+  async function slash(round) {
+    const session = { sessionId: sessions[round].id };
+    const [{ commands }, { skills }] = await Promise.all([ask("commands", session), ask("skills", session)]);
+    assert(commands.some(({ name }) => name === "compact") && skills.length >= SKILLS);
+    return { shown: `${commands.length} commands, ${skills.length} skills`, isWhole: true };
+  }
+  // If DSH is too slow with the sessions, the bridge answers without them.
+  const mention = (query) => async (round) => {
+    const { files, sessions: others } = await ask("references", { sessionId: sessions[round].id, query });
+    assert(files.items.length > 0);
+    return { shown: `${files.items.length} files, ${others.items.length} sessions`, isWhole: others.items.length > 0 };
+  };
+  const menus = {
+    "None: a ping": () => socket.sync().then(() => ({ shown: "", isWhole: true })),
+    "`/`, in a session that DSH has not loaded": slash,
+    "`/`": slash,
+    "`@`": mention(""),
+    [`\`@${QUERY}\``]: mention(QUERY),
+  };
+
+  const rows = [];
+  // One menu after the other, because DSH may go on with a query after the bridge has stopped waiting.
+  for (const [name, open] of Object.entries(menus)) {
+    const bytesBefore = link.bytesDown;
+    const rounds = await Array.fromAsync(Array(ROUNDS).keys(), (round) => timed(() => open(round)));
+    const ms = median(column(rounds, "ms"));
+    const roundTrips = ms / LINK.roundTripMs;
+    const { shown, isWhole } = column(rounds, "value").find(({ isWhole }) => !isWhole) ?? rounds[0].value;
+    rows.push({
+      Menu: name,
+      Shows: shown,
+      "KB down": ((link.bytesDown - bytesBefore) / ROUNDS / 1000).toFixed(1),
+      ms: ms.toFixed(0),
+      "Round trips": roundTrips.toFixed(2),
+      Target: against(isWhole ? roundTrips : Infinity, TARGET_ROUND_TRIPS),
+    });
+  }
+  printTable(
+    `Menus with ${count} sessions, at ${LINK.bytesPerSecond / 1000} KB/s and ${LINK.roundTripMs} ms round trip: ` +
+      `medians of ${ROUNDS} rounds`,
+    rows,
+  );
+  await mentionsAtDsh(dsh, sessions[0].id);
+}
+
+/** The two lists behind `@`, with no time limit. */
+async function mentionsAtDsh(dsh, agentId) {
+  const rows = [];
+  for (const endpoint of ["fileReferences/list", "sessionReferenceResolver/candidates"]) {
+    for (const query of ["", QUERY]) {
+      const { ms, value } = await timed(() => dsh.call(endpoint, { args: { agentId, query } }));
+      assert(value.length > 0);
+      rows.push({ Call: endpoint, Query: query, ms: ms.toFixed(0) });
+    }
+  }
+  printTable("DSH without the bridge: one round", rows);
+}
+
+function addSkills(project) {
+  const random = new Seeded(1);
+  for (let number = 0; number < SKILLS; number++) {
+    const name = `${random.name()}-${number}`;
+    const folder = join(project, ".dsh/skills", name);
+    mkdirSync(folder, { recursive: true });
+    const head = `name: ${name}\ndescription: ${JSON.stringify(random.paragraph(1, 2))}`;
+    writeFileSync(join(folder, "SKILL.md"), `---\n${head}\n---\n\n${random.paragraph(5, 10)}\n`);
+  }
+}
