@@ -39,16 +39,15 @@ async function menusWith(count) {
     const session = { sessionId: sessions[round].id };
     const [{ commands }, { skills }] = await Promise.all([ask("commands", session), ask("skills", session)]);
     assert(commands.some(({ name }) => name === "compact") && skills.length >= SKILLS);
-    return { shown: `${commands.length} commands, ${skills.length} skills`, isWhole: true };
+    return `${commands.length} commands, ${skills.length} skills`;
   }
-  // If DSH is too slow with the sessions, the bridge answers without them.
   const mention = (query) => async (round) => {
     const { files, sessions: others } = await ask("references", { sessionId: sessions[round].id, query });
-    assert(files.items.length > 0);
-    return { shown: `${files.items.length} files, ${others.items.length} sessions`, isWhole: others.items.length > 0 };
+    assert(files.items.length > 0 && others.items.length > 0);
+    return `${files.items.length} files, ${others.items.length} sessions`;
   };
   const menus = {
-    "None: a ping": () => socket.sync().then(() => ({ shown: "", isWhole: true })),
+    "None: a ping": () => socket.sync().then(() => ""),
     "`/`, in a session that DSH has not loaded": slash,
     "`/`": slash,
     "`@`": mention(""),
@@ -56,20 +55,18 @@ async function menusWith(count) {
   };
 
   const rows = [];
-  // One menu after the other, because DSH may go on with a query after the bridge has stopped waiting.
   for (const [name, open] of Object.entries(menus)) {
     const bytesBefore = link.bytesDown;
     const rounds = await Array.fromAsync(Array(ROUNDS).keys(), (round) => timed(() => open(round)));
     const ms = median(column(rounds, "ms"));
     const roundTrips = ms / LINK.roundTripMs;
-    const { shown, isWhole } = column(rounds, "value").find(({ isWhole }) => !isWhole) ?? rounds[0].value;
     rows.push({
       Menu: name,
-      Shows: shown,
+      Shows: rounds[0].value,
       "KB down": ((link.bytesDown - bytesBefore) / ROUNDS / 1000).toFixed(1),
       ms: ms.toFixed(0),
       "Round trips": roundTrips.toFixed(2),
-      Target: against(isWhole ? roundTrips : Infinity, TARGET_ROUND_TRIPS),
+      Target: against(roundTrips, TARGET_ROUND_TRIPS),
     });
   }
   printTable(
@@ -77,20 +74,6 @@ async function menusWith(count) {
       `medians of ${ROUNDS} rounds`,
     rows,
   );
-  await mentionsAtDsh(dsh, sessions[0].id);
-}
-
-/** The two lists behind `@`, with no time limit. */
-async function mentionsAtDsh(dsh, agentId) {
-  const rows = [];
-  for (const endpoint of ["fileReferences/list", "sessionReferenceResolver/candidates"]) {
-    for (const query of ["", QUERY]) {
-      const { ms, value } = await timed(() => dsh.call(endpoint, { args: { agentId, query } }));
-      assert(value.length > 0);
-      rows.push({ Call: endpoint, Query: query, ms: ms.toFixed(0) });
-    }
-  }
-  printTable("DSH without the bridge: one round", rows);
 }
 
 function addSkills(project) {

@@ -1,5 +1,4 @@
-// A search inside conversations, over sessions that the real DSH has not loaded. Each read of such a session takes DSH
-// so long that only the newest are searched, and the time for all is extrapolated.
+// A search inside conversations, over sessions that the real DSH has not loaded.
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { eventually } from "../testkit/inbox.ts";
@@ -14,10 +13,10 @@ import { residentBytes } from "./usage.ts";
 
 const SESSIONS = 1000;
 const ROUNDS = 3;
-/** Where the newest session with the word is. Together they are more than the five logs that DSH keeps parsed. */
-const PLACES = { "The newest": 0, "The second": 1, "The sixth": 5 };
-/** The sessions before the longest have the same mix of sizes as all that follow it. */
-const SAMPLE = THOUSANDS.place;
+/** Where the newest session with the word is. */
+const PLACES = { "The newest": 0, "The sixth": 5, "The twentieth": 19 };
+const PAST_LONGEST = THOUSANDS.place + 1;
+const ORDINARY = 300;
 const NOWHERE = "zeppelin";
 const TOKENS_PER_SECOND = 100;
 const QUIET_MS = 8000;
@@ -46,7 +45,7 @@ export async function sessionSearch() {
   await firstResults(searcher, sessions);
   assert.equal(await noteUsage("After the first results"), 0);
   await wholeSearch(searcher, sessions);
-  assert.equal(await noteUsage("After the longest session"), 0);
+  assert.equal(await noteUsage("After searching all"), 0);
   await tokenDelays(dsh, searcher, watcher);
   assert.equal(await noteUsage("After searching again, beside a session that streams"), 1);
   printTable("Resident memory", usage);
@@ -59,10 +58,11 @@ function startSearch(socket, query) {
   return async (isEnough) => {
     while (true) {
       const page = await socket.ask("c2s.sessions.search", { query, cursor }, "s2c.sessions.search");
-      assert(page.total >= SESSIONS && page.unreadable === 0 && page.cursor, JSON.stringify(page));
+      assert(page.total >= SESSIONS && page.unreadable === 0, JSON.stringify(page));
       if (query === NOWHERE) assert.deepEqual(page.hits, []);
       cursor = page.cursor;
       if (isEnough(page)) return page;
+      assert(cursor);
     }
   };
 }
@@ -89,20 +89,13 @@ async function firstResults(socket, sessions) {
 }
 
 async function wholeSearch(socket, sessions) {
-  const searchUntil = startSearch(socket, NOWHERE);
-  const sample = await timed(() => searchUntil(hasSearched(SAMPLE)));
-  const longest = await timed(() => searchUntil(hasSearched(SAMPLE + 1)));
-  const row = (name, part, ms) => ({
-    Sessions: name,
-    Messages: part.reduce((sum, { messages }) => sum + messages, 0),
+  const { ms } = await timed(() => startSearch(socket, NOWHERE)(hasSearched(SESSIONS)));
+  printTable("A word that is nowhere", [{
+    Sessions: SESSIONS,
+    Messages: sessions.reduce((sum, { messages }) => sum + messages, 0),
     Seconds: (ms / 1000).toFixed(1),
-    "Sessions a second": (part.length * 1000 / ms).toFixed(2),
-  });
-  printTable("A word that is nowhere", [
-    row(`The newest ${SAMPLE}`, sessions.slice(0, SAMPLE), sample.ms),
-    row("The longest", [sessions[SAMPLE]], longest.ms),
-    row(`All ${SESSIONS}, extrapolated`, sessions, sample.ms * (SESSIONS - 1) / SAMPLE + longest.ms),
-  ]);
+    "Sessions a second": (SESSIONS * 1000 / ms).toFixed(0),
+  }]);
 }
 
 /** DSH's own socket is read as well, to tell a delay in DSH from one in the bridge. */
@@ -135,11 +128,10 @@ async function tokenDelays(dsh, searcher, watcher) {
 
   await during("Warm-up", () => sleep(1000));
   const searchUntil = startSearch(searcher, NOWHERE);
-  let pages = 0;
   printTable(`Model token to another phone, ${TOKENS_PER_SECOND} a second`, [
     await during("None", () => sleep(QUIET_MS)),
-    await during(`In the newest ${SAMPLE}`, () => searchUntil(hasSearched(SAMPLE))),
-    await during("Entering the longest", () => searchUntil(() => ++pages === ROUNDS)),
+    await during(`The newest ${PAST_LONGEST}, with the longest`, () => searchUntil(hasSearched(PAST_LONGEST))),
+    await during(`The next ${ORDINARY}`, () => searchUntil(hasSearched(PAST_LONGEST + ORDINARY))),
   ]);
 }
 
@@ -150,7 +142,7 @@ async function dshAlone(dsh, sessions) {
     const response = await fetch(`${dsh.url}/api/session.export?sessionId=${sessionId}`);
     assert(response.ok && (await response.bytes()).length > 0);
   }
-  const unread = (round) => sessions[2 * SAMPLE + round].id;
+  const unread = (round) => sessions[2 * PAST_LONGEST + round].id;
   const ms = (work) => async (round) => (await timed(() => work(round))).ms;
   const results = await alternate(ROUNDS, {
     "History of a short session": ms(async (round) => assert((await history(unread(round))).events.length > 0)),

@@ -3,7 +3,6 @@ import { Buffer } from "node:buffer";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { gzipSync } from "node:zlib";
 import { ROOT } from "../testkit/bridge/cli.ts";
 import { startWebLab } from "../testkit/bridge/web_stack.ts";
 import { reply, toolCall, toolResult, turnEnd, turnStart, user } from "../testkit/dsh/log_events.ts";
@@ -16,6 +15,7 @@ const TOKENS = { count: 1000, perSecond: 100, letters: 8 };
 const TARGETS = { kb: 120, taskMs: 50 };
 /** These are fetched on first use. */
 const LAZY = ["scan.js", "math.js", "highlight.js"];
+const AFTER_FIRST_SCREEN = /^(secondary_screens|icon-\d+|sw\.js)/;
 
 const SECTION = `## Step\n\nThe **handler** reads \`next\`, and [this note](https://example.com) says why. It then:
 
@@ -24,9 +24,17 @@ const SECTION = `## Step\n\nThe **handler** reads \`next\`, and [this note](http
 /** The web app that the bundle holds, in Chromium, on a fake host. */
 export async function webApp() {
   const files = JSON.parse(readFileSync(join(ROOT, "dist/web.json"), "utf8"));
-  const kb = Object.entries(files).filter(([name]) => !LAZY.includes(name))
-    .reduce((sum, [, base64]) => sum + gzipSync(Buffer.from(base64, "base64"), { level: 9 }).length / 1000, 0);
-  printTable("The web app's first load", [{ "KB gzipped": kb.toFixed(0), Target: against(kb, TARGETS.kb) }]);
+  const kbOf = (names) => names.reduce((sum, name) => sum + Buffer.from(files[name], "base64").length / 1000, 0);
+  const all = Object.keys(files).filter((name) => !LAZY.includes(name));
+  const sizes = { "Before the first screen": all.filter((name) => !AFTER_FIRST_SCREEN.test(name)), "In all": all };
+  printTable(
+    "The web app's first load",
+    Object.entries(sizes).map(([name, names]) => ({
+      Files: name,
+      "KB gzipped": kbOf(names).toFixed(0),
+      Target: against(kbOf(names), TARGETS.kb),
+    })),
+  );
 
   await using web = await startWebLab({ webApp: () => Promise.resolve(files) });
   const { lab: { dsh }, app, app: { page } } = web;

@@ -7,7 +7,7 @@ import type { Commands } from "./commands.ts";
 import { HostError, isHostError } from "./errors.ts";
 import { changeGoal, type GoalChange } from "./goals.ts";
 import type { Host, HostSignal, Page, PageRequest } from "./host.ts";
-import { findReferences } from "./references.ts";
+import { findFiles } from "./references.ts";
 import { type CallOptions, expect, type Rpc } from "./rpc.ts";
 import { DirectoryListing, type HostSession, ModelCatalog, ModelSelection, Skill, Workspace } from "./schemas.ts";
 
@@ -133,8 +133,8 @@ export abstract class BaseAdapter {
     return changeGoal(this.rpc, sessionId, change);
   }
 
-  references({ sessionId, query }: { sessionId: string; query: string }) {
-    return findReferences(this.rpc, sessionId, query);
+  findFiles({ sessionId, query }: { sessionId: string; query: string }) {
+    return findFiles(this.rpc, sessionId, query);
   }
 
   async modelCatalog() {

@@ -5,7 +5,7 @@ import type { Cancel } from "../runtime/clock.ts";
 import type { Commands } from "./commands.ts";
 import type { HostError } from "./errors.ts";
 import type { GoalChange } from "./goals.ts";
-import type { Candidates } from "./references.ts";
+import type { FileReferences } from "./references.ts";
 import type {
   AgentPreset,
   DirectoryListing,
@@ -49,6 +49,8 @@ export interface Host {
 
   /** A page of the log, oldest first, that holds at least the last `maxMessages` messages before `beforeSeq`. */
   page(request: PageRequest): Promise<Page>;
+  /** All the `user/message` and `assistant/message` events of a log, oldest first. Set where that beats paging. */
+  messagesOf?(sessionId: string): AsyncIterable<SessionEvent>;
   create(request: CreateRequest): Promise<{ sessionId: string }>;
   rename(request: { sessionId: string; title: string }): Promise<{ title: string }>;
   prompt(
@@ -66,7 +68,7 @@ export interface Host {
   interruptSubagent(request: SubagentAddress): Promise<void>;
   /** Returns the goal's new ref. */
   changeGoal(sessionId: string, change: GoalChange): Promise<{ id: string; revision: number }>;
-  references(request: { sessionId: string; query: string }): Promise<Candidates>;
+  findFiles(request: { sessionId: string; query: string }): Promise<FileReferences>;
   agentPresets(): Promise<AgentPreset[]>;
   modelCatalog(): Promise<ModelCatalog>;
   attachment(request: { sessionId: string; attachmentId: string }): Promise<{ mediaType: string; data: string }>;

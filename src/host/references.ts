@@ -1,38 +1,24 @@
-// Finds the files and sessions that a prompt can mention with `@`. Both of DSH's APIs have these endpoints under the
-// same names.
+// What a prompt can mention with `@`: the files that DSH finds, and other sessions. Both of DSH's APIs do this alike.
+import { Buffer } from "node:buffer";
 import * as z from "zod";
 import { SECOND } from "../runtime/clock.ts";
-import { isHostError } from "./errors.ts";
 import type { Rpc } from "./rpc.ts";
 
-/** The apps wait 8 s for both lists. */
+/** The apps wait 8 s for the menu. */
 const TIMEOUT_MS = 5 * SECOND;
 
-const File = z.object({ path: z.string(), kind: z.enum(["file", "directory"]) });
-const Session = z.object({
-  sessionId: z.string(),
-  label: z.string(),
-  displayTitle: z.string().optional(),
-  mention: z.string(),
-  /** Earlier releases give `cwd`, and later ones `sameWorkspace`. */
-  cwd: z.string().optional(),
-  sameWorkspace: z.boolean().optional(),
-});
+const Files = z.array(z.object({ path: z.string(), kind: z.enum(["file", "directory"]) }));
+export type FileReferences = z.infer<typeof Files>;
 
-/** A list is undefined if this DSH lacks it. */
-export interface Candidates {
-  files: z.infer<typeof File>[] | undefined;
-  sessions: z.infer<typeof Session>[] | undefined;
+export function findFiles(rpc: Rpc, agentId: string, query: string): Promise<FileReferences> {
+  return rpc.call("fileReferences/list", { args: { agentId, query } }, { returns: Files, timeoutMs: TIMEOUT_MS });
 }
 
-/** A list that fails is empty, so that the other one can still be shown. */
-export async function findReferences(rpc: Rpc, agentId: string, query: string): Promise<Candidates> {
-  const list = <T>(endpoint: string, item: z.ZodType<T>) =>
-    rpc.call(endpoint, { args: { agentId, query } }, { returns: z.array(item), timeoutMs: TIMEOUT_MS })
-      .catch((error) => isHostError(error, "unsupported") ? undefined : []);
-  const [files, sessions] = await Promise.all([
-    list("fileReferences/list", File),
-    list("sessionReferenceResolver/candidates", Session),
-  ]);
-  return { files, sessions };
+/**
+ * The text by which a prompt names a session. DSH has a call that lists these, but it reads every log for each query,
+ * which takes 7 s among 1,000 sessions.
+ */
+export function mentionOf(sessionId: string, label: string): string {
+  const id = Buffer.from(JSON.stringify(sessionId)).toString("base64url");
+  return `@[${label.replace(/[\\\]]/g, "\\$&")}](dsh-session:${id})`;
 }

@@ -10,6 +10,7 @@ export const FAILURE_CAUSES = {
   contextFull: "The conversation is too long for the model.",
   outputLimit: "The reply reached the model's output limit.",
   dshStopped: "DSH stopped during this turn.",
+  backgroundLost: "DSH stopped while background work was running.",
   aborted: "DSH aborted this turn.",
   blocked: "DSH blocked this turn.",
 } as const;

@@ -5,7 +5,7 @@ import { isMissing, listDirectory, makeDirectory } from "../host/directories.ts"
 import { HostError, isHostError } from "../host/errors.ts";
 import type { CreateRequest, Host, StreamReader } from "../host/host.ts";
 import type { GoalRef } from "../protocol/goals.ts";
-import type { ModelSelection, NewSessionOptions, References, WorkspaceView } from "../protocol/objects.ts";
+import type { ModelSelection, NewSessionOptions, WorkspaceView } from "../protocol/objects.ts";
 import { PROJECT_REFUSALS } from "../protocol/project.ts";
 import type { ParsedPayload } from "../protocol/requests.ts";
 import type { Cancel } from "../runtime/clock.ts";
@@ -14,9 +14,7 @@ import type { Background } from "./background.ts";
 import type { Catalog } from "./catalog.ts";
 import { forkPoint } from "./history.ts";
 import type { Prompts } from "./prompts.ts";
-
-/** The protocol's limits. */
-const MAX_REFERENCES = { files: 30, sessions: 10 };
+import { findReferences } from "./references.ts";
 
 type Session = { sessionId: string };
 type WithoutIds<T> = T extends unknown ? Omit<T, "sessionId" | "clientRequestId"> : never;
@@ -41,7 +39,7 @@ export class Actions {
     const project = this.#catalog.workspaces().find(({ id, path }) =>
       "cwd" in request ? path === request.cwd : id === request.workspaceId
     );
-    if (project && await isMissing(project.path)) throw new HostError("not-found", PROJECT_REFUSALS.noFolder);
+    await refuseMissing(project?.path);
     return await host.create(request);
   }
 
@@ -79,23 +77,29 @@ export class Actions {
   async fork({ sessionId, atSeq }: Session & { atSeq?: number | undefined }): Promise<string> {
     const host = this.#host();
     if (!this.#catalog.isListed(sessionId)) throw notListed();
+    await refuseMissing(this.#catalog.folderOf(sessionId));
     if (atSeq === undefined) return await host.fork({ sessionId });
     const point = await forkPoint(host, sessionId, atSeq);
     if (point === undefined) throw new HostError("not-found", `The session has no seq ${atSeq}`);
     return await host.fork({ sessionId, atSeq: point });
   }
 
-  /** Stops the turn, also one whose prompt is still on its way to DSH. */
+  /** Stops the turn, also one whose prompt is still on its way to DSH, and pauses a goal that would start another. */
   async cancel({ sessionId }: Session): Promise<void> {
     await this.#prompts.untilLogged(sessionId);
     const subagent = await this.#background.addressOf(sessionId);
-    await (subagent ? this.#host().interruptSubagent(subagent) : this.#host().cancel({ sessionId }));
+    if (subagent) return await this.#host().interruptSubagent(subagent);
+    // The turn is stopped even if the goal cannot be paused.
+    await this.#pauseGoal(sessionId).finally(() => this.#host().cancel({ sessionId }));
   }
 
   /** Fails with `busy` if the goal is no longer `expectedGoal`. */
   async changeGoal(sessionId: string, change: WithoutIds<ParsedPayload<"c2s.session.goal.manage">>): Promise<GoalRef> {
     const host = this.#host();
-    if (!this.#catalog.isListed(sessionId)) throw notListed();
+    // Archiving does not halt a goal, so that must remain possible. It only may not be started there.
+    const starts = change.action === "create" || change.action === "resume";
+    const isSession = this.#catalog.familyOf(sessionId)[0]?.kind === "session";
+    if (!isSession || (starts && !this.#catalog.isListed(sessionId))) throw notListed();
     if (change.action === "edit") {
       return await host.changeGoal(sessionId, { action: "edit", ref: change.expectedGoal, request: change.patch });
     }
@@ -111,25 +115,8 @@ export class Actions {
     return await host.changeGoal(sessionId, { action: "create", request: change.patch });
   }
 
-  async references(request: Session & { query: string }): Promise<References> {
-    const host = this.#host();
-    if (this.#catalog.familyOf(request.sessionId).length === 0) throw notListed();
-    const { files, sessions } = await host.references(request);
-    if (!files && !sessions) throw new HostError("unsupported", "This DSH has no mentions");
-    const folder = this.#catalog.folderOf(request.sessionId);
-    const others = sessions?.filter(({ sessionId }) => sessionId !== request.sessionId) ?? [];
-    return {
-      files: { available: Boolean(files), items: files?.slice(0, MAX_REFERENCES.files) ?? [] },
-      sessions: {
-        available: Boolean(sessions),
-        items: others.slice(0, MAX_REFERENCES.sessions).map((it) => ({
-          sessionId: it.sessionId,
-          label: it.displayTitle ?? it.label,
-          mention: it.mention,
-          sameWorkspace: it.sameWorkspace ?? (folder !== undefined && it.cwd === folder),
-        })),
-      },
-    };
+  references(request: Session & { query: string }) {
+    return findReferences(this.#host(), this.#catalog, request);
   }
 
   /** False if it is too late to steer. */
@@ -221,6 +208,19 @@ export class Actions {
     await this.#host().page({ sessionId: crypto.randomUUID(), maxMessages: 1 })
       .catch((error) => isHostError(error, "not-found") || Promise.reject(error));
   }
+
+  /** DSH pauses a goal itself when a round is cancelled, but a cancel that falls between two rounds does nothing. */
+  async #pauseGoal(sessionId: string): Promise<void> {
+    const goal = this.#catalog.familyOf(sessionId)[0]?.goalState.goal;
+    if (goal?.phase !== "active" || goal.activation === "disarmed") return;
+    await this.#host().changeGoal(sessionId, { action: "pause", ref: { id: goal.id, revision: goal.revision } })
+      // A goal that has just changed was paused, has ended, or is the concern of whoever changed it.
+      .catch((error) => isHostError(error, "busy") || Promise.reject(error));
+  }
+}
+
+async function refuseMissing(folder: string | undefined): Promise<void> {
+  if (folder !== undefined && await isMissing(folder)) throw new HostError("not-found", PROJECT_REFUSALS.noFolder);
 }
 
 function notListed(): HostError {

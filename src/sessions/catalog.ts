@@ -8,7 +8,7 @@ import type { Cancel, Clock } from "../runtime/clock.ts";
 import type { Change } from "./changes.ts";
 import { GoalState } from "./goals.ts";
 import type { Progress } from "./progress.ts";
-import { backgroundOf, familyOf, KEPT_PROJECTIONS, type SessionState, summarize } from "./summary.ts";
+import { backgroundOf, familyOf, isJobRunning, KEPT_PROJECTIONS, type SessionState, summarize } from "./summary.ts";
 import { firstPage, truncateJson } from "./truncate.ts";
 import type { SessionTimes } from "./turn_outcome.ts";
 
@@ -121,7 +121,7 @@ export class Catalog {
     this.#noteBackgroundChange(sessionId);
   }
 
-  /** The caller may change it, so the session counts as changed. */
+  /** For changing what is known of the goal, so the session's summary is made anew afterwards. */
   goalStateOf(sessionId: string): GoalState {
     return this.#touch(sessionId).goalState;
   }
@@ -214,6 +214,11 @@ export class Catalog {
     return this.#states.values().some(({ status }) => status === "running");
   }
 
+  /** Whether a job that began after `time` still runs. */
+  hasJobSince(time: number): boolean {
+    return this.#states.values().some(({ jobs }) => jobs?.some((job) => isJobRunning(job) && job.startedAt > time));
+  }
+
   isRunning(sessionId: string): boolean {
     return this.#states.get(sessionId)?.status === "running";
   }
@@ -290,7 +295,7 @@ export class Catalog {
       const summary = state?.kind === "session" ? this.#summarize(state) : undefined;
       const [listed, archived] = this.#archived.has(id) ? [undefined, summary] : [summary, undefined];
       const isActive = archived?.status === "running" || archived?.pendingApproval || archived?.pendingQuestion ||
-        (archived && this.hasBackgroundWork(id));
+        archived?.goal?.activation === "armed" || (archived && this.hasBackgroundWork(id));
       if (put(this.#archivedActive, id, isActive ? archived : undefined)) isArchiveChanged = true;
       if (!put(this.#listed, id, listed)) continue;
       if (listed) upserted.push(listed);

@@ -1,11 +1,14 @@
 // Decides when a person is told that a session's work has ended. That is not at the end of every turn: a goal takes many
 // turns, and a job or a subagent can run on after the turn that started it.
+import type { SessionEvent } from "../host/schemas.ts";
+import { FAILURE_CAUSES } from "../protocol/failures.ts";
 import type { Goal } from "../protocol/goals.ts";
 import type { Notice } from "../protocol/objects.ts";
 import { type Cancel, type Clock, SECOND } from "../runtime/clock.ts";
 import type { Catalog } from "./catalog.ts";
 import { completionNotice, errorNotice, goalNotice } from "./notices.ts";
-import type { SessionTimes, TurnOutcome } from "./turn_outcome.ts";
+import { jobsOf } from "./summary.ts";
+import { type SessionTimes, type TurnOutcome, turnOutcomeIn } from "./turn_outcome.ts";
 
 /**
  * The end of background work usually starts another turn, whose end is then the one to announce. If none has started
@@ -20,6 +23,7 @@ interface EndNoticesOptions {
   clock: Clock;
   /** A turn stays in here until its end has been announced, so that a restart loses no notice that was held back. */
   openTurns: SessionTimes;
+  heldTurns: SessionTimes;
   emit(notice: Notice): void;
 }
 
@@ -42,20 +46,42 @@ export class EndNotices {
   turnStarted(sessionId: string, time: number): void {
     this.#drop(sessionId);
     this.#options.openTurns.set(sessionId, time);
+    this.#options.heldTurns.set(sessionId);
+  }
+
+  /** For a session whose end is no longer worth announcing, or has been announced. */
+  forget(sessionId: string): void {
+    this.#drop(sessionId);
+    this.#options.openTurns.set(sessionId);
+    this.#options.heldTurns.set(sessionId);
+  }
+
+  /** How the work that began at `startedAt` has ended unseen, by the newest events of its log. */
+  missedOutcome(sessionId: string, events: SessionEvent[], startedAt: number): TurnOutcome {
+    const { catalog, heldTurns } = this.#options;
+    const heldAt = heldTurns.times.get(sessionId);
+    // Background work that ends by itself leaves a trace: a job stays in DSH's list, and a subagent starts a turn.
+    const hasTrace = heldAt === undefined || catalog.hasBackgroundWork(sessionId) ||
+      jobsOf(catalog.familyOf(sessionId)).length > 0 ||
+      events.some(({ type, time }) => type === "turn/end" && time > heldAt);
+    return hasTrace ? turnOutcomeIn(events, startedAt) : { ok: false, error: FAILURE_CAUSES.backgroundLost, reply: "" };
   }
 
   turnEnded(sessionId: string, { ok, error, reply, wasLastRound }: TurnOutcome): void {
-    const { catalog, openTurns } = this.#options;
+    const { catalog, heldTurns, clock } = this.#options;
     const { goal, expectsRound, isTurnForGoal } = catalog.goalStateOf(sessionId);
     const blocked = wasLastRound && goal?.phase === "blocked" && goal;
     const isFinished = ok && !isTurnForGoal && !blocked;
     this.#drop(sessionId);
     if (ok && expectsRound) return this.#awaitNextRound(sessionId, reply);
-    if (isFinished && catalog.hasBackgroundWork(sessionId)) return void this.#held.set(sessionId, { reply });
+    if (isFinished && catalog.hasBackgroundWork(sessionId)) {
+      this.#held.set(sessionId, { reply });
+      return heldTurns.set(sessionId, clock.now());
+    }
     if (error) this.#announce(sessionId, (subject) => errorNotice(subject, error));
     else if (blocked) this.#announce(sessionId, (subject) => goalNotice(subject, blocked));
     else if (isFinished) this.#announce(sessionId, (subject) => completionNotice(subject, reply));
-    openTurns.set(sessionId);
+    this.forget(sessionId);
   }
 
   /** Call it when a job or a subagent of a top-level session has started or stopped. */
@@ -68,11 +94,8 @@ export class EndNotices {
   }
 
   goalChanged(sessionId: string, before: Goal | null | undefined, goal: Goal | null | undefined): void {
-    const { catalog, openTurns } = this.#options;
-    if (this.#held.get(sessionId)?.awaitsRound && goal?.phase !== "active") {
-      this.#drop(sessionId);
-      openTurns.set(sessionId);
-    }
+    const { catalog } = this.#options;
+    if (this.#held.get(sessionId)?.awaitsRound && goal?.phase !== "active") this.forget(sessionId);
     const hasEnded = goal?.phase === "complete" || goal?.phase === "blocked";
     if (!hasEnded || goal.id !== before?.id || goal.phase === before.phase) return;
     // DSH's list can hold an old copy of a goal, so a change that is only now seen may have been made long ago.

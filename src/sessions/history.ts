@@ -4,7 +4,7 @@ import { isAboutQueue } from "../host/queues.ts";
 import type { SessionEvent } from "../host/schemas.ts";
 import type { Message } from "../protocol/objects.ts";
 import { jsonBytes } from "../runtime/bytes.ts";
-import { type CallEnd, endedBy, isEmptyReply, parseEvent, type ToolRow } from "./log_events.ts";
+import { type CallEnd, endedBy, EventParser, isEmptyReply, parseEvent, type ToolRow } from "./log_events.ts";
 import { firstPage, PAGE_BYTES, truncateJson } from "./truncate.ts";
 
 /** DSH's pages have no byte limit, so a long request is read in parts and stops when the budget is full. */
@@ -127,9 +127,9 @@ function rowsOf(events: SessionEvent[]): { rows: Message[]; changedAt: Map<numbe
     changedAt.set(row.seq, seq);
     running.delete(row.tool.callId);
   };
-  const seen = new Set<number>();
+  const [seen, parser] = [new Set<number>(), new EventParser()];
   for (const event of events) {
-    const parsed = parseEvent(event);
+    const parsed = parser.parse(event);
     if (!parsed || seen.has(event.seq)) continue;
     seen.add(event.seq);
     if (parsed.type === "message" && !isEmptyReply(parsed.row)) {

@@ -3,6 +3,7 @@
 import * as z from "zod";
 import type { Reply, SessionEvent } from "../host/schemas.ts";
 import { SEND_ID } from "../protocol/constants.ts";
+import { FAILURE_CAUSES } from "../protocol/failures.ts";
 import type { Attachment, Edit, LineCounts, Message, Retry, Tool } from "../protocol/objects.ts";
 import { oneLine } from "../runtime/text.ts";
 import { documentLabel } from "./documents.ts";
@@ -20,10 +21,16 @@ const CAUSE_LENGTH = 200;
 
 export type ToolRow = Message & { tool: Tool };
 
+/** On the message with which DSH starts a round of a goal. */
+export interface GoalRound {
+  goalId: string;
+  round: number;
+}
+
 /** What one event adds to a transcript. Rows are not truncated here: the code that sends a row does that. */
 export type ParsedEvent =
   | { type: "turn-start" }
-  | { type: "message"; row: Message; goalRound?: { goalId: string; round: number } | undefined }
+  | { type: "message"; row: Message; goalRound?: GoalRound | undefined }
   /** The start or the end of a command or a compaction. */
   | { type: "operation"; row: OperationRow; hasRow: boolean }
   | { type: "goal-change"; operation: string }
@@ -84,7 +91,7 @@ const UserMessage = z.object({
     changes: z.array(z.object({ path: z.string() })).optional().catch(undefined),
   }),
 });
-const GoalRound = z.object({ source: z.object({ goalId: z.string(), round: z.int().min(1) }) });
+const RoundMessage = z.object({ source: z.object({ goalId: z.string(), round: z.int().min(1) }) });
 const GoalChange = z.object({ operation: z.string() });
 const AssistantMessage = z.object({ message: z.object({ content }), interrupted: z.unknown().optional() });
 const Call = z.object({ callId: z.string(), name: z.string(), arguments: z.string() });
@@ -108,6 +115,23 @@ const TurnEnd = z.object({
   }),
 });
 
+/**
+ * Parses a log's events in order, which the end of a turn needs. If a goal is changed just as DSH is starting a round,
+ * DSH drops that round and logs its turn as blocked. Someone meant that to happen, so it is no failure.
+ */
+export class EventParser {
+  #isRoundStale = false;
+
+  parse(event: SessionEvent): ParsedEvent | undefined {
+    const parsed = parseEvent(event);
+    const isDropped = this.#isRoundStale && parsed?.type === "turn-end" &&
+      parsed.error?.text === FAILURE_CAUSES.blocked;
+    if (parsed?.type === "goal-change") this.#isRoundStale ||= !["create", "resume"].includes(parsed.operation);
+    else if (parsed?.type === "message" || parsed?.type === "turn-end") this.#isRoundStale = false;
+    return isDropped ? { type: "turn-end", ok: false } : parsed;
+  }
+}
+
 /** Undefined for an event that is of no interest, unknown or malformed. */
 export function parseEvent(event: SessionEvent): ParsedEvent | undefined {
   if (isRewrite(event)) return;
@@ -123,7 +147,7 @@ export function parseEvent(event: SessionEvent): ParsedEvent | undefined {
       return read(UserMessage, (data) => ({
         type: "message",
         row: { seq, ...userFields(data), ts },
-        goalRound: data.source.kind === "goal" ? GoalRound.safeParse(event.data).data?.source : undefined,
+        goalRound: data.source.kind === "goal" ? RoundMessage.safeParse(event.data).data?.source : undefined,
       }));
     case "goal/change":
       return read(GoalChange, ({ operation }) => ({ type: "goal-change", operation }));

@@ -1,5 +1,5 @@
 // Reads through logs that no phone has open: for a search, an export, or a session's last reply. Each read can make DSH
-// parse a whole log, during which it streams nothing. So reads are small by default, and made one at a time for all
+// parse a whole log, during which it streams nothing. So reads are small, and made one at a time for all
 // phones. Several at once would gain little, since they share DSH's one thread.
 import type { Host } from "../host/host.ts";
 import type { SessionEvent } from "../host/schemas.ts";
@@ -9,8 +9,8 @@ import { parseEvent } from "./log_events.ts";
 import { quoteOf } from "./notices.ts";
 
 const MESSAGES_PER_READ = 40;
-/** A turn that was stopped ends in a call or a prompt, with the last words a little before it. */
-const MESSAGES_FOR_LAST_REPLY = 3;
+
+type SpokenRow = Message & { role: "user" | "assistant"; text: string };
 
 export interface ScanPosition {
   sessionId: string;
@@ -28,7 +28,8 @@ export class LogScanner {
   }
 
   /** The events just before a position, oldest first, and where to go on. `next` is unset at the start of the log. */
-  async read(position: ScanPosition, maxMessages = MESSAGES_PER_READ) {
+  async read(position: ScanPosition) {
+    const maxMessages = MESSAGES_PER_READ;
     const page = await this.#reads.run(() => this.#host().page({ ...position, maxMessages, withoutLoading: true }));
     const events = page.events.filter(({ seq }) => seq < (position.beforeSeq ?? Infinity));
     const next: ScanPosition | undefined = page.hasMore && events[0]
@@ -37,14 +38,41 @@ export class LogScanner {
     return { events, next };
   }
 
+  /**
+   * What `pick` makes of the newest prompts and replies before a position that it takes: at most `max`, newest first.
+   * One call may cover only a part of the log, and `next` then says where to go on.
+   */
+  async find<T>(position: ScanPosition, max: number, pick: (row: SpokenRow) => T | undefined) {
+    // Some of DSH's storage backends have no export, so any failure leads to paging, which then reports the cause.
+    const inWhole = position.beforeSeq === undefined &&
+      await this.#reads.run(() => this.#findInWhole(position.sessionId, max, pick)).catch(() => undefined);
+    if (inWhole) return { found: inWhole, next: undefined };
+    const { events, next } = await this.read(position);
+    return { found: spokenIn(events).reverse().flatMap((row) => pick(row) ?? []).slice(0, max), next };
+  }
+
   async lastReply(sessionId: string): Promise<string> {
-    const { events } = await this.read({ sessionId }, MESSAGES_FOR_LAST_REPLY);
-    return quoteOf(spokenIn(events).findLast(({ role }) => role === "assistant")?.text ?? "");
+    const { found: [text = ""] } = await this.find(
+      { sessionId },
+      1,
+      (row) => row.role === "assistant" ? row.text : undefined,
+    );
+    return quoteOf(text);
+  }
+
+  async #findInWhole<T>(sessionId: string, max: number, pick: (row: SpokenRow) => T | undefined) {
+    const messages = this.#host().messagesOf?.(sessionId);
+    if (!messages) return undefined;
+    let found: T[] = [];
+    for await (const event of messages) {
+      found = [...spokenIn([event]).flatMap((row) => pick(row) ?? []), ...found].slice(0, max);
+    }
+    return found;
   }
 }
 
 /** The prompts and replies that have text. Other events are not parsed, since a tool's can be costly. */
-export function spokenIn(events: SessionEvent[]): (Message & { role: "user" | "assistant"; text: string })[] {
+function spokenIn(events: SessionEvent[]): SpokenRow[] {
   return events.flatMap((event) => {
     const parsed = (event.type.endsWith("/message") || event.unfinishedReply) && parseEvent(event);
     if (!parsed || parsed.type !== "message") return [];

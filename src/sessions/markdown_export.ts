@@ -6,7 +6,7 @@ import { HostError } from "../host/errors.ts";
 import type { Message } from "../protocol/objects.ts";
 import { MIB } from "../runtime/bytes.ts";
 import { oneLine } from "../runtime/text.ts";
-import { parseEvent } from "./log_events.ts";
+import { EventParser } from "./log_events.ts";
 import type { LogScanner, ScanPosition } from "./log_scanner.ts";
 
 /** A log can only be read from its end, so the whole text is held until its start is known. */
@@ -23,8 +23,9 @@ export async function* markdownOf(
   let bytes = 0;
   for (let position: ScanPosition | undefined = { sessionId }; position && !signal.aborted;) {
     const { events, next } = await scanner.read(position);
+    const parser = new EventParser();
     const rows = events.flatMap((event) => {
-      const parsed = parseEvent(event);
+      const parsed = parser.parse(event);
       return (parsed && "row" in parsed ? parsed.row : parsed?.type === "turn-end" ? parsed.error : undefined) ?? [];
     });
     const part = Buffer.from(rows.flatMap(blocksOf).filter(Boolean).map((block) => `\n${block}\n`).join(""));

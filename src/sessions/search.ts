@@ -6,7 +6,7 @@ import { HostError, isHostError } from "../host/errors.ts";
 import type { SearchHit, SearchPage } from "../protocol/search.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Catalog } from "./catalog.ts";
-import { type LogScanner, type ScanPosition, spokenIn } from "./log_scanner.ts";
+import type { LogScanner, ScanPosition } from "./log_scanner.ts";
 import { passageFinder } from "./passages.ts";
 
 /** A request ends with the read that passes one of these. */
@@ -14,11 +14,6 @@ const STRETCH = { ms: 250, reads: 50, hits: 20 };
 /** So that one long session cannot bury the others. */
 const MAX_HITS_PER_SESSION = 3;
 const MAX_SEARCHES = 32;
-/**
- * DSH 0.1.0 lists the headers of all logs for each read, so a long log goes faster in large reads. They are made only
- * while no session works, since they hold up tokens, and only once the end of the log has had no hit.
- */
-const MESSAGES_PER_LARGE_READ = 160;
 
 export class Search {
   readonly #scanner: LogScanner;
@@ -45,20 +40,10 @@ export class Search {
     for (let reads = 0; reads < STRETCH.reads && hits.length < STRETCH.hits; reads++) {
       const sessionId = order[searched];
       if (sessionId === undefined || (reads > 0 && this.#clock.now() >= deadline)) break;
-      const isLarge = beforeSeq !== undefined && found === 0 && !this.#catalog.isAnyRunning;
-      const page = await this.#read({ sessionId, beforeSeq }, isLarge ? MESSAGES_PER_LARGE_READ : undefined);
+      const page = await this.#read({ sessionId, beforeSeq }, MAX_HITS_PER_SESSION - found, find);
       if (!page) unreadable++;
-      const session = {
-        sessionId,
-        title: this.#catalog.titleOf(sessionId),
-        archived: this.#catalog.archived.has(sessionId),
-      };
-      for (const { seq, role, ts, text } of spokenIn(page?.events ?? []).reverse()) {
-        const passage = found < MAX_HITS_PER_SESSION && find(text);
-        if (!passage) continue;
-        hits.push({ ...session, seq, role, ts, ...passage });
-        found++;
-      }
+      hits.push(...page?.found ?? []);
+      found += page?.found.length ?? 0;
       beforeSeq = found < MAX_HITS_PER_SESSION ? page?.next?.beforeSeq : undefined;
       if (beforeSeq === undefined) [searched, found] = [searched + 1, 0];
     }
@@ -77,8 +62,17 @@ export class Search {
   }
 
   /** Undefined if DSH refuses this log. If DSH itself has failed, the search fails too, and can be taken up again. */
-  #read(position: ScanPosition, maxMessages: number | undefined) {
-    return this.#scanner.read(position, maxMessages).catch((error) =>
+  #read(position: ScanPosition, max: number, find: ReturnType<typeof passageFinder>) {
+    const { sessionId } = position;
+    const session = {
+      sessionId,
+      title: this.#catalog.titleOf(sessionId),
+      archived: this.#catalog.archived.has(sessionId),
+    };
+    return this.#scanner.find(position, max, ({ seq, role, ts, text }): SearchHit | undefined => {
+      const passage = find(text);
+      return passage && { ...session, seq, role, ts, ...passage };
+    }).catch((error) =>
       isHostError(error, "not-found") || (error instanceof HostError && error.code) ? undefined : Promise.reject(error)
     );
   }

@@ -4,15 +4,15 @@ import { HostError } from "../host/errors.ts";
 import { ALL_CAPABILITIES, type Host, type HostCapabilities, type HostSignal } from "../host/host.ts";
 import type { Projections, SessionEvent } from "../host/schemas.ts";
 import type { Card, LiveEvent, Message, Notice } from "../protocol/objects.ts";
-import { type Cancel, type Clock, SECOND } from "../runtime/clock.ts";
+import { type Cancel, type Clock, HOUR, SECOND } from "../runtime/clock.ts";
 import { Actions } from "./actions.ts";
 import { Asks } from "./asks.ts";
 import { Background } from "./background.ts";
 import { Catalog } from "./catalog.ts";
 import type { Change } from "./changes.ts";
 import { EndNotices } from "./end_notices.ts";
+import { lastRoundOf } from "./goals.ts";
 import type { HistoryPage, HistoryRequest } from "./history.ts";
-import { parseEvent } from "./log_events.ts";
 import { LogScanner } from "./log_scanner.ts";
 import { askNotice, isAsk, requestIdIn } from "./notices.ts";
 import { PendingPage } from "./pending_page.ts";
@@ -23,13 +23,15 @@ import { Search } from "./search.ts";
 import { ToolResults } from "./tool_results/tool_results.ts";
 import { Transcripts } from "./transcripts.ts";
 import { Turn } from "./turn.ts";
-import { type SessionTimes, type StoredTurns, type TurnOutcome, turnOutcomeIn } from "./turn_outcome.ts";
+import type { SessionTimes, StoredTurns, TurnOutcome } from "./turn_outcome.ts";
 
 /**
  * How long the cards of open asks stay up after the link to DSH is lost, in case it comes straight back. They cannot be
  * answered without DSH, so they are then taken off the screens.
  */
 const ASK_GRACE_MS = 5 * SECOND;
+/** A job that has run for longer is taken for a server, which must not keep the computer awake for ever. */
+const LONGEST_JOB_MS = 4 * HOUR;
 
 /**
  * Sends a page to a phone. If the page has to wait for the phone's link, `rowsNow` returns its rows with the tool
@@ -81,6 +83,7 @@ export class Sessions {
       catalog: this.catalog,
       clock,
       openTurns: turns.open,
+      heldTurns: turns.held,
       emit: (notice) => this.#emit({ type: "notice", notice }),
     });
     this.asks = new Asks({
@@ -131,9 +134,11 @@ export class Sessions {
     return this.#host?.capabilities ?? ALL_CAPABILITIES;
   }
 
-  /** A turn is running, or an ask is open. */
+  /** A turn or a job is running, or an ask is open. */
   get isWorking(): boolean {
-    return this.#host !== undefined && (this.catalog.isAnyRunning || this.asks.cards().length > 0);
+    return this.#host !== undefined &&
+      (this.catalog.isAnyRunning || this.catalog.hasJobSince(this.#clock.now() - LONGEST_JOB_MS) ||
+        this.asks.cards().length > 0);
   }
 
   /** Call it before answering from `catalog` or `asks`, which are out of date while DSH is down. */
@@ -173,6 +178,7 @@ export class Sessions {
     for (const [id, startedAt] of this.#openTurns.times) {
       if (!this.catalog.isRunning(id)) this.#announceMissedEnd(id, startedAt);
     }
+    for (const { id, goal } of this.catalog.list()) if (goal?.phase === "active") this.#countRounds(id);
   }
 
   detach(): void {
@@ -298,6 +304,13 @@ export class Sessions {
     const before = state?.goal;
     this.catalog.project(sessionId, projections);
     this.#endNotices.goalChanged(sessionId, before, state?.goal);
+    if (before === undefined && state?.goal?.phase === "active") this.#countRounds(sessionId);
+  }
+
+  /** For a goal that was at work before the bridge watched. If the log cannot be read, the next round tells. */
+  async #countRounds(sessionId: string): Promise<void> {
+    const round = await lastRoundOf(this.scanner, sessionId).catch(() => undefined);
+    if (round) this.catalog.goalStateOf(sessionId).countRound(round);
   }
 
   /**
@@ -307,15 +320,16 @@ export class Sessions {
   #status(sessionId: string, isRunning: boolean): void {
     if (isRunning === this.catalog.isRunning(sessionId)) return;
     if (isRunning) this.#endNotices.turnStarted(sessionId, this.#clock.now());
-    else if (!this.#turns.has(sessionId)) this.#openTurns.set(sessionId);
+    else if (!this.#turns.has(sessionId)) this.#endNotices.forget(sessionId);
     this.catalog.setStatus(sessionId, isRunning ? "running" : "idle");
   }
 
   #event(sessionId: string, event: SessionEvent): void {
-    const parsed = parseEvent(event);
+    const turn = this.#turns.get(sessionId) ?? new Turn();
+    const parsed = turn.parser.parse(event);
     if (!parsed) return;
+    this.#turns.set(sessionId, turn);
     for (const page of this.#pendingPages) if (page.sessionId === sessionId) page.accept(parsed, event.seq);
-    const turn = this.#turnOf(sessionId);
     this.#publish(sessionId, turn.accept(parsed, event));
     this.catalog.setProgress(sessionId, progressAfter(parsed, turn.runningCall));
     if (parsed.type === "turn-start") {
@@ -344,18 +358,18 @@ export class Sessions {
    * hear that it ended, above all if DSH died during it.
    */
   async #announceMissedEnd(sessionId: string, startedAt: number): Promise<void> {
-    if (!this.catalog.isListed(sessionId)) return this.#openTurns.set(sessionId);
+    if (!this.catalog.isListed(sessionId)) return this.#endNotices.forget(sessionId);
     // DSH can add context to the log after a turn's end, which counts as a message too.
     const events = await this.#newestEvents(sessionId, 4);
     const isStillOpen = this.#host && this.#openTurns.times.get(sessionId) === startedAt;
-    if (events && isStillOpen) this.#end(sessionId, turnOutcomeIn(events, startedAt));
+    if (events && isStillOpen) this.#end(sessionId, this.#endNotices.missedOutcome(sessionId, events, startedAt));
   }
 
   /** Reads from the log the arguments of a tool call that began before the bridge was watching. */
   async #loggedArguments(sessionId: string, callId: string): Promise<string | undefined> {
     const turn = new Turn();
     for (const event of await this.#newestEvents(sessionId) ?? []) {
-      const parsed = parseEvent(event);
+      const parsed = turn.parser.parse(event);
       if (parsed) turn.accept(parsed, event);
     }
     return turn.argumentsOf(callId);

@@ -2,7 +2,7 @@
 // remembers what is unfinished: the streaming reply, and the tool calls that have no result yet.
 import type { AssistantStreamFrame } from "../host/host.ts";
 import type { LiveEvent, Message, Tool } from "../protocol/objects.ts";
-import { correctionsOf, isEmptyReply, type ParsedEvent } from "./log_events.ts";
+import { correctionsOf, EventParser, isEmptyReply, type ParsedEvent } from "./log_events.ts";
 import { ROW_BYTES, truncateJson } from "./truncate.ts";
 
 interface StreamingReply {
@@ -15,6 +15,8 @@ interface StreamingReply {
 export class Turn {
   /** The text of the newest reply. */
   lastReply = "";
+  /** For the events since the last turn's end. */
+  readonly parser = new EventParser();
   #streamingReply: StreamingReply | undefined;
   /** The calls that have no result yet, by call id. */
   readonly #calls = new Map<string, { tool: Tool; arguments: string }>();

@@ -2,7 +2,7 @@
 // end is noticed, and reads from the log how the turn ended.
 import type { SessionEvent } from "../host/schemas.ts";
 import { FAILURE_CAUSES } from "../protocol/failures.ts";
-import { parseEvent } from "./log_events.ts";
+import { EventParser } from "./log_events.ts";
 
 /** How a turn ended. One that the user cancelled is not `ok`, and has no `error`. */
 export interface TurnOutcome {
@@ -23,13 +23,16 @@ export interface SessionTimes {
 export interface StoredTurns {
   /** The start time of each turn whose end has not been seen yet, so that an end that was missed can be announced. */
   open: SessionTimes;
+  /** Since when the end of an open turn has gone unannounced because background work was running. */
+  held: SessionTimes;
   /** When the last turn failed. DSH's list of sessions does not say how a turn ended. */
   failed: SessionTimes;
 }
 
 /** Reads from the end of a session's log how the turn that began at `startedAt` ended, or a later one if there is any. */
 export function turnOutcomeIn(events: SessionEvent[], startedAt: number): TurnOutcome {
-  const since = events.filter(({ time }) => time >= startedAt).flatMap((event) => parseEvent(event) ?? []);
+  const parser = new EventParser();
+  const since = events.filter(({ time }) => time >= startedAt).flatMap((event) => parser.parse(event) ?? []);
   const turn = since.slice(since.findLastIndex(({ type }) => type === "turn-start") + 1);
   const end = turn.findLast((parsed) => parsed.type === "turn-end");
   const last = turn.flatMap((parsed) => parsed.type === "message" ? parsed.row : []).findLast(({ role }) =>

@@ -99,6 +99,8 @@ export const RECORDS = {
   copy: z.object({ mark: z.string(), since: z.number() }),
   /** By session id: the start time of a turn whose end has not been announced yet. */
   openTurn: z.number(),
+  /** By session id: since when the end of its open turn has waited for background work. */
+  heldTurn: z.number(),
   /** By session id: when its last turn failed. */
   failedTurn: z.number(),
   /** An upper bound on the `seq` of all event frames so far, so that a restart goes on above it. */

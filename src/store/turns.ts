@@ -5,7 +5,7 @@ import { messageOf } from "../runtime/text.ts";
 import type { Store } from "./store.ts";
 
 export async function loadTurns(store: Store, log: Log) {
-  async function load(kind: "openTurn" | "failedTurn") {
+  async function load(kind: "openTurn" | "heldTurn" | "failedTurn") {
     const times = await store.list(kind);
     function set(id: string, time?: number): void {
       if (times.get(id) === time) return;
@@ -15,5 +15,5 @@ export async function loadTurns(store: Store, log: Log) {
     }
     return { times, set };
   }
-  return { open: await load("openTurn"), failed: await load("failedTurn") };
+  return { open: await load("openTurn"), held: await load("heldTurn"), failed: await load("failedTurn") };
 }

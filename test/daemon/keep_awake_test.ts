@@ -4,11 +4,11 @@ import { join } from "node:path";
 import { listProcesses } from "../../src/host/launch/processes.ts";
 import { tempDir } from "../../testkit/bridge/cli.ts";
 import { startLab } from "../../testkit/bridge/lab.ts";
-import { FakeDsh, hostSession } from "../../testkit/dsh/fake_dsh.ts";
+import { FakeDsh, hostJob, hostSession } from "../../testkit/dsh/fake_dsh.ts";
 import { turnEnd, turnStart } from "../../testkit/dsh/log_events.ts";
 import { eventually } from "../../testkit/inbox.ts";
 
-Deno.test("one caffeinate runs while a turn does or an ask is open, and a little longer", async () => {
+Deno.test("one caffeinate runs while a turn or a young job does or an ask is open, and a little longer", async () => {
   using dir = tempDir();
   const [caffeinate, starts] = ["caffeinate", "starts"].map((name) => join(dir.path, name));
   writeFileSync(starts, "");
@@ -42,6 +42,14 @@ Deno.test("one caffeinate runs while a turn does or an ask is open, and a little
   dsh.sessions[0].running = true;
   await lab.dshUp();
   await heldBy(3);
+  dsh.setJobs("s1", [hostJob("bash-1", { startedAt: lab.clock.now() })]);
+  for (const id of ["s1", "s2"]) dsh.log(id, turnEnd());
+  lab.clock.tick(3 * 3600_000);
+  await heldBy(3);
+  lab.clock.tick(3600_000 + 31_000);
+  await released();
+  dsh.log("s1", turnStart());
+  await heldBy(4);
   await lab.stop();
   await released();
 });

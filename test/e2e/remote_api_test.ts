@@ -108,7 +108,10 @@ for (const host of HOSTS.filter(({ front }) => front)) {
         await attach(lacking.url);
         const phone = await stack.phone.connect();
         const off = Object.entries(phone.welcome.capabilities).filter(([name, on]) => !on && !/push/i.test(name));
-        assert.deepEqual(off.map(([name]) => name), host.front === "current" ? lost : [...lost, "sessionRestore", "jobControl"]);
+        assert.deepEqual(
+          off.map(([name]) => name),
+          host.front === "current" ? lost : [...lost, "sessionRestore", "jobControl"],
+        );
         const sessionId = await stack.session();
         assert.equal((await stack.turn(sessionId, "hello")).ok, true);
         const page = await socket.ask("c2s.session.history", { sessionId, beforeSeq: 1000 }, "s2c.history.page");

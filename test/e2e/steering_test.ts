@@ -94,10 +94,12 @@ testEachHost("steering a session", async (host, t) => {
     const { query, files, sessions } = await ask("session.references", { sessionId, query: "" });
     assert.deepEqual([query, files], ["", { available: true, items: [{ path: "说明 a.md", kind: "file" }] }]);
     assert.equal(sessions.items.length, 2);
-    for (const { mention, sameWorkspace, ...rest } of sessions.items) {
-      assert.match(mention, /^@\[.*\]\(dsh-session:[\w-]+\)$/);
-      assert.deepEqual([sameWorkspace, Object.keys(rest)], [true, ["sessionId", "label"]]);
-    }
+    const [{ sessionId: other }, label] = [sessions.items[0], "A [b] \\ 说明"];
+    await socket.ask("c2s.session.rename", { sessionId: other, title: label }, "s2c.session.renamed");
+    const [{ mention }] = await onDesktop("sessionReferenceResolver/candidates", { agentId: sessionId, query: "a [B" });
+    assert.deepEqual((await ask("session.references", { sessionId, query: "a [B" })).sessions.items, [
+      { sessionId: other, label, mention, sameWorkspace: true },
+    ]);
     assert.equal(await socket.refusal("c2s.session.references", { sessionId: "none", query: "" }), "E_NOT_FOUND");
   });
 
@@ -182,6 +184,39 @@ testEachHost("steering a session", async (host, t) => {
     assert.equal((await manage("none", "pause", goal)).code, "E_NOT_FOUND");
   });
 
+  await t.step("Stop halts a goal wherever it falls, and without a failure, also in the archive", async () => {
+    const sessionId = await stack.session();
+    await manage(sessionId, "create", null, { patch: { objective: "Go on", maxGoalRounds: 1000 } });
+    for (let tries = 0; tries < 8; tries++) {
+      await until(sessionId, ({ goal }) => goal?.activation === "armed");
+      const from = socket.frames.length;
+      await eventually(() => socket.frames.slice(from).some(({ payload }) => payload.kind === "turn.end"));
+      await socket.ask("c2s.session.cancel", { sessionId });
+      const { goal } = await until(sessionId, ({ goal, status }) => goal.phase === "paused" && status !== "running");
+      assert.equal((await manage(sessionId, "resume", goal)).status, "accepted");
+    }
+    const { goal } = await until(sessionId, ({ goal }) => goal.phase === "active");
+    await socket.ask("c2s.session.cancel", { sessionId });
+    await until(sessionId, ({ goal, status }) => goal.phase === "paused" && status === "idle");
+    assert.deepEqual(await notices(sessionId), []);
+    assert.deepEqual((await socket.open(sessionId, 1000)).messages.filter(({ role }) => role === "error"), []);
+    await desktop.archive(sessionId);
+    await eventually(async () => !await summaryOf(sessionId));
+    const paused = { ...goal, revision: goal.revision + 1 };
+    assert.equal((await manage(sessionId, "resume", paused)).code, "E_NOT_FOUND");
+    assert.equal((await manage(sessionId, "clear", paused)).status, "accepted");
+  });
+
+  await t.step("a compaction is seen to end after its session has been closed", async () => {
+    const sessionId = await stack.session();
+    await stack.turn(sessionId, "!sleep 600\n!say ok");
+    const done = command(sessionId, "/compact");
+    await socket.event(sessionId, "message.final", ({ operation }) => operation?.kind === "compaction");
+    socket.send("c2s.session.close", { sessionId });
+    await done;
+    await until(sessionId, ({ compacting }) => !compacting);
+  });
+
   await t.step("a new session takes a preset, once, and a project whose folder is gone is not made anew", async () => {
     const { presets, permissions, models } = await ask("session.newOptions", {});
     assert(presets.some(({ id }) => id === "minimal") && models.length > 0);
@@ -204,6 +239,7 @@ testEachHost("steering a session", async (host, t) => {
         .find(({ id }) => id === workspace.id).isMissing;
     assert.equal(await isMissing(), true);
     assert.equal(await socket.refusal("c2s.session.create", { workspaceId: workspace.id }), "E_NOT_FOUND");
+    assert.equal(await socket.refusal("c2s.session.fork", { sessionId, clientRequestId: sendId() }), "E_NOT_FOUND");
     assert(!existsSync(path));
     mkdirSync(path);
     assert.equal(await isMissing(), undefined);
@@ -247,13 +283,17 @@ testEachHost("reading logs that DSH has not loaded", async (host, t) => {
   await stack.turn(archived, "全世界\n!bash echo 世界 `x`\n!say Done");
   await stack.socket.ask("c2s.session.command", { sessionId: archived, line: "/plan" }, "s2c.session.commandResult");
   await stack.socket.ask("c2s.session.archive", { sessionId: archived }, "s2c.session.archived");
-  await stack.turn(newer, "!say **Pineapple** juice");
+  await stack.turn(
+    newer,
+    `${inBackground("bash", { command: "sleep 100", description: "Test" })}\n!say **Pineapple** juice`,
+  );
+  const resumeCursor = stack.socket.cursor;
   await stack.socket.drop();
   await stack.stopDsh();
   await stack.linked(false);
   await stack.startDsh();
   await stack.linked(true);
-  const socket = await stack.phone.connect();
+  const socket = await stack.phone.connect({ resumeCursor });
   async function search(query) {
     const hits = [];
     for (let cursor;;) {
@@ -263,6 +303,11 @@ testEachHost("reading logs that DSH has not loaded", async (host, t) => {
       if (!cursor) return assert.deepEqual([page.searched, page.total, page.unreadable], [3, 3, 0]), hits;
     }
   }
+
+  await t.step("a job that has died with DSH is announced as a failure, and never as Finished", async () => {
+    const { category, body } = await socket.next("s2c.notify", ({ sessionId }) => sessionId === newer);
+    assert.deepEqual([category, body], ["session.error", "DSH stopped while background work was running."]);
+  });
 
   await t.step("a search finds part of a Chinese sentence, newest first, at its row's seq", async () => {
     const hits = await search("世界");
@@ -296,7 +341,8 @@ testEachHost("reading logs that DSH has not loaded", async (host, t) => {
     ]);
     const long = String((await markdown(older)).data);
     assert.deepEqual([long.match(/^Filler$/gm).length, /^Secret/m.test(long)], [22, false]);
-    if (stack.front) assert.deepEqual(stack.front.loaded(), []);
+    // Before 0.1.7, reading how the job's turn ended has loaded that session.
+    if (stack.front) assert.deepEqual(stack.front.loaded().filter((id) => id !== newer), []);
     // Only a session that is loaded has skills.
     else if (stack.desktop.api === "proxy") {
       await assert.rejects(stack.desktop.call("skill.list", { sessionId: older }));

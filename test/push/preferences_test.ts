@@ -56,8 +56,10 @@ Deno.test("quiet hours have their start and not their end, wrap midnight, and fo
 
 Deno.test("a completed goal is pushed with its objective, is not time-sensitive, and has its own switch", async () => {
   await using lab = await startPushLab();
-  const phone = await lab.offlinePhone({ categories: { "turn.completed": false } });
+  const phone = await lab.offlinePhone({ categories: { "turn.completed": false, "goal.completed": true } });
   await lab.offlinePhone({ categories: { "goal.completed": false } });
+  // An older app has one switch for all that has finished.
+  await lab.offlinePhone({ categories: { "turn.completed": false } });
   const { id } = completeGoal(lab);
   assert.equal(await lab.callsAfter(), 1);
   const [{ token, body: { aps, kind, notificationId } }] = lab.apple.calls;

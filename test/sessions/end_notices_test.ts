@@ -4,6 +4,7 @@ import { HOUR, SECOND } from "../../src/runtime/clock.ts";
 import { startLab } from "../../testkit/bridge/lab.ts";
 import { hostJob, hostSession } from "../../testkit/dsh/fake_dsh.ts";
 import { goalRound, reply, turnEnd, turnStart, user } from "../../testkit/dsh/log_events.ts";
+import { eventually } from "../../testkit/inbox.ts";
 
 const NEXT_TURN_MS = 3 * SECOND;
 const NEXT_ROUND_MS = 15 * SECOND;
@@ -196,6 +197,28 @@ Deno.test("a goal that stops between two rounds is announced, also if the bridge
   lab.goal("pause");
   await lab.restartAround();
   assert.deepEqual(await lab.noticesAfter(NEXT_ROUND_MS), []);
+});
+
+Deno.test("a goal's round is still known after a restart, though DSH's own count stands still", async () => {
+  await using lab = await startScene();
+  lab.goal("create");
+  lab.round(1);
+  lab.round(2);
+  await lab.restartAround();
+  const socket = await lab.connect();
+  await eventually(async () => (await socket.list()).find(({ id }) => id === "s1").goal.roundsStarted === 2);
+  assert.equal(lab.dsh.sessions[0].projections.values.goal.roundsStarted, 0);
+});
+
+Deno.test("a round that DSH drops because its goal was just paused is no failure, but another blocked turn is", async () => {
+  await using lab = await startScene();
+  lab.goal("create");
+  lab.round(1);
+  lab.goal("pause");
+  for (const notices of [[], ["Failed: DSH blocked this turn."]]) {
+    lab.dsh.log("s1", turnStart(), turnEnd({ kind: "blocked" }));
+    assert.deepEqual(await lab.noticesAfter(), notices);
+  }
 });
 
 Deno.test("the end of a goal is announced although the clock was set back since the bridge connected", async () => {

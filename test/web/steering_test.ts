@@ -166,6 +166,11 @@ browserTest("steering a session from a phone", async (t) => {
     assert(await app.button("Resume").isDisabled());
     await app.inspect("goal-blocked");
     await app.tap("Edit");
+    await page.getByLabel("Objective").fill("Make all the tests pass");
+    await stack.desktop.call("commands/execute", { args: { agentId: sessionId, line: "/goal edit Lint", images: [] } });
+    await app.sees("Lint", ".strip");
+    await app.tap("Save");
+    await app.sees(/changed elsewhere.*Lint/s);
     await page.getByLabel("Round limit").fill("3");
     await app.tap("Save");
     // A turn that hangs keeps the next round from starting, so the goal can be seen at work.
@@ -184,6 +189,10 @@ browserTest("steering a session from a phone", async (t) => {
     await app.tap("Clear");
     await app.tap("Clear");
     await app.lacks(".strip");
+    await app.tap("Session details");
+    await app.tap("Fork from a turn");
+    await app.sees("Round 2 of 2", "dialog");
+    await page.goBack();
     await app.tap("Stop");
   });
 

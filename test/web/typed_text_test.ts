@@ -3,7 +3,7 @@ import { subagentsByRow } from "../../src/web/state/subagents.ts";
 import { commandIn, mentionOf, menuQueryIn } from "../../src/web/state/typed_text.ts";
 
 Deno.test("a command is known however a phone's keyboard has typed it, and a path is none", () => {
-  for (const typed of ["/compact", " /Compact \n", "、compact", "／ｃｏｍｐａｃｔ　"]) {
+  for (const typed of ["/compact", " /Compact \n", "、compact", "/compact. ", "/compact。", "／ｃｏｍｐａｃｔ　"]) {
     assert.equal(commandIn(typed).line, "/compact");
   }
   assert.deepEqual(commandIn("/goal　发布 ，\nOK "), {

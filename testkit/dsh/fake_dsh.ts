@@ -90,7 +90,7 @@ export class FakeDsh {
         this.goalChanges.push({ sessionId, ...change });
         return ref;
       },
-      references: () => ({ files: [], sessions: [] }),
+      findFiles: () => [],
       agentPresets: () => [{ id: "default", isDefault: true }],
       modelCatalog: () => ({ groups: [], failures: [], default: { provider: "fake", model: "fake" } }),
       skills: () => [],

@@ -31,6 +31,7 @@ import {
   SessionModels,
   Workspace,
 } from "../schemas.ts";
+import { messagesInExport } from "./exported_log.ts";
 import { Frame } from "./frames.ts";
 import { Gateway } from "./gateway.ts";
 import { Translator } from "./translator.ts";
@@ -136,6 +137,11 @@ export class ProxyApiHost extends BaseAdapter implements Host {
     if (projections && !this.#earlyFrames) this.emit({ type: "projection", sessionId: request.sessionId, projections });
     const events = withUnfinishedReplies(history.events.map(({ event }) => currentEvent(event)));
     return { events, hasMore, endsInReply: endsInChunks(events) };
+  }
+
+  messagesOf(sessionId: string) {
+    const path = `session.export?${new URLSearchParams({ sessionId })}`;
+    return messagesInExport(this.rpc.download(path, { timeoutMs: PAGE_TIMEOUT_MS }));
   }
 
   async prompt({ requestId: rpcId, ...request }: Request<"prompt">) {

@@ -20,6 +20,8 @@ interface Follow {
   log?: LogReader;
   /** A turn has begun, and its end has not been seen. */
   inTurn: boolean;
+  /** The same for a compaction, during which DSH does not call the session running. */
+  inCompaction?: boolean;
 }
 
 interface FollowsOptions {
@@ -89,7 +91,8 @@ export class Follows {
 
   #reconcile(sessionId: string): void {
     const follow = this.#follows.get(sessionId);
-    const isWanted = this.#open.has(sessionId) || this.#running.has(sessionId) || follow?.inTurn;
+    const isWanted = this.#open.has(sessionId) || this.#running.has(sessionId) || follow?.inTurn ||
+      follow?.inCompaction;
     if (isWanted && !follow) this.#start(sessionId);
     if (isWanted || !follow) return;
     follow.cancel();
@@ -149,7 +152,7 @@ export class Follows {
     const item = FollowItem.safeParse(value).data;
     if (item?.type === "event") {
       this.#event(sessionId, log.read(item.event));
-      if (item.event.type === "turn/end") this.#reconcile(sessionId);
+      if (item.event.type === "turn/end" || item.event.type === "compaction/end") this.#reconcile(sessionId);
     } else if (item) {
       const { frame } = item;
       this.#stream(sessionId, frame.type === "start" ? { ...frame, startedAfterSeq: log.anchor ?? -1 } : frame);
@@ -166,6 +169,9 @@ export class Follows {
     const follow = this.#follows.get(sessionId);
     if (follow && (event.type === "turn/start" || event.type === "turn/end")) {
       follow.inTurn = event.type === "turn/start";
+    }
+    if (follow && (event.type === "compaction/start" || event.type === "compaction/end")) {
+      follow.inCompaction = event.type === "compaction/start";
     }
     this.#chunks.accept(sessionId, event);
   }

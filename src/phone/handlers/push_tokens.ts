@@ -48,5 +48,7 @@ export async function unregisterWeb(call: Call<"c2s.webPush.unregister">): Promi
 }
 
 function mutedIn(categories: Record<string, boolean>): string[] {
-  return CATEGORIES.filter((category) => categories[category] === false);
+  // An app that knows nothing of goals has one switch for all that has finished.
+  const switches: typeof categories = { "goal.completed": categories["turn.completed"] ?? true, ...categories };
+  return CATEGORIES.filter((category) => switches[category] === false);
 }

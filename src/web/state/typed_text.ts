@@ -17,9 +17,9 @@ export interface MenuQuery {
   start: number;
 }
 
-/** Undefined for any other text, such as one that begins with a path. */
+/** Two spaces after the name make a phone type a full stop, which is ignored. Undefined for any other text, such as one that begins with a path. */
 export function commandIn(text: string): TypedCommand | undefined {
-  const [, typed, rest = ""] = /^\s*[/／、]([\p{L}\d_-]{1,64})(\s[^]*)?$/u.exec(text) ?? [];
+  const [, typed, rest = ""] = /^\s*[/／、]([\p{L}\d_-]{1,64})(?:(\s[^]*)|[.。!！?？]\s*)?$/u.exec(text) ?? [];
   if (!typed) return undefined;
   const [name, argument] = [plainName(typed), rest.trim()];
   return { name, argument, line: `/${name}${argument && ` ${argument}`}` };

@@ -22,6 +22,7 @@ const SENTENCES: Record<FailureCause | "The turn is complete." | "DSH has a ques
   "The conversation is too long for the model.": "对话太长，超出了模型的上下文。",
   "The reply reached the model's output limit.": "回复达到了模型的输出上限。",
   "DSH stopped during this turn.": "DSH 在本轮中途停止了。",
+  "DSH stopped while background work was running.": "DSH 在后台工作运行期间停止了。",
   "DSH aborted this turn.": "DSH 中止了本轮。",
   "DSH blocked this turn.": "DSH 阻止了本轮。",
   "The turn is complete.": "本轮已完成。",

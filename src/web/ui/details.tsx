@@ -10,7 +10,7 @@ import { useComputer } from "./computer_context.ts";
 import { ConfirmButton } from "./confirm_button.tsx";
 import { ErrorMessage, LacksScope } from "./errors.tsx";
 import { useAction } from "./hooks.ts";
-import { backgroundOf, isTakingTurns } from "./session_labels.ts";
+import { backgroundText, isTakingTurns } from "./session_labels.ts";
 import { Sheet } from "./sheet.tsx";
 
 /** DSH truncates a longer title, without saying so. */
@@ -42,7 +42,7 @@ export function Details({ session }: { session: SessionSummary }) {
       {canManage && isListed && (
         <ConfirmButton
           label={t.archive}
-          question={isTakingTurns(session) || backgroundOf(session) ? t.archiveWorking : t.archiveNote}
+          question={isTakingTurns(session) || backgroundText(session) ? t.archiveWorking : t.archiveNote}
           onConfirm={archive}
         />
       )}

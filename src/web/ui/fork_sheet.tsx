@@ -15,6 +15,8 @@ import { Sheet } from "./sheet.tsx";
 
 /** More than the widest sheet has room for. */
 const LINE_LENGTH = 120;
+/** The labels of the rows with which DSH starts a turn by itself: a round, and the end of a job or a subagent. */
+const STARTS_TURN = new Set<string | undefined>(["goal", "tool-jobs", "subagent-settled"]);
 
 export function ForkSheet({ conversation }: { conversation: Conversation }) {
   const computer = useComputer();
@@ -38,7 +40,7 @@ export function ForkSheet({ conversation }: { conversation: Conversation }) {
           <ActionItem
             key={prompt.seq}
             icon={GitFork}
-            name={truncateText(prompt.text || t.queue.files, LINE_LENGTH)}
+            name={truncateText(nameOf(prompt), LINE_LENGTH)}
             detail={timeOf(prompt.ts) +
               (last !== prompt && last.text ? ` · ${truncateText(last.text, LINE_LENGTH)}` : "")}
             disabled={isBusy}
@@ -53,11 +55,24 @@ export function ForkSheet({ conversation }: { conversation: Conversation }) {
   );
 }
 
+function nameOf({ role, text = "", context }: Message): string {
+  if (role === "user") return text || t.queue.files;
+  const [, round, limit] = /^Round: (\d+)\/(\d+)$/m.exec(text) ?? [];
+  return round
+    ? t.goal.round(Number(round), Number(limit))
+    : context?.label === "goal"
+    ? t.goal.title
+    : t.background.title;
+}
+
 /** Newest first. A system row never counts as a turn's last, since it can belong to the next turn, or to none. */
 function turnsOf(rows: Message[]) {
   const turns: { prompt: Message; last: Message }[] = [];
   for (const row of rows) {
-    if (row.role === "user") turns.unshift({ prompt: row, last: row });
+    // The same notices can also come in mid-turn, where no reply is just before them.
+    const isByDsh = STARTS_TURN.has(row.context?.label) &&
+      ["assistant", "error", undefined].includes(turns[0]?.last.role);
+    if (row.role === "user" || isByDsh) turns.unshift({ prompt: row, last: row });
     else if (row.role !== "system" && turns[0]) turns[0].last = row;
   }
   return turns;

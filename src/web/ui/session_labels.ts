@@ -3,7 +3,7 @@ import type { SessionSummary } from "../../protocol/objects.ts";
 import type { Computer } from "../state/computer.ts";
 import { t } from "../text/text.ts";
 
-export type SessionState = keyof typeof t.state;
+export type ShownState = keyof typeof t.state;
 
 export function titleOf({ title }: Pick<SessionSummary, "title">): string {
   return title === "Untitled session" ? t.untitled : title || t.newSession;
@@ -15,10 +15,10 @@ export function isTakingTurns({ status, goal }: SessionSummary): boolean {
 }
 
 /** A session that was at work is "unknown" while DSH is unreachable, since that work may have ended. */
-export function stateOf(session: SessionSummary, computer: Computer): SessionState {
+export function stateOf(session: SessionSummary, computer: Computer): ShownState {
   const { pendingApproval, pendingQuestion, status, retry, compacting, goal } = session;
   const isRunning = isTakingTurns(session);
-  const hasBackground = Boolean(backgroundOf(session));
+  const hasBackground = Boolean(backgroundText(session));
   if ((isRunning || compacting || hasBackground) && computer.isHostUnreachable.value) return "unknown";
   if (pendingApproval || pendingQuestion) return pendingApproval ? "approval" : "question";
   if (retry || compacting) return retry ? "retrying" : "compacting";
@@ -27,8 +27,8 @@ export function stateOf(session: SessionSummary, computer: Computer): SessionSta
 }
 
 /** The state in words, with what runs in the background: "Working · 1 job". */
-export function stateText(session: SessionSummary, state: SessionState): string {
-  const background = state !== "unknown" && backgroundOf(session);
+export function stateText(session: SessionSummary, state: ShownState): string {
+  const background = state !== "unknown" && backgroundText(session);
   return [state !== "background" && t.state[state], background].filter(Boolean).join(" · ");
 }
 
@@ -38,6 +38,6 @@ export function presetName({ value, name = value }: { value: string; name?: stri
 }
 
 /** Empty if nothing runs. */
-export function backgroundOf({ background }: SessionSummary): string {
+export function backgroundText({ background }: SessionSummary): string {
   return background ? t.background.counts(background.jobs, background.subagents) : "";
 }

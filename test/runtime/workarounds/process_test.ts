@@ -156,3 +156,19 @@ Deno.test("an HTTP server throws after a response on a bare stream, unless that 
   assert.match((await run("serverEnd")).stderr, /setTimeout is not a function/);
   assert.partialDeepStrictEqual(await run("withSetTimeout(serverEnd)"), { code: 0, stderr: "" });
 });
+
+Deno.test("a minified bundle cannot require a Node module if its stub is named $, unless there is a global", async () => {
+  using dir = tempDir();
+  const [entry, bundle] = ["entry.js", "bundle.js"].map((name) => join(dir.path, name));
+  // The minifier gives the name that is used most the character that is used most.
+  const calls = 'require("node:os");'.repeat(50);
+  writeFileSync(join(dir.path, "package.cjs"), `${calls} exports.text = "${"$".repeat(5000)}";`);
+  async function run(imports) {
+    writeFileSync(entry, `${imports} import { text } from "./package.cjs"; console.log(text.length);`);
+    const built = await startDeno(["bundle", "--quiet", "--no-config", "--minify", "--output", bundle, entry]).exited;
+    assert.equal(built.code, 0, built.stderr);
+    return await startDeno(["run", "--quiet", "--no-config", "-A", bundle]).exited;
+  }
+  assert.match((await run("")).stderr, /Dynamic require of "node:os"/, "Deno now finds the stub by any name");
+  assert.equal((await run(`import "${ROOT}/src/runtime/workarounds/bundled_require.ts";`)).stdout.trim(), "5000");
+});

@@ -43,6 +43,8 @@ export function Composer({ conversation, session, isSubagent, isRunning }: Props
   const [text, files] = [draft.text.value, draft.files.value];
   const [box, picker] = [useAutoHeight(text), useRef<HTMLInputElement>(null)];
   const { isBusy, error, run } = useAction();
+  // Stop must work while Send still waits for the bridge.
+  const stopping = useAction();
   const added = useSignal<(Prepared & { name: string })[]>([]);
   const isOnline = computer.isOnline.value;
   // A compaction is no turn, and cannot be stopped, but a prompt waits for it too.
@@ -75,6 +77,8 @@ export function Composer({ conversation, session, isSubagent, isRunning }: Props
 
   async function send() {
     const intent = await intentOf(computer, { sessionId, text, hasFiles: files.length > 0, isSubagent });
+    // Finding out what a command is takes a round trip, in which the person may have thought better of it.
+    if (!draft.text.peek().startsWith(text)) return;
     if (intent.question) asked.value = { typed: text, intent };
     else await carryOut(intent);
   }
@@ -138,13 +142,13 @@ export function Composer({ conversation, session, isSubagent, isRunning }: Props
       class="stop"
       label={t.stop}
       disabled={!isOnline}
-      onClick={() => run(() => computer.client.request("c2s.session.cancel", { sessionId }))}
+      onClick={() => stopping.run(() => computer.client.request("c2s.session.cancel", { sessionId }))}
     />
   );
   if (computer.lacks("prompt.send")) {
     return (
       <footer class="composer">
-        <ErrorMessage error={error} />
+        <ErrorMessage error={stopping.error ?? error} />
         {session && <ModeBar session={session} />}
         <div class="inline">
           <div class="grow">
@@ -159,7 +163,7 @@ export function Composer({ conversation, session, isSubagent, isRunning }: Props
     <footer class="composer">
       <RemovedPrompts sessionId={sessionId} />
       <Queue conversation={conversation} isRunning={mustWait} />
-      <ErrorMessage error={error} />
+      <ErrorMessage error={stopping.error ?? error} />
       {added.value.filter(isAttached).map((file, at) => <ImageNote key={at} {...file} />)}
       {files.length > 0 && (
         <ul class="attached">

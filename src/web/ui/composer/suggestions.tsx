@@ -25,6 +25,8 @@ interface Found {
   /** Undefined until the first reply. */
   items: Suggestion[] | undefined;
   error: unknown;
+  /** The items are for an earlier query. One can still be tapped, but no key picks it unseen. */
+  isStale?: boolean;
 }
 
 interface Options {
@@ -45,7 +47,7 @@ export function useSuggestions({ sessionId, typed, onChoose }: Options) {
 
   function onKeyDown({ key: pressed }: KeyboardEvent): boolean {
     const item = items[active.peek()];
-    if (!item) return false;
+    if (!item || found?.isStale) return false;
     if (pressed === "Escape") closedAt.value = key;
     else if (pressed === "ArrowDown") active.value = (active.peek() + 1) % items.length;
     else if (pressed === "ArrowUp") active.value = (active.peek() + items.length - 1) % items.length;
@@ -146,5 +148,5 @@ function useMentions(sessionId: string, typed: string | undefined): Found | unde
       text: `${mention} `,
     })),
   ];
-  return { items, error };
+  return { items, error, isStale: shown.current?.query !== typed };
 }

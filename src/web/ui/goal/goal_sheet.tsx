@@ -99,8 +99,14 @@ function GoalForm(props: { sessionId: string; goal: Goal | undefined; change: Ch
   const [limit, { isBusy, error, run }] = [useSignal(String(goal?.maxGoalRounds ?? USUAL_ROUNDS)), useAction()];
   const typedLimit = limit.value.normalize("NFKC").trim();
   const [maxGoalRounds, least] = [/^\d{1,9}$/.test(typedLimit) ? Number(typedLimit) : 0, goal?.roundsStarted || 1];
+  /** As the person last saw it. Rounds and phases change a goal all the time, and are no reason to refuse an edit. */
+  const [seen, firstLimit] = [useRef(goal?.objective), useRef(goal?.maxGoalRounds).current];
   async function save() {
-    await change(goal ? "edit" : "create", { ...isTouched.peek() && { objective }, maxGoalRounds });
+    if (goal && isTouched.peek() && goal.objective !== seen.current) {
+      throw new Error(`${t.goal.changed}\n\n${seen.current = goal.objective}`);
+    }
+    const patch = { ...isTouched.peek() && { objective }, ...maxGoalRounds !== firstLimit && { maxGoalRounds } };
+    if (Object.keys(patch).length > 0) await change(goal ? "edit" : "create", patch);
     draft.setText("");
     onDone();
   }
@@ -148,7 +154,7 @@ function GoalForm(props: { sessionId: string; goal: Goal | undefined; change: Ch
 }
 
 /**
- * A change names the goal as the person saw it, so DSH refuses it if the goal has changed since. After a lost reply the
+ * A change names the goal as this device knows it, so DSH refuses it if the goal has changed since. After a lost reply the
  * same change goes under the same id, so that the bridge can tell what became of the first.
  */
 function useChange({ id: sessionId, goal }: SessionSummary): Change {

@@ -12,7 +12,7 @@ import { t } from "../../text/text.ts";
 import { useComputer } from "../computer_context.ts";
 import { Button, Icon, Spinner } from "../controls.tsx";
 import { LacksScope } from "../errors.tsx";
-import { type SessionState, stateOf } from "../session_labels.ts";
+import { type ShownState, stateOf } from "../session_labels.ts";
 import { useMovedRows } from "./moved_rows.ts";
 import { SessionRow } from "./session_row.tsx";
 import { useSeen } from "./use_seen.ts";
@@ -114,7 +114,7 @@ export function SessionList({ query, searchesInside }: { query: string; searches
 }
 
 /** A failure that has been seen needs nothing more. */
-function needOf(session: SessionSummary, state: SessionState, isUnseen: boolean): Need | undefined {
+function needOf(session: SessionSummary, state: ShownState, isUnseen: boolean): Need | undefined {
   if (session.pendingApproval || session.pendingQuestion || state === "blocked") return "waiting";
   if (state !== "idle" && state !== "error") return "working";
   return isUnseen ? state === "idle" ? "unseen" : "failed" : undefined;
