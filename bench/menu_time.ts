@@ -59,11 +59,13 @@ async function menusWith(count) {
     const bytesBefore = link.bytesDown;
     const rounds = await Array.fromAsync(Array(ROUNDS).keys(), (round) => timed(() => open(round)));
     const ms = median(column(rounds, "ms"));
-    const roundTrips = ms / LINK.roundTripMs;
+    const bytes = (link.bytesDown - bytesBefore) / ROUNDS;
+    // The time that the link takes to carry the lists is no wait for a round trip.
+    const roundTrips = (ms - bytes / LINK.bytesPerSecond * 1000) / LINK.roundTripMs;
     rows.push({
       Menu: name,
       Shows: rounds[0].value,
-      "KB down": ((link.bytesDown - bytesBefore) / ROUNDS / 1000).toFixed(1),
+      "KB down": (bytes / 1000).toFixed(1),
       ms: ms.toFixed(0),
       "Round trips": roundTrips.toFixed(2),
       Target: against(roundTrips, TARGET_ROUND_TRIPS),

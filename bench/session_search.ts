@@ -16,7 +16,7 @@ const ROUNDS = 3;
 /** Where the newest session with the word is. */
 const PLACES = { "The newest": 0, "The sixth": 5, "The twentieth": 19 };
 const PAST_LONGEST = THOUSANDS.place + 1;
-const ORDINARY = 300;
+const ORDINARY = 100;
 const NOWHERE = "zeppelin";
 const TOKENS_PER_SECOND = 100;
 const QUIET_MS = 8000;

@@ -2,11 +2,7 @@
 // they run, and it never says whether DSH will start another. Both are worked out here from the session's log.
 import * as z from "zod";
 import type { Goal } from "../protocol/goals.ts";
-import { type GoalRound, type ParsedEvent, parseEvent } from "./log_events.ts";
-import type { LogScanner, ScanPosition } from "./log_scanner.ts";
-
-/** How many pages back the newest round is looked for. */
-const MAX_READS = 10;
+import type { GoalRound, ParsedEvent } from "./log_events.ts";
 
 const count = z.int().min(0);
 const Projection = z.object({
@@ -83,19 +79,5 @@ export class GoalState {
       // DSH starts no further round after a turn that failed or was stopped.
       if (event.type === "turn-end" && !event.ok) this.#activation = "disarmed";
     }
-  }
-}
-
-/** Undefined if the goal has changed since its last round, because DSH's own count is then right. */
-export async function lastRoundOf(scanner: LogScanner, sessionId: string): Promise<GoalRound | undefined> {
-  let position: ScanPosition | undefined = { sessionId };
-  for (let reads = 0; position && reads < MAX_READS; reads++) {
-    const { events, next } = await scanner.read(position);
-    for (const event of events.toReversed()) {
-      if (event.type === "goal/change") return undefined;
-      const parsed = event.type === "user/message" ? parseEvent(event) : undefined;
-      if (parsed?.type === "message" && parsed.goalRound) return parsed.goalRound;
-    }
-    position = next;
   }
 }

@@ -1,14 +1,21 @@
-// Reads through logs that no phone has open: for a search, an export, or a session's last reply. Each read can make DSH
+// Reads through logs that no phone has open: for a search, an export, or a session's last reply or round. Each read can make DSH
 // parse a whole log, during which it streams nothing. So reads are small, and made one at a time for all
 // phones. Several at once would gain little, since they share DSH's one thread.
 import type { Host } from "../host/host.ts";
 import type { SessionEvent } from "../host/schemas.ts";
 import type { Message } from "../protocol/objects.ts";
 import { SerialQueue } from "../runtime/serial_queue.ts";
-import { parseEvent } from "./log_events.ts";
+import type { Catalog } from "./catalog.ts";
+import { type GoalRound, parseEvent } from "./log_events.ts";
 import { quoteOf } from "./notices.ts";
 
 const MESSAGES_PER_READ = 40;
+/**
+ * Reading a log whole is faster, but DSH then streams nothing for about a millisecond a step. So while a person watches
+ * a reply, a log with more steps than this is read in pages.
+ */
+const MAX_STEPS_WHILE_WATCHED = 30;
+const MAX_READS_FOR_ROUND = 10;
 
 type SpokenRow = Message & { role: "user" | "assistant"; text: string };
 
@@ -21,10 +28,14 @@ export interface ScanPosition {
 export class LogScanner {
   readonly #host: () => Host;
   readonly #reads = new SerialQueue();
+  readonly #catalog: Catalog;
+  readonly #isWatchedLive: () => boolean;
 
-  /** `host` throws while DSH is down. */
-  constructor(host: () => Host) {
+  /** `host` throws while DSH is down. `isWatchedLive` tells whether a phone has a running session open. */
+  constructor(host: () => Host, catalog: Catalog, isWatchedLive: () => boolean) {
     this.#host = host;
+    this.#catalog = catalog;
+    this.#isWatchedLive = isWatchedLive;
   }
 
   /** The events just before a position, oldest first, and where to go on. `next` is unset at the start of the log. */
@@ -60,7 +71,23 @@ export class LogScanner {
     return quoteOf(text);
   }
 
+  /** Undefined if the goal has changed since its last round, because DSH's own count is then right. */
+  async lastRound(sessionId: string): Promise<GoalRound | undefined> {
+    let position: ScanPosition | undefined = { sessionId };
+    for (let reads = 0; position && reads < MAX_READS_FOR_ROUND; reads++) {
+      const { events, next } = await this.read(position);
+      for (const event of events.toReversed()) {
+        if (event.type === "goal/change") return undefined;
+        const parsed = event.type === "user/message" ? parseEvent(event) : undefined;
+        if (parsed?.type === "message" && parsed.goalRound) return parsed.goalRound;
+      }
+      position = next;
+    }
+  }
+
   async #findInWhole<T>(sessionId: string, max: number, pick: (row: SpokenRow) => T | undefined) {
+    const steps = this.#catalog.summaryOf(sessionId)?.stats?.steps ?? Infinity;
+    if (steps > MAX_STEPS_WHILE_WATCHED && this.#isWatchedLive()) return undefined;
     const messages = this.#host().messagesOf?.(sessionId);
     if (!messages) return undefined;
     let found: T[] = [];

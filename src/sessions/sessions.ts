@@ -11,7 +11,6 @@ import { Background } from "./background.ts";
 import { Catalog } from "./catalog.ts";
 import type { Change } from "./changes.ts";
 import { EndNotices } from "./end_notices.ts";
-import { lastRoundOf } from "./goals.ts";
 import type { HistoryPage, HistoryRequest } from "./history.ts";
 import { LogScanner } from "./log_scanner.ts";
 import { askNotice, isAsk, requestIdIn } from "./notices.ts";
@@ -104,7 +103,7 @@ export class Sessions {
     });
     const isRunning = (sessionId: string) => this.catalog.isRunning(sessionId);
     this.background = new Background(host, this.catalog);
-    this.scanner = new LogScanner(host);
+    this.scanner = new LogScanner(host, this.catalog, () => this.#open.values().some(isRunning));
     this.search = new Search(this.scanner, this.catalog, clock);
     this.prompts = new Prompts({ host, clock, isRunning, subagentOf: (id) => this.background.addressOf(id) });
     this.actions = new Actions(host, this);
@@ -309,7 +308,7 @@ export class Sessions {
 
   /** For a goal that was at work before the bridge watched. If the log cannot be read, the next round tells. */
   async #countRounds(sessionId: string): Promise<void> {
-    const round = await lastRoundOf(this.scanner, sessionId).catch(() => undefined);
+    const round = await this.scanner.lastRound(sessionId).catch(() => undefined);
     if (round) this.catalog.goalStateOf(sessionId).countRound(round);
   }
 
