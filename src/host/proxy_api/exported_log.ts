@@ -1,8 +1,5 @@
 // Reads a session's messages out of DSH's ZIP export. For each page of a session that it has not loaded, DSH 0.1.0 first
 // lists every log that it has, which takes half a second among 1,000. Its export skips that, and so is many times faster.
-
-// Its build for Node would load worker threads at each start.
-import { Unzip, UnzipInflate } from "fflate/browser";
 import { parseJson } from "../../runtime/bytes.ts";
 import { currentEvent, WireEvent } from "../events.ts";
 import type { SessionEvent } from "../schemas.ts";
@@ -12,6 +9,8 @@ const MESSAGE = /"type":"(user|assistant)\/message"/;
 
 /** Oldest first. The log is the ZIP's first file, so the download ends before the images that follow it. */
 export async function* messagesInExport(zip: AsyncIterable<Uint8Array>): AsyncGenerator<SessionEvent> {
+  // It is loaded on first use, to keep the start short. Its build for Node would also load worker threads.
+  const { Unzip, UnzipInflate } = await import("fflate/browser");
   const decoder = new TextDecoder();
   let [text, isFirstFile, isWhole] = ["", true, false];
   const unzip = new Unzip((file) => {
