@@ -294,14 +294,10 @@ testEachHost("reading logs that DSH has not loaded", async (host, t) => {
   await stack.startDsh();
   await stack.linked(true);
   const socket = await stack.phone.connect({ resumeCursor });
-  async function search(query) {
-    const hits = [];
-    for (let cursor;;) {
-      const page = await socket.ask("c2s.sessions.search", { query, cursor }, "s2c.sessions.search");
-      hits.push(...page.hits);
-      cursor = page.cursor;
-      if (!cursor) return assert.deepEqual([page.searched, page.total, page.unreadable], [3, 3, 0]), hits;
-    }
+  async function search(query, cursor) {
+    const page = await socket.ask("c2s.sessions.search", { query, cursor }, "s2c.sessions.search");
+    assert.deepEqual([page.total, page.unreadable, page.searched === 3], [3, 0, !page.cursor]);
+    return [...page.hits, ...page.cursor ? await search(query, page.cursor) : []];
   }
 
   await t.step("a job that has died with DSH is announced as a failure, and never as Finished", async () => {
