@@ -77,7 +77,8 @@ export class Actions {
   async fork({ sessionId, atSeq }: Session & { atSeq?: number | undefined }): Promise<string> {
     const host = this.#host();
     if (!this.#catalog.isListed(sessionId)) throw notListed();
-    await refuseMissing(this.#catalog.folderOf(sessionId));
+    // DSH would make the fork, and then fail to add it to the project.
+    await refuseMissing(this.#catalog.workspaces().find(({ sessionIds }) => sessionIds.includes(sessionId))?.path);
     if (atSeq === undefined) return await host.fork({ sessionId });
     const point = await forkPoint(host, sessionId, atSeq);
     if (point === undefined) throw new HostError("not-found", `The session has no seq ${atSeq}`);

@@ -17,7 +17,9 @@ export class WatchedDsh extends FakeDsh {
           if (name === "commands") {
             return watched({ export: () => ({ [Symbol.asyncIterator]: () => ({ next: missing }) }) });
           }
-          if (name === "then" || (name in target && typeof target[name] !== "function")) return target[name];
+          if (
+            name === "then" || name === "messagesOf" || (name in target && typeof target[name] !== "function")
+          ) return target[name];
           return (...args) => {
             this.calls.push([name, ...args]);
             return (target[name] ?? missing)(...args);

@@ -233,6 +233,7 @@ testEachHost("steering a session", async (host, t) => {
       "E_NOT_FOUND",
     );
 
+    await until(sessionId, ({ workspaceId }) => workspaceId);
     rmSync(path, { recursive: true });
     const isMissing = async () =>
       (await socket.ask("c2s.workspaces.list", {}, "s2c.workspaces.snapshot")).workspaces

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { startWebStack } from "../../testkit/bridge/web_stack.ts";
+import { startWebLab, startWebStack } from "../../testkit/bridge/web_stack.ts";
 import { browserTest } from "../../testkit/browser/chromium.ts";
 import { eventually } from "../../testkit/inbox.ts";
 
@@ -208,6 +208,20 @@ browserTest("steering a session from a phone", async (t) => {
     const { y } = await page.locator("[data-found]").boundingBox();
     assert(y > 0 && y < 200, `The row is at ${y}`);
   });
+});
+
+browserTest("a sheet whose script did not load says so, and a reload brings it", async () => {
+  await using web = await startWebLab({}, { serviceWorkers: "block" });
+  const { app, app: { page } } = web;
+  await page.route(/secondary_screens/, (route) => route.abort(), { times: 1 });
+  await page.reload();
+  await app.tap("Settings");
+  await app.sees("This part of the app did not load.");
+  await app.inspect("not-loaded");
+  await Promise.all([page.waitForEvent("load"), app.tap("Reload")]);
+  await page.waitForFunction(() => !history.state?.sheet);
+  await app.tap("Settings");
+  await app.sees("Unpair this device");
 });
 
 browserTest("a job is followed and stopped on newer DSH, in Chinese on a small phone", async () => {
