@@ -209,10 +209,15 @@ testEachHost("steering a session", async (host, t) => {
 
   await t.step("a compaction is seen to end after its session has been closed", async () => {
     const sessionId = await stack.session();
-    await stack.turn(sessionId, "!sleep 600\n!say ok");
+    // The request for a summary plays the conversation's script again.
+    model.release("summary");
+    await stack.turn(sessionId, "!wait summary\n!say ok");
+    model.hold("summary");
     const done = command(sessionId, "/compact");
     await socket.event(sessionId, "message.final", ({ operation }) => operation?.kind === "compaction");
     socket.send("c2s.session.close", { sessionId });
+    await until(sessionId, ({ compacting }) => compacting);
+    model.release("summary");
     await done;
     await until(sessionId, ({ compacting }) => !compacting);
   });

@@ -106,11 +106,16 @@ browserTest("steering a session from a phone", async (t) => {
   });
 
   await t.step("the gauge offers to compact, and a compaction shows while it runs and afterwards", async () => {
-    sessionId = await showNew(web, app, "!usage 750000\n!sleep 1500\n!say The summary");
+    // The request for a summary plays the conversation's script again.
+    stack.model.release("summary");
+    sessionId = await showNew(web, app, "!usage 750000\n!wait summary\n!say The summary");
+    stack.model.hold("summary");
     await app.tap("Context 75% full");
     await app.inspect("context");
     await app.tap("Compact now");
     await app.sees("Compacting the context");
+    await app.inspect("compacting");
+    stack.model.release("summary");
     await app.sees("Context compacted");
     await app.idle();
     await page.getByText("Context compacted").click();
@@ -162,7 +167,8 @@ browserTest("steering a session from a phone", async (t) => {
     await app.tap("Start");
     await app.lacks("dialog");
     await app.tap(/Blocked.*Make the tests pass/);
-    await app.sees("Round 2 of 2");
+    await app.sees("Round 2 of 2", "dialog");
+    await app.sees("Round 1 of 2", ".row");
     assert(await app.button("Resume").isDisabled());
     await app.inspect("goal-blocked");
     await app.tap("Edit");

@@ -69,6 +69,8 @@ export function startModel() {
     /** Gets the conversation of each request that is a step of a turn. */
     onRequest(_messages) {},
     release: (name: string) => void released.add(name),
+    /** Makes `!wait NAME` pause again. */
+    hold: (name: string) => void released.delete(name),
     stop() {
       stopped = true;
       return server.shutdown();

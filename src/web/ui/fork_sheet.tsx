@@ -10,6 +10,7 @@ import { useComputer } from "./computer_context.ts";
 import { Button, Spinner } from "./controls.tsx";
 import { ErrorMessage } from "./errors.tsx";
 import { useAction } from "./hooks.ts";
+import { roundOf } from "./session_labels.ts";
 import { useSessionMaker } from "./session_maker.ts";
 import { Sheet } from "./sheet.tsx";
 
@@ -55,14 +56,8 @@ export function ForkSheet({ conversation }: { conversation: Conversation }) {
   );
 }
 
-function nameOf({ role, text = "", context }: Message): string {
-  if (role === "user") return text || t.queue.files;
-  const [, round, limit] = /^Round: (\d+)\/(\d+)$/m.exec(text) ?? [];
-  return round
-    ? t.goal.round(Number(round), Number(limit))
-    : context?.label === "goal"
-    ? t.goal.title
-    : t.background.title;
+function nameOf(row: Message): string {
+  return row.role === "user" ? row.text || t.queue.files : roundOf(row) ?? t.background.title;
 }
 
 /** Newest first. A system row never counts as a turn's last, since it can belong to the next turn, or to none. */

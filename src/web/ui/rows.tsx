@@ -1,6 +1,6 @@
 // One row of a transcript: a prompt, a reply, a tool call, a command or an error.
 import { useSignal } from "@preact/signals";
-import { Brain, Check, CircleAlert, FileText, type IconNode, Layers } from "lucide";
+import { Brain, Check, CircleAlert, FileText, type IconNode, Layers, Target } from "lucide";
 import type { ComponentChildren } from "preact";
 import type { Message } from "../../protocol/objects.ts";
 import { translated } from "../text/notices.ts";
@@ -12,6 +12,7 @@ import { fileLinks } from "./file_links.ts";
 import { Markdown } from "./markdown.tsx";
 import { OperationRow } from "./operation.tsx";
 import { Picture } from "./picture.tsx";
+import { roundOf } from "./session_labels.ts";
 import { ToolCard } from "./tools/tool_card.tsx";
 
 /**
@@ -23,6 +24,7 @@ export function Row({ row: given, sessionId, isAccepted }: { row: Message; sessi
   const row = (given.streaming && computer.conversation.peek()?.streamingReply.value) || given;
   const isOpen = useSignal(false);
   const { role, text = "", thinking, tool, attachments, context, operation } = row;
+  const round = roundOf(row);
   /** A collapsed section, whose content is rendered only when it is opened. */
   const fold = (summary: ComponentChildren, content: () => ComponentChildren) => (
     <details onToggle={({ currentTarget }) => isOpen.value = currentTarget.open}>
@@ -57,8 +59,13 @@ export function Row({ row: given, sessionId, isAccepted }: { row: Message; sessi
       )}
       {operation && <OperationRow operation={operation} text={text} />}
       {role === "system" && !operation &&
-        fold(<Title icon={Layers} name={t.context} detail={context?.label ?? ""} />, () =>
-          text)}
+        fold(
+          round
+            ? <Title icon={Target} name={round} detail="" />
+            : <Title icon={Layers} name={t.context} detail={context?.label ?? ""} />,
+          () =>
+            text,
+        )}
       {tool && <ToolCard tool={tool} seq={row.seq} sessionId={sessionId} />}
       {tool?.kind === "agent" && <SubagentOfRow seq={row.seq} />}
       {role === "error" && (

@@ -1,5 +1,5 @@
 // The title and state that the app shows for a session, on every screen.
-import type { SessionSummary } from "../../protocol/objects.ts";
+import type { Message, SessionSummary } from "../../protocol/objects.ts";
 import type { Computer } from "../state/computer.ts";
 import { t } from "../text/text.ts";
 
@@ -35,6 +35,13 @@ export function stateText(session: SessionSummary, state: ShownState): string {
 /** The name of a permission preset. DSH's own name is used only for one that the app does not know. */
 export function presetName({ value, name = value }: { value: string; name?: string }): string {
   return t.modes.presets[value]?.[0] ?? name;
+}
+
+/** For the row with which DSH starts a round of a goal: "Round 2 of 20". Only DSH's text has the limit. */
+export function roundOf({ context, text = "" }: Message): string | undefined {
+  if (context?.label !== "goal") return undefined;
+  const [, round, limit] = /^Round: (\d+)\/(\d+)$/m.exec(text) ?? [];
+  return round ? t.goal.round(Number(round), Number(limit)) : t.goal.title;
 }
 
 /** Empty if nothing runs. */
