@@ -69,18 +69,20 @@ export interface InboxItem {
   rpcId?: string | undefined;
 }
 
+/** A field of another type counts as absent, and does not cost the object that has it. */
+export const optionalText = z.string().optional().catch(undefined);
+
 export const HostJobs = z.array(z.object({
   id: z.string(),
   label: z.string(),
   // A status that a later release adds must not make a job look as if it had stopped.
   status: z.enum(["running", "stopping", "completed", "killed", "failed"]).catch("running"),
-  detail: z.string().optional().catch(undefined),
+  detail: optionalText,
   startedAt: z.number(),
   finishedAt: z.number().optional().catch(undefined),
 }));
 export type HostJob = z.infer<typeof HostJobs>[number];
 
-const optionalText = z.string().optional().catch(undefined);
 export const AgentPresets = z.object({
   presets: z.array(z.object({
     id: z.string(),

@@ -22,6 +22,10 @@ export interface Job {
   finishedAt?: number | undefined;
 }
 
+export function isJobRunning({ status }: Pick<Job, "status">): boolean {
+  return status === "running" || status === "stopping";
+}
+
 export interface Subagent {
   /** A session id, which `session.open` takes. */
   id: string;

@@ -2,10 +2,10 @@
 import * as z from "zod";
 import { HostError } from "../host/errors.ts";
 import type { Host, SubagentAddress } from "../host/host.ts";
-import type { BackgroundWork, JobOutput, Subagent } from "../protocol/background.ts";
+import { type BackgroundWork, isJobRunning, type JobOutput, type Subagent } from "../protocol/background.ts";
 import { oneLine } from "../runtime/text.ts";
 import type { Catalog } from "./catalog.ts";
-import { isJobRunning, jobsOf, type SessionState } from "./summary.ts";
+import { jobsOf, type SessionState } from "./summary.ts";
 
 /** Of each kind. DSH has to read the log of each subagent that is listed for the first time. */
 const MAX_LISTED = 50;

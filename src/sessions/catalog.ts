@@ -2,13 +2,14 @@
 // that list in batches.
 import type { HostSignal } from "../host/host.ts";
 import type { HostJob, HostSession, Projections, Workspace } from "../host/schemas.ts";
+import { isJobRunning } from "../protocol/background.ts";
 import type { SessionSummary, WorkspaceView } from "../protocol/objects.ts";
 import { KIB } from "../runtime/bytes.ts";
 import type { Cancel, Clock } from "../runtime/clock.ts";
 import type { Change } from "./changes.ts";
 import { GoalState } from "./goals.ts";
 import type { Progress } from "./progress.ts";
-import { backgroundOf, familyOf, isJobRunning, KEPT_PROJECTIONS, type SessionState, summarize } from "./summary.ts";
+import { backgroundOf, familyOf, KEPT_PROJECTIONS, type SessionState, summarize } from "./summary.ts";
 import { firstPage, truncateJson } from "./truncate.ts";
 import type { SessionTimes } from "./turn_outcome.ts";
 

@@ -1,7 +1,7 @@
 // Parses the events of a session's log into transcript rows and changes to them. Live events and history both come
 // through here, so their rows agree.
 import * as z from "zod";
-import type { Reply, SessionEvent } from "../host/schemas.ts";
+import { optionalText, type Reply, type SessionEvent } from "../host/schemas.ts";
 import { SEND_ID } from "../protocol/constants.ts";
 import { FAILURE_CAUSES } from "../protocol/failures.ts";
 import type { Attachment, Edit, LineCounts, Message, Retry, Tool } from "../protocol/objects.ts";
@@ -79,7 +79,6 @@ const Block = z.discriminatedUnion("type", [
 const content = z.array(Block.nullable().catch(null));
 type Content = z.infer<typeof content>;
 
-const optionalText = z.string().optional().catch(undefined);
 const UserMessage = z.object({
   content,
   source: z.object({

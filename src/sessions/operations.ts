@@ -1,10 +1,9 @@
 // Makes transcript rows of the log events of slash commands and compactions, whoever has started them. They are `system`
 // rows, so an app that knows nothing of `operation` shows them as it does context that DSH has added.
 import * as z from "zod";
-import type { SessionEvent } from "../host/schemas.ts";
+import { optionalText, type SessionEvent } from "../host/schemas.ts";
 import type { Message, Operation } from "../protocol/objects.ts";
 
-const optionalText = z.string().optional().catch(undefined);
 const Command = z.object({
   commandId: z.string(),
   name: optionalText,

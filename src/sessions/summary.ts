@@ -3,7 +3,7 @@
 import { basename } from "node:path";
 import * as z from "zod";
 import { type HostJob, SelectedModel, type Workspace } from "../host/schemas.ts";
-import type { BackgroundCounts, Job } from "../protocol/background.ts";
+import { type BackgroundCounts, isJobRunning, type Job } from "../protocol/background.ts";
 import type { Modes, SessionSummary, TodoItem } from "../protocol/objects.ts";
 import type { GoalState } from "./goals.ts";
 import type { Progress } from "./progress.ts";
@@ -117,10 +117,6 @@ export function familyOf(state: SessionState): SessionState[] {
 export function jobsOf(family: SessionState[]): Job[] {
   const all = family.flatMap(({ id: sessionId, jobs = [] }) => jobs.map((job) => ({ ...job, sessionId })));
   return [...new Map(all.map((job) => [`${job.id} ${job.startedAt}`, job])).values()];
-}
-
-export function isJobRunning({ status }: HostJob): boolean {
-  return status === "running" || status === "stopping";
 }
 
 export function backgroundOf(state: SessionState): BackgroundCounts | undefined {

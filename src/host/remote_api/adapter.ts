@@ -147,8 +147,9 @@ export class RemoteApiHost extends BaseAdapter implements Host {
   async page({ sessionId, beforeSeq, maxMessages, withoutLoading }: PageRequest) {
     const wanted = maxMessages + 1;
     if (withoutLoading && beforeSeq === undefined) {
-      this.#cursors.set(sessionId, await this.#lastSeqOf(sessionId));
-      beforeSeq = Number(this.#cursors.get(sessionId)) + 1;
+      const lastSeq = await this.#lastSeqOf(sessionId);
+      this.#cursors.set(sessionId, lastSeq);
+      beforeSeq = lastSeq + 1;
     }
     const page = pageOf(
       await (beforeSeq === undefined

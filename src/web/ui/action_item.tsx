@@ -4,10 +4,13 @@ import type { ComponentChildren } from "preact";
 import { Icon } from "./controls.tsx";
 import { guard } from "./tap_guard.ts";
 
-interface Props {
+interface Content {
   icon: IconNode;
   name: string;
   detail?: ComponentChildren;
+}
+
+interface Props extends Content {
   disabled?: boolean | undefined;
   onClick(): void;
 }
@@ -16,12 +19,21 @@ export function ActionItem({ icon, name, detail, ...rest }: Props) {
   return (
     <li>
       <button type="button" ref={guard} class="item" {...rest}>
-        <Icon of={icon} />
-        <span class="grow">
-          <span class="line">{name}</span>
-          {detail && <small class="line">{detail}</small>}
-        </span>
+        <ItemContent icon={icon} name={name} detail={detail} />
       </button>
     </li>
+  );
+}
+
+/** Also for a row that does no harm when tapped, and so must not wait for the tap guard. */
+export function ItemContent({ icon, name, detail }: Content) {
+  return (
+    <>
+      <Icon of={icon} />
+      <span class="grow">
+        <span class="line">{name}</span>
+        {detail && <small class="line">{detail}</small>}
+      </span>
+    </>
   );
 }

@@ -3,6 +3,8 @@ import type { Message, SessionSummary } from "../../protocol/objects.ts";
 import type { Computer } from "../state/computer.ts";
 import { t } from "../text/text.ts";
 
+export const FULL_ACCESS = "danger-full-access";
+
 export type ShownState = keyof typeof t.state;
 
 export function titleOf({ title }: Pick<SessionSummary, "title">): string {
@@ -35,6 +37,12 @@ export function stateText(session: SessionSummary, state: ShownState): string {
 /** The name of a permission preset. DSH's own name is used only for one that the app does not know. */
 export function presetName({ value, name = value }: { value: string; name?: string }): string {
   return t.modes.presets[value]?.[0] ?? name;
+}
+
+/** What is asked before a switch to a preset that needs a confirmation. */
+export function presetQuestion(preset: { value: string; name: string }) {
+  const name = presetName(preset);
+  return { text: t.modes.confirm(name), yes: t.modes.switchTo(name), isRisky: true };
 }
 
 /** For the row with which DSH starts a round of a goal: "Round 2 of 20". Only DSH's text has the limit. */

@@ -1,7 +1,7 @@
 // Follows what a background job prints, for as long as this is on the screen. It shows the end of that output.
 import { useSignal } from "@preact/signals";
 import { useEffect, useMemo } from "preact/hooks";
-import type { Job } from "../../../protocol/background.ts";
+import { isJobRunning, type Job } from "../../../protocol/background.ts";
 import { appendOutput } from "../../state/terminal.ts";
 import { t } from "../../text/text.ts";
 import { useComputer } from "../computer_context.ts";
@@ -15,7 +15,7 @@ export function JobOutput({ job: { sessionId, id: jobId, startedAt, status } }: 
   const { client, isOnline } = useComputer();
   const read = useSignal<{ text: string; offset: number; hasGap: boolean } | undefined>(undefined);
   const error = useSignal<unknown>(undefined);
-  const isRunning = status === "running" || status === "stopping";
+  const isRunning = isJobRunning({ status });
   useEffect(() => {
     let isWanted = true;
     async function follow() {

@@ -2,7 +2,7 @@
 import { Bot, ChevronRight } from "lucide";
 import type { ComponentChildren } from "preact";
 import { useContext } from "preact/hooks";
-import type { Subagent } from "../../../protocol/background.ts";
+import { isJobRunning, type Subagent } from "../../../protocol/background.ts";
 import { sessionHash } from "../../state/route.ts";
 import { t } from "../../text/text.ts";
 import { useComputer } from "../computer_context.ts";
@@ -39,7 +39,7 @@ export function SubagentLink(
 export function WorkState(
   { status, children }: { status: keyof typeof t.background.status; children?: ComponentChildren },
 ) {
-  const isRunning = status === "running" || status === "stopping";
+  const isRunning = isJobRunning({ status });
   const isUnknown = useComputer().isHostUnreachable.value && isRunning;
   return (
     <span

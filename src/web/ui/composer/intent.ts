@@ -3,7 +3,7 @@ import { MAX_COMMAND_LENGTH, MAX_PROMPT_LENGTH } from "../../../protocol/constan
 import type { Computer } from "../../state/computer.ts";
 import { commandIn } from "../../state/typed_text.ts";
 import { t } from "../../text/text.ts";
-import { presetName } from "../session_labels.ts";
+import { presetQuestion } from "../session_labels.ts";
 
 export interface Intent {
   kind: "prompt" | "command" | "export";
@@ -51,7 +51,5 @@ export async function intentOf(computer: Computer, { sessionId, text, hasFiles, 
   if (name !== "permission") return { kind: "command", text: line };
   const { options } = await client.request("c2s.session.permissions", { sessionId });
   const preset = options.find(({ value, confirmation }) => confirmation && value === argument);
-  const question = preset &&
-    { text: t.modes.confirm(presetName(preset)), yes: t.modes.switchTo(presetName(preset)), isRisky: true };
-  return { kind: "command", text: line, ...question && { question } };
+  return { kind: "command", text: line, ...preset && { question: presetQuestion(preset) } };
 }

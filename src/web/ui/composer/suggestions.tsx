@@ -5,12 +5,13 @@ import { FileText, Folder, type IconNode, MessageSquare, Sparkles, SquareSlash }
 import { useEffect, useRef, useState } from "preact/hooks";
 import { mentionOf, type MenuQuery } from "../../state/typed_text.ts";
 import { t } from "../../text/text.ts";
+import { ItemContent } from "../action_item.tsx";
 import { useComputer } from "../computer_context.ts";
-import { Icon, Spinner } from "../controls.tsx";
+import { Spinner } from "../controls.tsx";
 import { ReadError } from "../errors.tsx";
 import { useCachedReply } from "../hooks.ts";
 
-/** DSH reads the title of every session for each query, so it is not asked at each key. */
+/** Each query is a round trip and a search of the project's files, so one is not made at each key. */
 const TYPING_PAUSE_MS = 150;
 
 interface Suggestion {
@@ -80,14 +81,10 @@ function Menu({ items, error, label, active, onChoose }: Found & Pick<Options, "
   return (
     // The message box keeps the focus, and so the keyboard stays up.
     <ul ref={list} class="group suggestions" aria-label={label} onMouseDown={(event) => event.preventDefault()}>
-      {items.map(({ icon, name, detail, text }, at) => (
+      {items.map(({ text, ...content }, at) => (
         <li key={text}>
           <button type="button" class="item" aria-current={at === active} onClick={() => onChoose(text)}>
-            <Icon of={icon} />
-            <span class="grow">
-              <span class="line">{name}</span>
-              {detail && <small class="line">{detail}</small>}
-            </span>
+            <ItemContent {...content} />
           </button>
         </li>
       ))}

@@ -7,10 +7,8 @@ import { go, sessionHash } from "../../state/route.ts";
 import { translated } from "../../text/notices.ts";
 import { language, t, timeOf } from "../../text/text.ts";
 import { useComputer } from "../computer_context.ts";
-import { isTakingTurns, presetName, stateOf, stateText, titleOf } from "../session_labels.ts";
+import { FULL_ACCESS, isTakingTurns, presetName, stateOf, stateText, titleOf } from "../session_labels.ts";
 import { useIsNear } from "../visibility.tsx";
-
-const FULL_ACCESS = "danger-full-access";
 
 interface Props {
   session: SessionSummary;

@@ -9,7 +9,7 @@ import { Icon } from "../controls.tsx";
 import { ErrorMessage } from "../errors.tsx";
 import { useAction, useCachedReply } from "../hooks.ts";
 import { secondary } from "../secondary.tsx";
-import { presetName } from "../session_labels.ts";
+import { FULL_ACCESS, presetName } from "../session_labels.ts";
 import { guard } from "../tap_guard.ts";
 import { ContextSheet, Gauge } from "./context.tsx";
 import { runCommand } from "./run_command.ts";
@@ -34,7 +34,7 @@ export function ModeBar({ session }: { session: SessionSummary }) {
   const model = models?.groups.find(({ id }) => id === current?.provider)?.models.find(({ id }) =>
     id === current?.model
   );
-  const isFullAccess = permission === "danger-full-access";
+  const isFullAccess = permission === FULL_ACCESS;
   const wantsPlan = Boolean(plan && plan.active !== plan.pending);
   const { sheet } = route.value;
   return (

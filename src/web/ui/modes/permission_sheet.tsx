@@ -9,7 +9,7 @@ import { Question } from "../confirm_button.tsx";
 import { Icon } from "../controls.tsx";
 import { ErrorMessage, LacksScope, ReadError } from "../errors.tsx";
 import { useAction, useCachedReply } from "../hooks.ts";
-import { presetName } from "../session_labels.ts";
+import { presetName, presetQuestion } from "../session_labels.ts";
 import { Sheet } from "../sheet.tsx";
 import { guard } from "../tap_guard.ts";
 import { runCommand } from "./run_command.ts";
@@ -56,9 +56,7 @@ export function PermissionSheet({ session: { id: sessionId, modes } }: { session
       <ErrorMessage error={error} />
       {preset && (
         <Question
-          text={t.modes.confirm(presetName(preset))}
-          yes={t.modes.switchTo(presetName(preset))}
-          isRisky
+          {...presetQuestion(preset)}
           disabled={isBusy}
           onYes={() => use(preset)}
           onNo={() => asked.value = undefined}

@@ -9,7 +9,7 @@ import { Question } from "../confirm_button.tsx";
 import { ReadError } from "../errors.tsx";
 import { useCachedReply } from "../hooks.ts";
 import { modelKey, ModelOptions } from "../model_options.tsx";
-import { presetName } from "../session_labels.ts";
+import { presetName, presetQuestion } from "../session_labels.ts";
 
 /** What is unset is left to DSH. */
 export interface Choices {
@@ -103,9 +103,7 @@ export function Options({ choices, isBusy }: { choices: Signal<Choices>; isBusy:
       {isUnconfirmed && mode && (
         <div ref={bringIntoView}>
           <Question
-            text={t.modes.confirm(presetName(mode))}
-            yes={t.modes.switchTo(presetName(mode))}
-            isRisky
+            {...presetQuestion(mode)}
             disabled={isBusy}
             onYes={() => choose({ isUnconfirmed: false })}
             onNo={() => choose({ permission: undefined, isUnconfirmed: false })}
