@@ -1,5 +1,6 @@
 // `bridge pair`: gets a single-use pairing link from the running bridge, and shows it as text or as a QR code.
 import { setTimeout as sleep } from "node:timers/promises";
+import { parseInvitation } from "../client/invitation.ts";
 import type { Admin } from "../daemon/admin/api.ts";
 import { runningAdmin } from "../daemon/admin/client.ts";
 import { type Scope, SCOPES } from "../protocol/constants.ts";
@@ -19,8 +20,9 @@ const INSTRUCTIONS = {
 };
 const SELF_SIGNED =
   `This address has a self-signed certificate. The browser will warn you, notifications and installing the app
-will not work, and an iPhone may not connect at all. For a trusted address, use \`bridge serve --tunnel tailscale\`, or
-point your own proxy at the local port (\`bridge status\` shows it) and give its URL to --public-url.`;
+will not work, and an iPhone may not connect at all. For a trusted address, \`bridge join\` a relay of your own, use
+\`bridge serve --tunnel tailscale\`, or point your own proxy at the local port (\`bridge status\` shows it) and give
+its URL to --public-url.`;
 
 interface PairFlags {
   dataDir: string;
@@ -47,7 +49,7 @@ export function showInvitation(
   const [stream, say] = json ? [Deno.stderr, console.error] : [Deno.stdout, console.log];
   if (qr && !stream.isTerminal()) say(qrCode(link));
   console.log(json ? JSON.stringify(invitation) : `${how}. It works once, for five minutes.\n\n${link}\n`);
-  if (web && invitation.tlsFingerprint) console.error(SELF_SIGNED);
+  if (web && parseInvitation(link)?.hasPin) console.error(SELF_SIGNED);
   // In a terminal the QR code comes last. Text after it would scroll its top out of a small window.
   if (qr && stream.isTerminal()) say(terminalQrCode(link));
   if (warning) console.error(warning);

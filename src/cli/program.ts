@@ -136,6 +136,12 @@ function program(webApp: WebAppSource, firstRun: { offersPairing: boolean }): Co
       if (!dsh.connected) throw new Error(`The bridge now uses ${dsh.url}, but is not connected yet: ${dsh.error}`);
       console.log(json ? JSON.stringify(dsh) : `Attached to DSH at ${dsh.url} (${dsh.api}).`);
     });
+  command("join", "get an address at your own relay, which phones can reach from anywhere")
+    .argument("<link...>", "the joinUrl that `bridge relay issue-connector` prints, or - to read it from stdin")
+    .addOption(json())
+    .action(async (words, flags) => (await import("./join.ts")).join(words, flags));
+  command("leave", "forget that relay").addOption(json())
+    .action(async (flags) => (await import("./join.ts")).leave(flags));
   command("open", "open DSH's web page in a browser").action(open);
 
   command("pause", "close every connection and refuse new ones").action(async ({ dataDir }: Flags) => {

@@ -15,12 +15,13 @@ export function deviceReport(devices: ListedDevice[]): string {
   ).join("\n\n");
 }
 
-export function statusReport({ dsh, devices, push, relay, tunnel, ...status }: Status): string {
+export function statusReport({ dsh, devices, push, relay, tunnel, reach, ...status }: Status): string {
   const link = dsh.connected ? `connected (${dsh.api})` : `not connected: ${dsh.error}`;
   return table([
     ["Bridge", `${status.version}, running since ${time(status.startedAt)} (pid ${status.pid})`],
     ["Phones", `${status.url}${status.paused ? " (paused; `bridge resume` allows connections again)" : ""}`],
     ["Tunnel", tunnel ? `${tunnel.program}, ${tunnel.connected ? "connected" : `not connected: ${tunnel.error}`}` : ""],
+    ["Joined", reach ? reachState(reach) : ""],
     ["Local", `http://127.0.0.1:${status.localPort}`],
     ["Pin", status.tlsFingerprint],
     ["DSH", [dsh.url, link].filter(Boolean).join(", ")],
@@ -43,6 +44,11 @@ export function statusReport({ dsh, devices, push, relay, tunnel, ...status }: S
 export function pushTestReport(tests: PushTest[]): string {
   return tests.map(({ deviceName, sent, message }) => `${deviceName}: ${sent ? "sent" : "not sent"}. ${message}`)
     .join("\n");
+}
+
+function reachState({ url, ready, certificateExpiresAt, error }: NonNullable<Status["reach"]>): string {
+  const state = ready ? `ready, with a certificate until ${time(certificateExpiresAt ?? 0)}` : "not ready";
+  return `${url}, ${state}${error ? `: ${error}` : ""}`;
 }
 
 function pushState({ provider, ready, preview, waiting, lastSentAt }: Status["push"]): string {

@@ -6,7 +6,7 @@ import type { Proof } from "../protocol/payloads.ts";
 import type { AnsweredType, ReplyPayload, RequestPayload, RequestType, UnansweredType } from "../protocol/requests.ts";
 import { type Clock, SECOND, systemClock } from "../runtime/clock.ts";
 import { ReconnectLoop } from "../runtime/reconnect.ts";
-import { openSocket, readHealth } from "./endpoints.ts";
+import { isComputerOff, openSocket, readHealth } from "./endpoints.ts";
 import { RequestError } from "./errors.ts";
 import { decodeFrame, type Frame } from "./frames.ts";
 import { Heartbeat, type RequestKind, TIMEOUT_MS } from "./heartbeat.ts";
@@ -51,8 +51,11 @@ const KINDS: Partial<Record<RequestType, RequestKind>> = {
 /** The statuses in which the client does not connect again by itself. */
 const FINAL = ["revoked", "notPaired", "wrongHost", "outdated"] as const;
 export type FinalStatus = typeof FINAL[number];
-/** `noSocket`: the bridge answers HTTP, but something on the way refuses WebSockets. */
-export type Status = "connecting" | "online" | "unreachable" | "noSocket" | "paused" | FinalStatus;
+/**
+ * `computerOff`: the relay answers, and has no link to the computer. `noSocket`: the bridge answers HTTP, but something
+ * on the way refuses WebSockets.
+ */
+export type Status = "connecting" | "online" | "unreachable" | "computerOff" | "noSocket" | "paused" | FinalStatus;
 
 export function isFinal(status: string): status is FinalStatus {
   return FINAL.some((final) => final === status);
@@ -211,9 +214,11 @@ export class BridgeClient {
     // A single drop is normal. After more, the bridge is asked over HTTP, as a browser does not say why a socket
     // failed.
     if (this.#loop.failures < FAILURES.diagnose) return;
-    const health = await readHealth(this.#options.origin);
+    const { origin, identity } = this.#options;
+    const health = await readHealth(origin);
+    const isOff = !health && identity.isRelayed && await isComputerOff(origin);
     if (this.#loop.failures < FAILURES.diagnose || isFinal(this.#status)) return;
-    if (!health) this.#setStatus("unreachable");
+    if (!health) this.#setStatus(isOff ? "computerOff" : "unreachable");
     else if (!health.enabled) this.#setStatus("paused");
     else this.#setStatus(this.#loop.failures >= FAILURES.noSocket ? "noSocket" : "connecting");
   }

@@ -14,6 +14,8 @@ export interface Identity {
   deviceName: string;
   audience: string;
   isSelfSigned: boolean;
+  /** The bridge's address is at a relay that it has joined. */
+  isRelayed?: boolean;
   /** Prompts to offer in an empty session. */
   examples: string[];
 }

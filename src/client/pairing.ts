@@ -28,6 +28,7 @@ export async function identityFor(
   { deviceName, earlier }: { deviceName: string; earlier: (Identity | undefined)[] },
 ): Promise<Identity> {
   const { audience, examples } = invitation;
+  const health = readHealth(origin);
   // The bridge is checked first, so that the one-time code is neither sent to another bridge nor used up at an address
   // where no WebSocket can be opened.
   if (await audienceAt(origin) !== audience) {
@@ -35,7 +36,10 @@ export async function identityFor(
   }
   const keys = earlier.find((identity) => identity?.audience === audience)?.keys ?? await newKeys();
   const deviceId = base64url(new Uint8Array(await crypto.subtle.digest("SHA-256", await publicKeyOf(keys))));
-  return { keys, deviceId, deviceName, audience, isSelfSigned: isSelfSigned(origin, invitation), examples };
+  const isRelayed = (await health)?.relayed ?? false;
+  // At a relay the link for the DeepPilot app has a pin although the certificate is trusted.
+  const address = { isRelayed, isSelfSigned: !isRelayed && isSelfSigned(origin, invitation) };
+  return { keys, deviceId, deviceName, audience, ...address, examples };
 }
 
 export async function redeem(origin: string, code: string, { keys, deviceName }: Identity): Promise<void> {

@@ -1,12 +1,17 @@
-// Works out the addresses at which phones can reach the bridge: on the LAN, through a tunnel, or at `--public-url`.
-// They are looked up each time, since a laptop changes networks while the bridge runs.
+// Works out the addresses at which phones can reach the bridge: on the LAN, at a relay that it has joined, through a
+// tunnel, or at `--public-url`. They are looked up each time, since a laptop changes networks while the bridge runs.
 import { isIPv6 } from "node:net";
 import { bestAddress, isLoopback, lanAddresses } from "../net/interfaces.ts";
 import type { Port } from "../net/port.ts";
+import { describe } from "../net/problem.ts";
 import type { PublicAddress } from "../net/public_address.ts";
 import type { Tunnel } from "../net/tunnel/tunnel.ts";
+import type { Destination } from "../phone/auth/pairing.ts";
 import type { RouteHints } from "../protocol/login.ts";
+import type { RelayedAddress } from "../relay/reach/relayed_address.ts";
 import { UsageError } from "../runtime/usage_error.ts";
+
+const NO_CERTIFICATE = "This address has no certificate yet, so the DeepPilot app works and a browser does not.";
 
 interface Listening {
   /** The value of `--host`. */
@@ -22,6 +27,7 @@ interface AddressParts extends Pick<Listening, "host" | "fingerprint"> {
   port(): number;
   publicAddress: PublicAddress | undefined;
   tunnel: Tunnel | undefined;
+  relayed(): RelayedAddress | undefined;
 }
 
 export class Addresses {
@@ -41,12 +47,21 @@ export class Addresses {
 
   /** The address that pairing advertises. */
   get url(): string {
-    return this.publicUrl?.origin ?? this.lanUrl;
+    return (this.#usableRelayed?.url ?? this.publicUrl)?.origin ?? this.lanUrl;
   }
 
-  routes(): RouteHints {
+  /**
+   * `pinnedUrl` is where the device paired with a pin. That address is never given as `remote`, because the Android app
+   * would then use it without the pin.
+   */
+  routes(pinnedUrl: string | undefined): RouteHints {
     const { host, port, fingerprint, publicAddress } = this.#parts;
-    const remote = publicAddress?.servesOwnKey ? undefined : this.publicUrl;
+    const relayed = this.#parts.relayed();
+    const trusted = [
+      relayed?.certificate.isValid && !relayed.isTakenOver ? relayed.url : undefined,
+      publicAddress?.servesOwnKey ? undefined : this.publicUrl,
+    ];
+    const remote = trusted.find((url) => url && url.origin !== pinnedUrl);
     return routeHints({ host, port: port(), fingerprint, remote });
   }
 
@@ -54,15 +69,28 @@ export class Addresses {
    * The address and the pin for a pairing link, with a warning if the link may not work. A public address gets the pin
    * only if it is seen to serve the bridge's own key. A tunnel is not probed, since it always has its own certificate.
    */
-  async forPairing(): Promise<{ host: string; tlsFingerprint: string | undefined; warning: string | undefined }> {
+  async forPairing(): Promise<Omit<Destination, "audience"> & { warning: string | undefined }> {
     const { fingerprint, publicAddress } = this.#parts;
+    const relayed = this.#usableRelayed;
+    if (relayed) {
+      const { error } = relayed.status();
+      const warning = relayed.certificate.isValid ? error : `${NO_CERTIFICATE} ${error}`;
+      return { host: this.url, tlsFingerprint: fingerprint, isRelayed: true, warning };
+    }
     const isReached = await publicAddress?.check() ?? true;
     const isPinned = !this.publicUrl || (isReached && publicAddress?.servesOwnKey);
     return { host: this.url, tlsFingerprint: isPinned ? fingerprint : undefined, warning: this.#warning(isReached) };
   }
 
+  get #usableRelayed(): RelayedAddress | undefined {
+    const relayed = this.#parts.relayed();
+    return relayed?.isConnected && !relayed.isTakenOver ? relayed : undefined;
+  }
+
   #warning(isReached: boolean): string | undefined {
     const { url } = this;
+    const problem = this.#parts.relayed()?.problem;
+    if (problem) return `This link does not go through the relay. ${describe(problem)}`;
     const tunnel = this.#parts.tunnel?.status();
     if (tunnel?.connected === false) {
       return `The tunnel is down${this.publicUrl ? "" : ", so this link is for the LAN only"}. ${tunnel.error}`;

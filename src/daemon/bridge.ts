@@ -23,6 +23,7 @@ import type { Admin } from "./admin/api.ts";
 import { bridgeAdmin } from "./admin/bridge_admin.ts";
 import { serveAdmin } from "./admin/socket.ts";
 import { keepAwake } from "./keep_awake.ts";
+import { Reach } from "./reach.ts";
 
 /**
  * How long the start waits for DSH before it opens the ports. Phones reconnect the moment a port opens, and would
@@ -37,6 +38,8 @@ export interface BridgeOptions {
   localPort: number;
   publicUrl?: URL | undefined;
   tunnel?: Tunnel | undefined;
+  /** The directory of the certificate authority, which is used once the bridge has joined a relay. */
+  acmeUrl: URL;
   /** The path of macOS's `caffeinate`. Without it, the computer may sleep. */
   caffeinate?: string | undefined;
   source(store: Store): Promise<HostSource>;
@@ -56,7 +59,7 @@ export interface BridgeOptions {
 
 interface Bridge extends AsyncDisposable {
   admin: Admin;
-  /** Whether no phone is connected over protocol v2. Phones that come through a relay are not counted. */
+  /** Whether no phone is connected over protocol v2. Phones of protocol v1 are not counted. */
   isIdle(): boolean;
 }
 
@@ -70,7 +73,8 @@ export async function startBridge(options: BridgeOptions): Promise<Bridge> {
   const [tlsPort, localPort] = portsOf(options);
   for (const it of [tlsPort, localPort]) await requireFree(it);
   const store = parts.adopt(await Store.open(dataDir), (store) => store.close());
-  const { fingerprint, ...tls } = await loadTlsIdentity(store, clock.now());
+  const identity = await loadTlsIdentity(store, clock.now());
+  const { fingerprint, ...tls } = identity;
 
   const sessions = parts.adopt(new Sessions(clock, await loadTurns(store, log)), (sessions) => sessions.stop());
   if (caffeinate) parts.use(keepAwake({ caffeinate, sessions, clock, log }));
@@ -90,10 +94,15 @@ export async function startBridge(options: BridgeOptions): Promise<Bridge> {
       webPush: await WebPush.load({ ...options.push.web, store, clock }),
     };
   const publicAddress = publicUrl && await PublicAddress.load({ url: publicUrl, fingerprint, store, log });
-  const addresses: Addresses = new Addresses({ host, port: () => port, fingerprint, publicAddress, tunnel });
-  const where = { publicUrl: () => addresses.publicUrl, routes: () => addresses.routes() };
+  const relayed = () => reach.address;
+  const addresses: Addresses = new Addresses({ host, port: () => port, fingerprint, publicAddress, tunnel, relayed });
+  const where = { publicUrl: () => addresses.publicUrl, routes: addresses.routes.bind(addresses), relayed };
   const phones = await PhoneServer.load({ ...where, store, sessions, push, webApp, servesFiles, dataDir, clock, log });
+  const reach: Reach = new Reach({ routes: phones, identity, acmeUrl: options.acmeUrl, store, clock, log });
+  // Stopped after the phones, so that those who come through the relay are told too.
+  parts.defer(() => reach.stop());
   parts.defer(() => phones.stop());
+  await reach.load();
   const connector = parts.adopt(
     options.relay &&
       new (await import("../relay/connector/connector.ts")).Connector(options.relay, { sessions, clock, log }),
@@ -108,11 +117,23 @@ export async function startBridge(options: BridgeOptions): Promise<Bridge> {
   publicAddress?.check(parts.adopt(new AbortController(), (stopped) => stopped.abort()).signal);
 
   const fixedStatus = { startedAt, dataDir, port, localPort: local.port, tlsFingerprint: fingerprint };
-  const admin = bridgeAdmin({ fixedStatus, addresses, phones, sessions, source, link, connector, tunnel, clock });
+  const admin = bridgeAdmin({
+    fixedStatus,
+    addresses,
+    phones,
+    sessions,
+    source,
+    link,
+    connector,
+    tunnel,
+    reach,
+    clock,
+  });
   parts.adopt(await serveAdmin(dataDir, admin), close);
   // A relay drops a desktop's connection when another arrives with the same id. So dial last: a start that fails must
   // not disconnect a bridge that is running.
   if (!phones.access.paused) connector?.start();
+  reach.address?.start();
   const running = parts.move();
   return { admin, isIdle: () => phones.presence.isEmpty, [Symbol.asyncDispose]: () => running.disposeAsync() };
 }

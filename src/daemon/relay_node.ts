@@ -1,6 +1,7 @@
-// Starts a relay, the server through which protocol v1 phones reach desktops. It runs either standalone, with its
-// records on disk, or as one node of a cluster that shares them in Redis.
+// Starts a relay, the server through which phones reach computers. It runs either standalone, with its records on
+// disk, or as one node of a cluster that shares them in Redis.
 import { EventEmitter } from "node:events";
+import type { Certificate } from "../net/certificates/tls_server.ts";
 import { listen, type ListenOptions } from "../net/listener.ts";
 import { refuseUpgrade } from "../net/routes.ts";
 import { Cluster } from "../relay/cluster/cluster.ts";
@@ -8,6 +9,7 @@ import type { RedisAddress } from "../relay/cluster/membership.ts";
 import { migrate } from "../relay/cluster/migrate.ts";
 import { RedisRecords } from "../relay/cluster/records.ts";
 import { ClusterRouting } from "../relay/cluster/routing.ts";
+import type { SiteSettings } from "../relay/passthrough/site.ts";
 import type { RelayAdmin } from "../relay/server/admin.ts";
 import type { RelayContext } from "../relay/server/context.ts";
 import { Metrics } from "../relay/server/metrics.ts";
@@ -30,12 +32,15 @@ type Context = Omit<RelayContext, "records" | "routing">;
 type NodeOptions = BaseOptions & RelayStorage & {
   /** Where to listen. Without it nothing is served, and the relay exists only for this process to call `admin`. */
   address?: ListenOptions;
+  /** With it, computers can join. */
+  site?: SiteSettings | undefined;
   metricsPort?: number | undefined;
 };
 
 interface RelayNode extends AsyncDisposable {
   admin: RelayAdmin;
   port: number | undefined;
+  httpPort: number | undefined;
   metricsPort: number | undefined;
   /** The directory or the Redis that holds the records, for messages. */
   recordsLocation: string;
@@ -43,25 +48,30 @@ interface RelayNode extends AsyncDisposable {
   movedTo: string | undefined;
   /** False also if the records cannot be read. */
   hasNoConnector(): Promise<boolean>;
+  setCertificate(certificate: Certificate): void;
 }
 
 export async function startRelay(options: NodeOptions): Promise<RelayNode> {
-  const { address, metricsPort, log } = options;
+  const { address, site, metricsPort, log } = options;
   const context = contextOf(options);
   await using parts = new AsyncDisposableStack();
   const isServing = address !== undefined;
   const { records, routing, recordsLocation, movedTo } = "redis" in options
     ? await joinCluster(options.redis, { ...context, parts, isServing })
     : await openStandalone(options.dir, { ...context, parts, isServing });
-  const relay = parts.adopt(new Relay({ ...context, records, routing }), (relay) => relay.stop());
+  const whole = { ...context, records, routing, domain: site?.domain };
+  const relay = parts.adopt(new Relay(whole), (relay) => relay.stop());
   const open = <S extends { close(): void }>(server: S | undefined) => parts.adopt(server, () => server?.close());
   const metrics = open(metricsPort === undefined ? undefined : await serveMetrics(context.metrics, metricsPort));
-  const listener = open(
-    address && await listen(relay, { ...address, maxPlainConnections: MAX_PLAIN_CONNECTIONS, log }),
+  const listening = address && { ...address, maxPlainConnections: MAX_PLAIN_CONNECTIONS, log };
+  const withDomain = open(
+    listening && site &&
+      await (await import("../relay/passthrough/site.ts")).openSite(relay, { ...listening, ...site }, whole),
   );
+  const listener = withDomain ?? open(listening && await listen(relay, listening));
   if (isServing && "dir" in options) open(await serveAdmin(options.dir, relay.admin));
   const running = parts.move();
-  const ports = { port: listener?.port, metricsPort: metrics?.port };
+  const ports = { port: listener?.port, httpPort: withDomain?.httpPort, metricsPort: metrics?.port };
   const hasNoConnector = () => records.count("connector").then((count) => count === 0, () => false);
   return {
     admin: relay.admin,
@@ -69,6 +79,7 @@ export async function startRelay(options: NodeOptions): Promise<RelayNode> {
     recordsLocation,
     movedTo,
     hasNoConnector,
+    setCertificate: (certificate) => listener?.setCertificate(certificate),
     [Symbol.asyncDispose]: () => running.disposeAsync(),
   };
 }

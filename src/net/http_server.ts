@@ -2,13 +2,14 @@
 // before they have logged in: how many connections, how many requests ahead of their answers, and for how long.
 import { getRequestListener, type HttpBindings } from "@hono/node-server";
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
+import { Server as TlsServer } from "node:https";
 import type { Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import { SECOND } from "../runtime/clock.ts";
 import { destroyAndStopParsing } from "../runtime/workarounds/stop_parsing.ts";
 import { withSetTimeout } from "../runtime/workarounds/stream_timeout.ts";
 import { dropRest } from "./body.ts";
-import { type Certificate, createTlsServer } from "./certificates/tls_server.ts";
+import { type Certificate, createTlsServer, setCertificate } from "./certificates/tls_server.ts";
 import type { Bindings, Routes } from "./routes.ts";
 import type { UnauthenticatedPool } from "./unauthenticated_pool.ts";
 
@@ -35,7 +36,6 @@ interface Connection {
 }
 
 export class HttpServer {
-  /** It must listen on a port, because Node checks its timeouts only then. */
   readonly server: Server;
   readonly #pool: UnauthenticatedPool<Duplex>;
   /** By the stream, and also by the TLS socket on top of it. */
@@ -88,6 +88,11 @@ export class HttpServer {
   accept(stream: Duplex, peerAddress: string): void {
     this.#connections.set(stream, { stream, peerAddress, unanswered: 0 });
     this.server.emit("connection", withSetTimeout(stream));
+  }
+
+  /** For a server with TLS. No connection is dropped. */
+  setCertificate(certificate: Certificate): void {
+    if (this.server instanceof TlsServer) setCertificate(this.server, certificate);
   }
 
   /** WebSockets and kept connections are left for their owners to close. */

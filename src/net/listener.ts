@@ -1,12 +1,13 @@
-// Opens a TCP port and serves routes on it. When file descriptors run out, it drops connections that have not logged
-// in.
+// Serves routes on a TCP port, or on streams that come from elsewhere. When file descriptors run out, a port drops
+// connections that have not logged in.
 import { closeSync, openSync } from "node:fs";
-import type { AddressInfo } from "node:net";
+import type { AddressInfo, Server } from "node:net";
 import process from "node:process";
 import type { Duplex } from "node:stream";
 import { MINUTE } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
 import { keepAccepting } from "../runtime/workarounds/keep_accepting.ts";
+import { startRequestTimeouts } from "../runtime/workarounds/request_timeouts.ts";
 import { HttpServer, type HttpServerOptions } from "./http_server.ts";
 import { bind, type Port } from "./port.ts";
 import type { Routes } from "./routes.ts";
@@ -22,15 +23,41 @@ export interface ListenOptions extends Port, HttpServerOptions {
   log?: Log;
 }
 
-interface Listener extends Pick<HttpServer, "accept" | "close"> {
+export type StreamServer = Pick<HttpServer, "accept" | "setCertificate" | "close">;
+
+interface Listener extends StreamServer {
   port: number;
 }
 
 export async function listen(routes: Routes, options: ListenOptions): Promise<Listener> {
-  const { maxPlainConnections = MAX_PLAIN_CONNECTIONS, log } = options;
-  const pool = new UnauthenticatedPool<Duplex>(maxPlainConnections);
+  const pool = new UnauthenticatedPool<Duplex>(options.maxPlainConnections ?? MAX_PLAIN_CONNECTIONS);
   const http = new HttpServer(routes, pool, options);
+  const { port, stopAccepting } = await openPort(http.server, pool, options);
+  return {
+    port,
+    accept: (stream, peerAddress) => http.accept(stream, peerAddress),
+    setCertificate: (certificate) => http.setCertificate(certificate),
+    close() {
+      stopAccepting();
+      http.close();
+    },
+  };
+}
 
+/** Serves routes on the streams that it is handed, with the limits that a port has. */
+export function serveStreams(
+  routes: Routes,
+  options: HttpServerOptions,
+  pool = new UnauthenticatedPool<Duplex>(MAX_PLAIN_CONNECTIONS),
+): StreamServer {
+  const http = new HttpServer(routes, pool, options);
+  startRequestTimeouts(http.server);
+  return http;
+}
+
+/** Binds `server`, which keeps its callers in `pool` until they have logged in. */
+export async function openPort(server: Server, pool: UnauthenticatedPool<Duplex>, options: Port & { log?: Log }) {
+  const [maxPlainConnections, { log }] = [pool.max, options];
   let shortageEndsAt = 0;
   /** Unauthenticated peers must not hold the descriptors that phones, the store and calls to DSH need. */
   function freeDescriptors(): void {
@@ -42,16 +69,8 @@ export async function listen(routes: Routes, options: ListenOptions): Promise<Li
     log?.warn(`Out of file descriptors: keeping only ${pool.max} anonymous connections. Raise \`ulimit -n\`.`);
   }
 
-  await bind(http.server, options);
-  const stopAccepting = keepAccepting(http.server, freeDescriptors);
-  return {
-    port: (http.server.address() as AddressInfo).port,
-    accept: (stream, peerAddress) => http.accept(stream, peerAddress),
-    close() {
-      stopAccepting();
-      http.close();
-    },
-  };
+  await bind(server, options);
+  return { port: (server.address() as AddressInfo).port, stopAccepting: keepAccepting(server, freeDescriptors) };
 }
 
 /** Whether the process, or the whole system, has as many files and sockets open as it may. */

@@ -8,16 +8,17 @@ import { sha256 } from "../runtime/bytes.ts";
 export type WebFiles = Record<string, string>;
 export type WebAppSource = () => Promise<WebFiles>;
 
+/** `connect-src` comes last, so that an address can be added to it. */
 const POLICY = [
   "default-src 'none'",
   "script-src 'self'",
   "style-src 'self'",
   "img-src 'self' data:",
-  "connect-src 'self'",
   "manifest-src 'self'",
   "base-uri 'none'",
   "form-action 'none'",
   "frame-ancestors 'none'",
+  "connect-src 'self'",
 ].join("; ");
 
 const HEADERS = {
@@ -31,10 +32,11 @@ const HEADERS = {
 
 /**
  * Returns a handler, which gives undefined for a path that is not one of the app's. It loads the files on first use.
+ * A page that is served through a relay may also call `relayUrl`, to ask whether its computer is off.
  */
-export function webAppRoutes(source: WebAppSource): (request: Request) => Promise<Response | undefined> {
+export function webAppRoutes(source: WebAppSource) {
   let loading: ReturnType<typeof load> | undefined;
-  return async ({ url, headers: requestHeaders }) => {
+  return async ({ url, headers: requestHeaders }: Request, relayUrl?: string): Promise<Response | undefined> => {
     const files = await (loading ??= load(source)).catch((error) => {
       loading = undefined;
       throw error;
@@ -42,6 +44,7 @@ export function webAppRoutes(source: WebAppSource): (request: Request) => Promis
     const file = files.get(new URL(url).pathname);
     if (!file) return undefined;
     const headers = { ...HEADERS, "content-type": file.type, etag: file.etag };
+    if (relayUrl) headers["content-security-policy"] = `${POLICY} ${relayUrl}`;
     if (requestHeaders.get("if-none-match")?.includes(file.etag)) return new Response(null, { status: 304, headers });
     if (!requestHeaders.get("accept-encoding")?.includes("gzip")) return new Response(file.bytes, { headers });
     return new Response(file.gzipped, { headers: { ...headers, "content-encoding": "gzip" } });

@@ -21,18 +21,23 @@ const MAX_PAIR_BYTES = 16 * KIB;
 /** This rate limit is consulted only after a bad code, so that it never blocks a caller who has a valid one. */
 const BAD_CODES = { count: 5, windowMs: 10 * MINUTE };
 
-interface HttpOptions {
+export interface HttpOptions {
   access: Access;
   pairing: Pairing;
   audience: string;
   publicUrl(): URL | undefined;
+  /** The bridge's address at the relay that it has joined, and that relay's own. */
+  relayed(): { url: URL; relayUrl: string } | undefined;
   webApp: WebAppSource | undefined;
   isHostUp(): boolean;
   clock: Clock;
   log: Log;
 }
 
-export function phoneHttp({ access, pairing, audience, publicUrl, webApp, isHostUp, clock, log }: HttpOptions) {
+export function phoneHttp(options: HttpOptions) {
+  const { access, pairing, audience, publicUrl, relayed, webApp, isHostUp, clock, log } = options;
+  /** The relay's own address, for a request that came through it. */
+  const relayOf = (request: Request) => originOf(request) === relayed()?.url.origin ? relayed()?.relayUrl : undefined;
   const badCodes = new RateLimit(clock, BAD_CODES);
   const app = new Hono<{ Bindings: Bindings }>();
   app.notFound(() => failure(404, "Not found"));
@@ -48,6 +53,7 @@ export function phoneHttp({ access, pairing, audience, publicUrl, webApp, isHost
   app.get("/phone/health", (c) => {
     const versions = { protocolVersion: PROTOCOL_VERSION, serverVersion: VERSION } as const;
     const health: Health = { ok: true, enabled: !access.paused, ...versions, dataPlane: isHostUp() };
+    if (relayOf(c.req.raw)) health.relayed = true;
     return c.json(health, 200, NO_STORE);
   });
 
@@ -68,7 +74,7 @@ export function phoneHttp({ access, pairing, audience, publicUrl, webApp, isHost
     if (!publicKey) return failure(400, "publicKey must be an uncompressed P-256 point in base64url");
     if (access.paused) return failure(503, "Connections are paused on the computer");
 
-    const result = await pairing.redeem(request, publicKey);
+    const result = await pairing.redeem(request, publicKey, originOf(c.req.raw));
     if (result.status === "paired") {
       const { device: { deviceId, deviceName, scopes }, tlsFingerprint } = result;
       log.info(`Paired "${deviceName}" (${deviceId})`);
@@ -86,12 +92,16 @@ export function phoneHttp({ access, pairing, audience, publicUrl, webApp, isHost
   app.all("/phone", () => failure(426, "Use a WebSocket", { upgrade: "websocket" }));
   if (webApp) {
     const fileFor = webAppRoutes(webApp);
-    app.get("*", async (c) => await fileFor(c.req.raw) ?? redirectToApp(c.req.raw) ?? c.notFound());
+    app.get("*", async (c) => await fileFor(c.req.raw, relayOf(c.req.raw)) ?? redirectToApp(c.req.raw) ?? c.notFound());
   }
   return app;
 }
 
 const NO_STORE = { "cache-control": "no-store" };
+
+function originOf({ url }: Request): string {
+  return new URL(url).origin;
+}
 
 /** Leads a person who has mistyped an address, or a pairing link that has lost its `#`, into the web app. */
 function redirectToApp({ url, headers }: Request): Response | undefined {

@@ -13,7 +13,6 @@ import type { WebAppSource } from "../net/web_app.ts";
 import { Files } from "../project/files/files.ts";
 import { Git } from "../project/git/git.ts";
 import type { Scope } from "../protocol/constants.ts";
-import type { RouteHints } from "../protocol/login.ts";
 import { Pusher, type PusherOptions } from "../push/pusher.ts";
 import type { Recipients } from "../push/recipients.ts";
 import { KIB, MIB, randomToken } from "../runtime/bytes.ts";
@@ -35,7 +34,7 @@ import { dispatcher } from "./handlers/dispatch.ts";
 import { FileTransfers } from "./handlers/file_transfers.ts";
 import { Journal } from "./handlers/journal.ts";
 import { SentTails } from "./handlers/sent_tails.ts";
-import { phoneHttp } from "./http.ts";
+import { type HttpOptions, phoneHttp } from "./http.ts";
 import type { Services } from "./services.ts";
 
 /** Four images of the largest size, and room to spare. */
@@ -59,7 +58,8 @@ interface PhoneServerOptions {
   sessions: Sessions;
   publicUrl(): URL | undefined;
   /** Where phones can reach the bridge now. */
-  routes(): RouteHints;
+  routes: Services["routes"];
+  relayed: HttpOptions["relayed"];
   push: Pick<PusherOptions, "provider" | "webPush" | "preview"> | undefined;
   webApp: WebAppSource | undefined;
   servesFiles: boolean;

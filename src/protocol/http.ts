@@ -11,6 +11,8 @@ export interface Health {
   serverVersion: string;
   /** Whether the bridge is connected to DSH. */
   dataPlane: boolean;
+  /** Our extension. Set if the request came through a relay that the bridge has joined. */
+  relayed?: true;
 }
 
 /** `POST /phone/pair`, with status 201. */

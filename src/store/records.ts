@@ -42,13 +42,35 @@ const PushPreferences = z.object({
 });
 export type PushPreferences = z.infer<typeof PushPreferences>;
 
+export const PrivateJwk = z.object({ kty: z.string(), crv: z.string(), x: z.string(), y: z.string(), d: z.string() });
+/** Both in PEM. */
+const Tls = z.object({ key: z.string(), cert: z.string() }).refine(isKeyPair);
+
 /** Each record lives at the key `[kind, id]`. A kind with a single record uses the id "". */
 export const RECORDS = {
   format: z.int(),
   /** The id that phones know this bridge by. Protocol v2 calls it the host id. */
   audience: z.string(),
-  /** Both in PEM. */
-  tls: z.object({ key: z.string(), cert: z.string() }).refine(isKeyPair),
+  tls: Tls,
+  /** The relay that the bridge has joined, as its join link gave it. */
+  join: z.object({ relayUrl: z.string(), label: z.string(), token: z.string(), pin: z.string().optional() }),
+  /** By `<name> <the CA's directory>`: the account there, the certificate, and the state of the attempts to get one. */
+  acme: z.looseObject({
+    accountKey: PrivateJwk,
+    accountUrl: z.string().optional(),
+    termsUrl: z.string().optional(),
+    /** The chain, in PEM. */
+    cert: z.string().optional(),
+    /** An order that is not finished. */
+    orderUrl: z.string().optional(),
+    /** Attempts since the last success, and how the latest of them failed. */
+    failures: z.int(),
+    failure: z.object({ type: z.string(), detail: z.string() }).optional(),
+    /** No attempt is made during it. */
+    wait: z.object({ since: z.number(), ms: z.number(), isFromCa: z.boolean().optional() }).optional(),
+  }),
+  /** A relay's address, as of its last start with `--domain`, and its own key. `pin` goes into join links. */
+  site: z.looseObject({ url: z.string(), tls: Tls, pin: z.string().optional() }),
   paused: z.boolean(),
   /** The public URL that was last seen serving the key in `tls`. */
   pinnedUrl: z.string(),
@@ -66,6 +88,8 @@ export const RECORDS = {
     appVersion: z.string(),
     scopes: z.array(z.string()),
     pairedAt: z.number(),
+    /** The address at which it paired, if it was given the pin for that. */
+    pinnedUrl: z.string().optional(),
     lastSeenAt: z.number().optional(),
     revokedAt: z.number().optional(),
     tokens: z.looseObject({ alert: PushToken.optional(), widget: PushToken.optional() }).optional(),
@@ -127,7 +151,7 @@ export const RECORDS = {
     token: z.string().optional(),
   }),
   /** The key that signs Web Push requests, as a JWK. */
-  vapid: z.object({ kty: z.string(), crv: z.string(), x: z.string(), y: z.string(), d: z.string() }),
+  vapid: PrivateJwk,
   /** A digest of each pair of a device and an ask that the device is known to have been told of, oldest first. */
   told: z.array(z.string()),
   /** The fingerprint of the overview that widgets were last told of. */

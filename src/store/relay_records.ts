@@ -10,7 +10,9 @@ export const RELAY_RECORDS = {
   /** By the SHA-256 of its token, in hex. */
   phone: z.looseObject({ ...holder, approvedBy: z.string(), desktops }),
   /** By the SHA-256 of its token, in hex. `claims` is an upper bound on the number of its desktops. */
-  connector: z.looseObject({ ...holder, claims: z.number().optional() }),
+  connector: z.looseObject({ ...holder, claims: z.number().optional(), label: z.string().optional() }),
+  /** By the first part of a computer's name below the relay's domain: the connector that holds it. */
+  label: z.looseObject({ connectorId: z.string() }),
   /** By the id in its `hello`. */
   desktop: z.looseObject({
     name: z.string(),

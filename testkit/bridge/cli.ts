@@ -9,12 +9,12 @@ import { Phone } from "../v2/phone.ts";
 export const ROOT = join(import.meta.dirname, "../..");
 /** Nothing listens on port 1, and the default address could be somebody's real DSH. */
 export const NO_DSH = "http://127.0.0.1:1";
-/** Every bridge in a test has this for Apple and for the push relay, unless the test gives it a stand-in. */
+/** Every bridge in a test has this for Apple, the push relay and the CA, unless the test gives it a stand-in. */
 export const NO_PROVIDER = "https://127.0.0.1:1";
 export const LOOPBACK = ["--host", "127.0.0.1", "--port", "0", "--local-port", "0"];
 
 // Pushes use fetch, which would hand even a loopback address to the developer's proxy.
-for (const name of ["NO_PROXY", "no_proxy"]) Deno.env.set(name, `127.0.0.1,${Deno.env.get(name) ?? ""}`);
+for (const name of ["NO_PROXY", "no_proxy"]) Deno.env.set(name, `127.0.0.1,.localhost,${Deno.env.get(name) ?? ""}`);
 
 /** Set to a bundle's path, the tests run that instead of the source, with the permissions that it ships with. */
 export const BUNDLE = Deno.env.get("TEST_BUNDLE");
@@ -23,7 +23,8 @@ export const PROGRAM = BUNDLE ? [...DENO_FLAGS, BUNDLE] : ["-A", join(ROOT, "mai
 /** Runs Deno with none of the developer's own settings for the bridge or the model. `via` goes before it. */
 export function startDeno(args, { env, cwd, via = [] } = {}) {
   const inherited = Object.entries(Deno.env.toObject()).filter(([name]) => !/^(BRIDGE|DEEPSEEK|DSH_RELAY)_/.test(name));
-  const own = { ...Object.fromEntries(inherited), BRIDGE_APNS_URL: NO_PROVIDER, BRIDGE_PUSH_RELAY_URL: NO_PROVIDER };
+  const providers = { BRIDGE_APNS_URL: NO_PROVIDER, BRIDGE_PUSH_RELAY_URL: NO_PROVIDER, BRIDGE_ACME_URL: NO_PROVIDER };
+  const own = { ...Object.fromEntries(inherited), ...providers };
   const [program, ...rest] = [...via, Deno.execPath(), ...args];
   return start(program, rest, { cwd, clearEnv: true, env: { ...own, DENO_NO_UPDATE_CHECK: "1", ...env } });
 }

@@ -24,7 +24,7 @@ export async function startLab({ dsh = new FakeDsh(), clock = fakeClock(), ...op
       const log = createLog((line) => lab.logged.push(line));
       const fake = { connect: () => dsh.connect(), status: () => ({ url: NO_DSH }), [Symbol.dispose]() {} };
       const source = (store) => options.source?.(store, { dataDir, clock, log }) ?? fake;
-      const addresses = { host: "127.0.0.1", port: 0, localPort: 0 };
+      const addresses = { host: "127.0.0.1", port: 0, localPort: 0, acmeUrl: new URL(NO_PROVIDER) };
       const { preview = true, provider = (parts) => PushRelay.load({ ...parts, url: new URL(NO_PROVIDER) }) } = options;
       const push = { preview, provider: (store) => provider({ preview, store, clock, log }) };
       bridge = await startBridge({ ...addresses, push, ...options, dataDir, source, clock, log });

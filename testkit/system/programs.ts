@@ -16,17 +16,22 @@ function isListening(port) {
   return once(socket, "connect").then(() => true, () => false).finally(() => socket.destroy());
 }
 
+export async function freePort() {
+  const probe = createServer();
+  await once(probe.listen(0, "127.0.0.1"), "listening");
+  const { port } = probe.address();
+  await once(probe.close(), "close");
+  return port;
+}
+
 /**
  * For a server that cannot pick a port itself: `start(port)` returns its process. If another test takes the port
  * first, the server exits and gets a new one.
  */
 export async function startOnFreePort(start, isReady) {
   for (let tries = 1;; tries++) {
-    const probe = createServer();
-    await once(probe.listen(0, "127.0.0.1"), "listening");
-    const { port } = probe.address();
-    await once(probe.close(), "close");
-    const server = start(port);
+    const port = await freePort();
+    const server = await start(port);
     try {
       await server.printed(isReady);
       await eventually(() => isListening(port));

@@ -14,6 +14,11 @@ import { Inbox } from "../inbox.ts";
 const b64 = (data) => Buffer.from(data).toString("base64url");
 const hash = (data) => createHash("sha256").update(data).digest("base64url");
 
+/** Every name in a test leads to loopback, and no DNS server is asked. */
+export function lookup(_name, { all }, done) {
+  queueMicrotask(() => all ? done(null, [{ address: "127.0.0.1", family: 4 }]) : done(null, "127.0.0.1", 4));
+}
+
 export function pinOf(socket) {
   const { publicKey } = new X509Certificate(socket.getPeerCertificate().raw);
   return `sha256:${hash(publicKey.export({ type: "spki", format: "der" }))}`;
@@ -23,10 +28,10 @@ export function sendId(ms = Date.now()) {
   return `${ms}-${crypto.randomUUID()}`;
 }
 
-/** One HTTP request. An object `body` goes as JSON. */
-export async function call(url, { body, method = body ? "POST" : "GET", headers } = {}) {
+/** One HTTP request. An object `body` goes as JSON. `more` are options of the connection. */
+export async function call(url, { body, method = body ? "POST" : "GET", headers, ...more } = {}) {
   const options = { method, headers: { "content-type": "application/json", ...headers }, rejectUnauthorized: false };
-  const request = (url.startsWith("https") ? https : http).request(url, { ...options, agent: false });
+  const request = (url.startsWith("https") ? https : http).request(url, { ...options, lookup, agent: false, ...more });
   request.end(typeof body === "object" ? JSON.stringify(body) : body);
   const [response] = await once(request, "response");
   const pin = url.startsWith("https") ? pinOf(response.socket) : undefined;
@@ -92,7 +97,7 @@ class PhoneSocket {
   #formats = new Set();
 
   constructor(url, options) {
-    this.ws = new WebSocket(url, { rejectUnauthorized: false, ...options });
+    this.ws = new WebSocket(url, { rejectUnauthorized: false, lookup, ...options });
     this.ws.on("upgrade", (response) => this.stream = response.socket).on("error", () => {});
     this.ws.on("message", (data, isBinary) => {
       const { json, body } = isBinary ? this.#unpack(data) : { json: data };

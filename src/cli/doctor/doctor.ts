@@ -12,7 +12,7 @@ import { checkFreePorts, checkLanUrl, checkLocalPort, checkPublicUrl } from "./a
 import { checkDataDir } from "./data_dir.ts";
 import { checkDshDirectly, checkDshLink } from "./dsh.ts";
 import { failed, type Finding, type Findings, jsonReport, ok, skipped, textReport, warning } from "./finding.ts";
-import { checkPush, checkRelay } from "./outbound.ts";
+import { checkPush, checkReach, checkRelay } from "./outbound.ts";
 
 const STATUS_WAIT_MS = 10 * SECOND;
 
@@ -49,7 +49,17 @@ export async function checkRunningBridge(admin: Admin, status: Status): Promise<
     checkPublicUrl(links.publicUrl, status),
   ]);
   const [relay, push] = [checkRelay(status, links.relayAnswers), checkPush(status, links.push)];
-  return { dataDir, bridge: checkBridge(status), ports, dsh, address, publicUrl, relay, push };
+  return {
+    dataDir,
+    bridge: checkBridge(status),
+    ports,
+    dsh,
+    address,
+    publicUrl,
+    relay,
+    push,
+    reach: checkReach(links.reach),
+  };
 }
 
 function checkBridge({ paused, version, devices }: Status): Finding {
@@ -73,5 +83,5 @@ async function checkStoppedBridge(flags: DoctorFlags): Promise<Findings> {
 
 function allSkipped(): Omit<Findings, "dataDir" | "bridge"> {
   const it = skipped("It needs the running bridge.");
-  return { ports: it, dsh: it, address: it, publicUrl: it, relay: it, push: it };
+  return { ports: it, dsh: it, address: it, publicUrl: it, relay: it, push: it, reach: it };
 }

@@ -20,6 +20,7 @@ const CHECK_LABELS = {
   publicUrl: "Public",
   relay: "Relay",
   push: "Push",
+  reach: "Joined",
 };
 
 export type Findings = Record<keyof typeof CHECK_LABELS, Finding>;

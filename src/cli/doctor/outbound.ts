@@ -1,5 +1,5 @@
 // The checks of `bridge doctor` on the connections that the bridge opens to the relay and to push services.
-import type { Status } from "../../daemon/admin/api.ts";
+import type { ReachReport, Status } from "../../daemon/admin/api.ts";
 import type { Probe } from "../../push/pusher.ts";
 import { failed, type Finding, ok, skipped, warning } from "./finding.ts";
 
@@ -23,6 +23,17 @@ export function checkRelay({ relay, paused }: Status, answers: boolean): Finding
   }
   const advice = "Check the token, and that no other desktop has this --relay-device-id. Then restart the bridge.";
   return failed("The relay has turned this desktop away.", advice, relay.error);
+}
+
+export function checkReach(report: ReachReport | null | undefined): Finding {
+  if (!report) return skipped("The bridge has not joined a relay.");
+  const { status: { url, ready }, problem, accountUrl } = report;
+  if (!problem) {
+    const summary = "The address at the relay leads to this computer's key, and has a trusted certificate.";
+    return ok(summary, `${url}, by the ACME account ${accountUrl}`);
+  }
+  if (problem.isPending) return warning(problem.summary, "Run this again in a minute.", url);
+  return (ready ? warning : failed)(problem.summary, problem.advice, problem.detail ?? url);
 }
 
 export function checkPush({ push }: Status, probes: Probe[]): Finding {

@@ -1,14 +1,18 @@
 // Turns the relay flags of `serve` into settings for the connector, the part of the bridge that dials out to a relay.
 import { hostname } from "node:os";
-// @ts-types="@types/proxy-from-env"
-import { getProxyForUrl } from "proxy-from-env";
+import * as z from "zod";
+import { proxyFor } from "../../net/dial.ts";
 import { isLoopback } from "../../net/interfaces.ts";
 import type { ConnectorSettings } from "../../relay/connector/connector.ts";
 import { ATTACH_PATH, DesktopId } from "../../relay/wire.ts";
+import { parseJson } from "../../runtime/bytes.ts";
 import { readSmallFile } from "../../runtime/files.ts";
 import { UsageError } from "../../runtime/usage_error.ts";
 import { readCertificates } from "../certificates.ts";
 import { parseAddress, parsePath } from "../flags.ts";
+
+/** What `relay issue-connector` prints. */
+const Issued = z.object({ token: z.string() });
 
 export interface ConnectorFlags {
   relayUrl?: string;
@@ -35,7 +39,7 @@ export async function connectorSettings(flags: ConnectorFlags): Promise<Connecto
     url,
     token: await readToken(relayTokenFile),
     ca: relayCa === undefined ? undefined : await readCertificates(parsePath(relayCa), "the relay's CA"),
-    proxy: url.protocol === "wss:" ? proxyFor(url) : undefined,
+    proxy: url.protocol === "wss:" ? proxyFor(url)?.href : undefined,
     deviceId,
     deviceName: relayDeviceName?.trim() || deviceId,
     reconnectOnReplaced: flags.relayReconnectOnReplaced,
@@ -66,20 +70,9 @@ async function readToken(file: string | undefined): Promise<string> {
   if (!text && file === undefined) {
     throw new UsageError("--relay-url needs the connector's token, in BRIDGE_RELAY_TOKEN or --relay-token-file");
   }
-  const token = text?.trim() ?? "";
+  const token = Issued.safeParse(parseJson(text?.trim() ?? "")).data?.token ?? text?.trim() ?? "";
   if (/^[\w.~+/=-]{1,4096}$/.test(token)) return token;
-  throw new Error(`${source} must hold only the "token" that \`bridge relay issue-connector\` prints, without quotes`);
-}
-
-function proxyFor(url: URL): string | undefined {
-  const proxy = getProxyForUrl(url.href.replace(/^wss/, "https"));
-  if (!proxy) return undefined;
-  // The library gives a bare host:port the target's scheme, where every other tool takes it as plain HTTP.
-  const isBare = !["https_proxy", "all_proxy"].flatMap((name) => [name, name.toUpperCase()])
-    .some((name) => Deno.env.get(name) === proxy);
-  const address = URL.parse(isBare ? proxy.replace(/^https/, "http") : proxy);
-  if (/^https?:$/.test(address?.protocol ?? "")) return address?.href;
   throw new Error(
-    "The relay can be reached only through an http:// or https:// proxy. Check HTTPS_PROXY and ALL_PROXY",
+    `${source} must hold the JSON that \`bridge relay issue-connector\` prints, or only its "token", without quotes`,
   );
 }

@@ -29,11 +29,12 @@ export async function offerPairing(admin: Admin): Promise<void> {
   }
 }
 
-/** A phone keeps the address that it paired through, so a code from before the tunnel is up would tie it to the LAN. */
+/** A phone keeps the address that it paired through, so a code from before a tunnel or a relay is up ties it to the LAN. */
 async function statusOnceReachable(admin: Admin): Promise<Status> {
   for (let isFirst = true;; isFirst = false, await sleep(POLL_MS)) {
     const status = await admin.status();
-    if (status.tunnel?.connected !== false) return status;
-    if (isFirst) console.log(AWAITING_TUNNEL);
+    const isTunnelDown = status.tunnel?.connected === false;
+    if (!isTunnelDown && !(await admin.reach())?.problem?.isPending) return status;
+    if (isFirst && isTunnelDown) console.log(AWAITING_TUNNEL);
   }
 }

@@ -1,7 +1,7 @@
 // The flags of `serve`, which `service install` takes too.
 import type { Command } from "commander";
 import { TUNNEL_PROGRAMS, type TunnelProgram } from "../../net/tunnel/programs.ts";
-import { DEFAULT_PUSH_RELAY_URL, flag, parseHost, parseList, parsePort } from "../flags.ts";
+import { acmeUrlFlag, DEFAULT_PUSH_RELAY_URL, flag, parseHost, parseList, parsePort } from "../flags.ts";
 import type { ConnectorFlags } from "./connector.ts";
 import type { PushFlags } from "./push.ts";
 
@@ -12,6 +12,7 @@ export interface ServeFlags extends PushFlags, ConnectorFlags {
   localPort: number;
   publicUrl?: string;
   tunnel?: TunnelProgram;
+  acmeUrl: string;
   keepAwake: boolean;
   files: boolean;
   dshUrl?: string;
@@ -24,6 +25,7 @@ export function addServeFlags(command: Command): Command {
     .addOption(flag("--dsh-command <command>", "start DSH with this shell command (default: dsh)"))
     .addOption(flag("--public-url <url>", "the https address that pairing advertises instead of the LAN one"))
     .addOption(flag("--tunnel <program>", "get a public address from your own copy of it").choices(TUNNEL_PROGRAMS))
+    .addOption(acmeUrlFlag())
     .addOption(flag("--no-keep-awake", "on macOS, let the computer sleep while a turn runs or an ask is open"))
     .addOption(flag("--no-files", "do not let phones see the files and git changes of a session's folder"))
     .optionsGroup("Offline push:")

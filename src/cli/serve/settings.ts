@@ -3,7 +3,7 @@
 import type { Clock } from "../../runtime/clock.ts";
 import type { Log } from "../../runtime/log.ts";
 import { UsageError } from "../../runtime/usage_error.ts";
-import { childEnv, parseDshUrl, parsePublicUrl } from "../flags.ts";
+import { childEnv, parseDshUrl, parseProviderUrl, parsePublicUrl } from "../flags.ts";
 import { connectorSettings } from "./connector.ts";
 import { hasWebSubcommand } from "./dsh.ts";
 import type { ServeFlags } from "./flags.ts";
@@ -23,10 +23,11 @@ export async function serveSettings(flags: ServeFlags, clock: Clock, log: Log) {
   }
   const address = dshUrl === undefined ? undefined : parseDshUrl(dshUrl);
   const publicUrl = flags.publicUrl === undefined ? undefined : parsePublicUrl(flags.publicUrl);
+  const acmeUrl = parseProviderUrl(flags.acmeUrl, "--acme-url");
   const push = await pushSetup(flags, clock, log);
   const relay = await connectorSettings(flags);
   const tunnel = flags.tunnel &&
     new (await import("../../net/tunnel/tunnel.ts")).Tunnel({ program: flags.tunnel, env: childEnv(), clock, log });
   const caffeinate = flags.keepAwake && Deno.build.os === "darwin" ? "/usr/bin/caffeinate" : undefined;
-  return { address, command: command?.trim(), publicUrl, tunnel, caffeinate, push, relay };
+  return { address, command: command?.trim(), publicUrl, acmeUrl, tunnel, caffeinate, push, relay };
 }

@@ -3,7 +3,10 @@
 import type { Access, DeviceView } from "../../phone/auth/access.ts";
 import type { AccessAdmin } from "./api.ts";
 
-export function accessAdmin(access: Access, isOnline: (deviceId: string) => boolean): AccessAdmin {
+export function accessAdmin(
+  access: Access,
+  isOnline: (deviceId: string) => boolean,
+): Omit<AccessAdmin, "join" | "leave"> {
   return {
     devices: () => Promise.resolve(access.list().map((device) => ({ ...device, online: isOnline(device.deviceId) }))),
     async revoke(id) {

@@ -2,12 +2,15 @@
 import type { LinkStatus } from "../../host/link.ts";
 import type { DshAddress } from "../../host/login.ts";
 import type { SourceStatus } from "../../host/source.ts";
+import type { Problem } from "../../net/problem.ts";
 import type { TunnelStatus } from "../../net/tunnel/tunnel.ts";
 import type { DeviceView } from "../../phone/auth/access.ts";
 import type { CodeState, Invitation } from "../../phone/auth/pairing.ts";
 import type { Scope } from "../../protocol/constants.ts";
 import type { Probe, PushStatus } from "../../push/pusher.ts";
 import type { ConnectorStatus } from "../../relay/connector/connector.ts";
+import type { ReachStatus } from "../../relay/reach/relayed_address.ts";
+import type { Join } from "../../relay/reach/wire.ts";
 import type { Row } from "../../store/records.ts";
 
 export type ListedDevice = DeviceView & { online: boolean };
@@ -33,6 +36,17 @@ export interface Status {
   relay: ConnectorStatus | null;
   /** Null without --tunnel. */
   tunnel: TunnelStatus | null;
+  /** Null unless the bridge has joined a relay. */
+  reach: ReachStatus | null;
+}
+
+/** For `join` and `doctor`: the state of the address at the relay, with its problem in parts. */
+export interface ReachReport {
+  status: ReachStatus;
+  isConnected: boolean;
+  problem: Problem | undefined;
+  termsUrl?: string | undefined;
+  accountUrl?: string | undefined;
 }
 
 /** For `doctor`: the results of the checks that only the running bridge can make, because it holds the logins. */
@@ -43,6 +57,8 @@ interface LinkChecks {
   dshError: string | undefined;
   relayAnswers: boolean;
   push: Probe[];
+  /** After a fresh visit to the address. */
+  reach: ReachReport | null;
 }
 
 export interface PushTest {
@@ -59,6 +75,9 @@ export interface AccessAdmin {
   revoke(id: string): Promise<DeviceView>;
   setScopes(request: { id: string; scopes: Scope[] }): Promise<DeviceView>;
   setPaused(paused: boolean): Promise<void>;
+  join(join: Join): Promise<void>;
+  /** Returns the relay that was left, if any. */
+  leave(): Promise<string | null>;
   /** For a backup. */
   rows(): Promise<Row[]>;
 }
@@ -71,4 +90,5 @@ export interface Admin extends AccessAdmin {
   pageUrl(): Promise<string>;
   testPush(id: string | undefined): Promise<PushTest[]>;
   tryLinks(): Promise<LinkChecks>;
+  reach(): Promise<ReachReport | null>;
 }

@@ -2,6 +2,7 @@
 // anything, and some arguments go into the store.
 import * as z from "zod";
 import { SCOPES } from "../../protocol/constants.ts";
+import { Join, Label } from "../../relay/reach/wire.ts";
 import type { RelayAdmin } from "../../relay/server/admin.ts";
 import type { Admin } from "./api.ts";
 
@@ -23,10 +24,11 @@ const BRIDGE: Schemas<Admin> = {
   codeState: text,
   attach: z.object({ origin: z.url({ protocol: /^https?$/ }), token: text.optional() }),
   testPush: text.optional(),
+  join: Join,
 };
 
 const RELAY: Schemas<RelayAdmin> = {
-  issueConnector: z.object({ name: text }),
+  issueConnector: z.object({ name: text, label: Label.optional() }),
   issueDevice: z.object({ name: text, desktops }),
   pairStart: z.object({ name: text }),
   pairApprove: z.object({ code: text, name: text.optional(), by: text, desktops }),

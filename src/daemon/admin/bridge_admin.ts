@@ -11,8 +11,9 @@ import { messageOf } from "../../runtime/text.ts";
 import { VERSION } from "../../runtime/version.ts";
 import type { Sessions } from "../../sessions/sessions.ts";
 import type { Addresses } from "../addresses.ts";
+import type { Reach } from "../reach.ts";
 import { accessAdmin, findDevice } from "./access_admin.ts";
-import type { Admin, PushTest, Status } from "./api.ts";
+import type { Admin, PushTest, ReachReport, Status } from "./api.ts";
 
 const ATTACH_WAIT_MS = 10 * SECOND;
 const PONG_WAIT_MS = 10 * SECOND;
@@ -27,11 +28,12 @@ interface BridgeParts {
   link: HostLink;
   connector: Connector | undefined;
   tunnel: Tunnel | undefined;
+  reach: Reach;
   clock: Clock;
 }
 
 export function bridgeAdmin(parts: BridgeParts): Admin {
-  const { fixedStatus, addresses, phones, sessions, source, link, connector, tunnel, clock } = parts;
+  const { fixedStatus, addresses, phones, sessions, source, link, connector, tunnel, reach, clock } = parts;
   const admin: Admin = {
     ...accessAdmin(phones.access, (deviceId) => phones.presence.isOnline(deviceId)),
     async setPaused(paused) {
@@ -52,6 +54,9 @@ export function bridgeAdmin(parts: BridgeParts): Admin {
     },
     pageUrl: () =>
       link.status.connected ? Promise.resolve(source.pageUrl()) : Promise.reject(new Error(link.status.error)),
+    join: (join) => reach.join(join),
+    leave: () => reach.leave(),
+    reach: () => Promise.resolve(reportOn(reach)),
     testPush: (id) => testPush(phones, id),
     codeState: (code) => Promise.resolve(phones.pairing.stateOf(code)),
     async status() {
@@ -72,6 +77,7 @@ export function bridgeAdmin(parts: BridgeParts): Admin {
         push: phones.pusher?.status() ?? NO_PUSH,
         relay: connector?.status() ?? null,
         tunnel: tunnel?.status() ?? null,
+        reach: reach.address?.status() ?? null,
       };
     },
     async tryLinks() {
@@ -79,12 +85,20 @@ export function bridgeAdmin(parts: BridgeParts): Admin {
         sessions.isConnected ? sessions.actions.probe().then(() => undefined, messageOf) : undefined,
         connector && within(clock, PONG_WAIT_MS, connector.ping()),
         phones.pusher?.probe() ?? [],
+        reach.address?.visit(),
       ]);
       const { lanUrl, publicUrl } = addresses;
-      return { lanUrl, publicUrl: publicUrl?.origin, dshError, relayAnswers: relayAnswers ?? false, push };
+      const results = { dshError, relayAnswers: relayAnswers ?? false, push, reach: reportOn(reach) };
+      return { lanUrl, publicUrl: publicUrl?.origin, ...results };
     },
   };
   return admin;
+}
+
+function reportOn({ address }: Reach): ReachReport | null {
+  if (!address) return null;
+  const { isConnected, problem, certificate } = address;
+  return { status: address.status(), isConnected, problem, ...certificate.account };
 }
 
 /** Without `id`, sends to every device that has registered. */

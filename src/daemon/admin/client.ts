@@ -5,6 +5,7 @@ import { Access } from "../../phone/auth/access.ts";
 import { systemClock } from "../../runtime/clock.ts";
 import { ownDataDir } from "../../store/data_dir.ts";
 import { Store, storePath } from "../../store/store.ts";
+import { forgetJoin, storeJoin } from "../reach.ts";
 import { accessAdmin } from "./access_admin.ts";
 import type { AccessAdmin, Admin } from "./api.ts";
 import { callAdmin, NotRunningError } from "./socket.ts";
@@ -20,6 +21,9 @@ export function runningAdmin(dataDir: string): Admin {
     pageUrl: method("pageUrl"),
     testPush: method("testPush"),
     tryLinks: method("tryLinks"),
+    reach: method("reach"),
+    join: method("join"),
+    leave: method("leave"),
     devices: method("devices"),
     revoke: method("revoke"),
     setScopes: method("setScopes"),
@@ -29,16 +33,21 @@ export function runningAdmin(dataDir: string): Admin {
 }
 
 /** Uses the running bridge, or else its store, so that a lost phone can be revoked while the bridge is stopped. */
-export async function withAccess<T>(dataDir: string, act: (admin: AccessAdmin) => Promise<T>): Promise<T> {
+export async function withAccess<T>(
+  dataDir: string,
+  act: (admin: AccessAdmin) => Promise<T>,
+  { createsStore = false } = {},
+): Promise<T> {
   try {
     return await act(runningAdmin(dataDir));
   } catch (error) {
-    if (!(error instanceof NotRunningError) || !existsSync(storePath(dataDir))) throw error;
+    if (!(error instanceof NotRunningError) || !(createsStore || existsSync(storePath(dataDir)))) throw error;
   }
   using _lock = await ownDataDir(dataDir);
   const store = await Store.open(dataDir);
   try {
-    return await act(accessAdmin(await Access.load(store, systemClock), () => false));
+    const access = accessAdmin(await Access.load(store, systemClock), () => false);
+    return await act({ ...access, join: (join) => storeJoin(store, join), leave: () => forgetJoin(store) });
   } finally {
     await store.close();
   }

@@ -7,7 +7,7 @@ import type { Certificate } from "./tls_server.ts";
 
 const RENEW_EARLY_MS = 30 * DAY;
 
-interface TlsIdentity extends Certificate {
+export interface TlsIdentity extends Certificate {
   /** What phones pin. It depends on the key alone, so it outlives any certificate. */
   fingerprint: string;
 }
@@ -16,14 +16,18 @@ interface TlsIdentity extends Certificate {
 export async function loadTlsIdentity(store: Store, now: number): Promise<TlsIdentity> {
   let tls = await store.get("tls");
   if (!tls || needsRenewal(tls.cert, now)) {
-    const key = tls?.key ??
-      String(generateKeyPairSync("ec", { namedCurve: "P-256" }).privateKey.export({ type: "pkcs8", format: "pem" }));
-    // Loaded only when needed, since the X.509 library takes longer to load than all the rest of a start.
-    const { selfSign } = await import("./self_sign.ts");
-    tls = { key, cert: await selfSign(key, now) };
+    tls = await selfSigned(now, tls?.key);
     await store.commit({ kind: "tls", value: tls, isCritical: true });
   }
   return { ...tls, fingerprint: fingerprintOf(tls.cert) };
+}
+
+/** A certificate for `key`, or for a new key. */
+export async function selfSigned(now: number, key?: string): Promise<Certificate> {
+  key ??= String(
+    generateKeyPairSync("ec", { namedCurve: "P-256" }).privateKey.export({ type: "pkcs8", format: "pem" }),
+  );
+  return { key, cert: await (await import("./x509.ts")).selfSign(key, now) };
 }
 
 function needsRenewal(cert: string, now: number): boolean {

@@ -5,6 +5,8 @@ import type { Duplex } from "node:stream";
 import { type Cancel, systemClock } from "../../runtime/clock.ts";
 import { NO_HANDSHAKE_TIMER, streamUnder } from "../../runtime/workarounds/tls_sockets.ts";
 
+const MIN_VERSION = "TLSv1.2";
+
 /** Both in PEM. */
 export interface Certificate {
   key: string;
@@ -18,9 +20,14 @@ interface TlsServerOptions {
   onSecure(socket: Duplex, stream: Duplex): void;
 }
 
+/** Connections that are open keep the certificate that they began with. */
+export function setCertificate(server: Server, { key, cert }: Certificate): void {
+  server.setSecureContext({ key, cert, minVersion: MIN_VERSION });
+}
+
 export function createTlsServer({ key, cert }: Certificate, options: TlsServerOptions): Server {
   const { http, handshakeTimeoutMs, onSecure } = options;
-  const server = createServer({ ...http, key, cert, minVersion: "TLSv1.2", handshakeTimeout: NO_HANDSHAKE_TIMER });
+  const server = createServer({ ...http, key, cert, minVersion: MIN_VERSION, handshakeTimeout: NO_HANDSHAKE_TIMER });
   const timeouts = new WeakMap<Duplex, Cancel>();
   server.on("connection", (stream: Duplex) => {
     const cancel = systemClock.after(handshakeTimeoutMs, () => stream.destroy());

@@ -87,18 +87,22 @@ export class Access {
   }
 
   /** Undefined if the registry is full. Pairing a key again replaces its record, but keeps its push tokens. */
-  async add(publicKey: Uint8Array, who: DeviceInfo, scopes: Scope[]): Promise<DeviceView | undefined> {
+  async add(
+    publicKey: Uint8Array,
+    who: DeviceInfo,
+    grant: Pick<Device, "scopes" | "pinnedUrl">,
+  ): Promise<DeviceView | undefined> {
     const deviceId = sha256(publicKey);
     if (this.list().filter((other) => other.deviceId !== deviceId).length >= MAX_DEVICES) return undefined;
     const before = this.#devices.get(deviceId);
     const pairedAt = this.#clock.now();
-    const device = { publicKey: base64url(publicKey), ...sanitize(who), scopes, pairedAt, tokens: before?.tokens };
+    const device = { publicKey: base64url(publicKey), ...sanitize(who), ...grant, pairedAt, tokens: before?.tokens };
     try {
       await this.#put(deviceId, device, "accessChanged");
     } catch (error) {
       // The write failed, so undo the pairing, unless an admin has revoked the device or changed its scopes meanwhile.
       const now = this.#devices.get(deviceId);
-      if (now?.scopes !== scopes || now.revokedAt !== undefined) throw error;
+      if (now?.scopes !== grant.scopes || now.revokedAt !== undefined) throw error;
       if (before) this.#devices.set(deviceId, before);
       else this.#devices.delete(deviceId);
       this.onChange({ cause: "accessChanged", deviceId });

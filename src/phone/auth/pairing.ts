@@ -25,14 +25,17 @@ export interface Invitation {
   webUrl: string;
 }
 
-interface Destination {
+export interface Destination {
   host: string;
   audience: string;
   /** Unset if the address is served with a public certificate. */
   tlsFingerprint: string | undefined;
+  /** The address is at a relay. It serves the pinned key, with a certificate that is meant for browsers too. */
+  isRelayed?: boolean;
 }
 
 interface Code {
+  host: string;
   expiresAt: number;
   scopes: Scope[];
   tlsFingerprint: string | undefined;
@@ -58,10 +61,10 @@ export class Pairing {
   }
 
   /** The device will get the scopes that it asks for, within `scopes`. */
-  invite({ host, audience, tlsFingerprint }: Destination, scopes: Scope[]): Invitation {
+  invite({ host, audience, tlsFingerprint, isRelayed }: Destination, scopes: Scope[]): Invitation {
     const code = randomToken(24);
     const expiresAt = this.#clock.now() + CODE_LIFETIME_MS;
-    setNewest(this.#codes, sha256(code), { expiresAt, scopes, tlsFingerprint, spent: false }, MAX_CODES);
+    setNewest(this.#codes, sha256(code), { host, expiresAt, scopes, tlsFingerprint, spent: false }, MAX_CODES);
     const fields = { c: code, ...tlsFingerprint && { f: tlsFingerprint }, a: audience };
     return {
       v: PROTOCOL_VERSION,
@@ -72,18 +75,20 @@ export class Pairing {
       audience,
       ...tlsFingerprint && { tlsFingerprint },
       link: `deeppilot://pair?${new URLSearchParams({ h: host, ...fields, e: String(expiresAt) })}`,
-      webUrl: `${host}/#pair?${new URLSearchParams(fields)}`,
+      // The web app takes a pin to mean that the certificate is self-signed.
+      webUrl: `${host}/#pair?${new URLSearchParams(isRelayed ? { c: code, a: audience } : fields)}`,
     };
   }
 
-  /** Only a pairing that succeeds uses the code up. */
-  async redeem(request: PairRequest, publicKey: Uint8Array): Promise<Redemption> {
+  /** Only a pairing that succeeds uses the code up. `origin` is the address that the request was sent to. */
+  async redeem(request: PairRequest, publicKey: Uint8Array, origin: string): Promise<Redemption> {
     const code = this.#codes.get(sha256(request.code));
     if (!code || code.spent || this.#clock.now() >= code.expiresAt) return { status: "bad-code" };
     code.spent = true;
     try {
       const scopes = knownScopes(request.scopes ?? code.scopes).filter((scope) => code.scopes.includes(scope));
-      const device = await this.#access.add(publicKey, request, scopes);
+      const pinnedUrl = code.tlsFingerprint && code.host === origin ? origin : undefined;
+      const device = await this.#access.add(publicKey, request, { scopes, pinnedUrl });
       if (!device) return { status: "full" };
       code.device = device;
       return { status: "paired", device, tlsFingerprint: code.tlsFingerprint };

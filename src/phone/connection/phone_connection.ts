@@ -53,7 +53,7 @@ export class PhoneConnection {
 
   constructor(frames: FrameSocket, { proof, scopes, id, roundTripMs }: Login, services: Services) {
     const { deviceId, resumeCursor, watchSessions, acceptEncoding } = proof;
-    const { hub, pusher, routes } = services;
+    const { hub, pusher, routes, access } = services;
     const isWidget = proof.clientRole === "widget";
     this.deviceId = deviceId;
     this.frames = frames;
@@ -65,7 +65,10 @@ export class PhoneConnection {
     const welcome = (resumed: boolean) => {
       const versions = { protocolVersion: PROTOCOL_VERSION, serverVersion: VERSION } as const;
       const capabilities = this.#capabilities();
-      const extras = { ...pusher && { webPushKey: pusher.webPush.publicKey }, ...!isWidget && { routes: routes() } };
+      const extras = {
+        ...pusher && { webPushKey: pusher.webPush.publicKey },
+        ...!isWidget && { routes: routes(access.get(deviceId)?.pinnedUrl) },
+      };
       frames.send(
         "s2c.welcome",
         { ...versions, deviceId, scopes, capabilities, cursor: hub.cursor, resumed, ...extras },

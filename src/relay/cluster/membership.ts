@@ -5,6 +5,7 @@ import { isIP } from "node:net";
 import { randomHex } from "../../runtime/bytes.ts";
 import { type Cancel, every, SECOND, systemClock } from "../../runtime/clock.ts";
 import { UNAVAILABLE } from "../server/records.ts";
+import type { NodeAddress } from "../server/routing.ts";
 import { type Broadcast, BROADCAST_CHANNEL, channelOf, luaScripts, type Results, type Script } from "./scripts.ts";
 
 /**
@@ -28,6 +29,7 @@ export interface RedisAddress {
 export interface ClusterListener {
   /** How many events sockets this node has. The next heartbeat tells the other nodes. */
   watcherCount(): number;
+  readonly ownAddress: NodeAddress | undefined;
   /** After a join, the existing desktop links are reported first, as if they had just been made. */
   onBroadcast(broadcast: Broadcast): void;
   /** A message that another node has sent to this node alone. */
@@ -183,7 +185,9 @@ export class Membership {
   }
 
   #sendHeartbeat(): void {
-    const broadcast: Broadcast = { type: "beat", node: this.node, watchers: this.#listener.watcherCount() };
+    const own = this.#listener.ownAddress;
+    const address = own && { host: own.host ?? this.#commands.stream.localAddress ?? "", port: own.port };
+    const broadcast: Broadcast = { type: "beat", node: this.node, watchers: this.#listener.watcherCount(), address };
     this.run("beat", [this.node, LEASE_MS, JSON.stringify(broadcast)]).catch(() => {});
   }
 

@@ -4,6 +4,7 @@ import type { Store } from "../../store/store.ts";
 import { KINDS } from "../server/records.ts";
 import type { Cluster } from "./cluster.ts";
 
+/** The kinds that the report counts, each under the name of the command that lists it. */
 const LISTS = {
   phone: "devices",
   connector: "connectors",
@@ -35,8 +36,10 @@ export async function migrate(store: Store, cluster: Cluster): Promise<object> {
   }
   await store.commit({ kind: "moved", value: { id, to: cluster.name } });
   if (!isNew) return { ok: true, alreadyMigrated: true };
-  const copied = Object.fromEntries(Object.values(LISTS).map((list) => [list, 0]));
-  for (const [at, [kind]] of rows.entries()) copied[LISTS[kind]] = (copied[LISTS[kind]] ?? 0) + (isNew[at] ?? 0);
+  const newKinds: string[] = rows.filter((_, at) => isNew[at]).map(([kind]) => kind);
+  const copied = Object.fromEntries(
+    Object.entries(LISTS).map(([kind, list]) => [list, newKinds.filter((it) => it === kind).length]),
+  );
   const kept = rows.filter(([kind], at) => kind === "desktop" && !isNew[at]).map(([, id]) => id);
   return { ok: true, copied, desktopsAlreadyThere: kept };
 }

@@ -1,5 +1,6 @@
 // A cluster's `Routing`: knows which node each desktop is connected to, from the broadcasts that every node receives. A
 // node claims a desktop in Redis when the desktop connects, and the link that claimed it last holds it.
+import { setTimeout as sleep } from "node:timers/promises";
 import { type Cancel, SECOND, systemClock } from "../../runtime/clock.ts";
 import type { RelayContext } from "../server/context.ts";
 import { UNAVAILABLE } from "../server/records.ts";
@@ -15,7 +16,7 @@ import {
 } from "../server/routing.ts";
 import { TRY_AGAIN } from "../wire.ts";
 import type { Cluster } from "./cluster.ts";
-import type { ClusterListener } from "./membership.ts";
+import { type ClusterListener, MAX_STALE_MS } from "./membership.ts";
 import { Peers } from "./peers.ts";
 import type { Broadcast } from "./scripts.ts";
 
@@ -73,8 +74,8 @@ export class ClusterRouting extends Routing implements ClusterListener {
   readonly #peers: Peers;
   /** The claims of this node's own links, by id. */
   readonly #claims = new Map<string, Claim>();
-  /** How many events sockets each other node has, by node id. */
-  readonly #otherWatchers = new Map<string, number>();
+  /** The latest heartbeat of each other node, by node id. */
+  readonly #otherNodes = new Map<string, Extract<Broadcast, { type: "beat" }>>();
   #claimCount = 0;
   #cancelGrace: Cancel | undefined;
 
@@ -85,7 +86,7 @@ export class ClusterRouting extends Routing implements ClusterListener {
     this.#peers = new Peers(cluster, {
       ...context,
       openLocal: (desktopId, request, reader) => {
-        const link = this.links.get(desktopId);
+        const link = this.linkOf(desktopId);
         return openOn(link instanceof RemoteLink ? undefined : link, request, reader);
       },
     });
@@ -96,7 +97,17 @@ export class ClusterRouting extends Routing implements ClusterListener {
   }
 
   override get allWatchers(): number {
-    return this.#otherWatchers.values().reduce((sum, count) => sum + count, this.localWatchers);
+    return this.#otherNodes.values().reduce((sum, { watchers }) => sum + watchers, this.localWatchers);
+  }
+
+  override get node(): string {
+    return this.#cluster.node;
+  }
+
+  override async addressOf(node: string): Promise<{ host: string; port: number } | undefined> {
+    const find = () => this.#otherNodes.get(node)?.address;
+    // One of the two nodes may have only just started, and the heartbeat with the address is then still to come.
+    return find() ?? await sleep(MAX_STALE_MS).then(find);
   }
 
   override async attach(link: LocalLink, handshake: Handshake): Promise<void> {
@@ -123,18 +134,18 @@ export class ClusterRouting extends Routing implements ClusterListener {
     switch (broadcast.type) {
       case "beat":
         if (broadcast.node === this.#cluster.node) return this.#peers.probe();
-        return void this.#otherWatchers.set(broadcast.node, broadcast.watchers);
+        return void this.#otherNodes.set(broadcast.node, broadcast);
       case "gone":
-        this.#otherWatchers.delete(broadcast.node);
+        this.#otherNodes.delete(broadcast.node);
         this.#peers.drop(broadcast.node);
-        for (const link of this.links.values()) {
+        for (const link of this.allLinks()) {
           if (link instanceof RemoteLink && link.node === broadcast.node) this.remove(link);
         }
         return;
       case "link":
         return this.#onLinkBroadcast(broadcast);
       case "unlink": {
-        const link = this.links.get(broadcast.desktopId);
+        const link = this.linkOf(broadcast.desktopId);
         if (link instanceof RemoteLink && link.id === broadcast.id) this.remove(link);
         return;
       }
@@ -148,7 +159,7 @@ export class ClusterRouting extends Routing implements ClusterListener {
   }
 
   #onLinkBroadcast(broadcast: LinkBroadcast): void {
-    const old = this.links.get(broadcast.desktopId);
+    const old = this.linkOf(broadcast.desktopId);
     if (old instanceof RemoteLink && old.id === broadcast.id) return void (old.askKeys = broadcast.askKeys);
     const claim = this.#claims.get(broadcast.id);
     if (claim && claim.link === old) return;
@@ -198,8 +209,8 @@ export class ClusterRouting extends Routing implements ClusterListener {
 
   #onOutage(): void {
     this.#peers.drop();
-    this.#otherWatchers.clear();
-    for (const link of this.links.values()) this.remove(link);
+    this.#otherNodes.clear();
+    for (const link of this.allLinks()) this.remove(link);
     if (this.#claims.size === 0) return;
     this.#cancelGrace ??= this.#context.clock.after(OUTAGE_GRACE_MS, () => {
       for (const { link } of this.#claims.values()) link.close(TRY_AGAIN, "the relay cannot reach its Redis");
@@ -226,7 +237,7 @@ export class ClusterRouting extends Routing implements ClusterListener {
       } catch (error) {
         if (error === UNAVAILABLE) return;
       }
-      if (this.links.get(claim.link.desktopId) !== claim.link) {
+      if (this.linkOf(claim.link.desktopId) !== claim.link) {
         claim.link.close(TRY_AGAIN, "this link could not be resumed");
       }
     };

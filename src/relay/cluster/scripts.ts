@@ -11,7 +11,7 @@
 // bridge:rates:<name>       sorted set  The keys of that name, by their last use. It expires
 // bridge:serial             string      The number of the last broadcast
 // bridge:nodes              sorted set  Each node, by when its lease ends
-// bridge:links              hash        By desktop id: "<link id> <its last broadcast>"
+// bridge:links              hash        By desktop id, or "/<label>": "<link id> <its last broadcast>"
 // bridge:links:<node>       set         The desktop ids that the node has claimed
 import type { Kind } from "../server/records.ts";
 
@@ -23,8 +23,8 @@ export const FORMAT = 1;
  * that is not known comes from a newer node.
  */
 export type Broadcast =
-  /** A node's heartbeat. `watchers` is the number of its events sockets. */
-  | { type: "beat"; node: string; watchers: number }
+  /** A node's heartbeat. `watchers` is the number of its events sockets. It has an `address` if it has a domain. */
+  | { type: "beat"; node: string; watchers: number; address?: { host: string; port: number } | undefined }
   | { type: "gone"; node: string }
   /** Sent when a link claims a desktop, and again whenever the link's asks change. */
   | { type: "link"; node: string; id: string; desktopId: string; connectedAt: number; askKeys: readonly string[] }

@@ -1,5 +1,7 @@
 // What the `bridge relay` admin commands do: issue and revoke tokens, approve pairing codes, and list the records. Each
 // returns the JSON that its command prints, with times in Unix seconds.
+import { randomHex } from "../../runtime/bytes.ts";
+import { joinUrlOf, reachUrlOf } from "../reach/wire.ts";
 import { toSeconds } from "../wire.ts";
 import type { RelayContext } from "./context.ts";
 import type { Pairing } from "./pairing.ts";
@@ -22,9 +24,19 @@ export function relayAdmin({ records, routing, registry, pairing, flushAudit }: 
   const unknown = (what: string) => ({ reason: `No ${what} has this id. \`bridge relay ${what}s\` lists them.` });
 
   return {
-    async issueConnector({ name }: { name: string }) {
-      const { id, token } = await registry.issueConnector(name);
-      return { connectorId: id, name, token };
+    async issueConnector({ name, label: chosen }: { name: string; label?: string | undefined }) {
+      const site = await records.get("site", "");
+      if (!site && chosen) throw new Error("--label needs a domain. Start `bridge relay serve --domain NAME` first.");
+      // Every certificate's name is published in open logs, so a label should not say whose computer it is.
+      const label = chosen ?? randomHex(6);
+      const { id, token } = await registry.issueConnector(name, site && label);
+      const join = site && { relayUrl: site.url, label, token, pin: site.pin };
+      return {
+        connectorId: id,
+        name,
+        token,
+        ...join && { label, url: reachUrlOf(join).origin, joinUrl: joinUrlOf(join) },
+      };
     },
     async issueDevice({ name, desktops }: { name: string } & Limited) {
       const { id, token } = await registry.issuePhone({ name, approvedBy: "cli", desktops });
@@ -46,9 +58,10 @@ export function relayAdmin({ records, routing, registry, pairing, flushAudit }: 
         { id, name, pairedAt: toSeconds(createdAt), lastSeen: seen(lastSeen), approvedBy, desktops }
       )),
     connectors: async () =>
-      (await holders("connector")).map(({ id, name, createdAt, lastSeen }) => (
-        { id, name, createdAt: toSeconds(createdAt), lastSeen: seen(lastSeen) }
-      )),
+      (await holders("connector")).map(({ id, name, createdAt, lastSeen, label }) => {
+        const times = { createdAt: toSeconds(createdAt), lastSeen: seen(lastSeen) };
+        return { id, name, ...times, ...label && { label, online: routing.hasComputer(label) } };
+      }),
     async desktops() {
       return byId(await records.list("desktop")).map(([id, desktop]) => {
         const { name, platform, harnessVersion, connectorId, firstSeen, lastSeen } = desktop;

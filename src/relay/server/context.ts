@@ -12,6 +12,8 @@ export interface RelayContext {
   recordEvents: RecordEvents;
   metrics: Metrics;
   settings: RelaySettings;
+  /** The value of `--domain`. */
+  domain?: string | undefined;
   clock: Clock;
   log: Log;
 }

@@ -11,6 +11,7 @@ import { KIB } from "../../runtime/bytes.ts";
 import { readJson } from "../../runtime/json.ts";
 import { messageOf } from "../../runtime/text.ts";
 import { VERSION } from "../../runtime/version.ts";
+import { REACH_PATH, reachUrlOf } from "../reach/wire.ts";
 import { ATTACH_PATH, EVENTS_PATH, parseArgs, PROTOCOL_VERSION, RELAY_FAULT, V1Error } from "../wire.ts";
 import { API, type Reply, type Route } from "./api.ts";
 import type { RelayContext } from "./context.ts";
@@ -112,6 +113,18 @@ export function relayHttp(parts: HttpParts): Hono<Env> {
   }
   // Behind a proxy that does not pass upgrades on, a WebSocket request arrives as a plain GET.
   app.on("get", [ATTACH_PATH, EVENTS_PATH], () => refuse(new V1Error("bad_args", "This route needs a WebSocket")));
+  if (parts.domain) {
+    // For the web app, which cannot tell from a failed connection whether its computer or its network is at fault.
+    app.get(`${REACH_PATH}/:label{[a-z0-9-]+}`, async (c) => {
+      const [label, site] = [c.req.param("label"), await parts.records.get("site", "")];
+      const page = site && { "access-control-allow-origin": reachUrlOf({ relayUrl: site.url, label }).origin };
+      return c.json({ ok: true, value: { online: parts.routing.hasComputer(label) } }, 200, {
+        ...JSON_HEADERS,
+        ...page,
+      });
+    });
+    app.get("/join", (c) => c.text("This link is for a computer. Run `bridge join` there, with the whole link.\n"));
+  }
   if (settings.enableDocs) {
     const document = openApiDocument(settings.publicUrl);
     app.get("/openapi.json", (c) => c.json(document));

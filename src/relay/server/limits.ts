@@ -19,13 +19,17 @@ export function throwIfRateLimited(what: string, waitMs: number): void {
   if (waitMs > 0) throw new V1Error("rate_limited", `Too many ${what}. Try again in ${Math.ceil(waitMs / SECOND)} s`);
 }
 
-/** The caller's address, for the limits. An IPv6 address counts as its /64, since one customer holds a whole /64. */
+/** The caller's address, for the limits. */
 export function addressOf({ incoming: { headers }, peerAddress }: Bindings, trustsProxy: boolean): string {
   // The proxy appends the address that it saw. Earlier entries come from the caller, and could be forged.
   const forwarded = String(headers["x-forwarded-for"] ?? headers["x-real-ip"] ?? "").split(",").at(-1)?.trim()
     .replace(/^\[(.*)\](:\d+)?$|^([\d.]+):\d+$/, "$1$3") ?? "";
-  const address = (trustsProxy && isIP(forwarded) ? forwarded : peerAddress)
-    .replace(/^::ffff:(?=\d+\.)|%.*/gi, "");
+  return networkOf(trustsProxy && isIP(forwarded) ? forwarded : peerAddress);
+}
+
+/** An IPv4 address itself, or the /64 of an IPv6 address, since one customer holds a whole /64. */
+export function networkOf(peerAddress: string): string {
+  const address = peerAddress.replace(/^::ffff:(?=\d+\.)|%.*/gi, "");
   if (isIP(address) !== 6) return address;
   const [head = [], tail = []] = new URL(`http://[${address}]`).hostname.slice(1, -1).split("::")
     .map((part) => part.split(":").filter(Boolean));

@@ -91,6 +91,8 @@ export class DesktopLink implements LocalLink {
       case "decide":
         this.#asks.decide(request.askId, request.decision, reader);
         return () => {};
+      default:
+        throw new V1Error("op_not_supported", "This link serves only protocol v1");
     }
   }
 

@@ -13,13 +13,20 @@ const OVERFLOWS = [
   "audit",
   "slow_node",
   "gap",
+  "streams",
 ] as const;
 type Overflow = typeof OVERFLOWS[number];
+
+const STREAM_OUTCOMES = ["ok", "offline", "timeout", "rate_limited", "unknown_name", "bad_opening"] as const;
+export type StreamOutcome = typeof STREAM_OUTCOMES[number];
 
 const BUCKETS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60];
 
 export class Metrics {
+  /** By whom they went to. Plain numbers, because they are added to for every packet. */
+  readonly streamBytes = { phone: 0, computer: 0 };
   readonly #registry = new Registry();
+  readonly #streams = this.#counter("streams_total", "Connections that were passed on or refused", ["outcome"]);
   readonly #ops = this.#counter("ops_total", "Ops, streams and decisions that were routed", ["op", "outcome"]);
   readonly #refusals = this.#counter("refusals_total", "Requests that were answered with an error", ["code"]);
   readonly #overflows = this.#counter("overflows_total", "Times that a limit was met, or messages lost", ["cause"]);
@@ -32,6 +39,16 @@ export class Metrics {
   constructor() {
     // Each starts at 0, because Prometheus sees no increase in a counter that first appears at 1.
     for (const cause of OVERFLOWS) this.#overflows.inc({ cause }, 0);
+    for (const outcome of STREAM_OUTCOMES) this.#streams.inc({ outcome }, 0);
+    const { streamBytes } = this;
+    new Counter({
+      ...this.#about("stream_bytes_total", "Bytes that were passed on"),
+      labelNames: ["to"],
+      collect() {
+        this.reset();
+        for (const [to, bytes] of Object.entries(streamBytes)) this.inc({ to }, bytes);
+      },
+    });
     this.gauge("resident_bytes", "Memory in use", () => process.memoryUsage.rss());
   }
 
@@ -52,6 +69,10 @@ export class Metrics {
 
   refusal(code: string): void {
     this.#refusals.inc({ code: known(code) });
+  }
+
+  stream(outcome: StreamOutcome): void {
+    this.#streams.inc({ outcome });
   }
 
   overflow(cause: Overflow): void {

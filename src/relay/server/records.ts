@@ -1,5 +1,6 @@
-// `Records` is the interface to all that a relay remembers: tokens, desktops, pairing codes, rate limits and the audit.
-// `StoredRecords` implements it for a single node, on the local store. A cluster uses `../cluster/records.ts`.
+// `Records` is the interface to all that a relay remembers: tokens, labels, desktops, pairing codes, its certificate,
+// rate limits and the audit. `StoredRecords` implements it for a single node, on the local store. A cluster uses
+// `../cluster/records.ts`.
 import type { EventEmitter } from "node:events";
 import { type Rate, RateLimit } from "../../net/rate_limit.ts";
 import type { Clock } from "../../runtime/clock.ts";
@@ -8,7 +9,7 @@ import type { Stored } from "../../store/records.ts";
 import type { Store, Write } from "../../store/store.ts";
 import { V1Error } from "../wire.ts";
 
-export const KINDS = ["phone", "connector", "desktop", "code"] as const;
+export const KINDS = ["phone", "connector", "desktop", "code", "label", "site", "acme"] as const;
 export type Kind = typeof KINDS[number];
 export type AuditRow = Stored<"audit">;
 
@@ -93,7 +94,7 @@ export class StoredRecords implements Records {
       const old = records.get(id);
       const value = change(old);
       if (value === old) return old;
-      const isCritical = (kind === "phone" || kind === "connector") && !(old && value);
+      const isCritical = ["phone", "connector", "label", "site"].includes(kind) && !(old && value);
       await this.#store.commit({ kind, id, value, isCritical } as Write);
       if (value !== undefined) records.set(id, value);
       else if (records.delete(id)) this.#context.recordEvents.emit("deleted", kind, id);

@@ -1,5 +1,5 @@
 // Who may use the relay. It issues and revokes the tokens of phones and of connectors (the programs that attach
-// desktops), and records which connector owns each desktop id.
+// desktops), and records which connector owns each desktop id and each label.
 import { randomHex, randomToken, sha256Hex } from "../../runtime/bytes.ts";
 import { MINUTE } from "../../runtime/clock.ts";
 import { messageOf } from "../../runtime/text.ts";
@@ -47,15 +47,26 @@ export class Registry {
     return this.#issue("phone", { ...facts, id: `dev-${randomHex(6)}`, createdAt: this.#context.clock.now() });
   }
 
-  issueConnector(name: string): Promise<{ id: string; token: string }> {
-    return this.#issue("connector", { name, id: `con-${randomHex(6)}`, createdAt: this.#context.clock.now() });
+  /** Fails if another connector has the label. */
+  async issueConnector(name: string, label?: string): Promise<{ id: string; token: string }> {
+    const { records, clock } = this.#context;
+    const id = `con-${randomHex(6)}`;
+    // The connector is written first and deleted last, so that no crash leaves a label that cannot be revoked.
+    const issued = await this.#issue("connector", { name, id, createdAt: clock.now(), ...label && { label } });
+    const holder = label && await records.update("label", label, (old) => old ?? { connectorId: id });
+    if (!holder) return issued;
+    await this.revoke("connector", id);
+    throw new Error(`The label "${label}" belongs to ${holder.connectorId}. Choose another, or revoke that connector.`);
   }
 
   /** False if there is no such id. */
   async revoke(role: Role, id: string): Promise<boolean> {
     const { records } = this.#context;
-    const [tokenHash] = (await records.list(role)).entries().find(([, holder]) => holder.id === id) ?? [];
+    const [tokenHash, holder] = (await records.list(role)).entries().find(([, holder]) => holder.id === id) ?? [];
     if (!tokenHash) return false;
+    if (typeof holder?.label === "string") {
+      await records.update("label", holder.label, (old) => old?.connectorId === id ? undefined : old);
+    }
     await records.update(role, tokenHash, () => undefined);
     return true;
   }

@@ -1,5 +1,5 @@
 // The relay's half of protocol v1: a server that desktops and phones both connect to. This file puts its parts
-// together, and authenticates and accepts the two kinds of WebSocket.
+// together, and authenticates and accepts the WebSockets: those two kinds, and that of a computer that has joined.
 
 // @ts-types="@types/ws"
 import { WebSocketServer } from "ws";
@@ -9,6 +9,8 @@ import { refuseUpgrade, type Routes, type Upgrade } from "../../net/routes.ts";
 import { KIB, MIB } from "../../runtime/bytes.ts";
 import { SECOND, within } from "../../runtime/clock.ts";
 import { VERSION } from "../../runtime/version.ts";
+import { serveComputer } from "../passthrough/computer_link.ts";
+import { LINK_LIMITS, MAX_FRAME_BYTES, REACH_PATH } from "../reach/wire.ts";
 import {
   ATTACH_PATH,
   CLOSE,
@@ -33,8 +35,11 @@ import { Pairing } from "./pairing.ts";
 import { Registry, type Role } from "./registry.ts";
 import { bearerToken, type TokenLease, TokenLeases } from "./token_leases.ts";
 
+/** Who is at the other end of a WebSocket. A computer has a connector's token. */
+type Peer = Role | "computer";
+
 const ROLES = new Map<string, Role>([[ATTACH_PATH, "connector"], [EVENTS_PATH, "phone"]]);
-const MAX_MESSAGE_BYTES = { connector: 16 * MIB, phone: 256 * KIB };
+const MAX_MESSAGE_BYTES = { connector: 16 * MIB, phone: 256 * KIB, computer: MAX_FRAME_BYTES };
 /** Each token's memory budgets. `arriving` holds three request bodies of the largest size that can be configured. */
 const MAX_HELD_BYTES = { arriving: 96 * MIB, subscriptions: 8 * MIB };
 /** Room for a hello, which a desktop sends before it learns that its token is refused. */
@@ -51,10 +56,14 @@ export class Relay implements Routes {
   readonly #audit: Audit;
   readonly #leases: TokenLeases;
   readonly #startedAt: number;
-  readonly #sockets = { connector: new Set<BoundedSocket>(), phone: new Set<BoundedSocket>() };
+  readonly #sockets: Record<Peer, Set<BoundedSocket>> = { connector: new Set(), phone: new Set(), computer: new Set() };
   readonly #memoryBudget = new MemoryBudget(MAX_HELD_BYTES.arriving);
   readonly #subscriptions = new MemoryBudget(MAX_HELD_BYTES.subscriptions);
-  readonly #servers = { connector: socketServer("connector"), phone: socketServer("phone") };
+  readonly #servers = {
+    connector: socketServer("connector"),
+    phone: socketServer("phone"),
+    computer: socketServer("computer"),
+  };
 
   constructor(base: RelayContext) {
     const context = this.#context = { ...base, registry: new Registry(base) };
@@ -66,6 +75,7 @@ export class Relay implements Routes {
     const localLinks = () => routing.links.values().filter((link) => link.close).toArray().length;
     metrics.gauge("links", "Desktops that are connected to this node", localLinks);
     metrics.gauge("phone_sockets", "Events sockets on this node", () => this.#sockets.phone.size);
+    metrics.gauge("computers", "Computers that have joined, on this node", () => this.#sockets.computer.size);
     this.#startedAt = context.clock.now();
     this.admin = relayAdmin({ ...context, pairing, flushAudit: () => audit.flush() });
     const memoryBudget = this.#memoryBudget;
@@ -92,7 +102,8 @@ export class Relay implements Routes {
   async #upgrade({ request, stream, head }: Upgrade): Promise<void> {
     const context = this.#context;
     const url = URL.parse(request.url ?? "", "http://relay");
-    const role = ROLES.get(url?.pathname ?? "");
+    const [, label] = context.domain && url?.pathname.split(`${REACH_PATH}/`) || [];
+    const role = label ? "computer" : ROLES.get(url?.pathname ?? "");
     if (!role) throw new V1Error("not_found", "There is no WebSocket at this path");
     const token = bearerToken(request.headers.authorization) ?? url?.searchParams.get("token") ?? "";
     const accept = (
@@ -114,6 +125,11 @@ export class Relay implements Routes {
         serve(socket);
       });
 
+    if (label) {
+      const lease = await this.#leases.acquire("connector", token, { connection: stream });
+      if (lease.holder.label !== label) throw new V1Error("unauthorized", "The token is not for this label");
+      return accept(lease, (socket) => serveComputer(socket, { label, connectorId: lease.holder.id }, context));
+    }
     if (role === "phone") {
       // A bad token is refused before the upgrade. The app takes any socket that opens for a success, and would dial
       // again every second.
@@ -122,7 +138,7 @@ export class Relay implements Routes {
       return accept(lease, (socket) => new EventSocket(socket, owner, context));
     }
     try {
-      const lease = await this.#leases.acquire(role, token, { connection: stream });
+      const lease = await this.#leases.acquire("connector", token, { connection: stream });
       accept(lease, (socket) => serveDesktop(socket, lease, context));
     } catch (error) {
       // A bad token's socket is accepted and then closed with 4401, so that the connector can tell a bad token from a
@@ -136,7 +152,8 @@ export class Relay implements Routes {
    * `boundedWriter` limits a phone's backlog first, and `DesktopLink` a desktop's, so `backlogBytes` is only the last
    * resort.
    */
-  #limits(role: Role) {
+  #limits(role: Peer) {
+    if (role === "computer") return LINK_LIMITS;
     const { heartbeatSeconds, maxRequestBytes } = this.#context.settings;
     const backlogBytes = 2 * (role === "phone" ? MAX_BACKLOG_BYTES : BUSY_BACKLOG_BYTES + maxRequestBytes);
     return {
@@ -162,6 +179,6 @@ export class Relay implements Routes {
   }
 }
 
-function socketServer(role: Role): WebSocketServer {
+function socketServer(role: Peer): WebSocketServer {
   return new WebSocketServer({ noServer: true, clientTracking: false, maxPayload: MAX_MESSAGE_BYTES[role] });
 }

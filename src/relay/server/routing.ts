@@ -1,7 +1,9 @@
 // How a phone's request reaches the link (the connection) of the desktop that it is for. Requests and their results are
-// plain data, so that in a cluster the phone and the desktop can be on different nodes.
+// plain data, so that in a cluster the phone and the desktop can be on different nodes. The links of computers that
+// have joined (`../passthrough/`) are found in the same way, and kept apart from those of protocol v1.
 import { sha256 } from "../../runtime/bytes.ts";
 import type { Cancel } from "../../runtime/clock.ts";
+import type { Connect } from "../reach/wire.ts";
 import { CLOSE, type Decision, type Failure, type Filter, type Op, V1Error } from "../wire.ts";
 import type { RecordEvents } from "./records.ts";
 
@@ -16,7 +18,17 @@ export type Request =
   /** One "value": how many calls are in progress. */
   | { kind: "load" }
   /** Nothing but the end. */
-  | { kind: "decide"; askId: string; decision: Decision };
+  | { kind: "decide"; askId: string; decision: Decision }
+  /** Of a computer. Nothing, and an end only if the link is lost. */
+  | { kind: "connect" } & Omit<Connect, "t">
+  /** Of a computer. One "value": the thumbprint of its ACME account. */
+  | { kind: "account" };
+
+/** Where a node takes connections from other nodes. Without `host`, at the address from which it reaches Redis. */
+export interface NodeAddress {
+  host?: string | undefined;
+  port: number;
+}
 
 /** Receives a request's results: its items in order with none missing, and then one `end`, unless it cancels first. */
 export interface Reader {
@@ -57,6 +69,11 @@ export const LINK_LOST = new V1Error("link_lost", "The link to the desktop broke
 export const REMOVED = [CLOSE.protocol, "this desktop was removed"] as const;
 const ANY_DESKTOP = "";
 
+/** The id of a computer's link. No desktop's id has a slash. */
+export function computerId(label: string): string {
+  return `/${label}`;
+}
+
 export function isOffline(failure: Failure | undefined): boolean {
   return failure?.code === OFFLINE.code || failure?.code === LINK_LOST.code;
 }
@@ -71,7 +88,10 @@ export function askKey(askId: string): string {
 
 /** Knows the current link of each desktop. This class covers one process, and `ClusterRouting` adds the other nodes. */
 export class Routing {
+  /** Set once a relay with a domain listens. */
+  ownAddress: NodeAddress | undefined;
   readonly #links = new Map<string, Link>();
+  readonly #computers = new Map<string, Link>();
   /** Indexed by desktop id, so that when many desktops reconnect at once, each does not go through every phone. */
   readonly #watchers = new Map<string, Set<Watcher>>();
   protected localWatchers = 0;
@@ -79,12 +99,26 @@ export class Routing {
   constructor(recordEvents: RecordEvents) {
     recordEvents.on("deleted", (kind, id) => {
       if (kind === "desktop") this.#links.get(id)?.close?.(...REMOVED);
+      const computer = kind === "label" && this.#computers.get(computerId(id));
+      if (!computer) return;
+      computer.close?.(CLOSE.unauthorized, "this label was revoked");
+      this.remove(computer);
     });
   }
 
   /** By desktop id. */
   get links(): ReadonlyMap<string, Link> {
     return this.#links;
+  }
+
+  /** This node's id in its cluster. */
+  get node(): string {
+    return "";
+  }
+
+  /** The address of another node. */
+  addressOf(_node: string): Promise<{ host: string; port: number } | undefined> {
+    return Promise.resolve(undefined);
   }
 
   /** The number of watchers on all nodes. Each events socket has one watcher. */
@@ -105,6 +139,22 @@ export class Routing {
     return openOn(this.#links.get(desktopId), request, reader);
   }
 
+  hasComputer(label: string): boolean {
+    return this.#computers.has(computerId(label));
+  }
+
+  openComputer(label: string, request: Request, reader: Reader): Cancel {
+    return openOn(this.#computers.get(computerId(label)), request, reader);
+  }
+
+  /** The thumbprint of a computer's ACME account, if it is connected. */
+  accountOf(label: string): Promise<string | undefined> {
+    return new Promise((resolve) => {
+      const reader: Reader = { item: (_, json) => resolve(JSON.parse(json)), end: () => resolve(undefined) };
+      this.openComputer(label, { kind: "account" }, reader);
+    });
+  }
+
   /** Calls `watcher` when one of these desktops connects or disconnects. Without `desktopIds`, any desktop. */
   watch(desktopIds: string[] | undefined, watcher: Watcher): Cancel {
     const ids = desktopIds ?? [ANY_DESKTOP];
@@ -119,25 +169,39 @@ export class Routing {
     };
   }
 
+  /** A desktop's link or a computer's. */
+  protected linkOf(id: string): Link | undefined {
+    return this.#tableOf(id).get(id);
+  }
+
+  protected allLinks(): Link[] {
+    return [...this.#links.values(), ...this.#computers.values()];
+  }
+
   protected add(link: Link): void {
     this.replace(link.desktopId);
-    this.#links.set(link.desktopId, link);
+    this.#tableOf(link.desktopId).set(link.desktopId, link);
     this.#notifyWatchers(link.desktopId, true);
   }
 
   protected replace(desktopId: string): void {
-    const old = this.#links.get(desktopId);
+    const old = this.linkOf(desktopId);
     old?.close?.(CLOSE.replaced, "replaced by a newer connection");
     if (old) this.remove(old);
   }
 
   protected remove(link: Link): void {
-    if (this.#links.get(link.desktopId) !== link) return;
-    this.#links.delete(link.desktopId);
+    if (this.linkOf(link.desktopId) !== link) return;
+    this.#tableOf(link.desktopId).delete(link.desktopId);
     this.#notifyWatchers(link.desktopId, false);
   }
 
+  #tableOf(id: string): Map<string, Link> {
+    return id.startsWith(computerId("")) ? this.#computers : this.#links;
+  }
+
   #notifyWatchers(desktopId: string, connected: boolean): void {
+    if (this.#tableOf(desktopId) !== this.#links) return;
     for (const id of [desktopId, ANY_DESKTOP]) this.#watchers.get(id)?.forEach((watch) => watch(desktopId, connected));
   }
 }

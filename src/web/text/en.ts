@@ -62,6 +62,10 @@ export const EN = {
       "Cannot reach the bridge",
       "Check that the computer is awake and runs `bridge serve`, and that this network reaches it.",
     ],
+    computerOff: [
+      "The computer is off or offline",
+      "The relay has no link to it. This page carries on when the computer is awake and runs `bridge serve`.",
+    ],
     noSocket: [
       "The live connection is refused",
       "A self-signed certificate or a proxy can cause this. Use a trusted address, with `bridge serve --public-url`.",
