@@ -15,7 +15,7 @@ const DENO_DIR = Deno.env.get("DENO_DIR") ??
     .denoDir;
 
 /**
- * The script behind the stand-in `systemctl`, `loginctl` and `launchctl`. It sends its name and arguments to the test,
+ * The script behind the stand-in `systemctl`, `launchctl` and the like. It sends its name and arguments to the test,
  * and prints and exits as the test replies.
  */
 const CLIENT = `const [port, ...args] = Deno.args;
@@ -31,8 +31,11 @@ export function writeProgram(path, script = "") {
   Deno.writeTextFileSync(path, `#!/bin/sh\n${script}\n`, { mode: 0o755 });
 }
 
-/** `build` replaces fields of `Deno.build` in the commands, though not in the service that they start. */
-export function standInComputer(build) {
+/**
+ * `build` replaces fields of `Deno.build` in the commands, though not in the service that they start, and TEST_UID
+ * their uid. `systemUnit(dir)` gives the `path` and the reader of a system unit, to manage that and not a user's.
+ */
+export function standInComputer(build, systemUnit) {
   const dir = tempDir();
   const home = join(dir.path, `h é%h&$x;<"'\\`);
   const bin = join(dir.path, "bin");
@@ -41,11 +44,14 @@ export function standInComputer(build) {
   Deno.mkdirSync(home);
   Deno.writeTextFileSync(
     preload,
-    `Object.defineProperty(Deno, "build", { value: { ...Deno.build, ...${JSON.stringify(build)} } });`,
+    `Object.defineProperty(Deno, "build", { value: { ...Deno.build, ...${JSON.stringify(build)} } });
+    if (Deno.env.has("TEST_UID")) Deno.uid = () => Number(Deno.env.get("TEST_UID"));`,
   );
-  const path = join(home, isMac ? "Library/LaunchAgents/local.dsh-bridge.plist" : "c/systemd/user/dsh-bridge.service");
-  const read = (text) => (isMac ? readPlists : readUnits)([text])[0];
-  const manager = standInManager(() => read(Deno.readTextFileSync(path)));
+  const { path, read } = systemUnit?.(dir.path) ?? {
+    path: join(home, isMac ? "Library/LaunchAgents/local.dsh-bridge.plist" : "c/systemd/user/dsh-bridge.service"),
+    read: (text) => (isMac ? readPlists : readUnits)([text])[0],
+  };
+  const manager = standInManager(() => read(Deno.readTextFileSync(path)), systemUnit ? "--system" : "--user");
 
   const listener = Deno.listen({ hostname: "127.0.0.1", port: 0 });
   const served = (async () => {
@@ -58,7 +64,7 @@ export function standInComputer(build) {
       link.close();
     }
   })();
-  for (const name of isMac ? ["launchctl"] : ["systemctl", "loginctl"]) {
+  for (const name of isMac ? ["launchctl"] : ["systemctl", "loginctl", "journalctl"]) {
     const words = [Deno.execPath(), "eval", "--no-config", CLIENT, "--", String(listener.addr.port), name];
     writeProgram(join(bin, name), `exec ${words.map(shellWord).join(" ")} "$@"`);
   }
@@ -70,6 +76,7 @@ export function standInComputer(build) {
       env: { HOME: home, XDG_CONFIG_HOME: join(home, "c"), PATH: bin, DENO_DIR, DENO_NO_UPDATE_CHECK: "1", ...env },
     });
   return {
+    root: dir.path,
     home,
     bin,
     path,
@@ -89,7 +96,7 @@ export function standInComputer(build) {
 }
 
 /** A service manager that starts the command in the service's file, with only that file's variables and no restarts. */
-function standInManager(readFile) {
+function standInManager(readFile, scope) {
   let job, exitCode, isLoaded = false, isLeaving = false, isDisabled = true, isTaken = false;
   const pid = () => job && exitCode === undefined ? job.pid : 0;
   const refusal = (code, text) => ({ code, text });
@@ -133,8 +140,9 @@ function standInManager(readFile) {
     job: () => job,
     stop,
     answer(words) {
-      const [program, verb, ...args] = words.filter((word) => word !== "--user");
-      if (program === "systemctl" && words[1] !== "--user") return refusal(1, "Access denied");
+      const [program, verb, ...args] = words.filter((word) => word !== scope);
+      if (program === "journalctl") return { text: job?.output.stderr };
+      if (program === "systemctl" && words[1] !== scope) return refusal(1, "Access denied");
       if (!manager.hasSession) return refusal(program === "launchctl" ? 125 : 1, "No session");
       if (!/^(show|print)/.test(verb)) manager.calls.push(verb);
       return verbs[`${program} ${verb}`]?.(...args);

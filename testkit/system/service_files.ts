@@ -14,7 +14,7 @@ export const canReadUnits = ANALYZE && /\d+/.exec(spawnSync(ANALYZE, ["--version
 export const canReadPlists = PYTHON !== undefined;
 
 /** Verifies the units, and gives for each what systemd makes of it. No running systemd is involved. */
-export function readUnits(texts) {
+export function readUnits(texts, scope = "--user") {
   using dir = tempDir();
   const paths = texts.map((text, i) => {
     const path = join(dir.path, `u${i}.service`);
@@ -22,7 +22,7 @@ export function readUnits(texts) {
     return path;
   });
   const verify = (level) =>
-    spawnSync(ANALYZE, ["--user", "--man=no", "verify", ...paths], {
+    spawnSync(ANALYZE, [scope, "--man=no", "verify", ...paths], {
       env: { HOME: dir.path, XDG_RUNTIME_DIR: dir.path, SYSTEMD_LOG_LEVEL: level },
       encoding: "utf8",
       maxBuffer: Infinity,

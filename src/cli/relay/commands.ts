@@ -1,32 +1,35 @@
 // Defines `bridge relay` and its subcommands, which run a relay or administer its tokens, pairing codes and desktops.
 import type { Command } from "commander";
 import * as z from "zod";
-import type { RelayStorage } from "../../daemon/relay_node.ts";
+import { Label } from "../../relay/reach/wire.ts";
 import type { RelayAdmin } from "../../relay/server/admin.ts";
 import { Name, PairCode } from "../../relay/server/api.ts";
 import { UNNAMED } from "../../relay/server/pairing.ts";
 import { UsageError } from "../../runtime/usage_error.ts";
-import { dataDirFlag, flag, parseHost, parseList, parsePath, parsePort, parseWith } from "../flags.ts";
+import { dataDirFlag, flag, parseList, parsePath, parseWith } from "../flags.ts";
+import { addRelayFlags } from "./flags.ts";
 import { parseRedisUrl } from "./redis_url.ts";
-import { relayDir, type StoreFlags } from "./settings.ts";
+import { dirOf, storageOf } from "./storage.ts";
 
 const parseName = parseWith(Name.pipe(z.string().min(1, "It is empty")));
 
 export function addRelayCommands(bridge: Command): void {
-  const relay = bridge.command("relay").description("run a relay for the DSH Remote app, or administer one");
-  const command = (syntax: string, description: string) =>
-    relay.command(syntax).description(description).addOption(dataDirFlag())
+  const relay = bridge.command("relay").description("run a relay on a server, or administer one");
+  const command = (syntax: string, description: string, parent = relay) =>
+    parent.command(syntax).description(description).addOption(dataDirFlag())
       .addOption(flag("--db <file>", "keep the records in the folder <file>.d instead").argParser(parsePath))
       .addOption(flag("--redis-url <url>", "keep them in Redis or Valkey instead, as one of several nodes"))
       .addOption(flag("--json", "changes nothing: the output is always JSON").hideHelp());
 
-  command("serve", "serve desktops and phones")
-    .addOption(flag("--host <address>", "listen here (default: 127.0.0.1, or with TLS all)").argParser(parseHost))
-    .addOption(flag("--port <port>", "listen on this port (default: 8787)").argParser(parsePort))
-    .addOption(flag("--tls-cert <file>", "serve TLS with this certificate chain, in PEM").argParser(parsePath))
-    .addOption(flag("--tls-key <file>", "and this key").argParser(parsePath))
-    .addOption(flag("--metrics-port <port>", "serve Prometheus metrics on this port of 127.0.0.1").argParser(parsePort))
+  addRelayFlags(command("serve", "serve computers and phones"))
     .action(async (flags, self) => (await import("./serve.ts")).serveRelay(storageOf(self), flags));
+  const service = relay.command("service").description("keep the relay running under systemd, from boot on");
+  addRelayFlags(
+    command("install", "as root: run `relay serve` with these flags, as a user of its own", service)
+      .addOption(flag("--print", "show the unit, and change nothing")),
+  ).action(async (_, self) => (await import("./service/install.ts")).install(self));
+  service.command("uninstall").description("as root: stop the service and remove it, but keep the records")
+    .action(async () => (await import("./service/uninstall.ts")).uninstall());
   command("migrate", "copy a stopped relay's records to --redis-url").action(async ({ redisUrl }, self) => {
     if (redisUrl === undefined) throw new UsageError("Give --redis-url");
     const redis = parseRedisUrl(redisUrl);
@@ -42,8 +45,10 @@ export function addRelayCommands(bridge: Command): void {
   const name = (description: string) => flag("--name <name>", description).argParser(parseName);
   const desktop = () => flag("--desktop <id>", "let it use only this desktop (repeatable)").argParser(parseList);
 
-  command("issue-connector", "make a token for a desktop").addOption(name("a label for it").makeOptionMandatory())
-    .action(({ name }, self) => run(self, "issueConnector", { name }));
+  command("issue-connector", "make a token and a join link for a computer")
+    .addOption(name("what to call it in lists").makeOptionMandatory())
+    .addOption(flag("--label <label>", "the first part of its address (default: random)").argParser(parseWith(Label)))
+    .action(({ name, label }, self) => run(self, "issueConnector", { name, label }));
   command("issue-device", "make a token for a phone, without pairing")
     .addOption(name("a label for it").makeOptionMandatory()).addOption(desktop())
     .action(({ name, desktop }, self) => run(self, "issueDevice", { name, desktops: desktop }));
@@ -90,13 +95,4 @@ export function addRelayCommands(bridge: Command): void {
 
 function print(result: object): void {
   console.log(JSON.stringify(result, null, 2));
-}
-
-function storageOf(command: Command): RelayStorage {
-  const { redisUrl } = command.opts<{ redisUrl?: string }>();
-  return redisUrl === undefined ? { dir: dirOf(command) } : { redis: parseRedisUrl(redisUrl) };
-}
-
-function dirOf(command: Command): string {
-  return relayDir(command.opts<StoreFlags>(), command.getOptionValueSource("dataDir") === "default");
 }

@@ -2,12 +2,25 @@
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import DENO_FLAGS from "../../../packaging/deno_flags.json" with { type: "json" };
+import { shellWord } from "./quoting.ts";
 
 /** The command works from any folder and with any PATH. */
 export function selfCommand(): string[] {
   if (Deno.build.standalone) return [Deno.execPath()];
   const file = fileURLToPath(import.meta.url);
-  if (!file.endsWith(".ts")) return [Deno.execPath(), "run", ...DENO_FLAGS, file];
+  if (!runsFromSource()) return [Deno.execPath(), "run", ...DENO_FLAGS, file];
   const root = join(file, "../../../..");
   return [Deno.execPath(), "run", "-A", "--config", join(root, "deno.json"), join(root, "main.ts")];
+}
+
+/**
+ * The command as it is typed after `sudo`. The bare name will not do there: sudo's PATH lacks ~/.local/bin, and has
+ * iproute2's /usr/sbin/bridge.
+ */
+export function selfLine(): string {
+  return selfCommand().map(shellWord).join(" ");
+}
+
+export function runsFromSource(): boolean {
+  return !Deno.build.standalone && import.meta.url.endsWith(".ts");
 }

@@ -11,17 +11,14 @@ const NOT_TEXT = /[\0\p{Cs}\p{Noncharacter_Code_Point}]/u;
  */
 const NOT_IN_PROGRAM = /["'\\$*?[\p{Cc}]/u;
 
-export function renderUnit({ argv, env, cwd }: Service): string {
-  const words = NOT_IN_PROGRAM.test(argv[0] ?? "") ? ["/bin/sh", "-c", 'exec "$0" "$@"', ...argv] : argv;
+export function renderUnit(service: Service): string {
   return `# Written by \`bridge service install\`, which replaces it.
 [Unit]
 Description=DSH bridge
 StartLimitIntervalSec=0
 
 [Service]
-ExecStart=${words.map((word) => quoted(word).replaceAll("$", () => "$$")).join(" \\\n  ")}
-WorkingDirectory=${directory(cwd)}
-${Object.entries(env).map(([name, value]) => `Environment=${quoted(`${name}=${value}`)}`).join("\n")}
+${processLines(service)}
 SyslogIdentifier=dsh-bridge
 Restart=on-failure
 RestartSec=${RESTART_DELAY_SECONDS}
@@ -35,6 +32,21 @@ OOMPolicy=continue
 [Install]
 WantedBy=default.target
 `;
+}
+
+/** The lines of a `[Service]` section that say what to run, in which folder and with which variables. */
+export function processLines({ argv, env, cwd }: Service): string {
+  const words = NOT_IN_PROGRAM.test(argv[0] ?? "") ? ["/bin/sh", "-c", 'exec "$0" "$@"', ...argv] : argv;
+  return [
+    `ExecStart=${words.map((word) => quoted(word).replaceAll("$", () => "$$")).join(" \\\n  ")}`,
+    `WorkingDirectory=${directory(cwd)}`,
+    ...Object.entries(env).map(([name, value]) => `Environment=${quoted(`${name}=${value}`)}`),
+  ].join("\n");
+}
+
+/** A path for a setting such as `ReadWritePaths=`, which takes quotes but has no escape for a control character. */
+export function quotedPath(path: string): string {
+  return quoted(refuseCharacters(/\p{Cc}/u, path, "A path in a systemd unit"));
 }
 
 function quoted(text: string): string {
