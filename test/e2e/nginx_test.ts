@@ -1,38 +1,28 @@
 // The relay behind a real nginx, set up with the very lines that docs/relay.md gives.
 import assert from "node:assert/strict";
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { ROOT, tempDir } from "../../testkit/bridge/cli.ts";
 import { writeCertificate } from "../../testkit/net/certificate.ts";
-import { start } from "../../testkit/system/process.ts";
-import { findProgram, startOnFreePort } from "../../testkit/system/programs.ts";
+import { NGINX, startNginx } from "../../testkit/system/nginx.ts";
 import { App, refusal, valueOf } from "../../testkit/v1/app.ts";
 import { ScriptedDesktop } from "../../testkit/v1/desktop.ts";
 import { startRelayLab } from "../../testkit/v1/relay_lab.ts";
 import { call } from "../../testkit/v2/phone.ts";
 
-const NGINX = findProgram("nginx");
-
-async function startNginx(dir, upstream) {
+async function startAsDocumented(dir, upstream) {
   const { cert, key } = await writeCertificate(dir);
   const [, documented] = /```nginx\n(.*?)```/s.exec(readFileSync(join(ROOT, "docs/relay.md"), "utf8"));
-  const temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map((name) => `${name}_temp_path ${name};`);
-  return startOnFreePort((port) => {
-    const server = documented.replace("listen 443", `listen 127.0.0.1:${port}`).replace(
-      "http://127.0.0.1:8787",
-      upstream,
-    )
-      .replace(/\S+fullchain\.pem/, cert).replace(/\S+privkey\.pem/, key);
-    const main = "daemon off; master_process off; pid pid; error_log stderr info; events {}";
-    writeFileSync(join(dir, "nginx.conf"), `${main} http { access_log off; ${temporary.join(" ")} ${server} }`);
-    return start(NGINX, ["-p", dir, "-e", "stderr", "-c", "nginx.conf"]);
-  }, /using the "\w+" event method/);
+  return startNginx((port) => ({
+    http: documented.replace("listen 443", `listen 127.0.0.1:${port}`).replace("http://127.0.0.1:8787", upstream)
+      .replace(/\S+fullchain\.pem/, cert).replace(/\S+privkey\.pem/, key),
+  }));
 }
 
 Deno.test("through nginx, streams and sockets are live and callers are told apart", { ignore: !NGINX }, async () => {
   using dir = tempDir();
   await using lab = await startRelayLab({ trustProxyHeaders: "1", pairAttemptsPerHour: 2 });
-  await using nginx = await startNginx(dir.path, lab.url);
+  await using nginx = await startAsDocumented(dir.path, lab.url);
   const url = `https://127.0.0.1:${nginx.port}`;
   await using desktop = await (await ScriptedDesktop.dialWith(url, lab.connector.token)).greet("far");
   await using app = new App(() => url, { deviceToken: lab.app.token });
