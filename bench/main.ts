@@ -1,11 +1,14 @@
 // `deno task bench [NAME…]` measures the bundle on loopback.
 import { cpus } from "node:os";
 import { CHROMIUM } from "../testkit/browser/chromium.ts";
+import { NGINX_STREAM } from "../testkit/system/nginx.ts";
 import { REDIS } from "../testkit/system/redis.ts";
 import { frameCpu } from "./frame_cpu.ts";
 import { gitChanges } from "./git_changes.ts";
 import { linkTime } from "./link_time.ts";
 import { menuTime } from "./menu_time.ts";
+import { reach } from "./reach.ts";
+import { reachMemory } from "./reach_memory.ts";
 import { relayFailover } from "./relay_failover.ts";
 import { relayLatency } from "./relay_latency.ts";
 import { relayMemory } from "./relay_memory.ts";
@@ -18,6 +21,7 @@ import { webApp } from "./web_app.ts";
 import { webViewer } from "./web_viewer.ts";
 
 const redis = { lacks: !REDIS && "Redis or Valkey" };
+const nginx = { lacks: !NGINX_STREAM && "nginx with its stream module" };
 const BENCHMARKS = {
   token: { run: tokenDelay },
   cpu: { run: frameCpu },
@@ -30,6 +34,8 @@ const BENCHMARKS = {
   "relay-latency": { run: relayLatency, ...redis },
   "relay-memory": { run: relayMemory, ...redis },
   "relay-failover": { run: relayFailover, ...redis },
+  reach: { run: reach, ...nginx },
+  "reach-memory": { run: reachMemory, ...nginx },
   web: { run: webApp, lacks: !CHROMIUM && "Chromium" },
   viewer: { run: webViewer, lacks: !CHROMIUM && "Chromium" },
   changes: { run: gitChanges },
