@@ -5,8 +5,9 @@ export interface Invitation {
   /** The bridge's address, as the link gives it. */
   origin: string;
   audience: string;
-  /** Whether the link pins a key, which it does for an address with a self-signed certificate. */
+  /** A web link pins a key only for a self-signed certificate. The DeepPilot app's link does so at a relay too. */
   hasPin: boolean;
+  isWebLink: boolean;
   /** Prompts to suggest in an empty session, from `try=`. `deno task dev` sets them. */
   examples: string[];
 }
@@ -23,7 +24,7 @@ export function parseInvitation(text: string): Invitation | undefined {
   const [audience] = /^deeppilot:[\w-]{22}/.exec(field("a")) ?? [];
   const [code, origin] = [field("c"), address ?? field("h")];
   if (!code || !audience) return undefined;
-  return { code, origin, audience, hasPin: fields.has("f"), examples: fields.getAll("try") };
+  return { code, origin, audience, hasPin: fields.has("f"), isWebLink: !!address, examples: fields.getAll("try") };
 }
 
 /** Whether the link says that the bridge at `origin` has a certificate which browsers do not trust. */

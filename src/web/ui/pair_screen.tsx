@@ -21,7 +21,7 @@ export function PairScreen() {
   const typed = useSignal<string | undefined>(undefined);
   // A link that was opened or scanned can be tried again.
   const link = typed.value ?? text ?? "";
-  const lacksTrust = isUntrusted.value || (invitation && isSelfSigned(location.origin, invitation));
+  const lacksTrust = isUntrusted.value || (invitation?.isWebLink && isSelfSigned(location.origin, invitation));
   function submit(event: Event) {
     event.preventDefault();
     pairWith(link);
