@@ -2,16 +2,19 @@
 import assert from "node:assert/strict";
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
+import { tempDir } from "../bridge/cli.ts";
 import { startTcpHop } from "../net/tcp_hop.ts";
 import { findProgram } from "../system/programs.ts";
+import { trustRoot } from "./trust.ts";
 
 export const CHROMIUM = Deno.env.get("TEST_CHROMIUM") ?? findProgram("chromium", "chromium-browser", "google-chrome");
 /** If this names a folder, the tests save a screenshot of each screen there, in both themes. */
 const SCREENSHOTS = Deno.env.get("TEST_SCREENSHOTS");
 
 const PHONE = { viewport: { width: 390, height: 780 }, isMobile: true, hasTouch: true, locale: "en-US" };
-/** No name resolves, so neither the browser nor a page can reach anything but loopback. */
-const OFFLINE = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server", "--disable-quic"];
+/** Only names below .localhost resolve, so neither the browser nor a page can reach anything but loopback. */
+const NAMES = "MAP *.localhost 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1";
+const OFFLINE = [`--host-resolver-rules=${NAMES}`, "--no-proxy-server", "--disable-quic"];
 
 const DISABLED_FEATURES = [
   // For each window Chromium would load pages of its own for the address bar, which takes seconds of CPU time.
@@ -35,10 +38,13 @@ export function browserTest(name, fn) {
   Deno.test({ name, fn, ignore: !CHROMIUM });
 }
 
-/** Disposal fails if a page has thrown, or broken its content security policy. */
-export async function startBrowser(args = []) {
+/** Disposal fails if a page has thrown, or broken its content security policy. `trustedRoot` is in PEM. */
+export async function startBrowser(args = [], { trustedRoot } = {}) {
   const { chromium } = await import("playwright-core");
-  const browser = await chromium.launch({ executablePath: CHROMIUM, args: [...CHROMIUM_FLAGS, ...args] });
+  const home = trustedRoot && tempDir();
+  if (home) trustRoot(join(home.path, ".pki/nssdb"), trustedRoot);
+  const env = home && { PATH: Deno.env.get("PATH"), HOME: home.path };
+  const browser = await chromium.launch({ executablePath: CHROMIUM, args: [...CHROMIUM_FLAGS, ...args], env });
   const pageErrors = [];
   return {
     /** The length in milliseconds of each task that the page runs during `work`. */
@@ -62,6 +68,7 @@ export async function startBrowser(args = []) {
     },
     async [Symbol.asyncDispose]() {
       await browser.close();
+      home?.[Symbol.dispose]();
       assert.deepEqual(pageErrors, []);
     },
   };

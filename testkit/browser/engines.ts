@@ -31,14 +31,15 @@ export function testEachEngine(name, fn) {
   }
 }
 
-export async function startEngine({ start }) {
+/** Only Firefox takes a `trustedRoot`, which is in PEM. */
+export async function startEngine({ start }, { trustedRoot } = {}) {
   await using parts = new AsyncDisposableStack();
   const home = parts.use(tempDir()).path;
   // The proxy for every other address, which drops each connection.
   const deadEnd = parts.use(await startTcpHop(() => undefined));
   const folders = { HOME: home, TMPDIR: home, XDG_RUNTIME_DIR: home };
   const env = { ...NO_DESKTOP, ...folders, PATH: Deno.env.get("PATH"), LANG: "C.UTF-8" };
-  const browser = parts.use(await start({ home, env, proxyPort: deadEnd.port, viewport: VIEWPORT }));
+  const browser = parts.use(await start({ home, env, proxyPort: deadEnd.port, viewport: VIEWPORT, trustedRoot }));
   const running = parts.move();
   return { ...browser, ...userOf(browser), [Symbol.asyncDispose]: () => running.disposeAsync() };
 }

@@ -3,11 +3,12 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { start } from "../system/process.ts";
 import { findProgram } from "../system/programs.ts";
+import { trustRoot } from "./trust.ts";
 import { openBidiSession } from "./webdriver.ts";
 
 export const FIREFOX = findProgram("firefox-esr", "firefox");
 
-/** All but loopback goes to the proxy, with no way around it, and no name resolves. */
+/** All but loopback goes to the proxy, with no way around it, and no DNS server is asked. */
 const offline = (proxyPort) => ({
   "network.proxy.type": 1,
   "network.proxy.http": "127.0.0.1",
@@ -24,8 +25,9 @@ const offline = (proxyPort) => ({
   "dom.push.connection.enabled": false,
 });
 
-export async function startFirefox({ home, env, proxyPort, viewport }) {
+export async function startFirefox({ home, env, proxyPort, viewport, trustedRoot }) {
   await using parts = new AsyncDisposableStack();
+  if (trustedRoot) trustRoot(home, trustedRoot);
   const lineOf = ([name, value]) => `user_pref("${name}", ${JSON.stringify(value)});\n`;
   writeFileSync(join(home, "user.js"), Object.entries(offline(proxyPort)).map(lineOf).join(""));
   const flags = ["--headless", "--no-remote", "--profile", home, "--remote-debugging-port", "0"];
