@@ -13,7 +13,7 @@ import { UsageError } from "../runtime/usage_error.ts";
 export const DEFAULT_DSH_URL = "http://127.0.0.1:3080";
 /** The DeepPilot app's publisher runs it. */
 export const DEFAULT_PUSH_RELAY_URL = "https://pilot.hailab.dev";
-export const DEFAULT_ACME_URL = "https://acme-v02.api.letsencrypt.org/directory";
+const DEFAULT_ACME_URL = "https://acme-v02.api.letsencrypt.org/directory";
 
 /** An option that can also be set as `BRIDGE_<FLAG_NAME>`. */
 export function flag(syntax: string, description: string): Option {

@@ -32,7 +32,10 @@ Deno.test("token and CA files work as people save them, or are refused by name",
   const clean = await read("a-b_c", pem);
   assert.equal(clean.token, "a-b_c");
   assert.deepEqual(await read("\ufeffa-b_c\r\n", `\ufeffsubject=CN\r\n${pem.replaceAll("\n", " \r\n")}`), clean);
-  for (const token of ["", '"a-b_c"', '{"token": "a"}']) await assert.rejects(read(token, pem), /token must hold only/);
+  assert.deepEqual(await read('\ufeff{\r\n  "name": "我的 PC",\r\n  "token": "a-b_c"\r\n}\r\n', pem), clean);
+  for (const token of ["", '"a-b_c"', '{"token": "a', '{"deviceToken": "a"}', '{"token": "a\\nb"}']) {
+    await assert.rejects(read(token, pem), /token must hold only/);
+  }
   for (const ca of ["", pem.slice(0, 200)]) await assert.rejects(read("a", ca), /ca\.crt is not a certificate/);
   await assert.rejects(connectorSettings({ allowedSession: ["s1"] }), /need --relay-url/);
 });

@@ -15,12 +15,16 @@ export const DOMAIN = "relay.localhost";
 /**
  * `port80` stands for the server's firewall: the CA's checks pass through it while `isPort80Open`. `ca` are options for
  * Pebble, or false for no CA at all. `flags` and `env` are for `relay serve`, and `storage` for every relay command.
+ * Behind a proxy, `ports` fixes the relay's `port` and `httpPort`, and the CA checks at `publicPort80`.
  */
-export async function startReachLab({ ca = {}, flags = [], env = {}, storage = [], isPort80Open = true } = {}) {
+export async function startReachLab(options = {}) {
+  const { ca = {}, flags = [], env = {}, storage = [], isPort80Open = true, ports, publicPort80 } = options;
   await using parts = new AsyncDisposableStack();
   const root = parts.use(tempDir()).path;
   const lab = { root, isPort80Open };
-  const port80 = parts.use(await startTcpHop(() => lab.isPort80Open && lab.relay.httpPort, pipeBothWays));
+  const port80 = parts.use(
+    await startTcpHop(() => lab.isPort80Open && (publicPort80 ?? lab.relay.httpPort), pipeBothWays),
+  );
   const pebble = ca && parts.use(await startPebble({ ...ca, httpPort: port80.port }));
   const owned = parts.use(new AsyncDisposableStack());
   let computers = 0;
@@ -36,8 +40,8 @@ export async function startReachLab({ ca = {}, flags = [], env = {}, storage = [
       node.start = async (...more) => {
         // The CA may check before the relay has said where it listens, so the port is chosen first.
         node.httpPort ??= await freePort();
-        const ports = ["--http-port", String(node.httpPort), "--metrics-port", "0"];
-        node.server = await node.serve(["--domain", DOMAIN, ...ports, ...flags, ...more], { ...lab.caEnv, ...env });
+        const own = ["--http-port", String(node.httpPort), "--metrics-port", "0"];
+        node.server = await node.serve(["--domain", DOMAIN, ...own, ...flags, ...more], { ...lab.caEnv, ...env });
         [, node.metricsUrl] = await node.server.printed(/Metrics are at (\S+)/);
       };
       /** The value of a line of the metrics, such as `streams_total{outcome="ok"}`. */
@@ -86,7 +90,7 @@ export async function startReachLab({ ca = {}, flags = [], env = {}, storage = [
         },
       }),
   });
-  lab.relay = lab.newNode();
+  lab.relay = Object.assign(lab.newNode(), ports);
   await lab.relay.start();
   const running = parts.move();
   return Object.assign(lab, { [Symbol.asyncDispose]: () => running.disposeAsync() });

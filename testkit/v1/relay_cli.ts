@@ -15,7 +15,7 @@ export function relayCommands(dataDir, ...common) {
     },
     /** A later start takes the same port. */
     async serve(flags = [], env = {}) {
-      const server = start(["serve", "--host", "127.0.0.1", "--port", relay.port ?? "0", ...flags], env);
+      const server = start(["serve", "--host", "127.0.0.1", "--port", String(relay.port ?? 0), ...flags], env);
       [, relay.url, relay.port] = await server.printed(/Relaying at (\S+:(\d+)),/);
       return server;
     },

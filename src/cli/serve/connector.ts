@@ -73,6 +73,6 @@ async function readToken(file: string | undefined): Promise<string> {
   const token = Issued.safeParse(parseJson(text?.trim() ?? "")).data?.token ?? text?.trim() ?? "";
   if (/^[\w.~+/=-]{1,4096}$/.test(token)) return token;
   throw new Error(
-    `${source} must hold the JSON that \`bridge relay issue-connector\` prints, or only its "token", without quotes`,
+    `${source} must hold only the JSON that \`bridge relay issue-connector\` prints, or its "token" without quotes`,
   );
 }

@@ -41,6 +41,7 @@ export async function serve(flags: ServeFlags, webApp: WebAppSource, { offersPai
   }
   const { url, localPort, dsh, devices, paused } = await bridge.admin.status();
   log.info(`Serving phones at ${url}, and in plain HTTP at http://127.0.0.1:${localPort}`);
+  if (settings.relay) log.info("With --relay-url, the relay can read sessions and run commands on this computer.");
   if (address && !dsh.connected) log.info("Waiting for DSH. Start it with `dsh web`; `bridge attach` takes a new URL.");
   if (paused) log.warn("Connections are paused. Run `bridge resume` to allow them.");
   else if (devices.paired === 0 && offersPairing) (await import("./first_run.ts")).offerPairing(bridge.admin);

@@ -3,7 +3,7 @@
 // A certificate authority (CA) allows few orders and fewer failures. So each attempt is written down before it is made,
 // with the wait that follows it, and neither a crash loop nor a second node can add attempts.
 import { createPrivateKey, generateKeyPairSync, X509Certificate } from "node:crypto";
-import { type Cancel, type Clock, DAY, MINUTE, SECOND } from "../../runtime/clock.ts";
+import { type Cancel, type Clock, DAY, HOUR, MINUTE, SECOND } from "../../runtime/clock.ts";
 import type { Log } from "../../runtime/log.ts";
 import { messageOf, oneLine } from "../../runtime/text.ts";
 import { PrivateJwk, type Stored } from "../../store/records.ts";
@@ -24,9 +24,10 @@ const RENEW_AFTER_SHARE = 2 / 3;
 export const MAX_CLOCK_ERROR_MS = 10 * MINUTE;
 
 type State = Stored<"acme">;
+type Times = { renewsAt: number; expiresAt: number };
 
 /** Changes the record with this id in one step. `change` may be called again, and returns `old` to change nothing. */
-export type UpdateState = (id: string, change: (old: State | undefined) => State) => Promise<unknown>;
+type UpdateState = (id: string, change: (old: State | undefined) => State) => Promise<unknown>;
 
 interface Options {
   name: string;
@@ -36,8 +37,8 @@ interface Options {
   update: UpdateState;
   /** Called for a stored certificate too, and for one that another node has got. */
   onCertificate(certificate: Certificate): void;
-  /** False while the CA's check could not be answered. */
-  canBeChecked(): boolean;
+  /** Asked just before an attempt. False if the CA's check could not be answered now. */
+  canBeChecked?(): Promise<boolean>;
   clock: Clock;
   log: Log;
 }
@@ -46,7 +47,7 @@ export class ManagedCertificate {
   readonly #options: Options;
   readonly #stopped = new AbortController();
   #state: State;
-  #served: { cert: string; renewsAt: number; expiresAt: number } | undefined;
+  #served: { cert: string } & Times | undefined;
   #isChecking = false;
   #cancelCheck: Cancel | undefined;
   /** Set if the last check could not read or write the record. */
@@ -113,13 +114,14 @@ export class ManagedCertificate {
 
   /** Orders a certificate if one is due, now and from now on. */
   async check(): Promise<void> {
-    const { clock, log } = this.#options;
+    const { canBeChecked, clock, log } = this.#options;
     if (this.#isChecking || this.#stopped.signal.aborted) return;
     this.#isChecking = true;
     this.#cancelCheck?.();
     try {
       await this.#update((old) => old);
-      if (this.#isDue && this.#options.canBeChecked() && await this.#claimAttempt()) await this.#attempt();
+      const isWanted = this.#isDue && !this.#isWaiting(this.#state);
+      if (isWanted && await canBeChecked?.() !== false && await this.#claimAttempt()) await this.#attempt();
       this.#fault = undefined;
     } catch (error) {
       if (!this.#fault && !this.#stopped.signal.aborted) log.warn(`Cannot keep the certificate: ${messageOf(error)}`);
@@ -181,11 +183,14 @@ export class ManagedCertificate {
       const orderUrl = this.#state.orderUrl ?? await ca.order(name);
       await save({ orderUrl });
       const cert = await ca.complete(orderUrl, await (await import("./x509.ts")).signingRequest(key, name));
-      if (!this.#leafOf(cert)) {
+      const leaf = this.#leafOf(cert);
+      if (!leaf) {
         throw Object.assign(new AcmeError("malformed", "Its certificate is not for our key"), { endsOrder: true });
       }
-      await save({ cert, failures: 0, failure: undefined, wait: undefined, orderUrl: undefined });
-      log.info(`Got a certificate for ${name}, good until ${new Date(this.expiresAt ?? 0).toISOString()}`);
+      // A success has a wait too, in case the new certificate is due at once.
+      const wait = { since: clock.now(), ms: Math.min(HOUR, (leaf.expiresAt - leaf.renewsAt) / 2) };
+      await save({ cert, failures: 0, failure: undefined, wait, orderUrl: undefined });
+      log.info(`Got a certificate for ${name}, good until ${new Date(leaf.expiresAt).toISOString()}`);
     } catch (error) {
       if (!(error instanceof AcmeError) || this.#stopped.signal.aborted) throw error;
       const isNew = error.type !== this.#state.failure?.type;
@@ -203,16 +208,17 @@ export class ManagedCertificate {
     const { cert } = this.#state = state;
     const leaf = cert !== this.#served?.cert && cert && this.#leafOf(cert);
     if (!leaf) return;
-    const [from, expiresAt] = [Date.parse(leaf.validFrom), Date.parse(leaf.validTo)];
-    this.#served = { cert, expiresAt, renewsAt: from + (expiresAt - from) * RENEW_AFTER_SHARE };
+    this.#served = { cert, ...leaf };
     onCertificate({ key, cert });
   }
 
-  /** The first certificate of a chain, if it is one for our key. */
-  #leafOf(chain: string): X509Certificate | undefined {
+  /** The times of the first certificate of a chain, if it is one for our key. */
+  #leafOf(chain: string): Times | undefined {
     try {
       const leaf = new X509Certificate(chain);
-      return leaf.checkPrivateKey(createPrivateKey(this.#options.key)) ? leaf : undefined;
+      if (!leaf.checkPrivateKey(createPrivateKey(this.#options.key))) return undefined;
+      const [from, expiresAt] = [Date.parse(leaf.validFrom), Date.parse(leaf.validTo)];
+      return { expiresAt, renewsAt: from + (expiresAt - from) * RENEW_AFTER_SHARE };
     } catch {
       return undefined;
     }

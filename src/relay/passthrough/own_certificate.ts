@@ -74,7 +74,6 @@ export class OwnCertificate implements Disposable {
       acmeUrl,
       update: (id, change) => records.update("acme", id, change),
       onCertificate: present,
-      canBeChecked: () => true,
       clock,
       log,
     });

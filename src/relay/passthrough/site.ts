@@ -51,7 +51,8 @@ export async function openSite(routes: Routes, options: SiteOptions, context: Re
   const streams = parts.adopt(new Streams(context), (streams) => streams.stop());
 
   function labelOf(name: string): string | undefined {
-    return name.endsWith(`.${domain}`) ? Label.safeParse(name.slice(0, -domain.length - 1)).data : undefined;
+    const label = Label.safeParse(name.slice(0, -domain.length - 1)).data;
+    return name === `${label}.${domain}` ? label : undefined;
   }
 
   async function accept(socket: Socket): Promise<void> {

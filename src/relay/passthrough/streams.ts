@@ -60,6 +60,7 @@ export class Streams {
     this.#waiting.set(ticket, (computer) => {
       stopWaiting();
       metrics.stream("ok");
+      metrics.streamBytes.computer += clientHello.length;
       this.#splice(phone, computer);
     });
     phone.once("close", stopWaiting);

@@ -52,6 +52,7 @@ export class ReachLink {
   readonly #dials = new UnauthenticatedPool<AbortController>(MAX_DIALS);
   /** They outlast the link, so a link that drops for a moment costs no phone its connection. */
   readonly #streams = new Set<Socket>();
+  #socket: BoundedSocket | undefined;
 
   constructor(options: LinkOptions) {
     this.#options = options;
@@ -67,6 +68,18 @@ export class ReachLink {
   stop(): void {
     this.#loop.stop();
     this.#closeStreams();
+  }
+
+  /**
+   * Whether the link is really up. After sleep or a change of network it is dead without a sign, and only a ping shows
+   * that. It is then dialled again.
+   */
+  async probe(): Promise<boolean> {
+    const socket = this.#socket;
+    if (this.problem || !socket) return false;
+    const answers = await socket.probe();
+    if (!answers) socket.terminate();
+    return answers;
   }
 
   async #connect(ended: AbortSignal): Promise<void> {
@@ -87,23 +100,21 @@ export class ReachLink {
   #serve({ ws, stream }: RelaySocket, ended: AbortSignal): Promise<never> {
     const { account, onChange, clock } = this.#options;
     const { promise, reject } = Promise.withResolvers<never>();
-    const socket = new BoundedSocket(ws, stream, { clock, limits: LINK_LIMITS });
+    const socket = this.#socket = new BoundedSocket(ws, stream, { clock, limits: LINK_LIMITS });
     // Where the name has several addresses, the one that has this link is known to work.
     const route = { proxy: proxyFor(this.#url), address: stream.remoteAddress };
-    const silent = () => reject(new Error("the link fell silent"));
-    let cancelTimer = clock.after(WELCOME_WAIT_MS, silent);
+    let cancelTimer = clock.after(WELCOME_WAIT_MS, () => reject(new Error("no welcome in time")));
     ended.addEventListener("abort", () => cancelTimer());
     ws.on("close", (code) => {
       const problem = BY_CLOSE_CODE.get(code);
-      reject(problem ? new ProblemError(problem) : new Error(`the link was closed with ${code}`));
+      reject(problem ? new ProblemError(problem) : new Error(`the link was lost (${code})`));
     });
     socket.onMessage = (data) => {
       const frame = readFrame(RelayFrame, data);
       if (frame?.t === "connect") this.#dialStream(frame, route);
       if (frame?.t !== "welcome" || !this.problem || ended.aborted) return;
       cancelTimer();
-      // After sleep or a change of network the link is dead, and only a ping shows it.
-      cancelTimer = every(clock, PING_MS, async () => await socket.probe() || silent());
+      cancelTimer = every(clock, PING_MS, () => this.probe());
       [this.problem, this.clockErrorMs] = [undefined, clock.now() - frame.time];
       this.#loop.resetBackoff();
       onChange();

@@ -83,7 +83,7 @@ export class RelayedAddress {
           if (value !== old) await store.commit({ kind: "acme", id, value });
         }),
       onCertificate: (certificate) => server.setCertificate(certificate),
-      canBeChecked: () => address.isConnected,
+      canBeChecked: () => address.#link.probe(),
     });
     const address: RelayedAddress = new RelayedAddress(join, parts, server, certificate);
     opened.move();

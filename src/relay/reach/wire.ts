@@ -83,8 +83,9 @@ export function joinUrlOf({ relayUrl, label, token, pin }: Join): string {
 
 /** Finds the link in what was pasted: alone, in quotes, wrapped over lines, or in the JSON of `issue-connector`. */
 export function parseJoinUrl(text: string): Join | undefined {
-  const [, origin = "", label, token, digest] = /(https:\/\/[^/"]+)\/join#([\w-]+)\.([\w-]{43})(?:\.([\w-]{43}))?/i
-    .exec(text.replace(/[\s\\\p{Cf}]/gu, "")) ?? [];
+  const [, origin = "", label, token, digest] =
+    /(https:\/\/[^/"]+)\/join#([\w-]+)\.([\w-]{43})(?:\.([\w-]{43})|(?!\.[\w-]))/i
+      .exec(text.replace(/[\s\\\p{Cf}]/gu, "")) ?? [];
   return Join.safeParse({ relayUrl: URL.parse(origin)?.origin, label, token, pin: digest && `sha256:${digest}` }).data;
 }
 

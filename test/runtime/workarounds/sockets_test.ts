@@ -3,11 +3,12 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer as createHttpServer } from "node:http";
-import { connect } from "node:net";
+import { connect, createServer } from "node:net";
 import { duplexPair } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect as connectTls, createServer as createTlsServer } from "node:tls";
 import { collectGarbage } from "../../../src/runtime/workarounds/idle_gc.ts";
+import { startRequestTimeouts } from "../../../src/runtime/workarounds/request_timeouts.ts";
 import { destroyAndStopParsing } from "../../../src/runtime/workarounds/stop_parsing.ts";
 import { NO_HANDSHAKE_TIMER, streamUnder } from "../../../src/runtime/workarounds/tls_sockets.ts";
 import { ROOT, startDeno } from "../../../testkit/bridge/cli.ts";
@@ -90,4 +91,22 @@ Deno.test("streamUnder finds the stream of a TLS socket, which none of its publi
     assert(streamUnder(socket) === stream);
     for (const end of [caller, socket]) end.destroy();
   }
+});
+
+Deno.test("an HTTP server without a port times out a slow request only with startRequestTimeouts", async () => {
+  const http = createHttpServer({ headersTimeout: 10, requestTimeout: 10, connectionsCheckingInterval: 10 });
+  using front = await listening(createServer((socket) => http.emit("connection", socket)));
+  let reply = "";
+  const socket = connect(front.port, HOST).on("error", ignore).on("data", (data) => reply += data);
+  socket.write("GET / HT");
+  await sleep(200);
+  assert.equal(reply, "");
+  socket.destroy();
+
+  startRequestTimeouts(http);
+  const next = connect(front.port, HOST).on("error", ignore);
+  next.write("GET / HT");
+  assert.match(String(await once(next, "data")), /^HTTP\/1.1 408/);
+  next.destroy();
+  http.close();
 });
