@@ -12,6 +12,7 @@ import { cuts } from "./scenarios/cuts.ts";
 import { dshCuts } from "./scenarios/dsh_cuts.ts";
 import { dshKills } from "./scenarios/dsh_kills.ts";
 import { heldApproval } from "./scenarios/held_approval.ts";
+import { joinedCuts, joinedRestarts } from "./scenarios/joined_relay.ts";
 import { relayRestarts } from "./scenarios/relay_restarts.ts";
 import { silentDsh, silentPhone, silentRelay } from "./scenarios/silent_links.ts";
 import { sleepAndWake } from "./scenarios/sleep_and_wake.ts";
@@ -26,6 +27,7 @@ const SCENARIOS = {
   sleep: { run: sleepAndWake, count: 4, waits: true, hasRelay: true },
   "silent-phone": { run: silentPhone, count: 6, waits: true },
   "silent-relay": { run: silentRelay, count: 2, waits: true, hasRelay: true },
+  "joined-silent": { run: silentRelay, count: 3, waits: true, isJoined: true },
   "silent-dsh": { run: silentDsh, count: 4, waits: true, hasDshLink: true },
   "slow-load": { run: slowLoad, count: 2, waits: true },
   cuts: { run: cuts, count: 1000 },
@@ -34,6 +36,8 @@ const SCENARIOS = {
   "dsh-kills": { run: dshKills, count: 20 },
   steering: { run: steering, count: 90, hasDshLink: true },
   "relay-restarts": { run: relayRestarts, count: 12, hasRelay: true },
+  "joined-restarts": { run: joinedRestarts, count: 20, isJoined: true },
+  "joined-cuts": { run: joinedCuts, count: 200, isJoined: true },
   "stalled-reader": { run: stalledReader, count: 2 },
   strangers: { run: strangers, count: 3 },
 };

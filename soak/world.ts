@@ -26,9 +26,13 @@ export class World {
   sessionIds = [];
   patienceMs = PATIENCE_MS;
   #parts;
+  #relayedUrl;
 
-  /** `hasRelay` adds a relay and a phone on it, and `hasDshLink` puts a fault link between the bridge and DSH. */
-  static async start(parts, { host, random, violation, hasRelay, hasDshLink }) {
+  /**
+   * `hasRelay` adds a relay and a phone of protocol v1 on it. With `isJoined` the four phones come through a relay that
+   * the bridge has joined. `hasDshLink` puts a fault link between the bridge and DSH.
+   */
+  static async start(parts, { host, random, violation, hasRelay, isJoined, hasDshLink }) {
     const world = Object.assign(new World(), { random, violation, isRenumbered: host.front === "current" });
     world.#parts = parts;
     const bridgeEnv = hasRelay ? await world.#startRelay() : {};
@@ -40,8 +44,9 @@ export class World {
     world.ledger = new Ledger(stack, violation);
     await world.openDesktop();
     world.identity = await stack.cli.json("status");
+    if (isJoined) await world.#joinRelay();
     for (const [name, manner] of Object.entries(PHONES)) {
-      const link = parts.use(await startFaultLink(() => stack.bridge.url));
+      const link = parts.use(await startFaultLink(() => world.url));
       world.phones[name] = Object.assign(await world.pair(name, link.route(), manner), { link });
     }
     return world;
@@ -49,6 +54,11 @@ export class World {
 
   get apps() {
     return Object.values(this.phones);
+  }
+
+  /** Where the phones reach the bridge. */
+  get url() {
+    return this.#relayedUrl ?? this.stack.bridge.url;
   }
 
   /** A new phone that reaches the bridge at `url`. */
@@ -101,7 +111,7 @@ export class World {
   }
 
   async checkIdentity() {
-    const { pin } = await call(`${this.stack.bridge.url}/phone/health`);
+    const { pin } = await call(`${this.url}/phone/health`);
     if (pin !== this.identity.tlsFingerprint) this.violation("The bridge has another TLS key");
   }
 
@@ -124,5 +134,20 @@ export class World {
     this.remote = this.#parts.use(new RemoteApp(await relay.phone()));
     this.relayLink = this.#parts.use(await startFaultLink(() => relay.url));
     return { BRIDGE_RELAY_URL: this.relayLink.route(), BRIDGE_RELAY_TOKEN: token, BRIDGE_RELAY_DEVICE_ID: DESKTOP_ID };
+  }
+
+  /** The join link names the port of `relayLink`, which so carries both the computer's link and each phone's stream. */
+  async #joinRelay() {
+    const relay = this.relay = relayCommands(this.#parts.use(tempDir()).path);
+    this.relayLink = this.#parts.use(await startFaultLink(() => relay.url));
+    const { port } = new URL(this.relayLink.route("https://127.0.0.1:1"));
+    const flags = ["--domain", "relay.localhost", "--http-port", "0", "--public-port", port];
+    relay.start = async () => relay.server = this.#parts.use(await relay.serve(flags));
+    await relay.start();
+    const { url, joinUrl } = await relay.json("issue-connector", "--name", "Soak");
+    // There is no certificate authority, so `join` reports a failure. Phones with a pin need none.
+    const { stderr } = await this.stack.cli.run("join", joinUrl);
+    if (!/can pair already/.test(stderr)) throw new Error(`The bridge has not joined: ${stderr}`);
+    this.#relayedUrl = `https://${new URL(url).hostname}:${relay.port}`;
   }
 }
