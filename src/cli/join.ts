@@ -35,10 +35,10 @@ export async function join(words: string[], { dataDir, json }: Flags): Promise<v
   const report = await settledReport(dataDir, say);
   if (json) console.log(JSON.stringify(report?.status ?? { url, ready: false, certificateExpiresAt: null }));
   if (!report) return say(NOT_RUNNING);
-  const { status: { ready }, problem, termsUrl, isConnected } = report;
+  const { status: { ready }, problem, termsUrl, isUsable } = report;
   if (termsUrl) say(`The bridge has accepted the certificate authority's terms: ${oneLine(termsUrl)}`);
   if (problem && !ready) {
-    const meanwhile = isConnected ? " The DeepPilot app needs no certificate, and can pair already." : "";
+    const meanwhile = isUsable ? " The DeepPilot app needs no certificate, and can pair already." : "";
     throw new Error(
       `${describe(problem)} The bridge keeps trying, and \`bridge status\` shows how far it is.${meanwhile}`,
     );

@@ -1,5 +1,6 @@
 // The human-readable output of `devices`, `status` and `push test`.
 import type { ListedDevice, PushTest, Status } from "../daemon/admin/api.ts";
+import { localTime } from "../runtime/text.ts";
 
 export function deviceReport(devices: ListedDevice[]): string {
   if (devices.length === 0) return "No device is paired. Run `bridge pair --qr`.";
@@ -9,8 +10,8 @@ export function deviceReport(devices: ListedDevice[]): string {
       ["  App", appVersion || "unknown"],
       ["  Scopes", scopes.join(", ") || "none"],
       ["  Push", [push.alert && `alerts (${push.alert})`, push.widget && "widget"].filter(Boolean).join(", ")],
-      ["  Paired", time(pairedAt)],
-      ["  Last seen", online ? "online now" : lastSeenAt === null ? "never" : time(lastSeenAt)],
+      ["  Paired", localTime(pairedAt)],
+      ["  Last seen", online ? "online now" : lastSeenAt === null ? "never" : localTime(lastSeenAt)],
     ])
   ).join("\n\n");
 }
@@ -18,7 +19,7 @@ export function deviceReport(devices: ListedDevice[]): string {
 export function statusReport({ dsh, devices, push, relay, tunnel, reach, ...status }: Status): string {
   const link = dsh.connected ? `connected (${dsh.api})` : `not connected: ${dsh.error}`;
   return table([
-    ["Bridge", `${status.version}, running since ${time(status.startedAt)} (pid ${status.pid})`],
+    ["Bridge", `${status.version}, running since ${localTime(status.startedAt)} (pid ${status.pid})`],
     ["Phones", `${status.url}${status.paused ? " (paused; `bridge resume` allows connections again)" : ""}`],
     ["Tunnel", tunnel ? `${tunnel.program}, ${tunnel.connected ? "connected" : `not connected: ${tunnel.error}`}` : ""],
     ["Joined", reach ? reachState(reach) : ""],
@@ -26,7 +27,10 @@ export function statusReport({ dsh, devices, push, relay, tunnel, reach, ...stat
     ["Pin", status.tlsFingerprint],
     ["DSH", [dsh.url, link].filter(Boolean).join(", ")],
     ["Process", dsh.pid ? `started by the bridge (pid ${dsh.pid}), and goes on when the bridge stops` : ""],
-    ["Login", dsh.warning ?? (dsh.loginExpiresAt && dsh.connected ? `good until ${time(dsh.loginExpiresAt)}` : "")],
+    [
+      "Login",
+      dsh.warning ?? (dsh.loginExpiresAt && dsh.connected ? `good until ${localTime(dsh.loginExpiresAt)}` : ""),
+    ],
     ["Sessions", dsh.connected ? `${dsh.sessions}, with ${dsh.pending} waiting for an answer` : "unknown"],
     ["Devices", `${devices.paired} paired, ${devices.online} online`],
     [
@@ -47,7 +51,7 @@ export function pushTestReport(tests: PushTest[]): string {
 }
 
 function reachState({ url, ready, certificateExpiresAt, error }: NonNullable<Status["reach"]>): string {
-  const state = ready ? `ready, with a certificate until ${time(certificateExpiresAt ?? 0)}` : "not ready";
+  const state = ready ? `ready, with a certificate until ${localTime(certificateExpiresAt ?? 0)}` : "not ready";
   return `${url}, ${state}${error ? `: ${error}` : ""}`;
 }
 
@@ -57,21 +61,19 @@ function pushState({ provider, ready, preview, waiting, lastSentAt }: Status["pu
     provider === "apns" ? "APNs" : "push relay",
     !ready && "not enrolled (the iOS app does that when it connects)",
     preview ? "with previews" : "without previews",
-    lastSentAt !== null && `last sent ${time(lastSentAt)}`,
+    lastSentAt !== null && `last sent ${localTime(lastSentAt)}`,
     waiting > 0 && `${waiting} waiting`,
   ].filter(Boolean).join(", ");
 }
 
 function pushFailure(failure: Status["push"]["lastFailure"]): string {
   if (!failure) return "";
-  return `${time(failure.at)}${failure.deviceId ? `, to ${failure.deviceId.slice(0, 8)}` : ""}: ${failure.message}`;
+  return `${localTime(failure.at)}${
+    failure.deviceId ? `, to ${failure.deviceId.slice(0, 8)}` : ""
+  }: ${failure.message}`;
 }
 
 function table(rows: [label: string, value: string][]): string {
   const width = Math.max(...rows.map(([label]) => label.length));
   return rows.filter(([, value]) => value).map(([label, value]) => `${label.padEnd(width)}  ${value}`).join("\n");
-}
-
-function time(ms: number): string {
-  return new Date(ms).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 }

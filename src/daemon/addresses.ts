@@ -51,17 +51,14 @@ export class Addresses {
   }
 
   /**
-   * `pinnedUrl` is where the device paired with a pin. That address is never given as `remote`, because the Android app
-   * would then use it without the pin.
+   * The Android app uses `remote` without the pin, even if it has paired at that very address. So a device that has
+   * paired at a relay is never given a relay's address, and keeps to the one that it has pinned.
    */
-  routes(pinnedUrl: string | undefined): RouteHints {
+  routes(pairedAtRelay: boolean): RouteHints {
     const { host, port, fingerprint, publicAddress } = this.#parts;
-    const relayed = this.#parts.relayed();
-    const trusted = [
-      relayed?.certificate.isValid && !relayed.isTakenOver ? relayed.url : undefined,
-      publicAddress?.servesOwnKey ? undefined : this.publicUrl,
-    ];
-    const remote = trusted.find((url) => url && url.origin !== pinnedUrl);
+    const relayed = pairedAtRelay ? undefined : this.#parts.relayed();
+    const isRelayedTrusted = relayed?.certificate.isValid && !relayed.isTakenOver;
+    const remote = isRelayedTrusted ? relayed.url : publicAddress?.servesOwnKey ? undefined : this.publicUrl;
     return routeHints({ host, port: port(), fingerprint, remote });
   }
 
@@ -84,7 +81,7 @@ export class Addresses {
 
   get #usableRelayed(): RelayedAddress | undefined {
     const relayed = this.#parts.relayed();
-    return relayed?.isConnected && !relayed.isTakenOver ? relayed : undefined;
+    return relayed?.isUsable ? relayed : undefined;
   }
 
   #warning(isReached: boolean): string | undefined {

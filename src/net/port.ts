@@ -3,6 +3,8 @@ import { once } from "node:events";
 import { createServer, type Server } from "node:net";
 import { messageOf } from "../runtime/text.ts";
 
+const NEEDS_LOW_PORT = " A relay that needs this port gets it from `sudo bridge relay service install`.";
+
 export interface Port {
   /** All interfaces if unset. */
   host?: string | undefined;
@@ -19,7 +21,7 @@ export async function bind(server: Server, { host, port, flag = "--port" }: Port
     const notOurs = "that is not an address of this computer. Correct --host, or leave it out.";
     const causes: Record<string, string> = {
       EADDRINUSE: `it is already in use. Stop the program that has it, or choose another with ${flag}.`,
-      EACCES: `this user may not. Choose one above 1023 with ${flag}.`,
+      EACCES: `this user may not. Choose one above 1023 with ${flag}.${[80, 443].includes(port) ? NEEDS_LOW_PORT : ""}`,
       EADDRNOTAVAIL: notOurs,
       ENOTFOUND: notOurs,
       EAI_AGAIN: notOurs,

@@ -22,7 +22,7 @@ export interface Services {
   fileTransfers: FileTransfers;
   /** False with `--no-files`. The capabilities for git and files are then off. */
   servesFiles: boolean;
-  routes(pinnedUrl: string | undefined): RouteHints;
+  routes(pairedAtRelay: boolean): RouteHints;
   access: Access;
   /** Unset if push is turned off. */
   pusher: Pusher | undefined;

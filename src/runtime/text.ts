@@ -41,11 +41,15 @@ export function markInvisible(text: string): string {
   });
 }
 
+export function localTime(ms: number): string {
+  return new Date(ms).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** Hides the login token in any URL that `dsh web` printed. */
+/** Hides the token in any URL that `dsh web` printed, and in any join link. */
 export function withoutTokens(text: string): string {
-  return text.replace(/token=[^\s'"&)]+/gi, "token=…");
+  return text.replace(/token=[^\s'"&)]+/gi, "token=…").replace(/\/join(#|%23)[\w.-]+/gi, "/join#…");
 }

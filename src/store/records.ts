@@ -63,7 +63,7 @@ export const RECORDS = {
     cert: z.string().optional(),
     /** An order that is not finished. */
     orderUrl: z.string().optional(),
-    /** Attempts since the last success, and how the latest of them failed. */
+    /** Orders since the last success, and how the latest attempt failed. */
     failures: z.int(),
     failure: z.object({ type: z.string(), detail: z.string() }).optional(),
     /** No attempt is made during it. */
@@ -88,8 +88,8 @@ export const RECORDS = {
     appVersion: z.string(),
     scopes: z.array(z.string()),
     pairedAt: z.number(),
-    /** The address at which it paired, if it was given the pin for that. */
-    pinnedUrl: z.string().optional(),
+    /** It paired through a joined relay, and so was given the pin for the address there. */
+    pairedAtRelay: z.boolean().optional(),
     lastSeenAt: z.number().optional(),
     revokedAt: z.number().optional(),
     tokens: z.looseObject({ alert: PushToken.optional(), widget: PushToken.optional() }).optional(),

@@ -7,9 +7,12 @@ import { join } from "node:path";
 import { createServer as createTlsServer } from "node:tls";
 import { fingerprintOf } from "../../src/net/certificates/fingerprint.ts";
 import { joinUrlOf, parseJoinUrl } from "../../src/relay/reach/wire.ts";
+import { HOUR } from "../../src/runtime/clock.ts";
+import { Store } from "../../src/store/store.ts";
 import { commands, NO_PROVIDER, startCommand, tempDir } from "../../testkit/bridge/cli.ts";
 import { startLab } from "../../testkit/bridge/lab.ts";
 import { DOMAIN, startReachLab } from "../../testkit/bridge/reach_lab.ts";
+import { fakeClock } from "../../testkit/clock.ts";
 import { eventually } from "../../testkit/inbox.ts";
 import { newTlsIdentity, writeCertificate } from "../../testkit/net/certificate.ts";
 import { pipeBothWays, startTcpHop } from "../../testkit/net/tcp_hop.ts";
@@ -42,6 +45,8 @@ Deno.test("a join link is found in what people paste, and one that is cut short 
     JSON.stringify({ url: "https://my-mac.relay.example.com", joinUrl: url }, null, 2),
     `${url.slice(0, 60)}\n   ${url.slice(60)}`,
     url.replace("#", "\\#"),
+    url.replace("#", "%23"),
+    url.replace("https://", ""),
     url.replace("https://relay", "HTTPS://Relay"),
     `请打开 ${url}。`,
   ];
@@ -70,6 +75,7 @@ pebbleTest("join, pair, restart, move by backup and leave, with one order and no
   const trusting = { ca: lab.pebble.root, rejectUnauthorized: true };
   const { pin, body } = await call(`${url}/phone/health`, trusting);
   assert.deepEqual([pin, body.relayed], [status.tlsFingerprint, true]);
+  await lab.relay.server.printed(/Got a certificate/);
   assert.equal((await doctorOn(computer)).result, "ok");
   const web = await computer.run("pair", "--web");
   assert.deepEqual([web.stderr, web.stdout.includes(`${url}/#pair?c=`), web.stdout.includes("&f=")], ["", true, false]);
@@ -83,7 +89,6 @@ pebbleTest("join, pair, restart, move by backup and leave, with one order and no
   await socket.sync();
   await atHome[Symbol.asyncDispose]();
 
-  await lab.relay.server.printed(/Got a certificate/);
   const outputs = [joined, await computer.run("status"), await computer.run("doctor"), await computer.server.stop()];
   assert.deepEqual(await socket.closed, [1001, "server stopping"]);
   outputs.push(await lab.relay.server.stop("SIGKILL"));
@@ -123,6 +128,7 @@ pebbleTest("no wildcard and a closed port 80 are named, and pinned apps work mea
 
   lab.isPort80Open = true;
   assert.equal((await computer.json("join", joinUrl)).ready, true);
+  assert.match((await doctorOn(computer)).summary, /relay has no trusted certificate for its own name/);
 });
 
 Deno.test("a link that the relay does not accept changes nothing, and revoked or down is named", async () => {
@@ -139,6 +145,7 @@ Deno.test("a link that the relay does not accept changes nothing, and revoked or
   const refusals = [
     [revoked.joinUrl, /^1 .*revoked.*Nothing was changed/],
     [issued.joinUrl.replace(/:\d+/, ":1"), /^1 .*relay cannot be reached.*ECONNREFUSED/],
+    [issued.joinUrl.replace("//", "//other."), /^1 .*does not take computers.*--domain/],
     [issued.joinUrl.slice(0, 70), /^2 .*not a whole join link/],
   ];
   for (const [link, expected] of refusals) {
@@ -146,6 +153,7 @@ Deno.test("a link that the relay does not accept changes nothing, and revoked or
     assert.match(`${code} ${stdout}${stderr}`, expected);
     assert(!stderr.includes(link.split("#")[1].slice(13, 30)));
   }
+  assert.match((await computer.run("leave", issued.joinUrl)).stderr, new RegExp(`^(?!.*${issued.token}).*too many`));
   const phone = await computer.pairThroughRelay();
 
   await lab.relay.server.stop("SIGKILL");
@@ -183,19 +191,28 @@ pebbleTest("another key at the address is reported loudly, and phones are no lon
   target = () => undefined;
   assert.match((await doctorOn(computer)).summary, /ANOTHER KEY/, "only our own key ends the warning");
   target = () => lab.relay.port;
+  await lab.relay.server.printed(/Got a certificate/);
   assert.equal((await doctorOn(computer)).result, "ok");
   impostor.close();
 });
 
-Deno.test("a clock that differs from the relay's is named", async () => {
+Deno.test("a clock that differs from the relay's is named, until it is set right", async () => {
   await using lab = await startReachLab({ ca: false });
-  await using bridge = await startLab();
-  await bridge.admin.join(parseJoinUrl((await lab.issue()).joinUrl));
-  const { problem } = await eventually(() => bridge.admin.reach().then((it) => it.isConnected && it));
-  assert.match(
-    `${problem.summary} ${problem.detail}`,
-    /clock seems to be wrong.*differs from the relay's by \d+ minutes/,
-  );
+  await using bridge = await startLab({ clock: fakeClock(Date.now() + HOUR) });
+  const link = parseJoinUrl((await lab.issue()).joinUrl);
+  await bridge.admin.join(link);
+  await bridge.stop();
+  // With a certificate in its store, the missing CA is not the first problem.
+  const store = await Store.open(bridge.dataDir);
+  const [[id, acme]] = await store.list("acme");
+  await store.commit({ kind: "acme", id, value: { ...acme, cert: (await store.get("tls")).cert } });
+  await store.close();
+  await bridge.start();
+  const error = async () => (await bridge.admin.status()).reach.error;
+  await eventually(async () => /clock seems to be wrong.*differs from the relay's by \d+ minutes/.test(await error()));
+  bridge.clock.jump(-HOUR);
+  await bridge.admin.join(link);
+  assert.equal(await error(), undefined);
 });
 
 Deno.test("the link, the streams and the visit go through HTTPS_PROXY, and a proxy of another kind stops nothing else", async () => {

@@ -128,7 +128,23 @@ pebbleTest("two nodes share one certificate, take a phone at either, and survive
   const socket = await eventually(() => phone.connect({}, trusting).catch(() => {}));
   await lab.relay.json("revoke-connector", computer.issued.connectorId);
   await socket.closed;
-}, REDIS);
+}, Boolean(REDIS));
+
+pebbleTest("a relay that moves to Redis keeps its labels, its key and its certificate", async () => {
+  await using redis = await startRedis();
+  await using lab = await startReachLab();
+  const computer = await lab.joinedComputer();
+  const phone = await computer.pairThroughRelay();
+  await lab.relay.server.printed(/Got a certificate/);
+  const served = async () =>
+    (await call(`${lab.relay.url}/healthz`, { ca: lab.pebble.root, rejectUnauthorized: true })).pin;
+  const before = await served();
+  await lab.relay.server.stop();
+  await lab.relay.json("migrate", "--redis-url", redis.url);
+  await lab.relay.start("--redis-url", redis.url);
+  await eventually(() => phone.connect().catch(() => {}));
+  assert.deepEqual([await served(), lab.pebble.orders()], [before, 2]);
+}, Boolean(REDIS));
 
 pebbleTest("the nginx setup in the docs shares both ports, and passes the phone's address on", async () => {
   const [, config] = /```nginx\n(.*?)```/s.exec(readFileSync(join(ROOT, "docs/own-relay.md"), "utf8"));
@@ -151,7 +167,11 @@ pebbleTest("the nginx setup in the docs shares both ports, and passes the phone'
   const phone = await computer.pairThroughRelay();
   await phone.connect({}, { ca: lab.pebble.root, rejectUnauthorized: true });
 
-  const start = { body: { deviceName: "Pixel" }, localAddress: "127.0.0.9" };
+  const start = {
+    body: { deviceName: "Pixel" },
+    localAddress: "127.0.0.9",
+    headers: { "x-forwarded-for": "203.0.113.1" },
+  };
   await call(`https://${DOMAIN}:${nginx.port}/api/v1/auth/pair/start`, start);
   assert.partialDeepStrictEqual(await lab.relay.json("pending"), [{ address: "127.0.0.9" }]);
   assert(!ownSite.wasCalled);

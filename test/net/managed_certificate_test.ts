@@ -164,3 +164,38 @@ pebbleTest(
     assert.equal(lab.pebble.orders(), 2, "the wait that the wrong clock has set does not hold up the renewal");
   },
 );
+
+pebbleTest("a challenge that stays pending while it is checked, as Let's Encrypt's do, is asked for once", async () => {
+  await using lab = await startLab();
+  let polls = 0;
+  // The request for the check never reaches Pebble, so the challenge stays as it is.
+  lab.intercept = (url) => {
+    if (url.includes("/authZ/") && ++polls > 3) lab.managed.stop();
+    if (url.includes("/chalZ/")) return Response.json({ status: "pending" });
+  };
+  await lab.restart();
+  assert.equal(lab.requests.filter((url) => url.includes("/chalZ/")).length, 1);
+});
+
+pebbleTest(
+  "an attempt that was cut short before its order is named, and a node that is overtaken orders nothing",
+  async () => {
+    await using lab = await startLab();
+    lab.intercept = (url) => void (url.endsWith("/sign-me-up") && lab.managed.stop());
+    await lab.restart();
+    lab.intercept = undefined;
+    await lab.restart();
+    assert.match(`${lab.managed.problem.summary} ${lab.managed.problem.detail}`, /cut short.*the next try is at/);
+    assert(!lab.managed.problem.isPending);
+
+    lab.intercept = async (url) => {
+      if (!url.endsWith("/sign-me-up")) return;
+      lab.intercept = undefined;
+      const other = await lab.load();
+      await other.skipWait();
+      await other.check();
+    };
+    await lab.after(MINUTE);
+    assert.deepEqual([lab.managed.isValid, lab.managed.problem, lab.pebble.orders()], [true, undefined, 1]);
+  },
+);

@@ -7,11 +7,14 @@ import { join } from "node:path";
 import { startRelay } from "../../src/daemon/relay_node.ts";
 import { WebPush } from "../../src/push/web_push.ts";
 import { FORMAT as REDIS_FORMAT } from "../../src/relay/cluster/scripts.ts";
+import { tryJoin } from "../../src/relay/reach/relay_socket.ts";
+import { parseJoinUrl } from "../../src/relay/reach/wire.ts";
 import { RelaySettings } from "../../src/relay/server/settings.ts";
 import { createLog } from "../../src/runtime/log.ts";
+import { ownDataDir } from "../../src/store/data_dir.ts";
 import { FORMAT_VERSION, parseRecord } from "../../src/store/records.ts";
 import { Store } from "../../src/store/store.ts";
-import { tempDir } from "../../testkit/bridge/cli.ts";
+import { NO_PROVIDER, tempDir } from "../../testkit/bridge/cli.ts";
 import { startLab } from "../../testkit/bridge/lab.ts";
 import { fakeClock } from "../../testkit/clock.ts";
 import { redisTest, startRedis } from "../../testkit/system/redis.ts";
@@ -95,6 +98,33 @@ Deno.test("a fork, a steering prompt and a pinned URL that format 1 holds are st
     [],
     {},
   ]);
+});
+
+Deno.test("the records of a joined relay are read whole, on the computer and on the relay", async () => {
+  const { now, reach, joinUrl, phoneKey, ...stores } = readJson("formats/joined.json");
+  using dir = tempDir();
+  for (const [name, rows] of Object.entries(stores)) {
+    using _lock = await ownDataDir(join(dir.path, name));
+    const store = await Store.open(join(dir.path, name));
+    for (const [kind, , value] of rows) assert.deepEqual(parseRecord(kind, value), value);
+    await store.commit(...rows.map(([kind, id, value]) => ({ kind, id, value })));
+    await store.close();
+  }
+  await using lab = await startLab({ dataDir: join(dir.path, "bridge"), clock: fakeClock(now) });
+  assert.partialDeepStrictEqual((await lab.admin.status()).reach, { ...reach, ready: false });
+  const pinned = lab.unpairedPhone("Test phone", createPrivateKey({ key: phoneKey, format: "jwk" }));
+  assert.equal((await pinned.connect()).welcome.routes.remote, undefined);
+  assert.deepEqual((await lab.connect()).welcome.routes.remote, { url: reach.url });
+
+  await using relay = await startRelay({
+    dir: join(dir.path, "relay"),
+    address: { host: "127.0.0.1", port: 0 },
+    site: { domain: "relay.localhost", httpPort: 0, acmeUrl: new URL(NO_PROVIDER) },
+    settings: RelaySettings.parse({}),
+    clock: fakeClock(now),
+    log: createLog(() => {}),
+  });
+  await tryJoin(parseJoinUrl(joinUrl.replace(":1/", `:${relay.port}/`)));
 });
 
 function readJson(path) {

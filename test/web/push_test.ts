@@ -4,23 +4,9 @@ import { join } from "node:path";
 import { tempDir } from "../../testkit/bridge/cli.ts";
 import { startWebStack } from "../../testkit/bridge/web_stack.ts";
 import { browserTest } from "../../testkit/browser/chromium.ts";
+import { subscribeTo } from "../../testkit/browser/push_subscription.ts";
 import { eventually } from "../../testkit/inbox.ts";
 import { startWebPushService } from "../../testkit/push/web_push.ts";
-
-/** A browser subscribes only at its maker's service, so this gives the page the stand-in's subscription instead. */
-function subscribeTo(json) {
-  const current = () =>
-    localStorage.vapid && {
-      options: { applicationServerKey: Uint8Array.fromBase64(localStorage.vapid).buffer },
-      toJSON: () => json,
-      unsubscribe: () => delete localStorage.vapid,
-    };
-  PushManager.prototype.getSubscription = () => Promise.resolve(current());
-  PushManager.prototype.subscribe = ({ applicationServerKey }) => {
-    localStorage.vapid = applicationServerKey.toBase64();
-    return Promise.resolve(current());
-  };
-}
 
 browserTest("an approval reaches an app in the background by Web Push, and a tap opens its session", async () => {
   using dir = tempDir();

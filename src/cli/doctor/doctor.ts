@@ -58,7 +58,7 @@ export async function checkRunningBridge(admin: Admin, status: Status): Promise<
     publicUrl,
     relay,
     push,
-    reach: checkReach(links.reach),
+    reach: checkReach(links.reach, links.relayLacksCertificate),
   };
 }
 

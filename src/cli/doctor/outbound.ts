@@ -25,9 +25,14 @@ export function checkRelay({ relay, paused }: Status, answers: boolean): Finding
   return failed("The relay has turned this desktop away.", advice, relay.error);
 }
 
-export function checkReach(report: ReachReport | null | undefined): Finding {
+export function checkReach(report: ReachReport | null | undefined, relayLacksCertificate: boolean): Finding {
   if (!report) return skipped("The bridge has not joined a relay.");
   const { status: { url, ready }, problem, accountUrl } = report;
+  if (!problem && relayLacksCertificate) {
+    const advice =
+      "Its log says why. The DSH Remote app needs one, and so does the web app to say that this computer is off.";
+    return warning("The address works, but the relay has no trusted certificate for its own name.", advice, url);
+  }
   if (!problem) {
     const summary = "The address at the relay leads to this computer's key, and has a trusted certificate.";
     return ok(summary, `${url}, by the ACME account ${accountUrl}`);

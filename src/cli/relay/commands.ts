@@ -36,9 +36,11 @@ export function addRelayCommands(bridge: Command): void {
     print(await (await import("./admin.ts")).migrate(dirOf(self), redis));
   });
 
+  const administer = async (self: Command, method: keyof RelayAdmin, argument: unknown) =>
+    (await import("./admin.ts")).administer(storageOf(self), method, argument);
   /** Prints the method's result. */
   const run = async <M extends keyof RelayAdmin>(self: Command, method: M, argument?: Parameters<RelayAdmin[M]>[0]) => {
-    const result = await (await import("./admin.ts")).administer(storageOf(self), method, argument);
+    const result = await administer(self, method, argument);
     print(result);
     if ("reason" in result) throw new Error(String(result.reason));
   };
@@ -48,7 +50,14 @@ export function addRelayCommands(bridge: Command): void {
   command("issue-connector", "make a token and a join link for a computer")
     .addOption(name("what to call it in lists").makeOptionMandatory())
     .addOption(flag("--label <label>", "the first part of its address (default: random)").argParser(parseWith(Label)))
-    .action(({ name, label }, self) => run(self, "issueConnector", { name, label }));
+    .action(async ({ name, label }, self) => {
+      const issued = await administer(self, "issueConnector", { name, label });
+      print(issued);
+      if ("joinUrl" in issued) return;
+      console.error(
+        "note: This token is for --relay-url. A link for `bridge join` needs `relay serve --domain` first.",
+      );
+    });
   command("issue-device", "make a token for a phone, without pairing")
     .addOption(name("a label for it").makeOptionMandatory()).addOption(desktop())
     .action(({ name, desktop }, self) => run(self, "issueDevice", { name, desktops: desktop }));

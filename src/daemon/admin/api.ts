@@ -43,7 +43,8 @@ export interface Status {
 /** For `join` and `doctor`: the state of the address at the relay, with its problem in parts. */
 export interface ReachReport {
   status: ReachStatus;
-  isConnected: boolean;
+  /** An app that pins the key can pair there. */
+  isUsable: boolean;
   problem: Problem | undefined;
   termsUrl?: string | undefined;
   accountUrl?: string | undefined;
@@ -59,6 +60,7 @@ interface LinkChecks {
   push: Probe[];
   /** After a fresh visit to the address. */
   reach: ReachReport | null;
+  relayLacksCertificate: boolean;
 }
 
 export interface PushTest {

@@ -81,14 +81,21 @@ export function bridgeAdmin(parts: BridgeParts): Admin {
       };
     },
     async tryLinks() {
-      const [dshError, relayAnswers, push] = await Promise.all([
+      const [dshError, relayAnswers, push, relayLacksCertificate = false] = await Promise.all([
         sessions.isConnected ? sessions.actions.probe().then(() => undefined, messageOf) : undefined,
         connector && within(clock, PONG_WAIT_MS, connector.ping()),
         phones.pusher?.probe() ?? [],
+        reach.address?.relayLacksCertificate(),
         reach.address?.visit(),
       ]);
       const { lanUrl, publicUrl } = addresses;
-      const results = { dshError, relayAnswers: relayAnswers ?? false, push, reach: reportOn(reach) };
+      const results = {
+        dshError,
+        relayAnswers: relayAnswers ?? false,
+        push,
+        reach: reportOn(reach),
+        relayLacksCertificate,
+      };
       return { lanUrl, publicUrl: publicUrl?.origin, ...results };
     },
   };
@@ -97,8 +104,8 @@ export function bridgeAdmin(parts: BridgeParts): Admin {
 
 function reportOn({ address }: Reach): ReachReport | null {
   if (!address) return null;
-  const { isConnected, problem, certificate } = address;
-  return { status: address.status(), isConnected, problem, ...certificate.account };
+  const { isUsable, problem, certificate } = address;
+  return { status: address.status(), isUsable, problem, ...certificate.account };
 }
 
 /** Without `id`, sends to every device that has registered. */

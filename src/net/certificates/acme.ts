@@ -93,6 +93,7 @@ export class AcmeClient {
 
   /** Takes an order from whatever step it is at to the certificate chain, in PEM. `csr` is in DER, in base64url. */
   async complete(orderUrl: string, csr: string): Promise<string> {
+    let hasAskedForCheck = false;
     for (let waitMs = POLL.firstMs;; waitMs = Math.min(2 * waitMs, POLL.maxMs)) {
       let answer = await this.#post(orderUrl);
       const { status, authorizations: [authorizationUrl = ""], finalize, certificate, error } = bodyOf(answer, Order);
@@ -103,9 +104,14 @@ export class AcmeClient {
         const challenge = bodyOf(answer, Authorization).challenges.find(({ type }) => type === "http-01");
         if (status !== "pending" || !challenge) {
           const cause = challenge?.error ?? error ?? { type: "malformed", detail: `The order is ${status}` };
-          throw Object.assign(errorOf(cause), { endsOrder: true });
+          const { type, message } = errorOf(cause);
+          // Of a challenge, and only there, this type means that the answer on port 80 was wrong.
+          const failure = new AcmeError(type === "unauthorized" ? "incorrectResponse" : type, message);
+          throw Object.assign(failure, { endsOrder: true });
         }
-        if (challenge.status === "pending") answer = await this.#post(challenge.url, {});
+        // Let's Encrypt leaves a challenge pending while it checks. It would check again, and count each failure.
+        if (challenge.status === "pending" && !hasAskedForCheck) answer = await this.#post(challenge.url, {});
+        hasAskedForCheck = true;
       }
       const retryAfterMs = retryAfterOf(answer.headers) ?? 0;
       if (retryAfterMs > MAX_RETRY_AFTER_MS) {

@@ -18,7 +18,6 @@ const OTHER_SERVER: Problem = {
 const BY_TYPE = new Map<string, Problem>(Object.entries({
   dns: DNS,
   connection: PORT_80,
-  unauthorized: OTHER_SERVER,
   incorrectResponse: OTHER_SERVER,
   clock: WRONG_CLOCK,
   rateLimited: {
@@ -26,6 +25,10 @@ const BY_TYPE = new Map<string, Problem>(Object.entries({
     advice: "Wait: the order is placed again when it allows.",
   },
   busy: { summary: "The certificate authority is slow to finish the order.", advice: "Wait: it is asked again." },
+  interrupted: {
+    summary: "The last order of a certificate did not finish here: it was cut short, or another node has it.",
+    advice: "Wait. On a computer, `bridge join` with the same link tries again at once.",
+  },
   caa: {
     summary: "A CAA record in DNS forbids this certificate.",
     advice: "Allow this certificate authority in that record, and this account if it names accounts.",
@@ -34,10 +37,13 @@ const BY_TYPE = new Map<string, Problem>(Object.entries({
     summary: "The certificate authority cannot be reached.",
     advice: "Check the network, HTTPS_PROXY and --acme-url.",
   },
-  local: { summary: "The certificate cannot be stored or used.", advice: "Check the disk of the data directory." },
+  local: {
+    summary: "The certificate cannot be stored or used.",
+    advice: "Check the disk of the data directory, or a relay's Redis.",
+  },
 }));
 
-/** `type` is that of an `AcmeError`, or `clock` or `local` for a fault on our side. */
+/** `type` is that of an `AcmeError`, or `clock`, `interrupted` or `local` for a fault on our side. */
 export function acmeProblem({ type, detail }: { type: string; detail: string }): Problem {
   if (type === "unreachable" && /expired|not ?valid ?yet/i.test(detail)) return { ...WRONG_CLOCK, detail };
   // Some authorities give a name that does not resolve as a failed connection.

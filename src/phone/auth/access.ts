@@ -90,7 +90,7 @@ export class Access {
   async add(
     publicKey: Uint8Array,
     who: DeviceInfo,
-    grant: Pick<Device, "scopes" | "pinnedUrl">,
+    grant: Pick<Device, "scopes" | "pairedAtRelay">,
   ): Promise<DeviceView | undefined> {
     const deviceId = sha256(publicKey);
     if (this.list().filter((other) => other.deviceId !== deviceId).length >= MAX_DEVICES) return undefined;

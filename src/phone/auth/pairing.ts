@@ -35,7 +35,8 @@ export interface Destination {
 }
 
 interface Code {
-  host: string;
+  /** Set if the link has an address at a relay. */
+  relayedUrl: string | undefined;
   expiresAt: number;
   scopes: Scope[];
   tlsFingerprint: string | undefined;
@@ -64,7 +65,8 @@ export class Pairing {
   invite({ host, audience, tlsFingerprint, isRelayed }: Destination, scopes: Scope[]): Invitation {
     const code = randomToken(24);
     const expiresAt = this.#clock.now() + CODE_LIFETIME_MS;
-    setNewest(this.#codes, sha256(code), { host, expiresAt, scopes, tlsFingerprint, spent: false }, MAX_CODES);
+    const relayedUrl = isRelayed ? host : undefined;
+    setNewest(this.#codes, sha256(code), { relayedUrl, expiresAt, scopes, tlsFingerprint, spent: false }, MAX_CODES);
     const fields = { c: code, ...tlsFingerprint && { f: tlsFingerprint }, a: audience };
     return {
       v: PROTOCOL_VERSION,
@@ -87,8 +89,7 @@ export class Pairing {
     code.spent = true;
     try {
       const scopes = knownScopes(request.scopes ?? code.scopes).filter((scope) => code.scopes.includes(scope));
-      const pinnedUrl = code.tlsFingerprint && code.host === origin ? origin : undefined;
-      const device = await this.#access.add(publicKey, request, { scopes, pinnedUrl });
+      const device = await this.#access.add(publicKey, request, { scopes, pairedAtRelay: code.relayedUrl === origin });
       if (!device) return { status: "full" };
       code.device = device;
       return { status: "paired", device, tlsFingerprint: code.tlsFingerprint };

@@ -67,7 +67,7 @@ export class PhoneConnection {
       const capabilities = this.#capabilities();
       const extras = {
         ...pusher && { webPushKey: pusher.webPush.publicKey },
-        ...!isWidget && { routes: routes(access.get(deviceId)?.pinnedUrl) },
+        ...!isWidget && { routes: routes(access.get(deviceId)?.pairedAtRelay ?? false) },
       };
       frames.send(
         "s2c.welcome",

@@ -6,6 +6,7 @@ import type { RelayContext } from "../server/context.ts";
 import { UNAVAILABLE } from "../server/records.ts";
 import {
   type Handshake,
+  isComputerId,
   type Link,
   type LocalLink,
   openOn,
@@ -34,7 +35,7 @@ const CLAIMS_AT_ONCE = 100;
 const MANY_ASKS = { count: 32, waitMs: SECOND / 4 };
 
 type Context = Pick<RelayContext, "recordEvents" | "metrics" | "clock" | "log">;
-type LinkBroadcast = Extract<Broadcast, { type: "link" }>;
+type LinkBroadcast = Extract<Broadcast, { type: "link" | "computer" }>;
 
 interface Claim {
   link: LocalLink;
@@ -104,7 +105,7 @@ export class ClusterRouting extends Routing implements ClusterListener {
     return this.#cluster.node;
   }
 
-  override async addressOf(node: string): Promise<{ host: string; port: number } | undefined> {
+  override async nodeAddress(node: string): Promise<{ host: string; port: number } | undefined> {
     const find = () => this.#otherNodes.get(node)?.address;
     // One of the two nodes may have only just started, and the heartbeat with the address is then still to come.
     return find() ?? await sleep(MAX_STALE_MS).then(find);
@@ -143,6 +144,7 @@ export class ClusterRouting extends Routing implements ClusterListener {
         }
         return;
       case "link":
+      case "computer":
         return this.#onLinkBroadcast(broadcast);
       case "unlink": {
         const link = this.linkOf(broadcast.desktopId);
@@ -201,9 +203,10 @@ export class ClusterRouting extends Routing implements ClusterListener {
   }
 
   #broadcastOf({ id, link: { desktopId, connectedAt, askKeys, ended } }: Claim): string {
+    const type = isComputerId(desktopId) ? "computer" : "link";
     const broadcast: Broadcast = ended.aborted
       ? { type: "unlink", id, desktopId }
-      : { type: "link", node: this.#cluster.node, id, desktopId, connectedAt, askKeys };
+      : { type, node: this.#cluster.node, id, desktopId, connectedAt, askKeys };
     return JSON.stringify(broadcast);
   }
 

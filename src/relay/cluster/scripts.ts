@@ -26,8 +26,18 @@ export type Broadcast =
   /** A node's heartbeat. `watchers` is the number of its events sockets. It has an `address` if it has a domain. */
   | { type: "beat"; node: string; watchers: number; address?: { host: string; port: number } | undefined }
   | { type: "gone"; node: string }
-  /** Sent when a link claims a desktop, and again whenever the link's asks change. */
-  | { type: "link"; node: string; id: string; desktopId: string; connectedAt: number; askKeys: readonly string[] }
+  /**
+   * Sent when a link claims a desktop, and again whenever the link's asks change. A computer that has joined has a type
+   * of its own, so that a node of an older release does not take it for a desktop.
+   */
+  | {
+    type: "link" | "computer";
+    node: string;
+    id: string;
+    desktopId: string;
+    connectedAt: number;
+    askKeys: readonly string[];
+  }
   | { type: "unlink"; id: string; desktopId: string }
   | { type: "deleted"; kind: Kind; id: string };
 

@@ -28,7 +28,8 @@ export function serveComputer(
 
   function welcome(): void {
     cancelWait();
-    send(socket, { t: "welcome", time: clock.now() });
+    const answer = socket.onMessage = () => send(socket, { t: "welcome", time: clock.now() });
+    answer();
     log.info(`The computer "${label}" has connected`);
     socket.closing.addEventListener("abort", () => log.info(`The computer "${label}" has gone`));
   }

@@ -3,14 +3,14 @@
 import type { Buffer } from "node:buffer";
 import { isIP, type Socket } from "node:net";
 import { type ClientHello, HANDSHAKE_RECORD, type Parser, readClientHello } from "../../net/client_hello.ts";
-import { ticketOf } from "../reach/wire.ts";
+import { parseStreamLine, type StreamLine } from "../reach/wire.ts";
 
 /** Enough to tell the kinds apart, and the length of a TLS record's header. */
 const START_BYTES = 5;
 /** The longest line of the PROXY protocol, version 1. */
 const MAX_LINE_BYTES = 107;
 
-type Opening = ({ hello: ClientHello } | { ticket: string }) & {
+type Opening = ({ hello: ClientHello } | StreamLine) & {
   /** The caller's address, if a proxy that is trusted has named it. */
   proxiedAddress?: string | undefined;
 };
@@ -45,8 +45,8 @@ function* parse(trustsProxy: boolean): Parser<Opening> {
   let line = start.toString("latin1");
   if (line !== "STREA" && !(trustsProxy && line === "PROXY")) throw new Error("Not TLS");
   while (!line.endsWith("\r\n") && line.length < MAX_LINE_BYTES) line += (yield 1).toString("latin1");
-  const ticket = ticketOf(line);
-  if (ticket) return { ticket };
+  const stream = parseStreamLine(line);
+  if (stream) return stream;
   const [isProxyLine, address = ""] = /^PROXY (?:UNKNOWN|TCP[46] (\S+) ).*\r\n$/.exec(line) ?? [];
   if (!isProxyLine) throw new Error("Not a known first line");
   return { ...yield* parse(false), proxiedAddress: isIP(address) ? address : undefined };

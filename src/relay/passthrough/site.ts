@@ -61,7 +61,7 @@ export async function openSite(routes: Routes, options: SiteOptions, context: Re
     socket.on("error", () => {}).once("close", leavePool);
     pool.add(socket, networkOf(socket.remoteAddress ?? ""))?.destroy();
     const opening = await readOpening(socket, settings.trustProxyHeaders).finally(cancelWait);
-    if ("ticket" in opening && !await streams.acceptComputer(socket, opening.ticket)) throw new Error("No such ticket");
+    if ("ticket" in opening && !await streams.acceptComputer(socket, opening)) throw new Error("No such ticket");
     leavePool();
     if ("ticket" in opening || socket.destroyed) return;
     const { hello: { serverName, protocols, bytes }, proxiedAddress } = opening;

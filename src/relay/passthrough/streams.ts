@@ -6,7 +6,7 @@ import { RateLimit } from "../../net/rate_limit.ts";
 import { UnauthenticatedPool } from "../../net/unauthenticated_pool.ts";
 import { randomHex } from "../../runtime/bytes.ts";
 import { type Cancel, every, MINUTE, SECOND } from "../../runtime/clock.ts";
-import { STREAM_WAIT_MS, streamLine } from "../reach/wire.ts";
+import { STREAM_WAIT_MS, type StreamLine, streamLine } from "../reach/wire.ts";
 import type { RelayContext } from "../server/context.ts";
 import type { Metrics, StreamOutcome } from "../server/metrics.ts";
 
@@ -25,6 +25,7 @@ const REFUSAL = Buffer.from([0x15, 3, 3, 0, 2, 2, 112]);
 export class Streams {
   readonly #context: RelayContext;
   readonly #rate: RateLimit;
+  readonly #warnings: RateLimit;
   /** The phones' sockets, by label. No phone logs in to the relay, so all count as unauthenticated. */
   readonly #phones = new Map<string, UnauthenticatedPool<Socket>>();
   /** What to do with the computer's connection, by ticket. */
@@ -35,6 +36,7 @@ export class Streams {
   constructor(context: RelayContext) {
     const { recordEvents, metrics, clock } = this.#context = context;
     this.#rate = new RateLimit(clock, NEW_STREAMS);
+    this.#warnings = new RateLimit(clock, { count: 1, windowMs: MINUTE });
     this.#stopSweeping = every(clock, SWEEP_MS, () => this.#open.forEach((splice) => splice.closeIfIdle()));
     metrics.gauge("streams", "Phones' connections that pass through this node", () => this.#open.size);
     recordEvents.on("deleted", (kind, label) => kind === "label" && destroyAll([this.#phones.get(label) ?? []]));
@@ -76,14 +78,24 @@ export class Streams {
    * Resolves to whether a phone waits for this connection. In a cluster the phone may be at another node, and then the
    * connection is passed on to that one.
    */
-  async acceptComputer(computer: Socket, ticket: string): Promise<boolean> {
+  async acceptComputer(computer: Socket, { ticket, isForwarded }: StreamLine): Promise<boolean> {
     const onComputer = this.#waiting.get(ticket);
     onComputer?.(computer);
     if (onComputer) return true;
-    const address = await this.#context.routing.addressOf(ticket.replace(/\..*/, ""));
+    const address = await this.#context.routing.nodeAddress(ticket.replace(/\..*/, ""));
     if (!address || computer.destroyed) return false;
-    const node = connect({ ...address, noDelay: true, allowHalfOpen: true }).on("error", () => {});
-    node.write(streamLine(ticket));
+    const warn = (cause: string) => {
+      if (this.#warnings.take("") > 0) return;
+      this.#context.log.warn(`The node at ${address.host} port ${address.port} ${cause}. Check its --node-host.`);
+    };
+    if (isForwarded) {
+      // To pass it on once more could go round in a circle.
+      warn("gave an address that leads to this node");
+      return false;
+    }
+    const node = connect({ ...address, noDelay: true, allowHalfOpen: true });
+    node.on("error", ({ message }) => node.bytesRead === 0 && warn(`cannot be reached (${message})`));
+    node.write(streamLine({ ticket, isForwarded: true }));
     this.#splice(node, computer);
     return true;
   }

@@ -44,7 +44,7 @@ interface LinkOptions {
 export class ReachLink {
   /** Undefined while the link is up. */
   problem: Problem | undefined = CONNECTING;
-  /** How far this computer's clock was ahead of the relay's when the link last came up. */
+  /** How far this computer's clock was ahead of the relay's at the last `welcome`. */
   clockErrorMs = 0;
   readonly #options: LinkOptions;
   readonly #url: URL;
@@ -77,6 +77,7 @@ export class ReachLink {
   async probe(): Promise<boolean> {
     const socket = this.#socket;
     if (this.problem || !socket) return false;
+    this.#sayHello(socket);
     const answers = await socket.probe();
     if (!answers) socket.terminate();
     return answers;
@@ -98,7 +99,7 @@ export class ReachLink {
 
   /** Rejects with the cause when the link ends. */
   #serve({ ws, stream }: RelaySocket, ended: AbortSignal): Promise<never> {
-    const { account, onChange, clock } = this.#options;
+    const { onChange, clock } = this.#options;
     const { promise, reject } = Promise.withResolvers<never>();
     const socket = this.#socket = new BoundedSocket(ws, stream, { clock, limits: LINK_LIMITS });
     // Where the name has several addresses, the one that has this link is known to work.
@@ -112,15 +113,21 @@ export class ReachLink {
     socket.onMessage = (data) => {
       const frame = readFrame(RelayFrame, data);
       if (frame?.t === "connect") this.#dialStream(frame, route);
-      if (frame?.t !== "welcome" || !this.problem || ended.aborted) return;
+      if (frame?.t !== "welcome" || ended.aborted) return;
+      this.clockErrorMs = clock.now() - frame.time;
+      if (!this.problem) return;
       cancelTimer();
       cancelTimer = every(clock, PING_MS, () => this.probe());
-      [this.problem, this.clockErrorMs] = [undefined, clock.now() - frame.time];
+      this.problem = undefined;
       this.#loop.resetBackoff();
       onChange();
     };
-    socket.send(Buffer.from(JSON.stringify({ t: "hello", account } satisfies Hello)));
+    this.#sayHello(socket);
     return promise;
+  }
+
+  #sayHello(socket: BoundedSocket): void {
+    socket.send(Buffer.from(JSON.stringify({ t: "hello", account: this.#options.account } satisfies Hello)));
   }
 
   async #dialStream({ ticket, address, clientHello }: Connect, route: Omit<DialOptions, "signal">): Promise<void> {
@@ -133,7 +140,7 @@ export class ReachLink {
     this.#dials.delete(attempt);
     if (!stream || attempt.signal.aborted) return void stream?.destroy();
     this.#streams.add(stream.once("close", () => this.#streams.delete(stream)));
-    stream.write(streamLine(ticket));
+    stream.write(streamLine({ ticket }));
     stream.unshift(Buffer.from(clientHello, "base64"));
     this.#options.onStream(stream, address);
   }

@@ -8,7 +8,8 @@ export const VISITING: Problem = { summary: "Trying the address.", advice: "", i
 
 export const REVOKED: Problem = {
   summary: "The relay does not accept this join link: it was revoked, or is mistyped.",
-  advice: "Run `bridge relay issue-connector` on the server, and `bridge join` with its new link.",
+  advice: "Run `bridge relay issue-connector` on the server, and `bridge join` with its new link. With the same " +
+    "--label the address stays, and no phone has to pair again.",
 };
 export const REPLACED: Problem = {
   summary: "Another computer has joined the relay with the same link.",
@@ -16,12 +17,19 @@ export const REPLACED: Problem = {
 };
 export const NO_DOMAIN: Problem = {
   summary: "The server at the relay's address does not take computers.",
-  advice: "Run `bridge relay serve` there with --domain. A proxy in front of it has to pass TLS on unopened.",
+  advice:
+    "Run `bridge relay serve` there with that name as --domain. A proxy in front of it has to pass TLS on unopened.",
 };
 export const OTHER_KEY: Problem = {
   summary: "ANOTHER KEY ANSWERS AT THIS COMPUTER'S ADDRESS. Someone may be posing as it.",
   advice: "Do not use that address. Check its DNS records and the relay's server, and whether a proxy opens TLS. " +
     "If neither explains it, run `bridge leave`, and revoke the devices that have used the address.",
+};
+const PROXY_FAILS: Problem = {
+  summary: "The relay cannot be reached through the proxy.",
+  advice:
+    "Check HTTPS_PROXY, and that the relay runs. To go without the proxy, put NAME,.NAME in NO_PROXY, where NAME " +
+    "is the relay's.",
 };
 const RELAY_DOWN: Problem = {
   summary: "The relay cannot be reached.",
@@ -56,10 +64,9 @@ export function untrustedRelay(cause: string): Problem {
 export function linkProblem(error: unknown, { host }: URL): Problem {
   if (error instanceof ProblemError) return error.problem;
   const detail = `${host}: ${causeOf(error)}`;
-  if (error instanceof ProxyError) {
-    const advice = "Check HTTPS_PROXY, and that the relay runs. To go without the proxy, put its name in NO_PROXY.";
-    return { summary: "The relay cannot be reached through the proxy.", advice, detail };
-  }
+  if (error instanceof ProxyError) return { ...PROXY_FAILS, detail };
+  // The server refuses the name, or speaks no TLS.
+  if (/Unrecogni[sz]edName|InvalidContentType|wrong version/i.test(detail)) return { ...NO_DOMAIN, detail };
   if (!isDnsError(error)) return { ...RELAY_DOWN, detail };
   const advice = "Check this computer's network, and that a DNS record points the name at the relay's server.";
   return { summary: "The relay's name cannot be found in DNS.", advice, detail };
@@ -68,6 +75,7 @@ export function linkProblem(error: unknown, { host }: URL): Problem {
 /** For a failed connection to the computer's own address, while its link to the relay is up. */
 export function visitProblem(error: unknown, { host }: URL): Problem {
   const detail = `${host}: ${causeOf(error)}`;
+  if (error instanceof ProxyError) return { ...PROXY_FAILS, detail };
   if (isDnsError(error)) {
     const advice = "Add a wildcard record (*.NAME) for the relay's server. A new record can take minutes to be seen.";
     return { summary: "The relay's name is in DNS, but this computer's name below it is not.", advice, detail };

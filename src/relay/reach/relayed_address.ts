@@ -1,8 +1,10 @@
 // The address that a computer has at the relay that it has joined. This puts together the link, the certificate and
 // the server for relayed connections, and visits the address now and then to see that our own key answers there.
+import type { TLSSocket } from "node:tls";
+import { MAX_CLOCK_ERROR_MS } from "../../net/certificates/attempts.ts";
 import { peerFingerprint } from "../../net/certificates/fingerprint.ts";
 import type { TlsIdentity } from "../../net/certificates/identity.ts";
-import { ManagedCertificate, MAX_CLOCK_ERROR_MS } from "../../net/certificates/managed_certificate.ts";
+import { ManagedCertificate } from "../../net/certificates/managed_certificate.ts";
 import { dialTls, proxyFor } from "../../net/dial.ts";
 import { serveStreams, type StreamServer } from "../../net/listener.ts";
 import { describe, type Problem, WRONG_CLOCK } from "../../net/problem.ts";
@@ -99,6 +101,15 @@ export class RelayedAddress {
     return this.#visitProblem === OTHER_KEY;
   }
 
+  /**
+   * Whether an app that pins the key can be sent there. A certificate shows that the name works for others, whatever
+   * this computer's own DNS says.
+   */
+  get isUsable(): boolean {
+    const hasArrived = !this.#visitProblem || this.#visitProblem === VISITING;
+    return this.isConnected && !this.isTakenOver && (hasArrived || this.certificate.isValid);
+  }
+
   /** The one to mend first. */
   get problem(): Problem | undefined {
     if (this.isTakenOver) return OTHER_KEY;
@@ -106,7 +117,7 @@ export class RelayedAddress {
     const clock = minutes * MINUTE > MAX_CLOCK_ERROR_MS
       ? { ...WRONG_CLOCK, detail: `It differs from the relay's by ${minutes} minutes, so one of the two is wrong` }
       : undefined;
-    return this.#link.problem ?? clock ?? this.certificate.problem ?? this.#visitProblem;
+    return this.#link.problem ?? this.certificate.problem ?? clock ?? this.#visitProblem;
   }
 
   status(): ReachStatus {
@@ -128,7 +139,7 @@ export class RelayedAddress {
   async retry(): Promise<void> {
     await this.certificate.skipWait();
     if (!this.isTakenOver) this.#visitProblem = VISITING;
-    if (this.isConnected) this.#useLink();
+    if (await this.#link.probe()) this.#useLink();
     else this.#link.start();
   }
 
@@ -136,12 +147,9 @@ export class RelayedAddress {
   async visit(): Promise<void> {
     const { identity, clock, log } = this.#parts;
     if (!this.isConnected) return;
-    const signal = AbortSignal.any([this.#stopped.signal, AbortSignal.timeout(VISIT_MS.wait)]);
     let problem;
     try {
-      const socket = await dialTls(this.url, { proxy: proxyFor(this.url), signal });
-      if (peerFingerprint(socket) !== identity.fingerprint) problem = OTHER_KEY;
-      socket.destroy();
+      if (await this.#lookAt(this.url, peerFingerprint) !== identity.fingerprint) problem = OTHER_KEY;
     } catch (error) {
       problem = this.isTakenOver ? OTHER_KEY : visitProblem(error, this.url);
     }
@@ -153,12 +161,27 @@ export class RelayedAddress {
     this.#cancelVisit = clock.after(VISIT_MS[problem ? "afterFailure" : "afterSuccess"], () => this.visit());
   }
 
+  /** The link works without a trusted certificate at the relay's own name, so nothing else shows that it lacks one. */
+  relayLacksCertificate(): Promise<boolean> {
+    return this.#lookAt(new URL(this.relayUrl), ({ authorized }) => !authorized).catch(() => false);
+  }
+
   stop(): void {
     this.#stopped.abort();
     this.#cancelVisit?.();
     this.certificate.stop();
     this.#link.stop();
     this.#server.close();
+  }
+
+  async #lookAt<T>(url: URL, read: (socket: TLSSocket) => T): Promise<T> {
+    const signal = AbortSignal.any([this.#stopped.signal, AbortSignal.timeout(VISIT_MS.wait)]);
+    const socket = await dialTls(url, { proxy: proxyFor(url), signal });
+    try {
+      return read(socket);
+    } finally {
+      socket.destroy();
+    }
   }
 
   #onLinkChange(): void {

@@ -2,9 +2,9 @@
 // introduces the two. None of it is content: a phone's TLS goes through the relay unopened.
 //
 // 1. The computer keeps a WebSocket open at `REACH_PATH/LABEL`, with its connector's token. It sends `hello`, and the
-//    relay answers `welcome`.
+//    relay answers `welcome`. That is repeated with each ping, so that the computer can compare their clocks.
 // 2. A phone connects to the relay and sends a ClientHello for LABEL.DOMAIN. The relay sends the computer `connect`.
-// 3. The computer makes a new TCP connection to the relay, and sends `streamLine(ticket)`. From then on the relay
+// 3. The computer makes a new TCP connection to the relay, and sends a `streamLine`. From then on the relay
 //    copies bytes between that connection and the phone's.
 //
 // So each phone has a TCP connection of its own all the way, with TCP's flow control. That connection has no TLS of
@@ -57,12 +57,19 @@ export function readFrame<T>(schema: z.ZodType<T>, data: Uint8Array): T | undefi
   return schema.safeParse(parseJson(new TextDecoder().decode(data))).data;
 }
 
-export function streamLine(ticket: string): string {
-  return `STREAM ${ticket}\r\n`;
+export interface StreamLine {
+  ticket: string;
+  /** The line comes from another node of the cluster, and not from the computer. */
+  isForwarded?: boolean;
 }
 
-export function ticketOf(line: string): string | undefined {
-  return /^STREAM ([\w.]{1,64})\r\n$/.exec(line)?.[1];
+export function streamLine({ ticket, isForwarded }: StreamLine): string {
+  return `STREAM ${ticket}${isForwarded ? " FORWARDED" : ""}\r\n`;
+}
+
+export function parseStreamLine(line: string): StreamLine | undefined {
+  const [, ticket, mark] = /^STREAM ([\w.]{1,64})( FORWARDED)?\r\n$/.exec(line) ?? [];
+  return ticket ? { ticket, isForwarded: mark !== undefined } : undefined;
 }
 
 /** What a join link holds. */
@@ -83,9 +90,10 @@ export function joinUrlOf({ relayUrl, label, token, pin }: Join): string {
 
 /** Finds the link in what was pasted: alone, in quotes, wrapped over lines, or in the JSON of `issue-connector`. */
 export function parseJoinUrl(text: string): Join | undefined {
+  const joined = text.replace(/[\s\\\p{Cf}]/gu, "").replace("%23", "#");
   const [, origin = "", label, token, digest] =
     /(https:\/\/[^/"]+)\/join#([\w-]+)\.([\w-]{43})(?:\.([\w-]{43})|(?!\.[\w-]))/i
-      .exec(text.replace(/[\s\\\p{Cf}]/gu, "")) ?? [];
+      .exec(joined.includes("://") ? joined : `https://${joined}`) ?? [];
   return Join.safeParse({ relayUrl: URL.parse(origin)?.origin, label, token, pin: digest && `sha256:${digest}` }).data;
 }
 

@@ -38,7 +38,8 @@ interface HttpParts extends RelayContext {
 
 export function relayHttp(parts: HttpParts): Hono<Env> {
   const { leases, pairing, desktops, memoryBudget, settings } = parts;
-  const address = (c: Context<Env>) => addressOf(c.env, settings.trustProxyHeaders);
+  // With a domain, a proxy passes TLS on unopened, so every header comes from the caller.
+  const address = (c: Context<Env>) => addressOf(c.env, settings.trustProxyHeaders && !parts.domain);
   const id = (c: Context<Env>) => c.req.param("id") ?? "";
 
   async function bodyOf<T>(c: Context<Env>, schema: z.ZodType<T>): Promise<T> {

@@ -51,7 +51,8 @@ export class Registry {
   async issueConnector(name: string, label?: string): Promise<{ id: string; token: string }> {
     const { records, clock } = this.#context;
     const id = `con-${randomHex(6)}`;
-    // The connector is written first and deleted last, so that no crash leaves a label that cannot be revoked.
+    if (label) await this.#freeIfAbandoned(label);
+    // The connector is written first and deleted last, so that a label without one is never in use.
     const issued = await this.#issue("connector", { name, id, createdAt: clock.now(), ...label && { label } });
     const holder = label && await records.update("label", label, (old) => old ?? { connectorId: id });
     if (!holder) return issued;
@@ -65,7 +66,7 @@ export class Registry {
     const [tokenHash, holder] = (await records.list(role)).entries().find(([, holder]) => holder.id === id) ?? [];
     if (!tokenHash) return false;
     if (typeof holder?.label === "string") {
-      await records.update("label", holder.label, (old) => old?.connectorId === id ? undefined : old);
+      await this.#freeLabel(holder.label, id);
     }
     await records.update(role, tokenHash, () => undefined);
     return true;
@@ -125,6 +126,18 @@ export class Registry {
       (await records.list("desktop")).values().filter((desktop) => desktop.connectorId === id).toArray().length;
     await count(() => owned + 1);
     return owned < MAX_DESKTOPS_PER_CONNECTOR;
+  }
+
+  /** A command of an older release revokes a connector and leaves its label. */
+  async #freeIfAbandoned(label: string): Promise<void> {
+    const { records } = this.#context;
+    const { connectorId } = await records.get("label", label) ?? {};
+    if (!connectorId || (await records.list("connector")).values().some(({ id }) => id === connectorId)) return;
+    await this.#freeLabel(label, connectorId);
+  }
+
+  async #freeLabel(label: string, connectorId: string): Promise<void> {
+    await this.#context.records.update("label", label, (old) => old?.connectorId === connectorId ? undefined : old);
   }
 
   async #issue<R extends Role>(role: R, holder: Stored<R>): Promise<{ id: string; token: string }> {

@@ -39,6 +39,7 @@ export interface Reader {
 
 /** A desktop's connection, to this node or to another. */
 export interface Link {
+  /** For a computer that has joined, its {@link computerId}. */
   readonly desktopId: string;
   readonly connectedAt: number;
   /** The {@link askKey} of each open ask. */
@@ -72,6 +73,10 @@ const ANY_DESKTOP = "";
 /** The id of a computer's link. No desktop's id has a slash. */
 export function computerId(label: string): string {
   return `/${label}`;
+}
+
+export function isComputerId(id: string): boolean {
+  return id.startsWith(computerId(""));
 }
 
 export function isOffline(failure: Failure | undefined): boolean {
@@ -117,7 +122,7 @@ export class Routing {
   }
 
   /** The address of another node. */
-  addressOf(_node: string): Promise<{ host: string; port: number } | undefined> {
+  nodeAddress(_node: string): Promise<{ host: string; port: number } | undefined> {
     return Promise.resolve(undefined);
   }
 
@@ -197,11 +202,11 @@ export class Routing {
   }
 
   #tableOf(id: string): Map<string, Link> {
-    return id.startsWith(computerId("")) ? this.#computers : this.#links;
+    return isComputerId(id) ? this.#computers : this.#links;
   }
 
   #notifyWatchers(desktopId: string, connected: boolean): void {
-    if (this.#tableOf(desktopId) !== this.#links) return;
+    if (isComputerId(desktopId)) return;
     for (const id of [desktopId, ANY_DESKTOP]) this.#watchers.get(id)?.forEach((watch) => watch(desktopId, connected));
   }
 }

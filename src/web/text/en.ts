@@ -64,7 +64,7 @@ export const EN = {
     ],
     computerOff: [
       "The computer is off or offline",
-      "The relay has no link to it. This page carries on when the computer is awake and runs `bridge serve`.",
+      "This page carries on when it is awake and runs `bridge serve`.",
     ],
     noSocket: [
       "The live connection is refused",

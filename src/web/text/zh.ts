@@ -66,7 +66,7 @@ export const ZH: typeof EN = {
     connecting: ["正在连接…", ""],
     offline: ["手机没有联网", "网络恢复后会自动继续。"],
     unreachable: ["无法连接 bridge", "请确认电脑未休眠、正在运行 `bridge serve`，且当前网络能访问它。"],
-    computerOff: ["电脑已关机或离线", "中继与电脑之间没有连接。电脑唤醒并运行 `bridge serve` 后，本页会自动继续。"],
+    computerOff: ["电脑已关机或离线", "电脑唤醒并运行 `bridge serve` 后，本页会自动继续。"],
     noSocket: ["实时连接被拒绝", "原因可能是自签名证书或代理。请通过 `bridge serve --public-url` 使用受信任的地址。"],
     paused: ["连接已暂停", "请在电脑上运行 `bridge resume`。"],
     hostDown: ["DSH 未运行", "请在电脑上用 `dsh web` 启动，或查看 `bridge status`。之后本页会自动恢复。"],

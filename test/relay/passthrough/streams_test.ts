@@ -13,6 +13,7 @@ import { REPLACED, REVOKED } from "../../../src/relay/reach/problems.ts";
 import { openRelaySocket, tryJoin } from "../../../src/relay/reach/relay_socket.ts";
 import { parseJoinUrl } from "../../../src/relay/reach/wire.ts";
 import { RelaySettings } from "../../../src/relay/server/settings.ts";
+import { sha256Hex } from "../../../src/runtime/bytes.ts";
 import { MINUTE, SECOND } from "../../../src/runtime/clock.ts";
 import { createLog } from "../../../src/runtime/log.ts";
 import { NO_PROVIDER, tempDir } from "../../../testkit/bridge/cli.ts";
@@ -29,7 +30,7 @@ const UNRECOGNIZED_NAME = Buffer.from("15030300020270", "hex");
 /** With `isCluster`, phones arrive at one node, and computers at another. */
 async function startLab({ isCluster, ...settings } = {}) {
   await using parts = new AsyncDisposableStack();
-  const clock = fakeClock();
+  const [clock, logged] = [fakeClock(), []];
   const redis = isCluster && parts.use(await startRedis());
   const options = {
     ...redis ? { redis: redis.address } : { dir: parts.use(tempDir()).path },
@@ -38,7 +39,7 @@ async function startLab({ isCluster, ...settings } = {}) {
     metricsPort: 0,
     settings: RelaySettings.parse(settings),
     clock,
-    log: createLog(() => {}),
+    log: createLog((line) => logged.push(line)),
   };
   const node = parts.use(await startRelay(options));
   // The node that starts last is the one in the join links.
@@ -46,6 +47,7 @@ async function startLab({ isCluster, ...settings } = {}) {
   const owned = parts.use(new DisposableStack());
   const lab = {
     clock,
+    logged,
     redis,
     node,
     computersNode,
@@ -330,4 +332,26 @@ redisTest("without Redis the streams end, and with it back the computer is reach
   const again = await openStream(lab, mac);
   again.stream.write("back");
   assert.equal(String(await take(again.phone, 4)), "back");
+});
+
+redisTest("a stream that was passed on once is not passed on again, and the wrong address is named", async () => {
+  await using lab = await startLab({ isCluster: true });
+  const { ws } = await lab.idleLink("mac");
+  const announced = new Inbox();
+  ws.on("message", (data) => announced.put(JSON.parse(data)));
+  lab.phone("mac");
+  const { ticket } = await announced.take(({ t }) => t === "connect");
+  await rest(lab.send(`STREAM ${ticket} FORWARDED\r\n`, { port: lab.computersNode.port }));
+  assert.equal(await lab.metric("streams"), 0);
+  assert(lab.logged.some((line) => /leads to this node. Check its --node-host/.test(line)));
+});
+
+redisTest("a node of an older release sees no desktop in a computer, and its revocation frees the label", async () => {
+  await using lab = await startLab({ isCluster: true });
+  using broadcasts = await lab.redis.subscribeToAll();
+  const { token } = await lab.computer("mac");
+  const { text } = await eventually(() => broadcasts.heard.find(({ text }) => text.includes("/mac")));
+  assert.match(text, /"type":"computer"/);
+  await lab.redis.call("HDEL", "bridge:connector", sha256Hex(token));
+  await openStream(lab, await lab.computer("mac"));
 });
