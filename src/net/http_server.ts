@@ -74,7 +74,7 @@ export class HttpServer {
       : createServer(http);
     this.server.on("request", onRequest).on("checkExpectation", onRequest);
     this.server.on("connection", (stream: Duplex) => {
-      stream.once("close", () => pool.delete(stream));
+      stream.on("close", () => pool.delete(stream));
       this.#addToPool(this.#connectionOf(stream));
     });
     this.server.on("upgrade", (request, stream, head) => {

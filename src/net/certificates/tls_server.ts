@@ -31,12 +31,15 @@ export function createTlsServer({ key, cert }: Certificate, options: TlsServerOp
   const timeouts = new WeakMap<Duplex, Cancel>();
   server.on("connection", (stream: Duplex) => {
     const cancel = systemClock.after(handshakeTimeoutMs, () => stream.destroy());
-    timeouts.set(stream.once("close", cancel), cancel);
+    timeouts.set(stream.on("close", cancel), cancel);
   });
   server.prependListener("secureConnection", (socket) => {
     const stream = streamUnder(socket);
     if (!stream) return;
-    timeouts.get(stream)?.();
+    const cancel = timeouts.get(stream);
+    if (cancel) stream.off("close", cancel);
+    cancel?.();
+    timeouts.delete(stream);
     onSecure(socket, stream);
   });
   return server;

@@ -24,6 +24,9 @@ const OPENING_WAIT_MS = 5 * SECOND;
 const ACME_PROTOCOL = "acme-tls/1";
 const CHALLENGE = new RegExp(`^${RegExp.escape(ACME_CHALLENGE_PATH)}/([\\w-]{1,128})$`);
 
+/** Shared, since a closure would keep its scope for as long as the socket lasts. */
+function ignore(): void {}
+
 export interface SiteSettings {
   domain: string;
   httpPort: number;
@@ -57,8 +60,8 @@ export async function openSite(routes: Routes, options: SiteOptions, context: Re
 
   async function accept(socket: Socket): Promise<void> {
     const cancelWait = clock.after(OPENING_WAIT_MS, () => socket.destroy());
-    const leavePool = () => pool.delete(socket);
-    socket.on("error", () => {}).once("close", leavePool);
+    const leavePool = () => pool.delete(socket.off("close", leavePool));
+    socket.on("error", ignore).on("close", leavePool);
     pool.add(socket, networkOf(socket.remoteAddress ?? ""))?.destroy();
     const opening = await readOpening(socket, settings.trustProxyHeaders).finally(cancelWait);
     if ("ticket" in opening && !await streams.acceptComputer(socket, opening)) throw new Error("No such ticket");

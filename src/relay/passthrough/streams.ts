@@ -8,7 +8,8 @@ import { randomHex } from "../../runtime/bytes.ts";
 import { type Cancel, every, MINUTE, SECOND } from "../../runtime/clock.ts";
 import { STREAM_WAIT_MS, type StreamLine, streamLine } from "../reach/wire.ts";
 import type { RelayContext } from "../server/context.ts";
-import type { Metrics, StreamOutcome } from "../server/metrics.ts";
+import type { StreamOutcome } from "../server/metrics.ts";
+import { Splice } from "./splice.ts";
 
 /** From one address to one computer. Each costs that computer a connection and a TLS handshake. */
 const NEW_STREAMS = { count: 100, windowMs: 5 * SECOND };
@@ -117,7 +118,7 @@ export class Streams {
     const evicted = pool.add(phone, address);
     if (evicted) this.#context.metrics.overflow("streams");
     evicted?.destroy();
-    phone.once("close", () => {
+    phone.on("close", () => {
       pool.delete(phone);
       if (pool.size === 0 && this.#phones.get(label) === pool) this.#phones.delete(label);
     });
@@ -126,37 +127,7 @@ export class Streams {
   #splice(phone: Socket, computer: Socket): void {
     const splice = new Splice(phone, computer, this.#context.metrics);
     this.#open.add(splice);
-    phone.once("close", () => this.#open.delete(splice));
-  }
-}
-
-/** Two sockets that are piped into each other. While one does not read, the other is not read. */
-class Splice {
-  readonly #sockets: Socket[];
-  #isIdle = false;
-
-  constructor(phone: Socket, computer: Socket, { streamBytes }: Metrics) {
-    this.#sockets = [phone, computer];
-    for (const [from, to, side] of [[phone, computer, "computer"], [computer, phone, "phone"]] as const) {
-      from.pipe(to);
-      from.on("data", (chunk: Buffer) => {
-        streamBytes[side] += chunk.length;
-        this.#isIdle = false;
-      });
-    }
-    phone.once("close", () => computer.destroy());
-    // The computer has said all that it will. A phone could otherwise hold its half of the connection open.
-    computer.once("end", () => phone.destroySoon());
-    computer.once("close", () => computer.readableEnded || phone.destroy());
-  }
-
-  closeIfIdle(): void {
-    if (this.#isIdle) this.close();
-    this.#isIdle = true;
-  }
-
-  close(): void {
-    destroyAll([this.#sockets]);
+    phone.on("close", () => this.#open.delete(splice));
   }
 }
 

@@ -51,7 +51,7 @@ export class TokenLeases {
     const leases = this.#open[role].getOrInsert(tokenHash, new Set());
     // Added before the token is looked up, so that a revocation during the lookup aborts this lease too.
     leases.add(lease);
-    connection.once("close", () => {
+    connection.on("close", () => {
       leases.delete(lease);
       if (leases.size === 0) this.#open[role].delete(tokenHash);
       lease.abort(CALLER_LEFT);

@@ -1,12 +1,16 @@
 // Each test shows Deno's fault without the workaround, and then that the workaround fixes it. If only the first half
 // fails after an upgrade of Deno, the workaround can go.
 import assert from "node:assert/strict";
+import { Buffer } from "node:buffer";
+import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { createServer as createHttpServer } from "node:http";
 import { connect, createServer } from "node:net";
 import { duplexPair } from "node:stream";
+import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect as connectTls, createServer as createTlsServer } from "node:tls";
+import { freeWhenWritten } from "../../../src/runtime/workarounds/free_chunk.ts";
 import { collectGarbage } from "../../../src/runtime/workarounds/idle_gc.ts";
 import { startRequestTimeouts } from "../../../src/runtime/workarounds/request_timeouts.ts";
 import { destroyAndStopParsing } from "../../../src/runtime/workarounds/stop_parsing.ts";
@@ -109,4 +113,18 @@ Deno.test("an HTTP server without a port times out a slow request only with star
   assert.match(String(await once(next, "data")), /^HTTP\/1.1 408/);
   next.destroy();
   http.close();
+});
+
+Deno.test("each read has a buffer of its own, so freeing a written chunk harms no other", async () => {
+  const chunks = [];
+  using echo = await listening(createServer((socket) =>
+    socket.on("data", (chunk) => {
+      chunks.push(chunk);
+      socket.write(chunk, freeWhenWritten(chunk));
+    })
+  ));
+  const sent = randomBytes(8_000_000);
+  assert(sent.equals(await buffer(connect(echo.port, HOST).end(sent))));
+  assert(chunks.reduce((held, { length }) => held + length, 0) < sent.length / 2);
+  assert.equal(freeWhenWritten(Buffer.alloc(20_000).subarray(10_000)), undefined);
 });
