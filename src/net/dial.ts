@@ -85,7 +85,8 @@ async function tunnel(target: string, proxy: URL, signal: AbortSignal): Promise<
       ...auth && { "proxy-authorization": `Basic ${new TextEncoder().encode(auth).toBase64()}` },
     },
     agent: false,
-    ...isTls && await trustDenoCert(),
+    // Node would otherwise check the proxy's certificate against the name in the `host` header.
+    ...isTls && { servername: isIP(hostOf(proxy)) ? "" : proxy.hostname, ...await trustDenoCert() },
   });
   try {
     const answered = once(request.on("error", () => {}).end(), "connect", { signal });

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { copyFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
+import { createServer as createHttpsServer } from "node:https";
 import { connect } from "node:net";
 import { join } from "node:path";
 import { createServer as createTlsServer } from "node:tls";
@@ -215,32 +216,37 @@ Deno.test("a clock that differs from the relay's is named, until it is set right
   assert.equal(await error(), undefined);
 });
 
-Deno.test("the link, the streams and the visit go through HTTPS_PROXY, and a proxy of another kind stops nothing else", async () => {
+Deno.test("the link, the streams and the visit go through HTTPS_PROXY, and a SOCKS proxy stops nothing else", async () => {
   await using lab = await startReachLab({ ca: false });
   using sockets = new DisposableStack();
-  const tunnels = [];
-  const proxy = createServer().on("connect", ({ url, headers }, downstream) => {
-    tunnels.push(`${url.split(":")[0]} ${atob(headers["proxy-authorization"].slice(6))}`);
-    const upstream = connect(lab.relay.port, "127.0.0.1", () => downstream.write("HTTP/1.1 200 OK\r\n\r\n"));
-    for (const end of [downstream, upstream]) sockets.defer(() => end.destroy());
-    pipeBothWays({ downstream, upstream });
-  });
-  sockets.defer(() => proxy.close());
-  await once(proxy.listen(0, "127.0.0.1"), "listening");
-  const computer = lab.newComputer();
+  const files = await writeCertificate(lab.root, "proxy");
+  const tls = { key: await Deno.readTextFile(files.key), cert: await Deno.readTextFile(files.cert) };
   const through = (address) => ({
-    https_proxy: address,
-    HTTPS_PROXY: address,
-    no_proxy: "127.0.0.1",
-    NO_PROXY: "127.0.0.1",
+    ...{ https_proxy: address, HTTPS_PROXY: address, no_proxy: "127.0.0.1", NO_PROXY: "127.0.0.1" },
+    DENO_CERT: files.cert,
   });
-  await computer.start(through(`http://me:p%40w@127.0.0.1:${proxy.address().port}`));
-  await computer.run("join", (await lab.issue("--label", "mac")).joinUrl);
-  await (await computer.pairThroughRelay()).connect();
-  // Trying the link, the link itself, and a stream each for the visit, the pairing and the login.
-  assert.deepEqual(tunnels.sort(), [`mac.${DOMAIN} me:p@w`, ...Array(5).fill(`${DOMAIN} me:p@w`)]);
+  let computer;
+  for (const [scheme, proxy] of [["http", createServer()], ["https", createHttpsServer(tls)]]) {
+    const tunnels = [];
+    proxy.on("connect", ({ url, headers }, downstream) => {
+      tunnels.push(`${url.split(":")[0]} ${atob(headers["proxy-authorization"].slice(6))}`);
+      const upstream = connect(lab.relay.port, "127.0.0.1", () => downstream.write("HTTP/1.1 200 OK\r\n\r\n"));
+      for (const end of [downstream, upstream]) sockets.defer(() => end.destroy());
+      pipeBothWays({ downstream, upstream });
+    });
+    sockets.defer(() => proxy.close());
+    await once(proxy.listen(0, "127.0.0.1"), "listening");
+    computer = lab.newComputer();
+    await computer.start(through(`${scheme}://me:p%40w@127.0.0.1:${proxy.address().port}`));
+    await computer.run("join", (await lab.issue("--label", scheme)).joinUrl);
+    await (await computer.pairThroughRelay()).connect();
+    // Trying the link, the link itself, and a stream each for the visit, the pairing and the login.
+    const expected = [`${scheme}.${DOMAIN} me:p@w`, ...Array(5).fill(`${DOMAIN} me:p@w`)];
+    await eventually(() => tunnels.length >= expected.length);
+    assert.deepEqual(tunnels.sort(), expected);
+    await computer.server.stop();
+  }
 
-  await computer.server.stop();
   await computer.start(through("socks5://me:secret@127.0.0.1:1"));
   const { error } = await computer.reach(({ error }) => /proxy/.test(error));
   assert.match(error, /^(?!.*secret).*http:\/\/ or https:\/\/ proxy/);

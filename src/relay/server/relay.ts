@@ -39,6 +39,7 @@ import { bearerToken, type TokenLease, TokenLeases } from "./token_leases.ts";
 type Peer = Role | "computer";
 
 const ROLES = new Map<string, Role>([[ATTACH_PATH, "connector"], [EVENTS_PATH, "phone"]]);
+const REACH_ROUTE = new RegExp(`^${REACH_PATH}/(.+)`);
 const MAX_MESSAGE_BYTES = { connector: 16 * MIB, phone: 256 * KIB, computer: MAX_FRAME_BYTES };
 /** Each token's memory budgets. `arriving` holds three request bodies of the largest size that can be configured. */
 const MAX_HELD_BYTES = { arriving: 96 * MIB, subscriptions: 8 * MIB };
@@ -102,7 +103,7 @@ export class Relay implements Routes {
   async #upgrade({ request, stream, head }: Upgrade): Promise<void> {
     const context = this.#context;
     const url = URL.parse(request.url ?? "", "http://relay");
-    const [, label] = context.domain && url?.pathname.split(`${REACH_PATH}/`) || [];
+    const label = context.domain && REACH_ROUTE.exec(url?.pathname ?? "")?.[1];
     const role = label ? "computer" : ROLES.get(url?.pathname ?? "");
     if (!role) throw new V1Error("not_found", "There is no WebSocket at this path");
     const token = bearerToken(request.headers.authorization) ?? url?.searchParams.get("token") ?? "";
