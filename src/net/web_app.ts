@@ -8,17 +8,17 @@ import { sha256 } from "../runtime/bytes.ts";
 export type WebFiles = Record<string, string>;
 export type WebAppSource = () => Promise<WebFiles>;
 
-/** `connect-src` comes last, so that an address can be added to it. */
+const CONNECT = "connect-src 'self'";
 const POLICY = [
   "default-src 'none'",
   "script-src 'self'",
   "style-src 'self'",
   "img-src 'self' data:",
+  CONNECT,
   "manifest-src 'self'",
   "base-uri 'none'",
   "form-action 'none'",
   "frame-ancestors 'none'",
-  "connect-src 'self'",
 ].join("; ");
 
 const HEADERS = {
@@ -44,7 +44,7 @@ export function webAppRoutes(source: WebAppSource) {
     const file = files.get(new URL(url).pathname);
     if (!file) return undefined;
     const headers = { ...HEADERS, "content-type": file.type, etag: file.etag };
-    if (relayUrl) headers["content-security-policy"] = `${POLICY} ${relayUrl}`;
+    if (relayUrl) headers["content-security-policy"] = POLICY.replace(CONNECT, `${CONNECT} ${relayUrl}`);
     if (requestHeaders.get("if-none-match")?.includes(file.etag)) return new Response(null, { status: 304, headers });
     if (!requestHeaders.get("accept-encoding")?.includes("gzip")) return new Response(file.bytes, { headers });
     return new Response(file.gzipped, { headers: { ...headers, "content-encoding": "gzip" } });
