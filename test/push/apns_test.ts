@@ -79,7 +79,7 @@ Deno.test("each environment has one connection, which is replaced after a GOAWAY
   assert.deepEqual(used.flat(), [0, 1, 0, 1].flatMap((index) => Array(2).fill([production, development][index])));
   assert.deepEqual([production + development, lab.apple.connections.length], [1, 2]);
 
-  await Promise.all(lab.apple.connections.map((session) => new Promise((resolve) => session.close(resolve))));
+  await Promise.all(lab.apple.connections.map((connection) => connection.close()));
   lab.finish("s1");
   assert.equal(await lab.callsAfter(1000), 12);
   assert.equal(lab.apple.connections.length, 4);
@@ -203,7 +203,7 @@ Deno.test("a newer notice replaces an older one that waits, and does not wait fo
 });
 
 Deno.test("retries end: after twelve attempts, four that may have rung, or an hour", async () => {
-  await using broken = await afterReplies(...Array(20).fill((response) => response.stream.session.destroy()));
+  await using broken = await afterReplies(...Array(20).fill((connection) => connection.destroy()));
   for (let minutes = 0; minutes < 30; minutes++) await broken.callsAfter(MINUTE);
   assert.equal(broken.apple.calls.length, 4);
   for (const [reply, attempts] of [[refusal(400, "IdleTimeout"), 12], [refusal(503, "ServiceUnavailable"), 3]]) {
@@ -216,7 +216,7 @@ Deno.test("retries end: after twelve attempts, four that may have rung, or an ho
 
 Deno.test("a connection that gives no answer in 10 s, or breaks, is replaced", async () => {
   await using lab = await afterReplies();
-  lab.apple.script.push(() => {}, (response) => response.stream.session.destroy());
+  lab.apple.script.push(() => {}, (connection) => connection.destroy());
   lab.finish("s2");
   await lab.apple.next(({ body }) => body.sessionId === "s2");
   lab.clock.tick(10_000);

@@ -66,9 +66,9 @@ export async function startApple(now = Date.now) {
      * Refuses the next push as expired. As at Apple, the JWT that replaces the expired one does not count as too soon.
      */
     expireLogin() {
-      server.script.push((response) => {
+      server.script.push(() => {
         logins.clear();
-        response.writeHead(403).end('{"reason":"ExpiredProviderToken"}');
+        return refusal(403, "ExpiredProviderToken");
       });
     },
     [Symbol.dispose]() {
