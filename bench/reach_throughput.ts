@@ -6,11 +6,11 @@ import { on, once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { join } from "node:path";
-import { connect as connectTls } from "node:tls";
 import { KIB, MIB } from "../src/runtime/bytes.ts";
 import { fileClient } from "../testkit/bridge/file_lab.ts";
 import { DOMAIN } from "../testkit/bridge/reach_lab.ts";
 import { eventually } from "../testkit/inbox.ts";
+import { realClientHello } from "../testkit/net/client_hello.ts";
 import { median, medianRatio, printTable } from "./figures.ts";
 import { linkComputer, startStreamProxy } from "./reach_paths.ts";
 import { alternate, column, timed } from "./rounds.ts";
@@ -90,7 +90,7 @@ export async function bareThroughput(lab) {
   await linkComputer(parts, joinUrl, pour);
   const port = await listenWith(parts, pour);
   const nginx = await startStreamProxy(parts, port);
-  const hello = await clientHelloFor(`${label}.${DOMAIN}`);
+  const hello = await realClientHello({ servername: `${label}.${DOMAIN}` });
   const paths = { Direct: { port }, nginx, Relay: { port: Number(lab.relay.port), pid: lab.relay.server.pid } };
   await compare("Download between bare sockets", paths, undefined, ({ port }, measure) =>
     measure(async () => {
@@ -106,14 +106,6 @@ async function listenWith(parts, onSocket) {
   const server = parts.adopt(createServer({ noDelay: true }, onSocket), (server) => void server.close());
   await once(server.listen(0, "127.0.0.1"), "listening");
   return server.address().port;
-}
-
-async function clientHelloFor(servername) {
-  await using parts = new AsyncDisposableStack();
-  const hello = Promise.withResolvers();
-  const port = await listenWith(parts, (socket) => socket.on("error", () => {}).once("data", hello.resolve));
-  parts.adopt(connectTls({ port, host: "127.0.0.1", servername }), (socket) => void socket.destroy());
-  return await hello.promise;
 }
 
 /** `transfer(path, measure)` returns the result of `measure(work)`, where `work` resolves to the bytes it has carried. */

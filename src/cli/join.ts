@@ -1,6 +1,5 @@
 // `bridge join` and `bridge leave`, which give this computer an address at a relay and take it away again.
 import { text } from "node:stream/consumers";
-import { setTimeout as sleep } from "node:timers/promises";
 import type { ReachReport } from "../daemon/admin/api.ts";
 import { runningAdmin, withAccess } from "../daemon/admin/client.ts";
 import { NotRunningError } from "../daemon/admin/socket.ts";
@@ -9,8 +8,8 @@ import { parseJoinUrl, reachUrlOf } from "../relay/reach/wire.ts";
 import { SECOND } from "../runtime/clock.ts";
 import { oneLine } from "../runtime/text.ts";
 import { UsageError } from "../runtime/usage_error.ts";
+import { poll } from "./poll.ts";
 
-const POLL_MS = 200;
 /** Each step has a shorter deadline of its own, and fails with its cause. */
 const WAIT_MS = 100 * SECOND;
 const NOT_RUNNING =
@@ -51,14 +50,16 @@ export async function join(words: string[], { dataDir, json }: Flags): Promise<v
 /** Waits while a step is under way, and names each. Null if no bridge runs. */
 async function settledReport(dataDir: string, say: (line: string) => void): Promise<ReachReport | null> {
   const steps = new Set<string>();
-  for (const deadline = performance.now() + WAIT_MS;; await sleep(POLL_MS)) {
-    const report = await runningAdmin(dataDir).reach().catch((error) =>
-      error instanceof NotRunningError ? null : Promise.reject(error)
-    );
-    if (!report?.problem?.isPending || performance.now() > deadline) return report;
-    if (!steps.has(report.problem.summary)) say(report.problem.summary);
-    steps.add(report.problem.summary);
-  }
+  const read = () =>
+    runningAdmin(dataDir).reach().catch((error) => error instanceof NotRunningError ? null : Promise.reject(error));
+  let report: ReachReport | null = null;
+  await poll(WAIT_MS, async () => {
+    const problem = (report = await read())?.problem;
+    if (!problem?.isPending) return true;
+    if (!steps.has(problem.summary)) say(problem.summary);
+    steps.add(problem.summary);
+  });
+  return report;
 }
 
 export async function leave({ dataDir, json }: Flags): Promise<void> {

@@ -1,7 +1,7 @@
 // Works out the addresses at which phones can reach the bridge: on the LAN, at a relay that it has joined, through a
 // tunnel, or at `--public-url`. They are looked up each time, since a laptop changes networks while the bridge runs.
 import { isIPv6 } from "node:net";
-import { bestAddress, isLoopback, lanAddresses } from "../net/interfaces.ts";
+import { bestAddress, isLoopback, isSpecificAddress, lanAddresses } from "../net/interfaces.ts";
 import type { Port } from "../net/port.ts";
 import { describe } from "../net/problem.ts";
 import type { PublicAddress } from "../net/public_address.ts";
@@ -119,10 +119,6 @@ export function routeHints({ host, port, fingerprint, remote }: Listening, inter
     ...urls.length > 0 && { lan: { urls, tlsFingerprint: fingerprint } },
     ...remote && { remote: { url: remote.origin } },
   };
-}
-
-function isSpecificAddress(host: string | undefined): host is string {
-  return !!host && host !== "0.0.0.0" && host !== "::";
 }
 
 function ipv4Interfaces() {

@@ -1,5 +1,5 @@
-// Reads the server name and the protocols from a TLS ClientHello (RFC 8446, section 4.1.2), the one message of a
-// connection that is not encrypted. The libraries for this read a single record, but tools against censorship split
+// Reads the server name and the protocols from a TLS ClientHello (RFC 8446, section 4.1.2), which a client sends
+// before anything is encrypted. The libraries for this read a single record, but tools against censorship split
 // the message over several.
 import { Buffer } from "node:buffer";
 import { KIB } from "../runtime/bytes.ts";

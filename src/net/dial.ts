@@ -72,6 +72,7 @@ async function opened<S extends Socket>(socket: S, event: string, signal: AbortS
   }
 }
 
+/** `https-proxy-agent` does this only for an HTTP request, and a stream needs the bare socket. */
 async function tunnel(target: string, proxy: URL, signal: AbortSignal): Promise<Socket> {
   const { hostname, port, auth } = urlToHttpOptions(proxy);
   const isTls = proxy.protocol === "https:";

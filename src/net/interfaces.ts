@@ -45,3 +45,8 @@ function ranges(...cidrs: string[]): BlockList {
 export function isLoopback({ hostname }: URL): boolean {
   return /^(127(\.\d+){3}|localhost|\[::1\])$/.test(hostname);
 }
+
+/** Whether a value of `--host` names one address, and not all of them. */
+export function isSpecificAddress(host: string | undefined): host is string {
+  return !!host && host !== "0.0.0.0" && host !== "::";
+}

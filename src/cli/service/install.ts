@@ -11,7 +11,7 @@ import { ownDataDir } from "../../store/data_dir.ts";
 import type { ServiceManager } from "./manager.ts";
 import { type Plan, planService } from "./plan.ts";
 import { serviceManager } from "./platform.ts";
-import { poll } from "./poll.ts";
+import { poll } from "../poll.ts";
 import { shellWord } from "./quoting.ts";
 
 /** Long, since a start may wait for DSH and for a tunnel. A bridge that exits is noticed at once. */

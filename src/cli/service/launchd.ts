@@ -5,7 +5,7 @@ import { dirname, join } from "node:path";
 import { SECOND } from "../../runtime/clock.ts";
 import { NAME, runOrThrow, type ServiceManager, STOP_SECONDS, tryRun } from "./manager.ts";
 import { renderPlist } from "./plist.ts";
-import { poll } from "./poll.ts";
+import { poll } from "../poll.ts";
 import { shellWord } from "./quoting.ts";
 
 const LABEL = `local.${NAME}`;

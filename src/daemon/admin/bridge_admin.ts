@@ -89,14 +89,15 @@ export function bridgeAdmin(parts: BridgeParts): Admin {
         reach.address?.visit(),
       ]);
       const { lanUrl, publicUrl } = addresses;
-      const results = {
+      return {
+        lanUrl,
+        publicUrl: publicUrl?.origin,
         dshError,
         relayAnswers: relayAnswers ?? false,
         push,
         reach: reportOn(reach),
         relayLacksCertificate,
       };
-      return { lanUrl, publicUrl: publicUrl?.origin, ...results };
     },
   };
   return admin;

@@ -4,6 +4,7 @@
 import { FlattenedSign, type JWK } from "jose";
 import { setTimeout as sleep } from "node:timers/promises";
 import * as z from "zod";
+import { backoffMs } from "../../runtime/backoff.ts";
 import { parseJson, sha256 } from "../../runtime/bytes.ts";
 import { SECOND } from "../../runtime/clock.ts";
 import { VERSION } from "../../runtime/version.ts";
@@ -12,11 +13,15 @@ import { fetchFailureOf } from "../../runtime/workarounds/fetch_errors.ts";
 /** The waits between looks at an order, if the CA names none. */
 const POLL = { firstMs: SECOND / 4, maxMs: 4 * SECOND };
 /** A CA that asks for a longer wait gets it between two attempts, and not within one. */
-const MAX_RETRY_AFTER_MS = 30 * SECOND;
+const MAX_POLL_WAIT_MS = 30 * SECOND;
 /** A CA may refuse any nonce, and sends a new one with the refusal. */
 const NONCE_TRIES = 8;
+const UNFINISHED = "The order is not finished yet";
 
-const ErrorDocument = z.object({ type: z.string(), detail: z.string().default("") });
+const ErrorDocument = z.object({
+  type: z.string().transform((urn) => urn.replace(/.*:/, "")),
+  detail: z.string().default(""),
+});
 const Directory = z.object({
   newNonce: z.url(),
   newAccount: z.url(),
@@ -40,11 +45,17 @@ const Authorization = z.object({
 /** `type` is the last part of an ACME error's type, such as `rateLimited`, or `unreachable` if no CA answered. */
 export class AcmeError extends Error {
   /** The order can never succeed, so the next attempt needs a new one. */
-  endsOrder = false;
-  retryAfterMs: number | undefined;
+  readonly endsOrder: boolean;
+  readonly retryAfterMs: number | undefined;
 
-  constructor(readonly type: string, detail: string) {
+  constructor(
+    readonly type: string,
+    detail: string,
+    more: Partial<Pick<AcmeError, "endsOrder" | "retryAfterMs">> = {},
+  ) {
     super(detail);
+    this.endsOrder = more.endsOrder ?? false;
+    this.retryAfterMs = more.retryAfterMs;
   }
 }
 
@@ -94,7 +105,7 @@ export class AcmeClient {
   /** Takes an order from whatever step it is at to the certificate chain, in PEM. `csr` is in DER, in base64url. */
   async complete(orderUrl: string, csr: string): Promise<string> {
     let hasAskedForCheck = false;
-    for (let waitMs = POLL.firstMs;; waitMs = Math.min(2 * waitMs, POLL.maxMs)) {
+    for (let polls = 0;; polls++) {
       let answer = await this.#post(orderUrl);
       const { status, authorizations: [authorizationUrl = ""], finalize, certificate, error } = bodyOf(answer, Order);
       if (certificate) return (await this.#post(certificate)).text;
@@ -103,23 +114,18 @@ export class AcmeClient {
         answer = await this.#post(authorizationUrl);
         const challenge = bodyOf(answer, Authorization).challenges.find(({ type }) => type === "http-01");
         if (status !== "pending" || !challenge) {
-          const cause = challenge?.error ?? error ?? { type: "malformed", detail: `The order is ${status}` };
-          const { type, message } = errorOf(cause);
+          const { type, detail } = challenge?.error ?? error ?? { type: "malformed", detail: `The order is ${status}` };
           // Of a challenge, and only there, this type means that the answer on port 80 was wrong.
-          const failure = new AcmeError(type === "unauthorized" ? "incorrectResponse" : type, message);
-          throw Object.assign(failure, { endsOrder: true });
+          throw new AcmeError(type === "unauthorized" ? "incorrectResponse" : type, detail, { endsOrder: true });
         }
         // Let's Encrypt leaves a challenge pending while it checks. It would check again, and count each failure.
         if (challenge.status === "pending" && !hasAskedForCheck) answer = await this.#post(challenge.url, {});
         hasAskedForCheck = true;
       }
       const retryAfterMs = retryAfterOf(answer.headers) ?? 0;
-      if (retryAfterMs > MAX_RETRY_AFTER_MS) {
-        throw Object.assign(new AcmeError("busy", "The order is not finished yet"), { retryAfterMs });
-      }
-      await sleep(Math.max(waitMs, retryAfterMs), undefined, { signal: this.#signal }).catch(() => {
-        throw new AcmeError("busy", "The order is not finished yet");
-      });
+      if (retryAfterMs > MAX_POLL_WAIT_MS) throw new AcmeError("busy", UNFINISHED, { retryAfterMs });
+      await sleep(Math.max(backoffMs(polls, POLL), retryAfterMs), undefined, { signal: this.#signal })
+        .catch(() => Promise.reject(new AcmeError("busy", UNFINISHED)));
     }
   }
 
@@ -160,13 +166,9 @@ async function send(url: string, init: RequestInit, onHeaders?: (headers: Header
   onHeaders?.(headers);
   if (ok) return { headers, text };
   const fallback = { type: status === 429 ? "rateLimited" : "unreachable", detail: `HTTP ${status}` };
-  const error = errorOf(ErrorDocument.safeParse(parseJson(text)).data ?? fallback);
-  const endsOrder = status < 500 && !["rateLimited", "badNonce", "orderNotReady"].includes(error.type);
-  throw Object.assign(error, { retryAfterMs: retryAfterOf(headers), endsOrder });
-}
-
-function errorOf({ type, detail }: z.infer<typeof ErrorDocument>): AcmeError {
-  return new AcmeError(type.replace(/.*:/, ""), detail);
+  const { type, detail } = ErrorDocument.safeParse(parseJson(text)).data ?? fallback;
+  const endsOrder = status < 500 && !["rateLimited", "badNonce", "orderNotReady"].includes(type);
+  throw new AcmeError(type, detail, { endsOrder, retryAfterMs: retryAfterOf(headers) });
 }
 
 function bodyOf<T>({ text }: Answer, schema: z.ZodType<T>): T {

@@ -3,7 +3,7 @@ import { X509Certificate } from "node:crypto";
 import type { TLSSocket } from "node:tls";
 import { sha256 } from "../../runtime/bytes.ts";
 import { SECOND } from "../../runtime/clock.ts";
-import { dialTls } from "../dial.ts";
+import { type DialOptions, dialTls } from "../dial.ts";
 
 const PROBE_TIMEOUT_MS = 3 * SECOND;
 
@@ -15,16 +15,19 @@ export function peerFingerprint(socket: TLSSocket): string {
   return fingerprintOf(socket.getPeerCertificate().raw);
 }
 
-/** The fingerprint of the key that an https address serves. Undefined if it cannot be reached. */
-export async function servedFingerprint(url: URL, signal?: AbortSignal): Promise<string | undefined> {
-  const timeout = AbortSignal.timeout(PROBE_TIMEOUT_MS);
-  let socket: TLSSocket | undefined;
+/** Connects to an https address, looks at its certificate and hangs up. */
+export async function servedKey(url: URL, options: DialOptions): Promise<{ fingerprint: string; isTrusted: boolean }> {
+  const socket = await dialTls(url, options);
   try {
-    socket = await dialTls(url, { signal: signal ? AbortSignal.any([signal, timeout]) : timeout });
-    return peerFingerprint(socket);
-  } catch {
-    return undefined;
+    return { fingerprint: peerFingerprint(socket), isTrusted: socket.authorized };
   } finally {
-    socket?.destroy();
+    socket.destroy();
   }
+}
+
+/** The fingerprint of the key that an https address serves. Undefined if it cannot be reached. */
+export function servedFingerprint(url: URL, signal?: AbortSignal): Promise<string | undefined> {
+  const timeout = AbortSignal.timeout(PROBE_TIMEOUT_MS);
+  return servedKey(url, { signal: signal ? AbortSignal.any([signal, timeout]) : timeout })
+    .then(({ fingerprint }) => fingerprint, () => undefined);
 }

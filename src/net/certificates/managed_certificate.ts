@@ -179,9 +179,7 @@ export class ManagedCertificate {
     await save((old) => ({ ...old, orderUrl }));
     const cert = await ca.complete(orderUrl, await (await import("./x509.ts")).signingRequest(key, name));
     const leaf = this.#leafOf(cert);
-    if (!leaf) {
-      throw Object.assign(new AcmeError("malformed", "Its certificate is not for our key"), { endsOrder: true });
-    }
+    if (!leaf) throw new AcmeError("malformed", "Its certificate is not for our key", { endsOrder: true });
     // A success has a wait too, in case the new certificate is due at once.
     const wait = { since: this.#now, ms: Math.min(HOUR, (leaf.expiresAt - leaf.renewsAt) / 2) };
     await save((old) => ({ ...old, cert, failures: 0, failure: undefined, wait, orderUrl: undefined }));

@@ -3,12 +3,13 @@
 import { createServer, type Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import type { Certificate } from "../../net/certificates/tls_server.ts";
+import { isSpecificAddress } from "../../net/interfaces.ts";
 import { listen, openPort, serveStreams } from "../../net/listener.ts";
 import type { Port } from "../../net/port.ts";
 import { refuseUpgrade, type Routes } from "../../net/routes.ts";
 import { UnauthenticatedPool } from "../../net/unauthenticated_pool.ts";
 import { SECOND } from "../../runtime/clock.ts";
-import { ACME_CHALLENGE_PATH, Label } from "../reach/wire.ts";
+import { Label } from "../reach/wire.ts";
 import type { RelayContext } from "../server/context.ts";
 import { networkOf } from "../server/limits.ts";
 import { readOpening } from "./opening.ts";
@@ -22,7 +23,7 @@ const OPENING_WAIT_MS = 5 * SECOND;
  * could pass that check, and get a certificate for the computer's name.
  */
 const ACME_PROTOCOL = "acme-tls/1";
-const CHALLENGE = new RegExp(`^${RegExp.escape(ACME_CHALLENGE_PATH)}/([\\w-]{1,128})$`);
+const CHALLENGE = /^\/\.well-known\/acme-challenge\/([\w-]{1,128})$/;
 
 /** Shared, since a closure would keep its scope for as long as the socket lasts. */
 function ignore(): void {}
@@ -86,7 +87,7 @@ export async function openSite(routes: Routes, options: SiteOptions, context: Re
   parts.defer(() => server.close());
   const { port, stopAccepting } = await openPort(server, pool, { ...options, log });
   parts.defer(stopAccepting);
-  routing.ownAddress = { host: nodeHost ?? (host === "0.0.0.0" || host === "::" ? undefined : host), port };
+  routing.ownAddress = { host: nodeHost ?? (isSpecificAddress(host) ? host : undefined), port };
   const url = new URL(`https://${domain}:${publicPort ?? port}`);
 
   /** Only the account that a computer has named passes a check for its label, and only while it is connected. */

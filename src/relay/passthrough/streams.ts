@@ -101,7 +101,7 @@ export class Streams {
     return true;
   }
 
-  /** An unknown name gets the same answer as a computer that is off, so labels cannot be found by trying. */
+  /** An unknown name gets the same answer as a computer that is off. */
   refuse(phone: Socket, outcome: StreamOutcome): void {
     this.#context.metrics.stream(outcome);
     phone.end(REFUSAL, () => phone.destroy());

@@ -1,11 +1,10 @@
 // The address that a computer has at the relay that it has joined. This puts together the link, the certificate and
 // the server for relayed connections, and visits the address now and then to see that our own key answers there.
-import type { TLSSocket } from "node:tls";
 import { MAX_CLOCK_ERROR_MS } from "../../net/certificates/attempts.ts";
-import { peerFingerprint } from "../../net/certificates/fingerprint.ts";
+import { servedKey } from "../../net/certificates/fingerprint.ts";
 import type { TlsIdentity } from "../../net/certificates/identity.ts";
 import { ManagedCertificate } from "../../net/certificates/managed_certificate.ts";
-import { dialTls, proxyFor } from "../../net/dial.ts";
+import { proxyFor } from "../../net/dial.ts";
 import { serveStreams, type StreamServer } from "../../net/listener.ts";
 import { describe, type Problem, WRONG_CLOCK } from "../../net/problem.ts";
 import type { Routes } from "../../net/routes.ts";
@@ -149,7 +148,7 @@ export class RelayedAddress {
     if (!this.isConnected) return;
     let problem;
     try {
-      if (await this.#lookAt(this.url, peerFingerprint) !== identity.fingerprint) problem = OTHER_KEY;
+      if ((await this.#keyAt(this.url)).fingerprint !== identity.fingerprint) problem = OTHER_KEY;
     } catch (error) {
       problem = this.isTakenOver ? OTHER_KEY : visitProblem(error, this.url);
     }
@@ -163,7 +162,7 @@ export class RelayedAddress {
 
   /** The link works without a trusted certificate at the relay's own name, so nothing else shows that it lacks one. */
   relayLacksCertificate(): Promise<boolean> {
-    return this.#lookAt(new URL(this.relayUrl), ({ authorized }) => !authorized).catch(() => false);
+    return this.#keyAt(new URL(this.relayUrl)).then(({ isTrusted }) => !isTrusted, () => false);
   }
 
   stop(): void {
@@ -174,14 +173,9 @@ export class RelayedAddress {
     this.#server.close();
   }
 
-  async #lookAt<T>(url: URL, read: (socket: TLSSocket) => T): Promise<T> {
+  async #keyAt(url: URL): ReturnType<typeof servedKey> {
     const signal = AbortSignal.any([this.#stopped.signal, AbortSignal.timeout(VISIT_MS.wait)]);
-    const socket = await dialTls(url, { proxy: proxyFor(url), signal });
-    try {
-      return read(socket);
-    } finally {
-      socket.destroy();
-    }
+    return await servedKey(url, { proxy: proxyFor(url), signal });
   }
 
   #onLinkChange(): void {

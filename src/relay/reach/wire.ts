@@ -14,7 +14,6 @@ import { KIB, parseJson } from "../../runtime/bytes.ts";
 import { SECOND } from "../../runtime/clock.ts";
 
 export const REACH_PATH = "/api/v1/reach";
-export const ACME_CHALLENGE_PATH = "/.well-known/acme-challenge";
 
 /** The computer pings this often, which also keeps a router from forgetting the connection. */
 export const PING_MS = 20 * SECOND;
@@ -30,11 +29,11 @@ export const Label = z.string().trim().toLowerCase().regex(
   "Must have 1 to 63 letters (a to z) and digits, with single hyphens between them",
 );
 
-/** The SHA-256 of something, in base64url. */
-const Digest = z.string().regex(/^[\w-]{43}$/);
+/** 256 bits in base64url: a digest or a token. */
+const Bits256 = z.string().regex(/^[\w-]{43}$/);
 
 /** `account` is the thumbprint of the computer's ACME account key. With it the relay can answer the CA's checks. */
-export const Hello = z.object({ t: z.literal("hello"), account: Digest });
+export const Hello = z.object({ t: z.literal("hello"), account: Bits256 });
 export type Hello = z.infer<typeof Hello>;
 
 export const Connect = z.object({
@@ -77,7 +76,7 @@ export const Join = z.object({
   /** The relay's origin. */
   relayUrl: z.url({ protocol: /^https$/, hostname: /^[a-z\d.-]*[a-z][a-z\d-]*$/ }),
   label: Label,
-  token: Digest,
+  token: Bits256,
   /** The fingerprint of the relay's key, by which the computer knows a relay that has no certificate yet. */
   pin: z.string().optional(),
 });

@@ -65,9 +65,7 @@ export class Registry {
     const { records } = this.#context;
     const [tokenHash, holder] = (await records.list(role)).entries().find(([, holder]) => holder.id === id) ?? [];
     if (!tokenHash) return false;
-    if (typeof holder?.label === "string") {
-      await this.#freeLabel(holder.label, id);
-    }
+    if (typeof holder?.label === "string") await this.#freeLabel(holder.label, id);
     await records.update(role, tokenHash, () => undefined);
     return true;
   }
@@ -78,7 +76,7 @@ export class Registry {
     const taken = "This deviceId belongs to another connector. Choose another, or ask the relay's admin to free it";
     const owner = (await records.get("desktop", id))?.connectorId;
     if (owner !== facts.connectorId) {
-      if (owner && (await records.list("connector")).values().some(({ id }) => id === owner)) return taken;
+      if (owner && await this.#hasConnector(owner)) return taken;
       if (!await this.#reserveDesktopSlot(tokenHash)) return "This connector has too many desktops";
     }
     const isFree = (old?: Stored<"desktop">) => !old || [owner, facts.connectorId].includes(old.connectorId);
@@ -130,10 +128,12 @@ export class Registry {
 
   /** A command of an older release revokes a connector and leaves its label. */
   async #freeIfAbandoned(label: string): Promise<void> {
-    const { records } = this.#context;
-    const { connectorId } = await records.get("label", label) ?? {};
-    if (!connectorId || (await records.list("connector")).values().some(({ id }) => id === connectorId)) return;
-    await this.#freeLabel(label, connectorId);
+    const { connectorId } = await this.#context.records.get("label", label) ?? {};
+    if (connectorId && !await this.#hasConnector(connectorId)) await this.#freeLabel(label, connectorId);
+  }
+
+  async #hasConnector(connectorId: string): Promise<boolean> {
+    return (await this.#context.records.list("connector")).values().some(({ id }) => id === connectorId);
   }
 
   async #freeLabel(label: string, connectorId: string): Promise<void> {

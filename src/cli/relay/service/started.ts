@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { callAdmin } from "../../../daemon/admin/socket.ts";
 import { SECOND, systemClock, within } from "../../../runtime/clock.ts";
 import { tryRun } from "../../service/manager.ts";
-import { poll } from "../../service/poll.ts";
+import { poll } from "../../poll.ts";
 import type { UnitControl } from "../../service/systemctl.ts";
 import { LOG_COMMAND, NAME } from "./layout.ts";
 import type { Plan } from "./plan.ts";

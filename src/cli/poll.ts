@@ -1,4 +1,4 @@
-// Polls for a condition with a deadline, for commands that wait on a service to start or stop.
+// Polls for a condition with a deadline, for commands that wait on a service or on the running bridge.
 import { setTimeout as sleep } from "node:timers/promises";
 
 const EVERY_MS = 100;
