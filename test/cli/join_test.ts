@@ -8,7 +8,7 @@ import { join } from "node:path";
 import { createServer as createTlsServer } from "node:tls";
 import { fingerprintOf } from "../../src/net/certificates/fingerprint.ts";
 import { joinUrlOf, parseJoinUrl } from "../../src/relay/reach/wire.ts";
-import { HOUR } from "../../src/runtime/clock.ts";
+import { HOUR, MINUTE, systemClock } from "../../src/runtime/clock.ts";
 import { Store } from "../../src/store/store.ts";
 import { commands, NO_PROVIDER, startCommand, tempDir } from "../../testkit/bridge/cli.ts";
 import { startLab } from "../../testkit/bridge/lab.ts";
@@ -17,6 +17,7 @@ import { fakeClock } from "../../testkit/clock.ts";
 import { eventually } from "../../testkit/inbox.ts";
 import { newTlsIdentity, writeCertificate } from "../../testkit/net/certificate.ts";
 import { pipeBothWays, startTcpHop } from "../../testkit/net/tcp_hop.ts";
+import { startFakeHttpsServer } from "../../testkit/push/https_server.ts";
 import { pebbleTest } from "../../testkit/system/pebble.ts";
 import { relayCommands } from "../../testkit/v1/relay_cli.ts";
 import { call } from "../../testkit/v2/phone.ts";
@@ -197,6 +198,40 @@ pebbleTest("another key at the address is reported loudly, and phones are no lon
   impostor.close();
 });
 
+Deno.test("the computer visits its address again by itself", async () => {
+  const impostor = createTlsServer(await newTlsIdentity(), (socket) => socket.on("error", () => {}));
+  await once(impostor.listen(0, "127.0.0.1"), "listening");
+  let target = () => lab.relay.port;
+  using front = await startTcpHop(() => target(), pipeBothWays);
+  await using lab = await startReachLab({ ca: false, flags: ["--public-port", String(front.port)] });
+  // The wait between two visits is the only one of this length, and the test ends it.
+  const visits = [];
+  const after = (ms, run) => ms === 15 * MINUTE ? (visits.push(run), () => {}) : systemClock.after(ms, run);
+  await using bridge = await startLab({ clock: { ...systemClock, after } });
+  await bridge.admin.join(parseJoinUrl((await lab.issue()).joinUrl));
+  const visit = await eventually(() => visits.pop());
+  target = () => impostor.address().port;
+  await visit();
+  assert.match(bridge.logged.join("\n"), /warn .*ANOTHER KEY ANSWERS/);
+  impostor.close();
+});
+
+Deno.test("a CA's rate limit is named, and joining again does not ask the CA again", async () => {
+  await using lab = await startReachLab({ ca: false });
+  const ca = await startFakeHttpsServer({ http2: false }, () => ({
+    status: 429,
+    headers: { "retry-after": "3600" },
+    body: { type: "urn:ietf:params:acme:error:rateLimited", detail: "too many certificates" },
+  }));
+  using _closing = { [Symbol.dispose]: ca.close };
+  writeFileSync(join(lab.root, "ca.pem"), ca.cert);
+  const computer = lab.newComputer();
+  await computer.start({ BRIDGE_ACME_URL: ca.url, DENO_CERT: join(lab.root, "ca.pem") });
+  const { joinUrl } = await lab.issue();
+  for (const _ of ["first", "again"]) await assertNamed(computer, joinUrl, /rate limit has been reached.*Wait/);
+  assert.equal(ca.calls.length, 1);
+});
+
 Deno.test("a clock that differs from the relay's is named, until it is set right", async () => {
   await using lab = await startReachLab({ ca: false });
   await using bridge = await startLab({ clock: fakeClock(Date.now() + HOUR) });
@@ -211,6 +246,9 @@ Deno.test("a clock that differs from the relay's is named, until it is set right
   await bridge.start();
   const error = async () => (await bridge.admin.status()).reach.error;
   await eventually(async () => /clock seems to be wrong.*differs from the relay's by \d+ minutes/.test(await error()));
+  const computer = commands(bridge.dataDir);
+  assert.match((await doctorOn(computer)).summary, /clock seems to be wrong/);
+  assert.match((await computer.run("join", joinUrlOf(link))).stderr, /clock seems to be wrong/);
   bridge.clock.jump(-HOUR);
   await bridge.admin.join(link);
   assert.equal(await error(), undefined);
