@@ -25,6 +25,8 @@ export interface Capabilities {
   projectSelection: boolean;
   push: boolean;
   widgetPush: boolean;
+  /** The requests are understood. `push` says whether anything can be delivered. */
+  liveActivityPush: boolean;
   /** Our extension: the bridge can send Web Push notifications to a browser. */
   webPush: boolean;
   sessionInterest: boolean;

@@ -266,12 +266,22 @@ function isTimeZone(timeZone: string): boolean {
 }
 
 export const Revoke = z.object({ deviceId: id.optional() });
+const environment = z.enum(["development", "production"]);
+const enrollKey = z.string().max(4096).trim().optional();
 export const PushRegister = z.object({
   deviceToken: z.string().regex(/^[\da-f]{32,512}$/, "Must be 32 to 512 lower-case hex digits"),
-  environment: z.enum(["development", "production"]).default("development"),
+  environment: environment.default("development"),
   categories,
-  enrollKey: z.string().max(4096).trim().optional(),
+  enrollKey,
   preferences: PushPreferences.optional(),
+});
+export const LiveActivity = z.object({ activityId: z.string().min(1).max(128) });
+export const LiveActivityRegister = LiveActivity.extend({
+  sessionId: id,
+  deviceToken: z.string().regex(/^[\da-f]{32,512}$/i, "Must be 32 to 512 hex digits").toLowerCase(),
+  environment,
+  goalId: z.string().min(1).max(128).optional(),
+  enrollKey,
 });
 /** Our extension: a browser's push subscription, and the address of the web app that a notification opens. */
 export const WebPushRegister = z.object({
@@ -282,4 +292,5 @@ export const WebPushRegister = z.object({
   }),
   appUrl: z.url({ protocol: /^https?$/ }).max(512).transform((url) => new URL(url).origin),
   categories,
+  preferences: PushPreferences.optional(),
 });

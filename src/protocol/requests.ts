@@ -182,6 +182,8 @@ export const REQUESTS = {
 
   "c2s.push.register": request(payloads.PushRegister, "s2c.ack", shape<{ enabled: boolean }>()),
   "c2s.widget.push.register": request(payloads.PushRegister, "s2c.ack", shape<{ enabled: boolean }>()),
+  "c2s.liveActivity.register": request(payloads.LiveActivityRegister, "s2c.ack", shape<{ enabled: boolean }>()),
+  "c2s.liveActivity.unregister": request(payloads.LiveActivity, "s2c.ack", shape<Empty>()),
   // Our extension, with the capability `webPush`: this request and the next.
   "c2s.webPush.register": request(payloads.WebPushRegister, "s2c.ack", shape<{ enabled: boolean }>()),
   "c2s.webPush.unregister": request(payloads.Nothing, "s2c.ack", shape<{ enabled: boolean }>()),

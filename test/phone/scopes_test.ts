@@ -48,6 +48,7 @@ const NEEDS = {
     ...GOAL_REQUESTS,
     ...FILE_REQUESTS,
     "widget.push.register",
+    "liveActivity.register",
   ],
   "prompt.send": [
     "session.sendPrompt",
@@ -77,8 +78,16 @@ const NEEDS = {
     "approval.outcome",
     "question.respond",
     "widget.push.register",
+    "liveActivity.register",
   ],
-  "notifications.register": ["push.register", "widget.push.register", "webPush.register", "webPush.unregister"],
+  "notifications.register": [
+    "push.register",
+    "widget.push.register",
+    "liveActivity.register",
+    "liveActivity.unregister",
+    "webPush.register",
+    "webPush.unregister",
+  ],
 };
 
 /** The payload is invalid, so nothing runs, and a missing scope has to be reported first. */

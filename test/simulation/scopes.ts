@@ -32,8 +32,8 @@ export const REQUEST_SCOPES = new Map([
   ),
   ...needing([READ, PROMPT], "session.goal.manage session.control.status"),
   ...needing([RESPOND], "pending.list approval.respond approval.outcome question.respond"),
-  ...needing([NOTIFY], "push.register webPush.register webPush.unregister"),
-  ...needing([NOTIFY, READ, RESPOND], "widget.push.register"),
+  ...needing([NOTIFY], "push.register webPush.register webPush.unregister liveActivity.unregister"),
+  ...needing([NOTIFY, READ, RESPOND], "widget.push.register liveActivity.register"),
 ]);
 
 export function mayRequest(scopes, type) {

@@ -26,6 +26,7 @@ const OWN_CAPABILITIES = {
   binaryFrames: true,
   routeHints: true,
   toolOutput: true,
+  liveActivityPush: true,
   goalView: true,
   goalNotifications: true,
   sessionMarkdown: true,

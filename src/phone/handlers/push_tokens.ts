@@ -27,17 +27,14 @@ export function registerApple(kind: TokenKind) {
 
 export async function registerWeb(call: Call<"c2s.webPush.register">): Promise<void> {
   const { payload, pusher, access, connection, log, reply } = call;
-  const { endpoint: token, categories, ...rest } = payload;
+  const { endpoint: token, categories, preferences, ...rest } = payload;
   if (!pusher?.webPush.allows(token)) {
     throw new ProtocolError("E_UNSUPPORTED", "The endpoint is not the https address of a known browser push service");
   }
-  await access.register(connection.deviceId, "alert", {
-    ...rest,
-    token,
-    environment: "web",
-    muted: mutedIn(categories),
-  })
-    .catch((error) => log.warn(messageOf(error)));
+  await Promise.all([
+    preferences && access.setPushPreferences(connection.deviceId, preferences),
+    access.register(connection.deviceId, "alert", { ...rest, token, environment: "web", muted: mutedIn(categories) }),
+  ]).catch((error) => log.warn(messageOf(error)));
   reply({ enabled: true });
 }
 

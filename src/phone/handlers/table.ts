@@ -11,6 +11,7 @@ import * as device from "./device.ts";
 import * as files from "./files.ts";
 import * as git from "./git.ts";
 import * as goals from "./goals.ts";
+import * as liveActivities from "./live_activities.ts";
 import * as prompts from "./prompts.ts";
 import * as pushTokens from "./push_tokens.ts";
 import * as search from "./search.ts";
@@ -108,9 +109,12 @@ export const HANDLERS: { [T in RequestType]: Handler<T> } = {
   "c2s.approval.outcome": { scopes: respond, handle: asks.approvalOutcome },
   "c2s.question.respond": { scopes: respond, handle: asks.answerQuestion },
 
-  // These two require no capability, because the `enrollKey` in a registration is what can turn push on.
+  // These require no capability, because the `enrollKey` in a registration is what can turn push on.
   "c2s.push.register": { scopes: notify, handle: pushTokens.registerApple("alert") },
   "c2s.widget.push.register": { scopes: WIDGET_SCOPES, allowsWidget: true, handle: pushTokens.registerApple("widget") },
+  "c2s.liveActivity.register": { scopes: WIDGET_SCOPES, handle: liveActivities.register },
+  "c2s.liveActivity.unregister": { scopes: notify, handle: liveActivities.unregister },
+
   "c2s.webPush.register": { scopes: notify, capability: "webPush", handle: pushTokens.registerWeb },
   "c2s.webPush.unregister": { scopes: notify, handle: pushTokens.unregisterWeb },
 };
