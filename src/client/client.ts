@@ -32,6 +32,7 @@ const KINDS: Partial<Record<RequestType, RequestKind>> = {
   "c2s.session.toolDetail": "largeReply",
   "c2s.session.export": "largeReply",
   "c2s.sessions.archived": "largeReply",
+  "c2s.schedule.host.list": "largeReply",
   "c2s.git.status": "largeReply",
   "c2s.git.diff": "largeReply",
   "c2s.workspace.files.list": "largeReply",

@@ -6,6 +6,7 @@ import type { Commands } from "./commands.ts";
 import type { HostError } from "./errors.ts";
 import type { GoalChange } from "./goals.ts";
 import type { FileReferences } from "./references.ts";
+import type { HostSchedules } from "./schedules.ts";
 import type {
   AgentPreset,
   DirectoryListing,
@@ -29,6 +30,8 @@ export interface Host {
   readonly commands: Commands;
   /** Unset without the capability `jobControl`. Jobs are signalled all the same. */
   readonly jobs?: Jobs | undefined;
+  /** Unset without the capability `schedules`. */
+  readonly schedules?: HostSchedules | undefined;
   /** The home directory of the user that DSH runs as. */
   readonly home: string;
   /** Resolves, with the cause, once the connection has ended. A `Host` never reconnects. */
@@ -126,6 +129,8 @@ export const ALL_CAPABILITIES = {
   references: true,
   goalManagement: true,
   jobControl: true,
+  schedules: true,
+  schedulesHost: true,
 };
 export type HostCapabilities = typeof ALL_CAPABILITIES;
 
@@ -196,5 +201,7 @@ export type HostSignal =
   | { type: "goal-activation"; sessionId: string; id: string; revision: number; activation: "armed" | "disarmed" }
   /** The list of skills or of commands may have changed, for one session or for all. */
   | { type: "command-list"; list: "skills" | "commands"; sessionId?: string | undefined }
+  /** A scheduled task was made, changed, run or deleted. DSH does not say which. */
+  | { type: "schedules" }
   | { type: "ask"; ask: HostAsk }
   | { type: "settled"; eventId: string };

@@ -12,6 +12,9 @@ export const SCOPES = [
 ] as const;
 export type Scope = typeof SCOPES[number];
 
+/** DeepPilot's sixth scope. It is never stored or granted by itself: a device has it if it has all of `SCOPES`. */
+export const SCHEDULE_SCOPE = "schedule.manage";
+
 /** Older iOS builds drop the socket on a larger frame, and then reconnect in a loop. */
 export const MAX_FRAME_BYTES = 1024 * 1024;
 

@@ -24,6 +24,7 @@ export interface EventPayloads {
   "s2c.session.queue": Queue;
   "s2c.skills.changed": { sessionId: string | undefined };
   "s2c.commands.changed": { sessionId: string | undefined };
+  "s2c.schedule.changed": Record<string, never>;
   "s2c.pending.approval": PendingApproval;
   "s2c.pending.question": PendingQuestion;
   "s2c.pending.cleared": { requestId: string };

@@ -1,7 +1,7 @@
 // The login of protocol v2. The bridge sends a challenge, the phone signs it, and the bridge answers with a welcome.
 // All fields are DeepPilot's, except for those marked "Our extension".
 import { base64url } from "./base64url.ts";
-import type { PROTOCOL_VERSION, Scope } from "./constants.ts";
+import type { PROTOCOL_VERSION, SCHEDULE_SCOPE, Scope } from "./constants.ts";
 import type { Proof } from "./payloads.ts";
 
 export interface Challenge {
@@ -44,6 +44,9 @@ export interface Capabilities {
   goalManagement: boolean;
   goalNotifications: boolean;
   sessionMarkdown: boolean;
+  /** Our extension: it is enough for `schedule.host.list` and `view`, and for `edit` as far as DSH can do it. */
+  schedules: boolean;
+  schedulesHost: boolean;
   workspaceFiles: boolean;
   /** The `file.*` requests. */
   fileDeliverables: boolean;
@@ -72,7 +75,7 @@ export interface Welcome {
   protocolVersion: typeof PROTOCOL_VERSION;
   serverVersion: string;
   deviceId: string;
-  scopes: Scope[];
+  scopes: (Scope | typeof SCHEDULE_SCOPE)[];
   capabilities: Capabilities;
   cursor: number;
   resumed: boolean;

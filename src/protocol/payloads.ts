@@ -144,6 +144,102 @@ export const ManageGoal = z.discriminatedUnion("action", [
   ControlStatus.extend({ action: z.enum(["pause", "resume", "clear"]), expectedGoal: GoalRef }),
 ]);
 
+// DSH checks what the parts of a timing mean, such as whether a time lies in the future.
+const timeText = z.string().min(1).max(128);
+const ruleText = z.string().min(1).max(4096);
+const weekdays = list(z.int().min(1).max(7), 7);
+const TimeOfDay = z.object({ time: timeText, time_zone: timeText });
+const SELECTORS = {
+  after_seconds: z.int().min(1),
+  at: z.union([timeText, TimeOfDay.extend({ date: timeText })]),
+  every_seconds: z.int().min(60),
+  daily: TimeOfDay,
+  weekly: TimeOfDay.extend({ weekdays }),
+  cron: z.object({ expression: ruleText, time_zone: timeText }),
+};
+const TimingChange = z.discriminatedUnion("kind", [
+  z.object({ kind: z.literal("at"), at: SELECTORS.at }),
+  z.object({ kind: z.literal("every"), every_seconds: SELECTORS.every_seconds }),
+  z.object({ kind: z.literal("daily"), daily: SELECTORS.daily }),
+  z.object({ kind: z.literal("weekly"), weekly: SELECTORS.weekly }),
+  z.object({ kind: z.literal("cron"), cron: SELECTORS.cron }),
+]);
+const Timing = z.discriminatedUnion("kind", [
+  ...TimingChange.options,
+  z.object({ kind: z.literal("after"), after_seconds: SELECTORS.after_seconds }),
+  z.object({ kind: z.literal("rrule"), rrule: ruleText }),
+]);
+const Target = z.discriminatedUnion("kind", [
+  Session.extend({ kind: z.literal("session") }),
+  z.object({
+    kind: z.enum(["new_once", "new"]),
+    create: z.object({ cwd: path.optional(), agentPreset: id.optional() }).optional(),
+  }),
+]);
+const TaskText = z.object({
+  title: z.string().max(120).regex(/\S/, "Must not be blank"),
+  prompt: longText.regex(/\S/, "Must not be blank"),
+});
+const NewTask = TaskText.extend({ timing: Timing, target: Target.optional() });
+
+export const ScheduleView = z.object({ id });
+export const ScheduleChange = z.object({ clientRequestId: clientSendId });
+export const ScheduleRun = ScheduleChange.extend({ id });
+export const ScheduleDelete = ScheduleRun.extend({ sessionId: id });
+export const ScheduleHistory = ScheduleView.extend({
+  sessionId: id.optional(),
+  limit: z.int().min(1).max(100).default(20),
+  before: id.optional(),
+});
+export const ScheduleCreate = z.object(SELECTORS).partial()
+  .extend({ ...TaskText.shape, sessionId: id, clientRequestId: clientSendId })
+  .transform(({ clientRequestId, sessionId, title, prompt, ...selectors }, context) => {
+    const [name, ...others] = Object.keys(selectors);
+    if (name && others.length === 0) {
+      return {
+        clientRequestId,
+        sessionId,
+        title,
+        prompt,
+        timing: { kind: name.replace("_seconds", ""), ...selectors },
+      };
+    }
+    context.addIssue(`Give exactly one of ${Object.keys(SELECTORS).join(", ")}`);
+    return z.NEVER;
+  });
+export const ScheduleUpdate = ScheduleDelete.extend({
+  ...TaskText.partial().shape,
+  change: TimingChange.optional(),
+  /** The task as the phone last read it. */
+  expected: TaskText.extend({
+    id,
+    kind: timeText,
+    scheduledAt: timeText,
+    afterSeconds: SELECTORS.after_seconds.optional(),
+    everySeconds: z.int().min(1).optional(),
+    time: timeText.optional(),
+    timeZone: timeText.optional(),
+    weekdays: weekdays.optional(),
+    expression: ruleText.optional(),
+  }),
+});
+export const HostScheduleList = z.object({
+  active: z.boolean().optional(),
+  limit: z.int().min(1).max(500).default(100),
+  offset,
+});
+export const HostScheduleCreate = NewTask.extend(ScheduleChange.shape);
+/** Null stands for a task that has no `updatedAt`. */
+const Edit = ScheduleRun.extend({ expectedUpdatedAt: timeText.nullish() });
+export const HostScheduleEdit = z.discriminatedUnion("action", [
+  Edit.extend({
+    action: z.literal("update"),
+    patch: NewTask.extend({ active: z.boolean() }).partial()
+      .refine((patch) => Object.keys(patch).length > 0, "Must have a field to change"),
+  }),
+  Edit.extend({ action: z.literal("delete") }),
+]);
+
 /** Our extension: `seq` is that of the call's row. */
 export const ToolCall = Session.extend({ seq, callId: id });
 export const ToolCallPage = ToolCall.extend({ offset });

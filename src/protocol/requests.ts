@@ -26,6 +26,7 @@ import type {
 } from "./objects.ts";
 import * as payloads from "./payloads.ts";
 import type { FileInfo, FileListing, FileManifest, FileText, GitStatus } from "./project.ts";
+import type { HostTask, HostTaskPage, ScheduleHistory, ScheduleUpdated, SessionTask } from "./schedules.ts";
 import type { SearchPage } from "./search.ts";
 import type { ToolDetail, ToolOutputPage } from "./tool_results.ts";
 
@@ -33,6 +34,8 @@ type Empty = Record<string, never>;
 type SessionId = { sessionId: string };
 /** How much was sent in the chunk frames before the reply. */
 type Chunked = { chunks: number; bytes: number };
+type SessionTaskUpdated = SessionId & ScheduleUpdated<SessionTask>;
+type HostTaskUpdated = ScheduleUpdated<HostTask>;
 
 export const REQUESTS = {
   "c2s.ping": request(payloads.Nothing, "s2c.pong", shape<{ serverTime: number }>()),
@@ -165,6 +168,31 @@ export const REQUESTS = {
   "c2s.session.goal.manage": request(payloads.ManageGoal, "s2c.session.control.receipt", shape<ControlReceipt>()),
   "c2s.session.control.status": request(payloads.ControlStatus, "s2c.session.control.receipt", shape<ControlReceipt>()),
   "c2s.session.feedback": request(payloads.Feedback, "s2c.ack", shape<SessionId>()),
+
+  "c2s.schedule.list": request(
+    payloads.Session,
+    "s2c.schedule.snapshot",
+    shape<SessionId & { tasks: SessionTask[] }>(),
+  ),
+  "c2s.schedule.history": request(
+    payloads.ScheduleHistory,
+    "s2c.schedule.history",
+    shape<{ sessionId?: string | undefined; history: ScheduleHistory }>(),
+  ),
+  "c2s.schedule.create": request(payloads.ScheduleCreate, "s2c.schedule.updated", shape<SessionTaskUpdated>()),
+  "c2s.schedule.update": request(payloads.ScheduleUpdate, "s2c.schedule.updated", shape<SessionTaskUpdated>()),
+  "c2s.schedule.delete": request(payloads.ScheduleDelete, "s2c.schedule.updated", shape<SessionTaskUpdated>()),
+  "c2s.schedule.host.list": request(payloads.HostScheduleList, "s2c.schedule.host.snapshot", shape<HostTaskPage>()),
+  "c2s.schedule.host.view": request(payloads.ScheduleView, "s2c.schedule.host.task", shape<{ task: HostTask }>()),
+  "c2s.schedule.host.create": request(payloads.HostScheduleCreate, "s2c.schedule.updated", shape<HostTaskUpdated>()),
+  "c2s.schedule.host.edit": request(payloads.HostScheduleEdit, "s2c.schedule.updated", shape<HostTaskUpdated>()),
+  "c2s.schedule.host.run": request(payloads.ScheduleRun, "s2c.schedule.updated", shape<HostTaskUpdated>()),
+  "c2s.schedule.host.deleteEnded": request(payloads.ScheduleChange, "s2c.schedule.updated", shape<HostTaskUpdated>()),
+  "c2s.schedule.host.limits": request(
+    payloads.Nothing,
+    "s2c.schedule.host.limits",
+    shape<{ newSessionIntervalSeconds: number }>(),
+  ),
 
   "c2s.pending.list": request(
     payloads.Nothing,

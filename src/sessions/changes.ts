@@ -10,6 +10,8 @@ export type Change =
   | { type: "queue" } & Queue
   /** The list of skills or of commands has changed, for one session or for all. */
   | { type: "command-list"; list: "skills" | "commands"; sessionId?: string | undefined }
+  /** A scheduled task was made, changed, run or deleted. */
+  | { type: "schedules" }
   | { type: "ask"; card: Card }
   | { type: "settled"; requestId: string }
   | { type: "notice"; notice: Notice }

@@ -18,6 +18,7 @@ import { PendingPage } from "./pending_page.ts";
 import { progressAfter } from "./progress.ts";
 import { Prompts } from "./prompts.ts";
 import { Queues } from "./queues.ts";
+import { Schedules } from "./schedules.ts";
 import { Search } from "./search.ts";
 import { ToolResults } from "./tool_results/tool_results.ts";
 import { Transcripts } from "./transcripts.ts";
@@ -48,6 +49,7 @@ export class Sessions {
   readonly background: Background;
   readonly scanner: LogScanner;
   readonly search: Search;
+  readonly schedules: Schedules;
   readonly #endNotices: EndNotices;
   readonly #transcripts = new Transcripts();
   readonly #clock: Clock;
@@ -107,6 +109,7 @@ export class Sessions {
     this.search = new Search(this.scanner, this.catalog, clock);
     this.prompts = new Prompts({ host, clock, isRunning, subagentOf: (id) => this.background.addressOf(id) });
     this.actions = new Actions(host, this);
+    this.schedules = new Schedules(host, clock);
     this.toolResults = new ToolResults(host, this.catalog);
     this.queues = new Queues({
       clock,
@@ -284,6 +287,7 @@ export class Sessions {
         return isSubagent ? undefined : this.queues.set(signal.sessionId, signal.items);
       }
       case "command-list":
+      case "schedules":
         return this.#emit(signal);
       case "workspace-upsert":
         return this.catalog.putWorkspace(signal.workspace.workspaceId, signal.workspace);

@@ -7,6 +7,7 @@ import { faultsIn, startWatchedLab, watchBridge } from "./watch.ts";
 import { MIB } from "./wire.ts";
 
 const ID = sendId(Date.UTC(2030, 0, 1));
+const WEEKLY = { time: "09:00:00", time_zone: "UTC", weekdays: [1] };
 /** A valid value for every field of every request. */
 const FIELDS = {
   ...Object.fromEntries(
@@ -43,9 +44,21 @@ const FIELDS = {
   ...{ agentPreset: "a", makeFolder: false, cursor: "a", jobId: "a", startedAt: 1 },
   expectedGoal: { id: "a", revision: 1 },
   patch: { objective: "a", maxGoalRounds: 1 },
+  ...{ id: "a", before: "a", prompt: "a", active: true, expectedUpdatedAt: "a" },
+  ...{ activityId: "a", goalId: "a" },
+  weekly: WEEKLY,
+  timing: { kind: "weekly", weekly: WEEKLY },
+  change: { kind: "cron", cron: { expression: "* * * * *", time_zone: "UTC" } },
+  target: { kind: "new", create: { cwd: "/a", agentPreset: "a" } },
+  expected: { id: "a", kind: "every", title: "a", prompt: "a", scheduledAt: "a", everySeconds: 60 },
 };
 /** Where a request needs another value. It is given to the schema at once, since it can decide what else is asked for. */
-const OWN_FIELDS = { "c2s.session.goal.manage": { action: "edit" } };
+const OWN_FIELDS = {
+  "c2s.session.goal.manage": { action: "edit" },
+  "c2s.schedule.host.edit": { action: "update", patch: { title: "a", active: true } },
+};
+/** `schedule.create` takes only one selector, and `weekly` has the most parts. */
+const OTHER_SELECTORS = ["after_seconds", "at", "every_seconds", "daily", "cron"];
 
 /** A valid payload for each row of the table, of the fields that its schema asks for. */
 const PAYLOADS = Object.fromEntries(
@@ -55,6 +68,7 @@ const PAYLOADS = Object.fromEntries(
       row.payload.parse(new Proxy({}, { get: (_, name) => (names.add(name), OWN_FIELDS[type]?.[name]) }));
     } catch { /* Only the names are wanted. */ }
     if (names.has("cwd")) names.delete("workspaceId");
+    for (const name of OTHER_SELECTORS) names.delete(name);
     const payload = pick({ ...FIELDS, ...OWN_FIELDS[type] }, [...names]);
     // A path in a session's folder is relative, and any other absolute.
     if (/git|files/.test(type) && names.has("path")) payload.path = "a";
@@ -80,8 +94,9 @@ Deno.test("v2: one wrong value anywhere in any request gets E_PROTOCOL, and goes
   const { check } = await watchBridge(lab);
   const wrong = (value) =>
     fc.oneof({ weight: 4, arbitrary: wrongFor(value) }, fc.constantFrom("null", "9007199254740992", "-1", "0.5"));
-  // A job's start is whatever number DSH has given it.
-  const inputs = spoiltAmong(PAYLOADS, { wrong }).filter(({ text }) => !/"startedAt":[-.\d]{1,16}[,}]/.test(text));
+  // A job's start is whatever number DSH has given it, and a task may have no `updatedAt`.
+  const isValid = ({ text }) => /"startedAt":[-.\d]{1,16}[,}]|"expectedUpdatedAt":null/.test(text);
+  const inputs = spoiltAmong(PAYLOADS, { wrong }).filter((input) => !isValid(input));
   await forAll(inputs, 1000, async ({ name, text }) => {
     assert.equal((await errorFor(socket, name, text))?.code, "E_PROTOCOL");
   });

@@ -19,6 +19,11 @@ const FILE_REQUESTS = [
   "file.close",
 ];
 const GOAL_REQUESTS = ["session.goal.manage", "session.control.status"];
+/** These need `schedule.manage`, which is all five scopes together. */
+const SCHEDULE_REQUESTS = [
+  ...["list", "history", "create", "update", "delete"].map((name) => `schedule.${name}`),
+  ...["list", "view", "create", "edit", "run", "deleteEnded", "limits"].map((name) => `schedule.host.${name}`),
+];
 const NEEDS = {
   "sessions.read": [
     "sessions.list",
@@ -113,6 +118,7 @@ function playEverything(dsh) {
   dsh.askQuestion("s2", "q1");
   dsh.askApproval("s2", "a2");
   dsh.settle("a2");
+  dsh.emit({ type: "schedules" });
 }
 
 const NOTICES = {
@@ -120,7 +126,7 @@ const NOTICES = {
   "interactions.respond": ["approval.required", "question.asked"],
 };
 const FRAMES = {
-  "sessions.read": ["s2c.sessions.delta", "s2c.session.event"],
+  "sessions.read": ["s2c.sessions.delta", "s2c.session.event", "s2c.schedule.changed"],
   "interactions.respond": ["s2c.pending.approval", "s2c.pending.question", "s2c.pending.cleared"],
 };
 
@@ -128,9 +134,11 @@ Deno.test("each scope guards exactly its own requests", async () => {
   await using lab = await startLab();
   for (const lacking of SCOPES) {
     const socket = await lab.connect(SCOPES.filter((scope) => scope !== lacking));
-    assert.deepEqual(await forbiddenTo(socket), new Set(NEEDS[lacking]));
+    assert.deepEqual(await forbiddenTo(socket), new Set([...NEEDS[lacking], ...SCHEDULE_REQUESTS]));
   }
-  assert.deepEqual(await forbiddenTo(await lab.connect([])), new Set(Object.values(NEEDS).flat()));
+  const guarded = new Set([...Object.values(NEEDS).flat(), ...SCHEDULE_REQUESTS]);
+  assert.deepEqual(await forbiddenTo(await lab.connect([])), guarded);
+  assert.deepEqual(await forbiddenTo(await lab.connect()), new Set());
 });
 
 for (const scope of SCOPES) {
@@ -196,6 +204,8 @@ Deno.test("a capability that is off answers E_UNSUPPORTED", async () => {
     "session.references": { sessionId: "s1", query: "" },
     "session.goal.manage": goal,
     "session.control.status": goal,
+    "schedule.list": { sessionId: "s1" },
+    "schedule.host.list": {},
   };
   for (const [type, payload] of Object.entries(payloads)) {
     assert.equal(await socket.refusal(`c2s.${type}`, payload), "E_UNSUPPORTED", type);

@@ -61,6 +61,35 @@ const quiet = (fields) => ({
   soundEnabled: true,
   quietHours: { enabled: true, startMinutes: 0, endMinutes: 1439, timeZone: "Asia/Shanghai", ...fields },
 });
+const taskId = [[x(4096)], [x(4097), "", 1, undefined]];
+const task = { clientRequestId: sendId(), title: "t", prompt: "p" };
+const taskText = { title: [[x(120)], [x(121), "", " ", 1, null]], prompt: [[x(262144)], [x(262145), "", "\n", null]] };
+const timeOfDay = (fields) => ({ time: "09:00:00", time_zone: "UTC", ...fields });
+const badTimesOfDay = [x(129), "", 9, undefined].flatMap((
+  it,
+) => [timeOfDay({ time: it }), timeOfDay({ time_zone: it })]);
+/** By the kind of a timing: its selector's name, and the values that are taken and refused. */
+const SELECTORS = {
+  after: ["after_seconds", [1, 2 ** 53 - 1], [0, 1.5, "1", null]],
+  every: ["every_seconds", [60], [59, 60.5, "60"]],
+  at: ["at", [x(128), timeOfDay({ date: "2031-01-01" })], [x(129), "", 1, timeOfDay(), timeOfDay({ date: x(129) })]],
+  daily: ["daily", [timeOfDay({ time: x(128), time_zone: x(128) })], badTimesOfDay],
+  weekly: [
+    "weekly",
+    [timeOfDay({ weekdays: times(7, (i) => i + 1) })],
+    [[0], [8], times(8, () => 1), undefined].map((weekdays) => timeOfDay({ weekdays })),
+  ],
+  cron: ["cron", [{ expression: x(4096), time_zone: "UTC" }], [{ expression: x(4097), time_zone: "UTC" }, "* * * * *"]],
+  rrule: ["rrule", [x(4096)], [x(4097), ""]],
+};
+const timings = (...kinds) =>
+  [1, 2].map((side) =>
+    kinds.flatMap((kind) => SELECTORS[kind][side].map((value) => ({ kind, [SELECTORS[kind][0]]: value })))
+  );
+const [goodTimings, badTimings] = timings(...Object.keys(SELECTORS));
+const [goodChanges, badChanges] = timings("at", "every", "daily", "weekly", "cron");
+const expected = (fields) => ({ id: "i", kind: "at", title: "t", prompt: "p", scheduledAt: "a", ...fields });
+const edit = { clientRequestId: sendId(), id: "i", action: "update", patch: { active: false } };
 
 /**
  * For each request: a valid payload, and for each field the values at its limits and those that are refused. A word
@@ -149,6 +178,43 @@ const CASES = {
     expectedGoal: [[], [...badGoalRefs, null]],
     patch: [[...goodPatches, { maxGoalRounds: 1 }], badPatches],
   }],
+  "c2s.schedule.history": [{ id: "i" }, {
+    id: taskId,
+    limit: [[1, 100], [0, 101, "1"]],
+    before: [[x(4096)], [x(4097), "", null]],
+  }],
+  "c2s.schedule.create": [{ ...task, sessionId: "s", after_seconds: 1 }, {
+    ...taskText,
+    clientRequestId: requestIds(undefined),
+    after_seconds: [[], [0, undefined]],
+    every_seconds: [[], [60]],
+  }],
+  "c2s.schedule.update": [{ ...task, sessionId: "s", id: "i", expected: expected() }, {
+    ...taskText,
+    change: [goodChanges, [...badChanges, ...timings("after", "rrule")[0]]],
+    expected: [[expected({ state: "overdue" })], [expected({ prompt: x(262145) }), expected({ id: 1 }), {}, undefined]],
+  }],
+  "c2s.schedule.delete": [{ ...control, id: "i" }, { id: taskId, sessionId: taskId }],
+  "c2s.schedule.host.list": [{}, { active: [[true, false], [1, null]], limit: [[1, 500], [0, 501]], offset: offsets }],
+  "c2s.schedule.host.view": [{ id: "i" }, { id: taskId }],
+  "c2s.schedule.host.create": [{ ...task, timing: goodTimings[0] }, {
+    ...taskText,
+    timing: [goodTimings, [...badTimings, { kind: "daily", every_seconds: 60 }, { kind: "yearly" }, undefined]],
+    target: [[{ kind: "session", sessionId: "s" }, { kind: "new" }, { kind: "new_once", create: { cwd: "/a" } }], [
+      { kind: "session" },
+      { kind: "new", create: { cwd: "relative" } },
+      { kind: "new", create: { agentPreset: x(4097) } },
+      { kind: "other" },
+    ]],
+  }],
+  "c2s.schedule.host.edit": [edit, {
+    id: taskId,
+    action: [["delete"], ["pause", undefined]],
+    expectedUpdatedAt: [[x(128), null], [x(129), "", 1]],
+    patch: [[{ title: x(120) }, { timing: goodTimings[0] }], [{}, { other: 1 }, { title: x(121) }, undefined]],
+  }],
+  "c2s.schedule.host.run": [edit, { id: taskId, clientRequestId: requestIds(undefined) }],
+  "c2s.schedule.host.deleteEnded": [edit, { clientRequestId: requestIds(undefined) }],
   "c2s.directory.list": [{}, { path: [[`/${x(32767)}`], [`/${x(32768)}`, "relative", "/a\0", null]] }],
   "c2s.workspace.create": [{ path: "/a" }, {
     path: [[], ["", "~/a", undefined]],
@@ -210,8 +276,9 @@ Deno.test("every field is taken up to its limit, and refused past it or with the
   await lab.dshDown();
   for (const [form, [valid, fields]] of Object.entries(CASES)) {
     const [type] = form.split(" ");
+    const newId = () => valid.clientRequestId && { clientRequestId: sendId(lab.clock.now()) };
     const isRefused = async (changes) =>
-      (await socket.request(type, { ...valid, unknownField: 1, ...changes })).payload.code === "E_PROTOCOL";
+      (await socket.request(type, { ...valid, ...newId(), unknownField: 1, ...changes })).payload.code === "E_PROTOCOL";
     assert(!await isRefused({}), form);
     for (const [field, [good, bad]] of Object.entries(fields)) {
       for (const [i, value] of good.entries()) {

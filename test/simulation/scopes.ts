@@ -31,6 +31,12 @@ export const REQUEST_SCOPES = new Map([
     "git.status git.diff workspace.files.list workspace.files.search file.stat file.text file.open file.read file.close",
   ),
   ...needing([READ, PROMPT], "session.goal.manage session.control.status"),
+  ...needing(
+    SCOPES,
+    `schedule.list schedule.history schedule.create schedule.update schedule.delete schedule.host.list
+    schedule.host.view schedule.host.create schedule.host.edit schedule.host.run schedule.host.deleteEnded
+    schedule.host.limits`,
+  ),
   ...needing([RESPOND], "pending.list approval.respond approval.outcome question.respond"),
   ...needing([NOTIFY], "push.register webPush.register webPush.unregister liveActivity.unregister"),
   ...needing([NOTIFY, READ, RESPOND], "widget.push.register liveActivity.register"),

@@ -3,6 +3,7 @@
 import { HostError } from "../../src/host/errors.ts";
 import { ALL_CAPABILITIES } from "../../src/host/host.ts";
 import { fakeClock } from "../clock.ts";
+import { fakeSchedules } from "./fake_schedules.ts";
 import { commandDone, commandRun, goalChange, pageOf, turnEnd } from "./log_events.ts";
 
 const PERMISSIONS = ["read-only", "workspace-write", "danger-full-access"]
@@ -38,11 +39,11 @@ export class FakeDsh {
   /** The follows that are open, each with its request and its reader. */
   streams = new Set();
   /**
-   * A test puts a method here to replace it. It gets the usual one as its last argument. Those of `commands` and `jobs`
-   * have names such as "commands.run".
+   * A test puts a method here to replace it. It gets the usual one as its last argument. Those of `commands`, `jobs`
+   * and `schedules` have names such as "commands.run".
    */
   faults = {};
-  capabilities = { ...ALL_CAPABILITIES };
+  capabilities = { ...ALL_CAPABILITIES, schedules: false, schedulesHost: false };
   isUp = true;
   /** Signals that arose while the next connection was being made. */
   early = [];
@@ -55,9 +56,17 @@ export class FakeDsh {
   #queues = new Map();
   #listener;
   #end;
+  #schedules;
 
   constructor(sessions = [hostSession("s1"), hostSession("s2")]) {
     this.sessions = sessions;
+  }
+
+  /** Gives it scheduled tasks, as DSH "0.1.7" or "0.2.2" has them, in `scheduleStore`. Call it before `connect`. */
+  withSchedules(form = "0.2.2") {
+    Object.assign(this.capabilities, { schedules: true, schedulesHost: form === "0.2.2" });
+    ({ store: this.scheduleStore, calls: this.#schedules } = fakeSchedules(this, form));
+    return this;
   }
 
   connect() {
@@ -135,7 +144,8 @@ export class FakeDsh {
     };
     const fields = { api: "fake", home: "/", capabilities: this.capabilities, follow() {}, stream };
     const calls = { ...this.#withFaults("", methods), commands, jobs: this.capabilities.jobControl ? jobs : undefined };
-    return Promise.resolve({ ...fields, closed, close: () => resolve("closed"), watch, ...calls });
+    const schedules = this.#schedules && this.#withFaults("schedules.", this.#schedules);
+    return Promise.resolve({ ...fields, closed, close: () => resolve("closed"), watch, ...calls, schedules });
   }
 
   goDown() {

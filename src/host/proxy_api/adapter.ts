@@ -79,7 +79,13 @@ const Receipt = z.object({ accepted: z.boolean(), reason: z.string().optional() 
 
 export class ProxyApiHost extends BaseAdapter implements Host {
   readonly api = "Proxy API";
-  readonly capabilities = { ...ALL_CAPABILITIES, sessionRestore: false, jobControl: false };
+  readonly capabilities = {
+    ...ALL_CAPABILITIES,
+    sessionRestore: false,
+    jobControl: false,
+    schedules: false,
+    schedulesHost: false,
+  };
   readonly commands: Commands;
   home = "";
   readonly #origin: string;

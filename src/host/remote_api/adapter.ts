@@ -17,6 +17,7 @@ import {
 } from "../host.ts";
 import { Inbox } from "../queues.ts";
 import { type CallOptions, expect, Rpc } from "../rpc.ts";
+import type { HostSchedules } from "../schedules.ts";
 import { AgentPresets, Archived, type HostSession, Projections, SelectedModel } from "../schemas.ts";
 import { Addresses } from "./addresses.ts";
 import { probeCapabilities } from "./capabilities.ts";
@@ -37,6 +38,7 @@ import { ImageReferences } from "./images.ts";
 import { JobStreams } from "./jobs.ts";
 import { pageOf, withFlatEvents } from "./log.ts";
 import { Mux } from "./mux.ts";
+import { schedulesOf } from "./schedules.ts";
 
 const SessionList = z.object({ items: z.array(ListedSession) });
 
@@ -51,6 +53,7 @@ export class RemoteApiHost extends BaseAdapter implements Host {
   capabilities = ALL_CAPABILITIES;
   readonly commands: Commands;
   jobs: JobStreams | undefined;
+  schedules: HostSchedules | undefined;
   home = "";
   protected readonly rpc: Rpc;
   readonly #mux: Mux;
@@ -125,6 +128,7 @@ export class RemoteApiHost extends BaseAdapter implements Host {
       projectSelection: capabilities.projectSelection && !!workspaces,
       promptQueue: capabilities.promptQueue && !!control,
     };
+    this.schedules = schedulesOf(this.rpc, capabilities);
     const { items = [], archivedSessionIds = [] } = workspaces ?? {};
     this.emit({ type: "baseline", sessions, workspaces: items, archivedSessionIds });
     for (const session of sessions) this.#track(session);
@@ -307,6 +311,8 @@ export class RemoteApiHost extends BaseAdapter implements Host {
         return this.#follows.failure(item.args[0], item.args[1]);
       case "goal/activation-changed":
         return this.emit({ type: "goal-activation", sessionId: item.args[0].sessionId, ...item.args[0].goal });
+      case "schedule/changed":
+        return this.emit({ type: "schedules" });
       case "other":
         return commandListsChangedBy(item.name, item.args[0]).forEach((signal) => this.emit(signal));
       case "cancel":

@@ -31,6 +31,8 @@ export async function probeCapabilities(rpc: Rpc): Promise<HostCapabilities> {
     references: { "fileReferences/list": { agentId: sessionId, query: "" } },
     goalManagement: { "goals/pause": { agentId: sessionId, ref: { id: "none", revision: 1 } } },
     jobControl: { "job/kill": { request: { sessionId, jobId: "none" } } },
+    schedules: { "schedule/catalog": {} },
+    schedulesHost: { "schedule/catalog": {}, "schedule/view": { request: { id: "none" } } },
   };
   const has = ([endpoint, args]: [string, object]) =>
     rpc.call(endpoint, { args }, { returns: z.unknown(), timeoutMs: TIMEOUT_MS })

@@ -9,6 +9,8 @@ export const ERROR_KINDS = new Map<string, HostErrorKind>([
   ["directory-picker/unreadable", "not-found"],
   ["session/queue-item-not-found", "not-found"],
   ["job/not-found", "not-found"],
+  ["schedule/target-archived", "not-found"],
+  ["schedule/input-invalid", "invalid"],
   ["agent-preset/not-found", "invalid"],
   ["agent-preset/invalid", "invalid"],
   ["subagent/not-resumable", "invalid"],

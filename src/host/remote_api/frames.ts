@@ -37,6 +37,7 @@ export const HostEvent = z.union([
     emit("api-session/status", z.tuple([sessionId, z.boolean()], z.unknown())),
     emit("api-session/error", z.tuple([sessionId, z.string()], z.unknown())),
     emit("goal/activation-changed", z.tuple([z.object({ sessionId, goal: GoalActivation })], z.unknown())),
+    emit("schedule/changed", z.unknown()),
     waterfall(
       "approval/request",
       z.object({ toolName: z.string(), callId: z.string().optional(), reason: z.string().optional().catch(undefined) }),

@@ -1,6 +1,6 @@
 // One connection of a phone after its login: who it is, what it may do, and the parts that send to it.
-import { PROTOCOL_VERSION, type Scope } from "../../protocol/constants.ts";
-import type { Capabilities } from "../../protocol/login.ts";
+import { PROTOCOL_VERSION, SCHEDULE_SCOPE, type Scope, SCOPES } from "../../protocol/constants.ts";
+import type { Capabilities, Welcome } from "../../protocol/login.ts";
 import { SerialQueue } from "../../runtime/serial_queue.ts";
 import { VERSION } from "../../runtime/version.ts";
 import type { Login } from "../auth/handshake.ts";
@@ -72,7 +72,7 @@ export class PhoneConnection {
       };
       frames.send(
         "s2c.welcome",
-        { ...versions, deviceId, scopes, capabilities, cursor: hub.cursor, resumed, ...extras },
+        { ...versions, deviceId, scopes: this.#listedScopes(), capabilities, cursor: hub.cursor, resumed, ...extras },
         { id },
       );
     };
@@ -105,6 +105,17 @@ export class PhoneConnection {
   /** Runs `work` after the transfers before it, so that a connection holds one file in memory. */
   transfer(work: () => Promise<void>): Promise<void> {
     return this.#transfers.run(() => this.frames.socket.isClosing ? undefined : work());
+  }
+
+  /**
+   * `schedule.manage` is listed only where DSH is known to have schedules, and to an app that is newer than that scope:
+   * an older one may fail on it.
+   */
+  #listedScopes(): Welcome["scopes"] {
+    const { isConnected, capabilities } = this.#services.sessions;
+    const hasAll = SCOPES.every((scope) => this.#scopes.includes(scope));
+    const isListed = hasAll && this.usesExtensions && isConnected && capabilities.schedules;
+    return isListed ? [...this.#scopes, SCHEDULE_SCOPE] : this.#scopes;
   }
 
   #capabilities(): Capabilities {

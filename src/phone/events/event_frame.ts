@@ -13,6 +13,7 @@ const EVENT_SCOPES: { [T in keyof EventPayloads]: (payload: EventPayloads[T]) =>
   "s2c.session.queue": () => "sessions.read",
   "s2c.skills.changed": () => "sessions.read",
   "s2c.commands.changed": () => "sessions.read",
+  "s2c.schedule.changed": () => "sessions.read",
   "s2c.pending.approval": () => "interactions.respond",
   "s2c.pending.question": () => "interactions.respond",
   "s2c.pending.cleared": () => "interactions.respond",

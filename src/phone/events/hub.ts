@@ -131,6 +131,8 @@ export class EventHub {
         return;
       case "archived-active":
         return this.#broadcast("s2c.sessions.delta", { upserted: [], removedIds: [], archivedActive: change.sessions });
+      case "schedules":
+        return this.#broadcast("s2c.schedule.changed", {});
       case "ask":
         return this.#broadcast(
           "questions" in change.card ? "s2c.pending.question" : "s2c.pending.approval",

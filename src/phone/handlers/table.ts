@@ -1,5 +1,5 @@
 // For each request of protocol/requests.ts: who may send it, what it needs, and the function that handles it.
-import type { Scope } from "../../protocol/constants.ts";
+import { type Scope, SCOPES } from "../../protocol/constants.ts";
 import type { Capabilities } from "../../protocol/login.ts";
 import type { RequestType } from "../../protocol/requests.ts";
 import { WIDGET_SCOPES } from "../../push/recipients.ts";
@@ -14,6 +14,7 @@ import * as goals from "./goals.ts";
 import * as liveActivities from "./live_activities.ts";
 import * as prompts from "./prompts.ts";
 import * as pushTokens from "./push_tokens.ts";
+import * as schedules from "./schedules.ts";
 import * as search from "./search.ts";
 import * as sessions from "./sessions.ts";
 import * as toolResults from "./tool_results.ts";
@@ -39,6 +40,11 @@ const readFiles: Scope[] = [...read, ...prompt];
 const setGoals: Scope[] = [...read, ...prompt];
 const notify: Scope[] = ["notifications.register"];
 const respond: Scope[] = ["interactions.respond"];
+/**
+ * All the scopes together stand for DeepPilot's `schedule.manage`. No request asks for `schedulesHost`: a DSH without it
+ * can do some of them, and for the others its adapter says what to do instead.
+ */
+const scheduling = { scopes: SCOPES, capability: "schedules" } as const;
 
 export const HANDLERS: { [T in RequestType]: Handler<T> } = {
   "c2s.ping": { scopes: [], allowsWidget: true, handle: device.ping },
@@ -103,6 +109,19 @@ export const HANDLERS: { [T in RequestType]: Handler<T> } = {
   "c2s.session.references": { scopes: read, capability: "references", handle: commands.references },
   "c2s.session.goal.manage": { scopes: setGoals, capability: "goalManagement", handle: goals.manage },
   "c2s.session.control.status": { scopes: setGoals, capability: "goalManagement", handle: goals.status },
+
+  "c2s.schedule.list": { ...scheduling, handle: schedules.list },
+  "c2s.schedule.history": { ...scheduling, handle: schedules.history },
+  "c2s.schedule.create": { ...scheduling, handle: schedules.create },
+  "c2s.schedule.update": { ...scheduling, handle: schedules.update },
+  "c2s.schedule.delete": { ...scheduling, handle: schedules.remove },
+  "c2s.schedule.host.list": { ...scheduling, handle: schedules.hostList },
+  "c2s.schedule.host.view": { ...scheduling, handle: schedules.hostView },
+  "c2s.schedule.host.create": { ...scheduling, handle: schedules.hostCreate },
+  "c2s.schedule.host.edit": { ...scheduling, handle: schedules.hostEdit },
+  "c2s.schedule.host.run": { ...scheduling, handle: schedules.hostRun },
+  "c2s.schedule.host.deleteEnded": { ...scheduling, handle: schedules.hostDeleteEnded },
+  "c2s.schedule.host.limits": { ...scheduling, handle: schedules.hostLimits },
 
   "c2s.pending.list": { scopes: respond, allowsWidget: true, handle: asks.list },
   "c2s.approval.respond": { scopes: respond, handle: asks.answerApproval },

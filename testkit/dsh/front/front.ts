@@ -16,6 +16,7 @@ import { mentions } from "./mentions.ts";
 import { Mirror } from "./mirror.ts";
 import { serveMux } from "./mux.ts";
 import { reads } from "./reads.ts";
+import { hostedStore, scheduleEndpoints } from "./schedules.ts";
 import { loadPublished } from "./schemas.ts";
 import { slashCommands } from "./slash_commands.ts";
 import { subagents } from "./subagents.ts";
@@ -26,10 +27,19 @@ const DAY_MS = 86_400_000;
 /**
  * `upstream` is the real host's URL, and `mode` is "0.1.2" or "current" (0.2.2). The same `secret` and port keep
  * cookies valid over a restart. `without` names endpoints and downloads that this DSH lacks. `violations` collects
- * what a client did wrong and what broke DSH's schemas. The front stops when the host does.
+ * what a client did wrong and what broke DSH's schemas. `schedules` is the form of those endpoints, "0.1.7" or "0.2.2".
+ * The front stops when the host does.
  */
 export async function startFront(
-  { upstream: hostUrl, mode, port = 0, secret = "front", without = [], cookieLifetimeMs = 30 * DAY_MS },
+  {
+    upstream: hostUrl,
+    mode,
+    port = 0,
+    secret = "front",
+    without = [],
+    cookieLifetimeMs = 30 * DAY_MS,
+    schedules = mode === "current" ? "0.2.2" : undefined,
+  },
 ) {
   assert(mode === "0.1.2" || mode === "current", `Unknown mode: ${mode}`);
   const current = mode === "current";
@@ -40,6 +50,7 @@ export async function startFront(
   const login = createLogin(secret, cookieLifetimeMs);
   const mirror = new Mirror(upstream, current, violation);
   const uploads = [];
+  const scheduleStore = hostedStore(mirror);
   const sockets = new WebSocketServer({ noServer: true });
   const connections = new Set();
   const server = createServer().on("connection", (connection) => {
@@ -69,8 +80,9 @@ export async function startFront(
       ...goals(mirror),
       ...subagents(mirror, violation),
       ...jobs(mirror),
+      ...scheduleEndpoints(scheduleStore, schedules),
     };
-    const gateway = createGateway({ handlers, current, without, violation, published });
+    const gateway = createGateway({ handlers, current, schedules, without, violation, published });
     const files = downloads(mirror, without);
     route(server, sockets, { login, gateway, files, current, violation, gone: upstream.signal });
     await once(server.listen(port, "127.0.0.1"), "listening");
@@ -87,6 +99,7 @@ export async function startFront(
     violations,
     /** Each `{sessionId, receiptId, name, data, lines}`, where `lines` are the commands that were given the file. */
     uploads,
+    scheduleStore,
     /** The sessions with an open `session/follow`. */
     follows: () => [...mirror.logs.values()].filter(({ followers }) => followers.size).map((log) => log.sessionId),
     /** The sessions that the host has loaded, as far as its frames have said. */

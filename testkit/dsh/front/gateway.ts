@@ -6,8 +6,8 @@ const STREAMS = ["$events", "job/follow", "job/list", "session/control", "sessio
 const RESULT = "$events/result";
 const SPELLINGS = "images,submittedAttachments";
 
-export function createGateway({ handlers, current, without, violation, published }) {
-  const declared = argumentsOf(current);
+export function createGateway({ handlers, current, schedules, without, violation, published }) {
+  const declared = argumentsOf(current, schedules);
   const has = (endpoint) => (endpoint === RESULT || Object.hasOwn(declared, endpoint)) && !without.includes(endpoint);
 
   function decode(endpoint, payload, streaming) {

@@ -18,7 +18,7 @@ const FEEDBACK_CATEGORIES = [
 const request = (fields) => ({ request: z.object(fields) });
 
 /** For each endpoint, the schema of each argument. */
-export function argumentsOf(current) {
+export function argumentsOf(current, schedules) {
   const since = (fields) => current ? fields : {};
   const address = z.union([
     z.object({ kind: z.literal("session"), sessionId }),
@@ -121,6 +121,54 @@ export function argumentsOf(current) {
         category: z.enum(FEEDBACK_CATEGORIES).optional(),
       }),
     }),
+    ...schedules && scheduleArguments(schedules),
+  };
+}
+
+/** `schedule/list` is left out. It is a part of the catalog, in a shape that differs between the two forms. */
+function scheduleArguments(form) {
+  const optional = string.optional();
+  const timeOfDay = z.object({ time: string, time_zone: string });
+  const timing = (kind, fields) => z.object({ kind: z.literal(kind), ...fields });
+  const changes = [
+    timing("at", { at: z.union([string, timeOfDay.extend({ date: string })]) }),
+    timing("every", { every_seconds: number }),
+    timing("daily", { daily: timeOfDay }),
+    timing("weekly", { weekly: timeOfDay.extend({ weekdays: z.array(number) }) }),
+    timing("cron", { cron: z.object({ expression: string, time_zone: string }) }),
+  ];
+  const page = { limit: z.int().min(1).max(100), before: optional };
+  if (form === "0.1.7") {
+    const task = { sessionId, id: string };
+    const content = { title: optional, prompt: optional, change: z.union(changes).optional() };
+    return {
+      "schedule/catalog": {},
+      "schedule/history": request({ ...task, ...page }),
+      "schedule/delete": request(task),
+      "schedule/update": request({ ...task, ...content, expected: z.looseObject({ id: string, kind: string }) }),
+    };
+  }
+  const create = z.object({ cwd: optional, agentPreset: optional }).optional();
+  const task = z.object({
+    title: string,
+    prompt: string,
+    timing: z.union([...changes, timing("after", { after_seconds: number }), timing("rrule", { rrule: string })]),
+    target: z.union([
+      z.object({ kind: z.literal("session"), sessionId }),
+      z.object({ kind: z.enum(["new_once", "new"]), create }),
+    ]).optional(),
+  });
+  const edit = z.object({ id: string, expectedUpdatedAt: string.nullish() });
+  const update = edit.extend({ action: z.literal("update"), patch: task.partial().extend({ active: flag }) });
+  return {
+    "schedule/catalog": {},
+    "schedule/view": request({ id: string }),
+    "schedule/history": request({ id: string, ...page }),
+    "schedule/create": { request: task },
+    "schedule/edit": { request: z.union([update, edit.extend({ action: z.literal("delete") })]) },
+    "schedule/run": request({ id: string }),
+    "schedule/deleteInactive": {},
+    "schedule/deliveryLimits": {},
   };
 }
 
