@@ -50,6 +50,8 @@ export class Computer {
   );
   /** Recent replies to requests that only read, by request. `useCachedReply` keeps it. */
   readonly replies = new Map<string, unknown>();
+  /** Rises with each change to DSH's scheduled tasks. */
+  readonly scheduleRevision = signal(0);
   readonly conversation = signal<Conversation | undefined>(undefined);
   /** The latest notice about another session than the open one. It is shown as a toast. */
   readonly notice = signal<Notice | undefined>(undefined);
@@ -198,6 +200,8 @@ export class Computer {
       case "s2c.pending.cleared":
         this.#dropCard(frame.payload.requestId);
         return this.answers.check();
+      case "s2c.schedule.changed":
+        return void this.scheduleRevision.value++;
       case "s2c.notify":
         // With no session open, the list or the inbox already shows the change, so no toast is needed.
         if (conversation && frame.payload.sessionId !== conversation.sessionId) this.notice.value = frame.payload;

@@ -21,6 +21,8 @@ export interface View {
 type Route =
   & (
     | { page: "home" | "inbox" | "archive" }
+    /** With `ofSession`, it lists only the tasks that run in that session. */
+    | { page: "schedules"; ofSession: string | undefined }
     /** `atSeq` is the row at which the transcript opens. Without it, that is the end. */
     | { page: "session"; sessionId: string; view: View | undefined; atSeq: number | undefined }
   )
@@ -48,6 +50,10 @@ export function sessionHash(sessionId: string, view?: View): string {
 
 export function rowHash(sessionId: string, seq: number): string {
   return `${sessionHash(sessionId)}/at?seq=${seq}`;
+}
+
+export function schedulesHash(sessionId?: string): string {
+  return sessionId ? `#schedules?${new URLSearchParams({ session: sessionId })}` : "#schedules";
 }
 
 export function go(hash: string): void {
@@ -94,6 +100,10 @@ function read(): Route {
   const fields = new URLSearchParams(query);
   const atSeq = name === "at" ? numberIn(fields, "seq") : undefined;
   if (sessionId) return { page: "session", sessionId, view: viewOf(name, fields), atSeq, sheet };
+  const [path, pageQuery] = location.hash.split("?");
+  if (path === "#schedules") {
+    return { page: "schedules", ofSession: new URLSearchParams(pageQuery).get("session") || undefined, sheet };
+  }
   return { page: (["inbox", "archive"] as const).find((page) => location.hash === `#${page}`) ?? "home", sheet };
 }
 

@@ -1,4 +1,4 @@
-// The English texts for steering a session: commands, modes, background work and goals.
+// The English texts for steering a session: commands, modes, background work, goals and scheduled tasks.
 
 const counted = (count: number, one: string) => count > 0 && `${count} ${one}${count === 1 ? "" : "s"}`;
 
@@ -105,5 +105,28 @@ export const STEER_EN = {
     outOfRounds: "It has used all its rounds. Raise the limit to resume it.",
     changed: "The goal was changed elsewhere meanwhile. Look at it, and try again.",
     inDoubt: "Not known whether this went through. Trying again is safe.",
+  },
+
+  schedules: {
+    title: "Scheduled tasks",
+    none: "Nothing is scheduled. To make a task, tell the agent what to do and when.",
+    more: (count: number) => `DSH's own page has ${counted(count, "more task")}.`,
+    olderDsh: "Pausing a task, or running it now, needs DSH 0.2.2 or later.",
+    needsAllScopes: "Only a device with every permission may see scheduled tasks.",
+    next: (time: string) => `Next run ${time}`,
+    lastRun: (time: string) => `Last run ${time}`,
+    paused: "Paused",
+    ended: "Ended",
+    once: "Once",
+    every: (interval: string) => `Every ${interval.replace(/^1 /, "")}`,
+    daily: (time: string) => `Every day at ${time}`,
+    weekly: (days: string[], time: string) => `Every ${days.join(", ")} at ${time}`,
+    rule: (rule: string) => `By the rule ${rule}`,
+    targets: { new: "A new session for each run", new_once: "A new session, kept for later runs" },
+    wholePrompt: "Show the whole prompt",
+    run: "Run now",
+    justRan: "This task is running, or has only just run. Try again in a minute.",
+    delete: "Delete",
+    deleteNote: "Delete this task? It will not run again. Its sessions stay.",
   },
 };

@@ -1,5 +1,5 @@
 // The root component. It shows the pairing screen, the reason why the app cannot connect any more, or the session list
-// beside a session, the inbox or the archive.
+// beside a session, the inbox, the archive or the scheduled tasks.
 import { effect, useSignalEffect } from "@preact/signals";
 import { X } from "lucide";
 import { useEffect } from "preact/hooks";
@@ -21,6 +21,7 @@ import { ConnectionBanner, FinalStatusScreen } from "./status.tsx";
 import { guard } from "./tap_guard.ts";
 
 const Archive = secondary("Archive");
+const Schedules = secondary("Schedules");
 
 const TOAST_MS = 6000;
 
@@ -48,7 +49,8 @@ function Screen() {
 
 function Panes() {
   const computer = useComputer();
-  const { page } = route.value;
+  const shown = route.value;
+  const { page } = shown;
   const conversation = computer.conversation.value;
   useSignalEffect(() => computer.show(route.value.page === "session" ? route.value.sessionId : undefined));
   return (
@@ -60,6 +62,7 @@ function Panes() {
         <main class="pane detail">
           {page === "inbox" && <Inbox />}
           {page === "archive" && <Archive />}
+          {page === "schedules" && <Schedules key={shown.ofSession} sessionId={shown.ofSession} />}
           {page === "session" && conversation && <Chat key={conversation.sessionId} conversation={conversation} />}
           {page === "home" && <p class="empty">{t.pickSession}</p>}
         </main>

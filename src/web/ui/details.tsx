@@ -1,9 +1,9 @@
 // The sheet with a session's details: its name and usage, the Archive button, and the way to what is needed less
-// often: its goal, its background work, a fork and an export.
+// often: its goal, its background work, its scheduled tasks, a fork and an export.
 import { useSignal } from "@preact/signals";
-import { Download, GitFork, Layers, Target } from "lucide";
+import { CalendarClock, Download, GitFork, Layers, Target } from "lucide";
 import type { SessionSummary } from "../../protocol/objects.ts";
-import { goHome, openSheet } from "../state/route.ts";
+import { go, goHome, openSheet, schedulesHash } from "../state/route.ts";
 import { locale, t } from "../text/text.ts";
 import { ActionItem } from "./action_item.tsx";
 import { useComputer } from "./computer_context.ts";
@@ -18,7 +18,8 @@ const MAX_TITLE_BYTES = 80;
 
 export function Details({ session }: { session: SessionSummary }) {
   const computer = useComputer();
-  const { sessionManagement, sessionFork, goalManagement, commands } = computer.welcome.value?.capabilities ?? {};
+  const { sessionManagement, sessionFork, goalManagement, commands, schedules } =
+    computer.welcome.value?.capabilities ?? {};
   const canManage = computer.can("sessions.manage") && sessionManagement;
   const isListed = computer.sessions.value?.has(session.id);
   const item = (sheet: string, icon: typeof Target, name: string) => (
@@ -35,6 +36,13 @@ export function Details({ session }: { session: SessionSummary }) {
       <ul class="group">
         {isListed && goalManagement && item("goal", Target, session.goal ? t.goal.title : t.goal.set)}
         {session.background && item("background", Layers, t.background.title)}
+        {schedules && (
+          <ActionItem
+            icon={CalendarClock}
+            name={t.schedules.title}
+            onClick={() => go(schedulesHash(session.id))}
+          />
+        )}
         {isListed && sessionFork && computer.can("sessions.manage") && item("fork", GitFork, t.fork.title)}
         {commands && item("export", Download, t.export.title)}
       </ul>

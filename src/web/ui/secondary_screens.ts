@@ -11,4 +11,5 @@ export { ModelSheet } from "./modes/model_sheet.tsx";
 export { PermissionSheet } from "./modes/permission_sheet.tsx";
 export { NewSession } from "./new_session/new_session.tsx";
 export { SessionView } from "./project/views.tsx";
+export { Schedules } from "./schedules/schedules.tsx";
 export { SettingsSheet } from "./settings.tsx";

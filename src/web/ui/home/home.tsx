@@ -1,10 +1,10 @@
-// The home screen: the list of sessions, a search in their names and conversations, and the ways to the archive, the
-// settings and a new session.
+// The home screen: the list of sessions, a search in their names and conversations, and the ways to the scheduled
+// tasks, the archive, the settings and a new session.
 import { useSignal } from "@preact/signals";
-import { Archive, Search, Settings, SquarePen } from "lucide";
+import { Archive, CalendarClock, Search, Settings, SquarePen } from "lucide";
 import { MAX_SEARCH_LENGTH } from "../../../protocol/constants.ts";
 import { isUntrusted } from "../../state/notifications.ts";
-import { go, openSheet, route } from "../../state/route.ts";
+import { go, openSheet, route, schedulesHash } from "../../state/route.ts";
 import { readLocal, writeLocal } from "../../state/storage.ts";
 import { t } from "../../text/text.ts";
 import { useComputer } from "../computer_context.ts";
@@ -27,6 +27,14 @@ export function Home() {
     <nav class="pane home" aria-label={t.sessions}>
       <header class="bar">
         <h1>{t.sessions}</h1>
+        {computer.can("sessions.read") && computer.welcome.value?.capabilities.schedules && (
+          <IconButton
+            icon={CalendarClock}
+            label={t.schedules.title}
+            isHarmless
+            onClick={() => go(schedulesHash())}
+          />
+        )}
         {computer.can("sessions.read") && (
           <IconButton
             icon={Archive}
