@@ -200,7 +200,8 @@ export class BridgeClient {
     const { identity } = this.#options;
     if (challenge.audience !== identity.audience) return this.#giveUp("wrongHost");
     this.#clockSkewMs = challenge.issuedAt - this.#clock.now();
-    const proof: Proof = { ...await prove(identity, challenge, this.#cursor), acceptEncoding: ["deflate-raw"] };
+    const signed = await prove(identity, challenge, this.#cursor);
+    const proof: Proof = { ...signed, acceptEncoding: ["deflate-raw"], assistantStream: true };
     if (!ended.aborted) this.#send("c2s.auth.prove", proof);
   }
 

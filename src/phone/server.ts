@@ -25,6 +25,7 @@ import { Access, type AccessChange } from "./auth/access.ts";
 import { challenge, type Login } from "./auth/handshake.ts";
 import { Pairing } from "./auth/pairing.ts";
 import { FrameSocket, type Quota } from "./connection/frame_socket.ts";
+import { type KnownApp, knownAppOf } from "./connection/known_apps.ts";
 import { PhoneConnection } from "./connection/phone_connection.ts";
 import { Presence } from "./connection/presence.ts";
 import { EventLog } from "./events/event_log.ts";
@@ -144,7 +145,7 @@ export class PhoneServer implements Routes {
     if (this.access.paused) return refuseUpgrade(stream, 503);
     this.#upgrader.handleUpgrade(request, stream, head, (ws) => {
       const frames = new FrameSocket(new BoundedSocket(ws, stream, { clock, limits: SOCKET_LIMITS }), clock);
-      this.#startLogin(frames, peerAddress);
+      this.#startLogin(frames, peerAddress, knownAppOf(request));
     });
   }
 
@@ -161,7 +162,7 @@ export class PhoneServer implements Routes {
     await this.access.save().catch((error) => this.#options.log.warn(messageOf(error)));
   }
 
-  #startLogin(frames: FrameSocket, address: string): void {
+  #startLogin(frames: FrameSocket, address: string, app: KnownApp | undefined): void {
     const { clock, log } = this.#options;
     this.#sockets.add(frames);
     frames.socket.closed.then(() => this.#sockets.delete(frames));
@@ -171,7 +172,7 @@ export class PhoneServer implements Routes {
       access: this.access,
       audience: this.audience,
       clock,
-      onLogin: (login) => this.#onLogin(frames, login),
+      onLogin: (login) => this.#onLogin(frames, { ...login, app }),
       onFault(error) {
         log.warn(`A login failed: ${messageOf(error)}`);
         frames.close("internal");
@@ -179,7 +180,7 @@ export class PhoneServer implements Routes {
     });
   }
 
-  #onLogin(frames: FrameSocket, login: Login): void {
+  #onLogin(frames: FrameSocket, login: Login & { app: KnownApp | undefined }): void {
     const { hub, log } = this.#services;
     this.#unauthenticated.delete(frames);
     const connection = new PhoneConnection(frames, login, this.#services);

@@ -4,6 +4,7 @@ import type { ErrorCode } from "./constants.ts";
 import type { Challenge, Welcome } from "./login.ts";
 import type { LiveEvent, Notice, PendingApproval, PendingQuestion, Queue, SessionSummary } from "./objects.ts";
 import type { ReplyPayload, ReplyType, RequestType } from "./requests.ts";
+import type { StreamDelta } from "./streams.ts";
 
 /**
  * Event frames, which the spec calls pushes. They tell of a change, and carry a `seq`. All but `skills.changed` and
@@ -39,6 +40,7 @@ export interface ConnectionPayloads {
   "s2c.resync": { reason: "gap" };
   "s2c.pong": { serverTime: number };
   "s2c.error": { code: ErrorCode; message: string };
+  "s2c.session.delta": { sessionId: string } & StreamDelta;
   /** A session's present prompt queue, which is sent after its tail. */
   "s2c.session.queue": Queue;
   "s2c.session.attachment.chunk": Chunk;

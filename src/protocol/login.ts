@@ -40,6 +40,8 @@ export interface Capabilities {
   skills: boolean;
   commands: boolean;
   references: boolean;
+  /** This connection gets replies as `s2c.session.delta`, and no delta events. */
+  assistantStream: boolean;
   goalView: boolean;
   goalManagement: boolean;
   goalNotifications: boolean;

@@ -89,6 +89,8 @@ export interface Message {
   text?: string;
   thinking?: string;
   streaming?: boolean;
+  /** On the `message.final` of a reply: the stream that it replaces. */
+  streamId?: string;
   tool?: Tool;
   attachments?: Attachment[];
   context?: { label: string; form?: string };

@@ -77,9 +77,11 @@ export const Proof = z.object({
   resumeCursor: z.int().optional(),
   clientRole: z.string().optional(),
   signature: z.string().max(256),
-  // The signature covers neither of these two, and an invalid value counts as not given.
+  // The signature covers none of these, and an invalid value counts as not given.
   watchSessions: list(id, MAX_INTEREST).optional().catch(undefined),
   acceptEncoding: z.array(z.unknown()).optional().catch(undefined),
+  /** Our extension: asks for the capability of that name, or declines it. */
+  assistantStream: z.boolean().optional().catch(undefined),
 });
 export type Proof = z.infer<typeof Proof>;
 

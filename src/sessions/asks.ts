@@ -81,10 +81,12 @@ export class Asks {
     return [...this.#open.values()].flatMap(({ card }) => card ?? []);
   }
 
-  /** Every open card. If there are many large ones, they share the page budget. */
-  async snapshot(): Promise<{ approvals: PendingApproval[]; questions: PendingQuestion[] }> {
+  /** Every open card, with the questions as `adapt` gives them. If there are many large ones, they share the page budget. */
+  async snapshot(
+    adapt = (card: PendingQuestion) => card,
+  ): Promise<{ approvals: PendingApproval[]; questions: PendingQuestion[] }> {
     await Promise.all([...this.#open.values()].map(({ lookup }) => lookup));
-    const cards = this.cards();
+    const cards = this.cards().map((card) => "questions" in card ? adapt(card) : card);
     const truncated = cards.map((card) =>
       truncateCard(card, Math.min(ROW_BYTES, Math.floor(PAGE_BYTES / cards.length)))
     );

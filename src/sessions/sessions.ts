@@ -3,13 +3,14 @@
 import { HostError } from "../host/errors.ts";
 import { ALL_CAPABILITIES, type Host, type HostCapabilities, type HostSignal } from "../host/host.ts";
 import type { Projections, SessionEvent } from "../host/schemas.ts";
-import type { Card, LiveEvent, Message, Notice } from "../protocol/objects.ts";
+import type { Card, Message, Notice } from "../protocol/objects.ts";
+import type { StreamDelta } from "../protocol/streams.ts";
 import { type Cancel, type Clock, HOUR, SECOND } from "../runtime/clock.ts";
 import { Actions } from "./actions.ts";
 import { Asks } from "./asks.ts";
 import { Background } from "./background.ts";
 import { Catalog } from "./catalog.ts";
-import type { Change } from "./changes.ts";
+import type { Change, TurnEvent } from "./changes.ts";
 import { EndNotices } from "./end_notices.ts";
 import type { HistoryPage, HistoryRequest } from "./history.ts";
 import { LogScanner } from "./log_scanner.ts";
@@ -185,7 +186,7 @@ export class Sessions {
 
   detach(): void {
     this.#host = undefined;
-    for (const [sessionId, turn] of this.#turns) this.#publish(sessionId, turn.withdrawStreamingReply());
+    for (const [sessionId, turn] of this.#turns) this.#publish(sessionId, turn.abandonStream());
     this.#turns.clear();
     this.#endNotices.reset();
     this.prompts.clearAllStarting();
@@ -211,8 +212,8 @@ export class Sessions {
     this.#host?.follow(sessionIds);
   }
 
-  /** The reply that is streaming in a session, so far. */
-  replySoFar(sessionId: string): LiveEvent[] {
+  /** See `Turn.replySoFar`. */
+  replySoFar(sessionId: string): StreamDelta[] {
     return this.#turns.get(sessionId)?.replySoFar() ?? [];
   }
 
@@ -392,7 +393,7 @@ export class Sessions {
     this.catalog.flush();
   }
 
-  #publish(sessionId: string, events: LiveEvent[]): void {
+  #publish(sessionId: string, events: TurnEvent[]): void {
     for (const event of events) this.#emit({ type: "event", sessionId, event });
   }
 

@@ -1,23 +1,20 @@
 // One session's turn in progress. `Turn` converts what DSH does into the live events that phones are sent, and
 // remembers what is unfinished: the streaming reply, and the tool calls that have no result yet.
 import type { AssistantStreamFrame } from "../host/host.ts";
-import type { LiveEvent, Message, Tool } from "../protocol/objects.ts";
+import type { Message, Tool } from "../protocol/objects.ts";
+import type { StreamDelta } from "../protocol/streams.ts";
+import type { TurnEvent } from "./changes.ts";
 import { correctionsOf, EventParser, isEmptyReply, type ParsedEvent } from "./log_events.ts";
-import { ROW_BYTES, truncateJson } from "./truncate.ts";
-
-interface StreamingReply {
-  seq: number;
-  text: string;
-  thinking: string;
-  ts: number;
-}
+import { ReplyStream } from "./reply_stream.ts";
+import { truncateJson } from "./truncate.ts";
 
 export class Turn {
   /** The text of the newest reply. */
   lastReply = "";
   /** For the events since the last turn's end. */
   readonly parser = new EventParser();
-  #streamingReply: StreamingReply | undefined;
+  #stream: ReplyStream | undefined;
+  #lastAbandoned: StreamDelta[] = [];
   /** The calls that have no result yet, by call id. */
   readonly #calls = new Map<string, { tool: Tool; arguments: string }>();
   readonly #subcalls = new Map<string, string>();
@@ -38,41 +35,29 @@ export class Turn {
     return this.#calls.get(callId)?.arguments ?? this.#subcalls.get(callId);
   }
 
-  stream(frame: AssistantStreamFrame): LiveEvent[] {
-    if (frame.type !== "chunk") {
-      const withdrawn = this.withdrawStreamingReply();
-      if (frame.type === "start") {
-        this.#streamingReply = { seq: frame.startedAfterSeq + 1, text: "", thinking: "", ts: 0 };
-      }
-      return withdrawn;
+  stream(frame: AssistantStreamFrame): StreamDelta[] {
+    if (frame.type === "chunk") {
+      const { type, text } = frame.chunk;
+      const kind = type === "text-delta" ? "message.delta" : "thinking.delta";
+      return text && this.#stream ? this.#stream.add(kind, text, frame.time) : [];
     }
-    const reply = this.#streamingReply;
-    const { type, text } = frame.chunk;
-    if (!reply || !text) return [];
-    const field = type === "text-delta" ? "text" : "thinking";
-    // The text is kept for phones that open the session in mid-reply. They get it in one delta, which holds at most
-    // `ROW_BYTES`, so keeping more is of no use.
-    if (reply[field].length <= ROW_BYTES) reply[field] += text;
-    reply.ts = frame.time;
-    return [delta(reply, field, text)];
+    const end = this.abandonStream();
+    if (frame.type === "start") this.#stream = new ReplyStream(frame.startedAfterSeq + 1);
+    return end;
   }
 
-  accept(parsed: ParsedEvent, { seq, time: ts }: { seq: number; time: number }): LiveEvent[] {
+  accept(parsed: ParsedEvent, { seq, time: ts }: { seq: number; time: number }): TurnEvent[] {
     switch (parsed.type) {
       case "turn-start":
         return [{ kind: "turn.start", seq, data: {} }];
       case "message": {
         const { row } = parsed;
         if (isEmptyReply(row)) return [];
-        if (row.seq === this.#streamingReply?.seq) this.#streamingReply = undefined;
         if (row.role === "assistant" && row.text) this.lastReply = row.text;
-        return [{ kind: "message.final", seq: row.seq, data: truncateJson(row) }];
+        return this.#final(row);
       }
       case "operation":
-        // The Android app drops a streaming reply when any other row comes, so the reply is sent again.
-        return parsed.hasRow
-          ? [{ kind: "message.final", seq, data: truncateJson(parsed.row) }, ...this.replySoFar()]
-          : [];
+        return parsed.hasRow ? [{ kind: "message.final", seq, data: truncateJson(parsed.row) }] : [];
       case "call":
         this.#calls.set(parsed.row.tool.callId, { tool: parsed.row.tool, arguments: parsed.arguments });
         return [{ kind: "tool.start", seq, data: truncateJson(parsed.row) }];
@@ -105,43 +90,31 @@ export class Turn {
           ...error ? { text: truncateJson(error).text } : !ok && { reason: "interrupted" as const },
           ts,
         };
-        return [...this.withdrawStreamingReply(), ...unfinished, { kind: "turn.end", seq, data }];
+        return [...this.abandonStream(), ...unfinished, { kind: "turn.end", seq, data }];
       }
     }
   }
 
-  /** The reply so far, for a phone that opens the session in the middle of it. */
-  replySoFar(): LiveEvent[] {
-    const reply = this.#visibleReply();
-    if (!reply) return [];
-    const { seq, ts } = reply;
-    return [
-      // Empties any part of this reply that the app still shows from an earlier connection.
-      { kind: "message.start", seq, data: { seq, role: "assistant", text: "", streaming: true, ts } },
-      ...(["thinking", "text"] as const).filter((field) => reply[field]).map((field) =>
-        delta(reply, field, reply[field])
-      ),
-    ];
-  }
-
   /**
-   * Takes back a reply that will get no final message. The apps drop a streaming row when its `message.final` is empty.
+   * For a phone that opens the session in the middle of a turn: the reply that is streaming, so far. Between two
+   * attempts it is the end of the last one, since the phone may have lost its link while it showed that.
    */
-  withdrawStreamingReply(): LiveEvent[] {
-    const reply = this.#visibleReply();
-    this.#streamingReply = undefined;
-    if (!reply) return [];
-    const { seq, ts } = reply;
-    return [{ kind: "message.final", seq, data: { seq, role: "assistant", text: "", streaming: false, ts } }];
+  replySoFar(): StreamDelta[] {
+    return this.#stream?.hasStarted ? this.#stream.soFar() : this.#lastAbandoned;
   }
 
-  #visibleReply(): StreamingReply | undefined {
-    return this.#streamingReply?.text || this.#streamingReply?.thinking ? this.#streamingReply : undefined;
+  /** Ends a stream that will get no final message. */
+  abandonStream(): StreamDelta[] {
+    const end = this.#stream?.end("abandoned") ?? [];
+    this.#stream = undefined;
+    if (end.length > 0) this.#lastAbandoned = end;
+    return end;
   }
-}
 
-function delta({ seq, ts }: StreamingReply, field: "text" | "thinking", text: string): LiveEvent {
-  // JSON takes at most six bytes for a UTF-16 unit, so an ordinary token need not be measured.
-  const data = text.length < ROW_BYTES / 8 ? { text, ts } : truncateJson({ text, ts });
-  return { kind: field === "text" ? "message.delta" : "thinking.delta", seq, data };
+  #final(row: Message): TurnEvent[] {
+    const stream = row.seq === this.#stream?.rowSeq ? this.#stream : undefined;
+    if (stream) this.#stream = undefined;
+    const data = truncateJson(stream?.hasStarted ? { ...row, streamId: stream.id } : row);
+    return [{ kind: "message.final", seq: row.seq, data }, ...stream?.end("committed") ?? []];
+  }
 }

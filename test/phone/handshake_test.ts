@@ -19,7 +19,10 @@ Deno.test("a valid proof is welcomed, on either port", async () => {
   assert.equal(challenge.expiresAt - challenge.issuedAt, 30_000);
   assert.partialDeepStrictEqual(welcome, { protocolVersion: 2, deviceId: phone.id, scopes: SCOPES, resumed: false });
   const off = Object.entries(welcome.capabilities).filter(([, on]) => on !== true);
-  assert.deepEqual(off, [["schedules", false], ["schedulesHost", false], ["push", false], ["widgetPush", false]]);
+  assert.deepEqual(off, [["schedules", false], ["schedulesHost", false], ["assistantStream", false], ["push", false], [
+    "widgetPush",
+    false,
+  ]]);
   phone.address = () => lab.localUrl;
   assert.notEqual((await phone.connect()).challenge.nonce, challenge.nonce);
 });

@@ -59,7 +59,11 @@ Deno.test("through any cuts, a phone gets every frame once and in order, or is t
       const text = String(index);
       if (step.do === "token") {
         if (step.sessionId === "open") owed.push(text);
-        emit({ type: "event", sessionId: step.sessionId, event: { kind: "message.delta", seq: 1, data: { text } } });
+        emit({
+          type: "event",
+          sessionId: step.sessionId,
+          event: { streamId: "a", rowSeq: 1, kind: "message.delta", text },
+        });
       } else if (step.do === "clear") {
         owed.push(text);
         emit({ type: "settled", requestId: text });

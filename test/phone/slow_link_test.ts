@@ -171,6 +171,21 @@ Deno.test("deltas are merged for a phone that is behind and for no other, and an
   assert.equal(before + textOf(resumed), tokens.join(""));
 });
 
+Deno.test("the deltas of a stream are merged too, and stay in order with its switches and its final", async () => {
+  await using lab = await startLab();
+  const socket = await connectOn(lab, await lab.pairPhone(), { assistantStream: true });
+  await socket.open("s1");
+  const stream = lab.dsh.stream("s1");
+  for (const write of [stream.think, stream.say, stream.think]) for (let i = 0; i < 1000; i++) write("ab");
+  stream.finish(reply("Done"));
+  await socket.carry(socket.next("s2c.session.delta", ({ kind }) => kind === "stream.end"));
+  const got = socket.got("s2c.session.delta");
+  const letters = got.map(({ kind, text }) => kind[0].repeat(text.length)).join("");
+  assert.equal(letters, ["t", "m", "t"].map((letter) => letter.repeat(2000)).join(""));
+  assert(got.length < 400);
+  assert.equal(socket.frames.filter(({ payload }) => payload.kind).at(-2).payload.kind, "message.final");
+});
+
 Deno.test("thinking, text and other sessions are never merged with each other", async () => {
   await using lab = await startLab();
   const socket = await connectOn(lab, await lab.pairPhone());

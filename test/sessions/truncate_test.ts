@@ -34,7 +34,7 @@ Deno.test("a delta fits 256 KB, and says when it was truncated", () => {
   const property = fc.property(text.filter(Boolean), (text) => {
     const turn = new Turn();
     turn.stream({ type: "start", startedAfterSeq: 0 });
-    const [{ data }] = turn.stream({ type: "chunk", time: 1, chunk: { type: "text-delta", text } });
+    const [, data] = turn.stream({ type: "chunk", time: 1, chunk: { type: "text-delta", text } });
     assert(bytes(data) <= ROW && text.startsWith(data.text));
     assert.equal(data.truncated ?? false, data.text !== text);
   });

@@ -251,8 +251,8 @@ export class FakeDsh {
     this.#ask({ event: "approval/request", eventId, sessionId, toolName, callId });
   }
 
-  askQuestion(sessionId, eventId, question = "Which?") {
-    const questions = [{ id: "q", question, multiSelect: false, options: [{ label: "A" }] }];
+  askQuestion(sessionId, eventId, question = "Which?", more = {}) {
+    const questions = [{ id: "q", question, multiSelect: false, options: [{ label: "A" }], ...more }];
     this.#ask({ event: "user-questions/request", eventId, sessionId, questions });
   }
 

@@ -7,7 +7,10 @@ export const user = (said, source = { kind: "user" }) => ({
   type: "user/message",
   data: { content: [text(said)], source },
 });
-export const reply = (said) => ({ type: "assistant/message", data: { message: { content: [text(said)] } } });
+export const reply = (said, thought) => ({
+  type: "assistant/message",
+  data: { message: { content: [...thought ? [{ type: "reasoning", text: thought }] : [], text(said)] } },
+});
 export const toolCall = (callId, command) => ({
   type: "tool/call",
   data: { callId, name: "bash", arguments: JSON.stringify({ command }) },

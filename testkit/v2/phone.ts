@@ -65,8 +65,8 @@ export class Phone {
   }
 
   /** A socket that has its `challenge`. */
-  async dial(options = {}) {
-    const socket = new PhoneSocket(`${this.address()}/phone?at=test`, options);
+  async dial({ path = "/phone?at=test", ...options } = {}) {
+    const socket = new PhoneSocket(this.address() + path, options);
     this.#sockets.push(socket);
     await once(socket.ws, "open");
     socket.challenge = await socket.next("s2c.auth.challenge");

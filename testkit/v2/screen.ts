@@ -1,8 +1,8 @@
-// Merges the frames that a test phone got into the transcript that an app would show, as the Android app does.
+// Merges the frames that a test phone got into the transcript that an app would show which reads delta events.
 
 export function screenOf(frames, sessionId) {
   let rows = [];
-  const put = (row) => rows = [...rows.filter(({ seq }) => seq !== row.seq), structuredClone(row)];
+  const put = ({ streamId: _, ...row }) => rows = [...rows.filter(({ seq }) => seq !== row.seq), structuredClone(row)];
   for (const { type, payload } of frames) {
     if (payload.sessionId !== sessionId) continue;
     if (type === "s2c.session.tail") {

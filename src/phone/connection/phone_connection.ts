@@ -9,6 +9,7 @@ import type { EventSink, Subscriber } from "../events/subscriber.ts";
 import type { Services } from "../services.ts";
 import type { FrameSender } from "./frame_sender.ts";
 import type { FrameSocket } from "./frame_socket.ts";
+import { type KnownApp, readsStreams } from "./known_apps.ts";
 
 /** The capabilities that do not depend on DSH or on how push is set up. */
 const OWN_CAPABILITIES = {
@@ -46,13 +47,17 @@ export class PhoneConnection {
   readonly subscriber: Subscriber | undefined;
   /** The proof had `watchSessions` or `acceptEncoding`, so the app is newer than the base protocol. */
   readonly usesExtensions: boolean;
+  /** It is one of the DeepPilot apps. */
+  readonly isKnownApp: boolean;
   /** The app is taken to know of prompt queues. Only then is it sent an empty queue after a tail. */
   supportsPromptQueue: boolean;
   readonly #scopes: Scope[];
+  readonly #readsStreams: boolean;
   readonly #services: Services;
   readonly #transfers = new SerialQueue();
 
-  constructor(frames: FrameSocket, { proof, scopes, id, roundTripMs }: Login, services: Services) {
+  constructor(frames: FrameSocket, login: Login & { app: KnownApp | undefined }, services: Services) {
+    const { proof, scopes, id, roundTripMs, app } = login;
     const { deviceId, resumeCursor, watchSessions, acceptEncoding } = proof;
     const { hub, pusher, routes, access } = services;
     const isWidget = proof.clientRole === "widget";
@@ -60,6 +65,8 @@ export class PhoneConnection {
     this.frames = frames;
     this.sender = frames.markAuthenticated({ roundTripMs, deflates: acceptEncoding?.includes("deflate-raw") ?? false });
     this.supportsPromptQueue = this.usesExtensions = !!(watchSessions ?? acceptEncoding);
+    this.isKnownApp = app !== undefined;
+    this.#readsStreams = !isWidget && readsStreams(proof, app);
     this.#scopes = scopes;
     this.#services = services;
 
@@ -83,6 +90,8 @@ export class PhoneConnection {
     const sink: EventSink = {
       deviceId,
       scopes,
+      readsStreams: this.#readsStreams,
+      isKnownApp: this.isKnownApp,
       sender: this.sender,
       welcome,
       resumeDone: () => frames.send("s2c.resume.done", {}),
@@ -125,6 +134,7 @@ export class PhoneConnection {
     return {
       ...OWN_CAPABILITIES,
       ...this.#services.sessions.capabilities,
+      assistantStream: this.#readsStreams,
       push,
       widgetPush: push,
       git: servesFiles,

@@ -2,7 +2,7 @@
 // says which scope each needs, and merges those that carry consecutive pieces of a streaming reply.
 import type { Scope } from "../../protocol/constants.ts";
 import type { EventPayloads } from "../../protocol/frames.ts";
-import type { LiveEvent } from "../../protocol/objects.ts";
+import type { StreamDelta } from "../../protocol/streams.ts";
 import { scopeOfNotice } from "../../push/recipients.ts";
 import { encodeFrame } from "../connection/encoding.ts";
 
@@ -28,8 +28,14 @@ export interface EventFrame {
   frame?: Uint8Array | undefined;
   /** Set if it goes only to those who watch this session. */
   sessionId?: string;
-  /** For `s2c.session.event`: the kind of event, and its seq within the session, which is not the frame's `seq`. */
-  live?: Pick<LiveEvent, "kind" | "seq">;
+  /** For a change to a row: its kind, and its seq within the session, which is not the frame's `seq`. */
+  live?: { kind: string; seq: number };
+  /** It is a delta event, and so not for a connection that reads streams. */
+  isDeltaEvent?: true;
+  /** It was made for one connection by its `SentStreams`, and its `seq` means nothing. */
+  isStreamDelta?: true;
+  /** What the DeepPilot apps get in place of `frame`. */
+  frameForApps?: Uint8Array | undefined;
   /** For a delta: the piece of text that it adds to a streaming reply. */
   text?: string;
   /** Set if the frame was made for one connection. Only that device gets it in a replay. */
@@ -47,6 +53,16 @@ export function encodeEvent<T extends keyof EventPayloads>(
   return { seq: at.seq, scope: EVENT_SCOPES[type](payload), frame };
 }
 
+/** A frame of a stream has no number on the wire, and is never replayed. But it keeps its place among event frames. */
+export function encodeStreamDelta(sessionId: string, delta: StreamDelta, ts: number): EventFrame {
+  const { kind, rowSeq, text } = delta;
+  const frame = encodeFrame({ type: "s2c.session.delta", ts, payload: { sessionId, ...delta } });
+  const event: EventFrame = { seq: 0, scope: "sessions.read", frame, sessionId, text, isStreamDelta: true };
+  // A tail that has the reply's row makes its deltas needless. Its end is not, as the app may show a part of it.
+  if (kind !== "stream.end") event.live = { kind, seq: rowSeq };
+  return event;
+}
+
 /**
  * Whether both are deltas of the same text. Callers merge only adjacent frames, so any seq is still an exact cursor.
  */
@@ -58,6 +74,6 @@ export function canMerge(earlier: EventFrame | undefined, { sessionId, live, tex
 /** Encodes the last frame of a run of deltas again, with the merged `text` of the whole run. */
 export function withText(frame: Uint8Array, text: string): Uint8Array {
   const envelope = JSON.parse(new TextDecoder().decode(frame));
-  envelope.payload.data.text = text;
+  (envelope.payload.data ?? envelope.payload).text = text;
   return encodeFrame(envelope);
 }

@@ -1,11 +1,14 @@
 // Turns each change in DSH into a numbered event frame, and sends it to the connections that may and want to see it. A
 // phone that reconnects is sent the frames that it missed, or is told to resync.
 import type { EventPayloads } from "../../protocol/frames.ts";
-import type { LiveEvent, Notice, SessionSummary } from "../../protocol/objects.ts";
+import type { LiveEvent, Notice, PendingQuestion, SessionSummary } from "../../protocol/objects.ts";
+import type { StreamDelta } from "../../protocol/streams.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import type { Change } from "../../sessions/changes.ts";
 import type { Sessions } from "../../sessions/sessions.ts";
 import { pages } from "../../sessions/truncate.ts";
+import { withDetailsInQuestions } from "../connection/known_apps.ts";
+import { deltaEventOf, eventsSoFar } from "./delta_events.ts";
 import { encodeEvent, type EventFrame } from "./event_frame.ts";
 import type { EventLog } from "./event_log.ts";
 import { Replay } from "./replay.ts";
@@ -34,7 +37,7 @@ export class EventHub {
       ...options,
       replay: this.#replay,
       subscribers: this.#subscribers,
-      sendEvent: (sessionId, live, only) => this.#sendEvent(sessionId, live, only),
+      sendDeltaEvent: (sessionId, live, only) => this.#sendDeltaEvent(sessionId, live, only),
     });
     options.sessions.subscribe((change) => this.#accept(change));
   }
@@ -48,7 +51,7 @@ export class EventHub {
    * only the notices that still hold, and a resync.
    */
   join(sink: EventSink, cursor: number | undefined, interest?: string[]): Subscriber {
-    const subscriber = new Subscriber(sink);
+    const subscriber = new Subscriber(sink, this.#options.clock);
     const others = this.#subscribers.values().filter((other) => other.sink.deviceId === sink.deviceId).toArray();
     const isKnown = cursor !== undefined && cursor <= this.cursor;
     const missed = isKnown ? this.#replay.resume(subscriber, { cursor, interest, others }) : undefined;
@@ -105,8 +108,10 @@ export class EventHub {
 
   #accept(change: Change): void {
     switch (change.type) {
-      case "event":
-        return this.watches.isWatched(change.sessionId) ? this.#sendEvent(change.sessionId, change.event) : undefined;
+      case "event": {
+        const { sessionId, event } = change;
+        return "streamId" in event ? this.#sendStreamDelta(sessionId, event) : this.#sendEvent(sessionId, event);
+      }
       case "queue": {
         const { sessionId, items } = change;
         if (!this.watches.isWatched(sessionId)) return;
@@ -134,10 +139,9 @@ export class EventHub {
       case "schedules":
         return this.#broadcast("s2c.schedule.changed", {});
       case "ask":
-        return this.#broadcast(
-          "questions" in change.card ? "s2c.pending.question" : "s2c.pending.approval",
-          change.card,
-        );
+        return "questions" in change.card
+          ? this.#ask(change.card)
+          : this.#broadcast("s2c.pending.approval", change.card);
       case "settled":
         return this.#broadcast("s2c.pending.cleared", { requestId: change.requestId });
       case "notice":
@@ -171,10 +175,34 @@ export class EventHub {
     this.#publish(event, notified);
   }
 
-  #sendEvent(sessionId: string, live: LiveEvent, only?: Subscriber): void {
-    const event = this.#encode("s2c.session.event", { sessionId, ...live });
-    event.sessionId = sessionId;
-    event.live = { kind: live.kind, seq: live.seq };
+  #ask(card: PendingQuestion): void {
+    const at = { seq: this.#options.eventLog.nextSeq(), ts: this.#options.clock.now() };
+    const { frame: frameForApps } = encodeEvent("s2c.pending.question", withDetailsInQuestions(card), at);
+    this.#publish({ ...encodeEvent("s2c.pending.question", card, at), frameForApps }, this.#subscribers);
+  }
+
+  #sendEvent(sessionId: string, live: LiveEvent): void {
+    if (!this.watches.isWatched(sessionId)) return;
+    this.#publish(this.#encodeLive(sessionId, live), this.#subscribers);
+    if (live.kind !== "message.final" || !live.data.operation || !this.watches.wantsDeltaEvents(sessionId)) return;
+    // A command's row can come in the middle of a reply. The apps then drop what its delta events have brought.
+    for (const again of eventsSoFar(this.#options.sessions.replySoFar(sessionId))) {
+      this.#sendDeltaEvent(sessionId, again);
+    }
+  }
+
+  /** Each connection gets the reply in one form: as a stream, or as delta events. */
+  #sendStreamDelta(sessionId: string, delta: StreamDelta): void {
+    for (const { streams, watches } of this.#subscribers) {
+      streams?.accept(sessionId, delta, !!watches.get(sessionId)?.viewing);
+    }
+    const live = this.watches.wantsDeltaEvents(sessionId) && deltaEventOf(delta);
+    if (live) this.#sendDeltaEvent(sessionId, live);
+  }
+
+  #sendDeltaEvent(sessionId: string, live: LiveEvent, only?: Subscriber): void {
+    const event = this.#encodeLive(sessionId, live);
+    event.isDeltaEvent = true;
     if (live.kind === "message.delta" || live.kind === "thinking.delta") event.text = live.data.text;
     if (only) event.deviceId = only.sink.deviceId;
     this.#publish(event, only ? [only] : this.#subscribers);
@@ -187,6 +215,13 @@ export class EventHub {
   #publish(event: EventFrame, subscribers: Iterable<Subscriber>): void {
     this.#options.buffer.add(event);
     for (const subscriber of subscribers) subscriber.offer(event);
+  }
+
+  #encodeLive(sessionId: string, live: LiveEvent): EventFrame {
+    const event = this.#encode("s2c.session.event", { sessionId, ...live });
+    event.sessionId = sessionId;
+    event.live = { kind: live.kind, seq: live.seq };
+    return event;
   }
 
   #encode<T extends keyof EventPayloads>(type: T, payload: EventPayloads[T]): EventFrame {

@@ -25,7 +25,7 @@ export class Replay {
    * By device, then session: watches that ended without the app closing the session, as when its link dropped. `until`
    * is the cursor at that time. A new connection takes a watch over if its own cursor is no later.
    */
-  readonly #savedWatches = new Map<string, Map<string, ResumableWatch & { until: number }>>();
+  readonly #savedWatches = new Map<string, Map<string, ResumableWatch & { until: number; readsStreams: boolean }>>();
   /** By session: the cursor at the time of its last event that was not buffered, because no device was watching. */
   readonly #lastSkipped = new Map<string, number>();
   /** By device: the scopes of its last connection, unset once it is revoked, and its first cursor with those scopes. */
@@ -41,12 +41,9 @@ export class Replay {
     for (const [sessionId, watch] of subscriber.watches) {
       if (!test(watch, sessionId)) continue;
       subscriber.watches.delete(sessionId);
-      setNewest(
-        saved,
-        sessionId,
-        { since: watch.since, lacksReplyStart: watch.lacksReplyStart, until },
-        MAX_SAVED_WATCHES,
-      );
+      const { since, lacksReplyStart } = watch;
+      const { readsStreams } = subscriber.sink;
+      setNewest(saved, sessionId, { since, lacksReplyStart, until, readsStreams }, MAX_SAVED_WATCHES);
     }
   }
 
@@ -93,6 +90,14 @@ export class Replay {
     return false;
   }
 
+  /** Whether a device that was getting a session's delta events can still resume. */
+  shouldBufferDeltaEvents(sessionId: string): boolean {
+    return this.#savedWatches.values().some((saved) => {
+      const watch = saved.get(sessionId);
+      return watch && !watch.readsStreams && this.#buffer.serves(watch.until);
+    });
+  }
+
   /**
    * The frames that `subscriber` has missed since `cursor`, or undefined if some are gone or they are too large. On
    * success it takes over the watches of its device, or gets those of `interest` if that is given. `others` are the
@@ -103,7 +108,7 @@ export class Replay {
     subscriber: Subscriber,
     { cursor, interest, others }: { cursor: number; interest: string[] | undefined; others: Subscriber[] },
   ): EventFrame[] | undefined {
-    const { deviceId, sender } = subscriber.sink;
+    const { deviceId, sender, readsStreams } = subscriber.sink;
     const events = this.#buffer.after(cursor)?.filter((event) => (event.deviceId ?? deviceId) === deviceId);
     if (!events || events.some(({ frame }) => !frame) || others.some(({ listsInProgress }) => listsInProgress > 0)) {
       return undefined;
@@ -118,7 +123,7 @@ export class Replay {
     if (sessionIds.some((id) => !earlier.has(id) && (this.#lastSkipped.get(id) ?? -1) >= cursor)) return undefined;
     for (const id of sessionIds) {
       const { since = cursor, lacksReplyStart = true } = earlier.get(id) ?? {};
-      subscriber.watches.set(id, { since, viewing: false, lacksReplyStart });
+      subscriber.watches.set(id, { since, viewing: false, lacksReplyStart: lacksReplyStart || readsStreams });
     }
 
     const missed = events.filter((event) => subscriber.wants(event));

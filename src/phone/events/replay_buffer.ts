@@ -31,11 +31,11 @@ export class ReplayBuffer {
 
   add(event: EventFrame): void {
     this.#newer.push(event);
-    this.#bytes += event.frame?.length ?? 0;
+    this.#bytes += bytesOf(event);
     while (this.#older.length + this.#newer.length > this.#limits.frames || this.#bytes > this.#limits.bytes) {
       if (this.#older.length === 0) [this.#older, this.#newer] = [this.#newer.reverse(), []];
       const oldest = this.#older.pop() ?? event;
-      this.#bytes -= oldest.frame?.length ?? 0;
+      this.#bytes -= bytesOf(oldest);
       this.#floor = Math.max(this.#floor, oldest.seq);
     }
   }
@@ -48,4 +48,8 @@ export class ReplayBuffer {
     if (!this.serves(cursor)) return undefined;
     return this.#older.toReversed().concat(this.#newer).filter(({ seq }) => seq > cursor);
   }
+}
+
+function bytesOf({ frame, frameForApps }: EventFrame): number {
+  return (frame?.length ?? 0) + (frameForApps?.length ?? 0);
 }

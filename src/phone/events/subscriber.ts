@@ -2,8 +2,10 @@
 // watches. While a session is being opened, frames are held back until its tail (its newest rows) has been sent.
 import type { Scope } from "../../protocol/constants.ts";
 import { MIB } from "../../runtime/bytes.ts";
+import type { Clock } from "../../runtime/clock.ts";
 import type { FrameSender } from "../connection/frame_sender.ts";
-import type { EventFrame } from "./event_frame.ts";
+import { encodeStreamDelta, type EventFrame } from "./event_frame.ts";
+import { SentStreams } from "./sent_streams.ts";
 
 const MAX_HELD_BYTES = 4 * MIB;
 
@@ -11,6 +13,10 @@ const MAX_HELD_BYTES = 4 * MIB;
 export interface EventSink {
   deviceId: string;
   scopes: Scope[];
+  /** It has the capability `assistantStream`. */
+  readsStreams: boolean;
+  /** It is one of the DeepPilot apps. */
+  isKnownApp: boolean;
   sender: Pick<FrameSender, "send" | "sendPage" | "isHighLatency">;
   welcome(resumed: boolean): void;
   /** Tells the phone that it has had all that it missed. */
@@ -30,7 +36,7 @@ export interface Watch {
    * taken over from an earlier connection.
    */
   viewing: boolean;
-  /** The phone may lack the start of the reply that is streaming. */
+  /** The phone may lack the first delta events of the reply that is streaming. Always so if it reads streams. */
   lacksReplyStart: boolean;
   /** The seqs of the rows in the last tail. Events that would add those rows again are dropped. */
   tailSeqs?: Set<number> | undefined;
@@ -38,6 +44,8 @@ export interface Watch {
 
 export class Subscriber {
   readonly sink: EventSink;
+  /** Set if the connection reads streams. */
+  readonly streams: SentStreams | undefined;
   readonly watches = new Map<string, Watch>();
   /** The sessions that are watched whether they are open or not. */
   interest: ReadonlySet<string> = new Set();
@@ -55,13 +63,15 @@ export class Subscriber {
   #heldBytes = 0;
   #drained: PromiseWithResolvers<void> | undefined;
 
-  constructor(sink: EventSink) {
+  constructor(sink: EventSink, clock: Clock) {
     this.sink = sink;
+    if (!sink.readsStreams) return;
+    this.streams = new SentStreams((sessionId, delta) => this.offer(encodeStreamDelta(sessionId, delta, clock.now())));
   }
 
-  wants({ scope, sessionId, seq }: EventFrame): boolean {
-    if (!this.sink.scopes.includes(scope)) return false;
-    return sessionId === undefined || seq > (this.watches.get(sessionId)?.since ?? Infinity);
+  wants({ scope, sessionId, seq, isDeltaEvent, isStreamDelta }: EventFrame): boolean {
+    if (!this.sink.scopes.includes(scope) || (isDeltaEvent && this.streams)) return false;
+    return sessionId === undefined || isStreamDelta || seq > (this.watches.get(sessionId)?.since ?? Infinity);
   }
 
   offer(event: EventFrame): void {
@@ -70,7 +80,9 @@ export class Subscriber {
       this.#held.push(event);
       this.#heldBytes += event.frame.length;
       if (this.#heldBytes > MAX_HELD_BYTES) this.sink.overflow();
-    } else if (!this.#isInTail(event)) this.sink.sender.send(event.frame, event);
+    } else if (!this.#isInTail(event)) {
+      this.sink.sender.send((this.sink.isKnownApp && event.frameForApps) || event.frame, event);
+    }
   }
 
   /** Sends what was held, as far as it now can. Call it after a watch has changed. */

@@ -4,6 +4,7 @@ import type { LiveEvent, Message } from "../../protocol/objects.ts";
 import { type Cancel, type Clock, SECOND } from "../../runtime/clock.ts";
 import type { Sessions } from "../../sessions/sessions.ts";
 import { ProtocolError } from "../errors.ts";
+import { eventsSoFar } from "./delta_events.ts";
 import type { EventLog } from "./event_log.ts";
 import type { Replay } from "./replay.ts";
 import type { Subscriber } from "./subscriber.ts";
@@ -18,7 +19,7 @@ interface WatchesOptions {
   subscribers: ReadonlySet<Subscriber>;
   eventLog: Pick<EventLog, "cursor">;
   replay: Replay;
-  sendEvent(sessionId: string, live: LiveEvent, only: Subscriber): void;
+  sendDeltaEvent(sessionId: string, live: LiveEvent, only: Subscriber): void;
   clock: Clock;
 }
 
@@ -40,6 +41,13 @@ export class Watches {
     return replay.shouldBuffer(sessionId, eventLog.cursor);
   }
 
+  /** The same for its delta events, which are not made while only connections that read streams watch it. */
+  wantsDeltaEvents(sessionId: string): boolean {
+    const { subscribers, replay } = this.#options;
+    for (const { watches, streams } of subscribers) if (!streams && watches.has(sessionId)) return true;
+    return replay.shouldBufferDeltaEvents(sessionId);
+  }
+
   /** Replaces the sessions whose events a connection gets without having them open. */
   setInterest(subscriber: Subscriber, sessionIds: string[]): void {
     const { sessions, eventLog } = this.#options;
@@ -53,26 +61,27 @@ export class Watches {
         viewing: false,
         lacksReplyStart: true,
       });
-      watch.lacksReplyStart &&= sessions.replySoFar(id).length > 0;
+      watch.lacksReplyStart &&= !!subscriber.streams || eventsSoFar(sessions.replySoFar(id)).length > 0;
     }
   }
 
   /** Opens a session. Its events wait until `sendTail` has sent the tail and returned its rows. */
   async open(subscriber: Subscriber, sessionId: string, sendTail: () => Promise<Message[]>): Promise<void> {
-    const { sessions, eventLog, sendEvent } = this.#options;
-    const { watches, pendingTails } = subscriber;
+    const { sessions, eventLog, sendDeltaEvent } = this.#options;
+    const { watches, pendingTails, streams } = subscriber;
     const isOpen = watches.get(sessionId)?.viewing;
     if (!isOpen && watches.values().filter(({ viewing }) => viewing).toArray().length >= MAX_OPEN) {
       throw new ProtocolError("E_PROTOCOL", `At most ${MAX_OPEN} sessions can be open; close one first`);
     }
     const watch = watches.getOrInsert(sessionId, { since: eventLog.cursor, viewing: true, lacksReplyStart: true });
     const replySoFar = watch.lacksReplyStart ? sessions.replySoFar(sessionId) : [];
-    Object.assign(watch, { viewing: true, lacksReplyStart: false });
+    Object.assign(watch, { viewing: true, lacksReplyStart: !!streams });
     // Tails of one session are read one after the other, so that an older one never arrives last.
     const tail = Promise.resolve(pendingTails.get(sessionId)).then(sendTail, sendTail);
     pendingTails.set(sessionId, tail);
     const isNewest = () => pendingTails.get(sessionId) === tail;
-    for (const live of replySoFar) sendEvent(sessionId, live, subscriber);
+    if (streams) streams.open(sessionId, replySoFar);
+    else for (const live of eventsSoFar(replySoFar)) sendDeltaEvent(sessionId, live, subscriber);
     try {
       watch.tailSeqs = new Set((await tail).map(({ seq }) => seq));
     } catch (error) {

@@ -1,6 +1,7 @@
 // The requests that list and answer approvals and questions. Whoever answers too late is told what the outcome was.
 import type { ApprovalOutcome } from "../../protocol/objects.ts";
 import { isHostError } from "../../sessions/errors.ts";
+import { withDetailsInQuestions } from "../connection/known_apps.ts";
 import { ProtocolError } from "../errors.ts";
 import type { Call } from "./call.ts";
 
@@ -10,9 +11,9 @@ const TOO_LATE: Partial<Record<ApprovalOutcome, string>> = {
   cancelled: "This was cancelled before your answer came",
 };
 
-export async function list({ sessions, reply }: Call<"c2s.pending.list">): Promise<void> {
+export async function list({ sessions, connection, reply }: Call<"c2s.pending.list">): Promise<void> {
   sessions.assertConnected();
-  reply(await sessions.asks.snapshot());
+  reply(await sessions.asks.snapshot(connection.isKnownApp ? withDetailsInQuestions : undefined));
 }
 
 export async function answerApproval({ payload, sessions, reply }: Call<"c2s.approval.respond">): Promise<void> {

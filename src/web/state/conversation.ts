@@ -3,6 +3,7 @@
 import { batch, signal } from "@preact/signals";
 import type { BridgeClient } from "../../client/client.ts";
 import type { LiveEvent, Message, QueueItem, Tail } from "../../protocol/objects.ts";
+import type { StreamDelta } from "../../protocol/streams.ts";
 
 const TAIL_ROWS = 50;
 const PAGE_ROWS = 100;
@@ -21,6 +22,8 @@ export class Conversation {
   readonly #client: Pick<BridgeClient, "request" | "notify">;
   /** Set when events have been missed, so that the loaded rows may be out of date. */
   #isStale = false;
+  /** What the newest stream has brought since its start. */
+  #received = { streamId: "", text: "", thinking: "" };
   #paging: Promise<void> | undefined;
   /**
    * The `seq` of the last tail's newest row. The next tail need only hold what changed after it. Live events do not
@@ -44,9 +47,6 @@ export class Conversation {
     this.#isStale ||= !resumed;
     // DSH may have restarted and used the same seqs for other rows, so without a resume the whole tail is fetched.
     if (!resumed) this.#sinceSeq = undefined;
-    // The bridge does not send the start of a streaming reply to a device that it thinks is already watching the
-    // session. Closing first makes it send that text.
-    if (!this.rows.peek() || this.#isStale) this.close();
     this.#client.request("c2s.session.open", { sessionId, tailCount: TAIL_ROWS, sinceSeq: this.#sinceSeq }).catch(
       (error) => {
         // The next connection opens it again.
@@ -107,29 +107,12 @@ export class Conversation {
     if (event.kind === "turn.end") this.endedTurns.value++;
     if (!rows || this.#isStale) return;
     const { seq } = event;
-    const isFinished = () => rows.findLast((row) => row.seq <= seq)?.seq === seq;
     switch (event.kind) {
-      case "message.start":
-        if (!isFinished()) this.streamingReply.value = event.data;
-        return;
-      case "message.delta":
-      case "thinking.delta": {
-        if (isFinished()) return;
-        const field = event.kind === "message.delta" ? "text" : "thinking";
-        const current = this.streamingReply.peek();
-        const reply: Message = current?.seq === seq
-          ? current
-          : { seq, role: "assistant", streaming: true, ts: event.data.ts };
-        this.streamingReply.value = { ...reply, [field]: (reply[field] ?? "") + event.data.text };
-        return;
-      }
       case "message.final":
       case "tool.start":
         return batch(() => {
-          const { role, text, thinking } = event.data;
           if (this.streamingReply.peek()?.seq === seq) this.streamingReply.value = undefined;
-          // The bridge withdraws a reply that DSH has abandoned by sending it as final with no text.
-          if ((role !== "assistant" || text || thinking) && !isFinished()) this.#add(event.data);
+          if (!this.#has(seq)) this.#add(event.data);
         });
       case "tool.end": {
         const { callId, ok, summary, edit, changes } = event.data;
@@ -143,10 +126,32 @@ export class Conversation {
       }
       case "turn.end":
         if (Number(this.streamingReply.peek()?.seq) <= seq) this.streamingReply.value = undefined;
-        if (event.data.text && !isFinished()) {
+        if (event.data.text && !this.#has(seq)) {
           this.#add({ seq, role: "error", text: event.data.text, ts: event.data.ts });
         }
     }
+  }
+
+  /**
+   * After a drop the bridge sends the stream again from its start. The text on the screen stays until that has caught
+   * up, so that the page does not jump under someone who is reading.
+   */
+  acceptDelta({ streamId, rowSeq: seq, kind, text, ts }: StreamDelta): void {
+    if (!this.rows.peek() || this.#isStale || this.#has(seq)) return;
+    const shown = this.streamingReply.peek();
+    if (kind === "stream.start" || kind === "stream.end") {
+      this.#received = { streamId, text: "", thinking: "" };
+      if (kind === "stream.end" || shown?.streamId !== streamId) this.streamingReply.value = undefined;
+    } else if (streamId === this.#received.streamId) {
+      const field = kind === "message.delta" ? "text" : "thinking";
+      const soFar = this.#received[field] += text;
+      if (soFar.length <= Number(shown?.[field]?.length)) return;
+      this.streamingReply.value = { seq, role: "assistant", streaming: true, streamId, ts, ...shown, [field]: soFar };
+    }
+  }
+
+  #has(seq: number): boolean {
+    return this.rows.peek()?.findLast((row) => row.seq <= seq)?.seq === seq;
   }
 
   async #loadOlder(): Promise<void> {
