@@ -7,6 +7,7 @@ import * as z from "zod";
 import { backoffMs } from "../../runtime/backoff.ts";
 import { parseJson, sha256 } from "../../runtime/bytes.ts";
 import { SECOND } from "../../runtime/clock.ts";
+import { retryAfterOf } from "../../runtime/retry_after.ts";
 import { VERSION } from "../../runtime/version.ts";
 import { fetchFailureOf } from "../../runtime/workarounds/fetch_errors.ts";
 
@@ -181,12 +182,4 @@ function locationOf({ headers }: Answer): string {
   const location = headers.get("location");
   if (!location) throw new AcmeError("unreachable", "the answer has no Location");
   return location;
-}
-
-/** The header is in seconds, or is a date. A date is read against the sender's clock, since ours may be wrong. */
-function retryAfterOf(headers: Headers): number | undefined {
-  const value = headers.get("retry-after") ?? "";
-  const sentAt = Date.parse(headers.get("date") ?? "") || Date.now();
-  const ms = /^\d+$/.test(value) ? Number(value) * SECOND : Date.parse(value) - sentAt;
-  return ms > 0 ? ms : undefined;
 }
