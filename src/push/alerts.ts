@@ -1,6 +1,5 @@
 // Decides which devices need a push notification for a notice. A device gets one unless a socket of its own is
 // confirmed to have delivered the notice.
-import type { Notice } from "../protocol/objects.ts";
 import { sha256 } from "../runtime/bytes.ts";
 import { type Clock, HOUR } from "../runtime/clock.ts";
 import { isAsk } from "../sessions/notices.ts";
@@ -9,6 +8,7 @@ import type { Outbox } from "./outbox.ts";
 import { isGoodNews, isQuietAt } from "./preferences.ts";
 import type { Alert } from "./provider.ts";
 import { alertToken, type Recipients } from "./recipients.ts";
+import { subjectOf } from "./subject.ts";
 
 const MAX_DELIVERED_ASKS = 512;
 
@@ -43,16 +43,11 @@ export class Alerts {
     this.#deliveredAsks = new Set(options.deliveredAsks);
   }
 
-  announce(notice: Notice, alert: Alert): void {
-    // A finished turn or an error replaces the waiting push of the same category and session. An ask replaces nothing,
-    // because the newer ask may be settled before it can be sent.
-    const subject = isAsk(notice) ? notice.notificationId : `${notice.category} ${notice.sessionId}`;
+  announce(alert: Alert): void {
     for (const deviceId of this.#options.recipients.ids()) {
-      const key = sha256(`${deviceId} ${subject}`);
-      const isRepeat = isAsk(notice) && (this.#deliveredAsks.has(key) || this.#pending.has(key));
-      if (!isRepeat && alertToken(this.#options.recipients.get(deviceId), notice)) {
-        this.#deliver(key, { deviceId, isDelivered: false }, { notice, alert });
-      }
+      const key = keyOf(deviceId, alert);
+      const isRepeat = isAsk(alert) && (this.#deliveredAsks.has(key) || this.#pending.has(key));
+      if (!isRepeat) this.deliver(deviceId, alert);
     }
   }
 
@@ -67,24 +62,22 @@ export class Alerts {
     this.#options.outbox.withdrawUnneeded();
   }
 
-  async #deliver(
-    key: string,
-    pending: PendingAlert,
-    { notice, alert }: { notice: Notice; alert: Alert },
-  ): Promise<void> {
+  /** Unlike `announce`, this also pushes an ask that the device has had before. */
+  async deliver(deviceId: string, alert: Alert): Promise<void> {
     const { sessions, recipients, outbox, clock, saveDeliveredAsks } = this.#options;
-    const { deviceId } = pending;
+    if (!alertToken(recipients.get(deviceId), alert)) return;
+    const [key, pending] = [keyOf(deviceId, alert), { deviceId, isDelivered: false }];
     const isNeeded = () =>
-      this.#pending.get(key) === pending && !pending.isDelivered && sessions.isNoticeCurrent(notice);
-    const preferences = () => isGoodNews(notice) ? recipients.get(deviceId)?.pushPreferences : undefined;
+      this.#pending.get(key) === pending && !pending.isDelivered && sessions.isNoticeCurrent(alert);
+    const preferences = () => isGoodNews(alert) ? recipients.get(deviceId)?.pushPreferences : undefined;
     const isDue = () => isNeeded() && !recipients.isOnline(deviceId) && !isQuietAt(clock.now(), preferences());
     const sound = preferences()?.soundEnabled === false && { soundEnabled: false as const };
     const push = {
       key,
       deviceId,
-      urgency: isAsk(notice) ? "ask" : "info",
+      urgency: isAsk(alert) ? "ask" : "info",
       message: { kind: "alert", alert: { ...alert, ...sound }, id: crypto.randomUUID(), expiresAt: clock.now() + HOUR },
-      token: () => isDue() ? alertToken(recipients.get(deviceId), notice) : undefined,
+      token: () => isDue() ? alertToken(recipients.get(deviceId), alert) : undefined,
     } as const;
     this.#pending.set(key, pending);
     // The outbox withdraws the push if the device is online when its turn comes. The new socket may be dead too, so it
@@ -97,8 +90,12 @@ export class Alerts {
       if (result !== "withdrawn") break;
     } while (isNeeded() && recipients.isOnline(deviceId));
     if (this.#pending.get(key) === pending) this.#pending.delete(key);
-    if (!pending.isDelivered || !isAsk(notice)) return;
+    if (!pending.isDelivered || !isAsk(alert)) return;
     this.#deliveredAsks = new Set([...this.#deliveredAsks, key].slice(-MAX_DELIVERED_ASKS));
     saveDeliveredAsks([...this.#deliveredAsks]);
   }
+}
+
+function keyOf(deviceId: string, alert: Alert): string {
+  return sha256(`${deviceId} ${subjectOf(alert)}`);
 }

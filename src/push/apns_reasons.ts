@@ -25,7 +25,7 @@ const DEAD_TOKEN: Rule = {
 const TOO_MANY: Rule = {
   reasons: ["TooManyRequests"],
   meaning: "This device has been sent too many notifications.",
-  then: { action: "retry", afterMs: 30 * SECOND, throttles: "device" },
+  then: { action: "retry", afterMs: 30 * SECOND, throttles: "token" },
 };
 const OUTAGE: Rule = {
   reasons: ["InternalServerError", "ServiceUnavailable", "Shutdown"],
@@ -67,8 +67,9 @@ const RULES: Rule[] = [DEAD_TOKEN, TOO_MANY, OUTAGE, BAD_KEY, BAD_REQUEST, {
   isSetup: true,
   then: DROP,
 }, {
-  reasons: ["BadEnvironmentKeyIdInToken", "BadCertificateEnvironment"],
-  meaning: "The key is not allowed in this device's environment.",
+  // Apple's documents have the first spelling, and its servers answer with the second.
+  reasons: ["BadEnvironmentKeyIdInToken", "BadEnvironmentKeyInToken", "BadCertificateEnvironment"],
+  meaning: "The key is not allowed in this device's environment. Use one that is made for both sandbox and production.",
   isSetup: true,
   then: DROP,
 }, {

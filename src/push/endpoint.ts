@@ -4,6 +4,7 @@ import { Buffer } from "node:buffer";
 import { KIB, parseJson } from "../runtime/bytes.ts";
 import { type Clock, SECOND } from "../runtime/clock.ts";
 import { writeJson } from "../runtime/json.ts";
+import { retryAfterOf } from "../runtime/retry_after.ts";
 import { fetchFailureOf } from "../runtime/workarounds/fetch_errors.ts";
 
 /** Under the 12 s after which the apps give up on a registration. */
@@ -12,7 +13,8 @@ const MAX_REPLY_BYTES = 16 * KIB;
 
 export interface Reply {
   status: number;
-  headers: Headers;
+  /** The wait that the server asks for, if it does. */
+  retryAfterMs: number | undefined;
   /** Undefined if the body is not JSON, or is too long to be an answer. */
   json: unknown;
 }
@@ -50,7 +52,11 @@ export class Endpoint {
         redirect: "manual",
         signal,
       });
-      return { status: response.status, headers: response.headers, json: await boundedJson(response) };
+      return {
+        status: response.status,
+        retryAfterMs: retryAfterOf(response.headers),
+        json: await boundedJson(response),
+      };
     } catch (error) {
       // After sleep or a change of network, a connection is dead without having been closed.
       this.reconnect();

@@ -14,22 +14,28 @@ const MAX_ATTEMPTS = 12;
 const UNANSWERED_WEIGHT = 3;
 const MAX_WAIT_MS = 30 * MINUTE;
 /** Most urgent first. `info` is a finished turn or an error. A full outbox drops the least urgent push. */
-const URGENCY = ["test", "ask", "info", "widget"] as const;
+const URGENCY = ["test", "ask", "info", "activity", "widget"] as const;
 
 /** One message on its way to one device. */
 export interface OutgoingPush {
   /** A push replaces a waiting push with the same key. */
   key: string;
   deviceId: string;
-  /** A person is waiting for the result of a `test`, so it ignores throttles and is not retried. */
+  /**
+   * A person is waiting for the result of a `test`, so it ignores throttles and is not retried. Nor is an `activity`,
+   * whose sender has a newer state by then.
+   */
   urgency: typeof URGENCY[number];
   message: PushMessage;
   /** Called just before each attempt. Returns undefined if the device should no longer get the message. */
   token(): PushToken | undefined;
 }
 
-/** `withdrawn` is no failure: the message was replaced, or there was no longer any need for it. */
-export type Outcome = { result: "sent" | "withdrawn" } | { result: "failed"; cause: string };
+/**
+ * `withdrawn` is no failure: the message was replaced, or there was no longer any need for it. `retryAfterMs` is set if
+ * another attempt could succeed.
+ */
+export type Outcome = { result: "sent" | "withdrawn" } | { result: "failed"; cause: string; retryAfterMs?: number };
 
 interface OutboxOptions {
   send(token: PushToken, message: PushMessage): Promise<AttemptResult>;
@@ -53,7 +59,7 @@ export class Outbox {
   readonly #entries = new Map<string, Entry>();
   /** The request in flight to each server. */
   readonly #sending = new Map<string, { entry: Entry; done: Promise<void> }>();
-  /** The devices that are sent nothing until a timer ends, by id. The key "" stands for all that have the iOS app. */
+  /** The tokens that are sent nothing until a timer ends, by `tokenNameOf`. The key "" stands for all of the iOS app's. */
   readonly #throttles = new Map<string, Cancel>();
   #stopped = false;
 
@@ -127,7 +133,7 @@ export class Outbox {
     entry.attempts += weight;
     if (result.action === "retry") entry.failures += weight;
     if (result.action === "retry" && result.throttles) {
-      this.#throttle(result.throttles === "all" ? "" : push.deviceId, waitMs);
+      this.#throttle(result.throttles === "all" ? "" : tokenNameOf(push), waitMs);
     }
     if (this.#entries.get(push.key) !== entry) return;
     if (result.action === "sent") return this.#finish(entry, { result: "sent" });
@@ -135,8 +141,9 @@ export class Outbox {
       if (entry.attempts >= MAX_ATTEMPTS) this.#giveUp(entry, entry.cause ?? "The provider keeps asking for a login.");
       return;
     }
-    if (result.action !== "retry" || push.urgency === "test" || entry.attempts >= MAX_ATTEMPTS) {
-      return this.#finish(entry, { result: "failed", cause: result.cause });
+    if (result.action !== "retry") return this.#finish(entry, { result: "failed", cause: result.cause });
+    if (push.urgency === "test" || push.urgency === "activity" || entry.attempts >= MAX_ATTEMPTS) {
+      return this.#finish(entry, { result: "failed", cause: result.cause, retryAfterMs: waitMs });
     }
     entry.cause = result.cause;
     entry.cancelWait = this.#after(waitMs, () => entry.cancelWait = undefined);
@@ -147,8 +154,9 @@ export class Outbox {
     this.#throttles.set(name, this.#after(ms, () => this.#throttles.delete(name)));
   }
 
-  #isThrottled({ urgency, deviceId }: OutgoingPush, { environment }: PushToken): boolean {
-    return urgency !== "test" && ((environment !== "web" && this.#throttles.has("")) || this.#throttles.has(deviceId));
+  #isThrottled(push: OutgoingPush, { environment }: PushToken): boolean {
+    if (push.urgency === "test") return false;
+    return (environment !== "web" && this.#throttles.has("")) || this.#throttles.has(tokenNameOf(push));
   }
 
   #after(ms: number, release: () => void): Cancel {
@@ -172,6 +180,11 @@ export class Outbox {
 
 function serverOf({ environment, token }: PushToken): string {
   return environment === "web" ? new URL(token).origin : environment;
+}
+
+/** Apple counts pushes for each token, so too many to a Live Activity are no reason to hold back an approval. */
+function tokenNameOf({ deviceId, message }: OutgoingPush): string {
+  return `${deviceId} ${message.kind}`;
 }
 
 function rank({ push }: Entry): number {

@@ -2,14 +2,17 @@
 // which APNs and the push relay implement.
 import type { Notice } from "../protocol/objects.ts";
 import type { AppleToken } from "../store/records.ts";
+import type { ActivityEvent } from "./live_activity_state.ts";
 
 export type Alert = Omit<Notice, "ts"> & { hostAudience: string; soundEnabled?: false };
 
 /**
  * A message stays the same across retries. A widget's message has no content: it only tells the widget to fetch the
- * overview again.
+ * overview again. `at` is when a Live Activity was in that state.
  */
-export type PushMessage = { id: string; expiresAt: number } & ({ kind: "alert"; alert: Alert } | { kind: "widget" });
+export type PushMessage =
+  & { id: string; expiresAt: number }
+  & ({ kind: "alert"; alert: Alert } | { kind: "widget" } | { kind: "liveActivity"; at: number } & ActivityEvent);
 
 export type AlertMessage = Extract<PushMessage, { kind: "alert" }>;
 
@@ -20,8 +23,8 @@ export type AttemptResult =
   | { action: "sent" }
   /** The provider has removed the cause itself, for example by renewing its credential. */
   | { action: "retryNow" }
-  /** `afterMs` doubles with each failure. With `throttles`, other pushes to this device or to all iOS apps wait too. */
-  | { action: "retry"; cause: string; afterMs: number; throttles?: "device" | "all"; maybeSent?: boolean }
+  /** `afterMs` doubles with each failure. With `throttles`, other pushes to this token or to all iOS apps wait too. */
+  | { action: "retry"; cause: string; afterMs: number; throttles?: "token" | "all"; maybeSent?: boolean }
   | { action: "drop"; cause: string }
   /** The device's token is no longer valid. `since` is when it stopped being so, if the provider says. */
   | { action: "forgetToken"; cause: string; since?: number | undefined };

@@ -8,6 +8,7 @@ import type { Log } from "../runtime/log.ts";
 import { messageOf } from "../runtime/text.ts";
 import type { AppleToken, Stored } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
+import { relayNotification } from "./apns_message.ts";
 import { Reason, relayedResultOf } from "./apns_reasons.ts";
 import { Endpoint, type Reply } from "./endpoint.ts";
 import type { AppleProvider, AttemptResult, PushMessage } from "./provider.ts";
@@ -17,6 +18,8 @@ import type { AppleProvider, AttemptResult, PushMessage } from "./provider.ts";
  */
 const MAX_ENROLL_KEYS = 3;
 const ENROLL_RETRY_MS = MINUTE;
+/** The longest that the relay's `Retry-After` can put off the next enrolment. */
+const MAX_ENROLL_RETRY_MS = 30 * MINUTE;
 
 const Enrolled = z.object({ token: z.string().regex(/^[!-~]{1,4096}$/) });
 const Pushed = z.object({ outcome: z.string(), reason: Reason });
@@ -38,7 +41,7 @@ export class PushRelay implements AppleProvider {
   readonly #options: PushRelayOptions;
   readonly #endpoint: Endpoint;
   readonly #enrollment: Stored<"pushRelay">;
-  /** The failed enrolments of the last minute, by enrolment key. */
+  /** The failed enrolments that are too recent to try again, by enrolment key. */
   readonly #failures = new Map<string, { failure: Failure; at: number }>();
   #enrolling: Promise<Failure | undefined> | undefined;
   /**
@@ -79,7 +82,7 @@ export class PushRelay implements AppleProvider {
     const { token } = this.#enrollment;
     // The notice may be settled while the bridge enrols. So nothing is sent now, and the outbox checks and tries again.
     if (!token) return await this.#enrollOnce() ?? { action: "retryNow" };
-    const notification = message.kind === "alert" ? message.alert : { kind: "widget" };
+    const notification = relayNotification(message);
     const headers = { authorization: `Bearer ${token}` };
     const reply = await this.#endpoint.post("/v1/push", headers, { deviceToken, environment, notification });
     if ("cause" in reply) return { action: "retry", afterMs: SECOND, ...reply };
@@ -119,7 +122,11 @@ export class PushRelay implements AppleProvider {
   /** Tries the enrolment keys in order. It moves on to the next only if the relay refuses a key, not if it is down. */
   async #tryKeys(): Promise<Failure | undefined> {
     const now = this.#options.clock.now();
-    for (const [key, { at }] of this.#failures) if (Math.abs(now - at) >= ENROLL_RETRY_MS) this.#failures.delete(key);
+    for (const [key, { failure, at }] of this.#failures) {
+      if (Math.abs(now - at) >= (failure.action === "retry" ? failure.afterMs : ENROLL_RETRY_MS)) {
+        this.#failures.delete(key);
+      }
+    }
     const recent = [...this.#failures.values()].map(({ failure }) => failure);
     const outage = recent.find(({ action }) => action === "retry");
     if (outage) return outage;
@@ -135,13 +142,16 @@ export class PushRelay implements AppleProvider {
 
   async #tryKey(enrollKey: string): Promise<Failure | undefined> {
     const reply = await this.#endpoint.post("/v1/enroll", {}, { clientId: this.#enrollment.clientId, enrollKey });
-    const later = (cause: string): Failure => ({ action: "retry", cause, afterMs: ENROLL_RETRY_MS });
-    if ("cause" in reply) return later(reply.cause);
+    if ("cause" in reply) return { action: "retry", cause: reply.cause, afterMs: ENROLL_RETRY_MS };
     if (reply.status === 403) {
       return { action: "drop", cause: "The push relay answered 403. It does not accept the app's enrolment key." };
     }
     const token = reply.status === 200 && Enrolled.safeParse(reply.json).data?.token;
-    if (!token) return later(`The push relay answered ${reply.status} to enrolment, and gave no credential.`);
+    if (!token) {
+      const cause = `The push relay answered ${reply.status} to enrolment, and gave no credential.`;
+      const afterMs = Math.min(MAX_ENROLL_RETRY_MS, Math.max(ENROLL_RETRY_MS, reply.retryAfterMs ?? 0));
+      return { action: "retry", cause, afterMs };
+    }
     await this.#save({ token, keys: [...new Set([enrollKey, ...this.#enrollment.keys])] });
     this.#logPrivacyNote();
   }
@@ -172,13 +182,16 @@ export class PushRelay implements AppleProvider {
   }
 }
 
-function resultOfPush({ status, headers, json }: Reply): AttemptResult {
+function resultOfPush({ status, retryAfterMs, json }: Reply): AttemptResult {
   const answered = `The push relay answered ${status}.`;
   if (status === 429) {
-    const afterMs = Math.max(SECOND, Number(headers.get("retry-after")) * SECOND || MINUTE);
+    const afterMs = retryAfterMs ?? MINUTE;
     return { action: "retry", cause: `${answered} This bridge has sent too much.`, afterMs, throttles: "all" };
   }
-  if (status >= 500) return { action: "retry", cause: `${answered} The fault is on its side.`, afterMs: 5 * SECOND };
+  if (status >= 500) {
+    const retry = { action: "retry", cause: `${answered} The fault is on its side.`, afterMs: 5 * SECOND } as const;
+    return retryAfterMs ? { ...retry, afterMs: retryAfterMs, throttles: "all" } : retry;
+  }
   const pushed = status === 200 && Pushed.safeParse(json).data;
   if (!pushed) return { action: "drop", cause: `${answered} It did not take the notification.` };
   const { outcome, reason } = pushed;

@@ -1,6 +1,6 @@
-// The entry point of offline push. It watches the sessions for notices and changes, queues alerts and widget refreshes
-// for the devices that need them, and remembers the last failure for `bridge status`. Frames for connected phones never
-// wait for it.
+// The entry point of offline push. It watches the sessions for notices and changes, queues alerts, widget refreshes
+// and Live Activity updates for the devices that need them, and remembers the last failure for `bridge status`. Frames
+// for connected phones never wait for it.
 import type { Notice } from "../protocol/objects.ts";
 import { type Clock, SECOND, within } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
@@ -8,13 +8,15 @@ import { messageOf } from "../runtime/text.ts";
 import type { Change } from "../sessions/changes.ts";
 import { askNotice, isAsk } from "../sessions/notices.ts";
 import type { Sessions } from "../sessions/sessions.ts";
-import type { PushToken } from "../store/records.ts";
+import type { PushToken, Stored } from "../store/records.ts";
 import type { Store, Write } from "../store/store.ts";
 import { Alerts } from "./alerts.ts";
 import { alertOf } from "./apns_message.ts";
+import { LiveActivities } from "./live_activities.ts";
 import { Outbox, type Outcome, type OutgoingPush } from "./outbox.ts";
 import type { AlertMessage, AppleProvider, AttemptResult, PushMessage } from "./provider.ts";
 import { alertToken, type Recipients } from "./recipients.ts";
+import { ReplacedAsks } from "./replaced_asks.ts";
 import type { WebPush } from "./web_push.ts";
 import { Widgets } from "./widgets.ts";
 
@@ -50,6 +52,13 @@ export interface Probe {
   cause: string | undefined;
 }
 
+/** What is stored of earlier pushes, so that a restart neither repeats nor loses them. */
+interface StoredPushes {
+  deliveredAsks: string[];
+  fingerprint: string | undefined;
+  activities: Map<string, Stored<"liveActivity">>;
+}
+
 export const NO_PUSH: PushStatus = {
   provider: "none",
   ready: false,
@@ -62,23 +71,21 @@ export const NO_PUSH: PushStatus = {
 export class Pusher {
   readonly alerts: Alerts;
   readonly widgets: Widgets;
+  readonly liveActivities: LiveActivities;
   readonly webPush: WebPush;
   readonly #options: PusherOptions;
   readonly #outbox: Outbox;
+  /** Set only with the push relay. */
+  readonly #replacedAsks: ReplacedAsks | undefined;
   #lastSentAt: PushStatus["lastSentAt"] = null;
   #lastFailure: PushStatus["lastFailure"] = null;
   /** The last failure that was logged for each device id, so that retries do not fill the log with repeats. */
   readonly #logged = new Map<string | null, string>();
   #stopped = false;
 
-  private constructor(options: PusherOptions, deliveredAsks: string[], fingerprint: string | undefined) {
+  private constructor(options: PusherOptions, { deliveredAsks, fingerprint, activities }: StoredPushes) {
     const { provider, webPush, sessions, clock } = options;
-    const send = (token: PushToken, message: PushMessage) => {
-      if (token.environment !== "web") return provider.send(token, message);
-      const { alert } = message as AlertMessage;
-      const hasOpenAsks = !isAsk(alert) && sessions.asks.cards().some(({ sessionId }) => sessionId === alert.sessionId);
-      return webPush.send(token, message as AlertMessage, { hasOpenAsks });
-    };
+    const send = (token: PushToken, message: PushMessage) => this.#send(token, message);
     const outbox = new Outbox({ send, clock, onAttempt: (...attempt) => this.#record(...attempt) });
     this.#options = options;
     this.#outbox = outbox;
@@ -91,6 +98,15 @@ export class Pusher {
     });
     const saveFingerprint = (value: string) => this.#save({ kind: "overview", value });
     this.widgets = new Widgets({ ...options, outbox, fingerprint, saveFingerprint });
+    this.liveActivities = new LiveActivities({
+      ...options,
+      outbox,
+      stored: activities,
+      save: (id, value) => this.#save({ kind: "liveActivity", id, value }),
+    });
+    this.#replacedAsks = provider.name === "relay"
+      ? new ReplacedAsks({ sessions, clock, repeat: (deviceId, alert) => this.alerts.deliver(deviceId, alert) })
+      : undefined;
     sessions.subscribe((change) => this.#accept(change));
   }
 
@@ -102,7 +118,11 @@ export class Pusher {
       return provider.configured || device?.tokens?.alert?.environment === "web" ? device : undefined;
     };
     const recipients = { ...all, get };
-    return new Pusher({ ...options, recipients }, await store.get("told") ?? [], await store.get("overview"));
+    return new Pusher({ ...options, recipients }, {
+      deliveredAsks: await store.get("told") ?? [],
+      fingerprint: await store.get("overview"),
+      activities: await store.list("liveActivity"),
+    });
   }
 
   get ready(): boolean {
@@ -164,6 +184,8 @@ export class Pusher {
   async stop(): Promise<void> {
     this.#stopped = true;
     this.widgets.stop();
+    this.liveActivities.stop();
+    this.#replacedAsks?.stop();
     await within(this.#options.clock, STOP_WAIT_MS, this.#outbox.idle());
     this.#outbox.stop();
     this.#options.provider.close();
@@ -172,20 +194,39 @@ export class Pusher {
 
   #accept(change: Change): void {
     if (change.type === "event" || this.#stopped) return;
-    if (change.type === "settled") this.#outbox.withdrawUnneeded();
+    if (change.type === "settled") {
+      this.#outbox.withdrawUnneeded();
+      this.#replacedAsks?.checkSoon();
+    }
+    if (change.type === "link" && change.up) this.liveActivities.connected();
+    if (change.type === "list") this.liveActivities.noteEnds();
     if (change.type === "notice") this.#announce(change.notice);
     else if (this.#options.provider.configured) this.widgets.checkSoon();
   }
 
   #announce(notice: Notice): void {
     const alert = alertOf(notice, this.#options.audience, this.#options);
-    if (alert) this.alerts.announce(notice, alert);
+    if (alert) this.alerts.announce(alert);
     else this.#fail(null, "A notice's ids are too long for a notification.");
   }
 
-  #record({ deviceId, message: { kind } }: OutgoingPush, result: AttemptResult, token?: PushToken): void {
+  /** Adds to an alert what depends on the asks that are open at the time of the attempt. */
+  #send(token: PushToken, message: PushMessage): Promise<AttemptResult> {
+    const { provider, webPush, sessions } = this.#options;
+    if (token.environment !== "web") {
+      const alert = message.kind === "alert" && this.#replacedAsks?.withCount(message.alert);
+      return provider.send(token, { ...message, ...alert && { alert } });
+    }
+    const { alert } = message as AlertMessage;
+    const hasOpenAsks = !isAsk(alert) && sessions.asks.cards().some(({ sessionId }) => sessionId === alert.sessionId);
+    return webPush.send(token, message as AlertMessage, { hasOpenAsks });
+  }
+
+  #record({ deviceId, message }: OutgoingPush, result: AttemptResult, token?: PushToken): void {
     const { recipients, clock } = this.#options;
+    const { kind } = message;
     if (result.action === "sent") {
+      if (kind === "alert" && token?.environment !== "web") this.#replacedAsks?.noteSent(deviceId, message.alert);
       this.#lastSentAt = clock.now();
       this.#logged.delete(deviceId);
     } else if (result.action !== "retryNow") this.#fail(deviceId, result.cause);

@@ -2,10 +2,10 @@
 import type { Notice } from "../protocol/objects.ts";
 import { DAY } from "../runtime/clock.ts";
 import { isAsk } from "../sessions/notices.ts";
-import type { PushToken, Stored } from "../store/records.ts";
+import type { ActivityToken, PushToken, Stored } from "../store/records.ts";
 import type { TokenKind } from "./provider.ts";
 
-/** A widget shows the overview, which has both the sessions and the open asks, so it needs the scopes for both. */
+/** A widget and a Live Activity show both sessions and their open asks, so they need the scopes for both. */
 export const WIDGET_SCOPES = ["notifications.register", "sessions.read", "interactions.respond"] as const;
 /** iOS rations widget pushes, so a widget that has not registered its token again for this long gets none. */
 const WIDGET_TOKEN_MS = 7 * DAY;
@@ -30,13 +30,21 @@ export function scopeOfNotice(notice: Pick<Notice, "category">): "interactions.r
 }
 
 /** The token to push `notice` to, if the device may get it. Omit `notice` for an alert that reveals nothing of DSH. */
-export function alertToken(device: Recipient | undefined, notice?: Notice): PushToken | undefined {
+export function alertToken(device: Recipient | undefined, notice?: Pick<Notice, "category">): PushToken | undefined {
   const token = device?.scopes.includes("notifications.register") ? device.tokens?.alert : undefined;
   if (!notice) return token;
   return device?.scopes.includes(scopeOfNotice(notice)) && !token?.muted?.includes(notice.category) ? token : undefined;
 }
 
 export function widgetToken(device: Recipient | undefined, now: number): PushToken | undefined {
-  const token = WIDGET_SCOPES.every((scope) => device?.scopes.includes(scope)) ? device?.tokens?.widget : undefined;
+  const token = hasWidgetScopes(device) ? device?.tokens?.widget : undefined;
   return token && now - token.registeredAt <= WIDGET_TOKEN_MS ? token : undefined;
+}
+
+export function activityToken(device: Recipient | undefined): ActivityToken | undefined {
+  return hasWidgetScopes(device) ? device?.tokens?.liveActivity : undefined;
+}
+
+function hasWidgetScopes(device: Recipient | undefined): boolean {
+  return WIDGET_SCOPES.every((scope) => device?.scopes.includes(scope));
 }

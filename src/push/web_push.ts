@@ -3,7 +3,7 @@
 import { Buffer } from "node:buffer";
 import { exportJWK, generateKeyPair, SignJWT } from "jose";
 import * as z from "zod";
-import { base64url, sha256 } from "../runtime/bytes.ts";
+import { base64url } from "../runtime/bytes.ts";
 import { type Clock, HOUR, MINUTE, SECOND } from "../runtime/clock.ts";
 import { writeJson } from "../runtime/json.ts";
 import type { Stored, WebToken } from "../store/records.ts";
@@ -22,6 +22,9 @@ const SERVICES =
 const JWT = { renewAfterMs: 6 * HOUR, lifetimeMs: 12 * HOUR };
 /** The JWT names a contact, normally the app's address. This is used where Apple would refuse that address. */
 const NO_CONTACT = "mailto:web-push@example.com";
+/** The endings of names that exist only in a private network, or nowhere. Apple refuses such a contact. */
+const PRIVATE_NAME =
+  /\.(local|localhost|localdomain|internal|intranet|private|lan|home|corp|arpa|test|example|invalid)$/;
 const MAX_SERVICES = 64;
 
 const ErrorBody = z.object({ reason: z.string().regex(/^\w{1,60}$/) });
@@ -80,10 +83,8 @@ export class WebPush {
     if (!this.allows(token.token)) {
       return { action: "forgetToken", cause: "The browser's push service is not a known one." };
     }
-    const body = encrypt(
-      writeJson({ ...payloadOf(alert, token.appUrl), ...hasOpenAsks && { hasOpenAsks } }),
-      token.keys,
-    );
+    const payload = payloadOf(alert, token.appUrl, { hasOpenAsks });
+    const body = encrypt(writeJson(payload), token.keys);
     if (body.length > MAX_BODY_BYTES) return { action: "drop", cause: "A notice is too long for a notification." };
     const { origin, pathname, search } = new URL(token.token);
     const service = this.#serviceAt(origin);
@@ -93,7 +94,7 @@ export class WebPush {
       "content-encoding": "aes128gcm",
       "ttl": String(Math.max(1, Math.ceil((expiresAt - this.#options.clock.now()) / SECOND))),
       "urgency": "high",
-      "topic": sha256(`${alert.hostAudience} ${alert.category} ${alert.sessionId}`).slice(0, 32),
+      "topic": payload.notification.tag,
     }, body);
     return "cause" in reply ? { action: "retry", afterMs: SECOND, ...reply } : resultOf(reply);
   }
@@ -123,7 +124,7 @@ export class WebPush {
   #jwt(service: Service, aud: string, { appUrl }: WebToken): Promise<string> {
     const now = this.#options.clock.now();
     if (!service.signed || Math.abs(now - service.signed.signedAt) >= JWT.renewAfterMs) {
-      const sub = /^https:\/\/[^/]+\.[a-z]{2,}(:\d+)?$/.test(appUrl) ? appUrl : NO_CONTACT;
+      const sub = contactOf(appUrl);
       const claims = new SignJWT({ aud, sub, exp: Math.floor((now + JWT.lifetimeMs) / SECOND) });
       service.signed = { jwt: claims.setProtectedHeader({ typ: "JWT", alg: "ES256" }).sign(this.#key), signedAt: now };
     }
@@ -131,7 +132,12 @@ export class WebPush {
   }
 }
 
-function resultOf({ status, headers, json }: Reply): AttemptResult {
+function contactOf(appUrl: string): string {
+  const { protocol, hostname } = new URL(appUrl);
+  return protocol === "https:" && /\.[a-z]{2,}$/.test(hostname) && !PRIVATE_NAME.test(hostname) ? appUrl : NO_CONTACT;
+}
+
+function resultOf({ status, retryAfterMs, json }: Reply): AttemptResult {
   if (status >= 200 && status < 300) return { action: "sent" };
   const reason = ErrorBody.safeParse(json).data?.reason;
   const cause = (meaning: string) =>
@@ -142,10 +148,14 @@ function resultOf({ status, headers, json }: Reply): AttemptResult {
       cause: cause("The subscription has ended. Turn notifications on again in the app."),
     };
   }
-  if (status === 429) {
-    const afterMs = Math.max(0, Number(headers.get("retry-after")) * SECOND) || MINUTE;
-    return { action: "retry", afterMs, throttles: "device", cause: cause("It has had too many pushes.") };
+  // Microsoft's service says 406 where the others say 429.
+  if (status === 429 || status === 406) {
+    const afterMs = retryAfterMs ?? MINUTE;
+    return { action: "retry", afterMs, throttles: "token", cause: cause("It has had too many pushes.") };
   }
-  if (status >= 500) return { action: "retry", afterMs: 5 * SECOND, cause: cause("It has a fault of its own.") };
+  if (status >= 500) {
+    const retry = { action: "retry", afterMs: 5 * SECOND, cause: cause("It has a fault of its own.") } as const;
+    return retryAfterMs ? { ...retry, afterMs: retryAfterMs, throttles: "token" } : retry;
+  }
   return { action: "drop", cause: cause("Check this computer's clock, or turn notifications off and on in the app.") };
 }

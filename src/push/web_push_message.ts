@@ -2,17 +2,36 @@
 // 8291).
 import { Buffer } from "node:buffer";
 import { createCipheriv, createECDH, hkdfSync, randomBytes } from "node:crypto";
+import { sha256 } from "../runtime/bytes.ts";
+import { isAsk } from "../sessions/notices.ts";
 import type { WebToken } from "../store/records.ts";
 import type { Alert } from "./provider.ts";
+import { subjectOf } from "./subject.ts";
 
 /** The largest body that a push service must accept. A message is one encrypted record, so this is its size too. */
 export const MAX_BODY_BYTES = 4096;
 const LAST_RECORD = 2;
 
-/** Safari 18.4 and later show a payload of this form by themselves. Elsewhere the app's service worker shows it. */
-export function payloadOf({ title, body, category, sessionId, notificationId, hostAudience }: Alert, appUrl: string) {
-  const navigate = new URL(`/#s/${encodeURIComponent(sessionId.toWellFormed())}`, appUrl).href;
-  return { web_push: 8030, notification: { title, body, navigate }, category, sessionId, notificationId, hostAudience };
+/**
+ * A declarative push message. Safari 18.4 and later read this form by themselves, and can show it even if the app's
+ * service worker fails. Other browsers pass it to the worker as it is.
+ */
+export function payloadOf(alert: Alert, appUrl: string, { hasOpenAsks }: { hasOpenAsks: boolean }) {
+  const { title, body, category, sessionId, notificationId, hostAudience, soundEnabled } = alert;
+  const details = { category, notificationId, ...hasOpenAsks && { hasOpenAsks } };
+  const notification = {
+    title,
+    body,
+    navigate: new URL(`/#s/${encodeURIComponent(sessionId.toWellFormed())}`, appUrl).href,
+    // This is the request's `Topic` too, which is at most 32 characters of base64url.
+    tag: sha256(`${hostAudience}:${subjectOf(alert)}`).slice(0, 32),
+    silent: soundEnabled === false,
+    // Safari gives the worker only this notification, and not the rest of the message.
+    data: { ...details, isAsk: isAsk(alert) },
+    // Safari runs the worker only for a mutable message. Its first versions look here, and the standard at the top.
+    mutable: true,
+  };
+  return { web_push: 8030, notification, mutable: true, ...details, sessionId, hostAudience };
 }
 
 export function encrypt(text: string, keys: WebToken["keys"]): Uint8Array<ArrayBuffer> {

@@ -31,6 +31,8 @@ const WebToken = Registration.extend({
   appUrl: z.string(),
 });
 const PushToken = z.discriminatedUnion("environment", [AppleToken.loose(), WebToken.loose()]);
+const ActivityToken = AppleToken.extend({ activityId: z.string() });
+export type ActivityToken = z.infer<typeof ActivityToken>;
 export type AppleToken = z.infer<typeof AppleToken>;
 export type WebToken = z.infer<typeof WebToken>;
 export type PushToken = AppleToken | WebToken;
@@ -41,6 +43,22 @@ const PushPreferences = z.object({
     .optional(),
 });
 export type PushPreferences = z.infer<typeof PushPreferences>;
+
+/** What a Live Activity shows. The push relay refuses any other field. */
+const ContentState = z.object({
+  title: z.string(),
+  task: z.string(),
+  done: z.int(),
+  total: z.int(),
+  phase: z.enum(["running", "approval", "question", "ended", "failed", "unavailable"]),
+  goalId: z.string().optional(),
+  goalText: z.string().optional(),
+  goalPhase: z.enum(["active", "paused", "blocked", "complete"]).optional(),
+  goalRounds: z.int().optional(),
+  goalMaxRounds: z.int().optional(),
+  goalStartedAt: z.int().optional(),
+});
+export type ContentState = z.infer<typeof ContentState>;
 
 export const PrivateJwk = z.object({ kty: z.string(), crv: z.string(), x: z.string(), y: z.string(), d: z.string() });
 /** Both in PEM. */
@@ -92,7 +110,11 @@ export const RECORDS = {
     pairedAtRelay: z.boolean().optional(),
     lastSeenAt: z.number().optional(),
     revokedAt: z.number().optional(),
-    tokens: z.looseObject({ alert: PushToken.optional(), widget: PushToken.optional() }).optional(),
+    tokens: z.looseObject({
+      alert: PushToken.optional(),
+      widget: PushToken.optional(),
+      liveActivity: ActivityToken.loose().optional(),
+    }).optional(),
     pushPreferences: PushPreferences.optional(),
   }),
   /** The prompt journal, by `<clientSendId> <device id>`. It holds a digest of each prompt, never the text. */
@@ -156,6 +178,17 @@ export const RECORDS = {
   told: z.array(z.string()),
   /** The fingerprint of the overview that widgets were last told of. */
   overview: z.string(),
+  /** By device id: its Live Activity. It counts only while the device has a token with the same `activityId`. */
+  liveActivity: z.looseObject({
+    activityId: z.string(),
+    sessionId: z.string(),
+    goalId: z.string().optional(),
+    expiresAt: z.number(),
+    /** Its last state, once it has ended. */
+    end: ContentState.optional(),
+    /** The token to which the end has been pushed. */
+    endSentTo: z.string().optional(),
+  }),
   ...RELAY_RECORDS,
 };
 

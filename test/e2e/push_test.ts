@@ -81,6 +81,26 @@ testEachHost("offline push through APNs", async (host, t) => {
     assert.equal((await apple.next(({ body }) => body.sessionId === sessionId)).body.aps.alert.body, "Heard");
   });
 
+  await t.step("a Live Activity shows the todo list, and ends when the turn does", async () => {
+    const sessionId = await stack.session({ open: false });
+    await stack.prompt(sessionId, "!todos\n!approve touch live\n!say Done");
+    const { requestId } = await stack.socket.next("s2c.pending.approval", (card) => card.sessionId === sessionId);
+    async function pushTo(activityId) {
+      const deviceToken = newToken();
+      const registration = { activityId, sessionId, deviceToken, environment: "production" };
+      assert.deepEqual(await stack.socket.ask("c2s.liveActivity.register", registration), { enabled: true });
+      const { event, "content-state": state } = (await apple.next(({ token }) => token === deviceToken)).body.aps;
+      return { event, ...state };
+    }
+    const progress = { done: 1, total: 3 };
+    const waiting = await pushTo("first");
+    assert.partialDeepStrictEqual(waiting, { event: "update", phase: "approval", task: "touch live", ...progress });
+    await stack.socket.ask("c2s.approval.respond", { requestId, decision: "allow" });
+    await stack.socket.next("s2c.notify", (it) => it.sessionId === sessionId && it.category === "turn.completed");
+    // The first activity's end would take 15 s, and another activity gets its first push at once.
+    assert.partialDeepStrictEqual(await pushTo("second"), { event: "end", phase: "ended", task: "Fix", ...progress });
+  });
+
   await t.step("after a restart the registration holds, and the open question does not ring again", async () => {
     await stack.bridge.stop();
     await stack.startBridge();

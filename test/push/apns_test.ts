@@ -34,7 +34,7 @@ Deno.test("an approval has the headers and the keys that the iOS app reads", asy
   lab.dsh.log("s1", turnStart(), toolCall("c1", "rm *.tmp"));
   lab.dsh.askApproval("s1", "a1", "c1");
   const { path, headers, body } = await lab.apple.next();
-  const name = `${audience}:approval.required:s1`;
+  const name = `${audience}:apr-a1`;
   assert.equal(path, `/3/device/${token}`);
   assert.partialDeepStrictEqual({ ...headers }, {
     "apns-topic": APPLE.topic,
@@ -243,4 +243,31 @@ Deno.test("a provider that is down or has an unknown certificate is named, witho
   for (let minutes = 0; minutes < 10; minutes++) await lab.callsAfter(MINUTE);
   assert.equal((await lab.pushStatus()).waiting, 1, "a request that never left is tried more than four times");
   assert(!(untrusted.message + down.message).includes(lab.phone.token));
+});
+
+Deno.test("a key for the other environment is called that, in either of Apple's spellings", async () => {
+  await using lab = await afterReplies();
+  for (const reason of ["BadEnvironmentKeyIdInToken", "BadEnvironmentKeyInToken"]) {
+    lab.apple.script.push(refusal(403, reason));
+    lab.finish("s1");
+    await lab.callsAfter();
+    assert.match(await failure(lab), new RegExp(`${reason}. The key is not allowed in this device's environment`));
+  }
+});
+
+Deno.test("each ask of a session has a collapse id of its own, and its finished turns share one", async () => {
+  await using lab = await afterReplies();
+  const before = await lab.callsAfter();
+  for (const round of [1, 2]) {
+    lab.dsh.askApproval("s1", `a${round}`);
+    lab.dsh.askQuestion("s1", `q${round}`);
+    lab.finish("s1");
+    await lab.callsAfter();
+  }
+  const calls = Object.groupBy(lab.apple.calls.slice(before), ({ body }) => body.kind);
+  const counts = ["approval.required", "question.asked", "turn.completed"]
+    .map((kind) => [calls[kind].length, new Set(calls[kind].map(({ headers }) => headers["apns-collapse-id"])).size]);
+  assert.deepEqual(counts, [[2, 2], [2, 2], [2, 1]]);
+  lab.dsh.settle("a2");
+  assert.equal(await lab.callsAfter(MINUTE), before + 6);
 });

@@ -42,6 +42,12 @@ Deno.test("quiet hours have their start and not their end, wrap midnight, and fo
     [quiet(0, 1), ["01-01T00:00", "01-01T00:59"], ["01-01T01:00", "01-01T12:00", "01-01T23:59"]],
     [quiet(9, 10, "Europe/Berlin"), ["01-01T08:00", "07-01T07:00"], ["01-01T07:00", "07-01T08:00"]],
     [quiet(9, 10, "Asia/Kathmandu"), ["01-01T03:15"], ["01-01T03:14"]],
+    // The night in which Berlin's clocks skip from 02:00 to 03:00 is an hour shorter, and has no 02:30.
+    [quiet(22, 7, "Europe/Berlin"), ["03-30T21:00", "03-31T01:00", "03-31T04:59"], ["03-30T20:59", "03-31T05:00"]],
+    [quiet(2.5, 4, "Europe/Berlin"), ["03-31T01:00", "03-31T01:59"], ["03-31T00:59", "03-31T02:00"]],
+    // The night in which they go back from 03:00 to 02:00 is an hour longer, and has 02:30 twice.
+    [quiet(22, 7, "Europe/Berlin"), ["10-26T20:00", "10-27T01:00", "10-27T05:59"], ["10-26T19:59", "10-27T06:00"]],
+    [quiet(23, 2.5, "Europe/Berlin"), ["10-27T00:29", "10-27T01:29"], ["10-27T00:30", "10-27T00:59", "10-27T01:30"]],
     [quiet(5, 5), ["01-01T04:59", "01-01T05:00", "01-01T17:00"], []],
     [quiet(5, 5, "UTC", false), [], ["01-01T05:00"]],
     // Android has these old names, and a registration takes them.

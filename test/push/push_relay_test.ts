@@ -139,12 +139,62 @@ Deno.test("an approval that is settled while the bridge enrols again is not sent
   assert.equal(await lab.callsAfter(MINUTE), 3);
 });
 
-Deno.test("a 429 holds every push for as long as the relay asks", async () => {
+Deno.test("a 429 or a 503 holds every push for as long as the relay asks, in seconds or by a date", async () => {
   await using lab = await enrolled();
   await lab.offlinePhone();
-  lab.relay.script.push({ status: 429, headers: { "retry-after": "90" } });
-  lab.finish("s1");
-  assert.deepEqual([await lab.callsAfter(89_999), await lab.callsAfter(1)], [2, 4]);
+  const byDate = { "date": "Sat, 01 Jan 2000 00:00:00 GMT", "retry-after": "Sat, 01 Jan 2000 00:01:30 GMT" };
+  for (const status of [429, 503]) {
+    for (const headers of [{ "retry-after": "90" }, byDate]) {
+      const before = await lab.callsAfter();
+      lab.relay.script.push({ status, headers });
+      lab.finish("s1");
+      assert.deepEqual([await lab.callsAfter(89_999), await lab.callsAfter(1)], [before + 1, before + 3]);
+    }
+  }
+});
+
+Deno.test("a failed enrolment is not tried again before the time that the relay names", async () => {
+  await using lab = await startPushLab({ viaRelay: true });
+  const socket = await lab.connect();
+  lab.relay.script.push({ status: 429, headers: { "retry-after": "300" } });
+  for (const [ms, expected] of [[0, "E_UNSUPPORTED"], [299_999, "E_UNSUPPORTED"], [1, { enabled: true }]]) {
+    lab.clock.jump(ms);
+    assert.deepEqual(codeOf(await register(socket, ENROLL_KEY)), expected);
+  }
+  assert.deepEqual(lab.relay.paths(), [ENROLL, ENROLL]);
+});
+
+Deno.test("an ask that replaces another on the phone says how many wait, and the other comes back after it", async () => {
+  await using lab = await enrolled();
+  let seen = await lab.callsAfter();
+  async function pushedAfter(ms) {
+    await lab.callsAfter(ms);
+    const calls = lab.relay.calls.slice(seen, seen = lab.relay.calls.length);
+    return calls.map(({ body: { notification } }) => `${notification.notificationId} ${notification.title}`);
+  }
+  const asks = [
+    [() => lab.dsh.askApproval("s1", "a1"), "apr-a1 Approval needed"],
+    [() => lab.dsh.askQuestion("s1", "q1"), "q-q1 Question"],
+    [() => lab.dsh.askApproval("s2", "b1"), "apr-b1 Approval needed"],
+    [() => lab.dsh.askApproval("s1", "a2"), "apr-a2 Approval needed (2 waiting)"],
+    [() => lab.dsh.askApproval("s1", "a3"), "apr-a3 Approval needed (3 waiting)"],
+    [() => lab.dsh.askApproval("s1", "a4"), "apr-a4 Approval needed (4 waiting)"],
+    [() => lab.dsh.askQuestion("s1", "q2"), "q-q2 Question (2 waiting)"],
+  ];
+  for (const [ask, pushed] of asks) {
+    ask();
+    assert.deepEqual(await pushedAfter(), [pushed]);
+  }
+  // The phone still shows an open ask of each kind and session.
+  for (const id of ["a1", "b1", "q1"]) lab.dsh.settle(id);
+  assert.deepEqual(await pushedAfter(MINUTE), []);
+  lab.dsh.settle("a4");
+  assert.deepEqual(await pushedAfter(5000), ["apr-a3 Approval needed (2 waiting)"]);
+  // A turn is stopped.
+  lab.dsh.settle("a3");
+  assert.deepEqual(await pushedAfter(1000), []);
+  lab.dsh.settle("a2");
+  assert.deepEqual(await pushedAfter(MINUTE), []);
 });
 
 const ANSWERS = [

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { PushRelay } from "../../src/push/push_relay.ts";
 import { WebPush } from "../../src/push/web_push.ts";
+import { MINUTE } from "../../src/runtime/clock.ts";
 import { NO_PROVIDER } from "../../testkit/bridge/cli.ts";
 import { startLab } from "../../testkit/bridge/lab.ts";
 import { reply, turnEnd, turnStart } from "../../testkit/dsh/log_events.ts";
@@ -121,4 +122,55 @@ Deno.test("the push for a turn's end says whether an ask of the session still wa
     lab.dsh.log(sessionId, turnStart(), turnEnd());
     assert.equal((await service.next()).payload.hasOpenAsks, hasOpenAsks);
   }
+});
+
+Deno.test("a name that only a private network knows is not given as the contact", async () => {
+  await using parts = new AsyncDisposableStack();
+  const { service, lab, phone, registration } = await subscribed(parts);
+  const socket = await phone.connect();
+  const privateNames = ["mac.local:3098", "desk.localhost", "desk.home.arpa", "nas.lan", "desk.internal", "desk"];
+  const publicNames = ["local.example.org:3098", "desk.tail1234.ts.net"];
+  for (const name of [...privateNames, ...publicNames]) {
+    await socket.ask("c2s.webPush.register", { ...registration, appUrl: `https://${name}` });
+    // A new JWT is signed after six hours.
+    lab.clock.jump(360 * MINUTE);
+    await lab.admin.testPush();
+    const expected = publicNames.includes(name) ? `https://${name}` : "mailto:web-push@example.com";
+    assert.equal((await service.next()).claims.sub, expected);
+  }
+});
+
+Deno.test("a service that throttles or fails is left alone for as long as it asks", async () => {
+  await using parts = new AsyncDisposableStack();
+  const { service, lab, status } = await subscribed(parts);
+  const byDate = { "date": "Sat, 01 Jan 2000 00:00:00 GMT", "retry-after": "Sat, 01 Jan 2000 00:02:00 GMT" };
+  const cases = [[406, {}, MINUTE], [429, byDate, 2 * MINUTE], [503, { "retry-after": "40" }, 40_000]];
+  for (const [code, headers, ms] of cases) {
+    service.script.push({ status: code, headers });
+    lab.dsh.askQuestion("s1", `q${code}`);
+    await eventually(async () => (await status()).lastFailure?.message.includes(code));
+    await service.next();
+    const failedAt = lab.clock.now();
+    lab.clock.tick(ms);
+    // The time to live is an hour from the first attempt, so it tells when the second was made.
+    assert.equal(3600 - Number((await service.next()).headers.ttl), ms / 1000);
+    await eventually(async () => (await status()).lastSentAt === failedAt + ms);
+  }
+});
+
+Deno.test("each ask has a topic and a tag of its own, and Safari's worker is given all that it needs", async () => {
+  await using parts = new AsyncDisposableStack();
+  const { service, lab } = await subscribed(parts, { preferences: { soundEnabled: false } });
+  const finish = () => lab.dsh.log("s1", turnStart(), turnEnd());
+  const asks = ["1", "2"].flatMap((
+    n,
+  ) => [() => lab.dsh.askApproval("s1", `a${n}`), () => lab.dsh.askQuestion("s1", n)]);
+  const calls = await Array.fromAsync([...asks, finish, finish], (act) => (act(), service.next()));
+  const tags = calls.map(({ payload }) => payload.notification.tag);
+  assert.deepEqual(calls.map(({ headers }) => headers.topic), tags);
+  assert.deepEqual(tags.map((tag) => tags.indexOf(tag)), [0, 1, 2, 3, 4, 4]);
+  assert.deepEqual(calls.map(({ payload }) => payload.notification.silent), [false, false, false, false, true, true]);
+  const data = { category: "approval.required", notificationId: "apr-a1", isAsk: true };
+  assert.partialDeepStrictEqual(calls[0].payload, { mutable: true, notification: { mutable: true, data } });
+  assert.equal(calls[4].payload.notification.data.hasOpenAsks, true);
 });

@@ -17,7 +17,7 @@ export const newToken = () => randomBytes(32).toString("hex");
 export async function startPushLab({ viaRelay, ...options } = {}) {
   await using parts = new AsyncDisposableStack();
   const clock = fakeClock();
-  const server = parts.use(await (viaRelay ? startPushRelay() : startApple(clock.now)));
+  const server = parts.use(await (viaRelay ? startPushRelay(clock.now) : startApple(clock.now)));
   const address = { url: new URL(server.url), caCerts: [server.cert] };
   let sending = 0;
 

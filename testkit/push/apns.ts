@@ -4,9 +4,12 @@ import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { generateKeyPairSync, verify } from "node:crypto";
 import { startFakeHttpsServer } from "./https_server.ts";
+import { activityFault } from "./live_activity.ts";
 
 export const APPLE = { keyId: "KEY1234567", teamId: "TEAM123456", topic: "com.example.app" };
-const TYPE_SUFFIXES = { alert: "", widgets: ".push-type.widgets" };
+const TYPE_SUFFIXES = { alert: "", widgets: ".push-type.widgets", liveactivity: ".push-type.liveactivity" };
+/** The key of `aps` that a push of each type must have. */
+const TYPE_KEYS = { alert: "alert", widgets: "content-changed", liveactivity: "content-state" };
 
 export const refusal = (status, reason, more) => ({ status, body: { reason, ...more } });
 
@@ -43,7 +46,7 @@ export async function startApple(now = Date.now) {
     if (bytes.length === 0) return [400, "PayloadEmpty"];
     if (bytes.length > 4096) return [413, "PayloadTooLarge"];
     const { aps } = call.body = JSON.parse(bytes);
-    if (!(type === "alert" ? aps.alert : type === "widgets" && aps["content-changed"])) return [400, "InvalidPushType"];
+    if (!aps[TYPE_KEYS[type]]) return [400, "InvalidPushType"];
     if (headers["apns-topic"] !== APPLE.topic + TYPE_SUFFIXES[type]) return [400, "TopicDisallowed"];
     if (!/^(10|5|1)$/.test(headers["apns-priority"] ?? "10")) return [400, "BadPriority"];
     if (!/^\d{1,10}$/.test(headers["apns-expiration"] ?? "0")) return [400, "BadExpirationDate"];
@@ -51,6 +54,20 @@ export async function startApple(now = Date.now) {
     if (!/^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/.test(headers["apns-id"] ?? crypto.randomUUID())) {
       return [400, "BadMessageId"];
     }
+    if (type === "liveactivity") return activityRequestFault(call);
+  }
+
+  /** Apple itself would accept most of these mistakes, and the phone would ignore the push without a word. */
+  function activityRequestFault({ headers, body: { aps, ...beside } }) {
+    const { event, timestamp, "content-state": contentState, ...dates } = aps;
+    const [date, priority] = event === "end" ? ["dismissal-date", "10"] : ["stale-date", "5"];
+    const isSoon = (seconds) => Number.isInteger(seconds) && seconds > timestamp && seconds <= timestamp + 4 * 3600;
+    if (headers["apns-priority"] !== priority) return [400, "BadPriority"];
+    if (!isSoon(Number(headers["apns-expiration"]))) return [400, "BadExpirationDate"];
+    const fault = Object.keys({ ...beside, ...dates }).join() !== date || !isSoon(dates[date])
+      ? `only ${date}, in seconds`
+      : activityFault({ event, timestamp, contentState }, now());
+    if (fault) return [400, `A Live Activity needs ${fault}`];
   }
 
   const server = await startFakeHttpsServer({ http2: true }, (call) => {

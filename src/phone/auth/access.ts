@@ -6,7 +6,15 @@ import type { TokenKind } from "../../push/provider.ts";
 import { base64url, sha256 } from "../../runtime/bytes.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import { messageOf, oneLine } from "../../runtime/text.ts";
-import type { AppleToken, PushPreferences, PushToken, Row, Stored, WebToken } from "../../store/records.ts";
+import type {
+  ActivityToken,
+  AppleToken,
+  PushPreferences,
+  PushToken,
+  Row,
+  Stored,
+  WebToken,
+} from "../../store/records.ts";
 import type { Store, Write } from "../../store/store.ts";
 
 export const MAX_DEVICES = 64;
@@ -14,6 +22,7 @@ export const MAX_DEVICES = 64;
 const MAX_REVOKED = 64;
 
 type Device = Stored<"device">;
+type NewToken = Omit<AppleToken, "registeredAt"> | Omit<ActivityToken, "registeredAt"> | Omit<WebToken, "registeredAt">;
 
 export interface DeviceView {
   deviceId: string;
@@ -22,8 +31,8 @@ export interface DeviceView {
   scopes: Scope[];
   pairedAt: number;
   lastSeenAt: number | null;
-  /** The environment of each token that it has registered. */
-  push: Record<TokenKind, PushToken["environment"] | null>;
+  /** The environment of each lasting token that it has registered. */
+  push: Record<"alert" | "widget", PushToken["environment"] | null>;
 }
 
 interface DeviceInfo {
@@ -140,13 +149,9 @@ export class Access {
    * Stores a push token. A token identifies one installation of the app, so another device that has it is an earlier
    * pairing of the same installation, and loses it.
    */
-  register(
-    deviceId: string,
-    kind: TokenKind,
-    token: Omit<AppleToken, "registeredAt"> | Omit<WebToken, "registeredAt">,
-  ): Promise<void> {
+  register(deviceId: string, kind: TokenKind, token: NewToken): Promise<void> {
     for (const [otherId, other] of this.#devices) {
-      for (const held of ["alert", "widget"] as const) {
+      for (const held of ["alert", "widget", "liveActivity"] as const) {
         if (otherId === deviceId || other.tokens?.[held]?.token !== token.token) continue;
         delete other.tokens[held];
         this.#unsaved.add(otherId);

@@ -1,11 +1,10 @@
 // The requests by which a device registers for push notifications, through Apple or Web Push.
-import type { TokenKind } from "../../push/provider.ts";
 import { messageOf } from "../../runtime/text.ts";
 import { CATEGORIES } from "../../store/records.ts";
 import { ProtocolError } from "../errors.ts";
 import type { Call } from "./call.ts";
 
-export function registerApple(kind: TokenKind) {
+export function registerApple(kind: "alert" | "widget") {
   return async (call: Call<"c2s.push.register"> | Call<"c2s.widget.push.register">) => {
     const { payload, pusher, access, connection, log, reply } = call;
     const { deviceToken: token, environment, categories, enrollKey, preferences } = payload;

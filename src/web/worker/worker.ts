@@ -5,6 +5,7 @@
 // push notifications.
 import { get } from "idb-keyval";
 import type { Notice } from "../../protocol/objects.ts";
+import { SECOND, systemClock, within } from "../../runtime/clock.ts";
 import { type Language, translatedNotice } from "../text/notices.ts";
 
 declare const self: ServiceWorkerGlobalScope;
@@ -13,6 +14,8 @@ declare const BUILD: string;
 declare const SCRIPTS: string[];
 
 const SHELL = ["/", ...SCRIPTS, "/app.css", "/icon.svg"];
+/** iOS stops a worker after about ten seconds and then shows nothing, so no step before showing may hang. */
+const PREPARE_MS = 2 * SECOND;
 
 self.addEventListener("install", (event) => {
   event.waitUntil(caches.open(BUILD).then((cache) => cache.addAll(SHELL)).then(() => self.skipWaiting()));
@@ -31,7 +34,7 @@ self.addEventListener("fetch", (event) => {
 });
 
 // Every push must be shown, or Safari ends the subscription.
-self.addEventListener("push", (event) => event.waitUntil(show(event.data?.json())));
+self.addEventListener("push", (event) => event.waitUntil(show(event)));
 
 self.addEventListener("notificationclick", (event) => {
   const { data } = event.notification;
@@ -40,24 +43,46 @@ self.addEventListener("notificationclick", (event) => {
   event.waitUntil(open(new URL(data.navigate ?? data).hash));
 });
 
-type Payload = Pick<Notice, "category" | "sessionId" | "notificationId"> & {
-  notification: { title: string; body: string; navigate: string };
-  hasOpenAsks?: true;
-};
+type Details = Pick<Notice, "category" | "notificationId"> & { hasOpenAsks?: true };
 
-async function show({ notification, category, sessionId, notificationId, hasOpenAsks }: Payload): Promise<void> {
-  const { navigate } = notification;
+interface PushedNotification {
+  title: string;
+  body: string;
+  navigate: string;
+  tag?: string;
+  silent?: boolean;
+  data?: Details;
+}
+
+/** Safari 18.4 and later read the message themselves. The event then has the notification in it, and no `data`. */
+async function show(event: PushEvent & { notification?: PushedNotification | null }): Promise<void> {
+  const message = event.data?.json();
+  const notification: PushedNotification = event.notification ?? message.notification;
+  // An earlier release of the bridge sent no tag, and had the details only beside the notification.
+  const { category, notificationId, hasOpenAsks }: Details = notification.data ?? message;
+  const { navigate, tag = notificationId, silent = false } = notification;
   const isAsk = category === "approval.required" || category === "question.asked";
+  const attempt = <T>(work: Promise<T>) => within(systemClock, PREPARE_MS, work.catch(() => undefined));
   // A closed app is not told when an ask is answered, so the end of a turn closes the notifications of the session's
   // asks. A subagent's ask can outlast the turn, and then `hasOpenAsks` is set.
-  for (const shown of isAsk || hasOpenAsks ? [] : await self.registration.getNotifications().catch(() => [])) {
+  for (const shown of isAsk || hasOpenAsks ? [] : await attempt(self.registration.getNotifications()) ?? []) {
     if (shown.data?.isAsk && shown.data.navigate === navigate) shown.close();
   }
-  const language = await get<Language>("language").catch(() => undefined);
-  const { title, body } = translatedNotice({ ...notification, category }, language ?? "en");
-  const data = { navigate, notificationId, isAsk };
-  const options = { body, icon: "/icon-192.png", tag: `${category} ${sessionId}`, renotify: true, data };
-  await self.registration.showNotification(title, options);
+  const language = await attempt(get<Language>("language")) ?? "en";
+  const { title, body } = translatedNotice({ title: notification.title, body: notification.body, category }, language);
+  const options = {
+    body,
+    icon: "/icon-192.png",
+    tag,
+    silent,
+    renotify: true,
+    data: { navigate, notificationId, isAsk },
+  };
+  if (!event.notification) return await self.registration.showNotification(title, options);
+  // Safari takes this in place of its own notification only if it has `navigate`. It shows it once the event is over,
+  // and may never settle the promise, so that must not be waited for.
+  const replacement = { ...options, navigate };
+  self.registration.showNotification(title, replacement).catch(() => {});
 }
 
 async function open(hash: string): Promise<void> {

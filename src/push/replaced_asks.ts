@@ -1,0 +1,68 @@
+// The push relay chooses the collapse id itself, from the category and the session. So on the phone a session's second
+// approval replaces its first, and likewise for questions. This makes up for that as far as a sender can: the title says
+// how many wait, and a replaced ask is pushed again once the ask that replaced it is settled.
+import { type Cancel, type Clock, SECOND } from "../runtime/clock.ts";
+import { setNewest } from "../runtime/maps.ts";
+import { askNotice, isAsk } from "../sessions/notices.ts";
+import type { Sessions } from "../sessions/sessions.ts";
+import type { Alert } from "./provider.ts";
+
+const MAX_PUSHED = 512;
+/**
+ * Stopping a turn settles its asks one after another, and a phone that has answered from the notification stays
+ * connected for a moment. Both are over after this long.
+ */
+const REPEAT_AFTER_MS = 5 * SECOND;
+
+interface ReplacedAsksOptions {
+  sessions: Pick<Sessions, "asks" | "isNoticeCurrent">;
+  clock: Clock;
+  repeat(deviceId: string, alert: Alert): void;
+}
+
+export class ReplacedAsks {
+  readonly #options: ReplacedAsksOptions;
+  /** The asks that have gone through the push relay, by device and notification id, oldest first. */
+  readonly #pushed = new Map<string, { deviceId: string; alert: Alert }>();
+  #cancelCheck: Cancel | undefined;
+
+  constructor(options: ReplacedAsksOptions) {
+    this.#options = options;
+  }
+
+  /** `alert` with the number of open asks that it stands for, if it is not the only one. */
+  withCount(alert: Alert): Alert {
+    const count = this.#options.sessions.asks.cards()
+      .filter((card) => card.sessionId === alert.sessionId && askNotice(card, 0).category === alert.category).length;
+    return count > 1 ? { ...alert, title: `${alert.title} (${count} waiting)` } : alert;
+  }
+
+  /** Call it when the push relay has accepted an alert. */
+  noteSent(deviceId: string, alert: Alert): void {
+    if (isAsk(alert)) setNewest(this.#pushed, `${deviceId} ${alert.notificationId}`, { deviceId, alert }, MAX_PUSHED);
+  }
+
+  /** Call it when an ask is settled. */
+  checkSoon(): void {
+    this.stop();
+    if (this.#pushed.size > 0) this.#cancelCheck = this.#options.clock.after(REPEAT_AFTER_MS, () => this.#check());
+  }
+
+  stop(): void {
+    this.#cancelCheck?.();
+  }
+
+  #check(): void {
+    const { sessions, repeat } = this.#options;
+    const isOpen = ({ alert }: { alert: Alert }) => sessions.isNoticeCurrent(alert);
+    const groups = Map.groupBy(
+      this.#pushed.values(),
+      (it) => `${it.deviceId} ${it.alert.category} ${it.alert.sessionId}`,
+    );
+    for (const group of groups.values()) {
+      const newestOpen = group.findLast(isOpen);
+      if (newestOpen && newestOpen !== group.at(-1)) repeat(newestOpen.deviceId, newestOpen.alert);
+    }
+    for (const [key, pushed] of this.#pushed) if (!isOpen(pushed)) this.#pushed.delete(key);
+  }
+}
