@@ -27,11 +27,12 @@ browserTest("an approval reaches an app in the background by Web Push, and a tap
     }, value);
 
   await app.tap("设置");
-  await page.getByRole("switch").click();
-  await page.getByRole("switch", { checked: true }).waitFor();
+  const mainSwitch = (state) => page.getByRole("switch", { name: "通知", ...state });
+  await app.press(mainSwitch());
+  await mainSwitch({ checked: true }).waitFor();
   await page.reload();
   await app.tap("设置");
-  await page.getByRole("switch", { checked: true }).waitFor();
+  await mainSwitch({ checked: true }).waitFor();
   await app.tap("关闭");
   await setHidden(true);
   await eventually(async () => !(await device()).online);
@@ -39,7 +40,7 @@ browserTest("an approval reaches an app in the background by Web Push, and a tap
   const sessionId = await stack.session();
   await stack.prompt(sessionId, "!approve echo pushed");
   const { payload, key } = await service.next();
-  assert.deepEqual(payload.notification, {
+  assert.partialDeepStrictEqual(payload.notification, {
     title: "Approval needed",
     body: "bash: echo pushed",
     navigate: `${web.hop.url}/#s/${sessionId}`,
@@ -98,9 +99,9 @@ browserTest("an approval reaches an app in the background by Web Push, and a tap
   web.hop.cut();
   await page.reload();
   await app.tap("设置");
-  await page.getByRole("switch", { checked: true, disabled: true }).waitFor();
-  await app.sees("连上 bridge 后才能更改");
+  await mainSwitch({ checked: true, disabled: true }).waitFor();
+  await app.sees("连上 bridge 后才能开启或关闭通知");
   web.hop.isDown = false;
-  await page.getByRole("switch").click();
+  await app.press(mainSwitch());
   await eventually(async () => (await device()).push.alert === null);
 });

@@ -8,6 +8,7 @@ import { Computer } from "./computer.ts";
 import { deviceName } from "./device_name.ts";
 import { forgetDrafts } from "./drafts.ts";
 import { orOffline } from "./network.ts";
+import { loadChoices, watchChoices } from "./notification_choices.ts";
 import { goHome } from "./route.ts";
 import { localKeys, writeLocal } from "./storage.ts";
 
@@ -32,6 +33,7 @@ export const pairing = signal<
 );
 
 export async function start(): Promise<void> {
+  watchChoices();
   const identity = await storedIdentity("identity");
   const followLink = () => {
     if (!location.hash.startsWith("#pair")) return;
@@ -98,6 +100,7 @@ async function erase(kept: string[]): Promise<void> {
   computer.peek()?.stop();
   forgetDrafts();
   for (const key of localKeys().filter(isErased)) writeLocal(key);
+  loadChoices();
   await delMany((await keys<string>()).filter(isErased));
   await notifications?.close(() => true);
 }

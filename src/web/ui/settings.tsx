@@ -1,23 +1,20 @@
 // This device's settings: notifications, language, and unpairing.
 import { useSignal } from "@preact/signals";
 import { forget } from "../state/account.ts";
-import { isUntrusted, worker } from "../state/notifications.ts";
 import { closeSheet } from "../state/route.ts";
 import type { Language } from "../text/notices.ts";
 import { language, setLanguage, t } from "../text/text.ts";
 import { useComputer } from "./computer_context.ts";
 import { ConfirmButton } from "./confirm_button.tsx";
 import { ErrorMessage } from "./errors.tsx";
-import { useAction } from "./hooks.ts";
-import { TextWithCode } from "./inline_text.tsx";
+import { NotificationSettings } from "./notification_settings.tsx";
 import { Sheet } from "./sheet.tsx";
-import { guard } from "./tap_guard.ts";
 
 export function SettingsSheet() {
   const computer = useComputer();
   return (
     <Sheet title={t.settings}>
-      <NotificationSwitch />
+      <NotificationSettings />
       <div class="group">
         <LanguageChoice />
         <p class="item">
@@ -65,45 +62,5 @@ function Unpair() {
       <ErrorMessage error={hasFailed.value && t.unpairFailed} />
       {hasFailed.value && <ConfirmButton label={t.deleteKey} question={t.deleteKeyNote} onConfirm={deleteKey} />}
     </>
-  );
-}
-
-function NotificationSwitch() {
-  const computer = useComputer();
-  const { isBusy, error, run } = useAction();
-  const { notifications } = computer;
-  const key = computer.can("notifications.register") && computer.welcome.value?.webPushKey;
-  const isOn = notifications.isOn.value;
-  const obstacle = computer.identity.isSelfSigned || isUntrusted.value
-    ? t.pair.selfSigned
-    : !worker.value?.pushManager
-    ? t.push.install
-    : Notification.permission === "denied"
-    ? t.push.denied
-    : computer.status.value !== "online"
-    ? t.push.offline
-    : !key && t.push.off;
-  function toggle(event: Event) {
-    event.preventDefault();
-    if (key) run(() => isOn ? notifications.turnOff() : notifications.turnOn(key));
-  }
-  return (
-    <div>
-      <label class="group item">
-        <span class="grow">{t.notifications}</span>
-        <input
-          ref={guard}
-          type="checkbox"
-          role="switch"
-          checked={isOn}
-          disabled={isBusy || !key || Boolean(obstacle)}
-          onClick={toggle}
-        />
-      </label>
-      <p class="note">
-        <TextWithCode text={obstacle || t.push.about} />
-      </p>
-      {!obstacle && <ErrorMessage error={error} />}
-    </div>
   );
 }

@@ -1,0 +1,142 @@
+// The part of the settings that is about notifications: the main switch and, while that is on, a switch for each kind,
+// the sound and quiet hours.
+import type { Notice } from "../../protocol/objects.ts";
+import { areChoicesUnsent, choices, choose, timeZone } from "../state/notification_choices.ts";
+import { isUntrusted, worker } from "../state/notifications.ts";
+import { t } from "../text/text.ts";
+import { useComputer } from "./computer_context.ts";
+import { ErrorMessage } from "./errors.tsx";
+import { useAction } from "./hooks.ts";
+import { TextWithCode } from "./inline_text.tsx";
+import { guard } from "./tap_guard.ts";
+
+export function NotificationSettings() {
+  const computer = useComputer();
+  const { isBusy, error, run } = useAction();
+  const { notifications } = computer;
+  const key = computer.can("notifications.register") && computer.welcome.value?.webPushKey;
+  const isOn = notifications.isOn.value;
+  const obstacle = computer.identity.isSelfSigned || isUntrusted.value
+    ? t.pair.selfSigned
+    : !worker.value?.pushManager
+    ? t.push.install
+    : Notification.permission === "denied"
+    ? t.push.denied
+    : computer.status.value !== "online"
+    ? t.push.offline
+    : !key && t.push.off;
+  const toggle = () => key && run(() => isOn ? notifications.turnOff() : notifications.turnOn(key));
+  return (
+    <>
+      <div>
+        <div class="group">
+          <Switch
+            label={t.notifications}
+            isOn={isOn}
+            disabled={isBusy || !key || Boolean(obstacle)}
+            onToggle={toggle}
+          />
+        </div>
+        <p class="note">
+          <TextWithCode text={obstacle || t.push.about} />
+        </p>
+        {!obstacle && <ErrorMessage error={error} />}
+      </div>
+      {isOn && (
+        <>
+          <Kinds />
+          <SoundAndQuietHours />
+          <p class={`note warning unsent ${areChoicesUnsent.value ? "shown" : ""}`} role="status">
+            {areChoicesUnsent.value && t.push.unsent}
+          </p>
+        </>
+      )}
+    </>
+  );
+}
+
+function Kinds() {
+  const { categories } = choices.value;
+  const kinds = Object.entries(t.push.kinds) as [Notice["category"], string][];
+  return (
+    <div class="group" role="group" aria-label={t.push.kindsLabel}>
+      {kinds.map(([category, label]) => (
+        <Switch
+          key={category}
+          label={label}
+          isOn={categories[category] ?? true}
+          onToggle={(isOn) => choose({ categories: { ...categories, [category]: isOn } })}
+        />
+      ))}
+    </div>
+  );
+}
+
+function SoundAndQuietHours() {
+  const { notifications } = useComputer();
+  const { soundEnabled, quietHours } = choices.value;
+  const { enabled, startMinutes, endMinutes } = quietHours;
+  const change = (fields: Partial<typeof quietHours>) => choose({ quietHours: { ...quietHours, ...fields } });
+  const zone = timeZone.value.replaceAll("_", " ");
+  return (
+    <div>
+      <div class="group">
+        <Switch label={t.push.sound} isOn={soundEnabled} onToggle={(soundEnabled) => choose({ soundEnabled })} />
+        <Switch label={t.push.quietHours} isOn={enabled} onToggle={(enabled) => change({ enabled })} />
+        {enabled && (
+          <>
+            <TimeField label={t.push.from} minutes={startMinutes} onPick={(startMinutes) => change({ startMinutes })} />
+            <TimeField label={t.push.until} minutes={endMinutes} onPick={(endMinutes) => change({ endMinutes })} />
+          </>
+        )}
+      </div>
+      <p class="note">{t.push.alwaysRings}</p>
+      {enabled && (notifications.isZoneRefused.value
+        ? <p class="note warning" role="alert">{t.push.unknownZone(zone)}</p>
+        : <p class="note">{startMinutes === endMinutes ? t.push.allDay : t.push.inZone(zone)}</p>)}
+    </div>
+  );
+}
+
+interface SwitchProps {
+  label: string;
+  isOn: boolean;
+  disabled?: boolean;
+  onToggle(isOn: boolean): void;
+}
+
+/** It shows `isOn`, and not the tap, since a change can take time or fail. */
+function Switch({ label, isOn, disabled, onToggle }: SwitchProps) {
+  function onChange({ currentTarget }: { currentTarget: HTMLInputElement }) {
+    currentTarget.checked = isOn;
+    onToggle(!isOn);
+  }
+  return (
+    <label class="item">
+      <span class="grow">{label}</span>
+      <input ref={guard} type="checkbox" role="switch" checked={isOn} disabled={disabled} onChange={onChange} />
+    </label>
+  );
+}
+
+/** A field that is cleared or half filled in changes nothing, and shows the last time again when it is left. */
+function TimeField({ label, minutes, onPick }: { label: string; minutes: number; onPick(minutes: number): void }) {
+  const value = [Math.floor(minutes / 60), minutes % 60].map((part) => String(part).padStart(2, "0")).join(":");
+  function onChange({ currentTarget }: { currentTarget: HTMLInputElement }) {
+    const [hour = 0, minute] = currentTarget.value.split(":").map(Number);
+    if (minute !== undefined) onPick(hour * 60 + minute);
+  }
+  return (
+    <label class="item">
+      <span class="grow">{label}</span>
+      <input
+        ref={guard}
+        type="time"
+        required
+        value={value}
+        onChange={onChange}
+        onBlur={({ currentTarget }) => currentTarget.value = value}
+      />
+    </label>
+  );
+}
