@@ -122,7 +122,7 @@ browserTest("the choices for notifications", async (t) => {
     hop.isDown = false;
     await page.evaluate(() => dispatchEvent(new Event("online")));
     await bridgeHas(["session.error"], false);
-    await app.lacks(".unsent.shown");
+    await app.lacks(".unsent");
   });
 
   await t.step("the worker shows a finished turn silently and an approval with sound, in Safari too", async () => {

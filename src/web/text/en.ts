@@ -261,7 +261,7 @@ export const EN = {
   settings: "Settings",
   notifications: "Notifications",
   push: {
-    about: "Approvals, questions and finished turns, while the app is closed.",
+    about: "Hear from your sessions while the app is closed.",
     off: "They are turned off on the computer, or not allowed for this device.",
     install: "This browser cannot get them. On an iPhone, add the app to the Home Screen and pair it there.",
     offline: "They can be turned on or off only while the bridge is in reach.",
@@ -278,7 +278,8 @@ export const EN = {
     quietHours: "Quiet hours",
     from: "From",
     until: "Until",
-    alwaysRings: "These apply only to finished turns and goals. Approvals, questions and errors always ring.",
+    alwaysRings:
+      "Sound and quiet hours apply only to finished turns and goals. Approvals, questions and errors always ring.",
     inZone: (zone: string) => `Nothing is sent for finished work in these hours (${zone}).`,
     allDay: "The two times are the same, so it is quiet all day.",
     unknownZone: (zone: string) => `Quiet hours are not in force: the computer does not know the time zone ${zone}.`,

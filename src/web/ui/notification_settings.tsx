@@ -1,5 +1,7 @@
 // The part of the settings that is about notifications: the main switch and, while that is on, a switch for each kind,
 // the sound and quiet hours.
+import { useSignal } from "@preact/signals";
+import { useEffect } from "preact/hooks";
 import type { Notice } from "../../protocol/objects.ts";
 import { areChoicesUnsent, choices, choose, timeZone } from "../state/notification_choices.ts";
 import { isUntrusted, worker } from "../state/notifications.ts";
@@ -9,6 +11,9 @@ import { ErrorMessage } from "./errors.tsx";
 import { useAction } from "./hooks.ts";
 import { TextWithCode } from "./inline_text.tsx";
 import { guard } from "./tap_guard.ts";
+
+/** The bridge confirms most changes sooner than this, and a note that came and went with each would only distract. */
+const UNSENT_NOTE_AFTER_MS = 800;
 
 export function NotificationSettings() {
   const computer = useComputer();
@@ -42,17 +47,25 @@ export function NotificationSettings() {
         </p>
         {!obstacle && <ErrorMessage error={error} />}
       </div>
-      {isOn && (
-        <>
+      {/* A change while they are being turned off would register them again. */}
+      {isOn && !isBusy && (
+        <div class="notification-choices">
           <Kinds />
           <SoundAndQuietHours />
-          <p class={`note warning unsent ${areChoicesUnsent.value ? "shown" : ""}`} role="status">
-            {areChoicesUnsent.value && t.push.unsent}
-          </p>
-        </>
+          {areChoicesUnsent.value && <UnsentNote />}
+        </div>
       )}
     </>
   );
+}
+
+function UnsentNote() {
+  const isShown = useSignal(false);
+  useEffect(() => {
+    const timer = setTimeout(() => isShown.value = true, UNSENT_NOTE_AFTER_MS);
+    return () => clearTimeout(timer);
+  }, []);
+  return isShown.value ? <p class="note warning unsent" role="alert">{t.push.unsent}</p> : null;
 }
 
 function Kinds() {
