@@ -9,7 +9,7 @@ const KEY = "notification choices";
 /** Present from a change until the bridge has confirmed it. */
 const UNSENT_KEY = "notification choices unsent";
 
-export interface Choices {
+interface Choices {
   /** A kind that is not in here is on. */
   categories: Partial<Record<Notice["category"], boolean>>;
   soundEnabled: boolean;
