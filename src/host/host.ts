@@ -56,9 +56,7 @@ export interface Host {
   messagesOf?(sessionId: string): AsyncIterable<SessionEvent>;
   create(request: CreateRequest): Promise<{ sessionId: string }>;
   rename(request: { sessionId: string; title: string }): Promise<{ title: string }>;
-  prompt(
-    request: { requestId: string; sessionId: string; mode: "queue" | "steer"; content: PromptPart[] },
-  ): Promise<void>;
+  prompt(request: PromptRequest & { sessionId: string; mode: "queue" | "steer" }): Promise<void>;
   /** False if it is too late to steer. */
   updateQueue(request: { sessionId: string; itemId: string; action: "remove" | "steer" }): Promise<boolean>;
   /** Returns the new session's id. Up to 0.1.2 the fork has all of the turn that holds `atSeq`. */
@@ -67,7 +65,7 @@ export interface Host {
   /** Succeeds for an idle session too. */
   cancel(request: { sessionId: string }): Promise<void>;
   /** For a continuable subagent, as is the next call. */
-  promptSubagent(request: SubagentAddress & { requestId: string; content: PromptPart[] }): Promise<void>;
+  promptSubagent(request: PromptRequest & SubagentAddress): Promise<void>;
   interruptSubagent(request: SubagentAddress): Promise<void>;
   /** Returns the goal's new ref. */
   changeGoal(sessionId: string, change: GoalChange): Promise<{ id: string; revision: number }>;
@@ -148,6 +146,13 @@ export interface Page {
   hasMore: boolean;
   /** True if a reply may have begun in this page whose `assistant/message` event comes after the page. */
   endsInReply: boolean;
+}
+
+export interface PromptRequest {
+  requestId: string;
+  content: PromptPart[];
+  /** An IANA name. DSH refuses the prompt if it does not know the zone. */
+  clientTimeZone?: string | undefined;
 }
 
 export type PromptPart =

@@ -116,6 +116,7 @@ export type LiveEvent =
       // Our extensions: `edit` and `changes`, which replace the row's own when the result tells better.
       data:
         & { seq: number; role: "tool"; ok: boolean; callId: string; ts: number }
+        & Pick<Message, "attachments" | "truncated">
         & Partial<Pick<Tool, "summary" | "edit" | "changes">>;
     }
     | { kind: "turn.end"; data: { ok: boolean; text?: string; reason?: "interrupted"; ts: number } }

@@ -290,6 +290,8 @@ export const SendPrompt = Session.extend({
   documents: list(Document, MAX_ATTACHMENTS).default([]),
   clientSendId: clientSendId.optional(),
   mode: z.enum(["queue", "steer"]).optional(),
+  /** Our extension: the IANA name of the phone's time zone, in place of the computer's. */
+  timeZone: z.string().max(128).optional().catch(undefined),
 })
   .refine(
     ({ images, documents }) => images.length + documents.length <= MAX_ATTACHMENTS,

@@ -159,10 +159,6 @@ export class Actions {
     return this.#host().commands.export(sessionId, signal);
   }
 
-  skills(sessionId: string) {
-    return this.#host().skills({ sessionId });
-  }
-
   commands(sessionId: string) {
     return this.#host().commands.list(sessionId);
   }

@@ -123,7 +123,7 @@ function rowsOf(events: SessionEvent[]): { rows: Message[]; changedAt: Map<numbe
   const changedAt = new Map<number, number>();
   const running = new Map<string, ToolRow>();
   const finish = (row: ToolRow, { seq }: SessionEvent, parsed: CallEnd) => {
-    row.tool = endedBy(parsed, row.tool);
+    Object.assign(row, endedBy(parsed, row.tool));
     changedAt.set(row.seq, seq);
     running.delete(row.tool.callId);
   };

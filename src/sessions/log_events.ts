@@ -45,6 +45,7 @@ export type ParsedEvent =
     summary: string;
     edit?: Edit | undefined;
     changes?: LineCounts | undefined;
+    attachments?: Attachment[] | undefined;
   }
   | { type: "retry"; retry: Retry }
   /** A turn that the user cancelled is not `ok`, and has no `error`. */
@@ -57,7 +58,7 @@ export interface Result {
   callId: string;
   ok: boolean;
   text: string;
-  images: Attachment[];
+  attachments: Attachment[];
   /** The facts behind the text, in a shape that depends on the tool. */
   meta: unknown;
   diffs: ReportedHunks | undefined;
@@ -75,6 +76,7 @@ const Block = z.discriminatedUnion("type", [
       height: z.int().optional(),
     }),
   }),
+  z.object({ type: z.literal("file"), attachment: z.object({ name: z.string() }) }),
 ]);
 const content = z.array(Block.nullable().catch(null));
 type Content = z.infer<typeof content>;
@@ -214,17 +216,21 @@ export function resultIn({ type, data }: SessionEvent): Result | undefined {
   const parsed = type === "tool/result" && ToolResult.safeParse(data).data;
   if (!parsed) return undefined;
   const { message: { toolCallId: callId, isError, content }, meta } = parsed;
-  const images = content.flatMap((block): Attachment[] =>
-    block?.type === "image" ? [{ kind: "image", ...block.attachment }] : []
-  );
   const diffs = EditMeta.safeParse(meta).data?.diffs;
-  return { callId, ok: !isError, text: texts(content).join("\n"), images, meta, diffs };
+  return {
+    callId,
+    ok: !isError,
+    text: texts(content).join("\n"),
+    attachments: content.flatMap(attachmentIn),
+    meta,
+    diffs,
+  };
 }
 
-function parsedResult({ callId, ok, text, diffs }: Result): ParsedEvent {
+function parsedResult({ callId, ok, text, diffs, attachments }: Result): ParsedEvent {
   const [summary, hunks] = [summarizeResult(text, ok, SUMMARY_LENGTH), appliedHunks(diffs, text)];
   const [edit, changes] = [diffs && appliedEdit(diffs), hunks && countChanges(hunks)];
-  return { type: "result", callId, ok, summary, edit, changes };
+  return { type: "result", callId, ok, summary, edit, changes, ...ok && attachments.length > 0 && { attachments } };
 }
 
 /**
@@ -236,13 +242,14 @@ function parsedReply({ text, thinking, startedAfterSeq }: Reply, ts: number, int
   return { type: "message", row: { seq: startedAfterSeq + 1, role: "assistant", ...fields } };
 }
 
-/**
- * `tool` as it is after its result, or after the end of its turn. A call whose turn ends before its result has failed.
- */
-export function endedBy(end: CallEnd, tool: Tool): Tool {
-  const result = end.type === "result" ? end : { ok: false, summary: "" };
-  const state = result.ok ? "ok" : "error";
-  return { ...tool, state, summary: result.summary || tool.summary, ...correctionsOf(tool, result) };
+/** What its result, or the end of its turn, changes in a call's row. A call whose turn ends first has failed. */
+export function endedBy(end: CallEnd, tool: Tool): Pick<ToolRow, "tool" | "attachments"> {
+  const result = end.type === "result" ? end : { ok: false, summary: "", attachments: undefined };
+  const { ok, summary, attachments } = result;
+  return {
+    tool: { ...tool, state: ok ? "ok" : "error", summary: summary || tool.summary, ...correctionsOf(tool, result) },
+    ...attachments && { attachments },
+  };
 }
 
 /**
@@ -266,6 +273,14 @@ function texts(blocks: Content, type: "text" | "reasoning" = "text"): string[] {
   return blocks.flatMap((block) => block?.type === type ? [block.text] : []);
 }
 
+/** DSH serves only images again, so a file is passed on as a name, without an id. It does not log the file's type. */
+function attachmentIn(block: Content[number]): Attachment[] {
+  if (block?.type === "image") return [{ kind: "image", ...block.attachment }];
+  return block?.type === "file"
+    ? [{ kind: "document", mediaType: "application/octet-stream", ...block.attachment }]
+    : [];
+}
+
 function userFields({ content, source }: z.infer<typeof UserMessage>): Omit<Message, "seq" | "ts"> {
   if (source.kind !== "user") {
     const label = source.plugin || source.name || source.changes?.map(({ path }) => path).join(", ") || source.kind;
@@ -287,7 +302,7 @@ function promptOf(blocks: Content): { text: string; attachments: Attachment[] } 
   const said: string[] = [];
   const attachments: Attachment[] = [];
   for (const block of blocks) {
-    if (block?.type === "image") attachments.push({ kind: "image", ...block.attachment });
+    attachments.push(...attachmentIn(block));
     if (block?.type !== "text") continue;
     const label = documentLabel(block.text);
     if (label) attachments.push({ kind: "document", ...label });

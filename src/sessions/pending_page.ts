@@ -4,6 +4,7 @@
 import type { Message } from "../protocol/objects.ts";
 import type { HistoryPage } from "./history.ts";
 import { type CallEnd, endedBy, type ParsedEvent } from "./log_events.ts";
+import { truncateJson } from "./truncate.ts";
 
 type LoggedEnd = { parsed: CallEnd; seq: number };
 
@@ -42,7 +43,7 @@ function withEnd(page: HistoryPage, { parsed, seq }: LoggedEnd): HistoryPage {
       return row;
     }
     changedAt.set(row.seq, seq);
-    return { ...row, tool: endedBy(parsed, tool) };
+    return truncateJson({ ...row, ...endedBy(parsed, tool) });
   });
   return { ...page, messages, changedAt };
 }

@@ -1,7 +1,7 @@
 // Sends prompts to DSH, one at a time for each session, and tracks those that are still on their way so that a cancel
 // can wait for them. DSH never refuses a prompt for being busy, so that refusal is made here.
 import { HostError } from "../host/errors.ts";
-import type { Host, PromptPart, SubagentAddress } from "../host/host.ts";
+import type { Host, PromptPart, PromptRequest, SubagentAddress } from "../host/host.ts";
 import { type Cancel, type Clock, SECOND } from "../runtime/clock.ts";
 import { documentBlock, type DocumentLabel } from "./documents.ts";
 
@@ -16,6 +16,7 @@ interface Prompt {
   /** Without it, a session that is working refuses the prompt. */
   mode?: "queue" | "steer" | undefined;
   text: string;
+  timeZone?: string | undefined;
   images: { mediaType: string; data: string; name?: string | undefined }[];
   documents: (DocumentLabel & { text: string })[];
 }
@@ -64,13 +65,15 @@ export class Prompts {
     if (!prompt.mode && this.#isBusy(sessionId)) {
       throw new HostError("busy", "The session is still working on the last prompt");
     }
-    const content = contentOf(prompt);
-    await this.#submit(
-      sessionId,
-      () =>
-        this.#subagentOf(sessionId)?.then((address) => host.promptSubagent({ ...address, requestId, content })) ??
-          host.prompt({ requestId, sessionId, mode, content }),
-    );
+    const call = (request: PromptRequest) =>
+      this.#subagentOf(sessionId)?.then((address) => host.promptSubagent({ ...address, ...request })) ??
+        host.prompt({ ...request, sessionId, mode });
+    const request = { requestId, content: contentOf(prompt) };
+    const clientTimeZone = prompt.timeZone ?? new Intl.DateTimeFormat().resolvedOptions().timeZone;
+    // DSH's list of zones can be older than a phone's or ours, and that must not cost a prompt.
+    const withoutZone = (error: unknown) =>
+      error instanceof HostError && error.code?.endsWith("invalid-time-zone") ? call(request) : Promise.reject(error);
+    await this.#submit(sessionId, () => call({ ...request, clientTimeZone }).catch(withoutZone));
   }
 
   /** For protocol v1, whose prompts are already in DSH's own shape. Returns DSH's reply. */

@@ -21,6 +21,7 @@ import { Prompts } from "./prompts.ts";
 import { Queues } from "./queues.ts";
 import { Schedules } from "./schedules.ts";
 import { Search } from "./search.ts";
+import { Skills } from "./skills.ts";
 import { ToolResults } from "./tool_results/tool_results.ts";
 import { Transcripts } from "./transcripts.ts";
 import { Turn } from "./turn.ts";
@@ -50,6 +51,7 @@ export class Sessions {
   readonly background: Background;
   readonly scanner: LogScanner;
   readonly search: Search;
+  readonly skills: Skills;
   readonly schedules: Schedules;
   readonly #endNotices: EndNotices;
   readonly #transcripts = new Transcripts();
@@ -111,6 +113,8 @@ export class Sessions {
     this.prompts = new Prompts({ host, clock, isRunning, subagentOf: (id) => this.background.addressOf(id) });
     this.actions = new Actions(host, this);
     this.schedules = new Schedules(host, clock);
+    // A skill belongs to a project or to the user, so a change is announced for all sessions.
+    this.skills = new Skills(host, () => this.#emit({ type: "command-list", list: "skills" }));
     this.toolResults = new ToolResults(host, this.catalog);
     this.queues = new Queues({
       clock,
@@ -346,6 +350,7 @@ export class Sessions {
       this.prompts.clearStarting(sessionId);
       this.#turns.delete(sessionId);
       this.#end(sessionId, { ok: parsed.ok, error: parsed.error?.text, reply: turn.lastReply }, event.time);
+      this.skills.compare(new Set([sessionId, ...this.#open]));
     }
     // This comes last, because the end of a turn makes the goal forget whether that turn was one of its rounds.
     this.catalog.goalStateOf(sessionId).accept(parsed);

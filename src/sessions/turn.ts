@@ -68,12 +68,16 @@ export class Turn {
         this.#subcalls.delete(parsed.callId);
         return [];
       case "result": {
-        const { callId, ok, summary } = parsed;
+        const { callId, ok, summary, attachments } = parsed;
         const corrections = correctionsOf((this.#calls.get(callId) ?? this.#callsFromLog.get(callId))?.tool, parsed);
         this.#calls.delete(callId);
         this.#callsFromLog.delete(callId);
-        const details = { ...summary && { summary }, ...corrections };
-        return [{ kind: "tool.end", seq, data: { seq, role: "tool", ok, callId, ...details, ts } }];
+        const details = { ...summary && { summary }, ...corrections, ...attachments && { attachments } };
+        return [{
+          kind: "tool.end",
+          seq,
+          data: truncateJson({ seq, role: "tool" as const, ok, callId, ...details, ts }),
+        }];
       }
       case "retry":
       case "goal-change":

@@ -107,10 +107,12 @@ for (const host of HOSTS.filter(({ front }) => front)) {
         await using lacking = await startFront({ upstream: stack.dsh.url, mode: host.front, without: [endpoint] });
         await attach(lacking.url);
         const phone = await stack.phone.connect();
-        const off = Object.entries(phone.welcome.capabilities).filter(([name, on]) => !on && !/push/i.test(name));
+        const off = Object.entries(phone.welcome.capabilities).filter(([name, on]) =>
+          !on && !/push|assistantStream/i.test(name)
+        );
         assert.deepEqual(
           off.map(([name]) => name),
-          host.front === "current" ? lost : [...lost, "sessionRestore", "jobControl"],
+          host.front === "current" ? lost : [...lost, "sessionRestore", "jobControl", "schedules", "schedulesHost"],
         );
         const sessionId = await stack.session();
         assert.equal((await stack.turn(sessionId, "hello")).ok, true);

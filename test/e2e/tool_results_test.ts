@@ -26,7 +26,7 @@ testEachHost("tool results", async (host, t) => {
     for (const { tool } of calls) {
       const start = await socket.event(sessionId, "tool.start", (row) => row.tool.callId === tool.callId);
       const end = await socket.event(sessionId, "tool.end", ({ callId }) => callId === tool.callId);
-      const { ok, seq: _seq, role: _role, ts: _ts, ...news } = end.data;
+      const { ok, seq: _seq, role: _role, ts: _ts, attachments: _files, ...news } = end.data;
       assert.deepEqual({ ...start.data.tool, ...news, state: ok ? "ok" : "error" }, tool);
     }
     return calls;

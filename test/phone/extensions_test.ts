@@ -201,6 +201,25 @@ Deno.test("the queue shows only what waits, and an empty one only to an app that
   assert.deepEqual(plain.got("s2c.session.queue")[0].items, [{ ...fields, text: "😀".repeat(4096) }]);
 });
 
+Deno.test("the end of a turn announces a list of skills that has changed since it was read, once", async () => {
+  await using lab = await startLab();
+  const socket = await lab.connect();
+  const asked = [];
+  let skills = [];
+  lab.dsh.faults.skills = ({ sessionId }) => (asked.push(sessionId), skills);
+  async function changesAfterTurnIn(sessionId) {
+    lab.dsh.log(sessionId, turnStart(), turnEnd());
+    await socket.sync();
+    return socket.got("s2c.skills.changed").length;
+  }
+  await socket.open("s1");
+  await socket.ask("c2s.session.skills", { sessionId: "s1" }, "s2c.session.skills");
+  assert.equal(await changesAfterTurnIn("s1"), 0);
+  skills = [{ name: "new", description: "", modelInvocable: true }];
+  assert.deepEqual([await changesAfterTurnIn("s2"), await changesAfterTurnIn("s1")], [1, 1]);
+  assert(!asked.includes("s2"));
+});
+
 Deno.test("a change of skills or commands is told to those who have read a list of them", async () => {
   await using lab = await startLab();
   const [reader, other] = [await lab.connect(), await lab.connect()];

@@ -86,3 +86,19 @@ Deno.test("unknown and malformed events are skipped, and a call that is still ru
   const { messages } = await readHistory(hostOf(log), { sessionId: "s", limit: 10 });
   assert.deepEqual(messages.map(brief), [[2, "user", 2], [3, "tool", "running"]]);
 });
+
+Deno.test("a file in a prompt or in a result is a document, and a failed call passes on nothing", async () => {
+  const file = { type: "file", attachment: { attachmentId: "sha256:1", name: "报告.pdf", bytes: 3 } };
+  const events = [
+    user("See"),
+    toolCall("a", "ls"),
+    toolResult("a", "ok"),
+    toolCall("b", "ls"),
+    toolResult("b", "", true),
+  ];
+  for (const { data } of events) (data.message ?? data).content?.push(file);
+  const log = events.map((event, seq) => ({ ...event, seq, time: 1 }));
+  const { messages } = await readHistory({ page: (request) => pageOf(log, request) }, { sessionId: "s", limit: 9 });
+  const attachments = [{ kind: "document", mediaType: "application/octet-stream", name: "报告.pdf" }];
+  assert.deepEqual(messages.map((row) => row.attachments), [attachments, attachments, undefined]);
+});

@@ -81,6 +81,7 @@ export async function* play(steps: Step[], gone: () => boolean, released: Set<st
     else if (verb === "sleep") await sleep(a);
     else if (verb === "length") reason = "length";
     else if (verb === "cut") return;
+    else if (verb === "break") return await sleep(50);
     else if (verb === "hang") { while (!gone()) await sleep(20); }
     else if (verb === "wait") { while (!gone() && !released.has(rest)) await sleep(5); }
     else if (verb === "stream") {

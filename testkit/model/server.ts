@@ -11,6 +11,7 @@
 //   !hang                stay silent until the host drops the request
 //   !fail STATUS [TIMES] answer with an HTTP error, always or only the first TIMES requests
 //   !cut                 end the stream without finishing the reply
+//   !break TIMES         break the connection in the first TIMES requests, which makes DSH try again
 //   !length              finish as if the token limit was hit
 //   !usage N             report N input tokens for this reply, and not 100
 //   !bash COMMAND        run a command in the sandbox
@@ -39,15 +40,16 @@ export function startModel() {
     const body = await request.json();
     const messages = body.messages.flatMap(dialect.read);
     if (body.tools?.length) model.onRequest(messages);
-    const steps = stepsFor(messages, body.tools);
-    const fail = steps.find((step) => step.verb === "fail");
-    if (fail) {
-      const [status, times = Infinity] = fail.rest.split(" ").map(Number);
+    /** Counts this request among those for the same reply. */
+    function isAmongFirst(times: number) {
       const key = `${request.headers.get("x-deepseek-harness-session-id")}/${body.messages.length}`;
-      const count = (failures.get(key) ?? 0) + 1;
-      failures.set(key, count);
-      if (count <= times) return Response.json({ error: { message: "scripted failure" } }, { status });
+      failures.set(key, (failures.get(key) ?? 0) + 1);
+      return Number(failures.get(key)) <= times;
     }
+    const steps = stepsFor(messages, body.tools)
+      .filter(({ verb, rest }) => verb !== "break" || isAmongFirst(Number(rest)));
+    const [status, times = Infinity] = steps.find(({ verb }) => verb === "fail")?.rest.split(" ").map(Number) ?? [];
+    if (status && isAmongFirst(times)) return Response.json({ error: { message: "scripted failure" } }, { status });
     let dropped = false;
     const pieces = play(steps, () => dropped || stopped, released);
     const events = dialect.write(pieces, { model: body.model, inputTokens: inputTokensOf(steps) });
@@ -62,7 +64,9 @@ export function startModel() {
       },
       cancel: () => void (dropped = true),
     });
-    return new Response(stream, { headers: { "content-type": "text/event-stream" } });
+    // A body that ends short of its length is a broken connection to whoever reads it.
+    const length = steps.some(({ verb }) => verb === "break") && { "content-length": String(2 ** 30) };
+    return new Response(stream, { headers: { "content-type": "text/event-stream", ...length } });
   });
   const model = {
     url: `http://127.0.0.1:${server.addr.port}`,

@@ -8,7 +8,7 @@ const PERMISSION = "permission";
 
 export async function listSkills({ payload, connection, sessions, reply }: Call<"c2s.session.skills">): Promise<void> {
   subscriberOf(connection).hasReadCommandLists = true;
-  reply(truncateJson({ ...payload, skills: await sessions.actions.skills(payload.sessionId) }, PAGE_BYTES));
+  reply(truncateJson({ ...payload, skills: await sessions.skills.list(payload.sessionId) }, PAGE_BYTES));
 }
 
 export async function listCommands(call: Call<"c2s.session.commands">): Promise<void> {

@@ -30,7 +30,8 @@ export async function cardDetailOf(
   const command = call.text("command") || call.text("code");
   const detail: ToolDetail = { ...command && { command }, arguments: otherArguments(logged, command) };
   if (!result) return truncateJson(detail, MAX_DETAIL_BYTES);
-  const { ok, images, durationMs } = result;
+  const { ok, attachments, durationMs } = result;
+  const images = attachments.filter(({ kind }) => kind === "image");
   const read = ok && call.kind === "read" && linesRead(result);
   const search = ok && call.kind === "search" && matchesFound(result);
   const isShown = read || search || (call.kind === "image" && images.length > 0);

@@ -115,13 +115,13 @@ export class Conversation {
           if (!this.#has(seq)) this.#add(event.data);
         });
       case "tool.end": {
-        const { callId, ok, summary, edit, changes } = event.data;
+        const { callId, ok, summary, edit, changes, attachments } = event.data;
         const at = rows.findLastIndex(({ tool }) => tool?.callId === callId);
         const row = rows[at];
         if (!row?.tool) return;
         const result = { ...summary && { summary }, ...edit && { edit }, ...changes && { changes } };
         const tool = { ...row.tool, state: ok ? "ok" as const : "error" as const, ...result };
-        this.rows.value = rows.with(at, { ...row, tool });
+        this.rows.value = rows.with(at, { ...row, tool, ...attachments && { attachments } });
         return;
       }
       case "turn.end":

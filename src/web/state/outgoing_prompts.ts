@@ -156,7 +156,9 @@ export class OutgoingPrompts {
 
   #sendPrompt({ sessionId, clientSendId, text, files, mode }: OutgoingPrompt) {
     const [images, documents] = [files.filter((file) => "data" in file), files.filter((file) => "text" in file)];
-    return this.#client.request("c2s.session.sendPrompt", { sessionId, clientSendId, text, images, documents, mode });
+    const { timeZone } = new Intl.DateTimeFormat().resolvedOptions();
+    const prompt = { sessionId, clientSendId, text, images, documents, mode, timeZone };
+    return this.#client.request("c2s.session.sendPrompt", prompt);
   }
 
   /** A command that DSH refuses has run all the same, and its row says why. */

@@ -16,8 +16,8 @@ import { Sheet } from "./sheet.tsx";
 
 /** More than the widest sheet has room for. */
 const LINE_LENGTH = 120;
-/** The labels of the rows with which DSH starts a turn by itself: a round, and the end of a job or a subagent. */
-const STARTS_TURN = new Set<string | undefined>(["goal", "tool-jobs", "subagent-settled"]);
+/** The labels of the rows with which DSH starts a turn by itself: a round, a schedule, the end of background work. */
+const STARTS_TURN = new Set<string | undefined>(["goal", "schedule", "tool-jobs", "subagent-settled"]);
 
 export function ForkSheet({ conversation }: { conversation: Conversation }) {
   const computer = useComputer();

@@ -67,6 +67,7 @@ export function Row({ row: given, sessionId, isAccepted }: { row: Message; sessi
             text,
         )}
       {tool && <ToolCard tool={tool} seq={row.seq} sessionId={sessionId} />}
+      {tool && attachments?.map(({ kind, name = "" }, at) => kind === "document" && <Chip key={at} name={name} />)}
       {tool?.kind === "agent" && <SubagentOfRow seq={row.seq} />}
       {role === "error" && (
         <p class="fault">
