@@ -33,6 +33,7 @@ const KINDS: Partial<Record<RequestType, RequestKind>> = {
   "c2s.session.export": "largeReply",
   "c2s.sessions.archived": "largeReply",
   "c2s.schedule.host.list": "largeReply",
+  "c2s.session.changes.diff": "largeReply",
   "c2s.git.status": "largeReply",
   "c2s.git.diff": "largeReply",
   "c2s.workspace.files.list": "largeReply",
@@ -47,6 +48,7 @@ const KINDS: Partial<Record<RequestType, RequestKind>> = {
   "c2s.sessions.lastReplies": "background",
   "c2s.sessions.search": "background",
   "c2s.job.output": "background",
+  "c2s.session.resources.list": "background",
 };
 
 /** The statuses in which the client does not connect again by itself. */

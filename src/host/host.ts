@@ -22,6 +22,7 @@ import type {
   Skill,
   Workspace,
 } from "./schemas.ts";
+import type { HostTurnChanges } from "./turn_changes.ts";
 
 /** Calls fail with a {@link HostError}. */
 export interface Host {
@@ -32,6 +33,10 @@ export interface Host {
   readonly jobs?: Jobs | undefined;
   /** Unset without the capability `schedules`. */
   readonly schedules?: HostSchedules | undefined;
+  /** Unset without the capability of that name. */
+  readonly turnChanges?: HostTurnChanges | undefined;
+  /** False if the log is sure to announce neither deliverables nor changes, and so need not be read for them. */
+  readonly logsResources: boolean;
   /** The home directory of the user that DSH runs as. */
   readonly home: string;
   /** Resolves, with the cause, once the connection has ended. A `Host` never reconnects. */
@@ -129,6 +134,7 @@ export const ALL_CAPABILITIES = {
   jobControl: true,
   schedules: true,
   schedulesHost: true,
+  turnChanges: true,
 };
 export type HostCapabilities = typeof ALL_CAPABILITIES;
 

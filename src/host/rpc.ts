@@ -50,6 +50,14 @@ export class Rpc {
     throw status === 404 ? new HostError("unsupported", `This DSH has no ${path}`) : this.#failureOf(status, path);
   }
 
+  /** For the few routes that give plain JSON. Undefined if DSH does not have what is asked for. */
+  async get<T>(path: string, query: Record<string, string | number>, options: CallOptions<T>): Promise<T | undefined> {
+    const search = new URLSearchParams(Object.entries(query).map(([name, value]) => [name, String(value)]));
+    const { status, text } = await send(`${this.#options.origin}/api/${path}?${search}`, this.#sendOptions(options));
+    if (status === 200) return expect(options.returns, parseJson(text), path);
+    if (status !== 404) throw this.#failureOf(status, path);
+  }
+
   /** Streams a file that DSH makes of a session, such as its export. So a 404 means that there is no such session. */
   async *download(path: string, options: Pick<CallOptions<never>, "timeoutMs" | "signal">): AsyncGenerator<Uint8Array> {
     const { status, body } = await open(`${this.#options.origin}/api/${path}`, this.#sendOptions(options));

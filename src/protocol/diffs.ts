@@ -1,5 +1,5 @@
 // A diff as phones are sent it, a page at a time. The shape is that of DeepPilot's `session.changes.diff`, and serves
-// both for git and for a tool's edit.
+// for git and for a tool's edit too.
 
 export interface DiffLine {
   /** A `header` starts a hunk. In a tool's diff it can also name a file. */
@@ -16,8 +16,8 @@ export interface DiffLine {
 }
 
 export interface DiffPage {
-  /** Only `text` has lines. */
-  kind: "text" | "binary" | "oversized";
+  /** Only `text` has lines. Only the diff of a turn can have `expired`. */
+  kind: "text" | "binary" | "oversized" | "expired";
   lines: DiffLine[];
   /** The `offset` of the next page, which counts lines from 0. Unset on the last page. */
   nextOffset?: number;

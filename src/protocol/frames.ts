@@ -23,6 +23,7 @@ export interface EventPayloads {
   };
   "s2c.session.event": { sessionId: string } & LiveEvent;
   "s2c.session.queue": Queue;
+  "s2c.session.resources.changed": { sessionId: string; sourceSeq: number };
   "s2c.skills.changed": { sessionId: string | undefined };
   "s2c.commands.changed": { sessionId: string | undefined };
   "s2c.schedule.changed": Record<string, never>;

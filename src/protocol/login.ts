@@ -52,6 +52,7 @@ export interface Capabilities {
   workspaceFiles: boolean;
   /** The `file.*` requests. */
   fileDeliverables: boolean;
+  turnChanges: boolean;
   /** Our extension: `git.status` and `git.diff`. */
   git: boolean;
   /** Our extension: `session.toolDetail`, `session.toolOutput` and `session.toolDiff`. */

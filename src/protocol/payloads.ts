@@ -275,6 +275,7 @@ export const FileText = FileStat.extend({ offset: z.int().min(1).default(1), ver
 export const FileOpen = FileStat.extend({ transferId });
 export const FileClose = Session.extend({ transferId });
 export const FileRead = FileClose.extend({ offset: z.int().min(0), binary });
+export const TurnDiff = Session.extend({ sourceSeq: seq, fileIndex: seq, offset });
 export const Resources = Session.extend({ beforeSeq: seq.optional(), limit: z.int().min(1).max(120).default(60) });
 
 const Image = z.object({ mediaType: imageType, data: base64(8 * MIB), name: fileName.optional() });

@@ -26,6 +26,7 @@ import type {
 } from "./objects.ts";
 import * as payloads from "./payloads.ts";
 import type { FileInfo, FileListing, FileManifest, FileText, GitStatus } from "./project.ts";
+import type { ResourcePage, TurnDiffPage } from "./resources.ts";
 import type { HostTask, HostTaskPage, ScheduleHistory, ScheduleUpdated, SessionTask } from "./schedules.ts";
 import type { SearchPage } from "./search.ts";
 import type { ToolDetail, ToolOutputPage } from "./tool_results.ts";
@@ -103,11 +104,8 @@ export const REQUESTS = {
     shape<SessionId & { transferId: string; offset: number; bytes: number; eof: boolean }>(),
   ),
   "c2s.file.close": request(payloads.FileClose, "s2c.ack", shape<SessionId & { transferId: string }>()),
-  "c2s.session.resources.list": request(
-    payloads.Resources,
-    "s2c.session.resources",
-    shape<SessionId & { items: never[]; hasMore: boolean }>(),
-  ),
+  "c2s.session.resources.list": request(payloads.Resources, "s2c.session.resources", shape<SessionId & ResourcePage>()),
+  "c2s.session.changes.diff": request(payloads.TurnDiff, "s2c.session.changes.diff", shape<SessionId & TurnDiffPage>()),
 
   "c2s.session.create": request(payloads.Create, "s2c.ack", shape<SessionId>()),
   "c2s.session.rename": request(payloads.Rename, "s2c.session.renamed", shape<SessionId & { title: string }>()),

@@ -12,6 +12,8 @@ export type Change =
   | { type: "archived-active"; sessions: SessionSummary[] }
   | { type: "event"; sessionId: string; event: TurnEvent }
   | { type: "queue" } & Queue
+  /** The event at `sourceSeq` has announced deliverables or the changes of a turn. */
+  | { type: "resources"; sessionId: string; sourceSeq: number }
   /** The list of skills or of commands has changed, for one session or for all. */
   | { type: "command-list"; list: "skills" | "commands"; sessionId?: string | undefined }
   /** A scheduled task was made, changed, run or deleted. */

@@ -5,6 +5,7 @@ import type { SessionEvent } from "../host/schemas.ts";
 import type { Message } from "../protocol/objects.ts";
 import { jsonBytes } from "../runtime/bytes.ts";
 import { type CallEnd, endedBy, EventParser, isEmptyReply, parseEvent, type ToolRow } from "./log_events.ts";
+import { type LoggedResource, resourcesIn } from "./resource_log.ts";
 import { firstPage, PAGE_BYTES, truncateJson } from "./truncate.ts";
 
 /** DSH's pages have no byte limit, so a long request is read in parts and stops when the budget is full. */
@@ -54,6 +55,8 @@ export interface HistoryPage {
   lastSeq: number;
   /** The events that were read and that change the prompt queue. */
   queueLog: SessionEvent[];
+  /** The deliverables and changes among the events that were read. */
+  resourceLog: LoggedResource[];
   /** As measured in this read. Unset if the read reached the start of the log, which would skew the average. */
   messageSize: MessageSize | undefined;
 }
@@ -91,6 +94,7 @@ export async function readHistory(host: Pick<Host, "page">, request: HistoryRequ
         olderChangedAt: leftOut.reduce((newest, row) => Math.max(newest, finalAt(row)), -1),
         lastSeq: events.at(-1)?.seq ?? -1,
         queueLog: events.filter(isAboutQueue),
+        resourceLog: resourcesIn(events),
       };
     }
     cursor = older[0].seq;

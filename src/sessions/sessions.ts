@@ -19,6 +19,8 @@ import { PendingPage } from "./pending_page.ts";
 import { progressAfter } from "./progress.ts";
 import { Prompts } from "./prompts.ts";
 import { Queues } from "./queues.ts";
+import { resourceIn } from "./resource_log.ts";
+import { Resources } from "./resources.ts";
 import { Schedules } from "./schedules.ts";
 import { Search } from "./search.ts";
 import { Skills } from "./skills.ts";
@@ -48,6 +50,7 @@ export class Sessions {
   readonly prompts: Prompts;
   readonly queues: Queues;
   readonly toolResults: ToolResults;
+  readonly resources: Resources;
   readonly background: Background;
   readonly scanner: LogScanner;
   readonly search: Search;
@@ -116,6 +119,7 @@ export class Sessions {
     // A skill belongs to a project or to the user, so a change is announced for all sessions.
     this.skills = new Skills(host, () => this.#emit({ type: "command-list", list: "skills" }));
     this.toolResults = new ToolResults(host, this.catalog);
+    this.resources = new Resources(host, { catalog: this.catalog, transcripts: this.#transcripts });
     this.queues = new Queues({
       clock,
       isRunning,
@@ -333,6 +337,7 @@ export class Sessions {
   }
 
   #event(sessionId: string, event: SessionEvent): void {
+    if (resourceIn(event)) return this.#emit({ type: "resources", sessionId, sourceSeq: event.seq });
     const turn = this.#turns.get(sessionId) ?? new Turn();
     const parsed = turn.parser.parse(event);
     if (!parsed) return;

@@ -16,7 +16,7 @@ const MARGIN = 0.95;
 export class Transcripts {
   readonly #tails = new LRUCache<string, { page: HistoryPage; limit: number }>({
     maxSize: MAX_BYTES,
-    sizeCalculation: ({ page }) => jsonBytes([page.messages, page.queueLog]),
+    sizeCalculation: ({ page }) => jsonBytes([page.messages, page.queueLog, page.resourceLog]),
     ttl: LIFETIME_MS,
   });
   /** Reads in progress, with how far the log is known to have grown meanwhile. */

@@ -101,7 +101,7 @@ for (const host of HOSTS.filter(({ front }) => front)) {
         ["workspace/archiveSession", "sessionManagement"],
         ["workspace/follow", "projectSelection"],
         ["session/control", "promptQueue"],
-        ...host.front === "current" ? [["session/page"]] : [],
+        ...host.front === "current" ? [["session/page"], ["changes.summary", "turnChanges"]] : [],
       ];
       for (const [endpoint, ...lost] of cases) {
         await using lacking = await startFront({ upstream: stack.dsh.url, mode: host.front, without: [endpoint] });
@@ -112,7 +112,9 @@ for (const host of HOSTS.filter(({ front }) => front)) {
         );
         assert.deepEqual(
           off.map(([name]) => name),
-          host.front === "current" ? lost : [...lost, "sessionRestore", "jobControl", "schedules", "schedulesHost"],
+          host.front === "current"
+            ? lost
+            : [...lost, "sessionRestore", "jobControl", "schedules", "schedulesHost", "turnChanges"],
         );
         const sessionId = await stack.session();
         assert.equal((await stack.turn(sessionId, "hello")).ok, true);

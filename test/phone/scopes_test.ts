@@ -9,6 +9,7 @@ import { sendId } from "../../testkit/v2/phone.ts";
 /** The spec's table, and the requests for Web Push. */
 const FILE_REQUESTS = [
   "git.status",
+  "session.changes.diff",
   "git.diff",
   "workspace.files.list",
   "workspace.files.search",

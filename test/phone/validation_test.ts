@@ -134,6 +134,10 @@ const CASES = {
     binary: [[true, false], [1, "true", null]],
   }],
   "c2s.file.close": [{ sessionId: "s", transferId: "t" }, { transferId }],
+  "c2s.session.changes.diff": [
+    { sessionId: "s", sourceSeq: 0, fileIndex: 0 },
+    { sourceSeq: [[0, 9], [-1, "1", undefined]], fileIndex: [[0, 9], [-1, 0.5, undefined]], offset: offsets },
+  ],
   "c2s.session.resources.list": [{ sessionId: "s" }, { beforeSeq: offsets, limit: [[1, 120], [0, 121, "1", null]] }],
   "c2s.session.rename": [{ sessionId: "s", title: "t" }, { title: [[x(4096)], [x(4097), "", " \n", 1]] }],
   "c2s.session.selectModel": [{ sessionId: "s", provider: "p", model: "m" }, {

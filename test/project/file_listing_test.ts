@@ -86,16 +86,3 @@ Deno.test("a rootRef holds for one device, session, folder and run of the bridge
   const restarted = await fileClient(await it.phone.connect());
   assert.deepEqual(await restarted.text("a", { ref: it.ref("a") }), stale);
 });
-
-Deno.test("a session has no deliverables", async () => {
-  await using it = await startFileLab();
-  assert.deepEqual(
-    await it.socket.ask("c2s.session.resources.list", { sessionId: "s1" }, "s2c.session.resources"),
-    { sessionId: "s1", items: [], hasMore: false },
-  );
-  assert.equal((await it.send("session.resources.list", { sessionId: "unknown" })).code, "E_NOT_FOUND");
-  const ref = { kind: "deliverable", sourceSeq: 1, fileIndex: 0 };
-  for (const type of ["stat", "text", "open"]) {
-    assert.equal((await it.send(`file.${type}`, { ref, transferId: "t" })).code, "E_NOT_FOUND");
-  }
-});

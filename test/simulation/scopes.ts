@@ -30,7 +30,7 @@ export const REQUEST_SCOPES = new Map([
     [READ, PROMPT],
     "git.status git.diff workspace.files.list workspace.files.search file.stat file.text file.open file.read file.close",
   ),
-  ...needing([READ, PROMPT], "session.goal.manage session.control.status"),
+  ...needing([READ, PROMPT], "session.changes.diff session.goal.manage session.control.status"),
   ...needing(
     SCOPES,
     `schedule.list schedule.history schedule.create schedule.update schedule.delete schedule.host.list

@@ -130,6 +130,7 @@ export class FakeDsh {
         this.setJobs(sessionId, this.jobsOf(sessionId).map(killed));
       },
     });
+    const turnChanges = this.#withFaults("turnChanges.", { summary() {}, diff() {} });
     const watch = (listener) => {
       this.#listener = listener;
       listener({ type: "baseline", sessions: this.sessions, workspaces: [], archivedSessionIds: [] });
@@ -142,10 +143,25 @@ export class FakeDsh {
       this.streams.add(open);
       return () => void this.streams.delete(open);
     };
-    const fields = { api: "fake", home: "/", capabilities: this.capabilities, follow() {}, stream };
+    const fields = {
+      api: "fake",
+      home: "/",
+      logsResources: true,
+      capabilities: this.capabilities,
+      follow() {},
+      stream,
+    };
     const calls = { ...this.#withFaults("", methods), commands, jobs: this.capabilities.jobControl ? jobs : undefined };
     const schedules = this.#schedules && this.#withFaults("schedules.", this.#schedules);
-    return Promise.resolve({ ...fields, closed, close: () => resolve("closed"), watch, ...calls, schedules });
+    return Promise.resolve({
+      ...fields,
+      closed,
+      close: () => resolve("closed"),
+      watch,
+      turnChanges,
+      ...calls,
+      schedules,
+    });
   }
 
   goDown() {

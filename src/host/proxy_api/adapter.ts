@@ -85,7 +85,9 @@ export class ProxyApiHost extends BaseAdapter implements Host {
     jobControl: false,
     schedules: false,
     schedulesHost: false,
+    turnChanges: false,
   };
+  readonly logsResources = false;
   readonly commands: Commands;
   home = "";
   readonly #origin: string;

@@ -19,6 +19,7 @@ import { Inbox } from "../queues.ts";
 import { type CallOptions, expect, Rpc } from "../rpc.ts";
 import type { HostSchedules } from "../schedules.ts";
 import { AgentPresets, Archived, type HostSession, Projections, SelectedModel } from "../schemas.ts";
+import { HostTurnChanges } from "../turn_changes.ts";
 import { Addresses } from "./addresses.ts";
 import { probeCapabilities } from "./capabilities.ts";
 import { ERROR_KINDS } from "./errors.ts";
@@ -54,6 +55,9 @@ export class RemoteApiHost extends BaseAdapter implements Host {
   readonly commands: Commands;
   jobs: JobStreams | undefined;
   schedules: HostSchedules | undefined;
+  turnChanges: HostTurnChanges | undefined;
+  /** Deliverables are logged from 0.1.5, which nothing tells from the releases before it. */
+  readonly logsResources = true;
   home = "";
   protected readonly rpc: Rpc;
   readonly #mux: Mux;
@@ -128,6 +132,7 @@ export class RemoteApiHost extends BaseAdapter implements Host {
       projectSelection: capabilities.projectSelection && !!workspaces,
       promptQueue: capabilities.promptQueue && !!control,
     };
+    this.turnChanges = capabilities.turnChanges ? new HostTurnChanges(this.rpc) : undefined;
     this.schedules = schedulesOf(this.rpc, capabilities);
     const { items = [], archivedSessionIds = [] } = workspaces ?? {};
     this.emit({ type: "baseline", sessions, workspaces: items, archivedSessionIds });

@@ -13,7 +13,7 @@ const TIMEOUT_MS = 2 * SECOND;
  */
 export async function probeCapabilities(rpc: Rpc): Promise<HostCapabilities> {
   const sessionId = `session-${crypto.randomUUID()}`;
-  const probes: Record<keyof HostCapabilities, Record<string, object>> = {
+  const probes: Record<Exclude<keyof HostCapabilities, "turnChanges">, Record<string, object>> = {
     models: {
       "session/modelCatalog": {},
       "session/selectModel": { request: { sessionId, provider: "none", model: "none" } },
@@ -41,5 +41,8 @@ export async function probeCapabilities(rpc: Rpc): Promise<HostCapabilities> {
     capability,
     (await Promise.all(Object.entries(calls).map(has))).every(Boolean),
   ]);
-  return Object.fromEntries(await Promise.all(found));
+  // This route answers 404 for an unknown session too. Without a query it has another complaint, if it is there.
+  const turnChanges = rpc.get("changes.summary", {}, { returns: z.unknown(), timeoutMs: TIMEOUT_MS })
+    .then(() => false, () => true);
+  return { ...Object.fromEntries(await Promise.all(found)), turnChanges: await turnChanges };
 }

@@ -101,8 +101,12 @@ export class PhoneConnection {
     this.subscriber = hub.join(sink, resumeCursor, watchSessions);
   }
 
+  has(scope: Scope): boolean {
+    return this.#scopes.includes(scope);
+  }
+
   authorize(scopes: readonly Scope[]): void {
-    const missing = scopes.find((scope) => !this.#scopes.includes(scope));
+    const missing = scopes.find((scope) => !this.has(scope));
     if (missing) throw new ProtocolError("E_FORBIDDEN", `This device lacks the scope ${missing}`);
   }
 
@@ -122,7 +126,7 @@ export class PhoneConnection {
    */
   #listedScopes(): Welcome["scopes"] {
     const { isConnected, capabilities } = this.#services.sessions;
-    const hasAll = SCOPES.every((scope) => this.#scopes.includes(scope));
+    const hasAll = SCOPES.every((scope) => this.has(scope));
     const isListed = hasAll && this.usesExtensions && isConnected && capabilities.schedules;
     return isListed ? [...this.#scopes, SCHEDULE_SCOPE] : this.#scopes;
   }
@@ -130,16 +134,17 @@ export class PhoneConnection {
   #capabilities(): Capabilities {
     // The apps hold back their own banners once `push` is set, so it is set only when a push can really be delivered.
     const push = this.#services.pusher?.ready ?? false;
-    const { servesFiles } = this.#services;
+    const { servesFiles, sessions } = this.#services;
     return {
       ...OWN_CAPABILITIES,
-      ...this.#services.sessions.capabilities,
+      ...sessions.capabilities,
       assistantStream: this.#readsStreams,
       push,
       widgetPush: push,
       git: servesFiles,
       workspaceFiles: servesFiles,
       fileDeliverables: servesFiles,
+      turnChanges: servesFiles && sessions.capabilities.turnChanges,
       webPush: this.#services.pusher !== undefined,
     };
   }

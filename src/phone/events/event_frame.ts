@@ -11,6 +11,7 @@ const EVENT_SCOPES: { [T in keyof EventPayloads]: (payload: EventPayloads[T]) =>
   "s2c.sessions.delta": () => "sessions.read",
   "s2c.session.event": () => "sessions.read",
   "s2c.session.queue": () => "sessions.read",
+  "s2c.session.resources.changed": () => "sessions.read",
   "s2c.skills.changed": () => "sessions.read",
   "s2c.commands.changed": () => "sessions.read",
   "s2c.schedule.changed": () => "sessions.read",

@@ -112,11 +112,11 @@ export class EventHub {
         const { sessionId, event } = change;
         return "streamId" in event ? this.#sendStreamDelta(sessionId, event) : this.#sendEvent(sessionId, event);
       }
-      case "queue": {
-        const { sessionId, items } = change;
-        if (!this.watches.isWatched(sessionId)) return;
-        const event = this.#encode("s2c.session.queue", { sessionId, items });
-        return this.#publish({ ...event, sessionId }, this.#subscribers);
+      case "queue":
+        return this.#sendToWatchers("s2c.session.queue", { sessionId: change.sessionId, items: change.items });
+      case "resources": {
+        const { sessionId, sourceSeq } = change;
+        return this.#sendToWatchers("s2c.session.resources.changed", { sessionId, sourceSeq });
       }
       case "command-list": {
         const { list, sessionId } = change;
@@ -206,6 +206,13 @@ export class EventHub {
     if (live.kind === "message.delta" || live.kind === "thinking.delta") event.text = live.data.text;
     if (only) event.deviceId = only.sink.deviceId;
     this.#publish(event, only ? [only] : this.#subscribers);
+  }
+
+  #sendToWatchers<T extends keyof EventPayloads>(type: T, payload: EventPayloads[T] & { sessionId: string }): void {
+    const { sessionId } = payload;
+    if (this.watches.isWatched(sessionId)) {
+      this.#publish({ ...this.#encode(type, payload), sessionId }, this.#subscribers);
+    }
   }
 
   #broadcast<T extends keyof EventPayloads>(type: T, payload: EventPayloads[T]): void {

@@ -1,13 +1,13 @@
-// The requests that browse, search and read the files in a session's folder.
+// The requests that browse, search and read the files in a session's folder, and read deliverables.
 import { Buffer } from "node:buffer";
+import { parse } from "node:path";
 import { type FileListing, PROJECT_REFUSALS } from "../../protocol/project.ts";
 import { jsonBytes, KIB } from "../../runtime/bytes.ts";
 import { SECOND } from "../../runtime/clock.ts";
-import { SerialQueue } from "../../runtime/serial_queue.ts";
 import { firstPage, PAGE_BYTES } from "../../sessions/truncate.ts";
-import type { PhoneConnection } from "../connection/phone_connection.ts";
 import { ProtocolError } from "../errors.ts";
 import type { Call } from "./call.ts";
+import { inTurn, queuesOf } from "./file_queues.ts";
 import type { TransferKey } from "./file_transfers.ts";
 import { sessionFolder } from "./session_folder.ts";
 
@@ -17,18 +17,6 @@ const SUPERSEDED_SEARCH_MS = 200;
 /** The protocol's limits for a chunk: in base64, and as a binary frame. */
 const SMALL_CHUNK_BYTES = 48 * KIB;
 const LARGE_CHUNK_BYTES = 256 * KIB;
-
-/**
- * A connection may have hundreds of requests in progress. They take turns in these queues, which bounds the open files
- * and the replies that wait for a slow link. A search has its own, so that it does not hold up browsing.
- */
-class Queues {
-  readonly reads = new SerialQueue();
-  readonly searches = new SerialQueue();
-  newestSearch: object | undefined;
-}
-
-const queues = new WeakMap<PhoneConnection, Queues>();
 
 type Request = Omit<Call<never>, "payload" | "reply">;
 type ListCall = Request & Pick<Call<"c2s.workspace.files.list">, "payload" | "reply">;
@@ -106,24 +94,6 @@ export function close(call: Call<"c2s.file.close">): void {
   call.reply(call.payload);
 }
 
-/** Apps send this whenever `fileDeliverables` is set. The bridge does not read deliverables from DSH's log. */
-export function listResources({ payload: { sessionId }, sessions, reply }: Call<"c2s.session.resources.list">): void {
-  sessions.assertConnected();
-  const { catalog } = sessions;
-  if (!catalog.isListed(sessionId) && catalog.folderOf(sessionId) === undefined) {
-    throw new ProtocolError("E_NOT_FOUND", "There is no such session");
-  }
-  reply({ sessionId, items: [], hasMore: false });
-}
-
-function queuesOf(connection: PhoneConnection): Queues {
-  return queues.getOrInsertComputed(connection, () => new Queues());
-}
-
-function inTurn({ connection }: Request, queue: "reads" | "searches", work: () => Promise<void>): Promise<void> {
-  return queuesOf(connection)[queue].run(() => connection.frames.socket.isClosing ? undefined : work());
-}
-
 /** The session's folder. Refuses a `rootRef` that was given out for another folder, or before a restart. */
 async function rootOf(
   { sessions, files, connection: { deviceId } }: Request,
@@ -137,7 +107,12 @@ async function rootOf(
 
 async function fileOf(call: Request & Pick<Call<"c2s.file.stat">, "payload">) {
   const { sessionId, ref } = call.payload;
-  if (ref.kind === "deliverable") throw new ProtocolError("E_NOT_FOUND", PROJECT_REFUSALS.noFile);
+  if (ref.kind === "deliverable") {
+    const path = await call.sessions.resources.pathOfDeliverable({ sessionId, ...ref });
+    // It may lie outside the project. What is never shown, such as the bridge's own data, stays closed all the same.
+    const { root } = parse(path);
+    return { folder: root, path: path.slice(root.length) };
+  }
   const { folder } = await rootOf(call, { sessionId, rootRef: ref.rootRef });
   return { folder, path: ref.path };
 }

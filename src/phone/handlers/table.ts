@@ -14,6 +14,7 @@ import * as goals from "./goals.ts";
 import * as liveActivities from "./live_activities.ts";
 import * as prompts from "./prompts.ts";
 import * as pushTokens from "./push_tokens.ts";
+import * as resources from "./resources.ts";
 import * as schedules from "./schedules.ts";
 import * as search from "./search.ts";
 import * as sessions from "./sessions.ts";
@@ -79,7 +80,8 @@ export const HANDLERS: { [T in RequestType]: Handler<T> } = {
   "c2s.file.open": { scopes: readFiles, capability: "fileDeliverables", handle: files.open },
   "c2s.file.read": { scopes: readFiles, capability: "fileDeliverables", handle: files.read },
   "c2s.file.close": { scopes: readFiles, capability: "fileDeliverables", handle: files.close },
-  "c2s.session.resources.list": { scopes: read, handle: files.listResources },
+  "c2s.session.resources.list": { scopes: read, handle: resources.list },
+  "c2s.session.changes.diff": { scopes: readFiles, capability: "turnChanges", handle: resources.diff },
 
   "c2s.session.create": { scopes: manage, handle: sessions.create },
   "c2s.session.newOptions": { scopes: manage, handle: sessions.newOptions },

@@ -1,9 +1,11 @@
 // Read-only access to the files in a session's folder. Each method takes that folder's real path, and paths that are
 // relative to it.
 import { createHash, createHmac, randomBytes } from "node:crypto";
-import { join } from "node:path";
+import { realpath } from "node:fs/promises";
+import { join, resolve } from "node:path";
 import { type FileInfo, type FileText, PROJECT_REFUSALS } from "../../protocol/project.ts";
 import { MIB } from "../../runtime/bytes.ts";
+import { isWithin } from "../../runtime/paths.ts";
 import { ProjectError } from "../errors.ts";
 import { OpenFile } from "./handle.ts";
 import { listFolder } from "./listing.ts";
@@ -40,6 +42,12 @@ export class Files {
   async filterFor(folder: string): Promise<(path: string) => boolean> {
     const root = await Root.of(folder, this.#dataDir);
     return (path) => root.allows(join(folder, path));
+  }
+
+  /** A test of whether an absolute path, by its spelling, is outside the data directory. */
+  async filterAnywhere(): Promise<(path: string) => boolean> {
+    const closed = [resolve(this.#dataDir), await realpath(this.#dataDir)];
+    return (path) => !closed.some((folder) => isWithin(folder, path));
   }
 
   async list(folder: string, request: { path: string; hidden: boolean }) {

@@ -1,4 +1,4 @@
-// Turns the patch that git prints for one file into numbered lines.
+// Turns the patch for one file, as git prints it, into numbered lines.
 import type { Diff, DiffLine } from "../../protocol/diffs.ts";
 import { sha256 } from "../../runtime/bytes.ts";
 
@@ -11,7 +11,7 @@ export function diffWithoutLines(kind: Diff["kind"]): Diff {
 }
 
 /** `heading` becomes a header before the first hunk. */
-export async function readPatch(patch: AsyncIterable<string[]>, heading?: string): Promise<Diff> {
+export async function readPatch(patch: AsyncIterable<string[]> | string[][], heading?: string): Promise<Diff> {
   const lines: DiffLine[] = heading ? [{ kind: "header", text: heading }] : [];
   let ids = "";
   const diff = (): Diff => ({ kind: "text", lines, version: sha256(JSON.stringify([heading, ids])) });

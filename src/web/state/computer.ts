@@ -213,6 +213,9 @@ export class Computer {
         this.outgoing.noteQueued(frame.payload.items);
         if (frame.payload.sessionId === conversation?.sessionId) conversation.queue.value = frame.payload.items;
         return;
+      case "s2c.session.resources.changed":
+        if (frame.payload.sessionId === conversation?.sessionId) conversation.resources.read(frame.payload.sourceSeq);
+        return;
       case "s2c.session.delta":
         if (frame.payload.sessionId === conversation?.sessionId) conversation.acceptDelta(frame.payload);
         return;

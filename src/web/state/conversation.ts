@@ -4,6 +4,7 @@ import { batch, signal } from "@preact/signals";
 import type { BridgeClient } from "../../client/client.ts";
 import type { LiveEvent, Message, QueueItem, Tail } from "../../protocol/objects.ts";
 import type { StreamDelta } from "../../protocol/streams.ts";
+import { Resources } from "./resources.ts";
 
 const TAIL_ROWS = 50;
 const PAGE_ROWS = 100;
@@ -17,6 +18,7 @@ export class Conversation {
   readonly hasMore = signal(false);
   readonly error = signal<unknown>(undefined);
   readonly queue = signal<QueueItem[]>([]);
+  readonly resources: Resources;
   /** Rises with each turn that ends, which is when files are most likely to have changed. */
   readonly endedTurns = signal(0);
   readonly #client: Pick<BridgeClient, "request" | "notify">;
@@ -34,6 +36,7 @@ export class Conversation {
   constructor(sessionId: string, client: Pick<BridgeClient, "request" | "notify">) {
     this.sessionId = sessionId;
     this.#client = client;
+    this.resources = new Resources(client, { sessionId, limit: TAIL_ROWS });
   }
 
   /** Where a prompt that is sent now belongs. */
@@ -79,6 +82,7 @@ export class Conversation {
       }
       this.error.value = undefined;
     });
+    this.resources.catchUp(this.rows.peek()?.[0]?.seq ?? 0, this.#isStale);
     this.#isStale = false;
   }
 
@@ -125,6 +129,7 @@ export class Conversation {
         return;
       }
       case "turn.end":
+        this.resources.turnEnded();
         if (Number(this.streamingReply.peek()?.seq) <= seq) this.streamingReply.value = undefined;
         if (event.data.text && !this.#has(seq)) {
           this.#add({ seq, role: "error", text: event.data.text, ts: event.data.ts });
@@ -165,6 +170,7 @@ export class Conversation {
       this.rows.value = [...messages, ...rows];
       this.hasMore.value = hasMore;
     });
+    this.resources.read(messages[0]?.seq ?? 0, beforeSeq);
   }
 
   #page(beforeSeq: number) {

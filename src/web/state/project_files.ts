@@ -1,4 +1,5 @@
-// Reads the files in one session's folder through the bridge: what a file is, its text by pages, or all of its bytes.
+// Reads the files in one session's folder, and its deliverables, through the bridge: what a file is, its text by pages,
+// or all of its bytes.
 import type { BridgeClient } from "../../client/client.ts";
 import { RequestError } from "../../client/errors.ts";
 import type { DiffLine } from "../../protocol/diffs.ts";
@@ -10,7 +11,14 @@ import { projectPath } from "./paths.ts";
 /** Laying out a longer line, as of a minified file, would freeze the page. */
 const MAX_LINE_LENGTH = 8192;
 
-type FileRef = { kind: "workspace"; rootRef: string; path: string };
+export type DeliverableRef = { kind: "deliverable"; sourceSeq: number; fileIndex: number };
+type FileRef = { kind: "workspace"; rootRef: string; path: string } | DeliverableRef;
+
+/** `path` may be as a tool or a reply wrote it. That of a deliverable is only its name. */
+export interface FileAddress {
+  path: string;
+  deliverable?: DeliverableRef | undefined;
+}
 
 export class ProjectFiles {
   readonly #client: BridgeClient;
@@ -26,18 +34,18 @@ export class ProjectFiles {
     this.#folder = folder;
   }
 
-  /** `path` may be as a tool or a reply wrote it. The result has it relative to the session's folder. */
-  stat(path: string): Promise<FileInfo & { path: string }> {
-    return this.#withRef(path, async (ref) => ({
-      ...await this.#client.request("c2s.file.stat", { sessionId: this.#sessionId, ref }),
-      path: ref.path,
-    }));
+  /** The result has `path` relative to the session's folder. */
+  stat(file: FileAddress): Promise<FileInfo & FileAddress> {
+    return this.#withRef(file, async (ref) => {
+      const info = await this.#client.request("c2s.file.stat", { sessionId: this.#sessionId, ref });
+      return { ...file, ...info, path: ref.kind === "workspace" ? ref.path : info.name };
+    });
   }
 
-  lines(path: string): LineSource<FileText & { nextOffset: number | undefined }, DiffLine> {
+  lines(file: FileAddress): LineSource<FileText & { nextOffset: number | undefined }, DiffLine> {
     return {
       fetch: (offset) =>
-        this.#withRef(path, async (ref) => {
+        this.#withRef(file, async (ref) => {
           const page = await this.#client.request("c2s.file.text", { sessionId: this.#sessionId, ref, offset });
           return { ...page, nextOffset: page.eof ? undefined : page.offset + page.lines };
         }),
@@ -46,8 +54,8 @@ export class ProjectFiles {
   }
 
   /** The bridge allows a device one download at a time, so this waits for the one before it. */
-  download(path: string, options: { signal: AbortSignal; onProgress(fraction: number): void }): Promise<Blob> {
-    const download = () => this.#withRef(path, (ref) => this.#transfer(ref, options));
+  download(file: FileAddress, options: { signal: AbortSignal; onProgress(fraction: number): void }): Promise<Blob> {
+    const download = () => this.#withRef(file, (ref) => this.#transfer(ref, options));
     return this.#lastDownload = this.#lastDownload.then(download, download);
   }
 
@@ -67,20 +75,21 @@ export class ProjectFiles {
     }
   }
 
-  /** Every request names the folder by a `rootRef`, which comes with a listing and is void after a restart. */
-  async #withRef<T>(given: string, use: (ref: FileRef) => Promise<T>): Promise<T> {
+  /** A path is sent with the name of its folder: a `rootRef`, which comes with a listing and is void after a restart. */
+  async #withRef<T>(file: FileAddress, use: (ref: FileRef) => Promise<T>): Promise<T> {
+    if (file.deliverable) return await use(file.deliverable);
     const wasKnown = this.#root !== undefined;
     const { rootRef, rootLabel } = this.#root ??= await this.#client.request("c2s.workspace.files.list", {
       sessionId: this.#sessionId,
     });
-    const path = projectPath(given, rootLabel) ?? projectPath(given, this.#folder());
+    const path = projectPath(file.path, rootLabel) ?? projectPath(file.path, this.#folder());
     if (!path) throw new RequestError("E_FORBIDDEN", PROJECT_REFUSALS.outside);
     try {
       return await use({ kind: "workspace", rootRef, path });
     } catch (error) {
       if (!wasKnown || (error as RequestError).code !== "E_BUSY") throw error;
       this.#root = undefined;
-      return await this.#withRef(given, use);
+      return await this.#withRef(file, use);
     }
   }
 }

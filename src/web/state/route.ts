@@ -2,7 +2,7 @@
 // it. An open sheet has its own history entry, so that Back closes it, as does going anywhere else.
 import { signal } from "@preact/signals";
 
-const VIEWS = ["changes", "diff", "files", "file", "output"] as const;
+const VIEWS = ["change", "changes", "deliverable", "diff", "files", "file", "output"] as const;
 
 /** A screen that belongs to a session and covers its transcript. Each uses only some of the fields. */
 export interface View {
@@ -13,9 +13,10 @@ export interface View {
   against?: "base" | undefined;
   /** For `files`. */
   query?: string | undefined;
-  /** For `output`: the tool call. */
+  /** For `output`: the tool call. For `change` and `deliverable`: the resource, with the `index` of its file. */
   seq?: number | undefined;
   callId?: string | undefined;
+  index?: number | undefined;
 }
 
 type Route =
@@ -118,6 +119,7 @@ function viewOf(given: string | undefined, query: URLSearchParams): View | undef
     query: text("query"),
     seq: numberIn(query, "seq"),
     callId: text("callId"),
+    index: numberIn(query, "index"),
   };
 }
 

@@ -1,11 +1,12 @@
 // Groups a transcript's routine tool calls into runs, each of which is shown as one line.
 import type { Message, ToolKind } from "../../protocol/objects.ts";
+import type { ResourceRow } from "./resources.ts";
 
 /** Calls that people pick up the phone to see. They are never folded away, and nor is one that runs or has failed. */
 const NOTABLE = new Set<ToolKind | undefined>(["edit", "write", "image", "agent", "question", "plan"]);
 
 /** A row by itself, or a run of rows. */
-export type Item = Message | Message[];
+export type Item = Message | ResourceRow | Message[];
 
 /**
  * A run has two or more routine calls, with whatever the model only thought between them. A new run starts at each seq

@@ -4,6 +4,7 @@ import { Component, createRef } from "preact";
 import { useRef } from "preact/hooks";
 import type { Message } from "../../protocol/objects.ts";
 import { type Item, withRuns } from "../state/tool_runs.ts";
+import { ResourceCards } from "./resources.tsx";
 import { Row } from "./rows.tsx";
 import { ToolRun } from "./tools/tool_run.tsx";
 import { NearGroup } from "./visibility.tsx";
@@ -65,6 +66,8 @@ class Chunk extends Component<Props & { items: Item[] }> {
           {items.map((item) =>
             Array.isArray(item)
               ? <ToolRun key={seqOf(item)} rows={item} sessionId={sessionId} />
+              : "resources" in item
+              ? <ResourceCards key={item.seq} resources={item.resources} sessionId={sessionId} />
               : <Row key={item.seq} row={item} sessionId={sessionId} isAccepted={item === accepted} />
           )}
         </NearGroup>

@@ -7,6 +7,7 @@ import type { Message, Retry } from "../../protocol/objects.ts";
 import type { Conversation } from "../state/conversation.ts";
 import { draftOf } from "../state/drafts.ts";
 import { rowOf } from "../state/outgoing_prompts.ts";
+import { withResources } from "../state/resources.ts";
 import { t } from "../text/text.ts";
 import { useAutoScroll } from "./auto_scroll.ts";
 import { AskCard } from "./cards.tsx";
@@ -89,7 +90,13 @@ export function Transcript({ conversation, isWorking, isCompacting, retry }: Pro
             </div>
           )}
           {rows?.length === 0 && outgoing.length === 0 && <EmptySession sessionId={sessionId} />}
-          {rows && <Chunks rows={streaming ? [...rows, streaming] : rows} sessionId={sessionId} accepted={accepted} />}
+          {rows && (
+            <Chunks
+              rows={withResources(streaming ? [...rows, streaming] : rows, conversation.resources.rows.value)}
+              sessionId={sessionId}
+              accepted={accepted}
+            />
+          )}
           <Compacting isRunning={isCompacting} lastRow={rows?.at(-1)} />
           {isWorking && !streaming && (
             <p class="working" aria-hidden>

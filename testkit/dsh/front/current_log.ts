@@ -1,6 +1,7 @@
 // Converts a session's log from the form of DSH 0.1.0 to that of current DSH, which logs no chunks and so has other
 // seqs. The result depends on the 0.1.0 log alone, so a restart of the front gives the same seqs.
 import { Log } from "./log.ts";
+import { Recorder } from "./resources.ts";
 import { streamOf } from "./runs.ts";
 
 const PRODUCERS = {
@@ -24,6 +25,7 @@ function withProducer(message) {
 }
 
 export class CurrentLog extends Log {
+  recorder = new Recorder(this);
   #attempt;
   #attempts = 0;
   #revision = 0;
@@ -66,7 +68,7 @@ export class CurrentLog extends Log {
     this.append({
       ...this.#renumbered(event),
       type: type.replace("tool/code-dispatch", "tool/ptc-dispatch"),
-      data: this.#reshaped(event),
+      data: this.recorder.before(event, this.#reshaped(event)),
     });
   }
 

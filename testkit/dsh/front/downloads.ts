@@ -1,4 +1,6 @@
-// The front's routes that answer a GET or a HEAD with a file: a session's export as a ZIP, or as Markdown.
+// The front's routes that answer a GET or a HEAD with a file: a session's export as a ZIP or as Markdown, and the
+// changes of its turns.
+import { changesRoutes } from "./resources.ts";
 
 /** The outline of current DSH's transcript: the title, the log's path on the host, quoted prompts, and replies. */
 function markdownOf({ sessionId, events }, title) {
@@ -29,6 +31,7 @@ export function downloads(mirror, without) {
 
   const routes = new Map([["session.export", zip]]);
   if (mirror.current) routes.set("session.markdown", (query) => mirror.exclusive(() => markdown(query)));
+  for (const route of mirror.current ? changesRoutes(mirror) : []) routes.set(...route);
   for (const name of without) routes.delete(name);
   return routes;
 }

@@ -2,12 +2,11 @@
 import { useSignal } from "@preact/signals";
 import { MessageSquare, RefreshCw } from "lucide";
 import type { ChangedFile } from "../../../protocol/project.ts";
-import { splitPath } from "../../state/paths.ts";
 import { replace, sessionHash } from "../../state/route.ts";
 import { t } from "../../text/text.ts";
 import { Button, Icon, IconButton, Link, Spinner } from "../controls.tsx";
 import { ReadError } from "../errors.tsx";
-import { EscapedText, LineCounts } from "../inline_text.tsx";
+import { FileName, LineCounts } from "../inline_text.tsx";
 import { type Against, totalsOf, useGitStatus } from "./git_status.tsx";
 import { useProject } from "./project.ts";
 import { Choice, KeptScroll, ProjectTabs, ViewFrame } from "./view_frame.tsx";
@@ -78,21 +77,11 @@ export function Changes({ against }: { against: Against }) {
 function FileRow({ file, against }: { file: ChangedFile; against: Against }) {
   const { sessionId, review } = useProject();
   const { path, status, oldPath, binary, uncounted, onlyStaged } = file;
-  const [folder, name] = splitPath(path.replace(/\/$/, ""));
   const comments = review.comments.value.filter((comment) => comment.path === path).length;
   return (
     <Link class="item" to={diffHash(sessionId, path, against)}>
       <span class="file-status" data-status={status}>{t.project.status[status]}</span>
-      <span class="grow">
-        <span class="line">
-          <EscapedText text={name} />
-        </span>
-        {(folder || oldPath) && (
-          <small class="line">
-            <EscapedText text={oldPath ? `${oldPath} → ${path}` : folder} />
-          </small>
-        )}
-      </span>
+      <FileName path={path} detail={oldPath && `${oldPath} → ${path}`} />
       {comments > 0 && <Icon of={MessageSquare} label={t.review.count(comments)} />}
       {onlyStaged && <small>{t.project.onlyStaged}</small>}
       {binary ? <small>{t.project.binaryLabel}</small> : !uncounted && <LineCounts {...file} />}

@@ -1,4 +1,4 @@
-// The screen of one diff: of a file in git, on whose lines one can comment, or of a tool call.
+// The screen of one diff: of a file in git, on whose lines one can comment, or of a tool call or a turn.
 import { ChevronRight, FileText } from "lucide";
 import type { ComponentChildren } from "preact";
 import type { DiffLine, DiffPage } from "../../../protocol/diffs.ts";
@@ -65,7 +65,22 @@ export function GitDiffView({ path, against }: { path: string; against: Against 
 
 export function ToolDiffView({ call, path }: { call: Call; path: string }) {
   const { client } = useComputer();
-  const fetch = (offset: number | undefined) => client.request("c2s.session.toolDiff", { ...call, offset });
+  return <PastDiff path={path} fetch={(offset) => client.request("c2s.session.toolDiff", { ...call, offset })} />;
+}
+
+export function TurnDiffView({ file, path }: { file: { sourceSeq: number; fileIndex: number }; path: string }) {
+  const { client } = useComputer();
+  const request = { sessionId: useProject().sessionId, ...file };
+  return (
+    <PastDiff
+      path={path}
+      fetch={(offset) => client.request("c2s.session.changes.diff", { ...request, offset })}
+    />
+  );
+}
+
+/** The file may have changed since, so its lines take no comments. */
+function PastDiff({ path, fetch }: { path: string; fetch(offset: number | undefined): Promise<DiffPage> }) {
   const paged = usePagedLines({ fetch, append });
   const [folder, name] = splitPath(path);
   return (

@@ -6,13 +6,16 @@ import { useEffect } from "preact/hooks";
 import type { RequestError } from "../../../client/errors.ts";
 import { type FileInfo, PROJECT_REFUSALS } from "../../../protocol/project.ts";
 import { dataUrlOf } from "../../state/files.ts";
+import { languageOf } from "../../state/highlight.ts";
 import { splitPath } from "../../state/paths.ts";
+import type { FileAddress } from "../../state/project_files.ts";
 import { openSheet, route, sessionHash } from "../../state/route.ts";
 import { sizeOf, t } from "../../text/text.ts";
 import { useComputer } from "../computer_context.ts";
 import { IconButton, Spinner } from "../controls.tsx";
 import { ReadError } from "../errors.tsx";
 import { Markdown } from "../markdown.tsx";
+import { CodeLines } from "../viewer/code_lines.tsx";
 import { usePagedLines, Viewer } from "../viewer/viewer.tsx";
 import { CommentableLines, CommentHint } from "./comments.tsx";
 import { Entries } from "./file_browser.tsx";
@@ -24,15 +27,18 @@ import { ViewFrame } from "./view_frame.tsx";
 const MAX_MARKDOWN_BYTES = 128 * 1024;
 const SHOWN_IMAGES = /^image\/(png|jpeg|gif|webp|avif|bmp)$/;
 
-type File = FileInfo & { path: string };
+type File = FileInfo & FileAddress;
 
-export function FileView({ path, line }: { path: string; line: number | undefined }) {
+export function FileView({ path, deliverable, line }: FileAddress & { line?: number | undefined }) {
   const { files, conversation } = useProject();
   const isOnline = useComputer().isOnline.value;
   const [file, error, tries] = [useSignal<File | undefined>(undefined), useSignal<unknown>(undefined), useSignal(0)];
   useEffect(() => {
     if (!isOnline && file.peek()) return;
-    files.stat(path).then((info) => [file.value, error.value] = [info, undefined], (cause) => error.value = cause);
+    files.stat({ path, deliverable }).then(
+      (info) => [file.value, error.value] = [info, undefined],
+      (cause) => error.value = cause,
+    );
   }, [isOnline, conversation.endedTurns.value, tries.value]);
   const showsCode = useSignal(line !== undefined);
   const [folder, name] = splitPath(file.value?.path ?? path);
@@ -81,8 +87,8 @@ export function FileView({ path, line }: { path: string; line: number | undefine
 
 function Text({ file, line, asMarkdown }: { file: File; line: number | undefined; asMarkdown: boolean }) {
   const { sessionId, files } = useProject();
-  const { path, bytes = 0 } = file;
-  const paged = usePagedLines(files.lines(path), file.version);
+  const { path, deliverable, bytes = 0 } = file;
+  const paged = usePagedLines(files.lines(file), file.version);
   useEffect(() => void (asMarkdown && paged.want(Infinity)), [asMarkdown]);
   const error = paged.error.value as RequestError | undefined;
   if (error?.code === "E_UNSUPPORTED" || error?.code === "E_PROTOCOL") {
@@ -116,11 +122,15 @@ function Text({ file, line, asMarkdown }: { file: File; line: number | undefined
     <Viewer
       label={file.name}
       paged={paged}
-      draw={(lines) => <CommentableLines {...lines} path={path} />}
+      // A comment names its file by its path in the project, which a deliverable may not have.
+      draw={(lines) =>
+        deliverable
+          ? <CodeLines {...lines} language={languageOf(path)} />
+          : <CommentableLines {...lines} path={path} />}
       {...!paged.lines.some(({ truncated }) => truncated) && { textOf }}
       startAt={line ? line - 1 : undefined}
       tools={<small>{sizeOf(bytes)}</small>}
-      before={paged.lines.length > 0 && <CommentHint />}
+      before={paged.lines.length > 0 && !deliverable && <CommentHint />}
       after={paged.lines.length === 0 && <p class="empty">{t.project.emptyFile}</p>}
     />
   );

@@ -2,6 +2,7 @@
 import { useSignal } from "@preact/signals";
 import { useEffect } from "preact/hooks";
 import type { FileInfo } from "../../../protocol/project.ts";
+import type { FileAddress } from "../../state/project_files.ts";
 import { sizeOf, t } from "../../text/text.ts";
 import { useComputer } from "../computer_context.ts";
 import { ReadError } from "../errors.tsx";
@@ -10,7 +11,7 @@ import { Sheet } from "../sheet.tsx";
 import { useProject } from "./project.ts";
 
 /** Until `blob` is there, `progress` shows how far the download is, or why it failed. */
-export function useDownload({ path }: { path: string }) {
+export function useDownload(file: FileAddress) {
   const { files } = useProject();
   const isOnline = useComputer().isOnline.value;
   const [blob, error] = [useSignal<Blob | undefined>(undefined), useSignal<unknown>(undefined)];
@@ -19,7 +20,7 @@ export function useDownload({ path }: { path: string }) {
     if (blob.peek()) return;
     const stop = new AbortController();
     [fraction.value, error.value] = [0, undefined];
-    files.download(path, { signal: stop.signal, onProgress: (done) => fraction.value = done })
+    files.download(file, { signal: stop.signal, onProgress: (done) => fraction.value = done })
       .then((whole) => blob.value = whole, (cause) => stop.signal.aborted || (error.value = cause));
     return () => stop.abort();
   }, [isOnline, tries.value]);
@@ -29,7 +30,7 @@ export function useDownload({ path }: { path: string }) {
   return { blob: blob.value, progress: !blob.value && progress };
 }
 
-export function SaveSheet({ file }: { file: FileInfo & { path: string } }) {
+export function SaveSheet({ file }: { file: FileInfo & FileAddress }) {
   const { name, bytes = 0 } = file;
   const { blob, progress } = useDownload(file);
   return (

@@ -7,7 +7,7 @@ import { TextWithCode } from "../inline_text.tsx";
 import { OutputView } from "../tools/output_view.tsx";
 import { Changes } from "./changes.tsx";
 import { ReviewBar } from "./comments.tsx";
-import { GitDiffView, ToolDiffView } from "./diff_view.tsx";
+import { GitDiffView, ToolDiffView, TurnDiffView } from "./diff_view.tsx";
 import { FileBrowser } from "./file_browser.tsx";
 import { FileView } from "./file_view.tsx";
 import { useProject } from "./project.ts";
@@ -22,7 +22,7 @@ export function SessionView({ view }: { view: View }) {
   );
 }
 
-function Screen({ view: { name, path = "", line, against = "head", query = "", seq, callId } }: {
+function Screen({ view: { name, path = "", line, against = "head", query = "", seq, callId, index } }: {
   view: Omit<View, "against"> & { against?: "base" | "head" | undefined };
 }) {
   const computer = useComputer();
@@ -42,8 +42,11 @@ function Screen({ view: { name, path = "", line, against = "head", query = "", s
       </ViewFrame>
     );
   }
+  const file = { sourceSeq: seq ?? 0, fileIndex: index ?? 0 };
   return (
     <>
+      {name === "change" && <TurnDiffView file={file} path={path} />}
+      {name === "deliverable" && <FileView path={path} deliverable={{ kind: "deliverable", ...file }} />}
       {name === "changes" && <Changes against={against} />}
       {name === "diff" && <GitDiffView path={path} against={against} />}
       {name === "file" && <FileView path={path} line={line} />}
