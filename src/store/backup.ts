@@ -12,7 +12,7 @@ import { ANOTHER_COPY, storePath } from "./store.ts";
 
 const TYPE = "dsh-bridge-backup";
 /** Record kinds that are not backed up: they belong to this computer's DSH or files, or quote its sessions. */
-const LEFT_OUT: string[] = ["dsh", "openTurn", "notice", "copy"] satisfies Kind[];
+const LEFT_OUT: string[] = ["dsh", "openTurn", "notice", "liveActivity", "copy"] satisfies Kind[];
 
 const Backup = z.object({
   type: z.literal(TYPE),

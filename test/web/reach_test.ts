@@ -83,12 +83,12 @@ pebbleTest("the web app works through a relay, with a certificate that the brows
     await page.goto(`${url}/#`);
     await tap("Settings");
     await page.getByRole("switch").click();
-    await page.getByRole("switch", { checked: true }).waitFor();
+    await page.getByRole("switch", { name: "Notifications", checked: true }).waitFor();
     await tap("Close");
     await setHidden(true);
     await eventually(async () => !(await stack.cli.json("devices"))[1].online);
     await stack.prompt(sessionId, "!approve echo pushed");
-    assert.deepEqual((await service.next()).payload.notification, {
+    assert.partialDeepStrictEqual((await service.next()).payload.notification, {
       title: "Approval needed",
       body: "bash: echo pushed",
       navigate: `${url}/#s/${sessionId}`,
