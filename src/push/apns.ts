@@ -82,6 +82,7 @@ export class Apns implements AppleProvider {
     if (reason === "ExpiredProviderToken" && this.#replaceJwt(jwt)) return { action: "retryNow" };
     if (NEEDS_NEW_CONNECTION.includes(reason ?? "")) endpoint.reconnect();
     const result = resultOf(reply.status, reason);
+    if (result.action === "retry" && reply.retryAfterMs) return { ...result, afterMs: reply.retryAfterMs };
     return result.action === "forgetToken" ? { ...result, since: timestamp } : result;
   }
 

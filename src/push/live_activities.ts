@@ -18,7 +18,7 @@ const STALE_AFTER_MS = 3 * HEARTBEAT_MS;
 const AFTER_REFUSAL_MS = 15 * MINUTE;
 /**
  * A turn that died with DSH is listed as idle until `Sessions` has read its log. So a new connection's list is not
- * trusted for this long, or the activity would end as if all had gone well.
+ * trusted for this long, unless it has the session running. The activity would otherwise end as if all had gone well.
  */
 const AFTER_CONNECT_MS = 5 * SECOND;
 /** How often the activities are looked at while there are any. All changes within this time share a push. */
@@ -50,7 +50,7 @@ interface Tracked {
   /** Nothing is sent during it. */
   gap?: Wait;
   /** The session's state is not used during it. */
-  afterConnect?: Wait;
+  afterConnect?: Wait | undefined;
   /** The last push that was accepted, which is not repeated during `heartbeat`. */
   sent?: { token: string; json: string; heartbeat: Wait };
   /** The pushes that have failed since then. `wait` holds back neither an end after updates, nor a new token. */
@@ -90,6 +90,7 @@ export class LiveActivities {
   connected(): void {
     const afterConnect = { since: this.#options.clock.now(), ms: AFTER_CONNECT_MS };
     for (const tracked of this.#tracked.values()) tracked.afterConnect = afterConnect;
+    this.noteEnds();
   }
 
   /**
@@ -144,11 +145,14 @@ export class LiveActivities {
   }
 
   /** Undefined while the session's state is not known, as when DSH is down. The card then turns stale by itself. */
-  #eventOf({ activity: { sessionId, goalId, end }, afterConnect }: Tracked): ActivityEvent | undefined {
+  #eventOf(tracked: Tracked): ActivityEvent | undefined {
+    const { sessionId, goalId, end } = tracked.activity;
     const { isConnected, catalog } = this.#options.sessions;
     if (end) return { event: "end", state: end };
-    if (!isConnected || this.#isDuring(afterConnect)) return undefined;
-    return activityEventOf(catalog.summaryOf(sessionId), goalId);
+    if (!isConnected) return undefined;
+    const summary = catalog.summaryOf(sessionId);
+    if (summary?.status === "running") tracked.afterConnect = undefined;
+    return this.#isDuring(tracked.afterConnect) ? undefined : activityEventOf(summary, goalId);
   }
 
   async #sendIfDue(deviceId: string, tracked: Tracked): Promise<void> {
@@ -174,7 +178,9 @@ export class LiveActivities {
     tracked.gap = { since, ms: MIN_GAP_MS };
     if (outcome.result === "failed") {
       const count = (failed?.count ?? 0) + 1;
-      tracked.failed = { token, event, count, wait: { since, ms: retryWaitMs(count, outcome.retryAfterMs) } };
+      // Activities are most of what is sent, so they leave a quota that has run short to the alerts.
+      const ms = Math.max(retryWaitMs(count, outcome.retryAfterMs), outcome.isOverQuota ? AFTER_REFUSAL_MS : 0);
+      tracked.failed = { token, event, count, wait: { since, ms } };
       return;
     }
     tracked.failed = undefined;

@@ -15,6 +15,8 @@ const UNANSWERED_WEIGHT = 3;
 const MAX_WAIT_MS = 30 * MINUTE;
 /** Most urgent first. `info` is a finished turn or an error. A full outbox drops the least urgent push. */
 const URGENCY = ["test", "ask", "info", "activity", "widget"] as const;
+/** Throttles on all the iOS app's tokens. What a widget or an activity has brought on must not hold back an approval. */
+const [ALL, ALL_BUT_ASKS] = ["all", "all but asks"];
 
 /** One message on its way to one device. */
 export interface OutgoingPush {
@@ -33,9 +35,14 @@ export interface OutgoingPush {
 
 /**
  * `withdrawn` is no failure: the message was replaced, or there was no longer any need for it. `retryAfterMs` is set if
- * another attempt could succeed.
+ * another attempt could succeed, and `isOverQuota` if the provider has asked the whole bridge to wait.
  */
-export type Outcome = { result: "sent" | "withdrawn" } | { result: "failed"; cause: string; retryAfterMs?: number };
+export type Outcome = { result: "sent" | "withdrawn" } | {
+  result: "failed";
+  cause: string;
+  retryAfterMs?: number;
+  isOverQuota?: boolean;
+};
 
 interface OutboxOptions {
   send(token: PushToken, message: PushMessage): Promise<AttemptResult>;
@@ -59,7 +66,7 @@ export class Outbox {
   readonly #entries = new Map<string, Entry>();
   /** The request in flight to each server. */
   readonly #sending = new Map<string, { entry: Entry; done: Promise<void> }>();
-  /** The tokens that are sent nothing until a timer ends, by `tokenNameOf`. The key "" stands for all of the iOS app's. */
+  /** The tokens that are sent nothing until a timer ends, by `tokenNameOf`, `ALL` or `ALL_BUT_ASKS`. */
   readonly #throttles = new Map<string, Cancel>();
   #stopped = false;
 
@@ -133,7 +140,8 @@ export class Outbox {
     entry.attempts += weight;
     if (result.action === "retry") entry.failures += weight;
     if (result.action === "retry" && result.throttles) {
-      this.#throttle(result.throttles === "all" ? "" : tokenNameOf(push), waitMs);
+      const all = push.message.kind === "alert" ? ALL : ALL_BUT_ASKS;
+      this.#throttle(result.throttles === "all" ? all : tokenNameOf(push), waitMs);
     }
     if (this.#entries.get(push.key) !== entry) return;
     if (result.action === "sent") return this.#finish(entry, { result: "sent" });
@@ -143,7 +151,8 @@ export class Outbox {
     }
     if (result.action !== "retry") return this.#finish(entry, { result: "failed", cause: result.cause });
     if (push.urgency === "test" || push.urgency === "activity" || entry.attempts >= MAX_ATTEMPTS) {
-      return this.#finish(entry, { result: "failed", cause: result.cause, retryAfterMs: waitMs });
+      const isOverQuota = result.throttles === "all";
+      return this.#finish(entry, { result: "failed", cause: result.cause, retryAfterMs: waitMs, isOverQuota });
     }
     entry.cause = result.cause;
     entry.cancelWait = this.#after(waitMs, () => entry.cancelWait = undefined);
@@ -156,7 +165,8 @@ export class Outbox {
 
   #isThrottled(push: OutgoingPush, { environment }: PushToken): boolean {
     if (push.urgency === "test") return false;
-    return (environment !== "web" && this.#throttles.has("")) || this.#throttles.has(tokenNameOf(push));
+    const shared = environment === "web" ? [] : push.urgency === "ask" ? [ALL] : [ALL, ALL_BUT_ASKS];
+    return [...shared, tokenNameOf(push)].some((name) => this.#throttles.has(name));
   }
 
   #after(ms: number, release: () => void): Cancel {

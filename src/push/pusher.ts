@@ -105,7 +105,7 @@ export class Pusher {
       save: (id, value) => this.#save({ kind: "liveActivity", id, value }),
     });
     this.#replacedAsks = provider.name === "relay"
-      ? new ReplacedAsks({ sessions, clock, repeat: (deviceId, alert) => this.alerts.deliver(deviceId, alert) })
+      ? new ReplacedAsks({ ...options, repeat: (deviceId, alert) => this.alerts.deliver(deviceId, alert) })
       : undefined;
     sessions.subscribe((change) => this.#accept(change));
   }

@@ -6,16 +6,15 @@ import { setNewest } from "../runtime/maps.ts";
 import { askNotice, isAsk } from "../sessions/notices.ts";
 import type { Sessions } from "../sessions/sessions.ts";
 import type { Alert } from "./provider.ts";
+import type { Recipients } from "./recipients.ts";
 
 const MAX_PUSHED = 512;
-/**
- * Stopping a turn settles its asks one after another, and a phone that has answered from the notification stays
- * connected for a moment. Both are over after this long.
- */
+/** Stopping a turn settles its asks one after another, which is over after this long. */
 const REPEAT_AFTER_MS = 5 * SECOND;
 
 interface ReplacedAsksOptions {
   sessions: Pick<Sessions, "asks" | "isNoticeCurrent">;
+  recipients: Pick<Recipients, "isOnline">;
   clock: Clock;
   repeat(deviceId: string, alert: Alert): void;
 }
@@ -39,7 +38,7 @@ export class ReplacedAsks {
 
   /** Call it when the push relay has accepted an alert. */
   noteSent(deviceId: string, alert: Alert): void {
-    if (isAsk(alert)) setNewest(this.#pushed, `${deviceId} ${alert.notificationId}`, { deviceId, alert }, MAX_PUSHED);
+    if (isAsk(alert)) setNewest(this.#pushed, keyOf(deviceId, alert), { deviceId, alert }, MAX_PUSHED);
   }
 
   /** Call it when an ask is settled. */
@@ -53,7 +52,7 @@ export class ReplacedAsks {
   }
 
   #check(): void {
-    const { sessions, repeat } = this.#options;
+    const { sessions, recipients, repeat } = this.#options;
     const isOpen = ({ alert }: { alert: Alert }) => sessions.isNoticeCurrent(alert);
     const groups = Map.groupBy(
       this.#pushed.values(),
@@ -61,8 +60,18 @@ export class ReplacedAsks {
     );
     for (const group of groups.values()) {
       const newestOpen = group.findLast(isOpen);
-      if (newestOpen && newestOpen !== group.at(-1)) repeat(newestOpen.deviceId, newestOpen.alert);
+      const hidden = newestOpen !== group.at(-1) ? newestOpen : undefined;
+      // A phone that is connected gets no push, so this waits until it has left.
+      if (hidden && recipients.isOnline(hidden.deviceId)) {
+        this.checkSoon();
+        continue;
+      }
+      if (hidden) repeat(hidden.deviceId, hidden.alert);
+      for (const pushed of group) if (!isOpen(pushed)) this.#pushed.delete(keyOf(pushed.deviceId, pushed.alert));
     }
-    for (const [key, pushed] of this.#pushed) if (!isOpen(pushed)) this.#pushed.delete(key);
   }
+}
+
+function keyOf(deviceId: string, { notificationId }: Alert): string {
+  return `${deviceId} ${notificationId}`;
 }

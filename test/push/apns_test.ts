@@ -174,6 +174,7 @@ const RETRIES = [
   [refusal(500, "InternalServerError"), 15 * MINUTE],
   [refusal(503, "ServiceUnavailable"), 15 * MINUTE],
   [refusal(503, "Shutdown"), 15 * MINUTE, { connections: 2 }],
+  [{ ...refusal(503, "ServiceUnavailable"), headers: { "retry-after": "5" } }, 5000],
   [{ status: 502, body: "<html>".repeat(100_000) }, 15 * MINUTE],
 ];
 for (const [reply, ms, { connections = 1 } = {}] of RETRIES) {

@@ -374,6 +374,30 @@ Deno.test("too many pushes to an activity do not hold back the phone's approvals
   assert.deepEqual(await lab.phasesIn(30), ["30 update approval"]);
 });
 
+Deno.test("a relay that has had too much of an activity still gets an approval, and no updates for long", async () => {
+  await using lab = await active({ viaRelay: true });
+  await lab.request("c2s.push.register", { deviceToken: newToken(), environment: "production" });
+  await lab.offline(lab.phone);
+  lab.relay.script.push({ status: 429 });
+  lab.dsh.log("s1", toolCall("c1", "make"));
+  await lab.pushesIn(15);
+  const before = await lab.callsAfter();
+  lab.finish("s2");
+  lab.dsh.askApproval("s1", "a1", "c1");
+  await lab.callsAfter();
+  assert.deepEqual(lab.relay.calls.slice(before).map(({ body }) => body.notification.category), ["approval.required"]);
+  await lab.callsAfter(890 * SECOND);
+  assert.deepEqual(await lab.phasesIn(11), ["10 update approval"]);
+});
+
+Deno.test("a turn that outlives a lost connection to DSH ends the activity, however soon the next one starts", async () => {
+  await using lab = await active();
+  await lab.dshDown();
+  await lab.dshUp();
+  lab.dsh.log("s1", turnEnd(), turnStart());
+  assert.deepEqual((await lab.pushesIn(20)).map(({ event, state }) => [event, state.phase]), [["end", "ended"]]);
+});
+
 Deno.test("a registration that is overtaken while the bridge enrols is refused, and the later request stands", async () => {
   for (const isUnregistered of [false, true]) {
     await using lab = await working({ viaRelay: true });

@@ -188,7 +188,12 @@ Deno.test("an ask that replaces another on the phone says how many wait, and the
   // The phone still shows an open ask of each kind and session.
   for (const id of ["a1", "b1", "q1"]) lab.dsh.settle(id);
   assert.deepEqual(await pushedAfter(MINUTE), []);
+  // The phone answers from the notification, and stays connected for a while.
+  const socket = await lab.phone.connect();
   lab.dsh.settle("a4");
+  assert.deepEqual(await pushedAfter(5000), []);
+  await socket.drop();
+  await lab.offline(lab.phone);
   assert.deepEqual(await pushedAfter(5000), ["apr-a3 Approval needed (2 waiting)"]);
   // A turn is stopped.
   lab.dsh.settle("a3");
