@@ -4,7 +4,7 @@ import * as z from "zod";
 import type { Rpc } from "./rpc.ts";
 
 const count = z.int().min(0);
-/** `path` is absolute or from the session's folder. `display` is for people, and can start with `~`. */
+/** `path` is absolute or from the session's folder, as that was when the turn began. `display` is for people. */
 const names = { path: z.string(), display: z.string() };
 
 const Summary = z.object({
@@ -21,7 +21,7 @@ const Summary = z.object({
   added: count,
   deleted: count,
 });
-export type ChangesSummary = z.infer<typeof Summary>;
+type ChangesSummary = z.infer<typeof Summary>;
 
 const Hunk = z.object({
   oldStart: count,

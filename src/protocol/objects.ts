@@ -89,7 +89,7 @@ export interface Message {
   text?: string;
   thinking?: string;
   streaming?: boolean;
-  /** On the `message.final` of a reply: the stream that it replaces. */
+  /** On a reply's `message.final`, for a connection that was sent its stream: the stream that it replaces. */
   streamId?: string;
   tool?: Tool;
   attachments?: Attachment[];

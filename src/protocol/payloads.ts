@@ -292,7 +292,7 @@ export const SendPrompt = Session.extend({
   clientSendId: clientSendId.optional(),
   mode: z.enum(["queue", "steer"]).optional(),
   /** Our extension: the IANA name of the phone's time zone, in place of the computer's. */
-  timeZone: z.string().max(128).optional().catch(undefined),
+  timeZone: z.string().max(128).optional(),
 })
   .refine(
     ({ images, documents }) => images.length + documents.length <= MAX_ATTACHMENTS,

@@ -16,7 +16,7 @@ export interface Deliverables extends ResourcePlace {
   truncated: boolean;
 }
 
-export interface TurnChange {
+interface TurnChange {
   index: number;
   path: string;
   added: number;

@@ -8,7 +8,7 @@ type TextKind = "message.delta" | "thinking.delta";
 
 export class ReplyStream {
   /** Short, since every token carries it. */
-  readonly id = randomToken(9);
+  readonly #id = randomToken(9);
   readonly rowSeq: number;
   readonly #texts: Record<TextKind, string> = { "thinking.delta": "", "message.delta": "" };
   /** The time of the newest piece. Unset until the first, since an attempt that only calls tools is never shown. */
@@ -46,7 +46,7 @@ export class ReplyStream {
   }
 
   #delta(kind: StreamDelta["kind"], text = ""): StreamDelta {
-    const delta = { streamId: this.id, rowSeq: this.rowSeq, kind, text, ts: this.#ts ?? 0 };
+    const delta = { streamId: this.#id, rowSeq: this.rowSeq, kind, text, ts: this.#ts ?? 0 };
     // JSON takes at most six bytes for a UTF-16 unit, so an ordinary token need not be measured.
     return text.length < ROW_BYTES / 8 ? delta : truncateJson(delta);
   }

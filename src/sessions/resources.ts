@@ -26,7 +26,7 @@ interface FileAddress {
   fileIndex: number;
 }
 
-/** Whether the file at an absolute path may be shown. */
+/** Whether a changed file may be shown, by its path as DSH gives it. */
 type Filter = (path: string) => boolean;
 type Presented = Extract<ResourceEvent, { type: "deliverables/presented" }>;
 
@@ -74,27 +74,26 @@ export class Resources {
     const event = await this.#eventAt(address);
     const file = event?.type === "deliverables/presented" ? event.data.files[address.fileIndex] : undefined;
     if (!file) throw new HostError("not-found", PROJECT_REFUSALS.noFile);
-    return this.#resolve(address.sessionId, file.path);
+    return resolve(this.#catalog.folderOf(address.sessionId) ?? this.#host().home, file.path);
   }
 
   /** Undefined once DSH no longer has it. */
   async diff(address: FileAddress, mayShow: Filter): Promise<FileDiff | undefined> {
     const { sessionId, sourceSeq, fileIndex } = address;
     const diff = await this.#host().turnChanges?.diff(sessionId, sourceSeq, fileIndex);
-    const isKnown = diff
-      ? mayShow(this.#resolve(sessionId, diff.path))
-      : (await this.#eventAt(address))?.type === "workspace/changes";
+    const isKnown = diff ? mayShow(diff.path) : (await this.#eventAt(address))?.type === "workspace/changes";
     if (!isKnown) throw new HostError("not-found", PROJECT_REFUSALS.noFile);
     return diff;
   }
 
   /** Undefined if the turn changed nothing in the end. */
   async #changes(sessionId: string, place: ResourcePlace, mayShow: Filter): Promise<TurnChanges | undefined> {
-    const summary = await this.#host().turnChanges?.summary(sessionId, place.sourceSeq);
+    // One list that cannot be read must not cost the page its other resources.
+    const summary = await this.#host().turnChanges?.summary(sessionId, place.sourceSeq).catch(() => undefined);
     if (!summary) return { kind: "changes", ...place, available: false };
     const { files, ...totals } = summary;
     const changes = files.slice(0, MAX_CHANGES).flatMap(({ path, display, ...counts }, index) =>
-      mayShow(this.#resolve(sessionId, path)) ? { index, path: display, ...counts } : []
+      mayShow(path) ? { index, path: display, ...counts } : []
     );
     const truncated = changes.length < totals.total;
     return totals.total > 0 ? { kind: "changes", ...place, available: true, ...totals, changes, truncated } : undefined;
@@ -104,10 +103,6 @@ export class Resources {
     const { events } = await this.#host().page({ sessionId, beforeSeq: sourceSeq + 1, maxMessages: 1 });
     const event = events.find(({ seq }) => seq === sourceSeq);
     return event && resourceIn(event);
-  }
-
-  #resolve(sessionId: string, path: string): string {
-    return resolve(this.#catalog.folderOf(sessionId) ?? this.#host().home, path);
   }
 }
 

@@ -186,6 +186,8 @@ export class Sessions {
     host.follow(this.#open);
     this.asks.settle((eventId) => !waiting.has(eventId));
     this.#emit({ type: "link", up: true });
+    // Tasks may have run meanwhile, and a resync does not make the apps read them again.
+    if (host.schedules) this.#emit({ type: "schedules" });
     for (const [id, startedAt] of this.#openTurns.times) {
       if (!this.catalog.isRunning(id)) this.#announceMissedEnd(id, startedAt);
     }

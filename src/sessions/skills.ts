@@ -10,7 +10,7 @@ const MAX_SESSIONS = 256;
 export class Skills {
   readonly #host: () => Host;
   readonly #onChange: () => void;
-  /** By session: a digest of its list, as phones were last given it or told of it. */
+  /** By session: a digest of its list, as it was last read. */
   readonly #digests = new LRUCache<string, string>({ max: MAX_SESSIONS });
 
   constructor(host: () => Host, onChange: () => void) {
@@ -20,24 +20,14 @@ export class Skills {
 
   async list(sessionId: string): Promise<Skill[]> {
     const skills = await this.#host().skills({ sessionId });
-    // An older digest stays, since another phone may still hold that list.
-    if (!this.#digests.get(sessionId)) this.#digests.set(sessionId, digestOf(skills));
+    const [digest, earlier] = [sha256(JSON.stringify(skills)), this.#digests.get(sessionId)];
+    this.#digests.set(sessionId, digest);
+    if (earlier && earlier !== digest) this.#onChange();
     return skills;
   }
 
   /** A list that cannot be read now is compared after the next turn. */
   async compare(sessionIds: ReadonlySet<string>): Promise<void> {
-    let hasChanged = false;
-    for (const sessionId of sessionIds.values().filter((id) => this.#digests.has(id))) {
-      const digest = await this.list(sessionId).then(digestOf, () => undefined);
-      if (!digest || digest === this.#digests.get(sessionId)) continue;
-      this.#digests.set(sessionId, digest);
-      hasChanged = true;
-    }
-    if (hasChanged) this.#onChange();
+    for (const sessionId of sessionIds) if (this.#digests.has(sessionId)) await this.list(sessionId).catch(() => {});
   }
-}
-
-function digestOf(skills: Skill[]): string {
-  return sha256(JSON.stringify(skills));
 }

@@ -54,7 +54,9 @@ export class Turn {
         const { row } = parsed;
         if (isEmptyReply(row)) return [];
         if (row.role === "assistant" && row.text) this.lastReply = row.text;
-        return this.#final(row);
+        const end = row.seq === this.#stream?.rowSeq ? this.#stream.end("committed") : undefined;
+        if (end) this.#stream = undefined;
+        return [{ kind: "message.final", seq: row.seq, data: truncateJson(row) }, ...end ?? []];
       }
       case "operation":
         return parsed.hasRow ? [{ kind: "message.final", seq, data: truncateJson(parsed.row) }] : [];
@@ -113,12 +115,5 @@ export class Turn {
     this.#stream = undefined;
     if (end.length > 0) this.#lastAbandoned = end;
     return end;
-  }
-
-  #final(row: Message): TurnEvent[] {
-    const stream = row.seq === this.#stream?.rowSeq ? this.#stream : undefined;
-    if (stream) this.#stream = undefined;
-    const data = truncateJson(stream?.hasStarted ? { ...row, streamId: stream.id } : row);
-    return [{ kind: "message.final", seq: row.seq, data }, ...stream?.end("committed") ?? []];
   }
 }

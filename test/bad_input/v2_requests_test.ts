@@ -39,6 +39,7 @@ const FIELDS = {
   documents: [{ mediaType: "text/plain", name: "a", text: "a", truncated: false }],
   attachments: [{ type: "image", mediaType: "image/png", name: "a", data: "AAAA" }],
   mode: "queue",
+  timeZone: "UTC",
   action: "remove",
   line: "/a",
   category: "other",

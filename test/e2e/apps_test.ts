@@ -72,9 +72,9 @@ testEachHost("the Android app", async (host, t) => {
 
   await t.step("a prompt has the computer's time zone or the phone's, and none that DSH would refuse", async () => {
     const id = await stack.session();
-    for (const timeZone of [undefined, "Europe/Paris", "Mars/Olympus", 8]) await stack.turn(id, "Hi", { timeZone });
+    for (const timeZone of [undefined, "Europe/Paris", "Mars/Olympus"]) await stack.turn(id, "Hi", { timeZone });
     const zones = (await desktop.prompts(id)).map(({ source }) => source.clientTimeZone);
-    assert.deepEqual(zones, ["Asia/Shanghai", "Europe/Paris", undefined, "Asia/Shanghai"]);
+    assert.deepEqual(zones, ["Asia/Shanghai", "Europe/Paris", undefined]);
   });
 
   await t.step("an image that a tool returns is on its row, live and in a tail, and can be fetched", async () => {
@@ -95,8 +95,7 @@ testEachHost("the Android app", async (host, t) => {
     mkdirSync(join(project, ".dsh/skills/tidy"), { recursive: true });
     writeFileSync(join(project, ".dsh/skills/tidy/SKILL.md"), "---\nname: tidy\ndescription: Tidies\n---\nTidy.");
     // DSH itself takes a moment to see the file.
-    await eventually(async () => (await list()).length > 0);
-    await stack.turn(sessionId, "Hi");
-    assert.deepEqual(await socket.next("s2c.skills.changed"), {});
+    await eventually(async () => (await stack.turn(sessionId, "Hi"), socket.got("s2c.skills.changed").length > 0));
+    assert.equal((await list())[0].name, "tidy");
   });
 });

@@ -218,6 +218,9 @@ Deno.test("the end of a turn announces a list of skills that has changed since i
   skills = [{ name: "new", description: "", modelInvocable: true }];
   assert.deepEqual([await changesAfterTurnIn("s2"), await changesAfterTurnIn("s1")], [1, 1]);
   assert(!asked.includes("s2"));
+  skills = [];
+  await socket.ask("c2s.session.skills", { sessionId: "s1" }, "s2c.session.skills");
+  assert.equal(await changesAfterTurnIn("s1"), 2);
 });
 
 Deno.test("a change of skills or commands is told to those who have read a list of them", async () => {

@@ -127,7 +127,7 @@ const NOTICES = {
   "interactions.respond": ["approval.required", "question.asked"],
 };
 const FRAMES = {
-  "sessions.read": ["s2c.sessions.delta", "s2c.session.event", "s2c.schedule.changed"],
+  "sessions.read": ["s2c.sessions.delta", "s2c.session.event"],
   "interactions.respond": ["s2c.pending.approval", "s2c.pending.question", "s2c.pending.cleared"],
 };
 
@@ -140,6 +140,17 @@ Deno.test("each scope guards exactly its own requests", async () => {
   const guarded = new Set([...Object.values(NEEDS).flat(), ...SCHEDULE_REQUESTS]);
   assert.deepEqual(await forbiddenTo(await lab.connect([])), guarded);
   assert.deepEqual(await forbiddenTo(await lab.connect()), new Set());
+});
+
+Deno.test("a change to the schedules is told to devices that may manage them, also when DSH is back", async () => {
+  await using lab = await startLab();
+  const sockets = [await lab.connect(SCOPES), await lab.connect(SCOPES.slice(0, 4))];
+  lab.dsh.emit({ type: "schedules" });
+  await lab.dshDown();
+  lab.dsh.withSchedules();
+  await lab.dshUp();
+  await Promise.all(sockets.map((socket) => socket.sync()));
+  assert.deepEqual(sockets.map((socket) => socket.got("s2c.schedule.changed").length), [2, 0]);
 });
 
 for (const scope of SCOPES) {

@@ -50,6 +50,7 @@ Deno.test("each connection gets a reply in one form, and each attempt is a strea
   const ids = [...new Set(deltas.map(({ payload }) => payload.streamId))];
   const final = await streams.event("s1", "message.final");
   assert.deepEqual([ids.length, final.data.streamId], [3, ids[1]]);
+  assert(!JSON.stringify(plain.frames).includes("streamId"));
   assert.deepEqual(deltas[5].payload, {
     ...{ sessionId: "s1", streamId: ids[1], rowSeq: final.seq, kind: "stream.end", text: "", ts: 1 },
     outcome: { kind: "committed", eventType: "assistant/message", seq: final.seq },

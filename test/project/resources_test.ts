@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { fileClient, startFileLab, writeTree } from "../../testkit/bridge/file_lab.ts";
+import { hostSession } from "../../testkit/dsh/fake_dsh.ts";
 import { reply, toolCall, toolResult, turnEnd, user } from "../../testkit/dsh/log_events.ts";
 
 const start = (turn) => ({ type: "turn/start", data: { turn } });
@@ -17,8 +18,11 @@ const deliverable = (sourceSeq, fileIndex = 0) => ({ ref: { kind: "deliverable",
 Deno.test("resources come after the last row of their turn, and only a turn's newest changes count", async () => {
   await using it = await startFileLab();
   const { dsh } = it.lab;
-  const summaries = { 9: summaryOf(changed("a.ts"), changed("/b.png", { display: "~/b.png", binary: true })) };
-  dsh.faults["turnChanges.summary"] = (_, seq) => seq === 13 ? summaryOf() : summaries[seq];
+  const summaries = {
+    13: summaryOf(),
+    9: summaryOf(changed("a.ts"), changed("/b.png", { display: "~/b.png", binary: true })),
+  };
+  dsh.faults["turnChanges.summary"] = (_, seq) => seq === 10 ? Promise.reject(new Error("Fails")) : summaries[seq];
   dsh.log("s1", start(1), user("Go"), presented(1, { path: "out/报告.md", description: "The report" }), changes(1));
   dsh.stream("s1");
   dsh.log("s1", { type: "assistant/chunk" }, { ...reply("Done"), startedAfterSeq: 3 }, turnEnd());
@@ -97,6 +101,24 @@ Deno.test("a deliverable is read by its event, in the project or outside it, and
     ),
   );
   assert.deepEqual(codes, ["E_NOT_FOUND", "E_UNSUPPORTED", ...Array(4).fill("E_NOT_FOUND")]);
+});
+
+Deno.test("a link that has replaced a deliverable does not lead out of the project, or of its own folder", async () => {
+  await using it = await startFileLab({ "a.md": { link: "../private/key" } });
+  writeTree(it.parent, { "private/key": "secret", "out/b.md": { link: "../private/key" } });
+  it.lab.dsh.log("s1", presented(1, "a.md", "../out/b.md", "../gone/c.md"));
+  const answers = await Promise.all([0, 1, 2].map((index) => it.send("file.text", deliverable(0, index))));
+  assert.deepEqual(answers.map(({ code }) => code), ["E_FORBIDDEN", "E_FORBIDDEN", "E_NOT_FOUND"]);
+  assert.equal(answers[2].message, "There is no such file.");
+});
+
+Deno.test("the data directory's changes stay closed if DSH knows the project by a link", async () => {
+  await using it = await startFileLab({}, { dataDir: "data" });
+  writeTree(it.parent, { alias: { link: "project" } });
+  it.lab.dsh.add(hostSession("s3", { cwd: join(it.parent, "alias") }));
+  it.lab.dsh.faults["turnChanges.diff"] = () => ({ kind: "text", ...changed("data/witness"), hunks: [] });
+  const request = { sessionId: "s3", sourceSeq: 0, fileIndex: 0 };
+  assert.equal((await it.send("session.changes.diff", request)).code, "E_NOT_FOUND");
 });
 
 Deno.test("the bridge's own data is shown neither as a deliverable nor as a change", async () => {

@@ -36,8 +36,8 @@ browserTest("what a turn has left behind, in the web app", async (t) => {
     await stack.prompt(sessionId, script.join("\n"));
     await link("<b>报告.md What was found").waitFor();
     stack.model.release("presented");
-    await endsWith(/Here it is/, /报告\.md.*chart\.png.*2 files changed\s*\+3 −0/s);
-    assert.equal(await page.locator(".resources").count(), 1);
+    await endsWith(/Here it is/, /报告\.md.*chart\.png/s, /2 files changed\s*\+3 −0/);
+    assert.equal(await page.locator(".resources").count(), 2);
   });
 
   await t.step("a deliverable opens, also from outside the project and after a reload", async () => {
@@ -81,9 +81,19 @@ browserTest("what a turn has left behind, in the web app", async (t) => {
     await link("chart.png").waitFor({ state: "attached" });
   });
 
+  await t.step("the changes of a turn that was stopped come after its calls", async () => {
+    await stack.prompt(
+      sessionId,
+      `${tool("write", { file_path: "main.js", content: "walk();\nstop();\n" })}\n!bash sleep 100`,
+    );
+    await stack.socket.event(sessionId, "tool.start", ({ tool }) => tool.name === "bash");
+    await stack.socket.ask("c2s.session.cancel", { sessionId });
+    await endsWith(/Wrote/, /sleep 100/, /1 file changed/);
+  });
+
   await t.step("in Chinese", async () => {
     const zh = await web.pairedApp(sessionId, { locale: "zh-CN" });
-    await zh.page.locator(".resources summary", { hasText: "1 个文件" }).click();
+    await zh.page.locator(".resources summary", { hasText: "1 个文件" }).last().click();
     await zh.inspect("resources zh");
     await zh.page.close();
   });

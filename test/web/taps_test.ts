@@ -8,7 +8,7 @@ import { toolCall, turnStart } from "../../testkit/dsh/log_events.ts";
 import { eventually } from "../../testkit/inbox.ts";
 
 const READS =
-  /^c2s\.(ping|auth|pending|sessions|workspaces|git|approval\.outcome|session\.(open|close|toolDetail|models|commands|delivery))/;
+  /^c2s\.(ping|auth|pending|sessions|workspaces|git|approval\.outcome|session\.(open|close|toolDetail|resources|models|commands|delivery))/;
 
 browserTest("a tap acts only on what the person saw", async (t) => {
   await using web = await startWebLab();

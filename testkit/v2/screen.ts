@@ -2,7 +2,7 @@
 
 export function screenOf(frames, sessionId) {
   let rows = [];
-  const put = ({ streamId: _, ...row }) => rows = [...rows.filter(({ seq }) => seq !== row.seq), structuredClone(row)];
+  const put = (row) => rows = [...rows.filter(({ seq }) => seq !== row.seq), structuredClone(row)];
   for (const { type, payload } of frames) {
     if (payload.sessionId !== sessionId) continue;
     if (type === "s2c.session.tail") {

@@ -1,30 +1,34 @@
 // Event frames are the numbered frames that the bridge sends unasked when something changes. This file encodes them,
-// says which scope each needs, and merges those that carry consecutive pieces of a streaming reply.
-import type { Scope } from "../../protocol/constants.ts";
+// says which scopes each needs, and merges those that carry consecutive pieces of a streaming reply.
+import { type Scope, SCOPES } from "../../protocol/constants.ts";
 import type { EventPayloads } from "../../protocol/frames.ts";
 import type { StreamDelta } from "../../protocol/streams.ts";
 import { scopeOfNotice } from "../../push/recipients.ts";
 import { encodeFrame } from "../connection/encoding.ts";
 
-/** The scope that a device needs to get each event frame, live or replayed. A type without a row cannot be sent. */
-const EVENT_SCOPES: { [T in keyof EventPayloads]: (payload: EventPayloads[T]) => Scope } = {
-  "s2c.sessions.delta": () => "sessions.read",
-  "s2c.session.event": () => "sessions.read",
-  "s2c.session.queue": () => "sessions.read",
-  "s2c.session.resources.changed": () => "sessions.read",
-  "s2c.skills.changed": () => "sessions.read",
-  "s2c.commands.changed": () => "sessions.read",
-  "s2c.schedule.changed": () => "sessions.read",
-  "s2c.pending.approval": () => "interactions.respond",
-  "s2c.pending.question": () => "interactions.respond",
-  "s2c.pending.cleared": () => "interactions.respond",
-  "s2c.notify": scopeOfNotice,
+const READ: Scope[] = ["sessions.read"];
+const RESPOND: Scope[] = ["interactions.respond"];
+
+/** The scopes that a device needs to get each event frame, live or replayed. A type without a row cannot be sent. */
+const EVENT_SCOPES: { [T in keyof EventPayloads]: (payload: EventPayloads[T]) => readonly Scope[] } = {
+  "s2c.sessions.delta": () => READ,
+  "s2c.session.event": () => READ,
+  "s2c.session.queue": () => READ,
+  "s2c.session.resources.changed": () => READ,
+  "s2c.skills.changed": () => READ,
+  "s2c.commands.changed": () => READ,
+  // All of them together stand for `schedule.manage`.
+  "s2c.schedule.changed": () => SCOPES,
+  "s2c.pending.approval": () => RESPOND,
+  "s2c.pending.question": () => RESPOND,
+  "s2c.pending.cleared": () => RESPOND,
+  "s2c.notify": (notice) => [scopeOfNotice(notice)],
 };
 
 /** A frame that is encoded once for every phone and for replay, with the facts that decide who gets it. */
 export interface EventFrame {
   seq: number;
-  scope: Scope;
+  scopes: readonly Scope[];
   /** Unset in the replay buffer if the frame was too large to keep. A cursor from before it cannot be resumed. */
   frame?: Uint8Array | undefined;
   /** Set if it goes only to those who watch this session. */
@@ -51,14 +55,14 @@ export function encodeEvent<T extends keyof EventPayloads>(
   at: { seq: number; ts: number },
 ): EventFrame {
   const frame = encodeFrame({ type, seq: at.seq, ts: at.ts, payload });
-  return { seq: at.seq, scope: EVENT_SCOPES[type](payload), frame };
+  return { seq: at.seq, scopes: EVENT_SCOPES[type](payload), frame };
 }
 
 /** A frame of a stream has no number on the wire, and is never replayed. But it keeps its place among event frames. */
 export function encodeStreamDelta(sessionId: string, delta: StreamDelta, ts: number): EventFrame {
   const { kind, rowSeq, text } = delta;
   const frame = encodeFrame({ type: "s2c.session.delta", ts, payload: { sessionId, ...delta } });
-  const event: EventFrame = { seq: 0, scope: "sessions.read", frame, sessionId, text, isStreamDelta: true };
+  const event: EventFrame = { seq: 0, scopes: READ, frame, sessionId, text, isStreamDelta: true };
   // A tail that has the reply's row makes its deltas needless. Its end is not, as the app may show a part of it.
   if (kind !== "stream.end") event.live = { kind, seq: rowSeq };
   return event;

@@ -6,7 +6,7 @@ import type { StreamDelta } from "../../protocol/streams.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import type { Change } from "../../sessions/changes.ts";
 import type { Sessions } from "../../sessions/sessions.ts";
-import { pages } from "../../sessions/truncate.ts";
+import { pages, truncateJson } from "../../sessions/truncate.ts";
 import { withDetailsInQuestions } from "../connection/known_apps.ts";
 import { deltaEventOf, eventsSoFar } from "./delta_events.ts";
 import { encodeEvent, type EventFrame } from "./event_frame.ts";
@@ -176,14 +176,20 @@ export class EventHub {
   }
 
   #ask(card: PendingQuestion): void {
-    const at = { seq: this.#options.eventLog.nextSeq(), ts: this.#options.clock.now() };
-    const { frame: frameForApps } = encodeEvent("s2c.pending.question", withDetailsInQuestions(card), at);
-    this.#publish({ ...encodeEvent("s2c.pending.question", card, at), frameForApps }, this.#subscribers);
+    const event = this.#encode("s2c.pending.question", card);
+    event.frameForApps = this.#encode("s2c.pending.question", withDetailsInQuestions(card), event.seq).frame;
+    this.#publish(event, this.#subscribers);
   }
 
   #sendEvent(sessionId: string, live: LiveEvent): void {
     if (!this.watches.isWatched(sessionId)) return;
-    this.#publish(this.#encodeLive(sessionId, live), this.#subscribers);
+    const event = this.#encodeLive(sessionId, live);
+    this.#options.buffer.add(event);
+    for (const subscriber of this.#subscribers) {
+      const streamId = live.kind === "message.final" && subscriber.streams?.idOf(sessionId, live.seq);
+      const own = streamId && { ...live, data: truncateJson({ ...live.data, streamId }) };
+      subscriber.offer(own ? this.#encodeLive(sessionId, own, event.seq) : event);
+    }
     if (live.kind !== "message.final" || !live.data.operation || !this.watches.wantsDeltaEvents(sessionId)) return;
     // A command's row can come in the middle of a reply. The apps then drop what its delta events have brought.
     for (const again of eventsSoFar(this.#options.sessions.replySoFar(sessionId))) {
@@ -224,15 +230,20 @@ export class EventHub {
     for (const subscriber of subscribers) subscriber.offer(event);
   }
 
-  #encodeLive(sessionId: string, live: LiveEvent): EventFrame {
-    const event = this.#encode("s2c.session.event", { sessionId, ...live });
+  #encodeLive(sessionId: string, live: LiveEvent, seq?: number): EventFrame {
+    const event = this.#encode("s2c.session.event", { sessionId, ...live }, seq);
     event.sessionId = sessionId;
     event.live = { kind: live.kind, seq: live.seq };
     return event;
   }
 
-  #encode<T extends keyof EventPayloads>(type: T, payload: EventPayloads[T]): EventFrame {
-    return encodeEvent(type, payload, { seq: this.#options.eventLog.nextSeq(), ts: this.#options.clock.now() });
+  /** `seq` is given for another form of a frame that has its number already. */
+  #encode<T extends keyof EventPayloads>(
+    type: T,
+    payload: EventPayloads[T],
+    seq = this.#options.eventLog.nextSeq(),
+  ): EventFrame {
+    return encodeEvent(type, payload, { seq, ts: this.#options.clock.now() });
   }
 
   #noticesAfter(cursor: number): EventFrame[] {

@@ -27,6 +27,12 @@ export class SentStreams {
     if (start) this.#send(sessionId, { ...delta, streamId: start.streamId });
   }
 
+  /** The id under which the reply with this seq is being sent, if it is. */
+  idOf(sessionId: string, rowSeq: number): string | undefined {
+    const start = this.#starts.get(sessionId);
+    return start?.rowSeq === rowSeq ? start.streamId : undefined;
+  }
+
   /** `soFar` is as `Sessions.replySoFar` gives it. */
   open(sessionId: string, soFar: StreamDelta[]): void {
     const sent = this.#starts.get(sessionId);

@@ -69,8 +69,8 @@ export class Subscriber {
     this.streams = new SentStreams((sessionId, delta) => this.offer(encodeStreamDelta(sessionId, delta, clock.now())));
   }
 
-  wants({ scope, sessionId, seq, isDeltaEvent, isStreamDelta }: EventFrame): boolean {
-    if (!this.sink.scopes.includes(scope) || (isDeltaEvent && this.streams)) return false;
+  wants({ scopes, sessionId, seq, isDeltaEvent, isStreamDelta }: EventFrame): boolean {
+    if (!scopes.every((scope) => this.sink.scopes.includes(scope)) || (isDeltaEvent && this.streams)) return false;
     return sessionId === undefined || isStreamDelta || seq > (this.watches.get(sessionId)?.since ?? Infinity);
   }
 

@@ -1,9 +1,11 @@
 // The requests that browse, search and read the files in a session's folder, and read deliverables.
 import { Buffer } from "node:buffer";
-import { parse } from "node:path";
+import { dirname, relative } from "node:path";
+import { realFolder } from "../../project/folder.ts";
 import { type FileListing, PROJECT_REFUSALS } from "../../protocol/project.ts";
 import { jsonBytes, KIB } from "../../runtime/bytes.ts";
 import { SECOND } from "../../runtime/clock.ts";
+import { isWithin } from "../../runtime/paths.ts";
 import { firstPage, PAGE_BYTES } from "../../sessions/truncate.ts";
 import { ProtocolError } from "../errors.ts";
 import type { Call } from "./call.ts";
@@ -107,14 +109,23 @@ async function rootOf(
 
 async function fileOf(call: Request & Pick<Call<"c2s.file.stat">, "payload">) {
   const { sessionId, ref } = call.payload;
-  if (ref.kind === "deliverable") {
-    const path = await call.sessions.resources.pathOfDeliverable({ sessionId, ...ref });
-    // It may lie outside the project. What is never shown, such as the bridge's own data, stays closed all the same.
-    const { root } = parse(path);
-    return { folder: root, path: path.slice(root.length) };
-  }
+  if (ref.kind === "deliverable") return await deliverableOf(call, { sessionId, ...ref });
   const { folder } = await rootOf(call, { sessionId, rootRef: ref.rootRef });
   return { folder, path: ref.path };
+}
+
+/**
+ * A deliverable may lie outside the project. Its own folder then takes the project's place, so that a link which has
+ * since replaced the file cannot lead anywhere else.
+ */
+async function deliverableOf(
+  { sessions }: Request,
+  address: { sessionId: string; sourceSeq: number; fileIndex: number },
+) {
+  const path = await sessions.resources.pathOfDeliverable(address);
+  const project = sessions.catalog.folderOf(address.sessionId);
+  const folder = project && isWithin(project, path) ? project : dirname(path);
+  return { folder: await realFolder(folder, PROJECT_REFUSALS.noFile), path: relative(folder, path) };
 }
 
 function keyOf({ connection, payload }: Request & Pick<Call<"c2s.file.close">, "payload">): TransferKey {

@@ -19,7 +19,8 @@ export function list(call: Call<"c2s.session.resources.list">): Promise<void> | 
   }
   if (!servesFiles || !connection.has("prompt.send")) return reply({ sessionId, items: [], hasMore: false });
   return inTurn(call, "resources", async () => {
-    const page = { sessionId, ...await sessions.resources.list(payload, await files.filterAnywhere()) };
+    const mayShow = await files.filterAnywhere(sessions.catalog.folderOf(sessionId));
+    const page = { sessionId, ...await sessions.resources.list(payload, mayShow) };
     await connection.sender.sendBulk(jsonBytes(page), () => reply(page));
   });
 }
@@ -27,7 +28,8 @@ export function list(call: Call<"c2s.session.resources.list">): Promise<void> | 
 export function diff(call: Call<"c2s.session.changes.diff">): Promise<void> {
   const { payload: { offset, ...address }, sessions, files, connection, reply } = call;
   return inTurn(call, "resources", async () => {
-    const file = await sessions.resources.diff(address, await files.filterAnywhere());
+    const mayShow = await files.filterAnywhere(sessions.catalog.folderOf(address.sessionId));
+    const file = await sessions.resources.diff(address, mayShow);
     const about = { ...address, path: file?.display ?? "", ...file?.coarse && { coarse: true as const } };
     await sendDiffPage(await linesOf(file), file ? offset : 0, {
       connection,

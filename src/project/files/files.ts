@@ -44,10 +44,11 @@ export class Files {
     return (path) => root.allows(join(folder, path));
   }
 
-  /** A test of whether an absolute path, by its spelling, is outside the data directory. */
-  async filterAnywhere(): Promise<(path: string) => boolean> {
+  /** Like `filterFor`, for paths that may lead out of `folder`, which need not be real. Only the data directory is closed. */
+  async filterAnywhere(folder = ""): Promise<(path: string) => boolean> {
+    const real = await realpath(folder).catch(() => folder);
     const closed = [resolve(this.#dataDir), await realpath(this.#dataDir)];
-    return (path) => !closed.some((folder) => isWithin(folder, path));
+    return (path) => !closed.some((dataDir) => isWithin(dataDir, resolve(real, path)));
   }
 
   async list(folder: string, request: { path: string; hidden: boolean }) {

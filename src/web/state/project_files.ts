@@ -11,7 +11,7 @@ import { projectPath } from "./paths.ts";
 /** Laying out a longer line, as of a minified file, would freeze the page. */
 const MAX_LINE_LENGTH = 8192;
 
-export type DeliverableRef = { kind: "deliverable"; sourceSeq: number; fileIndex: number };
+type DeliverableRef = { kind: "deliverable"; sourceSeq: number; fileIndex: number };
 type FileRef = { kind: "workspace"; rootRef: string; path: string } | DeliverableRef;
 
 /** `path` may be as a tool or a reply wrote it. That of a deliverable is only its name. */

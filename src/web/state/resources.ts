@@ -78,6 +78,7 @@ function rowsOf(items: Resource[]): ResourceRow[] {
   const shown = items.filter((item) =>
     item.kind !== "changes" || (item.available && newestChanges.get(item.turn) === item)
   );
-  return [...Map.groupBy(shown, ({ anchorSeq }) => anchorSeq)]
-    .map(([anchorSeq, resources]) => ({ seq: anchorSeq + 0.5, role: "system", ts: 0, resources }));
+  // The anchor of a turn that was stopped before any reply is its prompt, and its tool calls come after that.
+  return [...Map.groupBy(shown, ({ anchorSeq, sourceSeq }) => Math.max(anchorSeq, sourceSeq))]
+    .map(([afterSeq, resources]) => ({ seq: afterSeq + 0.5, role: "system", ts: 0, resources }));
 }
