@@ -69,7 +69,7 @@ export class Prompts {
       this.#subagentOf(sessionId)?.then((address) => host.promptSubagent({ ...address, ...request })) ??
         host.prompt({ ...request, sessionId, mode });
     const request = { requestId, content: contentOf(prompt) };
-    const clientTimeZone = prompt.timeZone ?? new Intl.DateTimeFormat().resolvedOptions().timeZone;
+    const clientTimeZone = prompt.timeZone ?? computerTimeZone();
     // DSH's list of zones can be older than a phone's or ours, and that must not cost a prompt.
     const withoutZone = (error: unknown) =>
       error instanceof HostError && error.code?.endsWith("invalid-time-zone") ? call(request) : Promise.reject(error);
@@ -133,6 +133,15 @@ export class Prompts {
     this.#calls.set(sessionId, response);
     return response.finally(() => this.#calls.get(sessionId) === response && this.#calls.delete(sessionId));
   }
+}
+
+/**
+ * `Intl` would take 5 MB more memory. `Temporal` says UTC for a zone that has no IANA name, as with `TZ=CST-8`, and no zone
+ * is better than a wrong one.
+ */
+function computerTimeZone(): string | undefined {
+  const name = Temporal.Now.timeZoneId();
+  return name === "UTC" && new Date().getTimezoneOffset() !== 0 ? undefined : name;
 }
 
 function contentOf({ text, images, documents }: Prompt): PromptPart[] {

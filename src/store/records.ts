@@ -124,8 +124,10 @@ export const RECORDS = {
     status: z.enum(["accepted", "rejected", "unknown"]),
     userSeq: z.number().optional(),
     code: z.string().optional(),
-    /** For a fork or a new session: the session that it made. For a change to a scheduled task: that task. */
+    /** For a fork or a new session: the session that it made. */
     forkId: z.string().optional(),
+    /** For a change to a scheduled task: that task, unless it was deleted. */
+    taskId: z.string().optional(),
     /** For a change to a goal: the goal's ref after it. */
     ref: z.object({ id: z.string(), revision: z.int() }).optional(),
     /** For a command: DSH's id for that run, and how it ended. */

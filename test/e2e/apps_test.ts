@@ -99,3 +99,10 @@ testEachHost("the Android app", async (host, t) => {
     assert.equal((await list())[0].name, "tidy");
   });
 });
+
+Deno.test("a computer whose time zone has no name does not pass for one in UTC", async () => {
+  await using stack = await startStack({ bridgeEnv: { TZ: "CST-8" } });
+  const sessionId = await stack.session();
+  await stack.turn(sessionId, "Hi");
+  assert.deepEqual((await stack.desktop.prompts(sessionId)).map(({ source }) => source.clientTimeZone), [undefined]);
+});

@@ -11,6 +11,14 @@ async function refusedWith(phone, prove = (challenge) => phone.proof(challenge))
   return closed;
 }
 
+Deno.test("the docs' table of capabilities has all that a welcome names", async () => {
+  await using lab = await startLab();
+  const table =
+    Deno.readTextFileSync(new URL("../../docs/protocol-v2.md", import.meta.url)).split("## Capabilities")[1];
+  const { capabilities } = (await lab.connect()).welcome;
+  assert.deepEqual(Object.keys(capabilities).filter((name) => !table.includes(`\`${name}\``)), []);
+});
+
 Deno.test("a valid proof is welcomed, on either port", async () => {
   await using lab = await startLab();
   const phone = await lab.pairPhone();

@@ -19,8 +19,8 @@ export function knownAppOf({ url = "", headers }: Pick<IncomingMessage, "url" | 
 }
 
 /**
- * The Android builds that send an attempt id read streams, and the earlier ones do neither. The iOS app had streams
- * before Android, and so before either of them sent `watchSessions`.
+ * In the Android app's source, the first version seen to send an attempt id, at commit d4521ce, reads streams. The
+ * iOS app had streams before Android, and so before either of them sent `watchSessions`.
  */
 export function readsStreams(proof: Proof, app: KnownApp | undefined): boolean {
   return proof.assistantStream ?? (!!app?.hasAttemptId && (app.platform === "android" || !!proof.watchSessions));

@@ -1,19 +1,18 @@
 // Turns each change in DSH into a numbered event frame, and sends it to the connections that may and want to see it. A
 // phone that reconnects is sent the frames that it missed, or is told to resync.
 import type { EventPayloads } from "../../protocol/frames.ts";
-import type { LiveEvent, Notice, PendingQuestion, SessionSummary } from "../../protocol/objects.ts";
-import type { StreamDelta } from "../../protocol/streams.ts";
+import type { Notice, PendingQuestion, SessionSummary } from "../../protocol/objects.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import type { Change } from "../../sessions/changes.ts";
 import type { Sessions } from "../../sessions/sessions.ts";
-import { pages, truncateJson } from "../../sessions/truncate.ts";
+import { pages } from "../../sessions/truncate.ts";
 import { withDetailsInQuestions } from "../connection/known_apps.ts";
-import { deltaEventOf, eventsSoFar } from "./delta_events.ts";
 import { encodeEvent, type EventFrame } from "./event_frame.ts";
 import type { EventLog } from "./event_log.ts";
 import { Replay } from "./replay.ts";
 import type { ReplayBuffer } from "./replay_buffer.ts";
 import { type EventSink, Subscriber } from "./subscriber.ts";
+import { TurnEvents } from "./turn_events.ts";
 import { Watches } from "./watches.ts";
 
 interface EventHubOptions {
@@ -28,6 +27,7 @@ export class EventHub {
   readonly watches: Watches;
   readonly #options: EventHubOptions;
   readonly #replay: Replay;
+  readonly #turnEvents: TurnEvents;
   readonly #subscribers = new Set<Subscriber>();
 
   constructor(options: EventHubOptions) {
@@ -37,8 +37,9 @@ export class EventHub {
       ...options,
       replay: this.#replay,
       subscribers: this.#subscribers,
-      sendDeltaEvent: (sessionId, live, only) => this.#sendDeltaEvent(sessionId, live, only),
+      sendDeltaEvent: (sessionId, live, only) => this.#turnEvents.sendDeltaEvent(sessionId, live, only),
     });
+    this.#turnEvents = new TurnEvents({ ...options, subscribers: this.#subscribers, watches: this.watches });
     options.sessions.subscribe((change) => this.#accept(change));
   }
 
@@ -108,10 +109,8 @@ export class EventHub {
 
   #accept(change: Change): void {
     switch (change.type) {
-      case "event": {
-        const { sessionId, event } = change;
-        return "streamId" in event ? this.#sendStreamDelta(sessionId, event) : this.#sendEvent(sessionId, event);
-      }
+      case "event":
+        return this.#turnEvents.send(change.sessionId, change.event);
       case "queue":
         return this.#sendToWatchers("s2c.session.queue", { sessionId: change.sessionId, items: change.items });
       case "resources": {
@@ -181,39 +180,6 @@ export class EventHub {
     this.#publish(event, this.#subscribers);
   }
 
-  #sendEvent(sessionId: string, live: LiveEvent): void {
-    if (!this.watches.isWatched(sessionId)) return;
-    const event = this.#encodeLive(sessionId, live);
-    this.#options.buffer.add(event);
-    for (const subscriber of this.#subscribers) {
-      const streamId = live.kind === "message.final" && subscriber.streams?.idOf(sessionId, live.seq);
-      const own = streamId && { ...live, data: truncateJson({ ...live.data, streamId }) };
-      subscriber.offer(own ? this.#encodeLive(sessionId, own, event.seq) : event);
-    }
-    if (live.kind !== "message.final" || !live.data.operation || !this.watches.wantsDeltaEvents(sessionId)) return;
-    // A command's row can come in the middle of a reply. The apps then drop what its delta events have brought.
-    for (const again of eventsSoFar(this.#options.sessions.replySoFar(sessionId))) {
-      this.#sendDeltaEvent(sessionId, again);
-    }
-  }
-
-  /** Each connection gets the reply in one form: as a stream, or as delta events. */
-  #sendStreamDelta(sessionId: string, delta: StreamDelta): void {
-    for (const { streams, watches } of this.#subscribers) {
-      streams?.accept(sessionId, delta, !!watches.get(sessionId)?.viewing);
-    }
-    const live = this.watches.wantsDeltaEvents(sessionId) && deltaEventOf(delta);
-    if (live) this.#sendDeltaEvent(sessionId, live);
-  }
-
-  #sendDeltaEvent(sessionId: string, live: LiveEvent, only?: Subscriber): void {
-    const event = this.#encodeLive(sessionId, live);
-    event.isDeltaEvent = true;
-    if (live.kind === "message.delta" || live.kind === "thinking.delta") event.text = live.data.text;
-    if (only) event.deviceId = only.sink.deviceId;
-    this.#publish(event, only ? [only] : this.#subscribers);
-  }
-
   #sendToWatchers<T extends keyof EventPayloads>(type: T, payload: EventPayloads[T] & { sessionId: string }): void {
     const { sessionId } = payload;
     if (this.watches.isWatched(sessionId)) {
@@ -228,13 +194,6 @@ export class EventHub {
   #publish(event: EventFrame, subscribers: Iterable<Subscriber>): void {
     this.#options.buffer.add(event);
     for (const subscriber of subscribers) subscriber.offer(event);
-  }
-
-  #encodeLive(sessionId: string, live: LiveEvent, seq?: number): EventFrame {
-    const event = this.#encode("s2c.session.event", { sessionId, ...live }, seq);
-    event.sessionId = sessionId;
-    event.live = { kind: live.kind, seq: live.seq };
-    return event;
   }
 
   /** `seq` is given for another form of a frame that has its number already. */

@@ -38,7 +38,7 @@ interface SendId {
 }
 
 /** What a retry has to be told of an action's result. */
-export type Made = Pick<Stored<"send">, "forkId" | "ref" | "command">;
+export type Made = Pick<Stored<"send">, "forkId" | "taskId" | "ref" | "command">;
 
 /** Hands the send to DSH. */
 type Dispatch = () => Promise<void | Made>;

@@ -100,10 +100,10 @@ async function changeOnce(
   let task: ScheduleEntry | undefined;
   const dispatch = async () => {
     task = await apply();
-    return task ? { forkId: task.id } : {};
+    return task ? { taskId: task.id } : {};
   };
   const content = ["schedule", name, request];
-  const { forkId: id, replayed } = await runOnce(call, { clientRequestId, sessionId: "", content, dispatch });
-  if (replayed && id !== undefined) task = await call.sessions.schedules.find(id);
+  const { taskId, replayed } = await runOnce(call, { clientRequestId, sessionId: "", content, dispatch });
+  if (replayed && taskId !== undefined) task = await call.sessions.schedules.find(taskId);
   return { clientRequestId, replayed, ...task ? { task } : { deleted: true } };
 }
