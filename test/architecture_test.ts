@@ -101,6 +101,18 @@ Deno.test("the client uses nothing of a page, and keeps no state outside its obj
   assert.deepEqual(files.filter((file) => page.test(codeOf(file)) || state.test(codeOf(file))), []);
 });
 
+Deno.test("the web app, and all that it imports, calls none of the common functions that Safari 16.4 lacks", () => {
+  const newer =
+    /\b(Map|Object)\.groupBy|withResolvers|Promise\.try|getOrInsert|(from|to)Base64\(|URL\.(parse|canParse)\(/;
+  const files = new Set(SOURCE.filter((file) => folderOf(file) === "web"));
+  for (const file of files) {
+    const found = read(file).matchAll(/^import (?!type )[^;]*?"(\.[^"]+)";/gm);
+    for (const [, target] of found) files.add(join(dirname(file), target));
+  }
+  assert(files.has("src/runtime/clock.ts"));
+  assert.deepEqual([...files].filter((file) => newer.test(codeOf(file))), []);
+});
+
 Deno.test("private fields of the runtime are used only in its workarounds, and each of those has a test", () => {
   const [workarounds, others] = [true, false].map((is) =>
     SOURCE.filter((file) => file.includes("/workarounds/") === is)

@@ -35,7 +35,8 @@ export function every(clock: Clock, ms: number, run: () => void): Cancel {
 
 /** The result of `work`, or undefined if it takes longer than `ms`. The work itself goes on. */
 export function within<T>(clock: Clock, ms: number, work: Promise<T>): Promise<T | undefined> {
-  const late = Promise.withResolvers<undefined>();
-  const cancel = clock.after(ms, () => late.resolve(undefined));
-  return Promise.race([work, late.promise]).finally(cancel);
+  // The web app uses this too, and Safari has `Promise.withResolvers` only from 17.4.
+  let cancel: Cancel | undefined;
+  const late = new Promise<undefined>((resolve) => cancel = clock.after(ms, () => resolve(undefined)));
+  return Promise.race([work, late]).finally(cancel);
 }

@@ -3,6 +3,7 @@ import { signal } from "@preact/signals";
 import type { BridgeClient } from "../../client/client.ts";
 import type { Message } from "../../protocol/objects.ts";
 import type { Resource } from "../../protocol/resources.ts";
+import { groupBy } from "../../runtime/maps.ts";
 import { SerialQueue } from "../../runtime/serial_queue.ts";
 
 /** The resources that come after one row, as a row of their own. Its `seq` lies between those of two real ones. */
@@ -79,6 +80,6 @@ function rowsOf(items: Resource[]): ResourceRow[] {
     item.kind !== "changes" || (item.available && newestChanges.get(item.turn) === item)
   );
   // The anchor of a turn that was stopped before any reply is its prompt, and its tool calls come after that.
-  return [...Map.groupBy(shown, ({ anchorSeq, sourceSeq }) => Math.max(anchorSeq, sourceSeq))]
+  return [...groupBy(shown, ({ anchorSeq, sourceSeq }) => Math.max(anchorSeq, sourceSeq))]
     .map(([afterSeq, resources]) => ({ seq: afterSeq + 0.5, role: "system", ts: 0, resources }));
 }
