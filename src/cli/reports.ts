@@ -1,13 +1,14 @@
 // The human-readable output of `devices`, `status` and `push test`.
 import type { ListedDevice, PushTest, Status } from "../daemon/admin/api.ts";
-import { localTime } from "../runtime/text.ts";
+import { localTime, oneLine } from "../runtime/text.ts";
 
 export function deviceReport(devices: ListedDevice[]): string {
   if (devices.length === 0) return "No device is paired. Run `bridge pair --qr`.";
-  return devices.map(({ deviceId, deviceName, appVersion, scopes, pairedAt, lastSeenAt, online, push }) =>
+  return devices.map(({ deviceId, deviceName, appVersion, scopes, pairedAt, lastSeenAt, online, origin, push }) =>
     `${deviceName}\n` + table([
       ["  Id", deviceId],
       ["  App", appVersion || "unknown"],
+      ["  Origin", oneLine(origin ?? "")],
       ["  Scopes", scopes.join(", ") || "none"],
       ["  Push", [push.alert && `alerts (${push.alert})`, push.widget && "widget"].filter(Boolean).join(", ")],
       ["  Paired", localTime(pairedAt)],

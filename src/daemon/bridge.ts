@@ -13,6 +13,7 @@ import type { AppleProvider } from "../push/provider.ts";
 import { WebPush, type WebPushOptions } from "../push/web_push.ts";
 import type { ConnectorSettings } from "../relay/connector/connector.ts";
 import { type Clock, SECOND, within } from "../runtime/clock.ts";
+import { computerName } from "../runtime/computer_name.ts";
 import type { Log } from "../runtime/log.ts";
 import { Sessions } from "../sessions/sessions.ts";
 import { ownDataDir } from "../store/data_dir.ts";
@@ -33,6 +34,8 @@ const FIRST_LINK_WAIT_MS = 3 * SECOND;
 
 export interface BridgeOptions {
   dataDir: string;
+  /** What phones call this computer. Without it, the host name. */
+  name?: string | undefined;
   host?: string | undefined;
   port: number;
   localPort: number;
@@ -97,7 +100,8 @@ export async function startBridge(options: BridgeOptions): Promise<Bridge> {
   const relayed = () => reach.address;
   const addresses: Addresses = new Addresses({ host, port: () => port, fingerprint, publicAddress, tunnel, relayed });
   const where = { publicUrl: () => addresses.publicUrl, routes: addresses.routes.bind(addresses), relayed };
-  const phones = await PhoneServer.load({ ...where, store, sessions, push, webApp, servesFiles, dataDir, clock, log });
+  const served = { computerName: options.name ?? computerName(), sessions, push, webApp, servesFiles };
+  const phones = await PhoneServer.load({ ...where, ...served, store, dataDir, clock, log });
   const reach: Reach = new Reach({ routes: phones, identity, acmeUrl: options.acmeUrl, store, clock, log });
   // Stopped after the phones, so that those who come through the relay are told too.
   parts.defer(() => reach.stop());

@@ -1,7 +1,6 @@
 // The HTTP routes of the v2 server, none of which needs a login: health, pairing and the web app's files.
 import { Hono } from "hono";
 import { readBytes } from "../net/body.ts";
-import { isOwnOrigin } from "../net/origin.ts";
 import { RateLimit } from "../net/rate_limit.ts";
 import type { Bindings } from "../net/routes.ts";
 import { webAppRoutes, type WebAppSource } from "../net/web_app.ts";
@@ -13,8 +12,10 @@ import { KIB } from "../runtime/bytes.ts";
 import { type Clock, MINUTE, SECOND } from "../runtime/clock.ts";
 import { readJson } from "../runtime/json.ts";
 import type { Log } from "../runtime/log.ts";
+import { oneLine } from "../runtime/text.ts";
 import { VERSION } from "../runtime/version.ts";
 import { type Access, MAX_DEVICES } from "./auth/access.ts";
+import type { Origins } from "./auth/origins.ts";
 import type { Pairing } from "./auth/pairing.ts";
 
 const MAX_PAIR_BYTES = 16 * KIB;
@@ -25,7 +26,7 @@ export interface HttpOptions {
   access: Access;
   pairing: Pairing;
   audience: string;
-  publicUrl(): URL | undefined;
+  origins: Origins;
   /** The bridge's address at the relay that it has joined, and that relay's own. */
   relayed(): { url: URL; relayUrl: string } | undefined;
   webApp: WebAppSource | undefined;
@@ -35,7 +36,7 @@ export interface HttpOptions {
 }
 
 export function phoneHttp(options: HttpOptions) {
-  const { access, pairing, audience, publicUrl, relayed, webApp, isHostUp, clock, log } = options;
+  const { access, pairing, audience, origins, relayed, webApp, isHostUp, clock, log } = options;
   /** The relay's own address, for a request that came through it. */
   const relayOf = (request: Request) => originOf(request) === relayed()?.url.origin ? relayed()?.relayUrl : undefined;
   const badCodes = new RateLimit(clock, BAD_CODES);
@@ -45,15 +46,15 @@ export function phoneHttp(options: HttpOptions) {
     log.warn(`An HTTP request failed: ${error.message}`);
     return failure(503, "The bridge could not complete the request");
   });
-  app.use(async (c, next) => {
-    if (!isOwnOrigin(c.req.header("origin"), c.req.header("host"), publicUrl())) return failure(403, "Foreign origin");
-    await next();
-  });
+  app.use(origins.guard);
 
   app.get("/phone/health", (c) => {
     const versions = { protocolVersion: PROTOCOL_VERSION, serverVersion: VERSION } as const;
     const health: Health = { ok: true, enabled: !access.paused, ...versions, dataPlane: isHostUp() };
     if (relayOf(c.req.raw)) health.relayed = true;
+    const page = origins.foreign({ origin: c.req.query("page"), host: c.req.header("host") });
+    if (!origins.isLetIn(page)) health.pairFirst = { audience };
+    if (access.get(c.req.query("device") ?? "")?.revokedAt !== undefined) health.revoked = true;
     return c.json(health, 200, NO_STORE);
   });
 
@@ -74,10 +75,11 @@ export function phoneHttp(options: HttpOptions) {
     if (!publicKey) return failure(400, "publicKey must be an uncompressed P-256 point in base64url");
     if (access.paused) return failure(503, "Connections are paused on the computer");
 
-    const result = await pairing.redeem(request, publicKey, originOf(c.req.raw));
+    const from = origins.foreign(c.req.header());
+    const result = await pairing.redeem(request, publicKey, { at: originOf(c.req.raw), from });
     if (result.status === "paired") {
       const { device: { deviceId, deviceName, scopes }, tlsFingerprint } = result;
-      log.info(`Paired "${deviceName}" (${deviceId})`);
+      log.info(`Paired "${deviceName}" (${deviceId})${from ? `, in the web app at ${oneLine(from)}` : ""}`);
       const paired: Paired = { ok: true, v: PROTOCOL_VERSION, deviceId, audience, scopes, tlsFingerprint };
       return c.json(paired, 201, NO_STORE);
     }

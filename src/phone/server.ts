@@ -6,7 +6,6 @@ import { join } from "node:path";
 import { WebSocketServer } from "ws";
 import { BoundedSocket } from "../net/bounded_socket.ts";
 import { MemoryBudget } from "../net/memory_budget.ts";
-import { isOwnOrigin } from "../net/origin.ts";
 import { refuseUpgrade, type Routes, type Upgrade } from "../net/routes.ts";
 import { UnauthenticatedPool } from "../net/unauthenticated_pool.ts";
 import type { WebAppSource } from "../net/web_app.ts";
@@ -23,6 +22,7 @@ import type { Sessions } from "../sessions/sessions.ts";
 import type { Store } from "../store/store.ts";
 import { Access, type AccessChange } from "./auth/access.ts";
 import { challenge, type Login } from "./auth/handshake.ts";
+import { Origins } from "./auth/origins.ts";
 import { Pairing } from "./auth/pairing.ts";
 import { FrameSocket, type Quota } from "./connection/frame_socket.ts";
 import { type KnownApp, knownAppOf } from "./connection/known_apps.ts";
@@ -57,6 +57,7 @@ const STOP_WAIT_MS = 2 * SECOND;
 interface PhoneServerOptions {
   store: Store;
   sessions: Sessions;
+  computerName: string;
   publicUrl(): URL | undefined;
   /** Where phones can reach the bridge now. */
   routes: Services["routes"];
@@ -79,6 +80,7 @@ export class PhoneServer implements Routes {
   readonly audience: string;
   readonly #options: PhoneServerOptions;
   readonly #services: Services;
+  readonly #origins: Origins;
   readonly #upgrader = new WebSocketServer({
     noServer: true,
     clientTracking: false,
@@ -102,9 +104,10 @@ export class PhoneServer implements Routes {
     this.access = access;
     this.presence = presence;
     this.pusher = services.pusher;
-    this.pairing = new Pairing(access, options.clock);
+    const pairing = this.pairing = new Pairing(access, options.clock);
+    const origins = this.#origins = new Origins({ ...options, access, pairing });
     const isHostUp = () => sessions.isConnected;
-    this.fetch = phoneHttp({ ...options, access, pairing: this.pairing, audience, isHostUp }).fetch;
+    this.fetch = phoneHttp({ ...options, access, pairing, origins, audience, isHostUp }).fetch;
     access.onChange = (change) => this.#onAccessChange(change);
   }
 
@@ -131,21 +134,22 @@ export class PhoneServer implements Routes {
     // The pusher must subscribe to `sessions` after the hub. A notice is then already on the sockets when the pusher
     // asks whether a phone has received it.
     const pusher = options.push && await Pusher.load({ ...options, ...options.push, recipients, audience });
-    const { dataDir, servesFiles } = options;
+    const { dataDir, servesFiles, computerName } = options;
     const project = { git: new Git({ scratchDir: join(dataDir, "git") }), files: new Files(dataDir), servesFiles };
     const fileTransfers = new FileTransfers(clock);
     const services = { ...project, fileTransfers, sessions, hub, journal, tails, routes, access, pusher, clock, log };
-    return new PhoneServer(options, services, presence, audience);
+    return new PhoneServer(options, { ...services, computerName }, presence, audience);
   }
 
   upgrade({ request, stream, head, peerAddress }: Upgrade): void {
-    const { clock, publicUrl } = this.#options;
+    const { clock } = this.#options;
     if (request.url?.split("?")[0] !== "/phone") return refuseUpgrade(stream, 404);
-    if (!isOwnOrigin(request.headers.origin, request.headers.host, publicUrl())) return refuseUpgrade(stream, 403);
+    const origin = this.#origins.foreign(request.headers);
+    if (!this.#origins.isLetIn(origin)) return refuseUpgrade(stream, 403);
     if (this.access.paused) return refuseUpgrade(stream, 503);
     this.#upgrader.handleUpgrade(request, stream, head, (ws) => {
       const frames = new FrameSocket(new BoundedSocket(ws, stream, { clock, limits: SOCKET_LIMITS }), clock);
-      this.#startLogin(frames, peerAddress, knownAppOf(request));
+      this.#startLogin(frames, peerAddress, { app: knownAppOf(request), origin });
     });
   }
 
@@ -162,7 +166,12 @@ export class PhoneServer implements Routes {
     await this.access.save().catch((error) => this.#options.log.warn(messageOf(error)));
   }
 
-  #startLogin(frames: FrameSocket, address: string, app: KnownApp | undefined): void {
+  #startLogin(
+    frames: FrameSocket,
+    address: string,
+    caller: { app: KnownApp | undefined; origin: string | undefined },
+  ): void {
+    const { app, origin } = caller;
     const { clock, log } = this.#options;
     this.#sockets.add(frames);
     frames.socket.closed.then(() => this.#sockets.delete(frames));
@@ -171,6 +180,7 @@ export class PhoneServer implements Routes {
     challenge(frames, {
       access: this.access,
       audience: this.audience,
+      origin,
       clock,
       onLogin: (login) => this.#onLogin(frames, { ...login, app }),
       onFault(error) {

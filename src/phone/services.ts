@@ -13,6 +13,7 @@ import type { Journal } from "./handlers/journal.ts";
 import type { SentTails } from "./handlers/sent_tails.ts";
 
 export interface Services {
+  computerName: string;
   sessions: Sessions;
   hub: EventHub;
   journal: Journal;

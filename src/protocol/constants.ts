@@ -26,6 +26,8 @@ export const MAX_ATTACHMENTS = 4;
 export const MAX_COMMAND_LENGTH = 65536;
 export const MAX_OBJECTIVE_LENGTH = 65536;
 export const MAX_SEARCH_LENGTH = 256;
+/** Of `computerName` in the welcome. */
+export const MAX_NAME_LENGTH = 64;
 /** How many sessions one `sessions.lastReplies` may name. DSH reads a whole log for each. */
 export const MAX_LAST_REPLIES = 8;
 

@@ -13,6 +13,16 @@ export interface Health {
   dataPlane: boolean;
   /** Our extension. Set if the request came through a relay that the bridge has joined. */
   relayed?: true;
+  /**
+   * Our extension, for a request with `?page=ORIGIN`. Set if a socket from that origin is refused until a device has
+   * been paired from it, as it is for the bridge's own page behind a proxy that changes `Host`.
+   */
+  pairFirst?: { audience: string };
+  /**
+   * Our extension, for a request with `?device=ID`. Set if that device was revoked. The refusal of the origin that it
+   * was paired from has this field too.
+   */
+  revoked?: true;
 }
 
 /** `POST /phone/pair`, with status 201. */

@@ -85,6 +85,8 @@ export interface Welcome {
   /** Our extension, with the capability `webPush`: the `applicationServerKey` to subscribe with, in base64url. */
   webPushKey?: string;
   routes?: RouteHints;
+  /** Our extension: what to call this computer among several. */
+  computerName?: string;
 }
 
 /** The text that a phone signs to log in. */

@@ -392,6 +392,8 @@ export const WebPushRegister = z.object({
     auth: z.string().regex(/^[\w-]{22}(==)?$/, "Must be 16 bytes in base64url"),
   }),
   appUrl: z.url({ protocol: /^https?$/ }).max(512).transform((url) => new URL(url).origin),
+  /** Given if another computer serves the app. A notification's link then starts with `#@` and this. */
+  computerId: z.string().regex(/^[\w-]{1,400}$/).optional(),
   categories,
   preferences: PushPreferences.optional(),
 });

@@ -218,8 +218,9 @@ export class Pusher {
       return provider.send(token, { ...message, ...alert && { alert } });
     }
     const { alert } = message as AlertMessage;
-    const hasOpenAsks = !isAsk(alert) && sessions.asks.cards().some(({ sessionId }) => sessionId === alert.sessionId);
-    return webPush.send(token, message as AlertMessage, { hasOpenAsks });
+    const cards = sessions.asks.cards();
+    const hasOpenAsks = !isAsk(alert) && cards.some(({ sessionId }) => sessionId === alert.sessionId);
+    return webPush.send(token, message as AlertMessage, { hasOpenAsks, waiting: cards.length });
   }
 
   #record({ deviceId, message }: OutgoingPush, result: AttemptResult, token?: PushToken): void {

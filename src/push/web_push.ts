@@ -10,7 +10,7 @@ import type { Stored, WebToken } from "../store/records.ts";
 import type { Store } from "../store/store.ts";
 import { Endpoint, type Reply } from "./endpoint.ts";
 import type { AlertMessage, AttemptResult } from "./provider.ts";
-import { encrypt, MAX_BODY_BYTES, payloadOf } from "./web_push_message.ts";
+import { encrypt, MAX_BODY_BYTES, type OpenAsks, payloadOf } from "./web_push_message.ts";
 
 /**
  * The push services of Chrome, Safari, Firefox and Edge. The browser supplies the address that the bridge posts to, and
@@ -74,16 +74,11 @@ export class WebPush {
     return SERVICES.test(url.host) || url.origin === this.#options.testUrl?.origin;
   }
 
-  /** `hasOpenAsks` keeps the browser from closing the notifications of the session's asks when its turn ends. */
-  async send(
-    token: WebToken,
-    { alert, expiresAt }: AlertMessage,
-    { hasOpenAsks = false } = {},
-  ): Promise<AttemptResult> {
+  async send(token: WebToken, { alert, expiresAt }: AlertMessage, asks: OpenAsks = {}): Promise<AttemptResult> {
     if (!this.allows(token.token)) {
       return { action: "forgetToken", cause: "The browser's push service is not a known one." };
     }
-    const payload = payloadOf(alert, token.appUrl, { hasOpenAsks });
+    const payload = payloadOf(alert, token.appUrl, { ...asks, computerId: token.computerId });
     const body = encrypt(writeJson(payload), token.keys);
     if (body.length > MAX_BODY_BYTES) return { action: "drop", cause: "A notice is too long for a notification." };
     const { origin, pathname, search } = new URL(token.token);

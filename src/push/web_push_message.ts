@@ -12,22 +12,32 @@ import { subjectOf } from "./subject.ts";
 export const MAX_BODY_BYTES = 4096;
 const LAST_RECORD = 2;
 
+/** What a closed app cannot know by itself. */
+export interface OpenAsks {
+  /** Keeps the browser from closing the notifications of the session's asks when its turn ends. */
+  hasOpenAsks?: boolean;
+  /** How many asks are open in all sessions, for the badge on the app's icon. */
+  waiting?: number;
+}
+
 /**
  * A declarative push message. Safari 18.4 and later read this form by themselves, and can show it even if the app's
  * service worker fails. Other browsers pass it to the worker as it is.
  */
-export function payloadOf(alert: Alert, appUrl: string, { hasOpenAsks }: { hasOpenAsks: boolean }) {
+export function payloadOf(alert: Alert, appUrl: string, options: OpenAsks & Pick<WebToken, "computerId">) {
+  const { hasOpenAsks, waiting, computerId } = options;
   const { title, body, category, sessionId, notificationId, hostAudience, soundEnabled } = alert;
   const details = { category, notificationId, ...hasOpenAsks && { hasOpenAsks } };
+  const computer = computerId ? `@${computerId}/` : "";
   const notification = {
     title,
     body,
-    navigate: new URL(`/#s/${encodeURIComponent(sessionId.toWellFormed())}`, appUrl).href,
+    navigate: new URL(`/#${computer}s/${encodeURIComponent(sessionId.toWellFormed())}`, appUrl).href,
     // This is the request's `Topic` too, which is at most 32 characters of base64url.
     tag: sha256(`${hostAudience}:${subjectOf(alert)}`).slice(0, 32),
     silent: soundEnabled === false,
     // Safari gives the worker only this notification, and not the rest of the message.
-    data: { ...details, isAsk: isAsk(alert) },
+    data: { ...details, isAsk: isAsk(alert), waiting },
     // Safari runs the worker only for a mutable message. Its first versions look here, and the standard at the top.
     mutable: true,
   };

@@ -29,6 +29,8 @@ const WebToken = Registration.extend({
   environment: z.literal("web"),
   keys: z.object({ p256dh: z.string(), auth: z.string() }),
   appUrl: z.string(),
+  /** What that app calls this computer in its links, if another one serves the app. */
+  computerId: z.string().optional(),
 });
 const PushToken = z.discriminatedUnion("environment", [AppleToken.loose(), WebToken.loose()]);
 const ActivityToken = AppleToken.extend({ activityId: z.string() });
@@ -108,6 +110,8 @@ export const RECORDS = {
     pairedAt: z.number(),
     /** It paired through a joined relay, and so was given the pin for the address there. */
     pairedAtRelay: z.boolean().optional(),
+    /** The foreign origin whose page paired it. That origin is let in until the device is revoked. */
+    origin: z.string().optional(),
     lastSeenAt: z.number().optional(),
     revokedAt: z.number().optional(),
     tokens: z.looseObject({

@@ -50,9 +50,9 @@ export class Phone {
     this.id = hash(this.publicKey);
   }
 
-  pair(code, fields = {}) {
+  pair(code, fields = {}, headers = {}) {
     const body = { v: 2, code, publicKey: b64(this.publicKey), deviceName: this.name, appVersion: "1.0", ...fields };
-    return call(`${this.address()}/phone/pair`, { body });
+    return call(`${this.address()}/phone/pair`, { body, headers });
   }
 
   proof(challenge, fields = {}) {

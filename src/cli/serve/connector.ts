@@ -1,5 +1,4 @@
 // Turns the relay flags of `serve` into settings for the connector, the part of the bridge that dials out to a relay.
-import { hostname } from "node:os";
 import * as z from "zod";
 import { proxyFor } from "../../net/dial.ts";
 import { isLoopback } from "../../net/interfaces.ts";
@@ -7,6 +6,7 @@ import type { ConnectorSettings } from "../../relay/connector/connector.ts";
 import { ATTACH_PATH, DesktopId } from "../../relay/wire.ts";
 import { parseJson } from "../../runtime/bytes.ts";
 import { readSmallFile } from "../../runtime/files.ts";
+import { computerName } from "../../runtime/computer_name.ts";
 import { UsageError } from "../../runtime/usage_error.ts";
 import { readCertificates } from "../certificates.ts";
 import { parseAddress, parsePath } from "../flags.ts";
@@ -31,9 +31,7 @@ export async function connectorSettings(flags: ConnectorFlags): Promise<Connecto
     throw new UsageError("--allowed-session and the --relay flags need --relay-url. They do not apply to protocol v2");
   }
   const url = parseRelayUrl(relayUrl);
-  // Only the first label is used, since macOS adds a suffix that depends on the network.
-  const computer = hostname().replace(/\..*/, "");
-  const { data: deviceId, error } = DesktopId.safeParse(relayDeviceId ?? computer);
+  const { data: deviceId, error } = DesktopId.safeParse(relayDeviceId ?? computerName());
   if (error) throw new UsageError(`--relay-device-id: ${error.issues[0]?.message}`);
   return {
     url,

@@ -7,6 +7,7 @@ import type { PushFlags } from "./push.ts";
 
 export interface ServeFlags extends PushFlags, ConnectorFlags {
   dataDir: string;
+  name?: string;
   host?: string;
   port: number;
   localPort: number;
@@ -21,6 +22,7 @@ export interface ServeFlags extends PushFlags, ConnectorFlags {
 
 export function addServeFlags(command: Command): Command {
   return addPortFlags(command)
+    .addOption(flag("--name <name>", "what the web app calls this computer (default: its host name)"))
     .addOption(flag("--dsh-url <url>", "attach to the URL that `dsh web` prints, and never start DSH"))
     .addOption(flag("--dsh-command <command>", "start DSH with this shell command (default: dsh)"))
     .addOption(flag("--public-url <url>", "the https address that pairing advertises instead of the LAN one"))

@@ -31,6 +31,8 @@ export interface DeviceView {
   scopes: Scope[];
   pairedAt: number;
   lastSeenAt: number | null;
+  /** Set if it was paired from a web app at another origin than the bridge's own. */
+  origin?: string;
   /** The environment of each lasting token that it has registered. */
   push: Record<"alert" | "widget", PushToken["environment"] | null>;
 }
@@ -99,7 +101,7 @@ export class Access {
   async add(
     publicKey: Uint8Array,
     who: DeviceInfo,
-    grant: Pick<Device, "scopes" | "pairedAtRelay">,
+    grant: Pick<Device, "scopes" | "pairedAtRelay" | "origin">,
   ): Promise<DeviceView | undefined> {
     const deviceId = sha256(publicKey);
     if (this.list().filter((other) => other.deviceId !== deviceId).length >= MAX_DEVICES) return undefined;
@@ -212,7 +214,8 @@ function sanitize({ deviceName, appVersion }: DeviceInfo) {
   return { name: oneLine(deviceName, 64) || "Unnamed device", appVersion: oneLine(appVersion, 32) };
 }
 
-function viewOf(deviceId: string, { name, appVersion, scopes, pairedAt, lastSeenAt, tokens }: Device): DeviceView {
+function viewOf(deviceId: string, device: Device): DeviceView {
+  const { name, appVersion, scopes, pairedAt, lastSeenAt, origin, tokens } = device;
   return {
     deviceId,
     deviceName: name,
@@ -220,6 +223,7 @@ function viewOf(deviceId: string, { name, appVersion, scopes, pairedAt, lastSeen
     scopes: knownScopes(scopes),
     pairedAt,
     lastSeenAt: lastSeenAt ?? null,
+    ...origin !== undefined && { origin },
     push: { alert: tokens?.alert?.environment ?? null, widget: tokens?.widget?.environment ?? null },
   };
 }

@@ -23,6 +23,8 @@ export interface Login {
 interface HandshakeOptions {
   access: Access;
   audience: string;
+  /** Set for a socket from a foreign origin. Only a device that was paired from there can log in on it. */
+  origin: string | undefined;
   clock: Clock;
   /** Called in the same tick as the device's record is read, so that no revocation can fall between the two. */
   onLogin(login: Login): void;
@@ -30,7 +32,7 @@ interface HandshakeOptions {
 }
 
 export function challenge(frames: FrameSocket, options: HandshakeOptions): void {
-  const { access, audience, clock } = options;
+  const { access, audience, origin, clock } = options;
   const issuedAt = clock.now();
   const issued: Challenge = { nonce: randomToken(24), audience, issuedAt, expiresAt: issuedAt + CHALLENGE_LIFETIME_MS };
   const cancelDeadline = clock.after(CHALLENGE_LIFETIME_MS, () => frames.close("late"));
@@ -49,7 +51,9 @@ export function challenge(frames: FrameSocket, options: HandshakeOptions): void 
     const isGenuine = publicKey && await isSignedBy(publicKey, proof);
     const device = isGenuine && access.get(proof.deviceId);
     if (frames.socket.closing.aborted) return;
-    if (!device) return deny("badProof", "The device is not paired, or its proof is not valid");
+    if (!device || (origin !== undefined && device.origin !== origin)) {
+      return deny("badProof", "The device is not paired, or its proof is not valid");
+    }
     if (device.revokedAt !== undefined) return deny("revoked", "The device was revoked");
     cancelDeadline();
     options.onLogin({ proof, scopes: knownScopes(device.scopes), id, roundTripMs });

@@ -82,14 +82,26 @@ export class Pairing {
     };
   }
 
-  /** Only a pairing that succeeds uses the code up. `origin` is the address that the request was sent to. */
-  async redeem(request: PairRequest, publicKey: Uint8Array, origin: string): Promise<Redemption> {
+  get hasOpenCode(): boolean {
+    return this.#codes.values().some((code) => this.#isOpen(code));
+  }
+
+  /**
+   * Only a pairing that succeeds uses the code up. `at` is the address that the request was sent to, and `from` the
+   * origin of the page that sent it, if that is not the bridge's own.
+   */
+  async redeem(
+    request: PairRequest,
+    publicKey: Uint8Array,
+    { at, from }: { at: string; from: string | undefined },
+  ): Promise<Redemption> {
     const code = this.#codes.get(sha256(request.code));
-    if (!code || code.spent || this.#clock.now() >= code.expiresAt) return { status: "bad-code" };
+    if (!code || !this.#isOpen(code)) return { status: "bad-code" };
     code.spent = true;
     try {
       const scopes = knownScopes(request.scopes ?? code.scopes).filter((scope) => code.scopes.includes(scope));
-      const device = await this.#access.add(publicKey, request, { scopes, pairedAtRelay: code.relayedUrl === origin });
+      const grant = { scopes, pairedAtRelay: code.relayedUrl === at, ...from !== undefined && { origin: from } };
+      const device = await this.#access.add(publicKey, request, grant);
       if (!device) return { status: "full" };
       code.device = device;
       return { status: "paired", device, tlsFingerprint: code.tlsFingerprint };
@@ -102,5 +114,9 @@ export class Pairing {
     const code = this.#codes.get(sha256(text));
     if (code?.device) return { state: "paired", device: code.device };
     return { state: code && (code.spent || this.#clock.now() < code.expiresAt) ? "waiting" : "expired" };
+  }
+
+  #isOpen({ spent, expiresAt }: Code): boolean {
+    return !spent && this.#clock.now() < expiresAt;
   }
 }

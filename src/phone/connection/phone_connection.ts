@@ -59,7 +59,7 @@ export class PhoneConnection {
   constructor(frames: FrameSocket, login: Login & { app: KnownApp | undefined }, services: Services) {
     const { proof, scopes, id, roundTripMs, app } = login;
     const { deviceId, resumeCursor, watchSessions, acceptEncoding } = proof;
-    const { hub, pusher, routes, access } = services;
+    const { hub, pusher, routes, access, computerName } = services;
     const isWidget = proof.clientRole === "widget";
     this.deviceId = deviceId;
     this.frames = frames;
@@ -75,7 +75,7 @@ export class PhoneConnection {
       const capabilities = this.#capabilities();
       const extras = {
         ...pusher && { webPushKey: pusher.webPush.publicKey },
-        ...!isWidget && { routes: routes(access.get(deviceId)?.pairedAtRelay ?? false) },
+        ...!isWidget && { computerName, routes: routes(access.get(deviceId)?.pairedAtRelay ?? false) },
       };
       frames.send(
         "s2c.welcome",
