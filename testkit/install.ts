@@ -1,8 +1,10 @@
 // Installs the pinned DSH and the Node 24 that it needs into dsh/pinned, and for the tests DSH's published schemas.
-import { execFileSync } from "node:child_process";
+// It also builds the web app of the first release, whose stored data the tests open with today's.
+import { execFileSync, spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
 
 const DIR = join(import.meta.dirname, "dsh/pinned");
 export const NODE = join(DIR, "node_modules/.bin/node");
@@ -16,6 +18,10 @@ export const SCHEMAS = Object.entries({
   "dsh-api-workspace-controller@0.1.2-alpha.2":
     "HnKmL4T3ZYJUoedRd+l9wf7mY2w9UK4ZMOmHBJ80+3S0evJJPjmTnRzxdmncWpjuxazAMq62TWfv5l+tSaJQag==",
 }).map(([name, sha512]) => ({ spec: `@deepseek-ai/${name}`, sha512, file: join(SCHEMA_DIR, `${name}.mjs`) }));
+
+const FIRST_RELEASE = "c62d2463560c20c609b70db5b06d2b9f5e95c2b0";
+/** Missing in a checkout that lacks that commit, such as a shallow clone. */
+export const FIRST_WEB_APP = join(DIR, "node_modules/.releases", `${FIRST_RELEASE}.json`);
 
 export async function installDsh() {
   // Written last, so that an install that was interrupted is done again.
@@ -54,9 +60,28 @@ export function installSchemas() {
   }
 }
 
+function buildFirstWebApp() {
+  if (existsSync(FIRST_WEB_APP)) return;
+  const archive = spawnSync("git", ["archive", FIRST_RELEASE], {
+    cwd: dirname(import.meta.dirname),
+    maxBuffer: 2 ** 26,
+  });
+  if (archive.status !== 0) return console.error("This checkout lacks the first release, so a test of it is skipped.");
+  const cwd = mkdtempSync(join(tmpdir(), "bridge-release-"));
+  try {
+    execFileSync("tar", ["-x"], { cwd, input: archive.stdout });
+    execFileSync(Deno.execPath(), ["run", "-A", "src/cli/web_build.ts"], { cwd });
+    mkdirSync(dirname(FIRST_WEB_APP), { recursive: true });
+    writeFileSync(FIRST_WEB_APP, readFileSync(join(cwd, "dist/web.json")));
+  } finally {
+    rmSync(cwd, { recursive: true });
+  }
+}
+
 if (import.meta.main) {
   await installDsh();
   installSchemas();
   // The bundler is fetched on its first use, which must not be in a test.
   await (await import("../src/cli/web_build.ts")).buildWebApp();
+  buildFirstWebApp();
 }

@@ -28,13 +28,14 @@ const STYLES = [
   "composer",
   "steering",
   "cards",
+  "computers",
 ];
 
 export async function buildWebApp(): Promise<WebFiles> {
   // One bundle runs alone first. On a new machine it installs esbuild, and two installs at once can fail.
   const worker = await bundle("worker/worker.ts");
   const lazy = Object.entries(LAZY_SCRIPTS).map(async ([name, entry]) => [name, await bundle(entry)] as const);
-  const [app, ...others] = await Promise.all([bundleApp(), ...lazy]);
+  const [app, pushWorker, ...others] = await Promise.all([bundleApp(), bundle("worker/notifications.ts"), ...lazy]);
   const files: WebFiles = Object.fromEntries([...app, ...others].map(([name, code]) => [name, pack(code)]));
   const styles = await Promise.all(STYLES.map((name) => readFile(join(WEB, "styles", `${name}.css`))));
   files["app.css"] = pack(Buffer.concat(styles));
@@ -44,13 +45,15 @@ export async function buildWebApp(): Promise<WebFiles> {
   // Without this link a browser would learn of the shared script only from `app.js`, a round trip later.
   const shared = [...app.keys()].filter((name) => name.startsWith("chunk-"));
   const links = shared.map((name) => `<link rel="modulepreload" href="/${name}">`).join("");
-  files["index.html"] = pack((await readFile(join(WEB, "static/index.html"), "utf8")).replace("</head>", `${links}$&`));
-  const constants = `const BUILD = "${sha256(JSON.stringify(files))}", SCRIPTS = ${
-    JSON.stringify([...app.keys()].map((name) => `/${name}`))
-  };`;
+  const build = sha256(JSON.stringify(files));
+  const head = `<meta name="build" content="${build}">${links}`;
+  files["index.html"] = pack((await readFile(join(WEB, "static/index.html"), "utf8")).replace("</head>", `${head}$&`));
+  const scripts = [...app.keys(), ...Object.keys(LAZY_SCRIPTS)].map((name) => `/${name}`);
+  const constants = `const BUILD = "${build}", SCRIPTS = ${JSON.stringify(scripts)};`;
   // A browser reinstalls the service worker, and so fetches new files, only if the worker's bytes have changed. So the
   // worker starts with a hash of the other files.
-  return { ...files, "sw.js": pack(`${constants}\n{${worker}}`) };
+  const workers = { "sw.js": pack(`${constants}\n{${worker}}`), "push.js": pack(pushWorker) };
+  return { ...files, ...workers, "build.txt": pack(build) };
 }
 
 /** By name: `app.js`, the secondary screens that it imports later, and the code that the two share. */

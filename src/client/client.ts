@@ -6,7 +6,7 @@ import type { Proof } from "../protocol/payloads.ts";
 import type { AnsweredType, ReplyPayload, RequestPayload, RequestType, UnansweredType } from "../protocol/requests.ts";
 import { type Clock, SECOND, systemClock } from "../runtime/clock.ts";
 import { ReconnectLoop } from "../runtime/reconnect.ts";
-import { isComputerOff, openSocket, readHealth } from "./endpoints.ts";
+import { findObstacle, type Obstacle, openSocket } from "./endpoints.ts";
 import { RequestError } from "./errors.ts";
 import { decodeFrame, type Frame } from "./frames.ts";
 import { Heartbeat, type RequestKind, TIMEOUT_MS } from "./heartbeat.ts";
@@ -54,11 +54,8 @@ const KINDS: Partial<Record<RequestType, RequestKind>> = {
 /** The statuses in which the client does not connect again by itself. */
 const FINAL = ["revoked", "notPaired", "wrongHost", "outdated"] as const;
 export type FinalStatus = typeof FINAL[number];
-/**
- * `computerOff`: the relay answers, and has no link to the computer. `noSocket`: the bridge answers HTTP, but something
- * on the way refuses WebSockets.
- */
-export type Status = "connecting" | "online" | "unreachable" | "computerOff" | "noSocket" | "paused" | FinalStatus;
+/** `noSocket`: the bridge answers HTTP, but something on the way refuses WebSockets. */
+export type Status = "connecting" | "online" | "noSocket" | Obstacle | FinalStatus;
 
 export function isFinal(status: string): status is FinalStatus {
   return FINAL.some((final) => final === status);
@@ -68,6 +65,10 @@ interface ClientOptions {
   /** Such as `https://desk.example.org`. */
   origin: string;
   identity: Identity;
+  /** The origin of the page that the client runs in, if that is not `origin`. */
+  page?: string;
+  /** Asked for at the first login. It is the {@link BridgeClient.cursor} of an earlier client, to resume from. */
+  storedCursor?(): Promise<number | undefined>;
   /** Gets every frame after the challenge in order, replies included. */
   onFrame?(frame: Frame): void;
   /** May be called twice in a row with the same status. */
@@ -94,13 +95,15 @@ export class BridgeClient {
   #socket: WebSocket | undefined;
   /** The `seq` of the newest event frame that has arrived. */
   #cursor: number | undefined;
+  /** Whether the last look at the health route found something in the way. */
+  #hasObstacle = false;
   #clockSkewMs = 0;
   #lastId = 0;
 
   constructor(options: ClientOptions) {
     const clock = this.#clock = options.clock ?? systemClock;
     this.#options = options;
-    this.#loop = new ReconnectLoop({ connect: (signal) => this.#open(signal), backoff: RETRY, clock });
+    this.#loop = new ReconnectLoop({ connect: (signal) => void this.#attempt(signal), backoff: RETRY, clock });
     this.#heartbeat = new Heartbeat({
       ping: () => {
         this.#send("c2s.ping", {});
@@ -116,6 +119,10 @@ export class BridgeClient {
   /** Whether a request is waiting for its reply. */
   get isBusy(): boolean {
     return this.#requests.size > 0;
+  }
+
+  get cursor(): number | undefined {
+    return this.#cursor;
   }
 
   /** The time on the bridge's computer, whose clock may differ from this device's. */
@@ -135,6 +142,7 @@ export class BridgeClient {
   /** Checks the connection at once, or makes one. Call it after sleep or a change of network. */
   wake(): void {
     this.#loop.resetBackoff();
+    this.#hasObstacle = false;
     if (this.#status === "online") this.#heartbeat.pingNow(this.isBusy ? TIMEOUT_MS.usual : TIMEOUT_MS.afterWake);
     else if (!isFinal(this.#status)) this.connect();
   }
@@ -153,6 +161,19 @@ export class BridgeClient {
   /** For a request that has no reply. It is dropped while there is no connection. */
   notify<T extends UnansweredType>(type: T, payload: RequestPayload<T>): void {
     if (this.#status === "online") this.#send(type, payload);
+  }
+
+  /**
+   * Chromium delays each new socket of a page by up to 5 s once many have failed. A computer that is off would so hold
+   * up the others, and is therefore tried over HTTP until it answers.
+   */
+  async #attempt(ended: AbortSignal): Promise<void> {
+    if (!this.#hasObstacle) return this.#open(ended);
+    const obstacle = await this.#findObstacle();
+    if (ended.aborted) return;
+    if (obstacle) this.#loop.retry();
+    else this.#open(ended);
+    this.#report(obstacle);
   }
 
   #open(ended: AbortSignal): void {
@@ -186,6 +207,7 @@ export class BridgeClient {
     if (frame.type === "s2c.welcome") {
       if (!frame.payload.resumed) this.#cursor = frame.payload.cursor;
       this.#loop.resetBackoff();
+      this.#hasObstacle = false;
       this.#setStatus("online");
     }
     this.#cursor = Math.max(this.#cursor ?? 0, frame.seq ?? 0) || undefined;
@@ -199,11 +221,16 @@ export class BridgeClient {
   }
 
   async #logIn(challenge: Challenge, ended: AbortSignal): Promise<void> {
-    const { identity } = this.#options;
+    const { identity, storedCursor } = this.#options;
     if (challenge.audience !== identity.audience) return this.#giveUp("wrongHost");
     this.#clockSkewMs = challenge.issuedAt - this.#clock.now();
-    const signed = await prove(identity, challenge, this.#cursor);
+    const isNew = this.#cursor === undefined;
+    const cursor = this.#cursor ?? await storedCursor?.();
+    if (ended.aborted) return;
+    const signed = await prove(identity, challenge, this.#cursor = cursor);
     const proof: Proof = { ...signed, acceptEncoding: ["deflate-raw"], assistantStream: true };
+    // The replay must not bring the events of the sessions that the earlier client had open.
+    if (isNew && cursor !== undefined) proof.watchSessions = [];
     if (!ended.aborted) this.#send("c2s.auth.prove", proof);
   }
 
@@ -215,16 +242,22 @@ export class BridgeClient {
     }
     if (close?.code === CLOSE.version[0]) return this.#giveUp("outdated");
     this.#loop.retry();
-    // A single drop is normal. After more, the bridge is asked over HTTP, as a browser does not say why a socket
-    // failed.
+    // A single drop is normal.
     if (this.#loop.failures < FAILURES.diagnose) return;
-    const { origin, identity } = this.#options;
-    const health = await readHealth(origin);
-    const isOff = !health && identity.isRelayed && await isComputerOff(origin);
+    const obstacle = await this.#findObstacle();
     if (this.#loop.failures < FAILURES.diagnose || isFinal(this.#status)) return;
-    if (!health) this.#setStatus(isOff ? "computerOff" : "unreachable");
-    else if (!health.enabled) this.#setStatus("paused");
-    else this.#setStatus(this.#loop.failures >= FAILURES.noSocket ? "noSocket" : "connecting");
+    this.#report(obstacle ?? (this.#loop.failures >= FAILURES.noSocket ? "noSocket" : undefined));
+  }
+
+  #findObstacle(): Promise<Obstacle | undefined> {
+    const { origin, identity, page } = this.#options;
+    return findObstacle(origin, identity, page);
+  }
+
+  #report(cause: Obstacle | "noSocket" | undefined): void {
+    this.#hasObstacle = cause !== undefined && cause !== "noSocket";
+    if (cause && isFinal(cause)) this.#giveUp(cause);
+    else this.#setStatus(cause ?? "connecting");
   }
 
   #giveUp(status: FinalStatus): void {

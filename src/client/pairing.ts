@@ -1,16 +1,35 @@
 // Pairs a new key with a bridge, and names the cause when that fails.
 import { base64url } from "../protocol/base64url.ts";
 import { PROTOCOL_VERSION } from "../protocol/constants.ts";
+import type { Paired } from "../protocol/http.ts";
 import type { PairRequest } from "../protocol/payloads.ts";
 import { SECOND, systemClock, within } from "../runtime/clock.ts";
 import { BridgeClient } from "./client.ts";
-import { openSocket, readHealth } from "./endpoints.ts";
+import { isAnswering, openSocket, readHealth } from "./endpoints.ts";
 import { APP_VERSION, type Identity, newKeys } from "./identity.ts";
 import { type Invitation, isSelfSigned } from "./invitation.ts";
 
 const WAIT_MS = 10 * SECOND;
 
-export type PairFailure = "mistyped" | "otherHost" | "badCode" | "full" | "paused" | "unreachable" | "noSocket";
+/** `refused`: a server answers, and does not let this page read what it says. */
+export type PairFailure =
+  | "mistyped"
+  | "otherHost"
+  | "badCode"
+  | "refused"
+  | "full"
+  | "paused"
+  | "unreachable"
+  | "noSocket";
+
+const REFUSALS: Record<number, PairFailure> = {
+  400: "mistyped",
+  401: "badCode",
+  403: "badCode",
+  409: "full",
+  429: "badCode",
+  503: "paused",
+};
 
 export class PairError extends Error {
   constructor(readonly reason: PairFailure) {
@@ -27,22 +46,33 @@ export async function identityFor(
   invitation: Invitation,
   { deviceName, earlier }: { deviceName: string; earlier: (Identity | undefined)[] },
 ): Promise<Identity> {
-  const { audience, examples } = invitation;
   const health = readHealth(origin);
   // The bridge is checked first, so that the one-time code is neither sent to another bridge nor used up at an address
   // where no WebSocket can be opened.
-  if (await audienceAt(origin) !== audience) {
+  if (await audienceAt(origin) !== invitation.audience) {
     throw new PairError(invitation.origin === origin ? "mistyped" : "otherHost");
   }
-  const keys = earlier.find((identity) => identity?.audience === audience)?.keys ?? await newKeys();
-  const deviceId = base64url(new Uint8Array(await crypto.subtle.digest("SHA-256", await publicKeyOf(keys))));
   const isRelayed = (await health)?.relayed ?? false;
   // At a relay the link for the DeepPilot app has a pin although the certificate is trusted.
   const address = { isRelayed, isSelfSigned: !isRelayed && isSelfSigned(origin, invitation) };
-  return { keys, deviceId, deviceName, audience, ...address, examples };
+  return { ...await uncheckedIdentity(invitation, { deviceName, earlier }), ...address };
 }
 
-export async function redeem(origin: string, code: string, { keys, deviceName }: Identity): Promise<void> {
+/**
+ * Like {@link identityFor}, for a bridge at another origin than the page. That opens no socket before the pairing, so
+ * it cannot be checked first. `earlier` must be from that origin, since any link can claim an audience.
+ */
+export async function uncheckedIdentity(
+  { audience, examples }: Invitation,
+  { deviceName, earlier }: { deviceName: string; earlier: (Identity | undefined)[] },
+): Promise<Identity> {
+  const keys = earlier.find((identity) => identity?.audience === audience)?.keys ?? await newKeys();
+  const deviceId = base64url(new Uint8Array(await crypto.subtle.digest("SHA-256", await publicKeyOf(keys))));
+  return { keys, deviceId, deviceName, audience, isSelfSigned: false, examples };
+}
+
+/** Resolves to the audience of the bridge that has taken the code. */
+export async function redeem(origin: string, code: string, { keys, deviceName }: Identity): Promise<string> {
   const publicKey = base64url(await publicKeyOf(keys));
   const request: PairRequest = { v: PROTOCOL_VERSION, code, publicKey, deviceName, appVersion: APP_VERSION };
   const response = await fetch(`${origin}/phone/pair`, {
@@ -51,16 +81,27 @@ export async function redeem(origin: string, code: string, { keys, deviceName }:
     body: JSON.stringify(request),
     signal: AbortSignal.timeout(WAIT_MS),
   }).catch(() => undefined);
-  const reasons: Record<number, PairFailure> = { 400: "mistyped", 401: "badCode", 429: "badCode", 409: "full" };
-  if (response?.status !== 201) throw new PairError(reasons[response?.status ?? 0] ?? "unreachable");
+  const reply = await response?.json().catch(() => undefined);
+  if (response?.status === 201 && reply) return (reply as Paired).audience;
+  // A proxy can give these statuses too, but not in the bridge's form.
+  const reason = reply?.ok === false && REFUSALS[response?.status ?? 0];
+  throw new PairError(reason || "unreachable");
+}
+
+/** Like {@link redeem}, for a bridge at another origin than the page. */
+export function redeemElsewhere(origin: string, code: string, identity: Identity): Promise<string> {
+  return redeem(origin, code, identity).catch(async (error: PairError) => {
+    throw error.reason === "unreachable" && await isAnswering(origin) ? new PairError("refused") : error;
+  });
 }
 
 /** False too if the bridge cannot be reached. */
-export function canLogIn(origin: string, identity: Identity): Promise<boolean> {
+export function canLogIn(origin: string, identity: Identity, page = origin): Promise<boolean> {
   return new Promise((resolve) => {
     const client = new BridgeClient({
       origin,
       identity,
+      page,
       onStatus(status) {
         if (status === "connecting") return;
         resolve(status === "online");
@@ -85,6 +126,7 @@ async function audienceAt(origin: string): Promise<string> {
   const audience = await within(systemClock, WAIT_MS, firstFrame);
   socket.close();
   if (audience) return audience;
-  const health = await readHealth(origin);
+  const health = await readHealth(origin, { page: origin });
+  if (health?.pairFirst) return health.pairFirst.audience;
   throw new PairError(!health ? "unreachable" : health.enabled ? "noSocket" : "paused");
 }

@@ -28,7 +28,8 @@ Not valid: $\nosuch{x}$, and no note: [^a-z].
 [^cost]: Before tax.`;
 
 browserTest("replies in the web app", async (t) => {
-  await using web = await startWebLab({}, { viewport: { width: 320, height: 780 } });
+  // A service worker has the typesetter in its cache, so that no fetch of it could fail.
+  await using web = await startWebLab({}, { viewport: { width: 320, height: 780 }, serviceWorkers: "block" });
   const { lab: { dsh }, app, app: { page, sees } } = web;
   const fetched = [];
   page.on("request", (request) => fetched.push(new URL(request.url()).pathname));

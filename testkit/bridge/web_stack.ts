@@ -39,10 +39,12 @@ async function webFiles() {
   return BUNDLE ? JSON.parse(readFileSync(join(dirname(BUNDLE), "web.json"), "utf8")) : await buildWebApp();
 }
 
+/** The web app's files, built once for all the tests of a file. */
+export const webApp = () => files ??= webFiles();
+
 /** The same on a fake `Host`, as `lab`, with one phone that is paired. */
 export async function startWebLab(options, phoneOptions) {
   await using parts = new AsyncDisposableStack();
-  const webApp = () => files ??= webFiles();
   const lab = parts.use(await startLab({ webApp, clock: systemClock, ...options }));
   const web = { lab, target: lab };
   const hop = web.hop = parts.use(await startHop(() => web.target.localUrl));
@@ -52,4 +54,14 @@ export async function startWebLab(options, phoneOptions) {
   await web.app.page.locator(".session").first().waitFor();
   const running = parts.move();
   return Object.assign(web, { webApp, [Symbol.asyncDispose]: () => running.disposeAsync() });
+}
+
+/** One more computer on a fake `Host`, at an origin of its own. `link()` makes a pairing link for it. */
+export async function startOtherLab(options) {
+  await using parts = new AsyncDisposableStack();
+  const lab = parts.use(await startLab({ clock: systemClock, ...options }));
+  const hop = parts.use(await startHop(() => lab.localUrl));
+  const running = parts.move();
+  const link = async (scopes = SCOPES) => hop.link(await lab.admin.invite(scopes));
+  return { lab, hop, link, [Symbol.asyncDispose]: () => running.disposeAsync() };
 }

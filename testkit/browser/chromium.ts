@@ -47,6 +47,8 @@ export async function startBrowser(args = [], { trustedRoot } = {}) {
   const browser = await chromium.launch({ executablePath: CHROMIUM, args: [...CHROMIUM_FLAGS, ...args], env });
   const pageErrors = [];
   return {
+    /** What pages have thrown or broken so far, for a test that expects some. */
+    takeErrors: () => pageErrors.splice(0),
     /** The length in milliseconds of each task that the page runs during `work`. */
     async tasksOf({ page }, work) {
       await browser.startTracing(page, { categories: ["disabled-by-default-devtools.timeline"] });
@@ -86,6 +88,21 @@ function smallControls() {
     .map(([control, { width, height }]) => `${width}×${height} ${control.outerHTML.slice(0, 100)}`);
 }
 
+/** Runs in the page. */
+async function allStored() {
+  const done = (request) => new Promise((resolve) => request.onsuccess = () => resolve(request.result));
+  const found = [{ ...localStorage }];
+  for (const { name } of await indexedDB.databases()) {
+    const database = await done(indexedDB.open(name));
+    for (const table of database.objectStoreNames) {
+      const store = database.transaction(table).objectStore(table);
+      found.push(await Promise.all([done(store.getAllKeys()), done(store.getAll())]));
+    }
+    database.close();
+  }
+  return JSON.stringify(found);
+}
+
 function withHelpers(page) {
   let devTools;
   const app = {
@@ -113,6 +130,15 @@ function withHelpers(page) {
       await app.box.fill(text);
       await app.tap("Send");
     },
+    /** Goes from the list to "Add a computer", and submits `link`. */
+    async addComputer(link) {
+      await app.tap(/^(Settings|设置)$/);
+      await app.tap(/^(Add a computer|添加电脑)$/);
+      await page.getByRole("textbox").fill(link);
+      await page.getByRole("textbox").press("Enter");
+    },
+    /** All that the page has in localStorage and IndexedDB, as text. */
+    stored: () => page.evaluate(allStored),
     idle: () => app.sees("Idle", ".heading"),
     /** Waits until no control ignores taps for having just appeared or moved. */
     async settled() {
@@ -147,7 +173,7 @@ function withHelpers(page) {
  */
 export async function startHop(target) {
   const hop = await startTcpHop(() => !hop.isDown && new URL(target()).port, (pair) => {
-    const { downstream, upstream } = Object.assign(pair, { up: true, down: true });
+    const { downstream, upstream } = Object.assign(pair, { up: !hop.isBlackHole, down: !hop.isBlackHole });
     downstream.on("data", (bytes) => pair.up && upstream.write(bytes));
     upstream.on("data", (bytes) => pair.down && downstream.write(bytes));
     for (const [one, other] of [[downstream, upstream], [upstream, downstream]]) {
@@ -156,6 +182,13 @@ export async function startHop(target) {
   });
   return Object.assign(hop, {
     isDown: false,
+    /** Drops the open connections, and refuses new ones until `isDown` is unset. */
+    goDown() {
+      hop.isDown = true;
+      hop.cut();
+    },
+    /** While set, new connections are accepted, and then lose all bytes. */
+    isBlackHole: false,
     /** Makes the open connections silently lose all bytes that go "up" to the bridge, or "down" to the browser. */
     swallow: (...ways) => hop.pairs.forEach((pair) => ways.forEach((way) => pair[way] = false)),
     /** An invitation's link, at this address. */

@@ -27,11 +27,14 @@ async function aim(name) {
     return { x: Math.round(x + width / 2), y: Math.round(y + height / 2) };
   }
   const { x, y } = middle();
-  if (!control.contains(document.elementFromPoint(x, y))) return control.scrollIntoView({ block: "center" });
+  if (!control.contains(document.elementFromPoint(x, y))) return void control.scrollIntoView({ block: "center" });
   for (let frames = 0; frames < 2; frames++) await new Promise(requestAnimationFrame);
   if (middle().x !== x || middle().y !== y || !isReady(control)) return;
-  globalThis.wasTapped = false;
-  const note = ({ target, defaultPrevented }) => globalThis.wasTapped = control.contains(target) && !defaultPrevented;
+  globalThis.wasTapped = () => false;
+  function note(event) {
+    const isHit = control.contains(event.target);
+    globalThis.wasTapped = () => isHit && !event.defaultPrevented;
+  }
   addEventListener("click", note, { capture: true, once: true });
   return { x, y };
 }
@@ -55,7 +58,7 @@ export function userOf(browser) {
       if (!point) return false;
       const press = ["pointerDown", "pointerUp"].map((type) => ({ type, button: 0 }));
       await browser.perform({ type: "pointer", id: "mouse", actions: [{ type: "pointerMove", ...point }, ...press] });
-      return run(() => globalThis.wasTapped);
+      return run(() => globalThis.wasTapped?.());
     });
 
   const hold = (value, ...during) => [{ type: "keyDown", value }, ...during, { type: "keyUp", value }];

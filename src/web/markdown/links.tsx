@@ -2,7 +2,7 @@
 // target is no link at all.
 import { type ComponentChild, createContext } from "preact";
 import { useContext } from "preact/hooks";
-import { go } from "../state/route.ts";
+import { go, hashAt } from "../state/route.ts";
 import { fileInCode, fileInLink, type FileMention, splitAtFiles } from "./file_mentions.ts";
 
 export type HashOfFile = (path: string, line?: number) => string | undefined;
@@ -37,5 +37,5 @@ function FileLink({ file, children }: { file: FileMention; children: ComponentCh
     event.preventDefault();
     go(hash as string);
   }
-  return <a href={hash} onClick={onClick}>{children}</a>;
+  return <a href={hashAt(hash)} onClick={onClick}>{children}</a>;
 }

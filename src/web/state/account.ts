@@ -1,115 +1,97 @@
-// This browser's pairing with a bridge: loading it at the start, pairing from a link, and erasing it.
-import { effect, signal } from "@preact/signals";
-import { delMany, get, keys, set } from "idb-keyval";
+// The computers that this browser is paired with: loading them at the start, adding one, and erasing one.
+import { batch, computed, effect, signal } from "@preact/signals";
+import { getMany, keys } from "idb-keyval";
 import type { Identity } from "../../client/identity.ts";
-import { type Invitation, parseInvitation } from "../../client/invitation.ts";
-import { canLogIn, identityFor, PairError, type PairFailure, redeem } from "../../client/pairing.ts";
+import { showBadge } from "./badge.ts";
 import { Computer } from "./computer.ts";
-import { deviceName } from "./device_name.ts";
-import { forgetDrafts } from "./drafts.ts";
-import { orOffline } from "./network.ts";
-import { loadChoices, watchChoices } from "./notification_choices.ts";
-import { goHome } from "./route.ts";
-import { localKeys, writeLocal } from "./storage.ts";
+import { IDENTITY, idsWith, storedKey, UNCONFIRMED } from "./computer_ids.ts";
+import { ComputerStorage } from "./computer_storage.ts";
+import { LABEL, nameAmong, newLabel, readLabels } from "./labels.ts";
+import { writeLocal } from "./storage.ts";
 
-/**
- * The bridge may accept a pairing code and its reply be lost. So a new identity is stored under this key before the
- * code is sent, and the app can find out later by logging in with it.
- */
-const UNCONFIRMED = "unconfirmed identity";
+/** In the order of their labels. Empty if this browser is not paired, and while `isLoaded` is false. */
+export const computers = signal<Computer[]>([]);
+export const isLoaded = signal(false);
+/** Names and colours are shown only then. */
+export const hasSeveral = computed(() => computers.value.length > 1);
+/** The id of the computer that the list and the inbox are narrowed to. */
+export const filter = signal<string | undefined>(undefined);
+export const shownComputers = computed(() => computers.value.filter(({ id }) => id === (filter.value ?? id)));
 
-type Failure = PairFailure | "badLink" | "offline" | "noStorage";
+/** Tells the app's other tabs that a computer has come or gone. */
+const otherTabs = new BroadcastChannel("computers");
 
-/** The paired computer. Null if this browser is not paired, and undefined until that is known. */
-export const computer = signal<Computer | null | undefined>(undefined);
-/**
- * The state of the pairing screen: an attempt in progress, or why it failed. While this is set, the screen is shown
- * even if there is an earlier pairing.
- */
-export const pairing = signal<
-  { isBusy?: true; reason?: Failure; text?: string; invitation?: Invitation | undefined } | undefined
->(
-  undefined,
-);
+export function computerOf(id: string | undefined): Computer | undefined {
+  return computers.value.find((computer) => computer.id === id);
+}
 
-export async function start(): Promise<void> {
-  watchChoices();
-  const identity = await storedIdentity("identity");
-  const followLink = () => {
-    if (!location.hash.startsWith("#pair")) return;
-    const link = location.href;
-    // The code must not stay in the history.
-    goHome();
-    // Web Crypto makes keys only in a secure context. Elsewhere the pairing screen asks for an https address.
-    if (isSecureContext) pairWith(link, { isOpened: true });
-  };
-  computer.value = identity ? new Computer(location.origin, identity) : null;
-  followLink();
-  addEventListener("hashchange", followLink);
-  // Whoever holds a revoked phone should find nothing of the work on it.
-  effect(() => {
-    if (computer.value?.status.value === "revoked") erase(["identity", UNCONFIRMED]);
+export function nameOf({ label }: Computer): string {
+  return nameAmong(label.value, computers.value.map((other) => other.label.value));
+}
+
+/** Resolves to the ids of the computers whose pairing may or may not have gone through. */
+export async function loadComputers(): Promise<string[]> {
+  const { paired, unconfirmed } = await readStored().catch(() => ({ paired: [], unconfirmed: [] }));
+  batch(() => {
+    for (const { label, identity } of paired) put(new Computer(label, identity));
+    isLoaded.value = true;
   });
-  const unconfirmed = !identity && !pairing.peek() && await storedIdentity(UNCONFIRMED);
-  if (unconfirmed && await canLogIn(location.origin, unconfirmed) && !pairing.peek()?.isBusy && !computer.peek()) {
-    await completePairing(unconfirmed);
-  }
+  otherTabs.onmessage = async ({ data: { removed } }) => {
+    // This tab has a copy of its own in memory, which it would otherwise store again.
+    await computerOf(removed)?.erase([]);
+    location.reload();
+  };
+  return unconfirmed;
 }
 
-export async function pairWith(text: string, { isOpened = false } = {}): Promise<void> {
-  const invitation = parseInvitation(text);
-  const earlier = computer.peek();
-  const wasOnline = earlier?.status.peek() === "online";
-  if (!invitation) return void (pairing.value = { reason: /pair\W/i.test(text) ? "mistyped" : "badLink", text });
-  try {
-    pairing.value = { isBusy: true, invitation };
-    const known = [earlier?.identity, await storedIdentity(UNCONFIRMED)];
-    const identity = await identityFor(location.origin, invitation, { deviceName: deviceName(), earlier: known });
-    await set(UNCONFIRMED, identity);
-    await redeem(location.origin, invitation.code, identity).catch(async (error) => {
-      // The key may be paired despite the error: by this code if the reply was lost, or earlier if a used link was
-      // opened again. Logging in tells. But a code that is entered while the app is online is reported as failed.
-      if ((wasOnline && !isOpened) || !await canLogIn(location.origin, identity)) throw error;
-    });
-    await completePairing(identity);
-  } catch (error) {
-    pairing.value = { reason: error instanceof PairError ? orOffline(error.reason) : "noStorage", text, invitation };
-  }
+/** Stores a pairing, in place of any earlier one with that computer, and connects. */
+export async function addComputer(id: string, identity: Identity): Promise<void> {
+  const [storage, earlier] = [new ComputerStorage(id), computerOf(id)];
+  const label = earlier?.label.peek() ?? newLabel(id, computers.peek().map((other) => other.label.peek()));
+  await storage.set(LABEL, label);
+  await storage.set(IDENTITY, identity);
+  await storage.delete(UNCONFIRMED);
+  // Without this, the browser may delete the key when it is short of space.
+  navigator.storage?.persist?.();
+  earlier?.stop();
+  const computer = new Computer(label, identity);
+  const notifying = computers.peek().find(({ notifications }) => notifications.isOn.peek());
+  if (notifying && !earlier) computer.notifications.follow(notifying.notifications);
+  put(computer);
+  filter.value = undefined;
+  if (id) otherTabs.postMessage({ added: id });
 }
 
-/** Removes the key and all else that the app has stored. */
-export async function forget(): Promise<void> {
-  await erase([]);
-  writeLocal("language");
+/** Removes the computer's key, and all else that the app has stored of it. */
+export async function forget(computer: Computer): Promise<void> {
+  await computer.notifications.remove().catch(() => {});
+  await erase(computer, []);
+  if (!hasSeveral.peek()) writeLocal("language");
+  otherTabs.postMessage({ removed: computer.id });
+  // The page that loads now may no longer connect to that computer.
   location.replace("/");
 }
 
-async function completePairing(identity: Identity): Promise<void> {
-  await set("identity", identity);
-  await delMany([UNCONFIRMED]);
-  // Without this, the browser may delete the key when it is short of space.
-  navigator.storage?.persist?.();
-  computer.peek()?.stop();
-  computer.value = new Computer(location.origin, identity);
-  pairing.value = undefined;
+function put(computer: Computer): void {
+  const others = computers.peek().filter(({ id }) => id !== computer.id);
+  computers.value = [...others, computer].sort((a, b) => a.label.peek().place - b.label.peek().place);
+  // Whoever holds a revoked phone should find nothing of the work on it.
+  effect(() => void (computer.status.value === "revoked" && erase(computer, [IDENTITY, UNCONFIRMED, LABEL])));
 }
 
-async function erase(kept: string[]): Promise<void> {
-  const isErased = (key: string) => key !== "language" && !kept.includes(key);
-  const { notifications } = computer.peek() ?? {};
-  computer.peek()?.stop();
-  forgetDrafts();
-  for (const key of localKeys().filter(isErased)) writeLocal(key);
-  loadChoices();
-  await delMany((await keys<string>()).filter(isErased));
-  await notifications?.close(() => true);
+async function erase(computer: Computer, kept: string[]): Promise<void> {
+  await computer.erase(kept);
+  await showBadge().catch(() => {});
 }
 
-/** Also undefined if the browser blocks IndexedDB. */
-async function storedIdentity(key: string): Promise<Identity | undefined> {
-  try {
-    return await get<Identity>(key);
-  } catch {
-    return undefined;
-  }
+/** Fails if the browser blocks IndexedDB. */
+async function readStored() {
+  const storedKeys = await keys<string>();
+  const ids = idsWith(IDENTITY, storedKeys);
+  const [labels, identities] = await Promise.all([
+    readLabels(ids),
+    getMany<Identity>(ids.map((id) => storedKey(id, IDENTITY))),
+  ]);
+  const paired = labels.map((label, at) => ({ label, identity: identities[at] as Identity }));
+  return { paired, unconfirmed: idsWith(UNCONFIRMED, storedKeys).filter((id) => !ids.includes(id)) };
 }

@@ -5,8 +5,8 @@ import type { BridgeClient } from "../../client/client.ts";
 import type { RequestError } from "../../client/errors.ts";
 import type { ApprovalOutcome, Card } from "../../protocol/objects.ts";
 import type { RequestPayload } from "../../protocol/requests.ts";
-import { draftAnswersOf, requestIdsWithDrafts, setDraftAnswers } from "./drafts.ts";
-import { localKeys, readLocal, writeLocal } from "./storage.ts";
+import type { ComputerStorage } from "./computer_storage.ts";
+import type { Drafts } from "./drafts.ts";
 
 const PREFIX = "answer:";
 const CHECK_AGAIN_MS = 2000;
@@ -34,12 +34,17 @@ interface Cards {
 }
 
 export class Answers {
-  readonly all = signal(localKeys(PREFIX).map((key): GivenAnswer => JSON.parse(readLocal(key) ?? "{}")));
+  readonly all = signal<GivenAnswer[]>([]);
   readonly #client: BridgeClient;
   readonly #cards: Cards;
+  readonly #storage: ComputerStorage;
+  readonly #drafts: Drafts;
   #timer: ReturnType<typeof setTimeout> | undefined;
 
-  constructor(client: BridgeClient, cards: Cards) {
+  constructor(client: BridgeClient, cards: Cards, { storage, drafts }: { storage: ComputerStorage; drafts: Drafts }) {
+    this.all.value = storage.localKeys(PREFIX).map((key) => JSON.parse(storage.readLocal(key) ?? "{}"));
+    this.#storage = storage;
+    this.#drafts = drafts;
     this.#client = client;
     this.#cards = cards;
   }
@@ -59,7 +64,7 @@ export class Answers {
       await ("decision" in reply
         ? this.#client.request("c2s.approval.respond", { requestId, decision: reply.decision })
         : this.#client.request("c2s.question.respond", { requestId, answers: reply.answers }));
-      setDraftAnswers(requestId);
+      this.#drafts.setAnswers(requestId);
       this.#cards.drop(requestId);
       this.dismiss(answer);
     } catch (error) {
@@ -77,7 +82,7 @@ export class Answers {
   /** Finds out what became of unconfirmed answers. Call it when a card has gone, or the cards have been refreshed. */
   check(): void {
     clearTimeout(this.#timer);
-    for (const requestId of requestIdsWithDrafts()) this.#keepTypedIfGone(requestId);
+    for (const requestId of this.#drafts.requestIds) this.#keepTypedIfGone(requestId);
     for (const answer of this.all.peek().filter(({ status }) => status === "inDoubt" || status === "pending")) {
       this.#outcomeOf(answer).then((status) => {
         // Replies can come out of order, so "pending" may be about a card that has closed since.
@@ -90,7 +95,7 @@ export class Answers {
 
   dismiss({ requestId }: GivenAnswer): void {
     this.all.value = this.all.peek().filter((answer) => answer.requestId !== requestId);
-    writeLocal(PREFIX + requestId);
+    this.#storage.writeLocal(PREFIX + requestId);
   }
 
   stop(): void {
@@ -103,12 +108,13 @@ export class Answers {
    * while DSH is unreachable and then come back, so only an up-to-date list shows that one has closed.
    */
   #keepTypedIfGone(requestId: string): void {
-    const [draft, given] = [draftAnswersOf(requestId), this.all.peek().find((it) => it.requestId === requestId)];
+    const draft = this.#drafts.answersOf(requestId);
+    const given = this.all.peek().find((it) => it.requestId === requestId);
     if (!draft || this.#cards.isOpen(requestId) !== false || given?.status === "sending") return;
     const typed = draft.answers.map(({ custom }) => custom.trim()).filter(Boolean).join("\n\n");
     const { sessionId } = draft;
     if (typed) this.#put({ requestId, sessionId, summary: typed.slice(0, 200), status: "unknown", ...given, typed });
-    setDraftAnswers(requestId);
+    this.#drafts.setAnswers(requestId);
   }
 
   async #outcomeOf({ requestId }: GivenAnswer): Promise<ApprovalOutcome> {
@@ -128,6 +134,6 @@ export class Answers {
     this.all.value = at < 0 ? [...this.all.peek(), answer] : this.all.peek().with(at, answer);
     // A reload loses the request and its reply, so an answer that is being sent is stored as in doubt.
     const status = answer.status === "sending" ? "inDoubt" : answer.status;
-    writeLocal(PREFIX + answer.requestId, JSON.stringify({ ...answer, status }));
+    this.#storage.writeLocal(PREFIX + answer.requestId, JSON.stringify({ ...answer, status }));
   }
 }

@@ -1,41 +1,65 @@
 // The app's state of one paired computer: its connection, sessions, cards and open conversation, as signals that the UI
-// reads. Frames from the bridge update it, and after a drop it catches up by replay or by fetching the lists again.
-import { computed, effect, signal } from "@preact/signals";
-import { BridgeClient, type Status } from "../../client/client.ts";
+// reads. It starts from a stored copy. Frames from the bridge update it, and after a drop it catches up by replay or by
+// fetching the lists again.
+import { batch, computed, effect, type Signal, signal } from "@preact/signals";
+import { BridgeClient, isFinal, type Status } from "../../client/client.ts";
 import { readHealth } from "../../client/endpoints.ts";
 import type { Frame } from "../../client/frames.ts";
 import type { Identity } from "../../client/identity.ts";
-import type { Scope } from "../../protocol/constants.ts";
+import { MAX_NAME_LENGTH, type Scope } from "../../protocol/constants.ts";
 import type { Welcome } from "../../protocol/login.ts";
-import type { Card, Notice, SessionSummary } from "../../protocol/objects.ts";
+import type { Notice, SessionSummary } from "../../protocol/objects.ts";
+import { systemClock, within } from "../../runtime/clock.ts";
 import { setNewest } from "../../runtime/maps.ts";
+import { oneLine } from "../../runtime/text.ts";
 import { Answers } from "./answers.ts";
+import { setWaiting } from "./badge.ts";
+import { originOf } from "./computer_ids.ts";
+import { ComputerStorage } from "./computer_storage.ts";
 import { Conversation } from "./conversation.ts";
+import { Copies, keepsCopies, type ListCopy } from "./copies.ts";
+import { Drafts } from "./drafts.ts";
 import { dataUrlOf } from "./files.ts";
+import { LABEL, type Label } from "./labels.ts";
+import { LastReplies } from "./last_replies.ts";
+import { Lists } from "./lists.ts";
 import { orOffline } from "./network.ts";
-import { Notifications, worker } from "./notifications.ts";
+import { Notifications } from "./notifications.ts";
 import { OutgoingPrompts } from "./outgoing_prompts.ts";
+import { Seen } from "./seen.ts";
 
 const MAX_IMAGES = 24;
+/** How long a login or the opening of a session waits for a stored copy, with which the bridge need send only changes. */
+const COPY_WAIT_MS = 300;
 
 /** A failed read needs no handling: the connection's status shows the cause, and the next connection reads again. */
 const ignore = () => {};
 
 export class Computer {
+  /** Empty for the computer that serves the app. */
+  readonly id: string;
+  /** Unlike `id`, it is new when the computer is paired again, so that the UI then starts afresh. */
+  readonly key = Symbol();
+  readonly origin: string;
   readonly identity: Identity;
+  readonly label: Signal<Label>;
   readonly client: BridgeClient;
   readonly status = signal<Status | "offline">("connecting");
   /** The bridge answers, but has no connection to DSH. */
   readonly isHostDown = signal(false);
+  readonly storage: ComputerStorage;
+  readonly drafts: Drafts;
   readonly outgoing: OutgoingPrompts;
   readonly answers: Answers;
   readonly notifications: Notifications;
+  readonly seen: Seen;
+  readonly lastReplies: LastReplies;
+  /** The latest, which may be that of a stored copy. */
   readonly welcome = signal<Welcome | undefined>(undefined);
-  /** By id. Undefined until the first snapshot. */
-  readonly sessions = signal<ReadonlyMap<string, SessionSummary> | undefined>(undefined);
-  /** The archived sessions that still run or wait for an answer. */
-  readonly archivedActive = signal<SessionSummary[]>([]);
-  readonly cards = signal<Card[]>([]);
+  readonly #lists = new Lists();
+  readonly sessions = this.#lists.sessions;
+  readonly cards = this.#lists.cards;
+  readonly areCardsStored = this.#lists.areCardsStored;
   /** Whether a request can reach DSH. */
   readonly isOnline = computed(() => this.status.value === "online" && !this.isHostDown.value);
   /** Whether the sessions and cards are up to date: DSH is reachable, and they have caught up on this connection. */
@@ -44,6 +68,8 @@ export class Computer {
   readonly isHostUnreachable = computed(() =>
     this.isHostDown.value || !["online", "connecting"].includes(this.status.value)
   );
+  /** While the lists are not up to date: when they last were. */
+  readonly asOf = computed(() => this.isCurrent.value || !this.sessions.value ? undefined : this.#currentAt);
   /** Whether this device may see the files and changes in a session's folder. */
   readonly readsFiles = computed(() =>
     Boolean(this.welcome.value?.capabilities.workspaceFiles) && this.can("sessions.read") && this.can("prompt.send")
@@ -53,49 +79,62 @@ export class Computer {
   /** Rises with each change to DSH's scheduled tasks. */
   readonly scheduleRevision = signal(0);
   readonly conversation = signal<Conversation | undefined>(undefined);
-  /** The latest notice about another session than the open one. It is shown as a toast. */
+  /** The latest notice about another session than the open one. In a session it is shown as a toast. */
   readonly notice = signal<Notice | undefined>(undefined);
-  readonly #origin: string;
+  readonly #copies: Copies;
   readonly #images = new Map<string, Promise<string>>();
   readonly #stopped = new AbortController();
   /** Whether the lists have been fetched since events were last missed. If not, a replay alone cannot update them. */
   #isSynced = false;
   readonly #hasCaughtUp = signal(false);
+  /** The time of the last frame that left the lists up to date. A dead link can go unnoticed for hours of sleep. */
+  #currentAt = 0;
+  #storedCursor: number | undefined;
+  /** Whether the next login gives a cursor. The bridge then replays, and says when that is over. */
+  #hasCursor = false;
 
-  constructor(origin: string, identity: Identity) {
+  constructor(label: Label, identity: Identity) {
+    const id = this.id = label.id;
     const client = this.client = new BridgeClient({
-      origin,
+      origin: this.origin = originOf(id),
+      page: location.origin,
       identity,
-      onFrame: (frame) => this.#accept(frame),
-      onStatus: (status) => this.status.value = orOffline(status),
+      storedCursor: async () => {
+        await within(systemClock, COPY_WAIT_MS, restoring);
+        this.#isSynced = this.#hasCursor = this.#storedCursor !== undefined;
+        return this.#storedCursor;
+      },
+      onFrame: (frame) => {
+        // In a batch, no effect sees a frame half applied. A copy stored then would not match its cursor.
+        batch(() => {
+          this.#lists.accept(frame);
+          this.#accept(frame);
+          if (this.isCurrent.peek()) this.#currentAt = Date.now();
+        });
+      },
+      onStatus: (status) => this.#setStatus(status),
       // No frame tells a new connection that DSH was already down, so the health route is read with each ping.
       onPing: () => document.hidden || this.#checkHost(),
     });
-    this.#origin = origin;
+    client.connect();
     this.identity = identity;
-    this.outgoing = new OutgoingPrompts(client);
+    this.label = signal(label);
+    this.#copies = new Copies(id, identity.deviceId);
+    const restoring = this.#copies.readList().then((copy) => copy && this.#restore(copy));
+    const storage = this.storage = new ComputerStorage(id);
+    const drafts = this.drafts = new Drafts(storage);
+    this.outgoing = new OutgoingPrompts(client, { storage, drafts });
     this.answers = new Answers(client, {
       isOpen: (id) => this.isCurrent.peek() ? this.cards.peek().some(({ requestId }) => requestId === id) : undefined,
       drop: (requestId) => this.#dropCard(requestId),
-    });
-    this.notifications = new Notifications(client);
-    const listen = (target: EventTarget | undefined, type: string) =>
-      target?.addEventListener(type, () => this.#updateConnection(), { signal: this.#stopped.signal });
-    listen(document, "visibilitychange");
-    for (const type of ["online", "offline", "pageshow"]) listen(globalThis, type);
-    listen((navigator as { connection?: EventTarget }).connection, "change");
-    const addEffect = (run: () => void) => this.#stopped.signal.addEventListener("abort", effect(run));
-    addEffect(() => {
-      const welcome = this.welcome.value;
-      if (!worker.value) return;
-      const key = this.can("notifications.register") && welcome?.webPushKey;
-      if (welcome && !key) this.notifications.isOn.value = false;
-      else (key ? this.notifications.renew(key) : this.notifications.load()).catch(ignore);
-    });
-    addEffect(() => {
-      if (worker.value && this.isCurrent.value) this.notifications.closeSettled(this.cards.value).catch(ignore);
-    });
-    client.connect();
+    }, { storage, drafts });
+    this.notifications = new Notifications(client, id, storage);
+    this.seen = new Seen(identity.audience, storage);
+    this.lastReplies = new LastReplies(client);
+    this.#followPage();
+    this.#keepNotifications();
+    this.#effect(() => this.#saveList());
+    this.#effect(() => this.#saveConversation());
   }
 
   can(scope: Scope): boolean {
@@ -109,28 +148,38 @@ export class Computer {
 
   get allSessions(): SessionSummary[] {
     const listed = this.sessions.value;
-    return [...listed?.values() ?? [], ...this.archivedActive.value.filter(({ id }) => !listed?.has(id))];
+    return [...listed?.values() ?? [], ...this.#lists.archivedActive.value.filter(({ id }) => !listed?.has(id))];
   }
 
   sessionOf(sessionId: string): SessionSummary | undefined {
-    return this.sessions.value?.get(sessionId) ?? this.archivedActive.value.find(({ id }) => id === sessionId);
+    return this.sessions.value?.get(sessionId) ?? this.#lists.archivedActive.value.find(({ id }) => id === sessionId);
   }
 
   stop(): void {
     this.#stopped.abort();
     this.answers.stop();
     this.client.disconnect();
+    this.#copies.flush();
+  }
+
+  /** Stops, and deletes all that the phone keeps of this computer, but for the keys in `kept`. */
+  async erase(kept: string[]): Promise<void> {
+    this.stop();
+    await Promise.all([this.#copies.erase(), this.storage.erase(kept), this.notifications.close(() => true)]);
   }
 
   /** Opens a session's conversation and closes the previous one. Without an id, it only closes. */
-  show(sessionId: string | undefined): void {
+  async show(sessionId: string | undefined): Promise<void> {
     const old = this.conversation.peek();
     if (old?.sessionId === sessionId) return;
     old?.close();
     this.outgoing.forgetAccepted();
-    this.notice.value = undefined;
     const conversation = this.conversation.value = sessionId ? new Conversation(sessionId, this.client) : undefined;
-    if (this.status.peek() === "online") conversation?.open({ resumed: false });
+    if (!conversation) return;
+    const reading = this.#copies.readConversation(conversation.sessionId);
+    await within(systemClock, COPY_WAIT_MS, reading.then((copy) => copy && conversation.restore(copy)));
+    const isWanted = this.conversation.peek() === conversation && !conversation.wasOpened;
+    if (isWanted && this.status.peek() === "online") conversation.open({ resumed: false });
   }
 
   /** Fetches an attached image as a `data:` URL. The most recently used are cached. */
@@ -144,6 +193,24 @@ export class Computer {
     return url;
   }
 
+  #effect(run: () => void): void {
+    this.#stopped.signal.addEventListener("abort", effect(run));
+  }
+
+  #followPage(): void {
+    const listen = (target: EventTarget | undefined, type: string, listener = () => this.#updateConnection()) =>
+      target?.addEventListener(type, listener, { signal: this.#stopped.signal });
+    listen(document, "visibilitychange", () => {
+      // A hidden page may be ended without a word.
+      this.#saveList();
+      this.#saveConversation();
+      this.#copies.flush();
+      this.#updateConnection();
+    });
+    for (const type of ["online", "offline", "pageshow"]) listen(globalThis, type);
+    listen((navigator as { connection?: EventTarget }).connection, "change");
+  }
+
   /**
    * Checks the connection while the page is visible. A hidden page that has notifications on disconnects instead: a
    * browser answers pings even for a frozen page, so the bridge would count notices as delivered, and push nothing.
@@ -155,28 +222,73 @@ export class Computer {
     else setTimeout(() => document.hidden && this.#updateConnection(), 500);
   }
 
+  #keepNotifications(): void {
+    const { notifications } = this;
+    this.#effect(() => {
+      const welcome = this.welcome.value;
+      if (!notifications.worker.value) return void notifications.startWorker().catch(ignore);
+      const key = this.can("notifications.register") && welcome?.webPushKey;
+      if (welcome && !key) notifications.isOn.value = false;
+      else (key && this.status.peek() === "online" ? notifications.renew(key) : notifications.load()).catch(ignore);
+    });
+    this.#effect(() => {
+      if (!this.isCurrent.value) return;
+      setWaiting(this.id, this.can("interactions.respond") ? this.cards.value.length : undefined).catch(ignore);
+      if (notifications.worker.value) notifications.closeSettled(this.cards.value).catch(ignore);
+    });
+  }
+
+  #restore({ welcome, cursor, asOf, ...contents }: ListCopy): void {
+    if (this.welcome.peek() || isFinal(this.status.peek())) return;
+    [this.#storedCursor, this.#currentAt] = [cursor, asOf];
+    batch(() => {
+      this.welcome.value = welcome;
+      this.#lists.restore(contents);
+    });
+  }
+
+  #saveList(): void {
+    const welcome = keepsCopies.value && this.isCurrent.value && this.welcome.value;
+    if (welcome) {
+      this.#copies.saveList({ ...this.#lists.contents, welcome, cursor: this.client.cursor, asOf: this.#currentAt });
+    }
+  }
+
+  #saveConversation(): void {
+    const conversation = keepsCopies.value && this.isCurrent.value && this.conversation.value;
+    if (!conversation) return;
+    const { sessionId, copy, isRefused } = conversation;
+    if (isRefused) this.#copies.saveConversation(sessionId);
+    else if (copy) this.#copies.saveConversation(sessionId, { ...copy, asOf: this.#currentAt });
+  }
+
+  #setStatus(status: Status): void {
+    batch(() => {
+      this.status.value = orOffline(status);
+      this.#hasCaughtUp.value = false;
+      if (!isFinal(status)) return;
+      this.#isSynced = false;
+      this.welcome.value = undefined;
+      this.#lists.setSessions([]);
+      this.#lists.setCards([]);
+    });
+  }
+
   async #checkHost(): Promise<void> {
-    const health = await readHealth(this.#origin);
+    const health = await readHealth(this.origin);
     if (health) this.isHostDown.value = !health.dataPlane;
   }
 
   #dropCard(requestId: string): void {
-    this.cards.value = this.cards.peek().filter((card) => card.requestId !== requestId);
+    this.#lists.dropCard(requestId);
     if (this.notice.peek()?.notificationId.endsWith(requestId)) this.notice.value = undefined;
   }
 
   #accept(frame: Frame): void {
     const conversation = this.conversation.peek();
     switch (frame.type) {
-      case "s2c.welcome": {
-        const isFirst = !this.welcome.peek();
-        this.#hasCaughtUp.value = false;
-        this.welcome.value = frame.payload;
-        this.#isSynced &&= frame.payload.resumed;
-        this.outgoing.check().catch(ignore);
-        // After a later welcome the bridge replays first. The sync then starts at `s2c.resume.done` or `s2c.resync`.
-        return isFirst ? this.#sync({ resumed: false }) : undefined;
-      }
+      case "s2c.welcome":
+        return this.#acceptWelcome(frame.payload);
       case "s2c.error":
         if (frame.id && frame.payload.code === "E_INTERNAL") this.#checkHost();
         return;
@@ -184,72 +296,61 @@ export class Computer {
       case "s2c.resync":
         return this.#sync({ resumed: frame.type === "s2c.resume.done" && this.#isSynced });
       case "s2c.sessions.snapshot":
-        this.isHostDown.value = false;
-        this.archivedActive.value = frame.payload.archivedActive ?? [];
-        return this.#putSessions(new Map(), { upserted: frame.payload.sessions, removedIds: [] });
+        return void (this.isHostDown.value = false);
       case "s2c.sessions.delta":
         if (frame.payload.dataPlane === false) this.isHostDown.value = true;
-        if (frame.payload.archivedActive) this.archivedActive.value = frame.payload.archivedActive;
-        return this.sessions.peek() && this.#putSessions(new Map(this.sessions.peek()), frame.payload);
-      case "s2c.pending.snapshot":
-        return void (this.cards.value = [...frame.payload.approvals, ...frame.payload.questions]);
-      case "s2c.pending.approval":
-      case "s2c.pending.question":
-        if (this.cards.peek().some(({ requestId }) => requestId === frame.payload.requestId)) return;
-        return void (this.cards.value = [...this.cards.peek(), frame.payload]);
+        return;
       case "s2c.pending.cleared":
         this.#dropCard(frame.payload.requestId);
         return this.answers.check();
       case "s2c.schedule.changed":
         return void this.scheduleRevision.value++;
       case "s2c.notify":
-        // With no session open, the list or the inbox already shows the change, so no toast is needed.
-        if (conversation && frame.payload.sessionId !== conversation.sessionId) this.notice.value = frame.payload;
+        if (frame.payload.sessionId !== conversation?.sessionId) this.notice.value = frame.payload;
         return;
-      case "s2c.session.tail":
-        if (frame.payload.sessionId === conversation?.sessionId) conversation.acceptTail(frame.payload);
-        return;
-      case "s2c.session.queue":
-        this.outgoing.noteQueued(frame.payload.items);
-        if (frame.payload.sessionId === conversation?.sessionId) conversation.queue.value = frame.payload.items;
-        return;
-      case "s2c.session.resources.changed":
-        if (frame.payload.sessionId === conversation?.sessionId) conversation.resources.read(frame.payload.sourceSeq);
-        return;
-      case "s2c.session.delta":
-        if (frame.payload.sessionId === conversation?.sessionId) conversation.acceptDelta(frame.payload);
-        return;
-      case "s2c.session.event":
-        if (frame.payload.sessionId === conversation?.sessionId) conversation.accept(frame.payload);
+      default:
+        conversation?.acceptFrame(frame);
+        if (frame.type === "s2c.session.queue") this.outgoing.noteQueued(frame.payload.items);
     }
+  }
+
+  #acceptWelcome(welcome: Welcome): void {
+    this.welcome.value = welcome;
+    this.#isSynced &&= welcome.resumed;
+    this.outgoing.check().catch(ignore);
+    const name = oneLine(String(welcome.computerName ?? ""), MAX_NAME_LENGTH);
+    if (name && name !== this.label.peek().name) {
+      this.storage.set(LABEL, this.label.value = { ...this.label.peek(), name }).catch(ignore);
+    }
+    // After a login with a cursor, the sync starts at `s2c.resume.done` or `s2c.resync`.
+    if (!this.#hasCursor) this.#sync({ resumed: false });
+    this.#hasCursor = true;
   }
 
   #sync({ resumed }: { resumed: boolean }): void {
     this.conversation.peek()?.open({ resumed });
     const catchUp = () => {
+      this.#currentAt = Date.now();
       this.#isSynced = this.#hasCaughtUp.value = true;
       this.answers.check();
     };
-    if (resumed) return catchUp();
+    if (resumed) {
+      if (this.areCardsStored.peek()) this.client.request("c2s.pending.list", {}).catch(ignore);
+      return catchUp();
+    }
     this.#isSynced = this.#hasCaughtUp.value = false;
     this.isHostDown.value = false;
     // DSH may have restarted, and given the same seqs to other calls.
     this.replies.clear();
     const [canRead, canRespond] = [this.can("sessions.read"), this.can("interactions.respond")];
-    if (!canRead) [this.sessions.value, this.archivedActive.value] = [new Map(), []];
-    if (!canRespond) this.cards.value = [];
+    if (!canRead) {
+      this.#lists.setSessions([]);
+      this.#copies.erase();
+    }
+    if (!canRespond) this.#lists.setCards([]);
     Promise.all([
       canRead && this.client.request("c2s.sessions.list", {}),
       canRespond && this.client.request("c2s.pending.list", {}),
     ]).then(catchUp, ignore);
-  }
-
-  #putSessions(
-    sessions: Map<string, SessionSummary>,
-    change: { upserted: SessionSummary[]; removedIds: string[] },
-  ): void {
-    for (const session of change.upserted) sessions.set(session.id, session);
-    for (const id of change.removedIds) sessions.delete(id);
-    this.sessions.value = sessions;
   }
 }

@@ -1,9 +1,8 @@
-// Keeps what a person has typed and not yet sent, across reloads: prompts with their attachments, and answers to
-// questions.
+// Keeps what a person has typed for one computer and not yet sent, across reloads: prompts with their attachments, and
+// answers to questions.
 import { type Signal, signal } from "@preact/signals";
-import { del, get, set } from "idb-keyval";
+import type { ComputerStorage } from "./computer_storage.ts";
 import type { Attached } from "./files.ts";
-import { localKeys, readLocal, writeLocal } from "./storage.ts";
 
 const ANSWERS_PREFIX = "draft answers:";
 
@@ -18,37 +17,43 @@ interface DraftAnswers {
   answers: DraftAnswer[];
 }
 
-const drafts = new Map<string, Draft>();
-const answers = new Map<string, DraftAnswers>();
+export class Drafts {
+  readonly #storage: ComputerStorage;
+  readonly #drafts = new Map<string, Draft>();
+  readonly #answers = new Map<string, DraftAnswers>();
 
-export function draftOf(sessionId: string): Draft {
-  return drafts.get(sessionId) ?? drafts.set(sessionId, new Draft(`draft:${sessionId}`)).get(sessionId) as Draft;
-}
+  constructor(storage: ComputerStorage) {
+    this.#storage = storage;
+  }
 
-export function hasDraft(sessionId: string): boolean {
-  return [`draft:${sessionId}`, `files of draft:${sessionId}`].some(readLocal) ||
-    Boolean(drafts.get(sessionId)?.text.peek());
-}
+  of(sessionId: string): Draft {
+    const draft = this.#drafts.get(sessionId) ?? new Draft(`draft:${sessionId}`, this.#storage);
+    this.#drafts.set(sessionId, draft);
+    return draft;
+  }
 
-export function draftAnswersOf(requestId: string): DraftAnswers | undefined {
-  return answers.get(requestId) ?? JSON.parse(readLocal(ANSWERS_PREFIX + requestId) ?? "null") ?? undefined;
-}
+  has(sessionId: string): boolean {
+    return [`draft:${sessionId}`, `files of draft:${sessionId}`].some((key) => this.#storage.readLocal(key)) ||
+      Boolean(this.#drafts.get(sessionId)?.text.peek());
+  }
 
-/** Without `draft`, deletes the stored answers. */
-export function setDraftAnswers(requestId: string, draft?: DraftAnswers): void {
-  if (draft) answers.set(requestId, draft);
-  else answers.delete(requestId);
-  writeLocal(ANSWERS_PREFIX + requestId, draft && JSON.stringify(draft));
-}
+  answersOf(requestId: string): DraftAnswers | undefined {
+    return this.#answers.get(requestId) ??
+      JSON.parse(this.#storage.readLocal(ANSWERS_PREFIX + requestId) ?? "null") ?? undefined;
+  }
 
-export function requestIdsWithDrafts(): Set<string> {
-  return new Set([...answers.keys(), ...localKeys(ANSWERS_PREFIX).map((key) => key.slice(ANSWERS_PREFIX.length))]);
-}
+  /** Without `draft`, deletes the stored answers. */
+  setAnswers(requestId: string, draft?: DraftAnswers): void {
+    if (draft) this.#answers.set(requestId, draft);
+    else this.#answers.delete(requestId);
+    this.#storage.writeLocal(ANSWERS_PREFIX + requestId, draft && JSON.stringify(draft));
+  }
 
-/** Clears only the drafts in memory. The stored ones are erased with the rest of the app's data. */
-export function forgetDrafts(): void {
-  drafts.clear();
-  answers.clear();
+  /** The questions that have answers here. */
+  get requestIds(): Set<string> {
+    const stored = this.#storage.localKeys(ANSWERS_PREFIX).map((key) => key.slice(ANSWERS_PREFIX.length));
+    return new Set([...this.#answers.keys(), ...stored]);
+  }
 }
 
 /**
@@ -59,21 +64,21 @@ class Draft {
   readonly text: Signal<string>;
   readonly files = signal<Attached[]>([]);
   readonly #key: string;
+  readonly #storage: ComputerStorage;
 
-  constructor(key: string) {
+  constructor(key: string, storage: ComputerStorage) {
     this.#key = key;
-    this.text = signal(readLocal(key) ?? "");
-    get<Attached[]>(key).then((stored = []) => this.files.value = [...stored, ...this.files.peek()]);
+    this.#storage = storage;
+    this.text = signal(storage.readLocal(key) ?? "");
+    storage.get<Attached[]>(key).then((stored = []) => this.files.value = [...stored, ...this.files.peek()]);
     // Follows changes in other tabs. Otherwise a prompt that was sent there would stay here, and could be sent again.
-    addEventListener("storage", async ({ key: changed, newValue }) => {
-      if (changed === key) this.text.value = newValue ?? "";
-      if (changed === `files of ${key}`) this.files.value = await get(key) ?? [];
-    });
+    storage.onLocalChange(key, () => this.text.value = storage.readLocal(key) ?? "");
+    storage.onLocalChange(`files of ${key}`, async () => this.files.value = await storage.get(key) ?? []);
   }
 
   setText(text: string): void {
     this.text.value = text;
-    writeLocal(this.#key, text || undefined);
+    this.#storage.writeLocal(this.#key, text || undefined);
   }
 
   prepend(text: string): void {
@@ -82,7 +87,7 @@ class Draft {
 
   async setFiles(files: Attached[]): Promise<void> {
     this.files.value = files;
-    await (files.length > 0 ? set(this.#key, files) : del(this.#key));
-    writeLocal(`files of ${this.#key}`, files.length > 0 ? crypto.randomUUID() : undefined);
+    await (files.length > 0 ? this.#storage.set(this.#key, files) : this.#storage.delete(this.#key));
+    this.#storage.writeLocal(`files of ${this.#key}`, files.length > 0 ? crypto.randomUUID() : undefined);
   }
 }

@@ -1,6 +1,7 @@
 // Syntax colour for code. The work is done by a worker (lazy/highlight.ts), which is fetched on first use. Colour is
 // only a help, so on any failure the code simply stays plain.
 import { SerialQueue } from "../../runtime/serial_queue.ts";
+import { scriptUrl } from "./lazy_scripts.ts";
 import type { HighlightRequest, Span } from "./spans.ts";
 
 const MAX_CODE_LENGTH = 200_000;
@@ -21,7 +22,7 @@ export function highlight(code: string, language: string, isWanted = () => true)
     if (!isWanted()) return undefined;
     try {
       // A new worker's first message says that it has loaded, which can take long on a slow link.
-      if (!worker) await nextMessage(worker = new Worker("/highlight.js", { type: "module" }), LOAD_TIMEOUT_MS);
+      if (!worker) await nextMessage(worker = new Worker(scriptUrl("highlight"), { type: "module" }), LOAD_TIMEOUT_MS);
       worker.postMessage({ code, language } satisfies HighlightRequest);
       return await nextMessage(worker, TIMEOUT_MS) as Span[][] | null ?? undefined;
     } catch {

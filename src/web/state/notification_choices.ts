@@ -1,9 +1,10 @@
-// What the person has chosen for notifications: which kinds, the sound, and quiet hours. The choices are kept in this
-// browser, so that they can be changed while the bridge is out of reach, and go to the bridge with each registration.
+// What the person has chosen for one computer's notifications: which kinds, the sound, and quiet hours. The choices are
+// kept in this browser, so that they can be changed while the bridge is out of reach, and go to the bridge with each
+// registration.
 import { signal } from "@preact/signals";
 import type { Notice } from "../../protocol/objects.ts";
 import { MINUTE } from "../../runtime/clock.ts";
-import { readLocal, writeLocal } from "./storage.ts";
+import type { ComputerStorage } from "./computer_storage.ts";
 
 const KEY = "notification choices";
 /** Present from a change until the bridge has confirmed it. */
@@ -23,43 +24,50 @@ const DEFAULTS: Choices = {
   quietHours: { enabled: false, startMinutes: 22 * 60, endMinutes: 7 * 60 },
 };
 
-export const choices = signal(DEFAULTS);
-export const areChoicesUnsent = signal(false);
 /** The zone that quiet hours are in. */
 export const timeZone = signal("UTC");
 
-export function choose(change: Partial<Choices>): void {
-  const chosen = { ...choices.peek(), ...change };
-  writeLocal(KEY, JSON.stringify(chosen));
-  writeLocal(UNSENT_KEY, "1");
-  areChoicesUnsent.value = true;
-  choices.value = chosen;
-}
-
-/** Call it when the bridge has confirmed `sent`. */
-export function markSent(sent: Choices): void {
-  if (sent !== choices.peek()) return;
-  writeLocal(UNSENT_KEY);
-  areChoicesUnsent.value = false;
-}
-
-/** Reads the choices, and keeps them and the time zone current for as long as the page lives. */
-export function watchChoices(): void {
-  loadChoices();
-  // Another tab has changed them. This one would otherwise undo that with its next registration.
-  addEventListener("storage", ({ key }) => key === KEY && loadChoices());
-  // No event says that the zone has changed.
+/** Keeps `timeZone` current for as long as the page lives. No event says that the zone has changed. */
+export function watchTimeZone(): void {
   const readZone = () => timeZone.value = new Intl.DateTimeFormat().resolvedOptions().timeZone;
   readZone();
   document.addEventListener("visibilitychange", readZone);
   setInterval(readZone, MINUTE);
 }
 
-export function loadChoices(): void {
-  areChoicesUnsent.value = readLocal(UNSENT_KEY) !== undefined;
-  try {
-    choices.value = { ...DEFAULTS, ...JSON.parse(readLocal(KEY) ?? "{}") };
-  } catch {
-    choices.value = DEFAULTS;
+export class NotificationChoices {
+  readonly chosen = signal(DEFAULTS);
+  readonly areUnsent = signal(false);
+  readonly #storage: ComputerStorage;
+
+  constructor(storage: ComputerStorage) {
+    this.#storage = storage;
+    this.#load();
+    // Another tab has changed them. This one would otherwise undo that with its next registration.
+    storage.onLocalChange(KEY, () => this.#load());
+  }
+
+  choose(change: Partial<Choices>): void {
+    const chosen = { ...this.chosen.peek(), ...change };
+    this.#storage.writeLocal(KEY, JSON.stringify(chosen));
+    this.#storage.writeLocal(UNSENT_KEY, "1");
+    this.areUnsent.value = true;
+    this.chosen.value = chosen;
+  }
+
+  /** Call it when the bridge has confirmed `sent`. */
+  markSent(sent: Choices): void {
+    if (sent !== this.chosen.peek()) return;
+    this.#storage.writeLocal(UNSENT_KEY);
+    this.areUnsent.value = false;
+  }
+
+  #load(): void {
+    this.areUnsent.value = this.#storage.readLocal(UNSENT_KEY) !== undefined;
+    try {
+      this.chosen.value = { ...DEFAULTS, ...JSON.parse(this.#storage.readLocal(KEY) ?? "{}") };
+    } catch {
+      this.chosen.value = DEFAULTS;
+    }
   }
 }

@@ -1,40 +1,55 @@
-// Registers the service worker, and manages this browser's Web Push subscription and the notifications that it shows.
+// Manages this browser's Web Push subscription for one computer, and the notifications that it shows.
 import { signal } from "@preact/signals";
 import type { BridgeClient } from "../../client/client.ts";
 import { RequestError } from "../../client/errors.ts";
 import { base64url, fromBase64url } from "../../protocol/base64url.ts";
 import type { Card } from "../../protocol/objects.ts";
-import { choices, markSent, timeZone } from "./notification_choices.ts";
+import type { ComputerStorage } from "./computer_storage.ts";
+import { NotificationChoices, timeZone } from "./notification_choices.ts";
+import { startPushWorker, worker } from "./workers.ts";
 
-/** Undefined until the service worker is active, and for good if the browser refuses it. */
-export const worker = signal<ServiceWorkerRegistration | undefined>(undefined);
-/** Whether the browser distrusts the bridge's certificate. A page can tell only by its service worker being refused. */
-export const isUntrusted = signal(false);
-
-export async function startWorker(): Promise<void> {
-  if (!("serviceWorker" in navigator)) return;
-  try {
-    await navigator.serviceWorker.register("/sw.js");
-    worker.value = await navigator.serviceWorker.ready;
-  } catch (error) {
-    isUntrusted.value = error instanceof Error && /certificate|SSL/i.test(error.message);
-  }
-}
+/** In localStorage from when a computer is added beside one with notifications, until it has them too. */
+const WANTED = "notifications wanted";
 
 export class Notifications {
   readonly isOn = signal(false);
   /** The bridge does not know this browser's time zone, so quiet hours are not in force. */
   readonly isZoneRefused = signal(false);
+  readonly choices: NotificationChoices;
+  /** The worker that gets this computer's pushes, once it is active. */
+  readonly worker: typeof worker;
   readonly #client: BridgeClient;
+  readonly #computerId: string;
+  readonly #storage: ComputerStorage;
 
-  constructor(client: BridgeClient) {
+  constructor(client: BridgeClient, computerId: string, storage: ComputerStorage) {
     this.#client = client;
+    this.#computerId = computerId;
+    this.#storage = storage;
+    this.choices = new NotificationChoices(storage);
+    this.worker = computerId ? signal(undefined) : worker;
+  }
+
+  async startWorker(): Promise<void> {
+    // Called in an effect, this runs again once the app's own worker is active, which shows that workers are allowed.
+    if (this.#computerId && worker.value) this.worker.value = await startPushWorker(this.#computerId);
+  }
+
+  /** Someone who has notifications from `other` counts on them from a new computer too, with the same choices. */
+  follow(other: Notifications): void {
+    this.choices.choose(other.choices.chosen.peek());
+    this.#storage.writeLocal(WANTED, "1");
+  }
+
+  async remove(): Promise<void> {
+    await this.unsubscribe();
+    if (this.#computerId) await this.worker.peek()?.unregister();
   }
 
   /** Safari asks for permission only if this is called straight from a tap. */
   async turnOn(key: string): Promise<void> {
     const options = { userVisibleOnly: true, applicationServerKey: fromBase64url(key) };
-    const subscription = await worker.peek()?.pushManager.subscribe(options);
+    const subscription = await this.worker.peek()?.pushManager.subscribe(options);
     if (!subscription) return;
     await this.#register(subscription).catch((error) => this.unsubscribe().then(() => Promise.reject(error)));
   }
@@ -62,7 +77,7 @@ export class Notifications {
   }
 
   async close(isClosed: (notification: Notification) => boolean): Promise<void> {
-    for (const shown of await worker.peek()?.getNotifications?.() ?? []) if (isClosed(shown)) shown.close();
+    for (const shown of await this.worker.peek()?.getNotifications?.() ?? []) if (isClosed(shown)) shown.close();
   }
 
   /**
@@ -71,24 +86,26 @@ export class Notifications {
    * also runs when a choice or the time zone changes.
    */
   async renew(key: string): Promise<void> {
-    void [choices.value, timeZone.value];
+    void [this.choices.chosen.value, timeZone.value];
     const subscription = await this.#subscription();
     const itsKey = subscription?.options.applicationServerKey;
     if (subscription && itsKey && base64url(new Uint8Array(itsKey)) === key) return await this.#register(subscription);
     await this.unsubscribe();
+    if (this.#storage.readLocal(WANTED)) await this.turnOn(key);
   }
 
   async #subscription(): Promise<PushSubscription | null | undefined> {
-    return await worker.peek()?.pushManager?.getSubscription();
+    return await this.worker.peek()?.pushManager?.getSubscription();
   }
 
   async #register(subscription: PushSubscription): Promise<void> {
     const { endpoint = "", keys: { p256dh = "", auth = "" } = {} } = subscription.toJSON();
-    const chosen = choices.peek();
+    const chosen = this.choices.chosen.peek();
     const { soundEnabled, quietHours } = chosen;
     // The bridge takes a missing switch for goals to be that for turns.
     const categories = { "goal.completed": true, ...chosen.categories };
-    const registration = { endpoint, keys: { p256dh, auth }, appUrl: location.origin, categories };
+    const app = { appUrl: location.origin, computerId: this.#computerId || undefined };
+    const registration = { endpoint, keys: { p256dh, auth }, ...app, categories };
     const send = (quiet?: typeof quietHours) =>
       this.#client.request("c2s.webPush.register", {
         ...registration,
@@ -100,10 +117,11 @@ export class Notifications {
     } catch (error) {
       if (!quietHours.enabled || !(error instanceof RequestError && error.code === "E_PROTOCOL")) throw error;
       // A zone that the bridge does not know must not cost the person their notifications.
-      if (chosen === choices.peek()) await send();
+      if (chosen === this.choices.chosen.peek()) await send();
       this.isZoneRefused.value = true;
     }
-    markSent(chosen);
+    this.choices.markSent(chosen);
+    this.#storage.writeLocal(WANTED);
     this.isOn.value = true;
   }
 }

@@ -1,11 +1,11 @@
 // Tracks each prompt or typed command that this device sends until it is known to have been accepted, and stores it so
 // that a drop or a reload cannot lose it. The app never sends one again by itself: only a tap does.
 import { signal } from "@preact/signals";
-import { del, getMany, keys, set } from "idb-keyval";
 import type { BridgeClient } from "../../client/client.ts";
 import type { RequestError } from "../../client/errors.ts";
 import type { Message, QueueItem, Receipt } from "../../protocol/objects.ts";
-import { draftOf } from "./drafts.ts";
+import type { ComputerStorage } from "./computer_storage.ts";
+import type { Drafts } from "./drafts.ts";
 import { type Attached, dataUrlOf } from "./files.ts";
 import { newRequestId } from "./request_ids.ts";
 
@@ -61,19 +61,16 @@ export class OutgoingPrompts {
   readonly all = signal<OutgoingPrompt[]>([]);
   readonly #client: BridgeClient;
   readonly #loaded: Promise<void>;
+  readonly #storage: ComputerStorage;
+  readonly #drafts: Drafts;
 
-  constructor(client: BridgeClient) {
+  constructor(client: BridgeClient, { storage, drafts }: { storage: ComputerStorage; drafts: Drafts }) {
     this.#client = client;
-    this.#loaded = keys<string>().then((all) =>
-      getMany(all.filter((key) => key.startsWith(PREFIX))) as Promise<OutgoingPrompt[]>
-    )
-      .then(
-        (outgoing) => {
-          this.all.value = outgoing.map((prompt) =>
-            prompt.status === "pending" ? { ...prompt, status: "unknown" } : prompt
-          );
-        },
-      );
+    this.#storage = storage;
+    this.#drafts = drafts;
+    this.#loaded = storage.getAll<OutgoingPrompt>(PREFIX).then((stored) => {
+      this.all.value = stored.map((prompt) => prompt.status === "pending" ? { ...prompt, status: "unknown" } : prompt);
+    });
   }
 
   /** Resolves once the prompt is stored, and so can no longer be lost. */
@@ -131,7 +128,7 @@ export class OutgoingPrompts {
 
   /** Puts a prompt back into the message box, in front of what is there. */
   async moveToDraft(prompt: OutgoingPrompt): Promise<void> {
-    const draft = draftOf(prompt.sessionId);
+    const draft = this.#drafts.of(prompt.sessionId);
     draft.prepend(prompt.text);
     await draft.setFiles([...prompt.files, ...draft.files.peek()]);
     this.remove(prompt);
@@ -139,7 +136,7 @@ export class OutgoingPrompts {
 
   remove({ clientSendId }: OutgoingPrompt): void {
     this.all.value = this.all.peek().filter((other) => other.clientSendId !== clientSendId);
-    del(PREFIX + clientSendId);
+    this.#storage.delete(PREFIX + clientSendId);
   }
 
   /** Accepted prompts are kept only to show their receipts. The transcript has their text. */
@@ -173,7 +170,7 @@ export class OutgoingPrompts {
   }
 
   async #store(prompt: OutgoingPrompt): Promise<void> {
-    await set(PREFIX + prompt.clientSendId, prompt);
+    await this.#storage.set(PREFIX + prompt.clientSendId, prompt);
     this.all.value = [...this.all.peek().filter(({ clientSendId }) => clientSendId !== prompt.clientSendId), prompt];
   }
 
@@ -187,7 +184,7 @@ export class OutgoingPrompts {
     const existing = this.all.peek().find(({ clientSendId }) => clientSendId === prompt.clientSendId);
     if (!existing || existing.status === "queued" || existing.status === "removed") return;
     this.all.value = this.all.peek().map((other) => other.clientSendId === prompt.clientSendId ? changed : other);
-    if (changed.status === "accepted") del(key);
-    else if (changed.status === "rejected" || changed.status === "queued") set(key, changed);
+    if (changed.status === "accepted") this.#storage.delete(key);
+    else if (changed.status === "rejected" || changed.status === "queued") this.#storage.set(key, changed);
   }
 }

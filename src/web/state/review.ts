@@ -3,7 +3,7 @@
 import { signal } from "@preact/signals";
 import type { DiffLine } from "../../protocol/diffs.ts";
 import { truncateText } from "../../runtime/text.ts";
-import { readLocal, writeLocal } from "./storage.ts";
+import type { ComputerStorage } from "./computer_storage.ts";
 
 const MAX_QUOTE_LENGTH = 300;
 
@@ -22,15 +22,17 @@ type Comment = Anchor & { text: string };
 export class Review {
   readonly comments = signal<Comment[]>([]);
   readonly #key: string;
+  readonly #storage: ComputerStorage;
 
-  constructor(sessionId: string) {
+  constructor(sessionId: string, storage: ComputerStorage) {
+    this.#storage = storage;
     this.#key = `review:${sessionId}`;
     this.load();
   }
 
   /** Call it when another tab has written to the storage. Comments that were sent there must not be sent again here. */
   load(): void {
-    this.comments.value = JSON.parse(readLocal(this.#key) ?? "[]");
+    this.comments.value = JSON.parse(this.#storage.readLocal(this.#key) ?? "[]");
   }
 
   textAt(anchor: Anchor): string | undefined {
@@ -42,7 +44,7 @@ export class Review {
     const others = this.comments.peek().filter((comment) => !isSame(comment, anchor));
     const all = text ? [...others, { ...anchor, text }] : others;
     this.comments.value = all.sort((a, b) => a.path.localeCompare(b.path) || a.line - b.line);
-    writeLocal(this.#key, all.length > 0 ? JSON.stringify(all) : undefined);
+    this.#storage.writeLocal(this.#key, all.length > 0 ? JSON.stringify(all) : undefined);
   }
 }
 

@@ -1,5 +1,6 @@
 // Which page and sheet (modal panel) are shown. The page is in the URL's fragment, so that a notification can link to
-// it. An open sheet has its own history entry, so that Back closes it, as does going anywhere else.
+// it. A page of a computer that was added has `@ID/` in front. An open sheet has its own history entry, so that Back
+// closes it, as does going anywhere else.
 import { signal } from "@preact/signals";
 
 const VIEWS = ["change", "changes", "deliverable", "diff", "files", "file", "output"] as const;
@@ -21,13 +22,13 @@ export interface View {
 
 type Route =
   & (
-    | { page: "home" | "inbox" | "archive" }
+    | { page: "home" | "inbox" | "archive" | "add" }
     /** With `ofSession`, it lists only the tasks that run in that session. */
     | { page: "schedules"; ofSession: string | undefined }
     /** `atSeq` is the row at which the transcript opens. Without it, that is the end. */
     | { page: "session"; sessionId: string; view: View | undefined; atSeq: number | undefined }
   )
-  & { sheet?: string };
+  & { computerId: string; sheet?: string };
 
 /** `history.back()` is asynchronous. This keeps a second tap in the meantime from going back twice. */
 let isGoingBack = false;
@@ -37,6 +38,8 @@ addEventListener("popstate", () => {
   isGoingBack = false;
   route.value = read();
 });
+// A query is only for a proxy's login. With one in the address, a reload would wait for the network.
+if (location.search) history.replaceState(history.state, "", `/${location.hash}`);
 // A reload closes a sheet.
 closeSheet();
 
@@ -57,15 +60,21 @@ export function schedulesHash(sessionId?: string): string {
   return sessionId ? `#schedules?${new URLSearchParams({ session: sessionId })}` : "#schedules";
 }
 
-export function go(hash: string): void {
+/** The fragment of a page on that computer. A link that names none stays on the computer of the page that it is in. */
+export function hashAt(hash: string, computerId = route.peek().computerId): string {
+  return computerId ? `#@${computerId}/${hash.slice(1)}` : hash;
+}
+
+export function go(page: string, computerId?: string): void {
+  const hash = hashAt(page, computerId);
   if (hash === location.hash) return closeSheet();
   history[route.peek().sheet ? "replaceState" : "pushState"]({ hasBack: true }, "", hash);
   route.value = read();
 }
 
 /** Like {@link go}, but Back skips the page that was shown. */
-export function replace(hash: string): void {
-  history.replaceState(history.state, "", hash);
+export function replace(page: string, computerId?: string): void {
+  history.replaceState(history.state, "", hashAt(page, computerId));
   route.value = read();
 }
 
@@ -95,17 +104,18 @@ export function closeSheet(): void {
 }
 
 function read(): Route {
-  const [, id = "", name, query] = /^#s\/([^/]*)(?:\/(\w*)\??(.*))?/.exec(location.hash) ?? [];
+  const [, computerId = "", rest = ""] = /^#(?:@([\w-]+)\/)?(.*)/.exec(location.hash) ?? [];
+  const [, id = "", name, query] = /^s\/([^/]*)(?:\/(\w*)\??(.*))?/.exec(rest) ?? [];
   const sessionId = new URLSearchParams(`id=${id}`).get("id");
-  const sheet = history.state?.sheet;
+  const common = { computerId, sheet: history.state?.sheet };
   const fields = new URLSearchParams(query);
   const atSeq = name === "at" ? numberIn(fields, "seq") : undefined;
-  if (sessionId) return { page: "session", sessionId, view: viewOf(name, fields), atSeq, sheet };
-  const [path, pageQuery] = location.hash.split("?");
-  if (path === "#schedules") {
-    return { page: "schedules", ofSession: new URLSearchParams(pageQuery).get("session") || undefined, sheet };
+  if (sessionId) return { page: "session", sessionId, view: viewOf(name, fields), atSeq, ...common };
+  const [path, pageQuery] = rest.split("?");
+  if (path === "schedules") {
+    return { page: "schedules", ofSession: new URLSearchParams(pageQuery).get("session") || undefined, ...common };
   }
-  return { page: (["inbox", "archive"] as const).find((page) => location.hash === `#${page}`) ?? "home", sheet };
+  return { page: (["inbox", "archive", "add"] as const).find((page) => rest === page) ?? "home", ...common };
 }
 
 function viewOf(given: string | undefined, query: URLSearchParams): View | undefined {

@@ -2,7 +2,7 @@
 // `lastActivityTs`, so the phone's clock does not matter.
 import { signal } from "@preact/signals";
 import type { SessionSummary } from "../../protocol/objects.ts";
-import { readLocal, writeLocal } from "./storage.ts";
+import type { ComputerStorage } from "./computer_storage.ts";
 
 const KEY = "seen";
 const MAX_SESSIONS = 500;
@@ -21,17 +21,19 @@ interface Marks {
 
 export class Seen {
   readonly #audience: string;
+  readonly #storage: ComputerStorage;
   readonly #marks = signal<Marks | undefined>(undefined);
 
-  constructor(audience: string) {
+  constructor(audience: string, storage: ComputerStorage) {
     this.#audience = audience;
-    this.load();
+    this.#storage = storage;
+    this.#load();
+    storage.onLocalChange(KEY, () => this.#load());
   }
 
-  /** Call it when another tab may have changed the marks. */
-  load(): void {
+  #load(): void {
     try {
-      const marks: Marks = JSON.parse(readLocal(KEY) ?? "");
+      const marks: Marks = JSON.parse(this.#storage.readLocal(KEY) ?? "");
       if (marks.audience === this.#audience && marks.sessions.every(Array.isArray)) this.#marks.value = marks;
     } catch {
       // With nothing readable stored, this device starts as a new one does.
@@ -64,6 +66,6 @@ export class Seen {
   }
 
   #save(upTo: number, sessions: Marks["sessions"]): void {
-    writeLocal(KEY, JSON.stringify(this.#marks.value = { audience: this.#audience, upTo, sessions }));
+    this.#storage.writeLocal(KEY, JSON.stringify(this.#marks.value = { audience: this.#audience, upTo, sessions }));
   }
 }

@@ -9,15 +9,19 @@ function attempt<T>(use: (storage: Storage) => T): T | undefined {
   }
 }
 
+/** Whether something that was written is only in memory. */
+export let hasLostWrite = false;
+
 export function readLocal(key: string): string | undefined {
   return attempt((storage) => storage.getItem(key) ?? undefined);
 }
 
 /** Without `value`, removes the key. */
 export function writeLocal(key: string, value?: string): void {
-  attempt((storage) => value === undefined ? storage.removeItem(key) : storage.setItem(key, value));
+  if (value === undefined) return attempt((storage) => storage.removeItem(key));
+  if (!attempt((storage) => (storage.setItem(key, value), true))) hasLostWrite = true;
 }
 
-export function localKeys(prefix = ""): string[] {
-  return (attempt(Object.keys) ?? []).filter((key) => key.startsWith(prefix));
+export function localKeys(): string[] {
+  return attempt(Object.keys) ?? [];
 }

@@ -1,5 +1,6 @@
 // The app's texts in English. Every other language must have the same keys.
 import type { ErrorCode } from "../../protocol/constants.ts";
+import { COMPUTERS_EN } from "./computers_en.ts";
 import { LIST_EN } from "./list_en.ts";
 import { STEER_EN } from "./steer_en.ts";
 import { WORK_EN } from "./work_en.ts";
@@ -9,6 +10,7 @@ export const EN = {
   ...WORK_EN,
   ...STEER_EN,
   ...LIST_EN,
+  ...COMPUTERS_EN,
   back: "Back",
   close: "Close",
   cancel: "Cancel",
@@ -52,11 +54,21 @@ export const EN = {
     unreachable: "Cannot reach the bridge. Check that it is running, and try again.",
     noSocket:
       "The page loads, but its live connection is refused. A self-signed certificate or a proxy can cause this.",
+    refused:
+      "That computer did not take the link. A code works once, for five minutes, so run `bridge pair --qr --web` there again. If a new one fails too, check that its bridge is running and up to date.",
+    untrusted:
+      "That computer has a self-signed certificate, so it cannot be added. Give it a trusted address with `bridge join`, `bridge serve --tunnel tailscale` or `--public-url`, and make a new link.",
+    noWorker:
+      "Adding a computer needs this app's service worker, which the browser has not started. Open the app at an address with a trusted certificate, and not in private browsing.",
+    alreadyAdded: "That computer is already here, at another address. To change its address, remove it first.",
+    tooManyComputers: "The app can have 16 computers. Remove one in the settings.",
     noStorage: "This browser will not store the key. Allow site data, or leave private browsing.",
   },
 
   status: {
     connecting: ["Connecting…", ""],
+    catchingUp: ["Updating…", ""],
+    signedOut: ["Sign in again", "The proxy in front of the bridge asks for its login."],
     offline: ["This phone is offline", "The app carries on when the network is back."],
     unreachable: [
       "Cannot reach the bridge",
@@ -264,6 +276,7 @@ export const EN = {
     about: "Hear from your sessions while the app is closed.",
     off: "They are turned off on the computer, or not allowed for this device.",
     install: "This browser cannot get them. On an iPhone, add the app to the Home Screen and pair it there.",
+    noWorker: "They can be turned on once the computer that serves this app has been in reach.",
     offline: "They can be turned on or off only while the bridge is in reach.",
     denied: "They are blocked. Allow them in the browser's settings.",
     kindsLabel: "Kinds of notification",

@@ -1,4 +1,5 @@
 // The app's texts in Simplified Chinese.
+import { COMPUTERS_ZH } from "./computers_zh.ts";
 import type { EN } from "./en.ts";
 import { LIST_ZH } from "./list_zh.ts";
 import { STEER_ZH } from "./steer_zh.ts";
@@ -8,6 +9,7 @@ export const ZH: typeof EN = {
   ...WORK_ZH,
   ...STEER_ZH,
   ...LIST_ZH,
+  ...COMPUTERS_ZH,
   back: "返回",
   close: "关闭",
   cancel: "取消",
@@ -59,11 +61,21 @@ export const ZH: typeof EN = {
     paused: "连接已暂停。请在电脑上运行 `bridge resume`。",
     unreachable: "无法连接 bridge。请确认它正在运行，然后重试。",
     noSocket: "页面可以加载，但实时连接被拒绝。原因可能是自签名证书或代理。",
+    refused:
+      "那台电脑没有接受此链接。配对码只能使用一次，五分钟内有效，请在那台电脑上重新运行 `bridge pair --qr --web`。如果新的也不行，请确认它的 bridge 正在运行且已更新。",
+    untrusted:
+      "那台电脑使用自签名证书，因此无法添加。请用 `bridge join`、`bridge serve --tunnel tailscale` 或 `--public-url` 给它一个受信任的地址，再生成新链接。",
+    noWorker:
+      "添加电脑需要本应用的 Service Worker，但浏览器没有启动它。请通过证书受信任的地址打开应用，且不要使用无痕浏览。",
+    alreadyAdded: "那台电脑已经用另一个地址添加过了。如需更换地址，请先移除它。",
+    tooManyComputers: "应用最多可以有 16 台电脑。请在设置中移除一台。",
     noStorage: "浏览器不允许保存密钥。请允许网站数据，或退出无痕浏览。",
   },
 
   status: {
     connecting: ["正在连接…", ""],
+    catchingUp: ["正在更新…", ""],
+    signedOut: ["请重新登录", "bridge 前面的代理要求登录。"],
     offline: ["手机没有联网", "网络恢复后会自动继续。"],
     unreachable: ["无法连接 bridge", "请确认电脑未休眠、正在运行 `bridge serve`，且当前网络能访问它。"],
     computerOff: ["电脑已关机或离线", "电脑唤醒并运行 `bridge serve` 后，本页会自动继续。"],
@@ -253,6 +265,7 @@ export const ZH: typeof EN = {
     about: "应用关闭时，也能收到会话的提醒。",
     off: "通知已在电脑上关闭，或此设备没有权限。",
     install: "此浏览器无法接收通知。在 iPhone 上，请把应用添加到主屏幕，并在其中配对。",
+    noWorker: "连上提供本应用的那台电脑之后，才能开启通知。",
     offline: "连上 bridge 后才能开启或关闭通知。",
     denied: "通知已被阻止。请在浏览器设置中允许。",
     kindsLabel: "通知类型",

@@ -1,35 +1,37 @@
 // The root component. It shows the pairing screen, the reason why the app cannot connect any more, or the session list
 // beside a session, the inbox, the archive or the scheduled tasks.
-import { effect, useSignalEffect } from "@preact/signals";
-import { X } from "lucide";
-import { useEffect } from "preact/hooks";
+import { effect, untracked } from "@preact/signals";
+import { ChevronLeft } from "lucide";
 import { isFinal } from "../../client/client.ts";
-import type { Notice } from "../../protocol/objects.ts";
-import { computer, pairing } from "../state/account.ts";
-import { go, route, sessionHash } from "../state/route.ts";
-import { translatedNotice } from "../text/notices.ts";
+import { computerOf, computers, isLoaded, shownComputers } from "../state/account.ts";
+import { pairing } from "../state/pairing.ts";
+import { goBack, route } from "../state/route.ts";
 import { language, t } from "../text/text.ts";
 import { Chat } from "./chat.tsx";
-import { ComputerContext, useComputer } from "./computer_context.ts";
+import { useComputer } from "./computer_context.ts";
+import { EachComputer } from "./computers/each_computer.tsx";
 import { IconButton } from "./controls.tsx";
 import { Home } from "./home/home.tsx";
 import { Inbox } from "./inbox.tsx";
 import { Outcomes } from "./outcomes.tsx";
 import { PairScreen } from "./pair_screen.tsx";
 import { secondary } from "./secondary.tsx";
-import { ConnectionBanner, FinalStatusScreen } from "./status.tsx";
-import { guard } from "./tap_guard.ts";
+import { ConnectionBanner, FinalStatusScreen, UpdateBanner } from "./status.tsx";
+import { Toasts } from "./toasts.tsx";
 
+const AddComputer = secondary("AddComputer");
 const Archive = secondary("Archive");
 const Schedules = secondary("Schedules");
 
-const TOAST_MS = 6000;
+effect(() => {
+  const waiting = computers.value.reduce((sum, { cards }) => sum + cards.value.length, 0);
+  document.title = waiting > 0 ? `(${waiting}) bridge` : "bridge";
+});
 
 effect(() => {
-  const { cards, status: connection } = computer.value ?? {};
-  const waiting = cards && connection && !isFinal(connection.value) ? cards.value.length : 0;
-  document.title = waiting > 0 ? `(${waiting}) bridge` : "bridge";
-  navigator.setAppBadge?.(waiting).catch(() => {});
+  const [shown, all] = [route.value, computers.value];
+  const sessionId = shown.page === "session" ? shown.sessionId : undefined;
+  untracked(() => all.forEach((computer) => computer.show(computer.id === shown.computerId ? sessionId : undefined)));
 });
 
 export function App() {
@@ -37,58 +39,72 @@ export function App() {
 }
 
 function Screen() {
-  if (computer.value === undefined) return null;
-  if (!computer.value || pairing.value) return <PairScreen />;
-  const status = computer.value.status.value;
+  const [first, second] = computers.value;
+  if (!isLoaded.value) return null;
+  if (!first || pairing.value) return <PairScreen />;
+  if (route.value.page === "add") return <AddComputer />;
+  const status = !second && first.status.value;
+  if (!status || !isFinal(status)) return <Panes />;
   return (
-    <ComputerContext.Provider value={computer.value}>
-      {isFinal(status) ? <FinalStatusScreen status={status} /> : <Panes />}
-    </ComputerContext.Provider>
+    <EachComputer of={[first]}>
+      <FinalStatusScreen status={status} />
+    </EachComputer>
   );
 }
 
 function Panes() {
-  const computer = useComputer();
-  const shown = route.value;
-  const { page } = shown;
-  const conversation = computer.conversation.value;
-  useSignalEffect(() => computer.show(route.value.page === "session" ? route.value.sessionId : undefined));
+  const { page, computerId } = route.value;
+  const isAboutOne = page !== "home" && page !== "inbox";
+  const routed = computerOf(computerId);
+  const inView = isAboutOne ? routed ? [routed] : [] : shownComputers.value;
   return (
     <>
-      <ConnectionBanner />
-      <Outcomes />
+      <UpdateBanner />
+      {inView.length === 1 && (
+        <EachComputer of={inView}>
+          <ConnectionBanner />
+        </EachComputer>
+      )}
+      <div class="outcomes" role="status">
+        <EachComputer of={computers.value}>
+          <Outcomes />
+        </EachComputer>
+      </div>
       <div class="panes" data-page={page}>
         <Home />
         <main class="pane detail">
           {page === "inbox" && <Inbox />}
-          {page === "archive" && <Archive />}
-          {page === "schedules" && <Schedules key={shown.ofSession} sessionId={shown.ofSession} />}
-          {page === "session" && conversation && <Chat key={conversation.sessionId} conversation={conversation} />}
           {page === "home" && <p class="empty">{t.pickSession}</p>}
+          {isAboutOne && (!routed || isFinal(routed.status.value) ? <NotPaired /> : (
+            <EachComputer of={inView}>
+              <ComputerPage />
+            </EachComputer>
+          ))}
         </main>
       </div>
       <div aria-live="polite">
-        {computer.notice.value && <Toast key={computer.notice.value.notificationId} notice={computer.notice.value} />}
+        <Toasts />
       </div>
     </>
   );
 }
 
-function Toast({ notice }: { notice: Notice }) {
-  const computer = useComputer();
-  const dismiss = () => computer.notice.value = undefined;
-  useEffect(() => {
-    const timer = setTimeout(dismiss, TOAST_MS);
-    return () => clearTimeout(timer);
-  }, [notice]);
-  const { title, body } = translatedNotice(notice, language.value);
+function ComputerPage() {
+  const [shown, conversation] = [route.value, useComputer().conversation.value];
+  if (shown.page === "archive") return <Archive />;
+  if (shown.page === "schedules") return <Schedules key={shown.ofSession} sessionId={shown.ofSession} />;
+  return conversation ? <Chat key={conversation.sessionId} conversation={conversation} /> : null;
+}
+
+/** A link or a notification can lead to a computer that has been removed since. */
+function NotPaired() {
   return (
-    <div class="toast">
-      <button type="button" ref={guard} onClick={() => go(sessionHash(notice.sessionId))}>
-        <strong class="line">{title}</strong>
-        <span class="line">{body}</span>
-      </button>
-      <IconButton icon={X} label={t.close} onClick={dismiss} />
-    </div>
+    <>
+      <header class="bar">
+        <IconButton icon={ChevronLeft} class="back" label={t.back} isHarmless onClick={goBack} />
+        <h1 class="heading">{t.computers.state.notPaired}</h1>
+      </header>
+      <p class="empty">{t.computers.gone}</p>
+    </>
   );
 }

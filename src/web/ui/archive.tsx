@@ -1,8 +1,9 @@
 // The screen of archived sessions, each of which can be read, and restored where DSH can do that.
 import { ChevronLeft } from "lucide";
-import { go, goBack, sessionHash } from "../state/route.ts";
+import { go, goBack, replace, sessionHash } from "../state/route.ts";
 import { t, timeOf } from "../text/text.ts";
 import { useComputer } from "./computer_context.ts";
+import { ComputerPicker } from "./computers/picker.tsx";
 import { Button, IconButton, Spinner } from "./controls.tsx";
 import { ErrorMessage, LacksScope, ReadError } from "./errors.tsx";
 import { useAction, useCachedReply } from "./hooks.ts";
@@ -25,6 +26,7 @@ export function Archive() {
         <h1 class="heading">{t.archiveList.title}</h1>
       </header>
       <KeptScroll>
+        <ComputerPicker chosen={computer.id} onChoose={(id) => replace("#archive", id)} />
         <ErrorMessage error={restoring.error} />
         {Boolean(error) && <ReadError error={error} onRetry={refresh} />}
         {sessions.length === 0

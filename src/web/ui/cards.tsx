@@ -2,12 +2,14 @@
 // state of the answer.
 import { ChevronRight, MessageCircleQuestionMark, ShieldAlert } from "lucide";
 import type { Card } from "../../protocol/objects.ts";
+import { hasSeveral, nameOf } from "../state/account.ts";
 import type { Answers } from "../state/answers.ts";
 import { projectName } from "../state/projects.ts";
 import { go, route, sessionHash } from "../state/route.ts";
 import { t } from "../text/text.ts";
 import { Approval } from "./approval.tsx";
 import { useComputer } from "./computer_context.ts";
+import { ComputerName } from "./computers/computer_name.tsx";
 import { Icon, Spinner } from "./controls.tsx";
 import { ErrorMessage } from "./errors.tsx";
 import { useAction } from "./hooks.ts";
@@ -19,19 +21,24 @@ export function AskCard({ card }: { card: Card }) {
   const { error, run } = useAction();
   const status = computer.answers.of(card.requestId)?.status;
   const respond = (reply: Parameters<Answers["give"]>[1]) => run(() => computer.answers.give(card, reply));
-  const props = { respond, isLocked: status === "sending" || status === "inDoubt" || !computer.isOnline.value };
+  // A card from the phone's storage may have been answered long ago.
+  const takesAnswers = computer.isOnline.value && !computer.areCardsStored.value;
+  const props = { respond, isLocked: status === "sending" || status === "inDoubt" || !takesAnswers };
   const isQuestion = "questions" in card;
+  const title = isQuestion ? t.question : t.approval;
   return (
-    <section class="card" aria-label={isQuestion ? t.question : t.approval}>
+    <section class="card" aria-label={hasSeveral.value ? `${title}, ${nameOf(computer)}` : title}>
       <header>
         {status === "sending"
           ? <Spinner label={t.sent.pending} />
           : <Icon of={isQuestion ? MessageCircleQuestionMark : ShieldAlert} />}
-        <h2 class="grow">{isQuestion ? t.question : t.approval}</h2>
+        <h2 class="grow">{title}</h2>
         {!isQuestion && <span class="risk" data-risk={card.riskLevel}>{t.risk[card.riskLevel]}</span>}
       </header>
+      <ComputerName />
       <Origin card={card} />
       {isQuestion ? <Questions card={card} {...props} /> : <Approval card={card} {...props} />}
+      {computer.areCardsStored.value && <p class="note">{t.copies.unconfirmed}</p>}
       <ErrorMessage error={error} />
     </section>
   );
@@ -44,7 +51,7 @@ function Origin({ card: { sessionId, bySubagent } }: { card: Card }) {
   const words = <span class="grow">{bySubagent && <b>{t.bySubagent}</b>}{name}</span>;
   if (!session || route.value.page === "session") return name || bySubagent ? <p class="origin">{words}</p> : null;
   return (
-    <button type="button" class="origin" onClick={() => go(sessionHash(sessionId))}>
+    <button type="button" class="origin" onClick={() => go(sessionHash(sessionId), computer.id)}>
       {words}
       <Icon of={ChevronRight} />
     </button>

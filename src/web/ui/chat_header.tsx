@@ -9,6 +9,7 @@ import { t } from "../text/text.ts";
 import { WorkState } from "./background/subagent_link.tsx";
 import type { Work } from "./background/work.ts";
 import { useComputer } from "./computer_context.ts";
+import { ComputerName } from "./computers/computer_name.tsx";
 import { Icon, IconButton, Link } from "./controls.tsx";
 import { ProjectButton } from "./project/git_status.tsx";
 import { stateOf, stateText, titleOf } from "./session_labels.ts";
@@ -34,6 +35,7 @@ export function Header({ session, subagent, isCovered }: HeaderProps) {
           {session ? titleOf(session) : subagent?.label || t.conversation}
         </h1>
         <p>
+          <ComputerName />
           {subagent
             ? <WorkState status={subagent.isRunning ? "running" : "completed"} />
             : (

@@ -1,7 +1,7 @@
 // The buttons, icons and spinner that every screen uses.
 import type { IconNode } from "lucide";
 import { type ComponentChildren, h } from "preact";
-import { go } from "../state/route.ts";
+import { go, hashAt } from "../state/route.ts";
 import { t } from "../text/text.ts";
 import { guard } from "./tap_guard.ts";
 
@@ -49,7 +49,7 @@ export function IconButton(props: ButtonProps & { icon: IconNode; label: string;
 export function Link({ to, ...props }: { to: string | undefined; class: string; children: ComponentChildren }) {
   if (!to) return <div {...props} />;
   // Following the link by itself would leave no mark in the history that there is a page to go back to.
-  return <a href={to} onClick={(event) => (event.preventDefault(), go(to))} {...props} />;
+  return <a href={hashAt(to)} onClick={(event) => (event.preventDefault(), go(to))} {...props} />;
 }
 
 export function Spinner({ label = t.loading }: { label?: string }) {

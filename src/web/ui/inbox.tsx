@@ -1,14 +1,20 @@
-// The inbox screen: the open approvals and questions of all sessions.
+// The inbox screen: the open approvals and questions of all sessions, on every computer.
 import { ChevronLeft } from "lucide";
+import { shownComputers } from "../state/account.ts";
 import { goBack } from "../state/route.ts";
 import { t } from "../text/text.ts";
 import { AskCard } from "./cards.tsx";
 import { useComputer } from "./computer_context.ts";
+import { ComputerName } from "./computers/computer_name.tsx";
+import { EachComputer } from "./computers/each_computer.tsx";
+import { ComputerFilter } from "./computers/picker.tsx";
 import { IconButton, Spinner } from "./controls.tsx";
 import { LacksScope } from "./errors.tsx";
 
 export function Inbox() {
-  const cards = useComputer().cards.value;
+  const shown = shownComputers.value;
+  const withoutCards = shown.filter(({ cards }) => cards.value.length === 0);
+  const unknown = withoutCards.filter((it) => !it.isCurrent.value || it.lacks("interactions.respond"));
   return (
     <>
       <header class="bar">
@@ -17,10 +23,17 @@ export function Inbox() {
       </header>
       <div class="scroll">
         <div class="column">
-          {cards.map((card) => <AskCard key={card.requestId} card={card} />)}
-          {cards.length === 0 && (
+          <ComputerFilter />
+          <EachComputer of={shown}>
+            <Cards />
+          </EachComputer>
+          {(unknown.length > 0 || withoutCards.length === shown.length) && (
             <div class="empty">
-              <WhyEmpty />
+              {unknown.length === 0 && <p>{t.inboxEmpty}</p>}
+              <EachComputer of={unknown}>
+                <ComputerName />
+                <WhyUnknown />
+              </EachComputer>
             </div>
           )}
         </div>
@@ -29,9 +42,12 @@ export function Inbox() {
   );
 }
 
-function WhyEmpty() {
+function Cards() {
+  return <>{useComputer().cards.value.map((card) => <AskCard key={card.requestId} card={card} />)}</>;
+}
+
+function WhyUnknown() {
   const computer = useComputer();
   if (computer.lacks("interactions.respond")) return <LacksScope scope="interactions.respond" />;
-  if (computer.isHostUnreachable.value) return <p>{t.inboxUnknown}</p>;
-  return computer.isCurrent.value ? <p>{t.inboxEmpty}</p> : <Spinner />;
+  return computer.isHostUnreachable.value ? <p>{t.inboxUnknown}</p> : <Spinner />;
 }

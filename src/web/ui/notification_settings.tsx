@@ -3,8 +3,8 @@
 import { useSignal } from "@preact/signals";
 import { useEffect } from "preact/hooks";
 import type { Notice } from "../../protocol/objects.ts";
-import { areChoicesUnsent, choices, choose, timeZone } from "../state/notification_choices.ts";
-import { isUntrusted, worker } from "../state/notifications.ts";
+import { timeZone } from "../state/notification_choices.ts";
+import { isUntrusted, worker } from "../state/workers.ts";
 import { t } from "../text/text.ts";
 import { useComputer } from "./computer_context.ts";
 import { ErrorMessage } from "./errors.tsx";
@@ -19,12 +19,15 @@ export function NotificationSettings() {
   const computer = useComputer();
   const { isBusy, error, run } = useAction();
   const { notifications } = computer;
+  useEffect(() => void (notifications.worker.peek() || notifications.startWorker().catch(() => {})), []);
   const key = computer.can("notifications.register") && computer.welcome.value?.webPushKey;
   const isOn = notifications.isOn.value;
   const obstacle = computer.identity.isSelfSigned || isUntrusted.value
     ? t.pair.selfSigned
     : !worker.value?.pushManager
     ? t.push.install
+    : !notifications.worker.value
+    ? t.push.noWorker
     : Notification.permission === "denied"
     ? t.push.denied
     : computer.status.value !== "online"
@@ -52,7 +55,7 @@ export function NotificationSettings() {
         <div class="notification-choices">
           <Kinds />
           <SoundAndQuietHours />
-          {areChoicesUnsent.value && <UnsentNote />}
+          {notifications.choices.areUnsent.value && <UnsentNote />}
         </div>
       )}
     </>
@@ -69,7 +72,8 @@ function UnsentNote() {
 }
 
 function Kinds() {
-  const { categories } = choices.value;
+  const { choices } = useComputer().notifications;
+  const { categories } = choices.chosen.value;
   const kinds = Object.entries(t.push.kinds) as [Notice["category"], string][];
   return (
     <div class="group" role="group" aria-label={t.push.kindsLabel}>
@@ -78,7 +82,7 @@ function Kinds() {
           key={category}
           label={label}
           isOn={categories[category] ?? true}
-          onToggle={(isOn) => choose({ categories: { ...categories, [category]: isOn } })}
+          onToggle={(isOn) => choices.choose({ categories: { ...categories, [category]: isOn } })}
         />
       ))}
     </div>
@@ -87,14 +91,19 @@ function Kinds() {
 
 function SoundAndQuietHours() {
   const { notifications } = useComputer();
-  const { soundEnabled, quietHours } = choices.value;
+  const { choices } = notifications;
+  const { soundEnabled, quietHours } = choices.chosen.value;
   const { enabled, startMinutes, endMinutes } = quietHours;
-  const change = (fields: Partial<typeof quietHours>) => choose({ quietHours: { ...quietHours, ...fields } });
+  const change = (fields: Partial<typeof quietHours>) => choices.choose({ quietHours: { ...quietHours, ...fields } });
   const zone = timeZone.value.replaceAll("_", " ");
   return (
     <div>
       <div class="group">
-        <Switch label={t.push.sound} isOn={soundEnabled} onToggle={(soundEnabled) => choose({ soundEnabled })} />
+        <Switch
+          label={t.push.sound}
+          isOn={soundEnabled}
+          onToggle={(soundEnabled) => choices.choose({ soundEnabled })}
+        />
         <Switch label={t.push.quietHours} isOn={enabled} onToggle={(enabled) => change({ enabled })} />
         {enabled && (
           <>

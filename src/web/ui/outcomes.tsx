@@ -2,25 +2,26 @@
 // person closes it.
 import { X } from "lucide";
 import type { GivenAnswer } from "../state/answers.ts";
-import { draftOf } from "../state/drafts.ts";
 import { go, sessionHash } from "../state/route.ts";
 import { t } from "../text/text.ts";
 import { useComputer } from "./computer_context.ts";
+import { ComputerName } from "./computers/computer_name.tsx";
 import { Button, IconButton } from "./controls.tsx";
 import { EscapedText } from "./inline_text.tsx";
 
 export function Outcomes() {
-  const { answers } = useComputer();
+  const { id, answers, drafts } = useComputer();
   function restore(answer: GivenAnswer) {
-    draftOf(answer.sessionId).prepend(answer.typed ?? "");
+    drafts.of(answer.sessionId).prepend(answer.typed ?? "");
     answers.dismiss(answer);
-    go(sessionHash(answer.sessionId));
+    go(sessionHash(answer.sessionId), id);
   }
   return (
-    <div class="outcomes" role="status">
+    <>
       {answers.all.value.filter(({ status }) => status !== "sending").map((answer) => (
         <div key={answer.requestId} class="banner" data-status={answer.status}>
           <p>
+            <ComputerName />
             <strong>{wordsFor(answer)}</strong>
             <code class="line">
               <EscapedText text={answer.summary} />
@@ -43,7 +44,7 @@ export function Outcomes() {
           )}
         </div>
       ))}
-    </div>
+    </>
   );
 }
 

@@ -1,79 +1,58 @@
-// The pairing screen: a QR scanner, and a field for the pairing link.
+// The ways to give the app a pairing link: a QR scanner, and a field.
 import { useSignal } from "@preact/signals";
 import { ScanLine } from "lucide";
 import { useEffect, useRef } from "preact/hooks";
-import { isSelfSigned, parseInvitation } from "../../client/invitation.ts";
-import { computer, pairing, pairWith } from "../state/account.ts";
-import { isUntrusted } from "../state/notifications.ts";
-import { closeSheet, openSheet, route } from "../state/route.ts";
+import { parseInvitation } from "../../client/invitation.ts";
 import { loadScript } from "../state/lazy_scripts.ts";
+import type { Attempt } from "../state/pairing.ts";
+import { closeSheet, openSheet, route } from "../state/route.ts";
 import { t } from "../text/text.ts";
 import { Button, Icon } from "./controls.tsx";
 import { ErrorMessage } from "./errors.tsx";
-import { TextWithCode } from "./inline_text.tsx";
-import { LanguageChoice } from "./settings.tsx";
 import { Sheet } from "./sheet.tsx";
 
 const SCAN_EVERY_MS = 150;
 
-export function PairScreen() {
-  const { isBusy = false, reason, text, invitation } = pairing.value ?? {};
+export function PairForm({ attempt, onLink }: { attempt: Attempt | undefined; onLink(text: string): void }) {
+  const { isBusy = false, reason, text } = attempt ?? {};
   const typed = useSignal<string | undefined>(undefined);
   // A link that was opened or scanned can be tried again.
   const link = typed.value ?? text ?? "";
-  const lacksTrust = isUntrusted.value || (invitation?.isWebLink && isSelfSigned(location.origin, invitation));
   function submit(event: Event) {
     event.preventDefault();
-    pairWith(link);
+    onLink(link);
   }
   function onScan(text: string) {
+    // Closing the sheet is a step in the history, which must be over before the link is put there.
+    addEventListener("popstate", () => onLink(text), { once: true });
     closeSheet();
-    pairWith(text);
   }
   return (
-    <main class="welcome">
-      <img src="/icon.svg" alt="" width="72" height="72" />
-      <h1>{t.pair.title}</h1>
-      <p>
-        <TextWithCode text={isSecureContext ? t.pair.intro : t.pair.insecure} />
-      </p>
+    <>
       <ErrorMessage error={reason && t.pair[reason]} />
-      {isSecureContext && (
-        <>
-          <Button class="primary" disabled={isBusy} isHarmless onClick={() => openSheet("scan")}>
-            <Icon of={ScanLine} />
-            {isBusy ? t.pair.busy : t.pair.scan}
-          </Button>
-          <form class="inline" onSubmit={submit}>
-            <input
-              class="field"
-              aria-label={t.pair.link}
-              placeholder={t.pair.link}
-              autocomplete="off"
-              autocapitalize="off"
-              spellcheck={false}
-              value={link}
-              onInput={({ currentTarget }) => typed.value = currentTarget.value}
-            />
-            <button type="submit" class="button" disabled={isBusy || !link.trim()}>{t.pair.submit}</button>
-          </form>
-        </>
-      )}
-      {computer.value && !isBusy && <Button class="plain" onClick={() => pairing.value = undefined}>{t.cancel}</Button>}
-      {lacksTrust && (
-        <p class="note warning">
-          <TextWithCode text={t.pair.selfSigned} />
-        </p>
-      )}
-      <div class="group">
-        <LanguageChoice />
-      </div>
+      <Button class="primary" disabled={isBusy} isHarmless onClick={() => openSheet("scan")}>
+        <Icon of={ScanLine} />
+        {isBusy ? t.pair.busy : t.pair.scan}
+      </Button>
+      <form class="inline" onSubmit={submit}>
+        <input
+          class="field"
+          aria-label={t.pair.link}
+          placeholder={t.pair.link}
+          autocomplete="off"
+          autocapitalize="off"
+          spellcheck={false}
+          value={link}
+          onInput={({ currentTarget }) => typed.value = currentTarget.value}
+        />
+        <button type="submit" class="button" disabled={isBusy || !link.trim()}>{t.pair.submit}</button>
+      </form>
       {route.value.sheet === "scan" && (
         <Sheet title={t.pair.scan}>
           <Scanner onScan={onScan} />
         </Sheet>
       )}
-    </main>
+    </>
   );
 }
 

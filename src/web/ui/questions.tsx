@@ -3,8 +3,9 @@ import { useSignal } from "@preact/signals";
 import { useId } from "preact/hooks";
 import type { PendingQuestion, Question } from "../../protocol/objects.ts";
 import type { QuestionAnswers } from "../state/answers.ts";
-import { type DraftAnswer, draftAnswersOf, setDraftAnswers } from "../state/drafts.ts";
+import type { DraftAnswer } from "../state/drafts.ts";
 import { t } from "../text/text.ts";
+import { useComputer } from "./computer_context.ts";
 import { Button } from "./controls.tsx";
 import { useAutoHeight } from "./hooks.ts";
 import { Markdown } from "./markdown.tsx";
@@ -19,13 +20,14 @@ interface Props {
 }
 
 export function Questions({ card: { requestId, sessionId, questions, truncated }, isLocked, respond }: Props) {
-  const [draft, isWarned] = [useSignal(draftAnswersOf(requestId)?.answers ?? []), useSignal(false)];
+  const { drafts } = useComputer();
+  const [draft, isWarned] = [useSignal(drafts.answersOf(requestId)?.answers ?? []), useSignal(false)];
   const answers = questions.map((_, at) => draft.value[at] ?? BLANK);
   const blanks = answers.filter(isBlank).length;
   const showsWarning = isWarned.value && blanks > 0;
   function change(at: number, answer: DraftAnswer) {
     draft.value = answers.with(at, answer);
-    setDraftAnswers(requestId, { sessionId, answers: draft.value });
+    drafts.setAnswers(requestId, { sessionId, answers: draft.value });
   }
   function submit() {
     if (blanks > 0 && !isWarned.value) return isWarned.value = true;

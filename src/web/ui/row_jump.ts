@@ -18,7 +18,7 @@ export function useRowJump(
   // Coming Back from a file or an output leaves the view where the person has scrolled to.
   const [reached, setReached] = useState<number>();
   const isPending = wanted !== undefined && wanted !== reached;
-  const canLoad = useComputer().isOnline.value && conversation.rows.value !== undefined;
+  const canLoad = useComputer().isOnline.value && conversation.hasTail.value;
   useEffect(() => {
     if (!isPending || !canLoad) return;
     let isWanted = true;

@@ -2,6 +2,7 @@
 // that only they need, in a script of their own. Use them through `secondary.tsx`.
 export { Archive } from "./archive.tsx";
 export { BackgroundSheet } from "./background/background_sheet.tsx";
+export { AddComputer } from "./computers/add_computer.tsx";
 export { Details } from "./details.tsx";
 export { ExportSheet } from "./export_sheet.tsx";
 export { ForkSheet } from "./fork_sheet.tsx";

@@ -5,7 +5,7 @@ import { t } from "../text/text.ts";
 
 export const FULL_ACCESS = "danger-full-access";
 
-export type ShownState = keyof typeof t.state;
+type ShownState = keyof typeof t.state;
 
 export function titleOf({ title }: Pick<SessionSummary, "title">): string {
   return title === "Untitled session" ? t.untitled : title || t.newSession;

@@ -8,7 +8,7 @@ import { useComputer } from "./computer_context.ts";
 import { useAction } from "./hooks.ts";
 
 export function useSessionMaker() {
-  const { client } = useComputer();
+  const { client, id: computerId } = useComputer();
   const { run, ...state } = useAction();
   const ids = useRef(new Map<string, string>()).current;
   /** `choice` is all that the person chose. The same choice gets the same id, until the bridge has answered it. */
@@ -22,7 +22,7 @@ export function useSessionMaker() {
         throw error;
       });
       // Someone who has closed the sheet meanwhile is not pulled away from where they are now.
-      if (route.peek() === startedOn) go(sessionHash(sessionId));
+      if (route.peek() === startedOn) go(sessionHash(sessionId), computerId);
     });
   }
   return { ...state, make };

@@ -5,7 +5,6 @@ import { ArrowDown } from "lucide";
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import type { Message, Retry } from "../../protocol/objects.ts";
 import type { Conversation } from "../state/conversation.ts";
-import { draftOf } from "../state/drafts.ts";
 import { rowOf } from "../state/outgoing_prompts.ts";
 import { withResources } from "../state/resources.ts";
 import { t } from "../text/text.ts";
@@ -44,8 +43,10 @@ export function Transcript({ conversation, isWorking, isCompacting, retry }: Pro
   // is subscribed to here, so that a token redraws that `Row` alone.
   const streamingSeq = useComputed(() => conversation.streamingReply.value?.seq).value;
   const streaming = useMemo(() => conversation.streamingReply.peek(), [streamingSeq]);
+  const hasTail = conversation.hasTail.value;
+  // A stored copy has no queue, and so cannot tell what has become of a queued prompt.
   const outgoing = computer.outgoing.all.value.filter((prompt) =>
-    prompt.sessionId === sessionId && prompt.status !== "removed"
+    prompt.sessionId === sessionId && prompt.status !== "removed" && (hasTail || prompt.status !== "queued")
   );
   const cards = computer.cards.value.filter((card) => card.sessionId === sessionId);
 
@@ -82,11 +83,13 @@ export function Transcript({ conversation, isWorking, isCompacting, retry }: Pro
             (target as Element).closest("summary") && (isAtEnd.value = false, requestAnimationFrame(onScroll))}
         >
           {hasMore && (
-            <Button class="plain wide" isHarmless onClick={loadOlder}>{paging.isBusy ? <Spinner /> : t.older}</Button>
+            <Button class="plain wide" disabled={!hasTail} isHarmless onClick={loadOlder}>
+              {paging.isBusy ? <Spinner /> : t.older}
+            </Button>
           )}
           {!rows && !error && (
             <div class="empty">
-              <Spinner />
+              {computer.isHostUnreachable.value ? <p>{t.copies.none}</p> : <Spinner />}
             </div>
           )}
           {rows?.length === 0 && outgoing.length === 0 && <EmptySession sessionId={sessionId} />}
@@ -132,7 +135,7 @@ export function Transcript({ conversation, isWorking, isCompacting, retry }: Pro
       </div>
       {isJumping && <p class="connecting" role="status">{t.loading}</p>}
       {!isAtEnd.value && <IconButton icon={ArrowDown} class="to-end" label={t.latest} onClick={toEnd} />}
-      <Announcer row={rows?.at(-1)} isReady={Boolean(rows)} />
+      <Announcer row={rows?.at(-1)} isReady={hasTail} />
     </div>
   );
 }
@@ -146,7 +149,7 @@ function Announcer({ row, isReady }: { row: Message | undefined; isReady: boolea
 }
 
 function EmptySession({ sessionId }: { sessionId: string }) {
-  const { examples } = useComputer().identity;
+  const { drafts, identity: { examples } } = useComputer();
   return (
     <div class="empty">
       <p>{examples.length > 0 ? t.examples : t.startHint}</p>
@@ -156,7 +159,7 @@ function EmptySession({ sessionId }: { sessionId: string }) {
           type="button"
           ref={guard}
           class="example"
-          onClick={() => draftOf(sessionId).setText(text)}
+          onClick={() => drafts.of(sessionId).setText(text)}
         >
           {text}
         </button>

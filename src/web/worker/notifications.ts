@@ -1,37 +1,22 @@
 /// <reference no-default-lib="true" />
 /// <reference lib="esnext" />
 /// <reference lib="webworker" />
-// The service worker. It caches the app's files, so that the app opens while the bridge is unreachable, and it shows
-// push notifications.
-import { get } from "idb-keyval";
+// Shows one computer's push notifications. It is a part of the app's service worker, and the whole of the worker that
+// each added computer has.
+import { get, keys } from "idb-keyval";
 import type { Notice } from "../../protocol/objects.ts";
 import { SECOND, systemClock, within } from "../../runtime/clock.ts";
+import { setWaiting, WAITING } from "../state/badge.ts";
+import { IDENTITY, idOfPushScope, idsWith, storedKey } from "../state/computer_ids.ts";
+import { COLOURS, nameAmong, readLabels } from "../state/labels.ts";
 import { type Language, translatedNotice } from "../text/notices.ts";
 
 declare const self: ServiceWorkerGlobalScope;
-/** The build puts these in front of this script: a digest of the app's files, and the paths of its own scripts. */
-declare const BUILD: string;
-declare const SCRIPTS: string[];
 
-const SHELL = ["/", ...SCRIPTS, "/app.css", "/icon.svg"];
 /** iOS stops a worker after about ten seconds and then shows nothing, so no step before showing may hang. */
 const PREPARE_MS = 2 * SECOND;
-
-self.addEventListener("install", (event) => {
-  event.waitUntil(caches.open(BUILD).then((cache) => cache.addAll(SHELL)).then(() => self.skipWaiting()));
-});
-
-self.addEventListener("activate", (event) => {
-  const older = caches.keys().then((names) => names.filter((name) => name !== BUILD));
-  event.waitUntil(older.then((names) => Promise.all(names.map((name) => caches.delete(name)))));
-});
-
-self.addEventListener("fetch", (event) => {
-  const { origin, pathname } = new URL(event.request.url);
-  if (origin !== location.origin || !SHELL.includes(pathname)) return;
-  const cached = caches.match(pathname, { cacheName: BUILD, ignoreVary: true });
-  event.respondWith(cached.then((response) => response ?? fetch(event.request)));
-});
+/** It comes from the scope, and not from a message, so that no computer can pass itself off as another. */
+const computerId = idOfPushScope(self.registration.scope);
 
 // Every push must be shown, or Safari ends the subscription.
 self.addEventListener("push", (event) => event.waitUntil(show(event)));
@@ -43,7 +28,7 @@ self.addEventListener("notificationclick", (event) => {
   event.waitUntil(open(new URL(data.navigate ?? data).hash));
 });
 
-type Details = Pick<Notice, "category" | "notificationId"> & { hasOpenAsks?: true };
+type Details = Pick<Notice, "category" | "notificationId"> & { hasOpenAsks?: true; waiting?: number };
 
 interface PushedNotification {
   title: string;
@@ -59,7 +44,7 @@ async function show(event: PushEvent & { notification?: PushedNotification | nul
   const message = event.data?.json();
   const notification: PushedNotification = event.notification ?? message.notification;
   // An earlier release of the bridge sent no tag, and had the details only beside the notification.
-  const { category, notificationId, hasOpenAsks }: Details = notification.data ?? message;
+  const { category, notificationId, hasOpenAsks, waiting }: Details = notification.data ?? message;
   const { navigate, tag = notificationId, silent = false } = notification;
   const isAsk = category === "approval.required" || category === "question.asked";
   const attempt = <T>(work: Promise<T>) => within(systemClock, PREPARE_MS, work.catch(() => undefined));
@@ -68,8 +53,16 @@ async function show(event: PushEvent & { notification?: PushedNotification | nul
   for (const shown of isAsk || hasOpenAsks ? [] : await attempt(self.registration.getNotifications()) ?? []) {
     if (shown.data?.isAsk && shown.data.navigate === navigate) shown.close();
   }
-  const language = await attempt(get<Language>("language")) ?? "en";
-  const { title, body } = translatedNotice({ title: notification.title, body: notification.body, category }, language);
+  const [language = "en", computer] = await Promise.all([
+    attempt(get<Language>("language")),
+    attempt(computerLabel()),
+    attempt(updateBadge(waiting)),
+  ]);
+  const { title: heading, body } = translatedNotice(
+    { title: notification.title, body: notification.body, category },
+    language,
+  );
+  const title = computer ? `${computer} · ${heading}` : heading;
   const options = {
     body,
     icon: "/icon-192.png",
@@ -83,6 +76,18 @@ async function show(event: PushEvent & { notification?: PushedNotification | nul
   // and may never settle the promise, so that must not be waited for.
   const replacement = { ...options, navigate };
   self.registration.showNotification(title, replacement).catch(() => {});
+}
+
+/** Undefined while there is only one computer. */
+async function computerLabel(): Promise<string | undefined> {
+  const labels = await readLabels(idsWith(IDENTITY, await keys()));
+  const own = labels.length > 1 && labels.find(({ id }) => id === computerId);
+  return own ? `${COLOURS[own.place % COLOURS.length]} ${nameAmong(own, labels)}` : undefined;
+}
+
+async function updateBadge(waiting: number | undefined): Promise<void> {
+  const mayAnswer = await get(storedKey(computerId, WAITING)) !== undefined;
+  if (mayAnswer && waiting !== undefined) await setWaiting(computerId, waiting);
 }
 
 async function open(hash: string): Promise<void> {

@@ -5,9 +5,9 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import { MAX_ATTACHMENTS } from "../../../protocol/constants.ts";
 import type { SessionSummary } from "../../../protocol/objects.ts";
 import type { Conversation } from "../../state/conversation.ts";
-import { draftOf } from "../../state/drafts.ts";
 import { attach, FileError, type Prepared } from "../../state/files.ts";
 import { openSheet } from "../../state/route.ts";
+import type { Shared } from "../../state/shared.ts";
 import { menuQueryIn } from "../../state/typed_text.ts";
 import { replyTexts } from "../../text/reply_texts.ts";
 import { t } from "../../text/text.ts";
@@ -19,6 +19,7 @@ import { useAction, useAutoHeight } from "../hooks.ts";
 import { ModeBar } from "../modes/mode_bar.tsx";
 import { Queue, RemovedPrompts } from "../queue.tsx";
 import { Chip } from "../rows.tsx";
+import { SharedNote } from "../shared.tsx";
 import { type Intent, intentOf } from "./intent.ts";
 import { useSuggestions } from "./suggestions.tsx";
 
@@ -39,7 +40,7 @@ interface Props {
 export function Composer({ conversation, session, isSubagent, isRunning }: Props) {
   const computer = useComputer();
   const { sessionId } = conversation;
-  const draft = draftOf(sessionId);
+  const draft = computer.drafts.of(sessionId);
   const [text, files] = [draft.text.value, draft.files.value];
   const [box, picker] = [useAutoHeight(text), useRef<HTMLInputElement>(null)];
   const { isBusy, error, run } = useAction();
@@ -50,7 +51,7 @@ export function Composer({ conversation, session, isSubagent, isRunning }: Props
   // A compaction is no turn, and cannot be stopped, but a prompt waits for it too.
   const mustWait = isRunning || Boolean(session?.compacting);
   const hasContent = Boolean(text.trim() || files.length);
-  const canSend = isOnline && !isBusy && hasContent && Boolean(conversation.rows.value);
+  const canSend = isOnline && !isBusy && hasContent && conversation.hasTail.value;
 
   /** What Send would do, while it waits to be confirmed. It holds only for the text that it was worked out from. */
   const asked = useSignal<{ typed: string; intent: Intent } | undefined>(undefined);
@@ -110,6 +111,11 @@ export function Composer({ conversation, session, isSubagent, isRunning }: Props
     if (causes.length > 0) throw new Error(causes.join("\n"));
   }
 
+  function addShared(shared: Shared) {
+    draft.setText([draft.text.peek(), shared.text].filter(Boolean).join("\n\n"));
+    return add(shared.files);
+  }
+
   function isAttached({ parts }: Prepared): boolean {
     return parts.some((part) => draft.files.peek().includes(part));
   }
@@ -161,6 +167,7 @@ export function Composer({ conversation, session, isSubagent, isRunning }: Props
   }
   return (
     <footer class="composer">
+      <SharedNote isBusy={isBusy} onAdd={(shared) => run(() => addShared(shared))} />
       <RemovedPrompts sessionId={sessionId} />
       <Queue conversation={conversation} isRunning={mustWait} />
       <ErrorMessage error={stopping.error ?? error} />

@@ -6,7 +6,6 @@ import { MAX_OBJECTIVE_LENGTH } from "../../../protocol/constants.ts";
 import type { Goal } from "../../../protocol/goals.ts";
 import type { SessionSummary } from "../../../protocol/objects.ts";
 import type { RequestPayload } from "../../../protocol/requests.ts";
-import { draftOf } from "../../state/drafts.ts";
 import { newRequestId } from "../../state/request_ids.ts";
 import { closeSheet } from "../../state/route.ts";
 import { t } from "../../text/text.ts";
@@ -93,7 +92,7 @@ function GoalActions({ goal, change, onEdit }: { goal: Goal; change: Change; onE
 /** Without `goal`, it makes a new one, whose objective is kept as a draft until then. */
 function GoalForm(props: { sessionId: string; goal: Goal | undefined; change: Change; onDone(): void }) {
   const { sessionId, goal, change, onDone } = props;
-  const draft = draftOf(`goal ${goal?.id ?? sessionId}`);
+  const draft = useComputer().drafts.of(`goal ${goal?.id ?? sessionId}`);
   const isTouched = useSignal(draft.text.peek() !== "");
   const objective = isTouched.value ? draft.text.value : goal?.objective ?? "";
   const [limit, { isBusy, error, run }] = [useSignal(String(goal?.maxGoalRounds ?? USUAL_ROUNDS)), useAction()];

@@ -3,48 +3,57 @@
 import { useSignal } from "@preact/signals";
 import { Archive, CalendarClock, Search, Settings, SquarePen } from "lucide";
 import { MAX_SEARCH_LENGTH } from "../../../protocol/constants.ts";
-import { isUntrusted } from "../../state/notifications.ts";
+import { computerOf, shownComputers } from "../../state/account.ts";
+import type { Computer } from "../../state/computer.ts";
 import { go, openSheet, route, schedulesHash } from "../../state/route.ts";
 import { readLocal, writeLocal } from "../../state/storage.ts";
+import { isUntrusted } from "../../state/workers.ts";
 import { t } from "../../text/text.ts";
-import { useComputer } from "../computer_context.ts";
+import { EachComputer } from "../computers/each_computer.tsx";
+import { ComputerFilter } from "../computers/picker.tsx";
+import { firstChoice } from "../computers/use_choice.ts";
 import { Button, Icon, IconButton } from "../controls.tsx";
 import { TextWithCode } from "../inline_text.tsx";
+import { mustInstallOnIos } from "../install.tsx";
 import { closeKeyboardOnEnter } from "../keyboard.ts";
 import { secondary } from "../secondary.tsx";
+import { SharedNote } from "../shared.tsx";
 import { SessionList } from "./session_list.tsx";
 
 const NewSession = secondary("NewSession");
 const SearchResults = secondary("SearchResults");
 const SettingsSheet = secondary("SettingsSheet");
 
+const reads = (computer: Computer) => computer.can("sessions.read");
+const hasSchedules = (computer: Computer) => reads(computer) && Boolean(computer.welcome.value?.capabilities.schedules);
+
 export function Home() {
-  const computer = useComputer();
+  const shown = shownComputers.value;
   const [typed, isComposing] = [useSignal(""), useSignal(false)];
   const query = typed.value.trim();
-  const searchesInside = Boolean(query && computer.welcome.value?.capabilities.search && computer.can("sessions.read"));
+  const searched = query ? shown.filter((it) => reads(it) && it.welcome.value?.capabilities.search) : [];
   return (
     <nav class="pane home" aria-label={t.sessions}>
       <header class="bar">
         <h1>{t.sessions}</h1>
-        {computer.can("sessions.read") && computer.welcome.value?.capabilities.schedules && (
+        {shown.some(hasSchedules) && (
           <IconButton
             icon={CalendarClock}
             label={t.schedules.title}
             isHarmless
-            onClick={() => go(schedulesHash())}
+            onClick={() => go(schedulesHash(), firstChoice(hasSchedules).id)}
           />
         )}
-        {computer.can("sessions.read") && (
+        {shown.some(reads) && (
           <IconButton
             icon={Archive}
             label={t.archiveList.title}
             isHarmless
-            onClick={() => go("#archive")}
+            onClick={() => go("#archive", firstChoice(reads).id)}
           />
         )}
         <IconButton icon={Settings} label={t.settings} isHarmless onClick={() => openSheet("settings")} />
-        {computer.can("sessions.manage") && (
+        {shown.some((computer) => computer.can("sessions.manage")) && (
           <IconButton
             icon={SquarePen}
             class="primary"
@@ -71,9 +80,15 @@ export function Home() {
             onCompositionEnd={() => isComposing.value = false}
           />
         </label>
-        {(computer.identity.isSelfSigned || isUntrusted.value) && <SelfSignedNote />}
-        <SessionList query={query} searchesInside={searchesInside} />
-        {searchesInside && <SearchResults key={query} query={query} isComposing={isComposing.value} />}
+        <ComputerFilter />
+        <SharedNote />
+        {computerOf("")?.identity.isSelfSigned || isUntrusted.value
+          ? <NoteUntilRead key="readSelfSigned" name="readSelfSigned" text={t.pair.selfSigned} />
+          : mustInstallOnIos && <NoteUntilRead name="read install" text={t.install.ios} />}
+        <SessionList query={query} searchesInside={searched.length > 0} />
+        <EachComputer of={searched}>
+          <SearchResults key={query} query={query} isComposing={isComposing.value} />
+        </EachComputer>
       </div>
       {route.value.sheet === "new" && <NewSession />}
       {route.value.sheet === "settings" && <SettingsSheet />}
@@ -81,16 +96,17 @@ export function Home() {
   );
 }
 
-function SelfSignedNote() {
-  const isRead = useSignal(readLocal("readSelfSigned") !== undefined);
+/** `name` is the key in localStorage that says that it has been closed. */
+function NoteUntilRead({ name, text }: { name: string; text: string }) {
+  const isRead = useSignal(readLocal(name) !== undefined);
   function dismiss() {
-    writeLocal("readSelfSigned", "");
+    writeLocal(name, "");
     isRead.value = true;
   }
   return isRead.value ? null : (
     <div class="note warning">
       <p>
-        <TextWithCode text={t.pair.selfSigned} />
+        <TextWithCode text={text} />
       </p>
       <Button class="small" onClick={dismiss}>{t.close}</Button>
     </div>

@@ -5,6 +5,7 @@ import { go, rowHash } from "../../state/route.ts";
 import { Search } from "../../state/search.ts";
 import { locale, t, timeOf } from "../../text/text.ts";
 import { useComputer } from "../computer_context.ts";
+import { ComputerName } from "../computers/computer_name.tsx";
 import { Button, Spinner } from "../controls.tsx";
 import { ReadError } from "../errors.tsx";
 import { titleOf } from "../session_labels.ts";
@@ -14,7 +15,7 @@ const TYPING_PAUSE_MS = 350;
 
 /** One is for one `query`, so give it that as its key. */
 export function SearchResults({ query, isComposing }: { query: string; isComposing: boolean }) {
-  const { client, isOnline: { value: isOnline } } = useComputer();
+  const { id, client, isOnline: { value: isOnline } } = useComputer();
   const search = useMemo(() => new Search(client, query), []);
   const { found: { value: found }, state: { value: state }, error: { value: error } } = search;
   useEffect(() => {
@@ -28,13 +29,16 @@ export function SearchResults({ query, isComposing }: { query: string; isComposi
   function open({ sessionId, seq }: SearchHit) {
     // The person may have found what they wanted, and otherwise comes Back to the same results.
     search.stop();
-    go(rowHash(sessionId, seq));
+    go(rowHash(sessionId, seq), id);
   }
   return (
     <section class="hits">
       <header class="inline">
         <div class="grow">
-          <h2 class="label">{t.hits.title} {state === "running" && !error && <Spinner />}</h2>
+          <h2 class="label">
+            <ComputerName />
+            {t.hits.title} {state === "running" && !error && <Spinner />}
+          </h2>
           <small>{found && t.hits.searched(count(found.searched), count(found.total))}</small>
         </div>
         {state === "running" && <Button key="toggle" class="small" onClick={() => search.stop()}>{t.cancel}</Button>}

@@ -1,21 +1,24 @@
-// The list of sessions. Those that wait, have failed, work or have finished unseen come first, with counts to filter
-// by. The rest are grouped by project.
+// The list of all computers' sessions. Those that wait, have failed, work or have finished unseen come first, with
+// counts to filter by. The rest are grouped by project.
 import { useSignal } from "@preact/signals";
 import { BellRing, ChevronRight, Folder } from "lucide";
-import { useEffect, useMemo } from "preact/hooks";
+import { useEffect } from "preact/hooks";
+import { isFinal } from "../../../client/client.ts";
 import type { SessionSummary } from "../../../protocol/objects.ts";
-import { hasDraft } from "../../state/drafts.ts";
-import { LastReplies } from "../../state/last_replies.ts";
+import { groupBy } from "../../../runtime/maps.ts";
+import { filter as computerFilter, shownComputers } from "../../state/account.ts";
+import type { Computer } from "../../state/computer.ts";
+import { storedKey } from "../../state/computer_ids.ts";
 import { projectName } from "../../state/projects.ts";
 import { go, openSheet, route } from "../../state/route.ts";
 import { t } from "../../text/text.ts";
-import { useComputer } from "../computer_context.ts";
+import { ComputerContext } from "../computer_context.ts";
 import { Button, Icon, Spinner } from "../controls.tsx";
 import { LacksScope } from "../errors.tsx";
-import { type ShownState, stateOf } from "../session_labels.ts";
+import { stateOf } from "../session_labels.ts";
 import { useMovedRows } from "./moved_rows.ts";
 import { SessionRow } from "./session_row.tsx";
-import { useSeen } from "./use_seen.ts";
+import { useSeenMarks } from "./use_seen.ts";
 
 const PAGE = 100;
 /** So few that what is found inside conversations is still in view below them. */
@@ -24,24 +27,25 @@ const FIRST_MATCHES = 4;
 const NEEDS = ["waiting", "failed", "working", "unseen"] as const;
 type Need = typeof NEEDS[number];
 
+interface Entry {
+  computer: Computer;
+  session: SessionSummary;
+}
+
 export function SessionList({ query, searchesInside }: { query: string; searchesInside: boolean }) {
-  const computer = useComputer();
-  const [seen, replies] = [useSeen(), useMemo(() => new LastReplies(computer.client), [])];
+  const shown = shownComputers.value;
   const [chosen, more] = [useSignal<Need | undefined>(undefined), useSignal(0)];
-  const openId = route.value.page === "session" && route.value.sessionId;
+  useSeenMarks();
   const words = query.toLowerCase().split(/\s+/);
-  const all = computer.allSessions;
-  const listed = all
-    .filter(({ id, title }) =>
-      title || id === openId || hasDraft(id) || computer.outgoing.all.value.some(({ sessionId }) => sessionId === id)
-    )
-    .filter(({ title, workspaceLabel }) =>
+  const listed = shown.flatMap((computer) => computer.allSessions.map((session) => ({ computer, session })))
+    .filter(isListed)
+    .filter(({ session: { title, workspaceLabel } }) =>
       words.every((word) => `${title} ${workspaceLabel ?? ""}`.toLowerCase().includes(word))
     )
-    .sort((a, b) => b.lastActivityTs - a.lastActivityTs);
-  const byNeed = groupBy(listed, (it) => needOf(it, stateOf(it, computer), Boolean(it.title) && !seen.has(it)));
+    .sort((a, b) => b.session.lastActivityTs - a.session.lastActivityTs);
+  const byNeed = groupBy(listed, needOf);
   // Each round of a goal renews its session's time, so in order of time these would keep changing places.
-  byNeed.get("working")?.sort((a, b) => a.id < b.id ? -1 : 1);
+  byNeed.get("working")?.sort((a, b) => keyOf(a) < keyOf(b) ? -1 : 1);
   const isEmptied = !byNeed.has(chosen.value);
   const filter = query || isEmptied ? undefined : chosen.value;
   useEffect(() => void (isEmptied && (chosen.value = undefined)), [isEmptied]);
@@ -49,16 +53,20 @@ export function SessionList({ query, searchesInside }: { query: string; searches
   const limit = (searchesInside ? FIRST_MATCHES : PAGE) + more.value;
   const first = (filter ? [filter] : NEEDS).flatMap((need) => byNeed.get(need) ?? []);
   const rest = !filter && byNeed.get(undefined) || [];
-  const waiting = computer.cards.value.length;
-  const rows = (sessions: SessionSummary[], isFirst: boolean) => (
+  const waiting = shown.reduce((sum, { cards }) => sum + cards.value.length, 0);
+  const markSeen = () =>
+    shown.forEach((computer) => computer.sessions.value && computer.seen.markAll(computer.allSessions));
+  const rows = (entries: Entry[], isFirst: boolean) => (
     <ul class="group">
-      {sessions.map((session) => (
-        <SessionRow key={session.id} {...{ session, replies, isFirst }} isOpen={session.id === openId} />
+      {entries.map((entry) => (
+        <ComputerContext.Provider key={keyOf(entry)} value={entry.computer}>
+          <SessionRow session={entry.session} isFirst={isFirst} isOpen={isOpen(entry)} />
+        </ComputerContext.Provider>
       ))}
     </ul>
   );
   return (
-    <div class="sessions" {...useMovedRows(JSON.stringify([query, filter, limit]))}>
+    <div class="sessions" {...useMovedRows(JSON.stringify([query, filter, limit, computerFilter.value]))}>
       {!query && first.length > 0 && (
         <div class="needs">
           {NEEDS.map((need) => (
@@ -76,7 +84,7 @@ export function SessionList({ query, searchesInside }: { query: string; searches
         </div>
       )}
       {!query && waiting > 0 && (
-        <button type="button" class="inbox-link" onClick={() => go("#inbox")}>
+        <button type="button" class="inbox-link" onClick={() => go("#inbox", "")}>
           <Icon of={BellRing} />
           <strong>{t.waiting(waiting)}</strong>
           <Icon of={ChevronRight} />
@@ -86,18 +94,13 @@ export function SessionList({ query, searchesInside }: { query: string; searches
         <div>
           {rows(first.slice(0, limit), true)}
           {!query && (["failed", "unseen"] as const).some((need) => byNeed.has(need) && (filter ?? need) === need) && (
-            <Button class="plain small wide" onClick={() => seen.markAll(all)}>{t.list.markSeen}</Button>
+            <Button class="plain small wide" onClick={markSeen}>{t.list.markSeen}</Button>
           )}
         </div>
       )}
-      {[...groupBy(rest.slice(0, Math.max(0, limit - first.length)), (it) => it.workspacePath ?? "")].map((
-        [path, group],
-      ) => (
-        <section key={path}>
-          <h2 class="label" title={path}>
-            <Icon of={Folder} />
-            <span class="line">{(group[0] && projectName(group[0], all)) ?? t.noProject}</span>
-          </h2>
+      {[...groupBy(rest.slice(0, Math.max(0, limit - first.length)), projectOf)].map(([project, group]) => (
+        <section key={project}>
+          {group[0] && <ProjectHeading {...group[0]} />}
           {rows(group, false)}
         </section>
       ))}
@@ -106,39 +109,59 @@ export function SessionList({ query, searchesInside }: { query: string; searches
       )}
       {listed.length === 0 && !searchesInside && (
         <div class="empty">
-          <WhyEmpty isSearch={Boolean(query)} />
+          <WhyEmpty shown={shown} isSearch={Boolean(query)} />
         </div>
       )}
     </div>
   );
 }
 
+function ProjectHeading({ computer, session }: Entry) {
+  return (
+    <h2 class="label" title={session.workspacePath}>
+      <Icon of={Folder} />
+      <span class="line">{projectName(session, computer.allSessions) ?? t.noProject}</span>
+    </h2>
+  );
+}
+
+function keyOf({ computer, session }: Entry): string {
+  return storedKey(computer.id, session.id);
+}
+
+function projectOf({ computer, session }: Entry): string {
+  return storedKey(computer.id, session.workspacePath ?? "");
+}
+
+function isOpen({ computer, session }: Entry): boolean {
+  const shown = route.value;
+  return shown.page === "session" && shown.sessionId === session.id && shown.computerId === computer.id;
+}
+
+/** A session without a title has had no prompt, and is left out unless the person has begun one. */
+function isListed(entry: Entry): boolean {
+  const { computer: { drafts, outgoing }, session: { id, title } } = entry;
+  return Boolean(title) || isOpen(entry) || drafts.has(id) || outgoing.all.value.some((it) => it.sessionId === id);
+}
+
 /** A failure that has been seen needs nothing more. */
-function needOf(session: SessionSummary, state: ShownState, isUnseen: boolean): Need | undefined {
+function needOf({ computer, session }: Entry): Need | undefined {
+  const [state, isUnseen] = [stateOf(session, computer), Boolean(session.title) && !computer.seen.has(session)];
   if (session.pendingApproval || session.pendingQuestion || state === "blocked") return "waiting";
   if (state !== "idle" && state !== "error") return "working";
   return isUnseen ? state === "idle" ? "unseen" : "failed" : undefined;
 }
 
-/** The groups come in the order of their first members. Safari has `Map.groupBy` only from 17.4. */
-function groupBy<Key>(sessions: SessionSummary[], keyOf: (session: SessionSummary) => Key) {
-  const groups = new Map<Key, SessionSummary[]>();
-  for (const session of sessions) {
-    const key = keyOf(session);
-    if (!groups.get(key)?.push(session)) groups.set(key, [session]);
-  }
-  return groups;
-}
-
-function WhyEmpty({ isSearch }: { isSearch: boolean }) {
-  const computer = useComputer();
-  if (!computer.sessions.value) return <Spinner />;
+function WhyEmpty({ shown, isSearch }: { shown: Computer[]; isSearch: boolean }) {
+  const known = shown.filter(({ sessions, status }) => sessions.value && !isFinal(status.value));
+  // For one that is out of reach, the banner or its button says so.
+  if (known.length === 0) return shown.every((it) => it.isHostUnreachable.value) ? null : <Spinner />;
   return (
     <>
-      {computer.lacks("sessions.read")
+      {known.every((computer) => computer.lacks("sessions.read"))
         ? <LacksScope scope="sessions.read" />
         : <p>{isSearch ? t.noMatch : t.noSessions}</p>}
-      {!isSearch && computer.can("sessions.manage") && (
+      {!isSearch && known.some((computer) => computer.can("sessions.manage")) && (
         <Button
           class="primary"
           isHarmless

@@ -1,24 +1,24 @@
 // One session in the list: its name, its state unless it is idle, and what the agent is doing or last said.
 import { useEffect, useRef } from "preact/hooks";
 import type { SessionSummary } from "../../../protocol/objects.ts";
-import type { LastReplies } from "../../state/last_replies.ts";
+import { storedKey } from "../../state/computer_ids.ts";
 import { projectName } from "../../state/projects.ts";
 import { go, sessionHash } from "../../state/route.ts";
 import { translated } from "../../text/notices.ts";
 import { language, t, timeOf } from "../../text/text.ts";
 import { useComputer } from "../computer_context.ts";
+import { ComputerName } from "../computers/computer_name.tsx";
 import { FULL_ACCESS, isTakingTurns, presetName, stateOf, stateText, titleOf } from "../session_labels.ts";
 import { useIsNear } from "../visibility.tsx";
 
 interface Props {
   session: SessionSummary;
-  replies: LastReplies;
   /** It is among those that come first, and so is not under its project's name. */
   isFirst: boolean;
   isOpen: boolean;
 }
 
-export function SessionRow({ session, replies, isFirst, isOpen }: Props) {
+export function SessionRow({ session, isFirst, isOpen }: Props) {
   const computer = useComputer();
   const { id, todos, todoItems, goal, activity, lastActivityTs } = session;
   const state = stateOf(session, computer);
@@ -29,7 +29,8 @@ export function SessionRow({ session, replies, isFirst, isOpen }: Props) {
   const said = asked ??
     (isTakingTurns(session)
       ? activity ?? todo ?? session.lastReply ?? ""
-      : state === "blocked" && translated(goal?.blockedReason?.message ?? "", language.peek()) || replies.of(session));
+      : state === "blocked" && translated(goal?.blockedReason?.message ?? "", language.peek()) ||
+        computer.lastReplies.of(session));
   const label = [
     state === "idle" ? isFirst && t.list.finished : stateText(session, state),
     goal?.activation === "armed" && goal.roundsStarted > 0 && t.goal.round(goal.roundsStarted, goal.maxGoalRounds),
@@ -42,22 +43,28 @@ export function SessionRow({ session, replies, isFirst, isOpen }: Props) {
   );
   return (
     <li>
-      <button type="button" class="session" data-id={id} aria-current={isOpen} onClick={() => go(sessionHash(id))}>
+      <button
+        type="button"
+        class="session"
+        data-id={storedKey(computer.id, id)}
+        aria-current={isOpen}
+        onClick={() => go(sessionHash(id), computer.id)}
+      >
         <span>
           <span class="line title grow">{titleOf(session)}</span>
           <time>{timeOf(lastActivityTs)}</time>
         </span>
         {isFirst && (
           <span>
+            <ComputerName />
             {stateLabel}
             <small class="line grow project">{projectName(session, computer.allSessions)}</small>
           </span>
         )}
         <span>
+          {!isFirst && <ComputerName />}
           {!isFirst && stateLabel}
-          {said === undefined
-            ? <MissingReply session={session} replies={replies} />
-            : <small class="line grow">{said}</small>}
+          {said === undefined ? <MissingReply session={session} /> : <small class="line grow">{said}</small>}
           {session.modes?.permission === FULL_ACCESS && <mark>{presetName({ value: FULL_ACCESS })}</mark>}
           {todos && (isFirst || todos.done < todos.total) && (
             <span class="progress">
@@ -72,10 +79,10 @@ export function SessionRow({ session, replies, isFirst, isOpen }: Props) {
 }
 
 /** Keeps the place of a last reply, and asks for it while it is in view. */
-function MissingReply({ session, replies }: Pick<Props, "session" | "replies">) {
-  const { isCurrent, welcome } = useComputer();
+function MissingReply({ session }: Pick<Props, "session">) {
+  const { isCurrent, welcome, lastReplies } = useComputer();
   const element = useRef<HTMLElement>(null);
   const isWanted = useIsNear(element, "0px") && isCurrent.value && welcome.value?.capabilities.search;
-  useEffect(() => isWanted ? replies.want(session) : undefined, [isWanted, session.lastActivityTs]);
+  useEffect(() => isWanted ? lastReplies.want(session) : undefined, [isWanted, session.lastActivityTs]);
   return <small ref={element} class="grow" />;
 }

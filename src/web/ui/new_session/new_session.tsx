@@ -6,8 +6,11 @@ import { newRequestId } from "../../state/request_ids.ts";
 import { t } from "../../text/text.ts";
 import { ActionItem } from "../action_item.tsx";
 import { useComputer } from "../computer_context.ts";
+import { EachComputer } from "../computers/each_computer.tsx";
+import { ComputerPicker } from "../computers/picker.tsx";
+import { useComputerChoice } from "../computers/use_choice.ts";
 import { Spinner } from "../controls.tsx";
-import { ErrorMessage } from "../errors.tsx";
+import { ErrorMessage, LacksScope } from "../errors.tsx";
 import { useReply } from "../hooks.ts";
 import { useSessionMaker } from "../session_maker.ts";
 import { Sheet } from "../sheet.tsx";
@@ -17,6 +20,18 @@ import { type Choices, Options } from "./options.tsx";
 type Place = { workspaceId: string } | { path: string; makeFolder: boolean };
 
 export function NewSession() {
+  const { computer, choose } = useComputerChoice((it) => it.can("sessions.manage"));
+  return (
+    <Sheet title={t.newSession}>
+      <ComputerPicker chosen={computer.id} onChoose={choose} />
+      <EachComputer of={[computer]}>
+        {computer.lacks("sessions.manage") ? <LacksScope scope="sessions.manage" /> : <Places />}
+      </EachComputer>
+    </Sheet>
+  );
+}
+
+function Places() {
   const { client, welcome } = useComputer();
   const [isBrowsing, choices] = [useSignal(false), useSignal<Choices>({})];
   const { isBusy, error, make } = useSessionMaker();
@@ -26,8 +41,8 @@ export function NewSession() {
   const start = (place: Place) =>
     make([place, choices.value], (requestId) => create(client, { ...choices.value, place, requestId }));
   return (
-    <Sheet title={t.newSession}>
-      <ErrorMessage error={projectSelection ? error ?? readError : t.unsupported} />
+    <>
+      <ErrorMessage error={projectSelection === false ? t.unsupported : error ?? readError} />
       {newSessionOptions && <Options choices={choices} isBusy={isBusy} />}
       {isBrowsing.value
         ? <Folders isLocked={isLocked} onChoose={start} />
@@ -51,7 +66,7 @@ export function NewSession() {
           <Spinner />
         </div>
       )}
-    </Sheet>
+    </>
   );
 }
 

@@ -90,7 +90,7 @@ function ReviewSheet() {
     if (anchors.current.length === 0) closeSheet();
   }
 
-  const canSend = computer.isOnline.value && conversation.rows.value && comments.length > 0 && !isBusy;
+  const canSend = computer.isOnline.value && conversation.hasTail.value && comments.length > 0 && !isBusy;
   return (
     <Sheet title={t.review.count(comments.length)}>
       {anchors.current.map((anchor) => (

@@ -29,7 +29,7 @@ export function useNewProject(conversation: Conversation): Project {
     sessionId,
     conversation,
     files: new ProjectFiles(computer.client, sessionId, () => computer.sessionOf(sessionId)?.workspacePath),
-    review: new Review(sessionId),
+    review: new Review(sessionId, computer.storage),
     editing: signal(undefined),
   }), [conversation]);
   useEffect(() => {

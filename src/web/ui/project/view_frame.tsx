@@ -6,6 +6,7 @@ import { setNewest } from "../../../runtime/maps.ts";
 import { goBack, replace, sessionHash } from "../../state/route.ts";
 import { t } from "../../text/text.ts";
 import { useComputer } from "../computer_context.ts";
+import { ComputerName } from "../computers/computer_name.tsx";
 import { Icon, IconButton, Link } from "../controls.tsx";
 import { EscapedText } from "../inline_text.tsx";
 import { useProject } from "./project.ts";
@@ -32,6 +33,7 @@ export function ViewFrame({ title, subtitle, actions, children }: Props) {
           <h1 ref={heading} class="line" tabIndex={-1}>
             <EscapedText text={title} />
           </h1>
+          <ComputerName />
           {subtitle && (
             <small class="line">
               <EscapedText text={subtitle} />

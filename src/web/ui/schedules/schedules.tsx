@@ -3,9 +3,10 @@ import { ChevronLeft } from "lucide";
 import { useRef } from "preact/hooks";
 import { SCOPES } from "../../../protocol/constants.ts";
 import type { HostTask } from "../../../protocol/schedules.ts";
-import { goBack } from "../../state/route.ts";
+import { goBack, replace, schedulesHash } from "../../state/route.ts";
 import { t } from "../../text/text.ts";
 import { useComputer } from "../computer_context.ts";
+import { ComputerPicker } from "../computers/picker.tsx";
 import { IconButton, Spinner } from "../controls.tsx";
 import { ReadError } from "../errors.tsx";
 import { useCachedReply } from "../hooks.ts";
@@ -31,6 +32,7 @@ export function Schedules({ sessionId }: { sessionId: string | undefined }) {
         </div>
       </header>
       <KeptScroll>
+        <ComputerPicker chosen={computer.id} onChoose={(id) => id === computer.id || replace(schedulesHash(), id)} />
         {computer.welcome.value?.capabilities.schedules === false
           ? <p class="empty">{t.unsupported}</p>
           : lacking

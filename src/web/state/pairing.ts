@@ -1,0 +1,177 @@
+// Pairs this browser from a link: with the computer that serves the app, or with another that the person adds.
+import { signal } from "@preact/signals";
+import type { Identity } from "../../client/identity.ts";
+import { type Invitation, isSelfSigned, parseInvitation } from "../../client/invitation.ts";
+import {
+  canLogIn,
+  identityFor,
+  PairError,
+  type PairFailure,
+  redeem,
+  redeemElsewhere,
+  uncheckedIdentity,
+} from "../../client/pairing.ts";
+import { isTrustworthyOrigin } from "../../protocol/origins.ts";
+import { SECOND, systemClock, within } from "../../runtime/clock.ts";
+import { addComputer, computerOf, computers } from "./account.ts";
+import { idOf, originOf, UNCONFIRMED } from "./computer_ids.ts";
+import { ComputerStorage } from "./computer_storage.ts";
+import { deviceName } from "./device_name.ts";
+import { orOffline } from "./network.ts";
+import { goBack, goHome, route } from "./route.ts";
+import { isFromWorker, isUntrusted } from "./workers.ts";
+
+const MAX_COMPUTERS = 16;
+/** A first visit may still be downloading the app for its service worker. */
+const WORKER_WAIT_MS = 30 * SECOND;
+
+type Failure =
+  | PairFailure
+  | "badLink"
+  | "offline"
+  | "noStorage"
+  | "untrusted"
+  | "noWorker"
+  | "alreadyAdded"
+  | "tooManyComputers";
+
+/** An attempt in progress, or why it failed. */
+export interface Attempt {
+  isBusy?: true;
+  reason?: Failure;
+  text?: string;
+  invitation?: Invitation | undefined;
+}
+
+/** With the computer that serves the app. While this is set, the pairing screen is shown even if it is paired. */
+export const pairing = signal<Attempt | undefined>(undefined);
+/** On the page "Add a computer". */
+export const adding = signal<Attempt | undefined>(undefined);
+
+/** Follows a link that the app was opened with, and finishes what a reload or a lost reply has left open. */
+export function startPairing(unconfirmedIds: string[]): void {
+  const followLink = () => {
+    if (!location.hash.startsWith("#pair")) return;
+    const link = location.href;
+    // The code must not stay in the history.
+    goHome();
+    // Web Crypto makes keys only in a secure context. Elsewhere the pairing screen asks for an https address.
+    if (isSecureContext) pairWith(link, { isOpened: true });
+  };
+  followLink();
+  addEventListener("hashchange", followLink);
+  const { link, ...state } = history.state ?? {};
+  if (link) {
+    history.replaceState(state, "");
+    addWith(link, { hasReloaded: true });
+  } else if (!pairing.peek()) {
+    for (const id of unconfirmedIds) confirm(id);
+  }
+}
+
+export function pairWith(text: string, { isOpened = false } = {}): Promise<void> {
+  return attempt(pairing, text, (invitation) => pairOwn(invitation, { isOpened }));
+}
+
+export function addWith(text: string, { hasReloaded = false } = {}): Promise<void> {
+  return attempt(adding, text, async (invitation) => {
+    const origin = originIn(invitation);
+    const isOwn = origin === location.origin || invitation.audience === computerOf("")?.identity.audience;
+    if (isOwn) await pairOwn(invitation, { isOpened: false });
+    else if (hasReloaded) await pairOther(origin, invitation);
+    else return await prepareOther(origin, invitation, text);
+    if (route.peek().page === "add") goBack();
+  });
+}
+
+function originIn({ origin }: Invitation): string {
+  try {
+    return new URL(origin).origin;
+  } catch {
+    throw new Refusal("mistyped");
+  }
+}
+
+class Refusal extends Error {
+  constructor(readonly reason: Failure) {
+    super(reason);
+  }
+}
+
+async function attempt(state: typeof pairing, text: string, work: (invitation: Invitation) => Promise<void>) {
+  if (state.peek()?.isBusy) return;
+  const invitation = parseInvitation(text);
+  if (!invitation) return void (state.value = { reason: /pair\W/i.test(text) ? "mistyped" : "badLink", text });
+  state.value = { isBusy: true, invitation };
+  try {
+    await work(invitation);
+    state.value = undefined;
+  } catch (error) {
+    const reason = error instanceof PairError || error instanceof Refusal ? orOffline(error.reason) : "noStorage";
+    state.value = { reason, text, invitation };
+  }
+}
+
+async function pairOwn(invitation: Invitation, { isOpened }: { isOpened: boolean }): Promise<void> {
+  const [storage, earlier] = [new ComputerStorage(""), computerOf("")];
+  const wasOnline = earlier?.status.peek() === "online";
+  const known = [earlier?.identity, await storage.get<Identity>(UNCONFIRMED)];
+  const identity = await identityFor(location.origin, invitation, { deviceName: deviceName(), earlier: known });
+  await storage.set(UNCONFIRMED, identity);
+  await redeem(location.origin, invitation.code, identity).catch(async (error) => {
+    // The key may be paired despite the error: by this code if the reply was lost, or earlier if a used link was
+    // opened again. Logging in tells. But a code that is entered while the app is online is reported as failed.
+    if ((wasOnline && !isOpened) || !await canLogIn(location.origin, identity)) throw error;
+  });
+  await addComputer("", identity);
+}
+
+/**
+ * A page may connect only to the origins that its content security policy names, and the service worker writes that
+ * from the stored identities. So this stores one, and loads the page again.
+ */
+async function prepareOther(origin: string, invitation: Invitation, link: string): Promise<never> {
+  if (!isTrustworthyOrigin(origin)) throw new Refusal("mistyped");
+  if (invitation.isWebLink && isSelfSigned(origin, invitation)) throw new Refusal("untrusted");
+  const id = idOf(origin);
+  const others = computers.peek().filter((computer) => computer.id !== id);
+  if (others.length >= MAX_COMPUTERS) throw new Refusal("tooManyComputers");
+  if (others.some(({ identity, status }) => identity.audience === invitation.audience && status.peek() === "online")) {
+    throw new Refusal("alreadyAdded");
+  }
+  const hasWorker = !isUntrusted.peek() && navigator.serviceWorker &&
+    await within(systemClock, WORKER_WAIT_MS, navigator.serviceWorker.ready);
+  if (!hasWorker) throw new Refusal("noWorker");
+  const storage = new ComputerStorage(id);
+  const earlier = [computerOf(id)?.identity, await storage.get<Identity>(UNCONFIRMED)];
+  await storage.set(UNCONFIRMED, await uncheckedIdentity(invitation, { deviceName: deviceName(), earlier }));
+  // Unlike the URL, this cannot be set by a link from outside. Only the person can add a computer.
+  history.replaceState({ ...history.state, link }, "");
+  location.reload();
+  return new Promise(() => {});
+}
+
+async function pairOther(origin: string, invitation: Invitation): Promise<void> {
+  const [id, storage] = [idOf(origin), new ComputerStorage(idOf(origin))];
+  const identity = await storage.get<Identity>(UNCONFIRMED);
+  if (!isFromWorker || !identity) throw new Refusal("noWorker");
+  const audience = await redeemElsewhere(origin, invitation.code, identity).catch(async (error: PairError) => {
+    const isUncertain = error.reason === "unreachable" || error.reason === "refused";
+    if (isUncertain && !computerOf(id) && await canLogIn(origin, identity, location.origin)) return identity.audience;
+    // If the reply was lost with the link, the next start finds out.
+    if (error.reason !== "unreachable") await storage.delete(UNCONFIRMED);
+    throw error.reason === "unreachable" && isSelfSigned(origin, invitation) ? new Refusal("untrusted") : error;
+  });
+  // Only the code is a secret. A slip elsewhere in the link must not waste it.
+  await addComputer(id, { ...identity, audience });
+}
+
+async function confirm(id: string): Promise<void> {
+  const storage = new ComputerStorage(id);
+  const identity = await storage.get<Identity>(UNCONFIRMED);
+  const isPaired = identity && await canLogIn(originOf(id), identity, location.origin);
+  if (pairing.peek()?.isBusy || adding.peek()?.isBusy || computerOf(id)) return;
+  if (isPaired) await addComputer(id, identity);
+  // The page must not stay free to connect to an origin that was never added.
+  else if (id && navigator.onLine) await storage.delete(UNCONFIRMED);
+}
