@@ -18,6 +18,7 @@ import { sessionSearch } from "./session_search.ts";
 import { startUp } from "./start_up.ts";
 import { tokenDelay } from "./token_delay.ts";
 import { webApp } from "./web_app.ts";
+import { webReopen } from "./web_reopen.ts";
 import { webViewer } from "./web_viewer.ts";
 
 const redis = { lacks: !REDIS && "Redis or Valkey" };
@@ -37,6 +38,7 @@ const BENCHMARKS = {
   reach: { run: reach, ...nginx },
   "reach-memory": { run: reachMemory, ...nginx },
   web: { run: webApp, lacks: !CHROMIUM && "Chromium" },
+  reopen: { run: webReopen, lacks: !CHROMIUM && "Chromium" },
   viewer: { run: webViewer, lacks: !CHROMIUM && "Chromium" },
   changes: { run: gitChanges },
 };

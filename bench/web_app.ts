@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { gunzipSync } from "node:zlib";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ROOT } from "../testkit/bridge/cli.ts";
 import { startWebLab } from "../testkit/bridge/web_stack.ts";
@@ -13,9 +14,8 @@ const ROWS = 2000;
 const ROUNDS = 3;
 const TOKENS = { count: 1000, perSecond: 100, letters: 8 };
 const TARGETS = { kb: 120, taskMs: 50 };
-/** These are fetched on first use. */
+/** The page loads these on first use. The service worker fetches them in the background. */
 const LAZY = ["scan.js", "math.js", "highlight.js"];
-const AFTER_FIRST_SCREEN = /^(secondary_screens|icon-\d+|sw\.js)/;
 
 const SECTION = `## Step\n\nThe **handler** reads \`next\`, and [this note](https://example.com) says why. It then:
 
@@ -26,7 +26,9 @@ export async function webApp() {
   const files = JSON.parse(readFileSync(join(ROOT, "dist/web.json"), "utf8"));
   const kbOf = (names) => names.reduce((sum, name) => sum + Buffer.from(files[name], "base64").length / 1000, 0);
   const all = Object.keys(files).filter((name) => !LAZY.includes(name));
-  const sizes = { "Before the first screen": all.filter((name) => !AFTER_FIRST_SCREEN.test(name)), "In all": all };
+  const html = String(gunzipSync(Buffer.from(files["index.html"], "base64")));
+  const first = all.filter((name) => name === "index.html" || (html.includes(`"/${name}"`) && !name.endsWith(".png")));
+  const sizes = { "Before the first screen": first, "In all": all };
   printTable(
     "The web app's first load",
     Object.entries(sizes).map(([name, names]) => ({

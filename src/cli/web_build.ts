@@ -42,8 +42,8 @@ export async function buildWebApp(): Promise<WebFiles> {
   for (const name of (await readdir(join(WEB, "static"))).sort()) {
     files[name] = pack(await readFile(join(WEB, "static", name)));
   }
-  // Without this link a browser would learn of the shared script only from `app.js`, a round trip later.
-  const shared = [...app.keys()].filter((name) => name.startsWith("chunk-"));
+  // Without this link a browser would learn of the shared scripts only from `app.js`, a round trip later.
+  const shared = [...app.keys()].filter((name) => name.startsWith("chunk-") && app.get("app.js")?.includes(name));
   const links = shared.map((name) => `<link rel="modulepreload" href="/${name}">`).join("");
   const build = sha256(JSON.stringify(files));
   const head = `<meta name="build" content="${build}">${links}`;
@@ -56,7 +56,7 @@ export async function buildWebApp(): Promise<WebFiles> {
   return { ...files, ...workers, "build.txt": pack(build) };
 }
 
-/** By name: `app.js`, the secondary screens that it imports later, and the code that the two share. */
+/** By name: `app.js`, the screens that it imports later, and the code that they share. */
 async function bundleApp(): Promise<Map<string, string>> {
   const folder = await mkdtemp(join(tmpdir(), "bridge-web-"));
   try {

@@ -1,16 +1,17 @@
 /// <reference lib="dom" />
 /// <reference lib="dom.iterable" />
-// The entry point of the web app, the phone client that the bridge serves to browsers. It draws the app, loads the
-// stored pairings and starts the service worker.
+// The entry point of the web app, the phone client that the bridge serves to browsers. It loads the stored pairings,
+// draws the first screen, and only then starts all that this screen does not need.
 import { render } from "preact";
 import { loadComputers } from "./state/account.ts";
 import { watchTimeZone } from "./state/notification_choices.ts";
 import { startPairing } from "./state/pairing.ts";
-import { go } from "./state/route.ts";
+import { go, route } from "./state/route.ts";
 import { watchUpdates } from "./state/updates.ts";
 import { startWorker } from "./state/workers.ts";
 import { App } from "./ui/app.tsx";
-import { loadSecondaryScreens } from "./ui/secondary.tsx";
+import { afterPaint, hasPainted } from "./ui/first_paint.ts";
+import { loadConversationScreens, loadSecondaryScreens } from "./ui/secondary.tsx";
 import { loadShared } from "./ui/shared.tsx";
 import { startTapGuard } from "./ui/tap_guard.ts";
 
@@ -24,14 +25,20 @@ visualViewport?.addEventListener("resize", () => {
 navigator.serviceWorker?.addEventListener("message", ({ data: hash }) => go(hash, ""));
 navigator.serviceWorker?.startMessages();
 
-const loading = loadComputers();
-watchTimeZone();
-startTapGuard();
-render(<App />, document.getElementById("app") as HTMLElement);
-loading.then((unconfirmedIds) => {
-  startPairing(unconfirmedIds);
+async function start(): Promise<void> {
+  startPairing(await loadComputers());
+  const isAtList = route.peek().page === "home";
+  if (!isAtList) await loadConversationScreens();
+  startTapGuard();
+  render(<App />, document.getElementById("app") as HTMLElement);
+  await afterPaint();
+  hasPainted.value = true;
+  startWorker();
+  watchTimeZone();
   watchUpdates();
   loadShared();
-});
-loadSecondaryScreens();
-startWorker();
+  if (isAtList) await loadConversationScreens();
+  await loadSecondaryScreens();
+}
+
+start();

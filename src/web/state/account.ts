@@ -1,5 +1,5 @@
 // The computers that this browser is paired with: loading them at the start, adding one, and erasing one.
-import { batch, computed, effect, signal } from "@preact/signals";
+import { computed, effect, signal } from "@preact/signals";
 import { getMany, keys } from "idb-keyval";
 import type { Identity } from "../../client/identity.ts";
 import { showBadge } from "./badge.ts";
@@ -9,9 +9,8 @@ import { ComputerStorage } from "./computer_storage.ts";
 import { LABEL, nameAmong, newLabel, readLabels } from "./labels.ts";
 import { writeLocal } from "./storage.ts";
 
-/** In the order of their labels. Empty if this browser is not paired, and while `isLoaded` is false. */
+/** In the order of their labels. Empty if this browser is not paired. */
 export const computers = signal<Computer[]>([]);
-export const isLoaded = signal(false);
 /** Names and colours are shown only then. */
 export const hasSeveral = computed(() => computers.value.length > 1);
 /** The id of the computer that the list and the inbox are narrowed to. */
@@ -32,15 +31,13 @@ export function nameOf({ label }: Computer): string {
 /** Resolves to the ids of the computers whose pairing may or may not have gone through. */
 export async function loadComputers(): Promise<string[]> {
   const { paired, unconfirmed } = await readStored().catch(() => ({ paired: [], unconfirmed: [] }));
-  batch(() => {
-    for (const { label, identity } of paired) put(new Computer(label, identity));
-    isLoaded.value = true;
-  });
+  for (const { label, identity } of paired) put(new Computer(label, identity));
   otherTabs.onmessage = async ({ data: { removed } }) => {
     // This tab has a copy of its own in memory, which it would otherwise store again.
     await computerOf(removed)?.erase([]);
     location.reload();
   };
+  await Promise.all(computers.peek().map(({ restored }) => restored));
   return unconfirmed;
 }
 

@@ -81,6 +81,8 @@ export class Computer {
   readonly conversation = signal<Conversation | undefined>(undefined);
   /** The latest notice about another session than the open one. In a session it is shown as a toast. */
   readonly notice = signal<Notice | undefined>(undefined);
+  /** Resolves once the stored lists are in place, or have been waited for long enough. */
+  readonly restored: Promise<unknown>;
   readonly #copies: Copies;
   readonly #images = new Map<string, Promise<string>>();
   readonly #stopped = new AbortController();
@@ -100,7 +102,7 @@ export class Computer {
       page: location.origin,
       identity,
       storedCursor: async () => {
-        await within(systemClock, COPY_WAIT_MS, restoring);
+        await this.restored;
         this.#isSynced = this.#hasCursor = this.#storedCursor !== undefined;
         return this.#storedCursor;
       },
@@ -121,6 +123,7 @@ export class Computer {
     this.label = signal(label);
     this.#copies = new Copies(id, identity.deviceId);
     const restoring = this.#copies.readList().then((copy) => copy && this.#restore(copy));
+    this.restored = within(systemClock, COPY_WAIT_MS, restoring);
     const storage = this.storage = new ComputerStorage(id);
     const drafts = this.drafts = new Drafts(storage);
     this.outgoing = new OutgoingPrompts(client, { storage, drafts });

@@ -1,7 +1,7 @@
 // What the person has chosen for one computer's notifications: which kinds, the sound, and quiet hours. The choices are
 // kept in this browser, so that they can be changed while the bridge is out of reach, and go to the bridge with each
 // registration.
-import { signal } from "@preact/signals";
+import { computed, signal } from "@preact/signals";
 import type { Notice } from "../../protocol/objects.ts";
 import { MINUTE } from "../../runtime/clock.ts";
 import type { ComputerStorage } from "./computer_storage.ts";
@@ -24,15 +24,16 @@ const DEFAULTS: Choices = {
   quietHours: { enabled: false, startMinutes: 22 * 60, endMinutes: 7 * 60 },
 };
 
-/** The zone that quiet hours are in. */
-export const timeZone = signal("UTC");
+/** No event says that the zone has changed, so it is read again whenever this rises. */
+const zoneChecks = signal(0);
+/** The zone that quiet hours are in. The first read is slow, so an app without them never makes it. */
+export const timeZone = computed(() => (zoneChecks.value, new Intl.DateTimeFormat().resolvedOptions().timeZone));
 
-/** Keeps `timeZone` current for as long as the page lives. No event says that the zone has changed. */
+/** Keeps `timeZone` current for as long as the page lives. */
 export function watchTimeZone(): void {
-  const readZone = () => timeZone.value = new Intl.DateTimeFormat().resolvedOptions().timeZone;
-  readZone();
-  document.addEventListener("visibilitychange", readZone);
-  setInterval(readZone, MINUTE);
+  const check = () => zoneChecks.value++;
+  document.addEventListener("visibilitychange", check);
+  setInterval(check, MINUTE);
 }
 
 export class NotificationChoices {

@@ -86,7 +86,7 @@ export class Notifications {
    * also runs when a choice or the time zone changes.
    */
   async renew(key: string): Promise<void> {
-    void [this.choices.chosen.value, timeZone.value];
+    void (this.choices.chosen.value.quietHours.enabled && timeZone.value);
     const subscription = await this.#subscription();
     const itsKey = subscription?.options.applicationServerKey;
     if (subscription && itsKey && base64url(new Uint8Array(itsKey)) === key) return await this.#register(subscription);

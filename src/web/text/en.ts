@@ -5,12 +5,16 @@ import { LIST_EN } from "./list_en.ts";
 import { STEER_EN } from "./steer_en.ts";
 import { WORK_EN } from "./work_en.ts";
 
+const MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
+
 /** Text between backticks is shown as code. */
 export const EN = {
   ...WORK_EN,
   ...STEER_EN,
   ...LIST_EN,
   ...COMPUTERS_EN,
+  time: (hour: number, minutes: string) => `${hour % 12 || 12}:${minutes} ${hour < 12 ? "AM" : "PM"}`,
+  date: (month: number, day: number) => `${MONTHS[month - 1]} ${day}`,
   back: "Back",
   close: "Close",
   cancel: "Cancel",

@@ -12,15 +12,10 @@ const preferred = readLocal("language") ?? navigator.languages.find((tag) => /^(
 export const language = signal<Language>(preferred?.startsWith("zh") ? "zh" : "en");
 export let t = EN;
 export let locale = "en";
-let formats: Record<"time" | "date", Intl.DateTimeFormat>;
 
 effect(() => {
   [t, locale] = language.value === "zh" ? [ZH, "zh-CN"] : [EN, "en"];
   document.documentElement.lang = locale;
-  formats = {
-    time: new Intl.DateTimeFormat(locale, { timeStyle: "short" }),
-    date: new Intl.DateTimeFormat(locale, { month: "short", day: "numeric" }),
-  };
   // The service worker cannot read localStorage, so it gets a copy in IndexedDB. If that is blocked, `set` can throw
   // synchronously, so it is called inside a promise.
   Promise.resolve(language.value).then((chosen) => set("language", chosen)).catch(() => {});
@@ -31,9 +26,11 @@ export function setLanguage(chosen: Language): void {
   language.value = chosen;
 }
 
+/** The first screen needs this. Loading the data of `Intl.DateTimeFormat` would be a sixth of a slow phone's start. */
 export function timeOf(ts: number): string {
-  const isToday = new Date(ts).toDateString() === new Date().toDateString();
-  return formats[isToday ? "time" : "date"].format(ts);
+  const date = new Date(ts);
+  if (date.toDateString() !== new Date().toDateString()) return t.date(date.getMonth() + 1, date.getDate());
+  return t.time(date.getHours(), String(date.getMinutes()).padStart(2, "0"));
 }
 
 export function sizeOf(bytes: number): string {

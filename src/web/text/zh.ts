@@ -10,6 +10,8 @@ export const ZH: typeof EN = {
   ...STEER_ZH,
   ...LIST_ZH,
   ...COMPUTERS_ZH,
+  time: (hour, minutes) => `${String(hour).padStart(2, "0")}:${minutes}`,
+  date: (month, day) => `${month}月${day}日`,
   back: "返回",
   close: "关闭",
   cancel: "取消",

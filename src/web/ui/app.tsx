@@ -3,22 +3,22 @@
 import { effect, untracked } from "@preact/signals";
 import { ChevronLeft } from "lucide";
 import { isFinal } from "../../client/client.ts";
-import { computerOf, computers, isLoaded, shownComputers } from "../state/account.ts";
+import { computerOf, computers, shownComputers } from "../state/account.ts";
 import { pairing } from "../state/pairing.ts";
 import { goBack, route } from "../state/route.ts";
 import { language, t } from "../text/text.ts";
-import { Chat } from "./chat.tsx";
 import { useComputer } from "./computer_context.ts";
 import { EachComputer } from "./computers/each_computer.tsx";
 import { IconButton } from "./controls.tsx";
 import { Home } from "./home/home.tsx";
-import { Inbox } from "./inbox.tsx";
 import { Outcomes } from "./outcomes.tsx";
 import { PairScreen } from "./pair_screen.tsx";
-import { secondary } from "./secondary.tsx";
+import { conversationScreen, secondary } from "./secondary.tsx";
 import { ConnectionBanner, FinalStatusScreen, UpdateBanner } from "./status.tsx";
 import { Toasts } from "./toasts.tsx";
 
+const Chat = conversationScreen("Chat");
+const Inbox = conversationScreen("Inbox");
 const AddComputer = secondary("AddComputer");
 const Archive = secondary("Archive");
 const Schedules = secondary("Schedules");
@@ -40,7 +40,6 @@ export function App() {
 
 function Screen() {
   const [first, second] = computers.value;
-  if (!isLoaded.value) return null;
   if (!first || pairing.value) return <PairScreen />;
   if (route.value.page === "add") return <AddComputer />;
   const status = !second && first.status.value;

@@ -14,6 +14,7 @@ import { Chunks } from "./chunks.tsx";
 import { useComputer } from "./computer_context.ts";
 import { Button, IconButton, Spinner } from "./controls.tsx";
 import { ErrorMessage, LacksScope } from "./errors.tsx";
+import { hasPainted, SCREENFUL } from "./first_paint.ts";
 import { useAction } from "./hooks.ts";
 import { Compacting } from "./operation.tsx";
 import { OutgoingRow } from "./outgoing.tsx";
@@ -33,7 +34,8 @@ interface Props {
 
 export function Transcript({ conversation, isWorking, isCompacting, retry }: Props) {
   const computer = useComputer();
-  const { sessionId, rows: { value: rows }, hasMore: { value: hasMore } } = conversation;
+  const { sessionId, hasMore: { value: hasMore }, hasTail: { value: hasTail } } = conversation;
+  const rows = hasTail || hasPainted.value ? conversation.rows.value : lastScreenful(conversation.rows.value);
   const [scroller, content] = [useRef<HTMLDivElement>(null), useRef<HTMLDivElement>(null)];
   const [autoScroll, paging] = [useAutoScroll(scroller, content), useAction()];
   const { isAtEnd, toEnd } = autoScroll;
@@ -43,7 +45,6 @@ export function Transcript({ conversation, isWorking, isCompacting, retry }: Pro
   // is subscribed to here, so that a token redraws that `Row` alone.
   const streamingSeq = useComputed(() => conversation.streamingReply.value?.seq).value;
   const streaming = useMemo(() => conversation.streamingReply.peek(), [streamingSeq]);
-  const hasTail = conversation.hasTail.value;
   // A stored copy has no queue, and so cannot tell what has become of a queued prompt.
   const outgoing = computer.outgoing.all.value.filter((prompt) =>
     prompt.sessionId === sessionId && prompt.status !== "removed" && (hasTail || prompt.status !== "queued")
@@ -138,6 +139,12 @@ export function Transcript({ conversation, isWorking, isCompacting, retry }: Pro
       <Announcer row={rows?.at(-1)} isReady={hasTail} />
     </div>
   );
+}
+
+/** It does not start inside a run of tool calls, which would then stay cut in two. */
+function lastScreenful(rows: Message[] | undefined): Message[] | undefined {
+  const start = rows?.findLastIndex(({ tool }, at) => !tool && at <= rows.length - SCREENFUL) ?? 0;
+  return rows?.slice(Math.max(0, start));
 }
 
 /** A screen reader hears each reply once, when it is whole, and nothing of what was there before. */

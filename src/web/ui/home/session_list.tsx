@@ -15,6 +15,7 @@ import { t } from "../../text/text.ts";
 import { ComputerContext } from "../computer_context.ts";
 import { Button, Icon, Spinner } from "../controls.tsx";
 import { LacksScope } from "../errors.tsx";
+import { hasPainted, SCREENFUL } from "../first_paint.ts";
 import { stateOf } from "../session_labels.ts";
 import { useMovedRows } from "./moved_rows.ts";
 import { SessionRow } from "./session_row.tsx";
@@ -56,9 +57,10 @@ export function SessionList({ query, searchesInside }: { query: string; searches
   const waiting = shown.reduce((sum, { cards }) => sum + cards.value.length, 0);
   const markSeen = () =>
     shown.forEach((computer) => computer.sessions.value && computer.seen.markAll(computer.allSessions));
+  let room = hasPainted.value ? Infinity : route.value.page === "home" ? SCREENFUL : 0;
   const rows = (entries: Entry[], isFirst: boolean) => (
     <ul class="group">
-      {entries.map((entry) => (
+      {entries.filter(() => room-- > 0).map((entry) => (
         <ComputerContext.Provider key={keyOf(entry)} value={entry.computer}>
           <SessionRow session={entry.session} isFirst={isFirst} isOpen={isOpen(entry)} />
         </ComputerContext.Provider>
@@ -66,7 +68,10 @@ export function SessionList({ query, searchesInside }: { query: string; searches
     </ul>
   );
   return (
-    <div class="sessions" {...useMovedRows(JSON.stringify([query, filter, limit, computerFilter.value]))}>
+    <div
+      class="sessions"
+      {...useMovedRows(JSON.stringify([query, filter, limit, computerFilter.value, hasPainted.value]))}
+    >
       {!query && first.length > 0 && (
         <div class="needs">
           {NEEDS.map((need) => (
