@@ -9,9 +9,9 @@ import { startPairing } from "./state/pairing.ts";
 import { go, route } from "./state/route.ts";
 import { watchUpdates } from "./state/updates.ts";
 import { startWorker } from "./state/workers.ts";
-import { App } from "./ui/app.tsx";
+import { App, conversationScreens } from "./ui/app.tsx";
 import { afterPaint, hasPainted } from "./ui/first_paint.ts";
-import { loadConversationScreens, loadSecondaryScreens } from "./ui/secondary.tsx";
+import { loadSecondaryScreens } from "./ui/secondary.tsx";
 import { loadShared } from "./ui/shared.tsx";
 import { startTapGuard } from "./ui/tap_guard.ts";
 
@@ -28,7 +28,7 @@ navigator.serviceWorker?.startMessages();
 async function start(): Promise<void> {
   startPairing(await loadComputers());
   const isAtList = route.peek().page === "home";
-  if (!isAtList) await loadConversationScreens();
+  if (!isAtList) await conversationScreens.load();
   startTapGuard();
   render(<App />, document.getElementById("app") as HTMLElement);
   await afterPaint();
@@ -37,7 +37,7 @@ async function start(): Promise<void> {
   watchTimeZone();
   watchUpdates();
   loadShared();
-  if (isAtList) await loadConversationScreens();
+  if (isAtList) await conversationScreens.load();
   await loadSecondaryScreens();
 }
 

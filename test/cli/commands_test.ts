@@ -130,6 +130,8 @@ Deno.test("misuse exits 2 with the cause, and repeats no token", async () => {
     [["sevre"], /unknown command/],
     [[...serve, "--dsh_url=http://127.0.0.1:1/?token=secret"], /unknown option/],
     [[...serve, "--dsh-command", "false"], /not both/],
+    [[...serve, "--name", " \u200b "], /--name is empty/],
+    [[...serve, "--name", "x".repeat(65)], /--name can have 64 characters/],
     [["serve", ...LOOPBACK, "--dsh-command", "false --port 0"], /come after `web`/],
     [["status", "--jsno"], /unknown option '--jsno' \(Did you mean --json/],
     [["status", "--frobnicate"], /unknown option.*--help/],

@@ -11,6 +11,8 @@ import { startPushLab } from "../../testkit/bridge/push_lab.ts";
 import { startWebPushService } from "../../testkit/push/web_push.ts";
 import facts from "./formats/1/facts.json" with { type: "json" };
 import webPush from "./formats/1/web_push.json" with { type: "json" };
+import { call } from "../../testkit/v2/phone.ts";
+import addedComputer from "./formats/added_computer.json" with { type: "json" };
 import liveActivity from "./formats/live_activity.json" with { type: "json" };
 
 const SCOPES = ["notifications.register", "sessions.read", "interactions.respond"];
@@ -54,6 +56,21 @@ Deno.test("a browser's subscription of format 1 gets a push with sound, under th
   lab.dsh.askApproval("s1", "a1");
   const { key, payload } = await service.next();
   assert.deepEqual([key, payload.notificationId, payload.notification.silent], [webPush.webPushKey, "apr-a1", false]);
+});
+
+Deno.test("a stored device from another computer's web app is let in from there, and its pushes link there", async () => {
+  using service = await startWebPushService();
+  const web = { testUrl: new URL(service.url), caCerts: [service.cert] };
+  const provider = (store) => PushRelay.load({ store, url: new URL(NO_PROVIDER) });
+  await using lab = await startLab({ push: { preview: true, web, provider } });
+  const { endpoint: token, keys } = service.subscription;
+  const { origin, appUrl, computerId } = addedComputer;
+  const alert = { ...webPush.device.tokens.alert, token, keys, appUrl, computerId };
+  const value = { ...webPush.device, scopes: SCOPES, origin, tokens: { alert } };
+  await restartWith(lab, { kind: "device", id: "browser", value });
+  assert.equal((await call(`${lab.url}/phone/health`, { headers: { origin } })).status, 200);
+  lab.dsh.askApproval("s1", "a1");
+  assert.equal((await service.next()).payload.notification.navigate, `${appUrl}/#@${computerId}/s/s1`);
 });
 
 Deno.test("a stored Live Activity gets the end that its newest token has not had", async () => {

@@ -156,6 +156,15 @@ browserTest("several computers in one app", async (t) => {
     await tap("Back");
   });
 
+  await t.step("a forced reload, which passes the service worker by, still reaches both", async () => {
+    const tools = await page.context().newCDPSession(page);
+    await page.evaluate(() => globalThis.isOldPage = true);
+    await tools.send("Page.reload", { ignoreCache: true });
+    await page.waitForFunction(() => !globalThis.isOldPage && navigator.serviceWorker.controller);
+    await picker(/desk.*Connected/).waitFor();
+    assert(web.browser.takeErrors().every((error) => /Content Security Policy/.test(error)));
+  });
+
   await t.step("two computers with one name are told apart by their addresses", async () => {
     await using twin = await startOtherLab({ name: "Laptop", dsh: dshWith("Not what it seems") });
     await app.addComputer(await twin.link(["sessions.read"]));

@@ -4,6 +4,7 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { startReachLab } from "../../testkit/bridge/reach_lab.ts";
 import { startStack } from "../../testkit/bridge/stack.ts";
+import { showToCamera } from "../../testkit/browser/camera.ts";
 import { CHROMIUM, startBrowser } from "../../testkit/browser/chromium.ts";
 import { startEngine } from "../../testkit/browser/engines.ts";
 import { FIREFOX, startFirefox } from "../../testkit/browser/firefox.ts";
@@ -123,6 +124,18 @@ pebbleTest("the web app works through a relay, with a certificate that the brows
     await app.lacks(".banner");
     await tap("Deny");
     await app.idle();
+  });
+
+  await step("another computer behind the relay is added by its QR code", async () => {
+    const other = await lab.joinedComputer();
+    await page.goto(url);
+    await tap("Settings");
+    await tap("Add a computer");
+    await showToCamera(page, (await other.json("pair")).webUrl);
+    await tap("Scan the code");
+    await sees("No DSH", ".computers");
+    assert.deepEqual((await other.json("devices")).map(({ origin, online }) => [origin, online]), [[url, true]]);
+    assert.match((await other.run("devices")).stdout, new RegExp(`Origin +${url}`));
   });
 
   await step("the link for the DeepPilot app pairs too, and its pin raises no warning", async () => {

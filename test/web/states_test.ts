@@ -1,10 +1,10 @@
 // Whenever the app cannot reach DSH, it shows a message for that cause, and a way to recover.
 import assert from "node:assert/strict";
-import { encode } from "uqr";
 import { SCOPES } from "../../src/protocol/constants.ts";
 import { systemClock } from "../../src/runtime/clock.ts";
 import { startLab } from "../../testkit/bridge/lab.ts";
 import { startWebLab } from "../../testkit/bridge/web_stack.ts";
+import { showToCamera } from "../../testkit/browser/camera.ts";
 import { browserTest } from "../../testkit/browser/chromium.ts";
 import { eventually } from "../../testkit/inbox.ts";
 
@@ -79,26 +79,10 @@ browserTest("the app says what keeps it out, and gets back in", async (t) => {
     await tap("Pair again");
     await paste((await lab.admin.invite(SCOPES)).webUrl);
     await sees("That link is for another bridge");
-    // The camera is a canvas that shows the code.
-    const rowsOf = (text) => encode(text, { border: 4, minVersion: 10 }).data;
-    await page.evaluate((rows) => {
-      globalThis.rows = rows;
-      const canvas = Object.assign(document.createElement("canvas"), {
-        width: rows.length * 6,
-        height: rows.length * 6,
-      });
-      const context = canvas.getContext("2d");
-      setInterval(() =>
-        globalThis.rows.forEach((row, y) =>
-          row.forEach((isDark, x) => {
-            Object.assign(context, { fillStyle: isDark ? "black" : "white" }).fillRect(x * 6, y * 6, 6, 6);
-          })
-        ), 100);
-      navigator.mediaDevices.getUserMedia = () => Promise.resolve(globalThis.camera = canvas.captureStream());
-    }, rowsOf("WIFI:S:Home;;"));
+    await showToCamera(page, "WIFI:S:Home;;");
     await tap("Scan the code");
     await sees("That is not a pairing code");
-    await page.evaluate((rows) => globalThis.rows = rows, rowsOf((await other.admin.invite(SCOPES)).webUrl));
+    await showToCamera(page, (await other.admin.invite(SCOPES)).webUrl);
     await sees("Title of s1");
     assert.equal((await other.admin.devices()).length, 1);
     await eventually(() => page.evaluate(() => !camera.active));
