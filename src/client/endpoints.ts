@@ -8,9 +8,10 @@ const HEALTH_TIMEOUT_MS = 8 * SECOND;
 
 /**
  * `computerOff`: the relay answers, and has no link to the computer. `signedOut`: a proxy with a login of its own
- * answers in the bridge's place.
+ * answers in the bridge's place. `notLetIn`: a server at another origin answers, and does not let the page read that. It
+ * is a bridge that does not know the device, or a proxy with no bridge behind it.
  */
-export type Obstacle = "unreachable" | "computerOff" | "signedOut" | "paused" | "revoked" | "notPaired";
+export type Obstacle = "unreachable" | "computerOff" | "signedOut" | "notLetIn" | "paused" | "revoked" | "notPaired";
 
 export function openSocket(origin: string): WebSocket {
   return new WebSocket(`${origin.replace("http", "ws")}/phone`);
@@ -28,12 +29,13 @@ export async function isAnswering(origin: string): Promise<boolean> {
 
 /** What keeps a paired device from connecting. Undefined if the bridge answers, and nothing is known to be wrong. */
 export async function findObstacle(origin: string, identity: Identity, page = origin): Promise<Obstacle | undefined> {
+  const answers = page !== origin && isAnswering(origin);
   const response = await get(healthUrl(origin, { device: identity.deviceId, page }), { redirect: "manual" });
   const health: Partial<Health> | undefined = await response?.json().catch(() => undefined);
   if (health?.revoked) return "revoked";
   if (health?.ok) return health.pairFirst ? "notPaired" : health.enabled ? undefined : "paused";
   // Neither a relay's answer nor a proxy's cookie is given to a page at another origin.
-  if (page !== origin) return "unreachable";
+  if (page !== origin) return await answers ? "notLetIn" : "unreachable";
   if (response && isSignIn(response)) return "signedOut";
   return identity.isRelayed && await isComputerOff(origin) ? "computerOff" : "unreachable";
 }

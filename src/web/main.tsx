@@ -7,7 +7,7 @@ import { loadComputers } from "./state/account.ts";
 import { watchTimeZone } from "./state/notification_choices.ts";
 import { startPairing } from "./state/pairing.ts";
 import { go, route } from "./state/route.ts";
-import { watchUpdates } from "./state/updates.ts";
+import { watchPolicy, watchUpdates } from "./state/updates.ts";
 import { startWorker } from "./state/workers.ts";
 import { App, conversationScreens } from "./ui/app.tsx";
 import { afterPaint, hasPainted } from "./ui/first_paint.ts";
@@ -26,6 +26,7 @@ navigator.serviceWorker?.addEventListener("message", ({ data: hash }) => go(hash
 navigator.serviceWorker?.startMessages();
 
 async function start(): Promise<void> {
+  watchPolicy();
   startPairing(await loadComputers());
   const isAtList = route.peek().page === "home";
   if (!isAtList) await conversationScreens.load();

@@ -158,10 +158,12 @@ browserTest("several computers in one app", async (t) => {
 
   await t.step("a forced reload, which passes the service worker by, still reaches both", async () => {
     const tools = await page.context().newCDPSession(page);
-    await page.evaluate(() => globalThis.isOldPage = true);
-    await tools.send("Page.reload", { ignoreCache: true });
-    await page.waitForFunction(() => !globalThis.isOldPage && navigator.serviceWorker.controller);
-    await picker(/desk.*Connected/).waitFor();
+    for (let time = 0; time < 2; time++) {
+      await page.evaluate(() => globalThis.isOldPage = true);
+      await tools.send("Page.reload", { ignoreCache: true });
+      await page.waitForFunction(() => !globalThis.isOldPage && navigator.serviceWorker.controller);
+      await picker(/desk.*Connected/).waitFor();
+    }
     assert(web.browser.takeErrors().every((error) => /Content Security Policy/.test(error)));
   });
 
@@ -216,6 +218,38 @@ browserTest("several computers in one app", async (t) => {
     await app.addComputer(link);
     await sees("Rotate the logs");
     assert.equal((await admin.devices()).length, 1);
+  });
+
+  await t.step("so does one whose computer then sleeps over the app's next start", async () => {
+    await using sleeper = await startOtherLab({ name: "sleeper", dsh: dshWith("Wake up") });
+    await page.context().route("**/phone/pair", async (route) => {
+      await route.fetch();
+      sleeper.hop.goDown();
+      await route.abort();
+    }, { times: 1 });
+    await app.addComputer(await sleeper.link());
+    await sees("Cannot reach the bridge. Check");
+    await tap("Cancel");
+    await page.reload();
+    await page.waitForEvent("requestfailed", (request) => request.url() === `${sleeper.hop.url}/phone/health`);
+    sleeper.hop.isDown = false;
+    await page.reload();
+    await sees("Wake up");
+  });
+
+  await t.step("a computer that no longer knows the phone offers to pair again, and the old copies go", async () => {
+    await using reset = await startOtherLab({ name: "reset", dsh: dshWith("Before the reset") });
+    await app.addComputer(await reset.link());
+    await eventually(async () => /Before the reset/.test(await app.stored().catch(() => "")));
+    await using fresh = await startOtherLab({ name: "reset", dsh: dshWith("After the reset") });
+    reset.lab.localUrl = fresh.lab.localUrl;
+    reset.hop.cut();
+    await picker(/reset/).click();
+    await sees("does not let this app in");
+    await tap("Pair again");
+    await submit(reset.hop.link(await fresh.lab.admin.invite(SCOPES)));
+    await sees("After the reset");
+    assert.doesNotMatch(await app.stored(), /Before the reset/);
   });
 
   await t.step("in Chinese, at 320 px", async () => {

@@ -1,9 +1,9 @@
 // The web app opens from the phone's own storage, and then catches up.
 import assert from "node:assert/strict";
-import { startWebLab } from "../../testkit/bridge/web_stack.ts";
+import { startOtherLab, startWebLab } from "../../testkit/bridge/web_stack.ts";
 import { browserTest } from "../../testkit/browser/chromium.ts";
 import { FakeDsh, hostSession } from "../../testkit/dsh/fake_dsh.ts";
-import { reply, toolCall, user } from "../../testkit/dsh/log_events.ts";
+import { reply, toolCall, toolResult, user } from "../../testkit/dsh/log_events.ts";
 import { eventually } from "../../testkit/inbox.ts";
 
 const IDS = Array.from({ length: 23 }, (_, at) => `s${at + 1}`);
@@ -124,6 +124,38 @@ browserTest("the copies that the phone keeps", async (t) => {
       IDS.slice(2, 22).sort(),
     );
     assert(!stored.includes("Part 10.") && stored.length < 300_000, `${stored.length}`);
+  });
+
+  await t.step("a result for a call that the copy has left out makes no gap", async () => {
+    dsh.log("s23", toolCall("slow", "sleep 99"));
+    dsh.log("s23", ...Array.from({ length: 30 }, (_, at) => reply(`Piece ${at}. ${"x ".repeat(5000)}`)));
+    await show("s23");
+    await eventually(() => isStored(/Piece 29/));
+    await page.goto("about:blank");
+    dsh.log("s23", toolResult("slow", "woke"), reply("Awake"));
+    hop.isDown = true;
+    await show("s23");
+    await sees("Piece 29.");
+    hop.isDown = false;
+    await sees("Awake", ".transcript");
+    const pieces = async () =>
+      (await page.locator(".column").last().textContent()).match(/(?<=Piece )\d+/g).map(Number);
+    await eventually(async () => {
+      await page.locator(".transcript .scroll").evaluate((it) => it.scrollTop = it.scrollTop > 0 ? 0 : 100);
+      return await page.getByText("sleep 99").count() > 0;
+    });
+    assert.deepEqual(await pieces(), [...Array(30).keys()]);
+  });
+
+  await t.step("the list is whole again after another bridge has answered at the address", async () => {
+    await using other = await startOtherLab();
+    await page.goto("about:blank");
+    web.target = other.lab;
+    await page.goto(hop.url);
+    await sees("This is not the bridge you paired with");
+    web.target = lab;
+    await tap("Try again");
+    await sees("Title of s23");
   });
 
   await t.step("switched off, they are deleted and no more are made", async () => {

@@ -71,6 +71,8 @@ browserTest("the installed app", async (t) => {
     await tap(/Title of s2/);
     await tap("Add");
     await sees("paper.pdf: only images and UTF-8 text");
+    await sees("paper.pdf", ".shared");
+    await tap("Discard");
   });
 
   await t.step("the settings say how to install, and an iPhone is told before and after it pairs", async () => {

@@ -34,7 +34,8 @@ export async function loadComputers(): Promise<string[]> {
   for (const { label, identity } of paired) put(new Computer(label, identity));
   otherTabs.onmessage = async ({ data: { removed } }) => {
     // This tab has a copy of its own in memory, which it would otherwise store again.
-    await computerOf(removed)?.erase([]);
+    const computer = computerOf(removed);
+    if (computer) await erase(computer, []);
     location.reload();
   };
   await Promise.all(computers.peek().map(({ restored }) => restored));
@@ -51,6 +52,7 @@ export async function addComputer(id: string, identity: Identity): Promise<void>
   // Without this, the browser may delete the key when it is short of space.
   navigator.storage?.persist?.();
   earlier?.stop();
+  if (earlier?.identity.deviceId !== identity.deviceId) await earlier?.copies.erase();
   const computer = new Computer(label, identity);
   const notifying = computers.peek().find(({ notifications }) => notifications.isOn.peek());
   if (notifying && !earlier) computer.notifications.follow(notifying.notifications);
@@ -77,6 +79,10 @@ function put(computer: Computer): void {
 }
 
 async function erase(computer: Computer, kept: string[]): Promise<void> {
+  computer.stop();
+  // A tab that was suspended can get here long after another has paired anew.
+  const stored = await computer.storage.get<Identity>(IDENTITY);
+  if (stored && stored.deviceId !== computer.identity.deviceId) return;
   await computer.erase(kept);
   await showBadge().catch(() => {});
 }

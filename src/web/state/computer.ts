@@ -48,6 +48,7 @@ export class Computer {
   /** The bridge answers, but has no connection to DSH. */
   readonly isHostDown = signal(false);
   readonly storage: ComputerStorage;
+  readonly copies: Copies;
   readonly drafts: Drafts;
   readonly outgoing: OutgoingPrompts;
   readonly answers: Answers;
@@ -83,7 +84,6 @@ export class Computer {
   readonly notice = signal<Notice | undefined>(undefined);
   /** Resolves once the stored lists are in place, or have been waited for long enough. */
   readonly restored: Promise<unknown>;
-  readonly #copies: Copies;
   readonly #images = new Map<string, Promise<string>>();
   readonly #stopped = new AbortController();
   /** Whether the lists have been fetched since events were last missed. If not, a replay alone cannot update them. */
@@ -121,8 +121,8 @@ export class Computer {
     client.connect();
     this.identity = identity;
     this.label = signal(label);
-    this.#copies = new Copies(id, identity.deviceId);
-    const restoring = this.#copies.readList().then((copy) => copy && this.#restore(copy));
+    this.copies = new Copies(id, identity.deviceId);
+    const restoring = this.copies.readList().then((copy) => copy && this.#restore(copy));
     this.restored = within(systemClock, COPY_WAIT_MS, restoring);
     const storage = this.storage = new ComputerStorage(id);
     const drafts = this.drafts = new Drafts(storage);
@@ -162,13 +162,13 @@ export class Computer {
     this.#stopped.abort();
     this.answers.stop();
     this.client.disconnect();
-    this.#copies.flush();
+    this.copies.flush();
   }
 
   /** Stops, and deletes all that the phone keeps of this computer, but for the keys in `kept`. */
   async erase(kept: string[]): Promise<void> {
     this.stop();
-    await Promise.all([this.#copies.erase(), this.storage.erase(kept), this.notifications.close(() => true)]);
+    await Promise.all([this.copies.erase(), this.storage.erase(kept), this.notifications.close(() => true)]);
   }
 
   /** Opens a session's conversation and closes the previous one. Without an id, it only closes. */
@@ -179,7 +179,7 @@ export class Computer {
     this.outgoing.forgetAccepted();
     const conversation = this.conversation.value = sessionId ? new Conversation(sessionId, this.client) : undefined;
     if (!conversation) return;
-    const reading = this.#copies.readConversation(conversation.sessionId);
+    const reading = this.copies.readConversation(conversation.sessionId);
     await within(systemClock, COPY_WAIT_MS, reading.then((copy) => copy && conversation.restore(copy)));
     const isWanted = this.conversation.peek() === conversation && !conversation.wasOpened;
     if (isWanted && this.status.peek() === "online") conversation.open({ resumed: false });
@@ -207,7 +207,7 @@ export class Computer {
       // A hidden page may be ended without a word.
       this.#saveList();
       this.#saveConversation();
-      this.#copies.flush();
+      this.copies.flush();
       this.#updateConnection();
     });
     for (const type of ["online", "offline", "pageshow"]) listen(globalThis, type);
@@ -253,7 +253,7 @@ export class Computer {
   #saveList(): void {
     const welcome = keepsCopies.value && this.isCurrent.value && this.welcome.value;
     if (welcome) {
-      this.#copies.saveList({ ...this.#lists.contents, welcome, cursor: this.client.cursor, asOf: this.#currentAt });
+      this.copies.saveList({ ...this.#lists.contents, welcome, cursor: this.client.cursor, asOf: this.#currentAt });
     }
   }
 
@@ -261,8 +261,8 @@ export class Computer {
     const conversation = keepsCopies.value && this.isCurrent.value && this.conversation.value;
     if (!conversation) return;
     const { sessionId, copy, isRefused } = conversation;
-    if (isRefused) this.#copies.saveConversation(sessionId);
-    else if (copy) this.#copies.saveConversation(sessionId, { ...copy, asOf: this.#currentAt });
+    if (isRefused) this.copies.saveConversation(sessionId);
+    else if (copy) this.copies.saveConversation(sessionId, { ...copy, asOf: this.#currentAt });
   }
 
   #setStatus(status: Status): void {
@@ -270,7 +270,7 @@ export class Computer {
       this.status.value = orOffline(status);
       this.#hasCaughtUp.value = false;
       if (!isFinal(status)) return;
-      this.#isSynced = false;
+      [this.#isSynced, this.#storedCursor] = [false, undefined];
       this.welcome.value = undefined;
       this.#lists.setSessions([]);
       this.#lists.setCards([]);
@@ -348,7 +348,7 @@ export class Computer {
     const [canRead, canRespond] = [this.can("sessions.read"), this.can("interactions.respond")];
     if (!canRead) {
       this.#lists.setSessions([]);
-      this.#copies.erase();
+      this.copies.erase();
     }
     if (!canRespond) this.#lists.setCards([]);
     Promise.all([

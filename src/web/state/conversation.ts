@@ -232,7 +232,9 @@ export class Conversation {
   /** An incremental tail holds only the rows that changed. This merges it with the loaded rows into a whole tail. */
   #withIncrement({ messages: changed }: Tail, sinceSeq: number) {
     const kept = this.rows.peek()?.filter(({ seq }) => seq <= sinceSeq) ?? [];
-    const messages = [...new Map([...kept, ...changed].map((row) => [row.seq, row])).values()].sort((a, b) =>
+    // A changed row from before the loaded ones would leave a gap after it. It comes with its page.
+    const adjoining = changed.filter(({ seq }) => seq >= (kept[0]?.seq ?? 0));
+    const messages = [...new Map([...kept, ...adjoining].map((row) => [row.seq, row])).values()].sort((a, b) =>
       a.seq - b.seq
     );
     return { messages, oldestSeq: messages[0]?.seq ?? 0, hasMore: this.hasMore.peek() };

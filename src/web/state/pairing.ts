@@ -12,7 +12,7 @@ import {
   uncheckedIdentity,
 } from "../../client/pairing.ts";
 import { isTrustworthyOrigin } from "../../protocol/origins.ts";
-import { SECOND, systemClock, within } from "../../runtime/clock.ts";
+import { HOUR, SECOND, systemClock, within } from "../../runtime/clock.ts";
 import { addComputer, computerOf, computers } from "./account.ts";
 import { idOf, originOf, UNCONFIRMED } from "./computer_ids.ts";
 import { ComputerStorage } from "./computer_storage.ts";
@@ -24,6 +24,10 @@ import { isFromWorker, isUntrusted } from "./workers.ts";
 const MAX_COMPUTERS = 16;
 /** A first visit may still be downloading the app for its service worker. */
 const WORKER_WAIT_MS = 30 * SECOND;
+/** How long the app keeps asking a computer that is out of reach whether it was added. */
+const UNCONFIRMED_MS = 24 * HOUR;
+
+type Unconfirmed = Identity & { madeAt?: number };
 
 type Failure =
   | PairFailure
@@ -130,7 +134,7 @@ async function pairOwn(invitation: Invitation, { isOpened }: { isOpened: boolean
  * A page may connect only to the origins that its content security policy names, and the service worker writes that
  * from the stored identities. So this stores one, and loads the page again.
  */
-async function prepareOther(origin: string, invitation: Invitation, link: string): Promise<never> {
+async function prepareOther(origin: string, invitation: Invitation, link: string): Promise<void> {
   if (!isTrustworthyOrigin(origin)) throw new Refusal("mistyped");
   if (invitation.isWebLink && isSelfSigned(origin, invitation)) throw new Refusal("untrusted");
   const id = idOf(origin);
@@ -142,9 +146,11 @@ async function prepareOther(origin: string, invitation: Invitation, link: string
   const hasWorker = !isUntrusted.peek() && navigator.serviceWorker &&
     await within(systemClock, WORKER_WAIT_MS, navigator.serviceWorker.ready);
   if (!hasWorker) throw new Refusal("noWorker");
+  if (route.peek().page !== "add") return;
   const storage = new ComputerStorage(id);
   const earlier = [computerOf(id)?.identity, await storage.get<Identity>(UNCONFIRMED)];
-  await storage.set(UNCONFIRMED, await uncheckedIdentity(invitation, { deviceName: deviceName(), earlier }));
+  const identity = await uncheckedIdentity(invitation, { deviceName: deviceName(), earlier });
+  await storage.set(UNCONFIRMED, { ...identity, madeAt: Date.now() } satisfies Unconfirmed);
   // Unlike the URL, this cannot be set by a link from outside. Only the person can add a computer.
   history.replaceState({ ...history.state, link }, "");
   location.reload();
@@ -168,10 +174,11 @@ async function pairOther(origin: string, invitation: Invitation): Promise<void> 
 
 async function confirm(id: string): Promise<void> {
   const storage = new ComputerStorage(id);
-  const identity = await storage.get<Identity>(UNCONFIRMED);
-  const isPaired = identity && await canLogIn(originOf(id), identity, location.origin);
+  const identity = await storage.get<Unconfirmed>(UNCONFIRMED);
+  if (!identity) return;
+  const isPaired = await canLogIn(originOf(id), identity, location.origin);
   if (pairing.peek()?.isBusy || adding.peek()?.isBusy || computerOf(id)) return;
   if (isPaired) await addComputer(id, identity);
   // The page must not stay free to connect to an origin that was never added.
-  else if (id && navigator.onLine) await storage.delete(UNCONFIRMED);
+  else if (id && Date.now() - (identity.madeAt ?? 0) > UNCONFIRMED_MS) await storage.delete(UNCONFIRMED);
 }

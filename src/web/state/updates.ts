@@ -1,11 +1,11 @@
-// Moves the page to a new version of the app after the bridge that serves it has been upgraded.
+// Loads the page again when it is out of date: after the bridge that serves it has been upgraded, or if its content
+// security policy lacks a computer.
 import { effect, signal } from "@preact/signals";
 import { computerOf, computers } from "./account.ts";
 import { pageBuild } from "./build.ts";
 import { adding, pairing } from "./pairing.ts";
 import { route } from "./route.ts";
 import { hasLostWrite } from "./storage.ts";
-import { isFromWorker } from "./workers.ts";
 
 /** How often a page that waits to reload looks whether the person is between two things. */
 const IDLE_CHECK_MS = 1000;
@@ -30,8 +30,23 @@ export function watchUpdates(): void {
     const timer = setInterval(() => isBetweenThings() && reloadOnce(build), IDLE_CHECK_MS);
     return () => clearInterval(timer);
   });
-  const lacksPolicy = !isFromWorker && computers.peek().some(({ id }) => id);
-  if (lacksPolicy) navigator.serviceWorker?.ready.then(() => reloadOnce("policy"));
+}
+
+/**
+ * Only a page from the service worker may connect to the computers that were added. After a forced reload, or if the
+ * worker could not read them in time, this loads one.
+ */
+export function watchPolicy(): void {
+  addEventListener("securitypolicyviolation", async ({ blockedURI }) => {
+    const blocked = blockedURI.replace(/^ws/, "http");
+    if (!computers.peek().some(({ id, origin }) => id && blocked.startsWith(origin))) return;
+    await navigator.serviceWorker?.ready;
+    reloadOnce("policy");
+  });
+  effect(() => {
+    const hasPolicy = computers.value.some(({ id, status }) => id && status.value === "online");
+    if (hasPolicy && history.state?.reloadedFor === "policy") markReload(undefined);
+  });
 }
 
 /** The service worker answers this from its own files. Without one, the bridge does. */
@@ -46,13 +61,17 @@ async function check(): Promise<void> {
 function isBetweenThings(): boolean {
   const { page, sheet } = route.peek();
   const hasTyped = [...document.querySelectorAll("input")].some(({ value }) => value);
-  const isBusy = pairing.peek() || adding.peek() || computers.peek().some(({ client }) => client.isBusy);
+  const isBusy = pairing.peek() || adding.peek()?.isBusy || computers.peek().some(({ client }) => client.isBusy);
   return page === "home" && !sheet && !hasTyped && !isBusy && !hasLostWrite;
 }
 
 /** If the reload does not help, as behind a proxy that keeps old files, it is not tried for ever. */
 function reloadOnce(reason: string): void {
   if (history.state?.reloadedFor === reason) return;
-  history.replaceState({ ...history.state, reloadedFor: reason }, "");
+  markReload(reason);
   location.reload();
+}
+
+function markReload(reloadedFor: string | undefined): void {
+  history.replaceState({ ...history.state, reloadedFor }, "");
 }

@@ -72,6 +72,10 @@ export const EN = {
   status: {
     connecting: ["Connecting…", ""],
     catchingUp: ["Updating…", ""],
+    notLetIn: [
+      "The address answers, but does not let this app in",
+      "Check that the computer runs `bridge serve`. If it does, it no longer knows this device, so pair again.",
+    ],
     signedOut: ["Sign in again", "The proxy in front of the bridge asks for its login."],
     offline: ["This phone is offline", "The app carries on when the network is back."],
     unreachable: [

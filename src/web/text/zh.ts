@@ -77,6 +77,10 @@ export const ZH: typeof EN = {
   status: {
     connecting: ["正在连接…", ""],
     catchingUp: ["正在更新…", ""],
+    notLetIn: [
+      "该地址有响应，但不允许本应用连接",
+      "请确认那台电脑正在运行 `bridge serve`。如果是，说明它已不认识此设备，请重新配对。",
+    ],
     signedOut: ["请重新登录", "bridge 前面的代理要求登录。"],
     offline: ["手机没有联网", "网络恢复后会自动继续。"],
     unreachable: ["无法连接 bridge", "请确认电脑未休眠、正在运行 `bridge serve`，且当前网络能访问它。"],

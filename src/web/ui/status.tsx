@@ -28,7 +28,7 @@ export function ConnectionBanner() {
             <ComputerName />
             <strong>{title}</strong> <TextWithCode text={advice} /> {age}
           </p>
-          {isFinal(status)
+          {isFinal(status) || status === "notLetIn"
             ? <Remedy status={status} class="small" />
             : status === "signedOut"
             ? <Button isHarmless class="small" onClick={signIn}>{t.signIn}</Button>
@@ -70,7 +70,7 @@ export function FinalStatusScreen({ status }: { status: FinalStatus }) {
   );
 }
 
-function Remedy({ status, class: kind }: { status: FinalStatus; class: string }) {
+function Remedy({ status, class: kind }: { status: FinalStatus | "notLetIn"; class: string }) {
   const { id } = useComputer();
   async function reload() {
     await worker.peek()?.update().catch(() => {});

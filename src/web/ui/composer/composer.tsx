@@ -94,7 +94,7 @@ export function Composer({ conversation, session, isSubagent, isRunning }: Props
     await draft.setFiles([]);
   }
 
-  async function add(picked: File[]) {
+  async function add(picked: File[], onAdded?: (file: File) => void) {
     const causes = [];
     for (const [at, file] of picked.entries()) {
       try {
@@ -104,6 +104,7 @@ export function Composer({ conversation, session, isSubagent, isRunning }: Props
         const prepared = await attach(file, Math.max(1, room - (picked.length - at - 1)));
         added.value = [...added.peek().filter(isAttached), { ...prepared, name: file.name }];
         await draft.setFiles([...draft.files.peek(), ...prepared.parts]);
+        onAdded?.(file);
       } catch (error) {
         causes.push(`${file.name}: ${error instanceof FileError ? t.file[error.reason] : error}`);
       }
@@ -111,9 +112,11 @@ export function Composer({ conversation, session, isSubagent, isRunning }: Props
     if (causes.length > 0) throw new Error(causes.join("\n"));
   }
 
-  function addShared(shared: Shared) {
+  async function addShared(shared: Shared): Promise<File[]> {
     draft.setText([draft.text.peek(), shared.text].filter(Boolean).join("\n\n"));
-    return add(shared.files);
+    const left = new Set(shared.files);
+    await run(() => add(shared.files, (file) => left.delete(file)));
+    return [...left];
   }
 
   function isAttached({ parts }: Prepared): boolean {
@@ -167,7 +170,7 @@ export function Composer({ conversation, session, isSubagent, isRunning }: Props
   }
   return (
     <footer class="composer">
-      <SharedNote isBusy={isBusy} onAdd={(shared) => run(() => addShared(shared))} />
+      <SharedNote isBusy={isBusy} onAdd={addShared} />
       <RemovedPrompts sessionId={sessionId} />
       <Queue conversation={conversation} isRunning={mustWait} />
       <ErrorMessage error={stopping.error ?? error} />

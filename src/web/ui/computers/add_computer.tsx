@@ -21,7 +21,7 @@ export function AddComputer() {
       </p>
       <PairForm attempt={adding.value} onLink={addWith} />
       <p class="note warning">{t.computers.trust(location.host)}</p>
-      <Button class="plain" isHarmless onClick={goBack}>{t.cancel}</Button>
+      <Button class="plain" disabled={Boolean(adding.value?.isBusy)} isHarmless onClick={goBack}>{t.cancel}</Button>
     </main>
   );
 }
