@@ -51,6 +51,7 @@ const FIELDS = {
   endpoint: "https://127.0.0.1:1/",
   keys: { p256dh: new Phone().publicKey.toString("base64url"), auth: "A".repeat(22) },
   appUrl: "https://127.0.0.1:1/",
+  computerId: "desk",
   preferences: { soundEnabled: false, quietHours: { enabled: true, startMinutes: 1, endMinutes: 2, timeZone: "UTC" } },
   ...{ agentPreset: "a", makeFolder: false, cursor: "a", jobId: "a", startedAt: 1 },
   expectedGoal: { id: "a", revision: 1 },

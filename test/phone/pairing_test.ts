@@ -90,7 +90,7 @@ Deno.test("a bad pairing request is refused and does not use up the code", async
     [400, { body: { ...body, publicKey: "!" } }],
     [400, { body: { ...body, publicKey: key(phone.publicKey.subarray(0, 33), Buffer.alloc(32, 1)) } }],
     [400, { body: { ...body, publicKey: key(Buffer.of(2), phone.publicKey.subarray(1, 33)) } }],
-    [403, { body, headers: { origin: "https://elsewhere.example" } }],
+    [403, { body: { ...body, code: "wrong" }, headers: { origin: "https://elsewhere.example" } }],
     [403, { body, headers: { origin: "null" } }],
     [405, {}],
     [413, { body: { ...body, deviceName: "x".repeat(20_000) } }],

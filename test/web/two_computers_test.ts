@@ -53,7 +53,7 @@ async function journey(app) {
   await tap("Back");
   await sees("DoneWithLaptop");
   await tap("DoneWithLaptop");
-  await sees("Idle");
+  await sees(/Idle[^]*DoneWithLaptop/);
   await tap("Back");
   await eventually(() => app.run(hasCopyOf, "conversation"));
 

@@ -42,8 +42,16 @@ export async function loadComputers(): Promise<string[]> {
   return unconfirmed;
 }
 
-/** Stores a pairing, in place of any earlier one with that computer, and connects. */
-export async function addComputer(id: string, identity: Identity): Promise<void> {
+/** The id of a computer that has notifications on. Just after the start that is not known yet. */
+export function notifyingId(): string | undefined {
+  return computers.peek().find(({ notifications }) => notifications.isOn.peek())?.id;
+}
+
+/**
+ * Stores a pairing, in place of any earlier one with that computer, and connects. A new computer gets notifications as
+ * the one with `followedId` does.
+ */
+export async function addComputer(id: string, identity: Identity, followedId = notifyingId()): Promise<void> {
   const [storage, earlier] = [new ComputerStorage(id), computerOf(id)];
   const label = earlier?.label.peek() ?? newLabel(id, computers.peek().map((other) => other.label.peek()));
   await storage.set(LABEL, label);
@@ -54,8 +62,8 @@ export async function addComputer(id: string, identity: Identity): Promise<void>
   earlier?.stop();
   if (earlier?.identity.deviceId !== identity.deviceId) await earlier?.copies.erase();
   const computer = new Computer(label, identity);
-  const notifying = computers.peek().find(({ notifications }) => notifications.isOn.peek());
-  if (notifying && !earlier) computer.notifications.follow(notifying.notifications);
+  const followed = !earlier && computerOf(followedId);
+  if (followed) computer.notifications.follow(followed.notifications);
   put(computer);
   filter.value = undefined;
   if (id) otherTabs.postMessage({ added: id });

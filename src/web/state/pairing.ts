@@ -13,7 +13,7 @@ import {
 } from "../../client/pairing.ts";
 import { isTrustworthyOrigin } from "../../protocol/origins.ts";
 import { HOUR, SECOND, systemClock, within } from "../../runtime/clock.ts";
-import { addComputer, computerOf, computers } from "./account.ts";
+import { addComputer, computerOf, computers, notifyingId } from "./account.ts";
 import { idOf, originOf, UNCONFIRMED } from "./computer_ids.ts";
 import { ComputerStorage } from "./computer_storage.ts";
 import { deviceName } from "./device_name.ts";
@@ -28,6 +28,12 @@ const WORKER_WAIT_MS = 30 * SECOND;
 const UNCONFIRMED_MS = 24 * HOUR;
 
 type Unconfirmed = Identity & { madeAt?: number };
+
+/** What the page hands to itself over the reload that adding a computer takes. */
+interface Prepared {
+  link: string;
+  followedId: string | undefined;
+}
 
 type Failure =
   | PairFailure
@@ -64,10 +70,10 @@ export function startPairing(unconfirmedIds: string[]): void {
   };
   followLink();
   addEventListener("hashchange", followLink);
-  const { link, ...state } = history.state ?? {};
-  if (link) {
+  const { prepared, ...state }: { prepared?: Prepared } = history.state ?? {};
+  if (prepared) {
     history.replaceState(state, "");
-    addWith(link, { hasReloaded: true });
+    addWith(prepared.link, prepared);
   } else if (!pairing.peek()) {
     for (const id of unconfirmedIds) confirm(id);
   }
@@ -77,12 +83,12 @@ export function pairWith(text: string, { isOpened = false } = {}): Promise<void>
   return attempt(pairing, text, (invitation) => pairOwn(invitation, { isOpened }));
 }
 
-export function addWith(text: string, { hasReloaded = false } = {}): Promise<void> {
+export function addWith(text: string, prepared?: Prepared): Promise<void> {
   return attempt(adding, text, async (invitation) => {
     const origin = originIn(invitation);
     const isOwn = origin === location.origin || invitation.audience === computerOf("")?.identity.audience;
     if (isOwn) await pairOwn(invitation, { isOpened: false });
-    else if (hasReloaded) await pairOther(origin, invitation);
+    else if (prepared) await pairOther(origin, invitation, prepared);
     else return await prepareOther(origin, invitation, text);
     if (route.peek().page === "add") goBack();
   });
@@ -152,12 +158,12 @@ async function prepareOther(origin: string, invitation: Invitation, link: string
   const identity = await uncheckedIdentity(invitation, { deviceName: deviceName(), earlier });
   await storage.set(UNCONFIRMED, { ...identity, madeAt: Date.now() } satisfies Unconfirmed);
   // Unlike the URL, this cannot be set by a link from outside. Only the person can add a computer.
-  history.replaceState({ ...history.state, link }, "");
+  history.replaceState({ ...history.state, prepared: { link, followedId: notifyingId() } satisfies Prepared }, "");
   location.reload();
   return new Promise(() => {});
 }
 
-async function pairOther(origin: string, invitation: Invitation): Promise<void> {
+async function pairOther(origin: string, invitation: Invitation, { followedId }: Prepared): Promise<void> {
   const [id, storage] = [idOf(origin), new ComputerStorage(idOf(origin))];
   const identity = await storage.get<Identity>(UNCONFIRMED);
   if (!isFromWorker || !identity) throw new Refusal("noWorker");
@@ -169,7 +175,7 @@ async function pairOther(origin: string, invitation: Invitation): Promise<void> 
     throw error.reason === "unreachable" && isSelfSigned(origin, invitation) ? new Refusal("untrusted") : error;
   });
   // Only the code is a secret. A slip elsewhere in the link must not waste it.
-  await addComputer(id, { ...identity, audience });
+  await addComputer(id, { ...identity, audience }, followedId);
 }
 
 async function confirm(id: string): Promise<void> {
