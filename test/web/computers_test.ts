@@ -111,7 +111,19 @@ browserTest("several computers in one app", async (t) => {
     await tap("Back");
   });
 
-  await t.step("the filter narrows the list, and a new session starts on the computer that is chosen", async () => {
+  await t.step("a search covers both, and the filter narrows the list and picks the computer of a sheet", async () => {
+    await page.setViewportSize({ width: 1200, height: 780 });
+    await tap(/Train the model/);
+    assert.deepEqual(await texts("[aria-current=true] .title"), ["Train the model"]);
+    await app.inspect("two-wide");
+    await page.setViewportSize({ width: 390, height: 780 });
+    await tap("Back");
+    await page.getByRole("searchbox").fill("falling");
+    await app.press(page.locator(".hits", { hasText: "desk" }).locator(".hit"));
+    await sees("Train the model", ".heading");
+    await tap("Back");
+    await app.inspect("two-search");
+    await page.getByRole("searchbox").fill("");
     await picker(/desk/).click();
     await eventually(async () => (await texts(".session .title")).join() === "Train the model");
     await tap("New session");
@@ -120,6 +132,9 @@ browserTest("several computers in one app", async (t) => {
     await picker(/laptop/).click();
     await page.goBack();
     await app.lacks("dialog");
+    await tap("Archived sessions");
+    assert.equal(await picker(/desk/).getAttribute("aria-pressed"), "true");
+    await tap("Back");
     await picker("All").click();
   });
 
@@ -181,10 +196,10 @@ browserTest("several computers in one app", async (t) => {
     await app.inspect("two-settings");
     await tap("Remove this computer");
     await sees("Unpair this device from Laptop");
-    await tap("Remove this computer");
-    await eventually(async () => (await twin.lab.admin.devices()).length === 0);
-    for (const tab of [page, other]) await tab.getByText("Not what it seems").waitFor({ state: "detached" });
+    await Promise.all([page.waitForEvent("load"), other.waitForEvent("load"), tap("Remove this computer")]);
+    assert.deepEqual(await twin.lab.admin.devices(), []);
     await other.getByText("Train the model").waitFor();
+    assert.equal(await other.locator(".session").count(), 2);
     await other.close();
     await sees("Train the model");
     assert.doesNotMatch(await app.stored(), /Not what it seems|Laptop/);
@@ -230,8 +245,8 @@ browserTest("several computers in one app", async (t) => {
     await app.addComputer(await sleeper.link());
     await sees("Cannot reach the bridge. Check");
     await tap("Cancel");
-    await page.reload();
-    await page.waitForEvent("requestfailed", (request) => request.url() === `${sleeper.hop.url}/phone/health`);
+    const isProbe = (request) => request.url() === `${sleeper.hop.url}/phone/health`;
+    await Promise.all([page.waitForEvent("requestfailed", isProbe), page.reload()]);
     sleeper.hop.isDown = false;
     await page.reload();
     await sees("Wake up");

@@ -57,6 +57,13 @@ async function journey(app) {
   await tap("Back");
   await eventually(() => app.run(hasCopyOf, "conversation"));
 
+  await desk.stack.socket.ask("c2s.workspace.create", { path: desk.stack.dsh.project }, "s2c.workspace.created");
+  await tap("New session");
+  await tap("desk");
+  await tap(desk.stack.dsh.project);
+  await sees(/desk[^]*What should the agent do/);
+  await tap("Back");
+
   laptop.hop.goDown();
   await app.reload();
   await sees(/laptop\s+Out of reach/);

@@ -20,6 +20,7 @@ import { Conversation } from "./conversation.ts";
 import { Copies, keepsCopies, type ListCopy } from "./copies.ts";
 import { Drafts } from "./drafts.ts";
 import { dataUrlOf } from "./files.ts";
+import { followPage } from "./follow_page.ts";
 import { LABEL, type Label } from "./labels.ts";
 import { LastReplies } from "./last_replies.ts";
 import { Lists } from "./lists.ts";
@@ -134,10 +135,9 @@ export class Computer {
     this.notifications = new Notifications(client, id, storage);
     this.seen = new Seen(identity.audience, storage);
     this.lastReplies = new LastReplies(client);
-    this.#followPage();
+    this.#keepCopies();
+    followPage(client, { getsPushes: () => this.notifications.isOn.peek(), signal: this.#stopped.signal });
     this.#keepNotifications();
-    this.#effect(() => this.#saveList());
-    this.#effect(() => this.#saveConversation());
   }
 
   can(scope: Scope): boolean {
@@ -200,31 +200,6 @@ export class Computer {
     this.#stopped.signal.addEventListener("abort", effect(run));
   }
 
-  #followPage(): void {
-    const listen = (target: EventTarget | undefined, type: string, listener = () => this.#updateConnection()) =>
-      target?.addEventListener(type, listener, { signal: this.#stopped.signal });
-    listen(document, "visibilitychange", () => {
-      // A hidden page may be ended without a word.
-      this.#saveList();
-      this.#saveConversation();
-      this.copies.flush();
-      this.#updateConnection();
-    });
-    for (const type of ["online", "offline", "pageshow"]) listen(globalThis, type);
-    listen((navigator as { connection?: EventTarget }).connection, "change");
-  }
-
-  /**
-   * Checks the connection while the page is visible. A hidden page that has notifications on disconnects instead: a
-   * browser answers pings even for a frozen page, so the bridge would count notices as delivered, and push nothing.
-   */
-  #updateConnection(): void {
-    if (!document.hidden) return this.client.wake();
-    if (!this.notifications.isOn.peek()) return;
-    if (!this.client.isBusy) this.client.disconnect();
-    else setTimeout(() => document.hidden && this.#updateConnection(), 500);
-  }
-
   #keepNotifications(): void {
     const { notifications } = this;
     this.#effect(() => {
@@ -248,6 +223,17 @@ export class Computer {
       this.welcome.value = welcome;
       this.#lists.restore(contents);
     });
+  }
+
+  #keepCopies(): void {
+    this.#effect(() => this.#saveList());
+    this.#effect(() => this.#saveConversation());
+    // A hidden page may be ended without a word.
+    document.addEventListener("visibilitychange", () => {
+      this.#saveList();
+      this.#saveConversation();
+      this.copies.flush();
+    }, { signal: this.#stopped.signal });
   }
 
   #saveList(): void {
