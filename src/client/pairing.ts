@@ -31,8 +31,9 @@ const REFUSALS: Record<number, PairFailure> = {
   503: "paused",
 };
 
-export class PairError extends Error {
-  constructor(readonly reason: PairFailure) {
+/** A client can give it reasons of its own. */
+export class PairError<Reason extends string = PairFailure> extends Error {
+  constructor(readonly reason: Reason) {
     super(reason);
   }
 }
@@ -50,7 +51,7 @@ export async function identityFor(
   // The bridge is checked first, so that the one-time code is neither sent to another bridge nor used up at an address
   // where no WebSocket can be opened.
   if (await audienceAt(origin) !== invitation.audience) {
-    throw new PairError(invitation.origin === origin ? "mistyped" : "otherHost");
+    throw new PairError<PairFailure>(invitation.origin === origin ? "mistyped" : "otherHost");
   }
   const isRelayed = (await health)?.relayed ?? false;
   // At a relay the link for the DeepPilot app has a pin although the certificate is trusted.
@@ -85,13 +86,13 @@ export async function redeem(origin: string, code: string, { keys, deviceName }:
   if (response?.status === 201 && reply) return (reply as Paired).audience;
   // A proxy can give these statuses too, but not in the bridge's form.
   const reason = reply?.ok === false && REFUSALS[response?.status ?? 0];
-  throw new PairError(reason || "unreachable");
+  throw new PairError<PairFailure>(reason || "unreachable");
 }
 
 /** Like {@link redeem}, for a bridge at another origin than the page. */
 export function redeemElsewhere(origin: string, code: string, identity: Identity): Promise<string> {
   return redeem(origin, code, identity).catch(async (error: PairError) => {
-    throw error.reason === "unreachable" && await isAnswering(origin) ? new PairError("refused") : error;
+    throw error.reason === "unreachable" && await isAnswering(origin) ? new PairError<PairFailure>("refused") : error;
   });
 }
 
@@ -128,5 +129,5 @@ async function audienceAt(origin: string): Promise<string> {
   if (audience) return audience;
   const health = await readHealth(origin, { page: origin });
   if (health?.pairFirst) return health.pairFirst.audience;
-  throw new PairError(!health ? "unreachable" : health.enabled ? "noSocket" : "paused");
+  throw new PairError<PairFailure>(!health ? "unreachable" : health.enabled ? "noSocket" : "paused");
 }

@@ -17,6 +17,7 @@ import { VERSION } from "../runtime/version.ts";
 import { type Access, MAX_DEVICES } from "./auth/access.ts";
 import type { Origins } from "./auth/origins.ts";
 import type { Pairing } from "./auth/pairing.ts";
+import { failure, NO_STORE } from "./http_failure.ts";
 
 const MAX_PAIR_BYTES = 16 * KIB;
 /** This rate limit is consulted only after a bad code, so that it never blocks a caller who has a valid one. */
@@ -85,21 +86,21 @@ export function phoneHttp(options: HttpOptions) {
     }
     if (result.status === "full") return failure(409, `${MAX_DEVICES} devices are paired already; revoke one first`);
     const waitMs = badCodes.take(c.env.peerAddress);
-    if (waitMs > 0) return failure(429, "Too many bad codes", { "retry-after": String(Math.ceil(waitMs / SECOND)) });
+    if (waitMs > 0) {
+      return failure(429, "Too many bad codes", { headers: { "retry-after": String(Math.ceil(waitMs / SECOND)) } });
+    }
     return failure(401, "The pairing code is wrong, expired or already used");
   });
 
-  app.all("/phone/pair", () => failure(405, "Use POST", { allow: "POST" }));
-  app.all("/phone/health", () => failure(405, "Use GET", { allow: "GET" }));
-  app.all("/phone", () => failure(426, "Use a WebSocket", { upgrade: "websocket" }));
+  app.all("/phone/pair", () => failure(405, "Use POST", { headers: { allow: "POST" } }));
+  app.all("/phone/health", () => failure(405, "Use GET", { headers: { allow: "GET" } }));
+  app.all("/phone", () => failure(426, "Use a WebSocket", { headers: { upgrade: "websocket" } }));
   if (webApp) {
     const fileFor = webAppRoutes(webApp);
     app.get("*", async (c) => await fileFor(c.req.raw, relayOf(c.req.raw)) ?? redirectToApp(c.req.raw) ?? c.notFound());
   }
   return app;
 }
-
-const NO_STORE = { "cache-control": "no-store" };
 
 function originOf({ url }: Request): string {
   return new URL(url).origin;
@@ -110,8 +111,4 @@ function redirectToApp({ url, headers }: Request): Response | undefined {
   const [, fields] = /pair(?:\?|%3F)(.*)/i.exec(url) ?? [];
   if (fields === undefined && !headers.get("accept")?.includes("text/html")) return undefined;
   return new Response(null, { status: 302, headers: { ...NO_STORE, location: fields ? `/#pair?${fields}` : "/" } });
-}
-
-function failure(status: number, error: string, headers: Record<string, string> = {}): Response {
-  return Response.json({ ok: false, error }, { status, headers: { ...NO_STORE, ...headers } });
 }

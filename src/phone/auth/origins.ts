@@ -1,12 +1,14 @@
 // Decides which web pages may call the bridge. Its own page may. So may the web app that another bridge serves, for as
-// long as a device that was paired from that origin stays paired. Any other page is refused, but that it can redeem a
-// pairing code.
+// long as a device that was paired from that origin stays paired. Any other page can only redeem a pairing
+// code.
 import type { MiddlewareHandler } from "hono";
 import { isOwnOrigin } from "../../net/origin.ts";
 import { isTrustworthyOrigin } from "../../protocol/origins.ts";
+import { failure } from "../http_failure.ts";
 import type { Access } from "./access.ts";
 import type { Pairing } from "./pairing.ts";
 
+const REFUSAL = "Foreign origin";
 /** The replies to a pairing that a page with a valid code can get: paired, too many devices, and paused. */
 const VALID_CODE_STATUSES = [201, 409, 503];
 
@@ -50,15 +52,10 @@ export class Origins {
     if (!isLetIn && !mayPair) {
       // A phone that was away when it was revoked can no longer log in to learn of it, and has to delete what it keeps.
       const device = access.get(c.req.query("device") ?? "");
-      return device?.origin === origin ? refusal(cors, { revoked: true }) : refusal();
+      return failure(403, REFUSAL, device?.origin === origin ? { headers: cors, fields: { revoked: true } } : {});
     }
     await next();
-    if (!isLetIn && !VALID_CODE_STATUSES.includes(c.res.status)) c.res = refusal();
+    if (!isLetIn && !VALID_CODE_STATUSES.includes(c.res.status)) c.res = failure(403, REFUSAL);
     for (const [name, value] of Object.entries(cors)) c.res.headers.append(name, value);
   };
-}
-
-function refusal(headers = {}, fields = {}): Response {
-  const body = { ok: false, error: "Foreign origin", ...fields };
-  return Response.json(body, { status: 403, headers: { "cache-control": "no-store", ...headers } });
 }

@@ -24,6 +24,11 @@ export function computerOf(id: string | undefined): Computer | undefined {
   return computers.value.find((computer) => computer.id === id);
 }
 
+/** How many approvals and questions wait on these computers. */
+export function waitingOn(some: Computer[]): number {
+  return some.reduce((sum, { cards }) => sum + cards.value.length, 0);
+}
+
 export function nameOf({ label }: Computer): string {
   return nameAmong(label.value, computers.value.map((other) => other.label.value));
 }
@@ -86,12 +91,14 @@ function put(computer: Computer): void {
   effect(() => void (computer.status.value === "revoked" && erase(computer, [IDENTITY, UNCONFIRMED, LABEL])));
 }
 
+/** Stops the computer, and deletes all that the phone keeps of it, but for the keys in `kept`. */
 async function erase(computer: Computer, kept: string[]): Promise<void> {
   computer.stop();
+  const { storage, copies, notifications, identity } = computer;
   // A tab that was suspended can get here long after another has paired anew.
-  const stored = await computer.storage.get<Identity>(IDENTITY);
-  if (stored && stored.deviceId !== computer.identity.deviceId) return;
-  await computer.erase(kept);
+  const stored = await storage.get<Identity>(IDENTITY);
+  if (stored && stored.deviceId !== identity.deviceId) return;
+  await Promise.all([copies.erase(), storage.erase(kept), notifications.close(() => true)]);
   await showBadge().catch(() => {});
 }
 

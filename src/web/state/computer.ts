@@ -165,12 +165,6 @@ export class Computer {
     this.copies.flush();
   }
 
-  /** Stops, and deletes all that the phone keeps of this computer, but for the keys in `kept`. */
-  async erase(kept: string[]): Promise<void> {
-    this.stop();
-    await Promise.all([this.copies.erase(), this.storage.erase(kept), this.notifications.close(() => true)]);
-  }
-
   /** Opens a session's conversation and closes the previous one. Without an id, it only closes. */
   async show(sessionId: string | undefined): Promise<void> {
     const old = this.conversation.peek();

@@ -1,5 +1,10 @@
 // The name under which this browser is listed in `bridge devices`, such as "Safari on iPhone".
 
+/** Whether it runs from the Home Screen, and not in a tab of the browser. */
+export function isInstalled(): boolean {
+  return matchMedia("(display-mode: standalone)").matches;
+}
+
 export function deviceName(): string {
   const first = (names: Record<string, RegExp>) =>
     Object.entries(names).find(([, it]) => it.test(navigator.userAgent))?.[0];
@@ -12,6 +17,5 @@ export function deviceName(): string {
     Windows: /Win/,
     Linux: /Linux/,
   });
-  const isInstalled = matchMedia("(display-mode: standalone)").matches;
-  return [!isInstalled && browser || "Web app", system].filter(Boolean).join(" on ");
+  return [!isInstalled() && browser || "Web app", system].filter(Boolean).join(" on ");
 }

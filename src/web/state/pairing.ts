@@ -12,7 +12,7 @@ import {
   uncheckedIdentity,
 } from "../../client/pairing.ts";
 import { isTrustworthyOrigin } from "../../protocol/origins.ts";
-import { HOUR, SECOND, systemClock, within } from "../../runtime/clock.ts";
+import { DAY, SECOND, systemClock, within } from "../../runtime/clock.ts";
 import { addComputer, computerOf, computers, notifyingId } from "./account.ts";
 import { idOf, originOf, UNCONFIRMED } from "./computer_ids.ts";
 import { ComputerStorage } from "./computer_storage.ts";
@@ -25,7 +25,7 @@ const MAX_COMPUTERS = 16;
 /** A first visit may still be downloading the app for its service worker. */
 const WORKER_WAIT_MS = 30 * SECOND;
 /** How long the app keeps asking a computer that is out of reach whether it was added. */
-const UNCONFIRMED_MS = 24 * HOUR;
+const UNCONFIRMED_MS = DAY;
 
 type Unconfirmed = Identity & { madeAt?: number };
 
@@ -98,13 +98,7 @@ function originIn({ origin }: Invitation): string {
   try {
     return new URL(origin).origin;
   } catch {
-    throw new Refusal("mistyped");
-  }
-}
-
-class Refusal extends Error {
-  constructor(readonly reason: Failure) {
-    super(reason);
+    throw new PairError<Failure>("mistyped");
   }
 }
 
@@ -117,7 +111,7 @@ async function attempt(state: typeof pairing, text: string, work: (invitation: I
     await work(invitation);
     state.value = undefined;
   } catch (error) {
-    const reason = error instanceof PairError || error instanceof Refusal ? orOffline(error.reason) : "noStorage";
+    const reason = error instanceof PairError ? orOffline(error.reason) : "noStorage";
     state.value = { reason, text, invitation };
   }
 }
@@ -141,17 +135,17 @@ async function pairOwn(invitation: Invitation, { isOpened }: { isOpened: boolean
  * from the stored identities. So this stores one, and loads the page again.
  */
 async function prepareOther(origin: string, invitation: Invitation, link: string): Promise<void> {
-  if (!isTrustworthyOrigin(origin)) throw new Refusal("mistyped");
-  if (invitation.isWebLink && isSelfSigned(origin, invitation)) throw new Refusal("untrusted");
+  if (!isTrustworthyOrigin(origin)) throw new PairError<Failure>("mistyped");
+  if (invitation.isWebLink && isSelfSigned(origin, invitation)) throw new PairError<Failure>("untrusted");
   const id = idOf(origin);
   const others = computers.peek().filter((computer) => computer.id !== id);
-  if (others.length >= MAX_COMPUTERS) throw new Refusal("tooManyComputers");
+  if (others.length >= MAX_COMPUTERS) throw new PairError<Failure>("tooManyComputers");
   if (others.some(({ identity, status }) => identity.audience === invitation.audience && status.peek() === "online")) {
-    throw new Refusal("alreadyAdded");
+    throw new PairError<Failure>("alreadyAdded");
   }
   const hasWorker = !isUntrusted.peek() && navigator.serviceWorker &&
     await within(systemClock, WORKER_WAIT_MS, navigator.serviceWorker.ready);
-  if (!hasWorker) throw new Refusal("noWorker");
+  if (!hasWorker) throw new PairError<Failure>("noWorker");
   if (route.peek().page !== "add") return;
   const storage = new ComputerStorage(id);
   const earlier = [computerOf(id)?.identity, await storage.get<Identity>(UNCONFIRMED)];
@@ -164,15 +158,18 @@ async function prepareOther(origin: string, invitation: Invitation, link: string
 }
 
 async function pairOther(origin: string, invitation: Invitation, { followedId }: Prepared): Promise<void> {
-  const [id, storage] = [idOf(origin), new ComputerStorage(idOf(origin))];
+  const id = idOf(origin);
+  const storage = new ComputerStorage(id);
   const identity = await storage.get<Identity>(UNCONFIRMED);
-  if (!isFromWorker || !identity) throw new Refusal("noWorker");
+  if (!isFromWorker || !identity) throw new PairError<Failure>("noWorker");
   const audience = await redeemElsewhere(origin, invitation.code, identity).catch(async (error: PairError) => {
     const isUncertain = error.reason === "unreachable" || error.reason === "refused";
     if (isUncertain && !computerOf(id) && await canLogIn(origin, identity, location.origin)) return identity.audience;
     // If the reply was lost with the link, the next start finds out.
     if (error.reason !== "unreachable") await storage.delete(UNCONFIRMED);
-    throw error.reason === "unreachable" && isSelfSigned(origin, invitation) ? new Refusal("untrusted") : error;
+    throw error.reason === "unreachable" && isSelfSigned(origin, invitation)
+      ? new PairError<Failure>("untrusted")
+      : error;
   });
   // Only the code is a secret. A slip elsewhere in the link must not waste it.
   await addComputer(id, { ...identity, audience }, followedId);

@@ -3,7 +3,7 @@
 import { effect, untracked } from "@preact/signals";
 import { ChevronLeft } from "lucide";
 import { isFinal } from "../../client/client.ts";
-import { computerOf, computers, shownComputers } from "../state/account.ts";
+import { computerOf, computers, shownComputers, waitingOn } from "../state/account.ts";
 import { pairing } from "../state/pairing.ts";
 import { goBack, route } from "../state/route.ts";
 import { language, t } from "../text/text.ts";
@@ -26,7 +26,7 @@ const Archive = secondary("Archive");
 const Schedules = secondary("Schedules");
 
 effect(() => {
-  const waiting = computers.value.reduce((sum, { cards }) => sum + cards.value.length, 0);
+  const waiting = waitingOn(computers.value);
   document.title = waiting > 0 ? `(${waiting}) bridge` : "bridge";
 });
 

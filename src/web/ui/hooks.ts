@@ -24,9 +24,14 @@ export function useAction() {
 /** The time on the bridge's computer, kept up to date. */
 export function useNow(): number {
   const { client } = useComputer();
-  const now = useSignal(client.now());
+  return useClock(() => client.now(), TICK_MS);
+}
+
+/** The time that `read` gives, read again every `tickMs`. */
+export function useClock(read: () => number, tickMs: number): number {
+  const now = useSignal(read());
   useEffect(() => {
-    const timer = setInterval(() => now.value = client.now(), TICK_MS);
+    const timer = setInterval(() => now.value = read(), tickMs);
     return () => clearInterval(timer);
   }, []);
   return now.value;

@@ -1,12 +1,12 @@
 // Says how to put the app on the Home Screen. On iOS only an app that is there can get notifications.
 import { signal } from "@preact/signals";
+import { isInstalled } from "../state/device_name.ts";
 import { isUntrusted } from "../state/workers.ts";
 import { t } from "../text/text.ts";
 import { Button } from "./controls.tsx";
 
-const isInstalled = matchMedia("(display-mode: standalone)").matches;
 /** An iPad says that it is a Mac. */
-export const mustInstallOnIos = !isInstalled && /iPhone|iPad|Macintosh/.test(navigator.userAgent) &&
+export const mustInstallOnIos = !isInstalled() && /iPhone|iPad|Macintosh/.test(navigator.userAgent) &&
   navigator.maxTouchPoints > 0;
 
 /** Chromium offers it once it has found that the app can be installed. */
@@ -14,7 +14,7 @@ const offer = signal<Event & { prompt?(): Promise<unknown> } | undefined>(undefi
 addEventListener("beforeinstallprompt", (event) => offer.value = event);
 
 export function InstallHelp() {
-  if (isInstalled || isUntrusted.value) return null;
+  if (isInstalled() || isUntrusted.value) return null;
   function install() {
     offer.peek()?.prompt?.().catch(() => {});
     offer.value = undefined;

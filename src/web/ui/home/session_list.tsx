@@ -6,7 +6,7 @@ import { useEffect } from "preact/hooks";
 import { isFinal } from "../../../client/client.ts";
 import type { SessionSummary } from "../../../protocol/objects.ts";
 import { groupBy } from "../../../runtime/maps.ts";
-import { filter as computerFilter, shownComputers } from "../../state/account.ts";
+import { filter as computerFilter, shownComputers, waitingOn } from "../../state/account.ts";
 import type { Computer } from "../../state/computer.ts";
 import { storedKey } from "../../state/computer_ids.ts";
 import { projectName } from "../../state/projects.ts";
@@ -54,7 +54,7 @@ export function SessionList({ query, searchesInside }: { query: string; searches
   const limit = (searchesInside ? FIRST_MATCHES : PAGE) + more.value;
   const first = (filter ? [filter] : NEEDS).flatMap((need) => byNeed.get(need) ?? []);
   const rest = !filter && byNeed.get(undefined) || [];
-  const waiting = shown.reduce((sum, { cards }) => sum + cards.value.length, 0);
+  const waiting = waitingOn(shown);
   const markSeen = () =>
     shown.forEach((computer) => computer.sessions.value && computer.seen.markAll(computer.allSessions));
   let room = hasPainted.value ? Infinity : route.value.page === "home" ? SCREENFUL : 0;
