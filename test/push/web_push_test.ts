@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
-import { PushRelay } from "../../src/push/push_relay.ts";
 import { WebPush } from "../../src/push/web_push.ts";
 import { MINUTE } from "../../src/runtime/clock.ts";
 import { NO_PROVIDER } from "../../testkit/bridge/cli.ts";
 import { startLab } from "../../testkit/bridge/lab.ts";
+import { webPushTo } from "../../testkit/bridge/push_lab.ts";
 import { reply, turnEnd, turnStart } from "../../testkit/dsh/log_events.ts";
 import { eventually } from "../../testkit/inbox.ts";
 import { startWebPushService } from "../../testkit/push/web_push.ts";
@@ -11,9 +11,7 @@ import { startWebPushService } from "../../testkit/push/web_push.ts";
 /** A browser that has subscribed and gone, on a bridge whose push relay has never been enrolled with. */
 async function subscribed(parts, { preview = true, ...fields } = {}) {
   const service = parts.use(await startWebPushService());
-  const web = { testUrl: new URL(service.url), caCerts: [service.cert] };
-  const provider = (store) => PushRelay.load({ store, url: new URL(NO_PROVIDER) });
-  const lab = parts.use(await startLab({ push: { preview, web, provider } }));
+  const lab = parts.use(await startLab({ push: webPushTo(service, { preview }) }));
   const phone = await lab.pairPhone();
   const socket = await phone.connect();
   const registration = { ...service.subscription, appUrl: "https://desk.example.org/x", ...fields };

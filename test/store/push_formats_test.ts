@@ -2,12 +2,11 @@
 import assert from "node:assert/strict";
 import { copyFileSync } from "node:fs";
 import { join } from "node:path";
-import { PushRelay } from "../../src/push/push_relay.ts";
 import { parseRecord } from "../../src/store/records.ts";
 import { Store } from "../../src/store/store.ts";
-import { NO_PROVIDER, tempDir } from "../../testkit/bridge/cli.ts";
+import { tempDir } from "../../testkit/bridge/cli.ts";
 import { startLab } from "../../testkit/bridge/lab.ts";
-import { startPushLab } from "../../testkit/bridge/push_lab.ts";
+import { startPushLab, webPushTo } from "../../testkit/bridge/push_lab.ts";
 import { startWebPushService } from "../../testkit/push/web_push.ts";
 import facts from "./formats/1/facts.json" with { type: "json" };
 import webPush from "./formats/1/web_push.json" with { type: "json" };
@@ -42,9 +41,7 @@ Deno.test("the iOS app's tokens of format 1 get alerts with sound, but for the m
 
 Deno.test("a browser's subscription of format 1 gets a push with sound, under the key that it was made for", async () => {
   using service = await startWebPushService();
-  const web = { testUrl: new URL(service.url), caCerts: [service.cert] };
-  const provider = (store) => PushRelay.load({ store, url: new URL(NO_PROVIDER) });
-  await using lab = await startLab({ push: { preview: true, web, provider } });
+  await using lab = await startLab({ push: webPushTo(service) });
   // Only the stand-in's address and keys let the test read the push.
   const { endpoint: token, keys } = service.subscription;
   const device = {
@@ -60,9 +57,7 @@ Deno.test("a browser's subscription of format 1 gets a push with sound, under th
 
 Deno.test("a stored device from another computer's web app is let in from there, and its pushes link there", async () => {
   using service = await startWebPushService();
-  const web = { testUrl: new URL(service.url), caCerts: [service.cert] };
-  const provider = (store) => PushRelay.load({ store, url: new URL(NO_PROVIDER) });
-  await using lab = await startLab({ push: { preview: true, web, provider } });
+  await using lab = await startLab({ push: webPushTo(service) });
   const { endpoint: token, keys } = service.subscription;
   const { origin, appUrl, computerId } = addedComputer;
   const alert = { ...webPush.device.tokens.alert, token, keys, appUrl, computerId };

@@ -1,18 +1,12 @@
 // Notifications from two computers, each with its own VAPID key, push service and service worker.
 import assert from "node:assert/strict";
-import { PushRelay } from "../../src/push/push_relay.ts";
-import { NO_PROVIDER } from "../../testkit/bridge/cli.ts";
 import { startOtherLab, startWebLab } from "../../testkit/bridge/web_stack.ts";
+import { webPushTo } from "../../testkit/bridge/push_lab.ts";
 import { browserTest } from "../../testkit/browser/chromium.ts";
-import { subscribeEachWorker } from "../../testkit/browser/push_subscription.ts";
+import { subscribeTo } from "../../testkit/browser/push_subscription.ts";
 import { toolCall } from "../../testkit/dsh/log_events.ts";
 import { eventually } from "../../testkit/inbox.ts";
 import { startWebPushService } from "../../testkit/push/web_push.ts";
-
-function pushTo({ url, cert }) {
-  const provider = (store) => PushRelay.load({ store, url: new URL(NO_PROVIDER) });
-  return { preview: true, web: { testUrl: new URL(url), caCerts: [cert] }, provider };
-}
 
 /** Runs in a worker. Gives it a push, and resolves to what it shows and to the badge that it sets. */
 async function receive(payload) {
@@ -35,17 +29,12 @@ async function tapNotification() {
 browserTest("each computer's notification names it, counts on the badge, and opens its session", async () => {
   using own = await startWebPushService();
   using added = await startWebPushService();
-  await using web = await startWebLab({ name: "laptop", push: pushTo(own) }, { permissions: ["notifications"] });
-  await using desk = await startOtherLab({ name: "desk", push: pushTo(added) });
+  await using web = await startWebLab({ name: "laptop", push: webPushTo(own) }, { permissions: ["notifications"] });
+  await using desk = await startOtherLab({ name: "desk", push: webPushTo(added) });
   const { app, app: { page } } = web;
   const labs = [web.lab, desk.lab];
   const deviceOn = async ({ admin }) => (await admin.devices())[0];
-  const setHidden = (value) =>
-    page.evaluate((value) => {
-      Object.defineProperty(document, "hidden", { value, configurable: true });
-      document.dispatchEvent(new Event("visibilitychange"));
-    }, value);
-  await page.addInitScript(subscribeEachWorker, { own: own.subscription, added: added.subscription });
+  await page.addInitScript(subscribeTo, { ...own.subscription, added: added.subscription });
   await page.addInitScript(() => navigator.setAppBadge = (count) => Promise.resolve(globalThis.badge = count));
   await page.reload();
   await app.tap("Settings");
@@ -59,7 +48,7 @@ browserTest("each computer's notification names it, counts on the badge, and ope
   await app.tap(/desk/);
   await page.getByRole("switch", { name: "Notifications", checked: true }).waitFor();
   await app.tap("Close");
-  await setHidden(true);
+  await app.setHidden(true);
   for (const lab of labs) await eventually(async () => !(await deviceOn(lab)).online);
 
   for (const [{ dsh }, command] of [[web.lab, "make test"], [desk.lab, "rm -r build"]]) {
@@ -77,7 +66,7 @@ browserTest("each computer's notification names it, counts on the badge, and ope
   );
 
   await workers[1].evaluate(tapNotification);
-  await setHidden(false);
+  await app.setHidden(false);
   await app.sees("rm -r build", ".command");
   await workers[0].evaluate(tapNotification);
   await app.sees("make test", ".command");

@@ -88,8 +88,7 @@ browserTest("the web app loses nothing and repeats nothing", async (t) => {
     await send("receipt lost");
     await sees("Sending…");
     await eventually(() => timesRun("receipt lost"));
-    hop.isDown = true;
-    hop.cut();
+    hop.goDown();
     await sees("Not known whether this ran");
     await sees("Cannot reach the bridge");
     await app.inspect("unknown");

@@ -111,8 +111,7 @@ testEachEngine("a phone pairs, and works with DSH from the web app", async (t, e
   await step("a reply that goes on while the link is cut loses nothing and repeats nothing", async () => {
     await send("!say Before\n!say Cut\n!wait cut\n!stream 50 0\n!wait back\n!say end");
     await sees("BeforeCut");
-    hop.isDown = true;
-    hop.cut();
+    hop.goDown();
     await sees("Cannot reach the bridge");
     stack.model.release("cut");
     await stack.socket.next("s2c.session.event", (event) => JSON.stringify(event).includes("[49@"));

@@ -54,11 +54,6 @@ browserTest("the choices for notifications", async (t) => {
         JSON.stringify([muted, { soundEnabled, quietHours }]);
     });
   const night = { enabled: true, startMinutes: 1320, endMinutes: 420, timeZone: "Europe/Berlin" };
-  const setHidden = (value) =>
-    page.evaluate((value) => {
-      Object.defineProperty(document, "hidden", { value, configurable: true });
-      document.dispatchEvent(new Event("visibilitychange"));
-    }, value);
   async function reload() {
     await page.reload();
     await app.tap(/^(Settings|设置)$/);
@@ -103,7 +98,7 @@ browserTest("the choices for notifications", async (t) => {
   await t.step("a new zone reaches the bridge, and one that it does not know costs only the quiet hours", async () => {
     for (const timeZone of ["Asia/Shanghai", "Etc/Unknown"]) {
       await page.evaluate((zone) => localStorage.zone = zone, timeZone);
-      await setHidden(false);
+      await app.setHidden(false);
       const isKnown = timeZone !== "Etc/Unknown";
       await bridgeHas(["turn.completed"], true, isKnown ? { ...night, endMinutes: 390, timeZone } : undefined);
     }
@@ -111,8 +106,7 @@ browserTest("the choices for notifications", async (t) => {
   });
 
   await t.step("a change without signal says so, outlasts a reload, and is sent when the signal is back", async () => {
-    hop.isDown = true;
-    hop.cut();
+    hop.goDown();
     for (const name of ["Quiet hours", "Sound", "Finished turns", "Errors"]) await app.press(toggle(name));
     await page.evaluate(() => localStorage.language = "zh");
     await reload();
@@ -126,7 +120,7 @@ browserTest("the choices for notifications", async (t) => {
   });
 
   await t.step("the worker shows a finished turn silently and an approval with sound, in Safari too", async () => {
-    await setHidden(true);
+    await app.setHidden(true);
     await eventually(async () => !(await lab.admin.devices())[0].online);
     lab.dsh.log("s2", turnStart(), turnEnd({ kind: "error", error: { message: "Muted" } }));
     lab.dsh.log("s1", turnStart(), turnEnd());

@@ -33,8 +33,7 @@ browserTest("pairing in the web app", async (t) => {
   await t.step("a phone that is offline is told so, and cannot claim to have unpaired", async () => {
     const before = await deviceCount();
     await page.context().setOffline(true);
-    hop.isDown = true;
-    hop.cut();
+    hop.goDown();
     await sees("This phone is offline");
     await tap("Settings");
     await tap("Unpair this device");

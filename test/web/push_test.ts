@@ -20,11 +20,6 @@ browserTest("an approval reaches an app in the background by Web Push, and a tap
   await page.addInitScript(subscribeTo, service.subscription);
   await page.reload();
   const device = async () => (await stack.cli.json("devices"))[1];
-  const setHidden = (value) =>
-    page.evaluate((value) => {
-      Object.defineProperty(document, "hidden", { value, configurable: true });
-      document.dispatchEvent(new Event("visibilitychange"));
-    }, value);
 
   await app.tap("设置");
   const mainSwitch = (state) => page.getByRole("switch", { name: "通知", ...state });
@@ -34,7 +29,7 @@ browserTest("an approval reaches an app in the background by Web Push, and a tap
   await app.tap("设置");
   await mainSwitch({ checked: true }).waitFor();
   await app.tap("关闭");
-  await setHidden(true);
+  await app.setHidden(true);
   await eventually(async () => !(await device()).online);
 
   const sessionId = await stack.session();
@@ -81,7 +76,7 @@ browserTest("an approval reaches an app in the background by Web Push, and a tap
     return [notification.title, notification.body];
   });
   assert.deepEqual(shown, ["需要批准", "bash: echo pushed"]);
-  await setHidden(false);
+  await app.setHidden(false);
   await app.sees("echo pushed", ".command");
   await app.inspect("approval-zh");
 
@@ -95,8 +90,7 @@ browserTest("an approval reaches an app in the background by Web Push, and a tap
   await eventually(async () => await shownCount() === 0);
 
   await app.tap("返回");
-  web.hop.isDown = true;
-  web.hop.cut();
+  web.hop.goDown();
   await page.reload();
   await app.tap("设置");
   await mainSwitch({ checked: true, disabled: true }).waitFor();

@@ -34,11 +34,6 @@ pebbleTest("the web app works through a relay, with a certificate that the brows
   await page.addInitScript(subscribeTo, service.subscription);
   const textOf = ({ page }) => page.locator("#app").innerText();
   const pieces = async () => (await app.texts(".assistant")).join().match(/(?<=\[)\d+(?=@\d+\])/g).map(Number);
-  const setHidden = (value) =>
-    page.evaluate((value) => {
-      Object.defineProperty(document, "hidden", { value, configurable: true });
-      document.dispatchEvent(new Event("visibilitychange"));
-    }, value);
   /** Each step builds on the one before, so after a failure the rest would only wait in vain. */
   let hasFailed = false;
   const step = async (name, fn) => hasFailed = !await t.step({ name, fn, ignore: hasFailed });
@@ -86,7 +81,7 @@ pebbleTest("the web app works through a relay, with a certificate that the brows
     await page.getByRole("switch").click();
     await page.getByRole("switch", { name: "Notifications", checked: true }).waitFor();
     await tap("Close");
-    await setHidden(true);
+    await app.setHidden(true);
     await eventually(async () => !(await stack.cli.json("devices"))[1].online);
     await stack.prompt(sessionId, "!approve echo pushed");
     assert.partialDeepStrictEqual((await service.next()).payload.notification, {
@@ -94,7 +89,7 @@ pebbleTest("the web app works through a relay, with a certificate that the brows
       body: "bash: echo pushed",
       navigate: `${url}/#s/${sessionId}`,
     });
-    await setHidden(false);
+    await app.setHidden(false);
     await page.goto(`${url}/#s/${sessionId}`);
     await sees("echo pushed", ".command");
   });

@@ -78,11 +78,6 @@ browserTest("among 65 sessions, the list shows what needs the user, and finds wh
   const project = (sessionId, values) =>
     dsh.emit({ type: "projection", sessionId, projections: { asOfSeq: 9, values } });
   const finish = (id, text) => dsh.log(id, turnStart(), user("Go on"), reply(text), turnEnd());
-  const setHidden = (hidden) =>
-    page.evaluate((value) => {
-      Object.defineProperty(document, "hidden", { value, configurable: true });
-      document.dispatchEvent(new Event("visibilitychange"));
-    }, hidden);
 
   await t.step("a new phone has nothing unseen, and reads the last replies only of the rows in view", async () => {
     await sees("from s1", ".session");
@@ -144,10 +139,10 @@ browserTest("among 65 sessions, the list shows what needs the user, and finds wh
       if (id === "s50") await tap("Back");
     }
     await becomes(first, ["s49", "s52", "s61"]);
-    await setHidden(true);
+    await app.setHidden(true);
     finish("s60", "One more thing.");
     await becomes(first, ["s49", "s52", "s60", "s61"]);
-    await setHidden(false);
+    await app.setHidden(false);
     await becomes(first, ["s49", "s52", "s61"]);
     await tap("Back");
     await page.reload();

@@ -20,8 +20,7 @@ browserTest("the app says what keeps it out, and gets back in", async (t) => {
 
   await t.step("the bridge is out of reach, even as the app is opened", async () => {
     await page.evaluate(() => navigator.serviceWorker.ready);
-    hop.isDown = true;
-    hop.cut();
+    hop.goDown();
     await page.reload();
     await sees("Cannot reach the bridge");
     await app.inspect("unreachable");

@@ -184,8 +184,7 @@ browserTest("steering a session from a phone", async (t) => {
     await app.tap("Resume");
     await app.tap("Pause");
     await app.sees("The turn that is running goes on");
-    hop.isDown = true;
-    hop.cut();
+    hop.goDown();
     await app.sees("Cannot reach the bridge");
     await app.tap("Resume");
     await app.sees("Not connected. Nothing was sent.");

@@ -122,8 +122,7 @@ browserTest("the agent's work in the web app", async (t) => {
     await follow(/第 50000 行/);
     await page.reload();
     await sees("fetching 100%", ".view .lines");
-    hop.isDown = true;
-    hop.cut();
+    hop.goDown();
     await tap("Go to the end");
     await sees("This loads when the connection is back");
     hop.isDown = false;

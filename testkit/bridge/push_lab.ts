@@ -9,6 +9,7 @@ import { reply, turnEnd, turnStart } from "../dsh/log_events.ts";
 import { eventually } from "../inbox.ts";
 import { APPLE, startApple } from "../push/apns.ts";
 import { startPushRelay } from "../push/push_relay.ts";
+import { NO_PROVIDER } from "./cli.ts";
 import { startLab } from "./lab.ts";
 
 export const newToken = () => randomBytes(32).toString("hex");
@@ -65,4 +66,10 @@ export async function startPushLab({ viaRelay, ...options } = {}) {
     pushOf: async ({ id }) => (await lab.admin.devices()).find(({ deviceId }) => deviceId === id).push,
     [Symbol.asyncDispose]: () => running.disposeAsync(),
   });
+}
+
+/** The `push` option of a lab whose Web Push goes to that stand-in, and whose push relay cannot be reached. */
+export function webPushTo({ url, cert }, { preview = true } = {}) {
+  const provider = (store) => PushRelay.load({ store, url: new URL(NO_PROVIDER) });
+  return { preview, web: { testUrl: new URL(url), caCerts: [cert] }, provider };
 }

@@ -139,6 +139,12 @@ function withHelpers(page) {
     },
     /** All that the page has in localStorage and IndexedDB, as text. */
     stored: () => page.evaluate(allStored),
+    /** Puts the page in the background, or brings it back. */
+    setHidden: (value) =>
+      page.evaluate((value) => {
+        Object.defineProperty(document, "hidden", { value, configurable: true });
+        document.dispatchEvent(new Event("visibilitychange"));
+      }, value),
     idle: () => app.sees("Idle", ".heading"),
     /** Waits until no control ignores taps for having just appeared or moved. */
     async settled() {
