@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { SCOPES } from "../../src/protocol/constants.ts";
 import { startOtherLab, startWebLab } from "../../testkit/bridge/web_stack.ts";
-import { browserTest } from "../../testkit/browser/chromium.ts";
+import { browserTest, startHop } from "../../testkit/browser/chromium.ts";
 import { FakeDsh, hostSession } from "../../testkit/dsh/fake_dsh.ts";
 import { reply, toolCall } from "../../testkit/dsh/log_events.ts";
 import { eventually } from "../../testkit/inbox.ts";
@@ -62,6 +62,15 @@ browserTest("several computers in one app", async (t) => {
     assert.equal(await policy(), `'self' ${desk.hop.url} ${desk.hop.url.replace("http", "ws")}`);
     assert.equal(page.url(), `${hop.url}/`);
     assert.doesNotMatch(await app.stored() + await page.evaluate(() => JSON.stringify(history.state)), /pair\?/);
+  });
+
+  await t.step("the same computer is not added again at another address", async () => {
+    using other = await startHop(() => desk.lab.localUrl);
+    await picker(/desk.*Connected/).waitFor();
+    await app.addComputer(other.link(await desk.lab.admin.invite(SCOPES)));
+    await sees("That computer is already here");
+    await tap("Cancel");
+    assert.equal((await desk.lab.admin.devices()).length, 1);
   });
 
   await t.step("one inbox has both computers' cards, and an answer goes to the one that asked", async () => {

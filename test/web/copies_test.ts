@@ -209,6 +209,26 @@ browserTest("the copies that the phone keeps", async (t) => {
     await page.evaluate(() => delete sessionStorage.fault);
   });
 
+  await t.step("they make room for a prompt that the storage has none for", async () => {
+    await show("s6");
+    await page.reload();
+    await eventually(() => isStored(/Answer in s6/));
+    await page.evaluate(() => {
+      const { put, clear } = IDBObjectStore.prototype;
+      let isFull = true;
+      IDBObjectStore.prototype.clear = function () {
+        isFull &&= this.name !== "copies";
+        return clear.call(this);
+      };
+      IDBObjectStore.prototype.put = function (...args) {
+        if (isFull && this.name === "keyval") throw new DOMException("Full", "QuotaExceededError");
+        return put.apply(this, args);
+      };
+    });
+    await app.send("Room at last");
+    await eventually(() => JSON.stringify(dsh.prompts).includes("Room at last"));
+  });
+
   await t.step("unpairing leaves nothing", async () => {
     await page.goto(hop.url);
     await page.reload();
@@ -219,4 +239,22 @@ browserTest("the copies that the phone keeps", async (t) => {
     await sees("Your agent, in your pocket");
     assert(!await isStored(/Title of|Answer in|tunnel|identity/));
   });
+});
+
+browserTest("a list that is too long is stored from its newest session, and fetched whole again", async () => {
+  const sessions = Array.from({ length: 4000 }, (_, at) => hostSession(`s${at}`, { updatedAt: at + 1 }));
+  await using web = await startWebLab({ dsh: new FakeDsh(sessions) });
+  const { app, app: { page } } = web;
+  async function findOldest() {
+    await page.getByRole("searchbox").fill("of s0");
+    await app.sees("Title of s0", ".sessions");
+  }
+  await findOldest();
+  await eventually(async () =>
+    /Title of s3999/.test(await app.stored()) && !/"cursor\\":\d+,\\"asOf/.test(await app.stored())
+  );
+  const count = (await app.stored()).match(/Title of s/g).length;
+  assert(count > 1000 && count < sessions.length, `${count}`);
+  await page.reload();
+  await findOldest();
 });

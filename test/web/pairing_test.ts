@@ -146,6 +146,31 @@ browserTest("pairing in the web app", async (t) => {
     }
   });
 
+  await t.step("a tab that hears late of an unpairing leaves the pairing that was made since", async () => {
+    await onNewPhone(async (phone) => {
+      await phone.page.goto(await newLink());
+      await phone.sees("Title of s1");
+      const late = await phone.page.context().newPage();
+      // It neither connects nor hears of other tabs, as if the browser had suspended it.
+      await late.addInitScript(() => {
+        WebSocket.prototype.send = () => {};
+        Object.defineProperty(BroadcastChannel.prototype, "onmessage", { set: (hear) => globalThis.hear = hear });
+      });
+      await late.goto(hop.url);
+      await late.locator(".home").waitFor();
+      await phone.page.bringToFront();
+      await phone.tap("Settings");
+      await phone.tap("Unpair this device");
+      await Promise.all([phone.page.waitForEvent("load"), phone.tap("Unpair this device")]);
+      await phone.page.goto(await newLink());
+      await phone.tap(/Title of s1/);
+      await phone.box.fill("Written since");
+      await Promise.all([late.waitForEvent("load"), late.evaluate(() => void hear({ data: { removed: "" } }))]);
+      await phone.page.reload();
+      assert.equal(await phone.box.inputValue(), "Written since");
+    });
+  });
+
   await t.step("with localStorage blocked the app works, and with all storage blocked it says so", async () => {
     const block = (name) =>
       Object.defineProperty(globalThis, name, {
