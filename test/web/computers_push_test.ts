@@ -34,6 +34,11 @@ browserTest("each computer's notification names it, counts on the badge, and ope
   const { app, app: { page } } = web;
   const labs = [web.lab, desk.lab];
   const deviceOn = async ({ admin }) => (await admin.devices())[0];
+  const openDeskSettings = async () => {
+    await app.tap("Settings");
+    // The list has a button of that name too, which would be found while the sheet's script still loads.
+    await app.press(page.getByRole("dialog").getByRole("button", { name: /desk/ }));
+  };
   await page.addInitScript(subscribeTo, { ...own.subscription, added: added.subscription });
   await page.addInitScript(() => navigator.setAppBadge = (count) => Promise.resolve(globalThis.badge = count));
   await page.reload();
@@ -44,8 +49,7 @@ browserTest("each computer's notification names it, counts on the badge, and ope
 
   await app.addComputer(await desk.link());
   await eventually(async () => (await deviceOn(desk.lab))?.push.alert === "web");
-  await app.tap("Settings");
-  await app.tap(/desk/);
+  await openDeskSettings();
   await page.getByRole("switch", { name: "Notifications", checked: true }).waitFor();
   await app.tap("Close");
   await app.setHidden(true);
@@ -74,8 +78,7 @@ browserTest("each computer's notification names it, counts on the badge, and ope
   await eventually(() => page.evaluate(() => globalThis.badge === 1));
 
   await page.goto(web.hop.url);
-  await app.tap("Settings");
-  await app.tap(/desk/);
+  await openDeskSettings();
   await app.tap("Remove this computer");
   const reloaded = page.waitForEvent("load");
   await app.tap("Remove this computer");
