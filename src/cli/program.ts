@@ -2,7 +2,6 @@
 // Start here to add a command.
 import { Command, CommanderError } from "commander";
 import { runningAdmin, withAccess } from "../daemon/admin/client.ts";
-import { NotRunningError } from "../daemon/admin/socket.ts";
 import type { WebAppSource } from "../net/web_app.ts";
 import type { Scope } from "../protocol/constants.ts";
 import { messageOf, oneLine, withoutTokens } from "../runtime/text.ts";
@@ -13,7 +12,8 @@ import { dataDirFlag, flag, parseDshUrl, parsePath, parseScopes, scopesArgument 
 import { open } from "./open.ts";
 import { pair } from "./pair.ts";
 import { addRelayCommands } from "./relay/commands.ts";
-import { deviceReport, pushTestReport, statusReport } from "./reports.ts";
+import { deviceReport, pushTestReport } from "./reports.ts";
+import { addRunningCommands } from "./running/commands.ts";
 import { addPortFlags, addServeFlags } from "./serve/flags.ts";
 import { addServiceCommands } from "./service/commands.ts";
 
@@ -153,17 +153,7 @@ function program(webApp: WebAppSource, firstRun: { offersPairing: boolean }): Co
     console.log("Resumed. Phones can connect again.");
   });
 
-  command("status", "show the state of the bridge and of its link to DSH")
-    .addOption(json())
-    .action(async ({ dataDir, json }: Flags) => {
-      try {
-        const status = await runningAdmin(dataDir).status();
-        console.log(json ? JSON.stringify(status) : statusReport(status));
-      } catch (error) {
-        if (json && error instanceof NotRunningError) console.log(JSON.stringify({ running: false, dataDir }));
-        throw error;
-      }
-    });
+  addRunningCommands(bridge);
   addPortFlags(
     command("doctor", "check each link from DSH to the phone, and say what to fix").addOption(json())
       .optionsGroup("To try while no bridge runs:")
