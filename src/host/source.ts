@@ -49,6 +49,8 @@ interface SourceOptions {
   usualOrigin?: string | undefined;
   /** Without it the bridge only waits for DSH. */
   launcher?: Launcher | undefined;
+  /** The bridge waits for the DSH of `login`, and asks the launcher only whether an earlier bridge started that. */
+  onlyWaits?: boolean;
   clock: Clock;
   log: Log;
 }
@@ -69,13 +71,14 @@ export class DshSource implements HostSource {
   }
 
   async connect(signal: AbortSignal): Promise<Host> {
-    const { clock, launcher } = this.#options;
+    const { clock, launcher, onlyWaits } = this.#options;
     const before = this.#login;
-    const address = launcher ? await this.#find(launcher, signal) : before;
+    const address = launcher && !onlyWaits ? await this.#find(launcher, signal) : before;
     const { api, login } = await this.#authenticate(
       address,
       "DSH asks for a login, and the bridge has none that it takes.",
     );
+    if (onlyWaits) this.#pid = await launcher?.ownPidAt(address.origin).catch(() => undefined);
     signal.throwIfAborted();
     if (this.#login === before) await this.#useAndSave(login);
 
@@ -128,7 +131,11 @@ export class DshSource implements HostSource {
     const { origin } = this.#login;
     const own = await launcher.own();
     this.#pid = undefined;
-    if (origin && origin !== own?.address?.origin && await answers(origin)) return this.#login;
+    if (origin && origin !== own?.address?.origin && await answers(origin)) {
+      // Our own DSH answers before it has printed its URL, and that line may also have been lost.
+      if (origin === own?.origin) this.#pid = own.pid;
+      return this.#login;
+    }
     if (!own && usualOrigin && await answers(usualOrigin)) return { origin: usualOrigin };
     const other = own ? undefined : await launcher.other();
     if (other?.address && await answers(other.address.origin)) return other.address;

@@ -1,5 +1,10 @@
 // The log of the bridge and the relay: one line per message, with its time and level.
-import { oneLine } from "./text.ts";
+import { MIB } from "./bytes.ts";
+import { oneLine, withoutTokens } from "./text.ts";
+
+/** A log file that is this large replaces the one before it, so each log takes at most twice as much. */
+export const MAX_LOG_BYTES = MIB;
+export const MAX_LOG_LINE_LENGTH = 4000;
 
 /** Callers never pass a token, code, cookie, prompt or model output. */
 export interface Log {
@@ -7,11 +12,16 @@ export interface Log {
   warn(message: string): void;
 }
 
-export function createLog(write: (line: string) => void): Log {
+/** Each line goes to all of `outputs`. */
+export function createLog(...outputs: ((line: string) => void)[]): Log {
   const at = (level: string) => (message: string) => {
-    try {
-      write(`${new Date().toISOString()} ${level} ${oneLine(message)}`);
-    } catch { /* A closed terminal or a full disk loses the line, and must not fail the work that it tells of. */ }
+    // An error of another program or library may quote a URL with its token.
+    const line = `${new Date().toISOString()} ${level} ${oneLine(withoutTokens(message), MAX_LOG_LINE_LENGTH)}`;
+    for (const write of outputs) {
+      try {
+        write(line);
+      } catch { /* A closed terminal or a full disk loses the line, and must not fail the work that it tells of. */ }
+    }
   };
   return { info: at("info"), warn: at("warn") };
 }

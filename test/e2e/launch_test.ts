@@ -9,6 +9,7 @@ import { startFront } from "../../testkit/dsh/front/front.ts";
 import { computerWithDsh, isRunning } from "../../testkit/dsh/installed_dsh.ts";
 import { eventually } from "../../testkit/inbox.ts";
 import { start } from "../../testkit/system/process.ts";
+import { freePort } from "../../testkit/system/programs.ts";
 
 /** The bridge with no flag about DSH, on a fake clock. `usualOrigin` stands for DSH's default port. */
 async function startDefault({ env }, { usualOrigin = NO_DSH, ...options } = {}) {
@@ -81,11 +82,26 @@ Deno.test("a DSH that --dsh-command starts", async (t) => {
     assert.equal(computer.started().length, 2);
   });
 
+  await t.step("is known as the bridge's with --dsh-url, and after its supervisor has been killed alone", async () => {
+    const { pid, url } = await cli.dshStatus(isConnected);
+    assert.match((await cli.run("stop")).stdout, new RegExp(`goes on running.*kill ${pid}\\b`));
+    bridge = parts.use(await cli.serve(url));
+    assert.equal((await cli.dshStatus(isConnected)).pid, pid);
+    await bridge.stop();
+
+    Deno.kill(pid, "SIGKILL");
+    bridge = await serve();
+    const [dshPid] = computer.started()[1];
+    assert.equal((await cli.dshStatus(isConnected)).pid, dshPid);
+    Deno.kill(dshPid, "SIGKILL");
+    await cli.dshStatus(({ connected, pid }) => connected && pid !== dshPid);
+  });
+
   await t.step("stops when the pid in `status` is signalled", async () => {
     const { pid } = await cli.dshStatus(isConnected);
     await bridge.stop();
     Deno.kill(pid, "SIGTERM");
-    await eventually(async () => !await isRunning(computer.started()[1][0]));
+    await eventually(async () => !await isRunning(computer.started()[2][0]));
   });
 });
 
@@ -169,12 +185,12 @@ Deno.test("with no DSH anywhere the bridge says what to do, and starts one once 
 
 Deno.test("the bridge's own DSH is found without its output, and does not displace an attached one that restarts", async () => {
   await using computer = computerWithDsh();
-  await using lab = await startDefault(computer, { command: "dsh" });
+  await using lab = await startDefault(computer, { command: `dsh web --no-open --port ${await freePort()}` });
   const own = await lab.dshStatus(isConnected);
-  Deno.renameSync(join(lab.dataDir, "dsh.out"), join(computer.root, "moved"));
+  Deno.renameSync(join(lab.dataDir, "dsh.url"), join(computer.root, "moved"));
   await lab.restart();
-  assert.equal((await lab.dshStatus(isConnected)).url, own.url);
-  Deno.renameSync(join(computer.root, "moved"), join(lab.dataDir, "dsh.out"));
+  assert.partialDeepStrictEqual(await lab.dshStatus(isConnected), { url: own.url, pid: own.pid });
+  Deno.renameSync(join(computer.root, "moved"), join(lab.dataDir, "dsh.url"));
 
   const elsewhere = { ...computer, env: { ...computer.env, DSH_HOME: join(computer.root, "other home") } };
   await using attached = await startByHand(elsewhere);
@@ -198,4 +214,6 @@ Deno.test("a DSH that prints a public URL is reached on loopback, and logged in 
   const { pid, api } = await lab.dshStatus(isConnected);
   Deno.kill(pid, "SIGTERM");
   assert.deepEqual([api, await lab.admin.pageUrl()], ["Remote API", front.url]);
+  const log = await eventually(() => readFileSync(join(lab.dataDir, "dsh.out"), "utf8"));
+  assert.equal(log, "dsh web: https://127.0.0.1:1/?token=…\n");
 });

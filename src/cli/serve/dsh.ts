@@ -39,12 +39,13 @@ export async function openDshSource(store: Store, options: DshOptions): Promise<
   const login = usesSaved ? saved : { origin, token: address?.token ?? sameOrigin?.token, cookie: sameOrigin?.cookie };
 
   const env = childEnv(options.env);
-  const canLaunch = !address && Deno.build.os !== "windows";
+  const canLaunch = Deno.build.os !== "windows";
   return new DshSource({
     login,
     save: (login) => store.commit({ kind: "dsh", value: { ...login, flags } }),
     usualOrigin: command ? undefined : usualOrigin,
     launcher: canLaunch ? new Launcher({ ...options, env, command: () => commandLine(command, env) }) : undefined,
+    onlyWaits: address !== undefined,
     clock,
     log,
   });

@@ -2,16 +2,14 @@
 // also finds a DSH that somebody else started on the same home.
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { closeSync, openSync, realpathSync } from "node:fs";
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { stripVTControlCharacters } from "node:util";
 import { backoffMs } from "../../runtime/backoff.ts";
-import { sha256 } from "../../runtime/bytes.ts";
-import { type Clock, MINUTE, SECOND } from "../../runtime/clock.ts";
+import { type Clock, MINUTE, SECOND, systemClock, within } from "../../runtime/clock.ts";
 import type { Log } from "../../runtime/log.ts";
-import { oneLine, withoutTokens } from "../../runtime/text.ts";
+import { messageOf } from "../../runtime/text.ts";
 import { addressOf, type DshAddress } from "../login.ts";
+import { DshOutput } from "./output.ts";
+import { findOwnProcess, MARKER_VARIABLE, markerOf } from "./own_process.ts";
 import { isDsh, listProcesses, mayShareHome } from "./processes.ts";
 
 const RESTART = { firstMs: SECOND, maxMs: MINUTE };
@@ -19,13 +17,11 @@ const RESTART = { firstMs: SECOND, maxMs: MINUTE };
 const STABLE_MS = 2 * MINUTE;
 const PRINT_WAIT_MS = 30 * SECOND;
 const POLL_MS = 200;
-const SHOWN_OUTPUT_LENGTH = 1500;
+/** The writer of the log ends just after DSH, unless a process that DSH left behind still has its stdout. */
+const WRITER_WAIT_MS = 2 * SECOND;
 const LOOPBACK = /^http:\/\/(127\.0\.0\.1|localhost|\[::1\])(:|$)/;
 
-/**
- * A shell script that lives as long as DSH, and passes SIGTERM on. Its `$0` is a marker made from the data directory's
- * path, by which a later bridge finds it. A pid file could be left behind, or be missing after a crash.
- */
+/** A shell script that lives as long as DSH, and passes SIGTERM on. Its `$0` is the marker that a bridge looks for. */
 const SUPERVISOR_SCRIPT = `trap 'trap - TERM; kill 0' TERM; /bin/sh -c "$1" & wait $!`;
 
 interface RunningDsh {
@@ -46,9 +42,8 @@ interface LauncherOptions {
 
 export class Launcher {
   readonly #options: LauncherOptions;
-  readonly #marker: string;
-  /** DSH's output goes to a file, because a pipe would break when the bridge exits. */
-  readonly #outputPath: string;
+  readonly #output: DshOutput;
+  #writerExit: Promise<unknown> = Promise.resolve();
   #supervisor: ChildProcess | undefined;
   #startedAt = -Infinity;
   #nextStartAt = -Infinity;
@@ -56,18 +51,31 @@ export class Launcher {
 
   constructor(options: LauncherOptions) {
     this.#options = options;
-    this.#marker = `dsh-bridge-${sha256(realpathSync(options.dataDir)).slice(0, 16)}`;
-    this.#outputPath = join(options.dataDir, "dsh.out");
+    this.#output = new DshOutput(options.dataDir);
   }
 
-  /** The DSH that a bridge on this data directory started, if it still runs. */
-  async own(): Promise<RunningDsh | undefined> {
-    const supervisor = (await listProcesses()).find(({ args }) => args.includes(this.#marker));
-    if (!supervisor) return undefined;
-    const url = URL.parse(/^dsh web: (http\S+)\s/m.exec(await this.#output())?.[1] ?? "");
+  /**
+   * The DSH that a bridge on this data directory started, if it still runs. `origin` is where it listens, and until it
+   * has printed its `address` a guess from its arguments.
+   */
+  async own(): Promise<RunningDsh & { origin: string | undefined } | undefined> {
+    const { dataDir, log } = this.#options;
+    const process = await findOwnProcess(dataDir);
+    if (!process) return undefined;
+    if (!this.#supervisor) {
+      await this.#output.moveUrlFromLog().catch((error) => log.warn(`Cannot tidy DSH's log: ${messageOf(error)}`));
+    }
+    const url = await this.#output.url();
     // A DSH that has a public URL prints that instead of where it listens.
-    const origin = url && (LOOPBACK.test(url.origin) ? url.origin : this.#originOf(supervisor.args));
-    return { pid: supervisor.pid, ...origin && { address: { ...addressOf(url), origin } } };
+    const origin = url && LOOPBACK.test(url.origin) ? url.origin : this.#originOf(process.args);
+    return { pid: process.pid, origin, ...url && origin && { address: { ...addressOf(url), origin } } };
+  }
+
+  /** The pid of the bridge's own DSH, if that is the one at `origin`. */
+  async ownPidAt(origin: string): Promise<number | undefined> {
+    // Listing the processes takes time, and most bridges that ask have never started a DSH.
+    const own = await this.#output.url() ? await this.own() : undefined;
+    return own?.origin === origin ? own.pid : undefined;
   }
 
   /** A DSH on the same home that somebody else started. Its address is a guess from its arguments. */
@@ -85,7 +93,10 @@ export class Launcher {
     for (let waited = 0;; waited += POLL_MS) {
       // On a busy computer a new process is listed only after a moment. Until then it would seem to have exited.
       const own = await this.own() ?? this.#spawned();
-      if (!own) throw await this.#failure("DSH exited, and will be started again.");
+      if (!own) {
+        await within(systemClock, WRITER_WAIT_MS, this.#writerExit);
+        throw await this.#failure("DSH exited, and will be started again.");
+      }
       if (own.address) return { pid: own.pid, address: own.address };
       if (waited >= PRINT_WAIT_MS) {
         throw await this.#failure(`DSH (pid ${own.pid}) has not printed its URL. \`bridge attach\` takes it by hand.`);
@@ -99,7 +110,7 @@ export class Launcher {
    * last still runs, or until a restart is due.
    */
   async start(signal: AbortSignal): Promise<void> {
-    const { clock, env, log } = this.#options;
+    const { clock, env, dataDir, log } = this.#options;
     if (this.#spawned() || clock.now() < this.#nextStartAt) return;
     const command = this.#options.command();
     signal.throwIfAborted();
@@ -107,10 +118,15 @@ export class Launcher {
     this.#startedAt = clock.now();
     this.#nextStartAt = this.#startedAt + backoffMs(this.#quickExits++, RESTART);
 
-    const output = openSync(this.#outputPath, "w", 0o600);
-    const args = ["-c", SUPERVISOR_SCRIPT, this.#marker, command];
-    const supervisor = spawn("/bin/sh", args, { env, detached: true, stdio: ["ignore", output, output] });
-    await once(supervisor, "spawn").finally(() => closeSync(output));
+    const marker = markerOf(dataDir);
+    const writer = await this.#output.startWriter(env.PATH);
+    this.#writerExit = once(writer, "exit").catch(() => {});
+    const supervisor = spawn("/bin/sh", ["-c", SUPERVISOR_SCRIPT, marker, command], {
+      env: { ...env, [MARKER_VARIABLE]: marker },
+      detached: true,
+      stdio: ["ignore", writer.stdin, writer.stdin],
+    });
+    await once(supervisor, "spawn").finally(() => writer.stdin?.destroy());
     supervisor.unref();
     this.#supervisor = supervisor;
     log.info(`Started DSH (pid ${supervisor.pid}). It goes on running when the bridge stops.`);
@@ -129,12 +145,8 @@ export class Launcher {
     return port ? `http://127.0.0.1:${port}` : this.#options.usualOrigin;
   }
 
-  async #output(): Promise<string> {
-    return stripVTControlCharacters(await Deno.readTextFile(this.#outputPath).catch(() => ""));
-  }
-
   async #failure(what: string): Promise<Error> {
-    const output = oneLine(withoutTokens(await this.#output())).slice(-SHOWN_OUTPUT_LENGTH);
+    const output = await this.#output.lastLines();
     return new Error(`${what} ${output ? `Its last output: ${output}` : "It printed nothing."}`);
   }
 }
