@@ -39,6 +39,20 @@ function descriptorsFor(args) {
   return Array.from({ length: Math.max(2, ...named) + 1 }, (_, fd) => fd <= 2 || named.includes(fd) ? fd : "ignore");
 }
 
+/**
+ * Stops the bridge if this process dies of a signal that it cannot pass on, such as SIGKILL. A shell waits for the end
+ * of a pipe that only this process holds open. On Windows, Node's children end with it anyway.
+ */
+function stopWhenOrphaned(child) {
+  if (isWindows || !child.pid) return;
+  const watcher = spawn("/bin/sh", ["-c", 'read _ || kill "$0"', String(child.pid)], {
+    detached: true,
+    stdio: ["pipe", "ignore", "ignore"],
+  });
+  watcher.on("error", () => {}); // the bridge can run without it
+  child.on("exit", () => watcher.kill("SIGKILL"));
+}
+
 // Ctrl-C goes to both processes and `kill` only to this one, and Node cannot tell them apart. So the bridge may get a
 // signal twice, and takes that as once. On Windows the console tells the child, and `kill` would end it by force.
 for (const signal of SIGNALS) process.on(signal, () => isWindows || child.kill(signal));
@@ -50,6 +64,7 @@ const child = spawn(deno, ["run", ...denoFlags(), require.resolve("../dist/bridg
   env: { ...process.env, DENO_NO_UPDATE_CHECK: "1" },
 });
 
+stopWhenOrphaned(child);
 child.on("error", ({ code }) => fail(`Cannot run ${deno} (${code}). On Linux it needs glibc.`));
 child.on("exit", (code, signal) => {
   // Node restores the terminal's settings as it exits, and aborts if the terminal has been closed.

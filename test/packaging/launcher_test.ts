@@ -56,6 +56,15 @@ for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) {
   });
 }
 
+Deno.test("if the launcher is killed, the program is asked to stop", async () => {
+  using bridge = installed(`Deno.addSignalListener("SIGTERM", () => Deno.exit(console.log("stopping")));
+    setTimeout(() => {}, 60_000); console.log("ready");`);
+  const running = bridge.run();
+  await running.printed(/ready/);
+  // The output ends only when the program has ended too.
+  assert.equal((await running.stop("SIGKILL")).stdout, "ready\nstopping\n");
+});
+
 /** Deno cannot open a terminal. This runs a command in one, closes it, and prints the command's wait status. */
 const HANG_UP = `import os, pty, sys
 pid, terminal = pty.fork()
