@@ -1,6 +1,8 @@
 // The human-readable output of `devices`, `status` and `push test`.
 import type { ListedDevice, PushTest, Status } from "../daemon/admin/api.ts";
+import { MIB } from "../runtime/bytes.ts";
 import { localTime, oneLine } from "../runtime/text.ts";
+import { runningLines, waitingLines } from "./running/session_reports.ts";
 
 export function deviceReport(devices: ListedDevice[]): string {
   if (devices.length === 0) return "No device is paired. Run `bridge pair --qr`.";
@@ -17,7 +19,9 @@ export function deviceReport(devices: ListedDevice[]): string {
   ).join("\n\n");
 }
 
-export function statusReport({ dsh, devices, push, relay, tunnel, reach, ...status }: Status): string {
+export function statusReport(
+  { dsh, devices, push, relay, tunnel, reach, activity, stores, ...status }: Status,
+): string {
   const link = dsh.connected ? `connected (${dsh.api})` : `not connected: ${dsh.error}`;
   return table([
     ["Bridge", `${status.version}, running since ${localTime(status.startedAt)} (pid ${status.pid})`],
@@ -33,6 +37,8 @@ export function statusReport({ dsh, devices, push, relay, tunnel, reach, ...stat
       dsh.warning ?? (dsh.loginExpiresAt && dsh.connected ? `good until ${localTime(dsh.loginExpiresAt)}` : ""),
     ],
     ["Sessions", dsh.connected ? `${dsh.sessions}, with ${dsh.pending} waiting for an answer` : "unknown"],
+    ["Running", runningLines(activity?.running ?? []).join("\n")],
+    ["Waiting", waitingLines(activity?.waiting ?? []).join("\n")],
     ["Devices", `${devices.paired} paired, ${devices.online} online`],
     [
       "Relay",
@@ -43,6 +49,7 @@ export function statusReport({ dsh, devices, push, relay, tunnel, reach, ...stat
     ["Push", pushState(push)],
     ["Push failure", pushFailure(push.lastFailure)],
     ["Data", status.dataDir],
+    ["Filling up", stores ? fillWarnings(stores).join("\n") : ""],
   ]);
 }
 
@@ -74,7 +81,21 @@ function pushFailure(failure: Status["push"]["lastFailure"]): string {
   }: ${failure.message}`;
 }
 
-function table(rows: [label: string, value: string][]): string {
-  const width = Math.max(...rows.map(([label]) => label.length));
-  return rows.filter(([, value]) => value).map(([label, value]) => `${label.padEnd(width)}  ${value}`).join("\n");
+function fillWarnings({ journal, devices, disk }: NonNullable<Status["stores"]>): string[] {
+  return [
+    journal?.fillingUp &&
+    `The prompt journal: device ${journal.deviceId?.slice(0, 8)} has made ${journal.used} of the ${journal.limit} ` +
+      "sends that it may in seven days.",
+    devices.fillingUp &&
+    `The device registry: ${devices.used} of ${devices.limit} are paired. \`bridge devices revoke\` makes room.`,
+    disk?.fillingUp &&
+    `The disk: ${Math.floor((disk.limit - disk.used) / MIB)} MiB are free. On a full one no phone can prompt or pair.`,
+  ].filter((line) => typeof line === "string");
+}
+
+/** Rows without a value are left out. A value may have several lines. */
+export function table(rows: [label: string, value: string][]): string {
+  const width = Math.max(...rows.map(([label]) => label.length)) + 2;
+  return rows.filter(([, value]) => value)
+    .map(([label, value]) => label.padEnd(width) + value.replaceAll("\n", `\n${" ".repeat(width)}`)).join("\n");
 }

@@ -32,6 +32,16 @@ export async function ownDataDir(dir: string, adviceIfLocked = ""): Promise<Disp
   );
 }
 
+/** Whether a process owns `dir`. It tries a shared lock, so two callers do not take each other for an owner. */
+export async function isLocked(dir: string): Promise<boolean> {
+  for (const path of [lockPath(dir), dir]) {
+    // Not `using`: the bundle's minifier inlines a variable that is used once, and the file would stay open and locked.
+    const file = await Deno.open(path).catch(() => undefined);
+    if (await file?.tryLock(false).catch(() => true).finally(() => file.close()) === false) return true;
+  }
+  return false;
+}
+
 async function openLocks(dir: string, opened: DisposableStack) {
   await Deno.mkdir(dir, { recursive: true, mode: 0o700 });
   if (((await Deno.stat(dir)).mode ?? 0) & STICKY) {

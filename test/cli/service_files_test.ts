@@ -2,9 +2,9 @@ import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { join } from "node:path";
 import * as fc from "fast-check";
-import { renderPlist } from "../../src/cli/service/plist.ts";
+import { argvInPlist, renderPlist } from "../../src/cli/service/plist.ts";
 import { shellWord } from "../../src/cli/service/quoting.ts";
-import { renderUnit } from "../../src/cli/service/unit.ts";
+import { argvInUnit, renderUnit } from "../../src/cli/service/unit.ts";
 import { UsageError } from "../../src/runtime/usage_error.ts";
 import { tempDir } from "../../testkit/bridge/cli.ts";
 import { writeProgram } from "../../testkit/system/service.ts";
@@ -69,6 +69,12 @@ Deno.test(
     );
   },
 );
+
+Deno.test("the bridge reads back the arguments in both kinds of file", async () => {
+  for (const service of await services("\t\n\r\x7f\x85")) {
+    assert.deepEqual([argvInUnit(renderUnit(service)), argvInPlist(plist(service))], [service.argv, service.argv]);
+  }
+});
 
 Deno.test("a shell reads back a quoted word", async () => {
   const words = (await services("\t\n\r\x01")).flatMap(({ argv }) => argv);

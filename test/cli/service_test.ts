@@ -1,12 +1,15 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync, truncateSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { runningAdmin } from "../../src/daemon/admin/client.ts";
 import { serveAdmin } from "../../src/daemon/admin/socket.ts";
+import { MAX_LOG_BYTES } from "../../src/runtime/log.ts";
 import { LOOPBACK, NO_DSH } from "../../testkit/bridge/cli.ts";
+import { eventually } from "../../testkit/inbox.ts";
+import { findProgram } from "../../testkit/system/programs.ts";
 import { standInComputer, writeProgram } from "../../testkit/system/service.ts";
 import { canReadPlists, canReadUnits } from "../../testkit/system/service_files.ts";
 
@@ -42,7 +45,7 @@ Deno.test("a unit runs the bridge with secrets that it does not hold", { ignore:
     HTTPS_PROXY: "http://u:SECRET4'$x@127.0.0.1:1",
   };
   const result = await pc.service(["install", ...SAFE, "--relay-url", NO_RELAY], { env });
-  assertExit(result, 0, /journalctl --user-unit dsh-bridge[^]*Next: bridge pair --qr --data-dir '[^]*enable-linger/);
+  assertExit(result, 0, /Its log: bridge logs --data-dir '[^]*Next: bridge pair --qr --data-dir '[^]*enable-linger/);
   assert.doesNotMatch(Deno.readTextFileSync(pc.path) + result.stdout + result.stderr, /SECRET/);
   assert.deepEqual(["relay-token", "service.env"].map((name) => modeOf(join(pc.dataDir, name))), [0o600, 0o600]);
   assert.equal(Deno.readTextFileSync(join(pc.dataDir, "relay-token")), "SECRET2\n");
@@ -78,6 +81,36 @@ Deno.test(
     assert.equal(pc.isInstalled(), false);
   },
 );
+
+for (const [os, canRead] of [["linux", canReadUnits], ["darwin", canReadPlists]]) {
+  Deno.test(`on ${os}, the service is shown, stopped and restarted, and its DSH is told of`, {
+    ignore: !canRead || !findProgram("ps"),
+  }, async () => {
+    await using pc = standInComputer({ os });
+    const run = (...args) => pc.run([...args, "--data-dir", pc.dataDir]).exited;
+    const status = async () => JSON.parse((await pc.service(["status", "--json"])).stdout);
+    const dshCommand = `echo 'dsh web: ${NO_DSH}'; exec sleep 120 # web`;
+    for (const name of ["grep", "ps"]) Deno.symlinkSync(findProgram(name), join(pc.bin, name));
+    assertExit(await pc.service(["install", ...SAFE, "--dsh-command", dshCommand]), 0, /is running/);
+    const [, dshPid] = /Started DSH \(pid (\d+)/.exec((await run("logs")).stdout);
+    using _ = { [Symbol.dispose]: () => Deno.kill(Number(dshPid)) };
+    const { pid } = pc.manager.job();
+    assert.deepEqual(await status(), { installed: true, state: "running", pid, file: pc.path, dataDir: pc.dataDir });
+
+    // No bridge answers now, but the manager would start one.
+    await pc.manager.job().stop("SIGKILL");
+    assertExit(await pc.service(["status"]), 1, /^Service +failed, and will be started again$/m);
+    assertExit(await run("stop"), 0, new RegExp(`^Stopped the service, until the next login.*\n.*kill ${dshPid}\\b`));
+    assert.equal((await status()).state, "stopped");
+
+    const agentLog = join(pc.home, "Library/Logs/dsh-bridge.log");
+    if (os === "darwin") truncateSync(agentLog, MAX_LOG_BYTES);
+    assertExit(await pc.service(["restart"]), 0, /The bridge is running/);
+    assert.equal((await runningAdmin(pc.dataDir).status()).pid, pc.manager.job().pid);
+    if (os === "darwin") await eventually(() => /^\d{4}-[^\0]*Serving phones/.test(readFileSync(agentLog, "utf8")));
+    assertExit(await pc.service(["uninstall"]), 0, new RegExp(`goes on running.*kill ${dshPid}\\b`));
+  });
+}
 
 Deno.test("--print shows the file alone, and changes nothing", { ignore: !canReadUnits }, async () => {
   await using pc = standInComputer({ os: "linux", standalone: true });
@@ -135,6 +168,7 @@ Deno.test("what cannot work is refused in one line, before anything is written",
     refuses("darwin", noSession, INSTALL, 1, /launchd has no desktop session for this user. Log in/),
     refuses("linux", noManager, INSTALL, 1, /no `systemctl` here/),
     refuses("linux", noManager, ["uninstall"], 0, /No service is installed/),
+    refuses("linux", nothing, ["restart"], 1, /No service is installed/),
     refuses("freebsd", nothing, INSTALL, 1, /for macOS and Linux/),
   ]);
 });

@@ -102,7 +102,9 @@ function standInManager(readFile, scope) {
   const refusal = (code, text) => ({ code, text });
 
   function launch() {
-    const { argv: [program, ...args], env, cwd } = readFile();
+    const { argv, env, cwd, job: plist } = readFile();
+    const toLog = plist ? ["/bin/sh", "-c", 'exec "$@" >>"$0" 2>&1', plist.StandardErrorPath] : [];
+    const [program, ...args] = [...toLog, ...argv];
     job = start(program, args, { cwd, env, clearEnv: true });
     [exitCode, isLoaded] = [undefined, true];
     job.exited.then(({ code }) => exitCode = code);
@@ -112,10 +114,15 @@ function standInManager(readFile, scope) {
     isLoaded = false;
   }
 
+  /** After a failure that is not misuse, systemd waits to start a unit again. */
+  const activeState = () =>
+    !isLoaded ? "inactive" : pid() ? "active" : { 0: "inactive", 2: "failed" }[exitCode] ?? "activating";
+
   const verbs = {
-    "systemctl show": () => ({ text: `MainPID=${pid()}\nActiveState=${isLoaded ? "active" : "inactive"}` }),
+    "systemctl show": () => ({ text: `MainPID=${pid()}\nActiveState=${activeState()}` }),
     "systemctl start": launch,
     "systemctl stop": stop,
+    "systemctl restart": () => stop().then(launch),
     "loginctl show-user": () => ({ text: "Linger=no" }),
     "launchctl enable": () => void (isDisabled = false),
     "launchctl bootout": () => void (isLeaving = isTaken = true),

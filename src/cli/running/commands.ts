@@ -1,21 +1,48 @@
-// The commands that show what the running bridge is doing.
+// The commands that show what the running bridge is doing, and the one that stops it.
 import type { Command } from "commander";
 import { runningAdmin } from "../../daemon/admin/client.ts";
-import { NotRunningError } from "../../daemon/admin/socket.ts";
+import { callAdmin, NotRunningError } from "../../daemon/admin/socket.ts";
+import type { SessionSummary } from "../../protocol/objects.ts";
 import { dataDirFlag, flag } from "../flags.ts";
 import { statusReport } from "../reports.ts";
+import { sessionsReport } from "./session_reports.ts";
+
+interface Flags {
+  dataDir: string;
+  json?: boolean;
+}
 
 export function addRunningCommands(bridge: Command): void {
-  bridge.command("status").description("show the state of the bridge and of its link to DSH")
-    .addOption(dataDirFlag())
-    .addOption(flag("--json", "print one JSON value"))
-    .action(async ({ dataDir, json }: { dataDir: string; json?: boolean }) => {
+  const command = (name: string, description: string) =>
+    bridge.command(name).description(description).addOption(dataDirFlag());
+  const json = () => flag("--json", "print one JSON value");
+
+  command("status", "show the state of the bridge, what runs and what waits for an answer").addOption(json())
+    .action(async ({ dataDir, json }: Flags) => {
       try {
         const status = await runningAdmin(dataDir).status();
-        console.log(json ? JSON.stringify(status) : statusReport(status));
+        console.log(json ? jsonForTerminal(status) : statusReport(status));
       } catch (error) {
         if (json && error instanceof NotRunningError) console.log(JSON.stringify({ running: false, dataDir }));
         throw error;
       }
     });
+  command("sessions", "list DSH's sessions, newest first").addOption(json())
+    .action(async ({ dataDir, json }: Flags) => {
+      const sessions = await callAdmin(dataDir, "sessions", undefined) as SessionSummary[];
+      console.log(json ? jsonForTerminal(sessions) : sessionsReport(sessions));
+    });
+  command("logs", "print the bridge's log, also after it has stopped")
+    .addOption(flag("-f, --follow", "go on to print each new line"))
+    .action(async (flags) => (await import("./logs.ts")).logs(flags));
+  command("stop", "stop the bridge, and wait until its ports are closed")
+    .action(async (flags) => (await import("./stop.ts")).stop(flags));
+}
+
+/** Also escapes the controls that `JSON.stringify` leaves in, since a model writes the titles and a terminal obeys. */
+function jsonForTerminal(value: unknown): string {
+  return JSON.stringify(value).replace(
+    /[\p{Cc}\p{Bidi_Control}]/gu,
+    (control) => `\\u${control.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
 }

@@ -2,9 +2,13 @@
 import { startBridge } from "../../daemon/bridge.ts";
 import type { WebAppSource } from "../../net/web_app.ts";
 import { SECOND, systemClock as clock, within } from "../../runtime/clock.ts";
-import { createLog } from "../../runtime/log.ts";
+import { createLog, type Log } from "../../runtime/log.ts";
+import { messageOf } from "../../runtime/text.ts";
+import { VERSION } from "../../runtime/version.ts";
 import { collectGarbageWhen } from "../../runtime/workarounds/idle_gc.ts";
 import { DEFAULT_DSH_URL } from "../flags.ts";
+import { appendToLog } from "../running/log_file.ts";
+import { boundAgentLog } from "../service/agent_log.ts";
 import { untilStopped } from "../signals.ts";
 import { openDshSource } from "./dsh.ts";
 import type { ServeFlags } from "./flags.ts";
@@ -14,7 +18,23 @@ import { serveSettings } from "./settings.ts";
 const TUNNEL_WAIT_MS = 30 * SECOND;
 
 export async function serve(flags: ServeFlags, webApp: WebAppSource, { offersPairing = false } = {}): Promise<void> {
-  const log = createLog((line) => console.error(line));
+  const toFile = (line: string) => appendToLog(flags.dataDir, line);
+  const log = createLog(toFile, boundAgentLog, (line) => console.error(line));
+  // For what stderr gets by other means, or has no need of.
+  const fileLog = createLog(toFile, boundAgentLog);
+  addEventListener("error", ({ error }) => fileLog.warn(`Crashed: ${error?.stack ?? error}`));
+  try {
+    await serveUntilStopped(flags, { webApp, offersPairing, log, fileLog });
+  } catch (error) {
+    fileLog.warn(`Exiting: ${messageOf(error)}`);
+    throw error;
+  }
+}
+
+async function serveUntilStopped(
+  flags: ServeFlags,
+  { webApp, offersPairing, log, fileLog }: { webApp: WebAppSource; offersPairing: boolean; log: Log; fileLog: Log },
+): Promise<void> {
   const { address, command, ...settings } = await serveSettings(flags, clock, log);
   const stopped = untilStopped(log);
 
@@ -31,7 +51,11 @@ export async function serve(flags: ServeFlags, webApp: WebAppSource, { offersPai
     ...flags,
     ...settings,
     webApp,
-    source: (store) => openDshSource(store, dshOptions),
+    source(store) {
+      // From here on the data directory exists, and is this process's.
+      fileLog.info(`Starting bridge ${VERSION} (pid ${Deno.pid})`);
+      return openDshSource(store, dshOptions);
+    },
     clock,
     log,
   });

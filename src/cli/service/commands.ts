@@ -1,4 +1,4 @@
-// Defines `bridge service install` and `uninstall`, which keep the bridge running in the background.
+// Defines the commands under `bridge service`, which keep the bridge running in the background.
 import type { Command } from "commander";
 import { dataDirFlag, flag } from "../flags.ts";
 import { addServeFlags } from "../serve/flags.ts";
@@ -12,6 +12,11 @@ export function addServiceCommands(bridge: Command): void {
     command("install", "run `serve` with these flags as a launchd agent or a systemd user unit")
       .addOption(flag("--print", "show the service's file, and change nothing")),
   ).action(async (_, self) => (await import("./install.ts")).install(self));
+  command("status", "show whether the service is installed and running")
+    .addOption(flag("--json", "print one JSON value"))
+    .action(async (flags) => (await import("./status.ts")).status(flags));
+  command("restart", "stop the service if it runs, and start it")
+    .action(async (flags) => (await import("./restart.ts")).restart(flags));
   command("uninstall", "stop the service and remove it, but keep the data")
-    .action(async () => (await import("./uninstall.ts")).uninstall());
+    .action(async (flags) => (await import("./uninstall.ts")).uninstall(flags));
 }

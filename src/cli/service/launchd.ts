@@ -3,8 +3,9 @@ import { appendFileSync, chmodSync, mkdirSync, rmSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { SECOND } from "../../runtime/clock.ts";
+import { agentLogPath } from "./agent_log.ts";
 import { NAME, runOrThrow, type ServiceManager, STOP_SECONDS, tryRun } from "./manager.ts";
-import { renderPlist } from "./plist.ts";
+import { argvInPlist, renderPlist } from "./plist.ts";
 import { poll } from "../poll.ts";
 import { shellWord } from "./quoting.ts";
 
@@ -17,7 +18,7 @@ const PROTECTED_FOLDERS = ["Desktop", "Documents", "Downloads"];
 
 export function launchd(): ServiceManager {
   const path = join(homedir(), "Library/LaunchAgents", `${LABEL}.plist`);
-  const logPath = join(homedir(), "Library/Logs", `${NAME}.log`);
+  const logPath = agentLogPath();
   const domain = `gui/${Deno.uid()}`;
   const target = `${domain}/${LABEL}`;
   const print = () => tryRun("launchctl", "print", target);
@@ -30,10 +31,11 @@ export function launchd(): ServiceManager {
     throw new Error(`launchd has not stopped the service. \`launchctl print ${target}\` shows its state.`);
   }
 
-  return {
+  const manager: ServiceManager = {
     path,
     logCommand: `tail ${shellWord(logPath)}`,
     render: (service) => renderPlist(service, { label: LABEL, logPath }),
+    argvIn: argvInPlist,
     stop,
     async unavailableReason() {
       const result = await tryRun("launchctl", "print", domain);
@@ -45,7 +47,9 @@ export function launchd(): ServiceManager {
     async state() {
       const text = (await print())?.stdout ?? "";
       const pid = Number(/^\s*pid = (\d+)$/m.exec(text)?.[1]) || undefined;
-      return { pid, hasExited: !pid && /^\s*last (exit code = \d|terminating signal)/m.test(text) };
+      const hasFailed = !pid && /^\s*last (exit code = [1-9]|terminating signal)/m.test(text);
+      const hasExited = hasFailed || (!pid && /^\s*last exit code = 0/m.test(text));
+      return { pid, hasExited, hasFailed, isActive: pid !== undefined || hasFailed };
     },
     async start() {
       // Create the log here, since launchd would make it readable by all. A Umask in the job would prevent that too,
@@ -65,6 +69,8 @@ export function launchd(): ServiceManager {
       );
       if (!isLoaded) throw new Error(`Check that System Settings > General > Login Items allows the bridge. ${cause}`);
     },
+    // `kickstart -k` would not do for a job that `stop` has unloaded.
+    restart: () => stop().then(manager.start),
     async remove() {
       await stop();
       rmSync(path, { force: true });
@@ -80,4 +86,5 @@ export function launchd(): ServiceManager {
       );
     },
   };
+  return manager;
 }

@@ -20,19 +20,27 @@ interface State {
   pid?: number | undefined;
   /** The latest start has already ended. */
   hasExited: boolean;
+  /** It ended with an error or of a signal. */
+  hasFailed: boolean;
+  /** It runs, or the manager is about to start it again. */
+  isActive: boolean;
 }
 
 export interface ServiceManager {
   /** The service's file. */
   path: string;
-  /** A command that shows its log. */
+  /** A command that shows what it has written to stderr, which includes faults from before the bridge could log. */
   logCommand: string;
   render(service: Service): string;
+  /** The command line in a file that `render` made. */
+  argvIn(text: string): string[];
   /** Why the manager cannot be reached and what to do about it, or undefined if it can be. */
   unavailableReason(): Promise<string | undefined>;
   state(): Promise<State>;
   /** Starts what the file says, now and at each login. */
   start(): Promise<void>;
+  /** Starts it afresh, whether or not it was running. */
+  restart(): Promise<void>;
   /** Returns once the process is gone. It is no error if the service was not running. */
   stop(): Promise<void>;
   /** Stops the service and removes its file. */

@@ -3,8 +3,14 @@ import { launchd } from "./launchd.ts";
 import type { ServiceManager } from "./manager.ts";
 import { systemd } from "./systemd.ts";
 
+const MANAGERS: Partial<Record<typeof Deno.build.os, () => ServiceManager>> = { darwin: launchd, linux: systemd };
+
+export function hasServiceManager(): boolean {
+  return Deno.build.os in MANAGERS;
+}
+
 export function serviceManager(): ServiceManager {
-  if (Deno.build.os === "darwin") return launchd();
-  if (Deno.build.os === "linux") return systemd();
+  const manager = MANAGERS[Deno.build.os]?.();
+  if (manager) return manager;
   throw new Error("`bridge service` is for macOS and Linux. Here, have the system run `bridge serve` at login.");
 }

@@ -38,6 +38,16 @@ ${lines(job).join("\n")}
 `;
 }
 
+/** The reverse of {@link renderPlist}, for the command line alone. */
+export function argvInPlist(text: string): string[] {
+  const array = /<key>ProgramArguments<\/key>\s*<array>(.*?)<\/array>/s.exec(text)?.[1] ?? "";
+  const signOf = (reference: string) => Object.keys(REFERENCES).find((sign) => REFERENCES[sign] === reference);
+  return Array.from(
+    array.matchAll(/<string>([^<]*)<\/string>/g),
+    ([, word = ""]) => word.replace(/&[#\w]+;/g, (reference) => signOf(reference) ?? reference),
+  );
+}
+
 function lines(value: Value): string[] {
   const nested = (tag: string, inner: string[]) => [`<${tag}>`, ...inner.map((line) => `  ${line}`), `</${tag}>`];
   if (typeof value === "boolean") return [`<${value}/>`];

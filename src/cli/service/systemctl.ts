@@ -3,7 +3,7 @@ import { existsSync, rmSync } from "node:fs";
 import { basename } from "node:path";
 import { runOrThrow, type ServiceManager, tryRun } from "./manager.ts";
 
-export interface UnitControl extends Pick<ServiceManager, "state" | "start" | "stop" | "remove"> {
+export interface UnitControl extends Pick<ServiceManager, "state" | "start" | "restart" | "stop" | "remove"> {
   /** Asks for the unit's state, which fails if systemd cannot be reached. */
   show(): ReturnType<typeof tryRun>;
 }
@@ -23,8 +23,15 @@ export function unitControl(scope: "--user" | "--system", path: string): UnitCon
     show,
     stop,
     async state() {
-      const pid = /^MainPID=(\d+)$/m.exec((await show())?.stdout ?? "")?.[1];
-      return { pid: Number(pid) || undefined, hasExited: pid === "0" };
+      const text = (await show())?.stdout ?? "";
+      const [pid, active] = [/^MainPID=(\d+)$/m.exec(text)?.[1], /^ActiveState=(.+)$/m.exec(text)?.[1]];
+      return {
+        pid: Number(pid) || undefined,
+        hasExited: pid === "0",
+        // While systemd waits to start it again, a unit is "activating".
+        hasFailed: pid === "0" && (active === "failed" || active === "activating"),
+        isActive: active !== undefined && active !== "inactive" && active !== "failed",
+      };
     },
     async start() {
       // Enabling by path also links the file into systemd's folder, in case its XDG_CONFIG_HOME is not this shell's.
@@ -32,6 +39,7 @@ export function unitControl(scope: "--user" | "--system", path: string): UnitCon
       await systemctl("daemon-reload");
       await systemctl("start", unit);
     },
+    restart: () => systemctl("restart", unit),
     async remove() {
       await stop();
       if (existsSync(path)) await systemctl("disable", unit);

@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { isAbsolute, join } from "node:path";
 import { NAME, type ServiceManager, tryRun } from "./manager.ts";
 import { unitControl } from "./systemctl.ts";
-import { renderUnit } from "./unit.ts";
+import { argvInUnit, renderUnit } from "./unit.ts";
 
 export function systemd(): ServiceManager {
   const config = Deno.env.get("XDG_CONFIG_HOME") ?? "";
@@ -15,6 +15,7 @@ export function systemd(): ServiceManager {
     path,
     logCommand: `journalctl --user-unit ${NAME} -e`,
     render: renderUnit,
+    argvIn: argvInUnit,
     async unavailableReason() {
       const result = await show();
       if (result?.ok) return undefined;

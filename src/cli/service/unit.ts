@@ -44,6 +44,19 @@ export function processLines({ argv, env, cwd }: Service): string {
   ].join("\n");
 }
 
+/** The reverse of {@link processLines}, for the command line alone. */
+export function argvInUnit(text: string): string[] {
+  const line = /(?:^|\n)ExecStart=((?:\\\n|[^\n])*)/.exec(text)?.[1] ?? "";
+  return Array.from(
+    line.matchAll(/"((?:\\.|[^"\\])*)"/g),
+    ([, word = ""]) =>
+      word.replace(
+        /\\x([\da-f]{2})|\\.|%%|\$\$/g,
+        (escape, hex) => hex ? String.fromCharCode(parseInt(hex, 16)) : escape.slice(1),
+      ),
+  );
+}
+
 /** A path for a setting such as `ReadWritePaths=`, which takes quotes but has no escape for a control character. */
 export function quotedPath(path: string): string {
   return quoted(refuseCharacters(/\p{Cc}/u, path, "A path in a systemd unit"));

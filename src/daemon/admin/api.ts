@@ -7,6 +7,7 @@ import type { TunnelStatus } from "../../net/tunnel/tunnel.ts";
 import type { DeviceView } from "../../phone/auth/access.ts";
 import type { CodeState, Invitation } from "../../phone/auth/pairing.ts";
 import type { Scope } from "../../protocol/constants.ts";
+import type { SessionSummary } from "../../protocol/objects.ts";
 import type { Probe, PushStatus } from "../../push/pusher.ts";
 import type { ConnectorStatus } from "../../relay/connector/connector.ts";
 import type { ReachStatus } from "../../relay/reach/relayed_address.ts";
@@ -38,6 +39,35 @@ export interface Status {
   tunnel: TunnelStatus | null;
   /** Null unless the bridge has joined a relay. */
   reach: ReachStatus | null;
+  /** Null while DSH is down. A bridge of an earlier release sends neither this nor `stores`. */
+  activity?: Activity | null;
+  stores?: {
+    /** In sends, of the device that has made the most. */
+    journal?: Fill & { deviceId: string | null };
+    devices: Fill;
+    disk: Fill | null;
+  };
+}
+
+export interface Activity {
+  /** The sessions that have a turn, a job or a subagent at work. */
+  running: {
+    sessionId: string;
+    title: string;
+    inTurn: boolean;
+    /** The one that is running, on one line. */
+    toolCall: string | null;
+    jobs: number;
+    subagents: number;
+  }[];
+  /** Oldest first. */
+  waiting: { requestId: string; sessionId: string; title: string; kind: "approval" | "question"; summary: string }[];
+}
+
+export interface Fill {
+  used: number;
+  limit: number;
+  fillingUp: boolean;
 }
 
 /** For `join` and `doctor`: the state of the address at the relay, with its problem in parts. */
@@ -93,4 +123,11 @@ export interface Admin extends AccessAdmin {
   testPush(id: string | undefined): Promise<PushTest[]>;
   tryLinks(): Promise<LinkChecks>;
   reach(): Promise<ReachReport | null>;
+}
+
+/** All that the admin socket serves. */
+export interface ServedAdmin extends Admin {
+  sessions(): Promise<SessionSummary[]>;
+  /** Only asks. The bridge may be gone before it has answered. */
+  stop(): Promise<void>;
 }

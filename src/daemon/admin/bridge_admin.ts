@@ -3,6 +3,7 @@
 import type { HostLink } from "../../host/link.ts";
 import type { HostSource } from "../../host/source.ts";
 import type { Tunnel } from "../../net/tunnel/tunnel.ts";
+import { MAX_DEVICES } from "../../phone/auth/access.ts";
 import type { PhoneServer } from "../../phone/server.ts";
 import { NO_PUSH } from "../../push/pusher.ts";
 import type { Connector } from "../../relay/connector/connector.ts";
@@ -13,7 +14,10 @@ import type { Sessions } from "../../sessions/sessions.ts";
 import type { Addresses } from "../addresses.ts";
 import type { Reach } from "../reach.ts";
 import { accessAdmin, findDevice } from "./access_admin.ts";
-import type { Admin, PushTest, ReachReport, Status } from "./api.ts";
+import { activityOf } from "./activity.ts";
+import type { PushTest, ReachReport, ServedAdmin, Status } from "./api.ts";
+import { diskFill, fillOf } from "./fill.ts";
+import { requestStop } from "./stop_request.ts";
 
 const ATTACH_WAIT_MS = 10 * SECOND;
 const PONG_WAIT_MS = 10 * SECOND;
@@ -32,9 +36,9 @@ interface BridgeParts {
   clock: Clock;
 }
 
-export function bridgeAdmin(parts: BridgeParts): Admin {
+export function bridgeAdmin(parts: BridgeParts): ServedAdmin {
   const { fixedStatus, addresses, phones, sessions, source, link, connector, tunnel, reach, clock } = parts;
-  const admin: Admin = {
+  const admin: ServedAdmin = {
     ...accessAdmin(phones.access, (deviceId) => phones.presence.isOnline(deviceId)),
     async setPaused(paused) {
       if (paused) connector?.stop();
@@ -59,7 +63,11 @@ export function bridgeAdmin(parts: BridgeParts): Admin {
     reach: () => Promise.resolve(reportOn(reach)),
     testPush: (id) => testPush(phones, id),
     codeState: (code) => Promise.resolve(phones.pairing.stateOf(code)),
+    sessions: () =>
+      link.status.connected ? Promise.resolve(sessions.catalog.list()) : Promise.reject(new Error(link.status.error)),
+    stop: () => Promise.resolve(requestStop()),
     async status() {
+      const disk = await diskFill(fixedStatus.dataDir);
       const devices = await admin.devices();
       const counts = link.status.connected
         ? { sessions: sessions.catalog.list().length, pending: sessions.asks.cards().length }
@@ -78,6 +86,8 @@ export function bridgeAdmin(parts: BridgeParts): Admin {
         relay: connector?.status() ?? null,
         tunnel: tunnel?.status() ?? null,
         reach: reach.address?.status() ?? null,
+        activity: link.status.connected ? activityOf(sessions) : null,
+        stores: { devices: fillOf({ used: devices.length, limit: MAX_DEVICES }), disk },
       };
     },
     async tryLinks() {

@@ -3,17 +3,19 @@
 import { getRequestListener } from "@hono/node-server";
 import { Buffer } from "node:buffer";
 import { once } from "node:events";
-import { rmSync } from "node:fs";
-import { createServer, type IncomingMessage, request } from "node:http";
+import { lstatSync, rmSync, statSync } from "node:fs";
+import { createServer, type IncomingMessage, request, type RequestListener } from "node:http";
 import { Socket } from "node:net";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 import { readBytes } from "../../net/body.ts";
 import { MIB, sha256 } from "../../runtime/bytes.ts";
-import { SECOND } from "../../runtime/clock.ts";
+import { every, SECOND, systemClock } from "../../runtime/clock.ts";
 import { readJson } from "../../runtime/json.ts";
 import { messageOf } from "../../runtime/text.ts";
 import { keepAccepting } from "../../runtime/workarounds/keep_accepting.ts";
+import { isLocked } from "../../store/data_dir.ts";
 import { ADMIN_ARGUMENTS } from "./arguments.ts";
 
 const SOCKET = "admin.sock";
@@ -21,6 +23,11 @@ const SOCKET = "admin.sock";
 const MAX_SOCKET_PATH_BYTES = 103;
 const MAX_CALL_BYTES = MIB;
 const TIMEOUT_MS = 45 * SECOND;
+/** How often the server looks whether its socket's file is still there. Cleaners of old files delete such things. */
+const CHECK_FILE_MS = SECOND;
+/** A caller waits a little longer than that for the file to come back. */
+const CONNECT_TRIES = 15;
+const CONNECT_RETRY_MS = 100;
 
 export class NotRunningError extends Error {
   constructor(dataDir: string) {
@@ -28,13 +35,16 @@ export class NotRunningError extends Error {
   }
 }
 
+/** The running bridge is of a release that lacks the method. */
+export class UnknownMethodError extends Error {}
+
 /** Methods that take one JSON value and return one. */
 type Api<T> = { [M in keyof T]: (argument: never) => Promise<unknown> };
 
 /** The caller holds the data directory's lock, so a socket file that is there is stale. */
 export async function serveAdmin<T extends Api<T>>(dataDir: string, api: T): Promise<{ close(): void }> {
   const methods = new Map(Object.entries<(argument: unknown) => Promise<unknown>>(api as Record<string, never>));
-  const server = createServer(getRequestListener(async (call, { incoming }) => {
+  const listener = getRequestListener(async (call, { incoming }) => {
     const failure = (status: number, error: string) => Response.json({ error }, { status });
     const name = new URL(call.url).pathname.slice(1);
     const method = methods.get(name);
@@ -51,27 +61,61 @@ export async function serveAdmin<T extends Api<T>>(dataDir: string, api: T): Pro
     } catch (error) {
       return failure(500, messageOf(error));
     }
-  }, { overrideGlobalObjects: false, autoCleanupIncoming: false }));
-  const removeFile = () => rmSync(join(dataDir, SOCKET), { force: true });
-  removeFile();
-  await withSocketPath(dataDir, (path) => once(server.listen(path), "listening"));
-  const stopAccepting = keepAccepting(server);
+  }, { overrideGlobalObjects: false, autoCleanupIncoming: false });
+  const path = join(dataDir, SOCKET);
+  const inodeOfDir = () => statSync(dataDir, { throwIfNoEntry: false })?.ino;
+  const ownDir = inodeOfDir();
+  const closed = new AbortController();
+  let socket = await listenAt(dataDir, listener, closed.signal);
+
+  let isRenewing = false;
+  async function renewIfGone() {
+    // A folder that was deleted and made anew is not the one that we have locked, and may be another bridge's.
+    if (isRenewing || socket.isInPlace() || inodeOfDir() !== ownDir) return;
+    isRenewing = true;
+    socket.close();
+    socket = await listenAt(dataDir, listener, closed.signal).finally(() => isRenewing = false);
+  }
+  // What fails, as on a full disk, is tried again at the next check.
+  const stopChecking = every(systemClock, CHECK_FILE_MS, () => renewIfGone().catch(() => {}));
   return {
     close() {
-      stopAccepting();
-      server.closeAllConnections();
-      server.close();
-      removeFile();
+      stopChecking();
+      if (socket.isInPlace()) rmSync(path, { force: true });
+      closed.abort();
     },
   };
+}
+
+/** `close` lets the calls that are under way finish, and `signal` cuts them too. */
+async function listenAt(dataDir: string, listener: RequestListener, signal: AbortSignal) {
+  const path = join(dataDir, SOCKET);
+  const server = createServer(listener);
+  rmSync(path, { force: true });
+  await withSocketPath(dataDir, (path) => once(server.listen(path), "listening"));
+  // A named pipe has no file, so on Windows this never changes.
+  const inode = () => lstatSync(path, { throwIfNoEntry: false })?.ino;
+  const own = inode();
+  const stopAccepting = keepAccepting(server);
+  function close() {
+    stopAccepting();
+    server.close();
+  }
+  function cut() {
+    server.closeAllConnections();
+    close();
+  }
+  signal.addEventListener("abort", cut);
+  server.once("close", () => signal.removeEventListener("abort", cut));
+  if (signal.aborted) cut();
+  return { close, isInPlace: () => server.listening && inode() === own };
 }
 
 /** Calls a method of the running bridge. Fails with {@link NotRunningError} if there is none. */
 export async function callAdmin(dataDir: string, method: string, argument: unknown): Promise<unknown> {
   let response: IncomingMessage;
   try {
-    const socket = new Socket();
-    await withSocketPath(dataDir, (path) => once(socket.connect(path), "connect"));
+    const socket = await connect(dataDir);
     response = await new Promise((resolve, reject) => {
       const signal = AbortSignal.timeout(TIMEOUT_MS);
       request({ createConnection: () => socket, method: "POST", path: `/${method}`, signal }, resolve)
@@ -83,8 +127,21 @@ export async function callAdmin(dataDir: string, method: string, argument: unkno
     throw new Error(`The bridge on ${dataDir} did not answer: ${messageOf(error)}`);
   }
   const { result, error } = await json(response) as { result?: unknown; error?: string };
-  if (error !== undefined) throw new Error(error);
+  if (error !== undefined) throw new (response.statusCode === 404 ? UnknownMethodError : Error)(error);
   return result;
+}
+
+async function connect(dataDir: string): Promise<Socket> {
+  for (let tries = 1;; tries++, await sleep(CONNECT_RETRY_MS)) {
+    const socket = new Socket();
+    try {
+      await withSocketPath(dataDir, (path) => once(socket.connect(path), "connect"));
+      return socket;
+    } catch (error) {
+      const mayComeBack = (error as { code?: string }).code === "ENOENT" && await isLocked(dataDir);
+      if (!mayComeBack || tries === CONNECT_TRIES) throw error;
+    }
+  }
 }
 
 /**

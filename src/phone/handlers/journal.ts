@@ -140,6 +140,24 @@ export class Journal {
     return { clientSendId: id.clientSendId, status: this.#mayBeForgotten(id) ? "expired" : "notFound" };
   }
 
+  /**
+   * The sends that have not expired, of the device that has the most, and how many it can have before it is refused.
+   * No other device is refused sooner.
+   */
+  fill(): { deviceId: string | null; used: number; limit: number } {
+    const counts = new Map<string, number>();
+    let total = 0;
+    for (const key of this.#sends.keys()) {
+      if (this.#hasExpired(key)) continue;
+      counts.set(deviceOf(key), (counts.get(deviceOf(key)) ?? 0) + 1);
+      total++;
+    }
+    const [deviceId, used] = [...counts].sort(([, a], [, b]) => b - a)[0] ?? [null, 0];
+    // Each new send raises the device's count and lowers the room that is left, so the two meet halfway.
+    const more = Math.min(MAX_SENDS_PER_DEVICE - used, Math.ceil((MAX_SENDS - total - used) / 2));
+    return { deviceId, used, limit: used + Math.max(0, more) };
+  }
+
   /** Resolves once the sends that are under way have been recorded. */
   async settled(): Promise<void> {
     await Promise.all(this.#inFlight.values());
