@@ -102,8 +102,9 @@ export class Addresses {
 }
 
 function advertisedHost(host: string | undefined): string {
-  if (isSpecificAddress(host)) return isIPv6(host) ? `[${host}]` : host;
-  return bestAddress(ipv4Interfaces()) ?? "127.0.0.1";
+  const listened = () => Deno.networkInterfaces().filter(({ family }) => host !== "0.0.0.0" || family === "IPv4");
+  const address = isSpecificAddress(host) ? host : bestAddress(listened()) ?? "127.0.0.1";
+  return isIPv6(address) ? `[${address}]` : address;
 }
 
 /** The TLS port and the plain HTTP port, in that order. */
@@ -112,15 +113,14 @@ export function portsOf(flags: { host?: string | undefined; port: number; localP
   return [{ host: flags.host, port: flags.port }, { host: "127.0.0.1", port: flags.localPort, flag: "--local-port" }];
 }
 
-export function routeHints({ host, port, fingerprint, remote }: Listening, interfaces = ipv4Interfaces()): RouteHints {
+export function routeHints(
+  { host, port, fingerprint, remote }: Listening,
+  interfaces = Deno.networkInterfaces(),
+): RouteHints {
   const addresses = lanAddresses(interfaces).filter((address) => !isSpecificAddress(host) || address === host);
   const urls = addresses.map((address) => `https://${address}:${port}`);
   return {
     ...urls.length > 0 && { lan: { urls, tlsFingerprint: fingerprint } },
     ...remote && { remote: { url: remote.origin } },
   };
-}
-
-function ipv4Interfaces() {
-  return Deno.networkInterfaces().filter(({ family }) => family === "IPv4");
 }

@@ -1,8 +1,9 @@
-// HTTP requests to DSH. They use node:http because fetch obeys HTTP_PROXY even for loopback, and does not tell a
-// refused connection (nothing was sent) from a broken one (the call may have run).
+// HTTP requests to DSH. They use node:http because fetch does not tell a refused connection (nothing was sent) from a
+// broken one (the call may have run). Neither they nor DSH's WebSockets ever go through a proxy.
 import { Buffer } from "node:buffer";
 import { type IncomingHttpHeaders, type IncomingMessage, request } from "node:http";
 import { SECOND } from "../runtime/clock.ts";
+import "../runtime/workarounds/env_proxy.ts";
 import { broken, HostError, timedOut } from "./errors.ts";
 
 /** The apps give up after 12 s. Timing out sooner lets the bridge tell them the cause. */

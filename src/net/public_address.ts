@@ -3,7 +3,7 @@
 import type { Log } from "../runtime/log.ts";
 import { messageOf } from "../runtime/text.ts";
 import type { Store } from "../store/store.ts";
-import { servedFingerprint } from "./certificates/fingerprint.ts";
+import { findServedKey } from "./certificates/fingerprint.ts";
 
 interface Parts {
   url: URL;
@@ -40,7 +40,7 @@ export class PublicAddress {
   /** Looks at the key that the address serves now. False if it cannot be reached. */
   async check(signal?: AbortSignal): Promise<boolean> {
     const { url, fingerprint, store, log } = this.#parts;
-    const served = await servedFingerprint(url, signal);
+    const served = await findServedKey(url, { signal }).then(({ fingerprint }) => fingerprint, () => undefined);
     if (served && (served === fingerprint) !== this.servesOwnKey) {
       this.#pinnedUrl = served === fingerprint ? url.origin : undefined;
       await store.commit({ kind: "pinnedUrl", value: this.#pinnedUrl }).catch((error) => log.warn(messageOf(error)));

@@ -4,6 +4,8 @@ import { Buffer } from "node:buffer";
 import { KIB, parseJson } from "../runtime/bytes.ts";
 import { type Clock, SECOND } from "../runtime/clock.ts";
 import { writeJson } from "../runtime/json.ts";
+import { fetchClient } from "../runtime/proxy/fetch_client.ts";
+import { type Proxy, ProxyError, proxyFor, withProxy } from "../runtime/proxy/settings.ts";
 import { retryAfterOf } from "../runtime/retry_after.ts";
 import { fetchFailureOf } from "../runtime/workarounds/fetch_errors.ts";
 
@@ -41,10 +43,12 @@ export class Endpoint {
     const timeout = new AbortController();
     const cancel = this.#clock.after(TIMEOUT_MS, () => timeout.abort(`no answer in ${TIMEOUT_MS / SECOND} s`));
     const signal = AbortSignal.any([timeout.signal, this.#closed.signal]);
+    let proxy: Proxy | undefined;
     try {
       signal.throwIfAborted();
+      proxy = proxyFor(new URL(this.#base));
       const response = await fetch(this.#base + path, {
-        client: this.#client ??= Deno.createHttpClient(this.#clientOptions),
+        client: this.#client ??= fetchClient(proxy, this.#clientOptions),
         method: "POST",
         headers: { "content-type": "application/json", ...headers },
         body: body instanceof Uint8Array ? body as Uint8Array<ArrayBuffer> : writeJson(body),
@@ -60,8 +64,11 @@ export class Endpoint {
     } catch (error) {
       // After sleep or a change of network, a connection is dead without having been closed.
       this.reconnect();
+      if (error instanceof ProxyError) {
+        return { cause: `Cannot reach ${this.#base}: ${error.message}.`, maybeSent: false };
+      }
       const { reason, maybeSent } = fetchFailureOf(error);
-      return { cause: `Cannot reach ${this.#base}: ${reason}.`, maybeSent };
+      return { cause: `Cannot reach ${this.#base}: ${withProxy(reason, proxy)}.`, maybeSent };
     } finally {
       cancel();
     }

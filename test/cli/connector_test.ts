@@ -67,13 +67,10 @@ Deno.test("the connector trusts a private CA and no other, directly or through H
   }
   const HTTPS_PROXY = `me:pw@127.0.0.1:${proxy.address().port}`;
   const trusting = ["--relay-ca", own.cert];
-  const [attached, tunnelled] = await attempt("localhost", trusting, { HTTPS_PROXY });
+  const [attached, tunnelled] = await attempt("dsh-deeppilot", trusting, { HTTPS_PROXY });
   assert.match(attached, /^Attached/);
-  assert.deepEqual(tunnelled, [[`localhost:${relay.port}`, `Basic ${btoa("me:pw")}`]]);
-  assert.match(
-    String(await attempt("127.0.0.1", trusting, { HTTPS_PROXY, NO_PROXY: "x,127.0.0.1" })),
-    /^Attached.*",$/,
-  );
-  assert.match((await attempt("other.localhost", trusting, { HTTPS_PROXY }))[0], /^No link.*(altnames|not valid)/);
+  assert.deepEqual(tunnelled, [[`dsh-deeppilot:${relay.port}`, `Basic ${btoa("me:pw")}`]]);
+  assert.match(String(await attempt("127.0.0.1", trusting, { HTTPS_PROXY })), /^Attached.*",$/);
+  assert.match((await attempt("other.test", trusting, { HTTPS_PROXY }))[0], /^No link.*(altnames|not valid)/);
   assert.match((await attempt("127.0.0.1", ["--relay-ca", other.cert]))[0], /^No link.*(certificate|signature)/i);
 });

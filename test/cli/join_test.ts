@@ -254,8 +254,9 @@ Deno.test("a clock that differs from the relay's is named, until it is set right
   assert.equal(await error(), undefined);
 });
 
-Deno.test("the link, the streams and the visit go through HTTPS_PROXY, and a SOCKS proxy stops nothing else", async () => {
-  await using lab = await startReachLab({ ca: false });
+Deno.test("the link, the streams and the visit go through HTTPS_PROXY, and an unusable one stops nothing else", async () => {
+  const domain = "relay.test";
+  await using lab = await startReachLab({ ca: false, domain });
   using sockets = new DisposableStack();
   const files = await writeCertificate(lab.root, "proxy");
   const tls = { key: await Deno.readTextFile(files.key), cert: await Deno.readTextFile(files.cert) };
@@ -279,15 +280,15 @@ Deno.test("the link, the streams and the visit go through HTTPS_PROXY, and a SOC
     await computer.run("join", (await lab.issue("--label", scheme)).joinUrl);
     await (await computer.pairThroughRelay()).connect();
     // Trying the link, the link itself, and a stream each for the visit, the pairing and the login.
-    const expected = [`${scheme}.${DOMAIN} me:p@w`, ...Array(5).fill(`${DOMAIN} me:p@w`)];
+    const expected = [`${scheme}.${domain} me:p@w`, ...Array(5).fill(`${domain} me:p@w`)];
     await eventually(() => tunnels.length >= expected.length);
     assert.deepEqual(tunnels.sort(), expected);
     await computer.server.stop();
   }
 
-  await computer.start(through("socks5://me:secret@127.0.0.1:1"));
+  await computer.start(through("socks4://me:secret@127.0.0.1:1"));
   const { error } = await computer.reach(({ error }) => /proxy/.test(error));
-  assert.match(error, /^(?!.*secret).*http:\/\/ or https:\/\/ proxy/);
+  assert.match(error, /^(?!.*secret).*https_proxy cannot be used/);
   await using _atHome = await computer.pairPhone();
 });
 

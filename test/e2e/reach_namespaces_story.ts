@@ -2,20 +2,12 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { ROOT, startCommand, startDeno } from "../../testkit/bridge/cli.ts";
+import { startCommand } from "../../testkit/bridge/cli.ts";
 import { startStack } from "../../testkit/bridge/stack.ts";
-import { ADDRESSES, makeNetwork } from "../../testkit/net/namespaces.ts";
+import { ADDRESSES, errand, makeNetwork } from "../../testkit/net/namespaces.ts";
 import { startPebble } from "../../testkit/system/pebble.ts";
 
 const [dir] = Deno.args;
-
-/** The result of an errand of `testkit/v2/errands.ts`, on another host. */
-async function errand(via, name, options) {
-  const args = ["run", "-A", "--quiet", join(ROOT, "testkit/v2/errands.ts"), name, JSON.stringify(options)];
-  const { code, stdout, stderr } = await startDeno(args, { via }).exited;
-  assert.equal(code, 0, stderr);
-  return JSON.parse(stdout);
-}
 
 {
   await using hosts = await makeNetwork(dir);

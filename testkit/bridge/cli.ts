@@ -13,7 +13,7 @@ export const NO_DSH = "http://127.0.0.1:1";
 export const NO_PROVIDER = "https://127.0.0.1:1";
 export const LOOPBACK = ["--host", "127.0.0.1", "--port", "0", "--local-port", "0"];
 
-// Pushes use fetch, which would hand even a loopback address to the developer's proxy.
+// The tests' own calls of fetch would hand even a loopback address to the developer's proxy.
 for (const name of ["NO_PROXY", "no_proxy"]) Deno.env.set(name, `127.0.0.1,.localhost,${Deno.env.get(name) ?? ""}`);
 
 /** Set to a bundle's path, the tests run that instead of the source, with the permissions that it ships with. */

@@ -15,10 +15,12 @@ export const DOMAIN = "relay.localhost";
 /**
  * `port80` stands for the server's firewall: the CA's checks pass through it while `isPort80Open`. `ca` are options for
  * Pebble, or false for no CA at all. `flags` and `env` are for `relay serve`, and `storage` for every relay command.
+ * With another `domain`, a bridge reaches the relay only through a proxy that knows the name.
  * Behind a proxy, `ports` fixes the relay's `port` and `httpPort`, and the CA checks at `publicPort80`.
  */
 export async function startReachLab(options = {}) {
   const { ca = {}, flags = [], env = {}, storage = [], isPort80Open = true, ports, publicPort80 } = options;
+  const { domain = DOMAIN } = options;
   await using parts = new AsyncDisposableStack();
   const root = parts.use(tempDir()).path;
   const lab = { root, isPort80Open };
@@ -41,7 +43,7 @@ export async function startReachLab(options = {}) {
         // The CA may check before the relay has said where it listens, so the port is chosen first.
         node.httpPort ??= await freePort();
         const own = ["--http-port", String(node.httpPort), "--metrics-port", "0"];
-        node.server = await node.serve(["--domain", DOMAIN, ...own, ...flags, ...more], { ...lab.caEnv, ...env });
+        node.server = await node.serve(["--domain", domain, ...own, ...flags, ...more], { ...lab.caEnv, ...env });
         [, node.metricsUrl] = await node.server.printed(/Metrics are at (\S+)/);
       };
       /** The value of a line of the metrics, such as `streams_total{outcome="ok"}`. */
@@ -82,7 +84,7 @@ export async function startReachLab(options = {}) {
         /** A phone that pairs at the address in the link, and checks the pin. */
         async pairThroughRelay() {
           const { host, code, tlsFingerprint } = await cli.json("pair");
-          assert.match(host, /\.relay\.localhost:/);
+          assert(host.includes(`.${domain}:`), host);
           const phone = owned.use(new Phone(() => host));
           const { status, pin } = await phone.pair(code);
           assert.deepEqual({ status, pin }, { status: 201, pin: tlsFingerprint });

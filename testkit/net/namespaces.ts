@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { startDeno, tempDir } from "../bridge/cli.ts";
 import { start } from "../system/process.ts";
 import { findProgram } from "../system/programs.ts";
 
@@ -33,16 +34,30 @@ export function canMakeNetwork() {
   return !!IP && !!NFT && spawnSync(SANDBOX[0], [...SANDBOX.slice(1), "sh", "-c", trial]).status === 0;
 }
 
+/** Runs a script as the first process in a `SANDBOX`. It is given a folder for files, and has to print "The end". */
+export async function runInSandbox(script) {
+  using dir = tempDir();
+  const options = { via: SANDBOX, env: { TMPDIR: dir.path } };
+  const { code, stdout, stderr } = await startDeno(["run", "-A", "--quiet", script, dir.path], options).exited;
+  assert.deepEqual([code, stdout], [0, "The end\n"], stderr);
+}
+
+/** The result of an errand of `testkit/v2/errands.ts`, on the host that `via` leads to. */
+export async function errand(via, name, options) {
+  const args = ["run", "-A", "--quiet", join(import.meta.dirname, "../v2/errands.ts"), name, JSON.stringify(options)];
+  const { code, stdout, stderr } = await startDeno(args, { via }).exited;
+  assert.equal(code, 0, stderr);
+  return JSON.parse(stdout);
+}
+
 /**
  * For the first process in a `SANDBOX`, which becomes the computer. Every host asks the server for names. Returns for
  * each other host the words that run a command on it. `dir` is for files.
  */
 export async function makeNetwork(dir) {
-  assert.equal(Deno.pid, 1, "Outside a sandbox this would change the machine's own network");
-  const computer = { pid: Deno.pid, via: [] };
+  const computer = isolate(dir, `nameserver ${ADDRESSES.server}\n`);
   const hosts = await Promise.all(Array.from({ length: 4 }, newHost));
   const [internet, router, server, phone] = hosts;
-  ip(computer, "link set lo up");
   connect(server, ADDRESSES.server, internet);
   connect(phone, ADDRESSES.phone, internet);
   connect(router, ADDRESSES.home, internet);
@@ -50,17 +65,36 @@ export async function makeNetwork(dir) {
   ip(phone, `address add ${ADDRESSES.otherPhone}/24 dev uplink`);
   for (const host of [internet, router]) run(host, ["sh", "-c", "echo 1 > /proc/sys/net/ipv4/ip_forward"]);
   run(router, [NFT, HOME_ROUTER]);
+  const stop = () => Promise.all(hosts.map((host) => host.stop()));
+  return { router: router.via, server: server.via, phone: phone.via, [Symbol.asyncDispose]: stop };
+}
 
+/**
+ * For the first process in a `SANDBOX`: a computer and a phone on one link that has only IPv6, under 2001:db8::/64.
+ * `addAddress` gives the computer an address, with the flags of `ip address add`.
+ */
+export async function makeIpv6Network(dir) {
+  const [computer, phone] = [isolate(dir), await newHost()];
+  ip(computer, `link add name wlan0 type veth peer name wlan0 netns ${phone.pid}`, "link set wlan0 up");
+  ip(phone, "address add 2001:db8::99/64 dev wlan0 nodad", "link set wlan0 up");
+  const addAddress = (address, flags = "") => ip(computer, `address add ${address} dev wlan0 ${flags}`);
+  return { phone: phone.via, addAddress, [Symbol.asyncDispose]: () => phone.stop() };
+}
+
+/** For the first process in a `SANDBOX`: leaves it with loopback, and with no resolver but those in `resolvConf`. */
+export function isolate(dir, resolvConf = "") {
+  assert.equal(Deno.pid, 1, "Outside a sandbox this would change the machine's own network");
+  const computer = { pid: Deno.pid, via: [] };
+  ip(computer, "link set lo up");
   // The machine's own resolvers can be reached by Unix sockets, which a network namespace does not cut off.
-  const files = { "resolv.conf": `nameserver ${ADDRESSES.server}\n`, "nsswitch.conf": "hosts: files dns\n" };
+  const files = { "resolv.conf": resolvConf, "nsswitch.conf": "hosts: files dns\n" };
   for (const [name, text] of Object.entries(files)) {
     writeFileSync(join(dir, name), text);
     if (existsSync(`/etc/${name}`)) run(computer, ["mount", "--bind", join(dir, name), `/etc/${name}`]);
   }
   if (existsSync("/var/run/nscd")) run(computer, ["mount", "-t", "tmpfs", "none", "/var/run/nscd"]);
   for (const name of Object.keys(Deno.env.toObject())) if (/_proxy$/i.test(name)) Deno.env.delete(name);
-  const stop = () => Promise.all(hosts.map((host) => host.stop()));
-  return { router: router.via, server: server.via, phone: phone.via, [Symbol.asyncDispose]: stop };
+  return computer;
 }
 
 /** A namespace lasts as long as a process is in it. */

@@ -11,6 +11,7 @@ export async function startWebPushService() {
   const browser = createECDH("prime256v1");
   const keys = { p256dh: browser.generateKeys("base64url"), auth: randomBytes(16).toString("base64url") };
   const server = await startFakeHttpsServer({ http2: false }, (call) => {
+    if (!call.headers.authorization) return { status: 401 };
     const [, signed, signature, key] = /^vapid t=(\S+)\.([\w-]+), k=([\w-]+)$/.exec(call.headers.authorization);
     const point = Buffer.from(key, "base64url");
     const [x, y] = [point.subarray(1, 33), point.subarray(33)].map((half) => half.toString("base64url"));

@@ -12,6 +12,13 @@ function pair(phone, code, connection) {
   return call(`${phone.address()}/phone/pair`, { body, lookup, ...connection });
 }
 
+async function pairByLink(link) {
+  const { h: url, c: code, f: pin } = Object.fromEntries(new URL(link).searchParams);
+  const phone = new Phone(() => url);
+  assert.partialDeepStrictEqual(await pair(phone, code), { status: 201, pin });
+  return phone;
+}
+
 const ERRANDS = {
   /** How a TCP connection to each of `targets` ends. */
   knock: ({ targets }) =>
@@ -27,14 +34,18 @@ const ERRANDS = {
     return statuses;
   },
 
+  /** Pairs by the DeepPilot app's `link`, holds to its pin and logs in. Returns the address that it has reached. */
+  async logIn({ link }) {
+    await using phone = await pairByLink(link);
+    return (await phone.connect({}, { lookup })).stream.remoteAddress;
+  },
+
   /** Pairs by the DeepPilot app's `link` and holds to its pin, sends `text` in a new session, and allows its command. */
   async work({ link, ca, cwd, text }) {
-    const { h: url, c: code, f: pin } = Object.fromEntries(new URL(link).searchParams);
-    await using phone = new Phone(() => url);
-    assert.partialDeepStrictEqual(await pair(phone, code), { status: 201, pin });
+    await using phone = await pairByLink(link);
     const socket = await phone.connect({}, { lookup, ca });
     const { stream } = socket;
-    assert.equal(pinOf(stream), pin);
+    assert.equal(pinOf(stream), new URL(link).searchParams.get("f"));
     const { sessionId } = await socket.ask("c2s.session.create", { cwd });
     await socket.open(sessionId);
     await socket.ask("c2s.session.sendPrompt", { sessionId, text });

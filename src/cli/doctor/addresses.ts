@@ -3,6 +3,7 @@ import { portsOf } from "../../daemon/addresses.ts";
 import type { Status } from "../../daemon/admin/api.ts";
 import { isLoopback } from "../../net/interfaces.ts";
 import { requireFree } from "../../net/port.ts";
+import { namesProxy } from "../../runtime/proxy/settings.ts";
 import { messageOf } from "../../runtime/text.ts";
 import { failed, type Finding, ok, skipped, warning } from "./finding.ts";
 import { probeAddress, type ProbeStep } from "./probe_address.ts";
@@ -28,7 +29,7 @@ export async function checkLocalPort(status: Status): Promise<Finding> {
 }
 
 export async function checkLanUrl(lanUrl: string, status: Status): Promise<Finding> {
-  const probe = await probeAddress(new URL(lanUrl), status);
+  const probe = await probeAddress(new URL(lanUrl), status, { isDirectOnly: true });
   if (probe.failedAt === "certificate" || (!probe.failedAt && !probe.servesOwnKey)) {
     const advice = "Another program has that address, or inspects TLS. Stop it, or choose another --port.";
     return failed("The LAN address serves another key than the pinned one.", advice, lanUrl);
@@ -52,6 +53,10 @@ export async function checkPublicUrl(publicUrl: string | undefined, status: Stat
   }
   if (!publicUrl) return skipped("There is no --tunnel or --public-url.");
   const probe = await probeAddress(new URL(publicUrl), status);
+  if (probe.failedAt && namesProxy(probe.cause)) {
+    const summary = "The public address cannot be reached from this computer, directly or through the proxy.";
+    return failed(summary, `${publicFailure("connect", status)[1]} Check HTTPS_PROXY or ALL_PROXY too.`, probe.cause);
+  }
   if (probe.failedAt) return failed(...publicFailure(probe.failedAt, status), probe.cause);
   const serves = probe.servesOwnKey ? "serves the pinned key" : "has a trusted certificate";
   return ok(`The public address ${serves}, and takes a WebSocket.`, publicUrl);

@@ -1,6 +1,7 @@
 // The checks of `bridge doctor` on the connections that the bridge opens to the relay and to push services.
 import type { ReachReport, Status } from "../../daemon/admin/api.ts";
 import type { Probe } from "../../push/pusher.ts";
+import { namesProxy } from "../../runtime/proxy/settings.ts";
 import { failed, type Finding, ok, skipped, warning } from "./finding.ts";
 
 const SERVICES: Record<Probe["service"], { name: string; advice: string }> = {
@@ -9,6 +10,9 @@ const SERVICES: Record<Probe["service"], { name: string; advice: string }> = {
   web: { name: "a browser's push service", advice: "Check the network, or set HTTPS_PROXY for `serve`." },
 };
 
+const CHECK_PROXY = "Check HTTPS_PROXY or ALL_PROXY of `serve`, and that the proxy runs and can reach that server. " +
+  "To go without the proxy, put the server's name in NO_PROXY.";
+
 export function checkRelay({ relay, paused }: Status, answers: boolean): Finding {
   if (!relay) return skipped("There is no --relay-url.");
   if (paused) return skipped("Connections are paused.");
@@ -16,6 +20,9 @@ export function checkRelay({ relay, paused }: Status, answers: boolean): Finding
     if (answers) return ok("The relay has let this desktop in, and answers a ping.", relay.url);
     const advice = "Check the network and the relay. The bridge dials again by itself.";
     return failed("The link to the relay is open, but a ping gets no answer.", advice, relay.url);
+  }
+  if (namesProxy(relay.error)) {
+    return failed("The relay cannot be reached through the proxy.", CHECK_PROXY, relay.error);
   }
   if (!relay.stopped) {
     const advice = "Check --relay-url, --relay-ca and the token, and that the relay runs and gets WebSockets.";
@@ -44,7 +51,10 @@ export function checkReach(report: ReachReport | null | undefined, relayLacksCer
 export function checkPush({ push }: Status, probes: Probe[]): Finding {
   if (push.provider === "none") return skipped("It is off, by --no-push.");
   const bad = probes.find(({ cause }) => cause !== undefined);
-  if (bad) return failed(`A trial with ${SERVICES[bad.service].name} fails.`, SERVICES[bad.service].advice, bad.cause);
+  if (bad) {
+    const { name, advice } = SERVICES[bad.service];
+    return failed(`A trial with ${name} fails.`, namesProxy(bad.cause) ? CHECK_PROXY : advice, bad.cause);
+  }
   if (push.lastFailure && push.lastFailure.at > (push.lastSentAt ?? 0)) {
     return warning("The last notification was not sent.", "Run `bridge push test`.", push.lastFailure.message);
   }

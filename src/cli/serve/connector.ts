@@ -1,6 +1,5 @@
 // Turns the relay flags of `serve` into settings for the connector, the part of the bridge that dials out to a relay.
 import * as z from "zod";
-import { proxyFor } from "../../net/dial.ts";
 import { isLoopback } from "../../net/interfaces.ts";
 import type { ConnectorSettings } from "../../relay/connector/connector.ts";
 import { ATTACH_PATH, DesktopId } from "../../relay/wire.ts";
@@ -37,7 +36,6 @@ export async function connectorSettings(flags: ConnectorFlags): Promise<Connecto
     url,
     token: await readToken(relayTokenFile),
     ca: relayCa === undefined ? undefined : await readCertificates(parsePath(relayCa), "the relay's CA"),
-    proxy: url.protocol === "wss:" ? proxyFor(url)?.href : undefined,
     deviceId,
     deviceName: relayDeviceName?.trim() || deviceId,
     reconnectOnReplaced: flags.relayReconnectOnReplaced,

@@ -3,6 +3,7 @@
 import { MAX_NAME_LENGTH } from "../../protocol/constants.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import type { Log } from "../../runtime/log.ts";
+import { proxySettingError } from "../../runtime/proxy/settings.ts";
 import { oneLine } from "../../runtime/text.ts";
 import { UsageError } from "../../runtime/usage_error.ts";
 import { childEnv, parseDshUrl, parseProviderUrl, parsePublicUrl } from "../flags.ts";
@@ -29,6 +30,8 @@ export async function serveSettings(flags: ServeFlags, clock: Clock, log: Log) {
   const address = dshUrl === undefined ? undefined : parseDshUrl(dshUrl);
   const publicUrl = flags.publicUrl === undefined ? undefined : parsePublicUrl(flags.publicUrl);
   const acmeUrl = parseProviderUrl(flags.acmeUrl, "--acme-url");
+  const proxyError = proxySettingError();
+  if (proxyError) log.warn(`${proxyError}. The LAN is served, but relays and notifications need that mended.`);
   const push = await pushSetup(flags, clock, log);
   const relay = await connectorSettings(flags);
   const tunnel = flags.tunnel &&

@@ -7,6 +7,8 @@ import * as z from "zod";
 import { backoffMs } from "../../runtime/backoff.ts";
 import { parseJson, sha256 } from "../../runtime/bytes.ts";
 import { SECOND } from "../../runtime/clock.ts";
+import { fetchClient } from "../../runtime/proxy/fetch_client.ts";
+import { type Proxy, ProxyError, proxyFor, withProxy } from "../../runtime/proxy/settings.ts";
 import { retryAfterOf } from "../../runtime/retry_after.ts";
 import { VERSION } from "../../runtime/version.ts";
 import { fetchFailureOf } from "../../runtime/workarounds/fetch_errors.ts";
@@ -155,13 +157,16 @@ export class AcmeClient {
 }
 
 async function send(url: string, init: RequestInit, onHeaders?: (headers: Headers) => void): Promise<Answer> {
-  let response: Response, text: string;
+  let response: Response, text: string, proxy: Proxy | undefined;
   try {
+    using client = fetchClient(proxy = proxyFor(new URL(url)));
     const headers = { "content-type": "application/jose+json", "user-agent": `dsh-bridge/${VERSION}` };
-    response = await fetch(url, { ...init, headers });
+    response = await fetch(url, { ...init, headers, client });
     text = await response.text();
   } catch (error) {
-    throw new AcmeError("unreachable", init.signal?.aborted ? "no answer in time" : fetchFailureOf(error).reason);
+    if (error instanceof ProxyError) throw new AcmeError("unreachable", error.message);
+    const reason = init.signal?.aborted ? "no answer in time" : fetchFailureOf(error).reason;
+    throw new AcmeError("unreachable", withProxy(reason, proxy));
   }
   const { ok, status, headers } = response;
   onHeaders?.(headers);

@@ -35,7 +35,7 @@ const BY_TYPE = new Map<string, Problem>(Object.entries({
   },
   unreachable: {
     summary: "The certificate authority cannot be reached.",
-    advice: "Check the network, HTTPS_PROXY and --acme-url.",
+    advice: "Check the network, HTTPS_PROXY or ALL_PROXY, and --acme-url.",
   },
   local: {
     summary: "The certificate cannot be stored or used.",

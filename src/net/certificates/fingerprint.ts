@@ -3,6 +3,7 @@ import { X509Certificate } from "node:crypto";
 import type { TLSSocket } from "node:tls";
 import { sha256 } from "../../runtime/bytes.ts";
 import { SECOND } from "../../runtime/clock.ts";
+import { type Proxy, proxyFor } from "../../runtime/proxy/settings.ts";
 import { type DialOptions, dialTls } from "../dial.ts";
 
 const PROBE_TIMEOUT_MS = 3 * SECOND;
@@ -25,9 +26,21 @@ export async function servedKey(url: URL, options: DialOptions): Promise<{ finge
   }
 }
 
-/** The fingerprint of the key that an https address serves. Undefined if it cannot be reached. */
-export function servedFingerprint(url: URL, signal?: AbortSignal): Promise<string | undefined> {
-  const timeout = AbortSignal.timeout(PROBE_TIMEOUT_MS);
-  return servedKey(url, { signal: signal ? AbortSignal.any([signal, timeout]) : timeout })
-    .then(({ fingerprint }) => fingerprint, () => undefined);
+/**
+ * The key that an https address of this computer serves, and the proxy by which it was reached. The direct way comes
+ * first, since that is a phone's, and a proxy cannot reach a tailnet. Without a fingerprint, the address cannot be
+ * reached, and `proxy` is the last way that was tried. Throws if it needs the proxy and that setting is unusable.
+ */
+export async function findServedKey(
+  url: URL,
+  { signal, isDirectOnly }: { signal?: AbortSignal | undefined; isDirectOnly?: boolean | undefined } = {},
+): Promise<{ fingerprint: string | undefined; proxy: Proxy | undefined }> {
+  function look(proxy?: Proxy) {
+    const timeout = AbortSignal.timeout(PROBE_TIMEOUT_MS);
+    return servedKey(url, { proxy, signal: signal ? AbortSignal.any([signal, timeout]) : timeout })
+      .then(({ fingerprint }) => fingerprint, () => undefined);
+  }
+  const direct = await look();
+  const proxy = direct || isDirectOnly ? undefined : proxyFor(url);
+  return { fingerprint: proxy ? await look(proxy) : direct, proxy };
 }

@@ -4,10 +4,11 @@
 import { Buffer } from "node:buffer";
 import type { Socket } from "node:net";
 import { BoundedSocket } from "../../net/bounded_socket.ts";
-import { dial, type DialOptions, proxyFor } from "../../net/dial.ts";
+import { dial, type DialOptions } from "../../net/dial.ts";
 import type { Problem } from "../../net/problem.ts";
 import { UnauthenticatedPool } from "../../net/unauthenticated_pool.ts";
 import { type Clock, every, SECOND } from "../../runtime/clock.ts";
+import { proxyFor } from "../../runtime/proxy/settings.ts";
 import { ReconnectLoop } from "../../runtime/reconnect.ts";
 import { CLOSE } from "../wire.ts";
 import { CONNECTING, linkProblem, ProblemError, REPLACED, REVOKED } from "./problems.ts";

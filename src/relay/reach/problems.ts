@@ -1,6 +1,6 @@
 // Why phones cannot reach a computer through its relay: each step that can fail, with its fix.
-import { ProxyError } from "../../net/dial.ts";
 import { type Problem, WRONG_CLOCK } from "../../net/problem.ts";
+import { ProxyError } from "../../runtime/proxy/settings.ts";
 import { messageOf } from "../../runtime/text.ts";
 
 export const CONNECTING: Problem = { summary: "Connecting to the relay.", advice: "", isPending: true };
@@ -27,9 +27,8 @@ export const OTHER_KEY: Problem = {
 };
 const PROXY_FAILS: Problem = {
   summary: "The relay cannot be reached through the proxy.",
-  advice:
-    "Check HTTPS_PROXY, and that the relay runs. To go without the proxy, put NAME,.NAME in NO_PROXY, where NAME " +
-    "is the relay's.",
+  advice: "Check HTTPS_PROXY or ALL_PROXY, and that the proxy and the relay run. To go without the proxy, put the " +
+    "relay's name in NO_PROXY.",
 };
 const RELAY_DOWN: Problem = {
   summary: "The relay cannot be reached.",

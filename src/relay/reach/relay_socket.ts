@@ -5,9 +5,10 @@ import type { TLSSocket } from "node:tls";
 // @ts-types="@types/ws"
 import { WebSocket } from "ws";
 import { peerFingerprint } from "../../net/certificates/fingerprint.ts";
-import { dialTls, proxyFor } from "../../net/dial.ts";
+import { dialTls } from "../../net/dial.ts";
 import { describe } from "../../net/problem.ts";
 import { SECOND } from "../../runtime/clock.ts";
+import { proxyFor } from "../../runtime/proxy/settings.ts";
 import { linkProblem, NO_DOMAIN, ProblemError, REVOKED, untrustedRelay } from "./problems.ts";
 import { type Join, MAX_FRAME_BYTES, REACH_PATH } from "./wire.ts";
 

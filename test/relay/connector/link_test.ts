@@ -110,17 +110,19 @@ Deno.test("frames that it cannot read do not cost the link", async () => {
   assert.equal((await lab.link.reply(lab.link.start("harness.info", {}, { deadlineMs: "1" }))).error.code, "bad_args");
 });
 
-Deno.test("a proxy that never answers is left with no socket open", async () => {
-  await using proxy = createServer().listen(0, "127.0.0.1");
-  await once(proxy, "listening");
-  const clock = fakeClock();
-  const dial = { url: new URL("ws://127.0.0.1:1"), token: "t", proxy: `http://127.0.0.1:${proxy.address().port}` };
-  const link = new RelayLink({ ...dial, hello: {}, clock, log: { warn() {} } });
-  const [socket] = await once(proxy, "connection");
-  await once(socket, "data");
-  clock.tick(20_000);
-  link.stop();
-  await eventually(() => socket.destroyed);
+Deno.test("a relay that never answers is left with no socket open, with or without TLS", async () => {
+  await using silent = createServer().listen(0, "127.0.0.1");
+  await once(silent, "listening");
+  for (const scheme of ["ws", "wss"]) {
+    const [clock, url] = [fakeClock(), new URL(`${scheme}://127.0.0.1:${silent.address().port}`)];
+    const link = new RelayLink({ url, token: "the-token", hello: {}, clock, log: { warn() {} } });
+    const [socket] = await once(silent, "connection");
+    await once(socket.on("error", () => {}), "data");
+    clock.tick(20_000);
+    await eventually(() => socket.destroyed);
+    assert.match(link.status.error, /no welcome in 20 s$/);
+    link.stop();
+  }
 });
 
 Deno.test("a relay without TLS at a wss:// address is named as the cause", async () => {
