@@ -4,35 +4,12 @@ import { join, relative } from "node:path";
 import { Tunnel } from "../../src/net/tunnel/tunnel.ts";
 import { findProgram } from "../../src/runtime/programs.ts";
 import { tempDir } from "../../testkit/bridge/cli.ts";
+import { openTunnel } from "../../testkit/bridge/tunnel_lab.ts";
 import { fakeClock } from "../../testkit/clock.ts";
-import { eventually, Inbox } from "../../testkit/inbox.ts";
-import { ENABLE_LINK, standInTunnel } from "../../testkit/system/tunnels.ts";
+import { eventually } from "../../testkit/inbox.ts";
+import { ENABLE_LINK } from "../../testkit/system/tunnels.ts";
 
 const [FIRST, SECOND] = ["https://127.0.0.1:1", "https://127.0.0.1:2"];
-
-async function openTunnel(program, env = {}) {
-  const standIn = await standInTunnel(program);
-  const time = fakeClock();
-  const waits = new Inbox();
-  const clock = { now: time.now, after: (ms, run) => (waits.put(ms), time.after(ms, run)) };
-  const warnings = [];
-  const log = { info() {}, warn: (line) => warnings.push(line) };
-  const tunnel = new Tunnel({ program, env: { ...standIn.env, ...env }, clock, log });
-  tunnel.open(3099);
-  return {
-    tunnel,
-    standIn,
-    warnings,
-    time,
-    /** The next timer that the tunnel sets. */
-    nextWait: () => waits.take(() => true, "a timer"),
-    connected: (wanted = true) => eventually(() => tunnel.status().connected === wanted),
-    async [Symbol.asyncDispose]() {
-      await tunnel[Symbol.asyncDispose]();
-      await standIn[Symbol.asyncDispose]();
-    },
-  };
-}
 
 Deno.test("a program that is not installed gets one line that says where to get it", () => {
   const options = { program: "cloudflared", env: {}, clock: fakeClock(), log: console };
@@ -94,7 +71,7 @@ for (
       noApp: /Open its app/,
       listenerOn443: /port 443/,
     },
-    cloudflared: { offline: /Check the network/, throttled: /too often/ },
+    cloudflared: { offline: /Check the network\. It ignores HTTPS_PROXY/, throttled: /too often/ },
   })
 ) {
   Deno.test(`each way in which ${program} fails says what to do, and the same command is tried again`, async () => {

@@ -66,6 +66,7 @@ const PROGRAMS = {
     scenes: {
       up: (url) => ({ stderr: created(url) + logged(REGISTERED) }),
       created: (url) => ({ stderr: created(url) }),
+      metrics: (port) => ({ stderr: logged(`INF Starting metrics server on 127.0.0.1:${port}/metrics`) }),
       registered: () => ({ stderr: logged(REGISTERED) }),
       lost: () => ({
         stderr: logged(`ERR Serve tunnel error error="timeout: no recent network activity" ${EDGE}`, RETRYING),

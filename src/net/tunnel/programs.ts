@@ -19,6 +19,10 @@ interface Program {
   /** Captures the public address, which is used only once a line has matched `up`. */
   address: RegExp;
   up: RegExp;
+  /** Whether the address is the same after a restart. */
+  keepsAddress: boolean;
+  /** Captures the host and port at which `/ready` answers 200 while the program has a connection, and else 503. */
+  readyAt?: RegExp;
   /** The line by which the program says that it has no connection and is retrying by itself. */
   down?: { line: RegExp; advice: string };
   /** The line by which the tunnel service says that it does not know this tunnel. The program would retry for ever. */
@@ -32,6 +36,7 @@ interface Program {
 }
 
 const UNKNOWN_FLAG = /^(Incorrect Usage\W+)?flag provided but not defined/;
+const NO_PROXY_SUPPORT = "It ignores HTTPS_PROXY: behind a proxy, use that proxy's TUN mode, or `bridge join` a relay.";
 
 export const PROGRAMS: Record<TunnelProgram, Program> = {
   tailscale: {
@@ -44,6 +49,7 @@ export const PROGRAMS: Record<TunnelProgram, Program> = {
     env: (env) => ({ ...env, TAILSCALE_BE_CLI: "1" }),
     address: /^(https:\/\/[\w.:-]+)\/$/,
     up: /^Press Ctrl\+C to exit/,
+    keepsAddress: true,
     adviceFollowed: /^Success\.$/,
     advise(line, target) {
       if (/^https:\/\/\S+$/.test(line)) return `Funnel is not enabled for this computer. Enable it at ${line}`;
@@ -88,14 +94,17 @@ export const PROGRAMS: Record<TunnelProgram, Program> = {
     env: (env) => Object.fromEntries(Object.entries(env).filter(([name]) => !/^TUNNEL_/i.test(name))),
     address: /^INF \| (https:\/\/[\w.:-]+) \|$/,
     up: /^INF (Registered tunnel connection|Connection \S+ registered)/,
+    keepsAddress: false,
+    readyAt: /^INF Starting metrics server on (127\.0\.0\.1:\d+)\/metrics$/,
     down: {
       line: /^\w+ (Retrying connection|Connection terminated|Lost connection|Unregistered tunnel connection)/,
-      advice: "cloudflared has no connection, and keeps trying. Check the network, and that it lets port 7844 out.",
+      advice: "cloudflared has no connection, and keeps trying. Check the network, and that it lets port 7844 out. " +
+        NO_PROXY_SUPPORT,
     },
     refused: /^\w+ Register tunnel error from server side .*Unauthorized/,
     advise(line) {
       if (/^failed to request quick Tunnel/.test(line)) {
-        return "cloudflared cannot reach Cloudflare. Check the network.";
+        return `cloudflared cannot reach Cloudflare. Check the network. ${NO_PROXY_SUPPORT}`;
       }
       if (/^(failed to (unmarshal|parse) quick Tunnel|quick tunnel provisioning failed)/.test(line)) {
         return "Cloudflare gave no quick tunnel, as when it is asked too often. Wait, or use a named tunnel.";
