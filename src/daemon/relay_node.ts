@@ -16,6 +16,7 @@ import { Metrics } from "../relay/server/metrics.ts";
 import { type RecordEvents, StoredRecords } from "../relay/server/records.ts";
 import { Relay } from "../relay/server/relay.ts";
 import { Routing } from "../relay/server/routing.ts";
+import { messageOf } from "../runtime/text.ts";
 import { ownDataDir } from "../store/data_dir.ts";
 import { Store } from "../store/store.ts";
 import { serveAdmin } from "./admin/socket.ts";
@@ -107,7 +108,8 @@ async function joinCluster(redis: RedisAddress, { parts, isServing, ...context }
 
 async function openStandalone(dir: string, { parts, isServing, ...context }: OpenOptions) {
   const store = await openStore(dir, parts);
-  const records = parts.adopt(await StoredRecords.load(store, context), (records) => records.settled());
+  const records = await StoredRecords.load(store, context);
+  parts.defer(() => records.close().catch((error) => context.log.warn(`A revocation is lost: ${messageOf(error)}`)));
   const { id, to: movedTo } = await store.get("moved") ?? {};
   // Serving from a migrated store again is how an admin goes back from a cluster, so forget where the records went.
   if (id && movedTo && isServing) await store.commit({ kind: "moved", value: { id } });

@@ -4,8 +4,10 @@
 import type { EventEmitter } from "node:events";
 import { type Rate, RateLimit } from "../../net/rate_limit.ts";
 import type { Clock } from "../../runtime/clock.ts";
+import { Retry } from "../../runtime/retry.ts";
 import { SerialQueue } from "../../runtime/serial_queue.ts";
 import type { Stored } from "../../store/records.ts";
+import { NotStoredError } from "../../store/not_stored.ts";
 import type { Store, Write } from "../../store/store.ts";
 import { V1Error } from "../wire.ts";
 
@@ -51,12 +53,21 @@ export interface Records {
 /** Writes in one commit, within Deno KV's limit. */
 const BATCH = 500;
 
-/** No other process writes to the store, so reads come from a copy in memory. */
+/** Deleting one of these takes access away, which no failing disk may prevent. */
+const REVOCABLE: Kind[] = ["phone", "connector", "label", "desktop"];
+
+/**
+ * No other process writes to the store, so reads come from a copy in memory. A revocation that cannot be written holds
+ * in that copy, and is tried again until it is stored.
+ */
 export class StoredRecords implements Records {
   readonly #store: Store;
   readonly #context: { clock: Clock; recordEvents: RecordEvents };
   readonly #kinds: { [K in Kind]: Map<string, Stored<K>> };
   readonly #updates = new SerialQueue();
+  readonly #retry: Retry;
+  /** The deletions that hold only in memory, by kind and id. */
+  readonly #unsaved = new Map<string, Write>();
   #serial: number;
 
   private constructor(
@@ -68,6 +79,7 @@ export class StoredRecords implements Records {
     this.#context = context;
     this.#kinds = loaded.kinds as { [K in Kind]: Map<string, Stored<K>> };
     this.#serial = loaded.serial;
+    this.#retry = new Retry(context.clock, () => this.#updates.run(() => this.#saveDeletions()));
   }
 
   static async load(store: Store, context: { clock: Clock; recordEvents: RecordEvents }): Promise<StoredRecords> {
@@ -95,16 +107,22 @@ export class StoredRecords implements Records {
       const value = change(old);
       if (value === old) return old;
       const isCritical = ["phone", "connector", "label", "site"].includes(kind) && !(old && value);
-      await this.#store.commit({ kind, id, value, isCritical } as Write);
+      const write = { kind, id, value, isCritical } as Write;
+      const isRevocation = value === undefined && REVOCABLE.includes(kind);
+      if (isRevocation) this.#unsaved.set(`${kind} ${id}`, write);
+      // Earlier deletions go first, or one of them could later delete what this writes.
+      else await this.#saveDeletions().then(() => this.#store.commit(write));
       if (value !== undefined) records.set(id, value);
       else if (records.delete(id)) this.#context.recordEvents.emit("deleted", kind, id);
+      if (isRevocation) await this.#saveDeletions().catch((error) => Promise.reject(new NotStoredError(error)));
       return old;
     });
   }
 
-  /** Resolves when the updates in progress, which their callers may not be waiting for, have finished. */
-  settled(): Promise<void> {
-    return this.#updates.settled();
+  /** Waits for the updates in progress, and makes a last attempt at the revocations that are not stored. */
+  close(): Promise<void> {
+    this.#retry.stop();
+    return this.#updates.run(() => this.#saveDeletions());
   }
 
   rateLimit(_name: string, rate: Rate): Limit {
@@ -135,6 +153,17 @@ export class StoredRecords implements Records {
       const stale = [...oldest].filter(([serial, { time }]) => time < since || Number(serial) <= this.#serial - rows);
       if (stale.length > 0) await this.#store.commit(...stale.map(([id]): Write => ({ kind: "audit", id })));
       full = stale.length === BATCH;
+    }
+  }
+
+  async #saveDeletions(): Promise<void> {
+    while (this.#unsaved.size > 0) {
+      const batch = [...this.#unsaved].slice(0, BATCH);
+      await this.#store.commit(...batch.map(([, write]) => write)).catch((error) => {
+        this.#retry.schedule();
+        throw error;
+      });
+      for (const [key] of batch) this.#unsaved.delete(key);
     }
   }
 }

@@ -65,8 +65,11 @@ export class Registry {
     const { records } = this.#context;
     const [tokenHash, holder] = (await records.list(role)).entries().find(([, holder]) => holder.id === id) ?? [];
     if (!tokenHash) return false;
-    if (typeof holder?.label === "string") await this.#freeLabel(holder.label, id);
-    await records.update(role, tokenHash, () => undefined);
+    try {
+      if (typeof holder?.label === "string") await this.#freeLabel(holder.label, id);
+    } finally {
+      await records.update(role, tokenHash, () => undefined);
+    }
     return true;
   }
 

@@ -157,6 +157,9 @@ redisTest("a Redis that takes no writes is an outage, until it does", async () =
   await lab.redis.call("CONFIG", "SET", "maxmemory", "1");
   await assert.rejects(lab.admin.issueDevice({ name: "n" }), /cannot use its Redis/);
   assert.match(lab.logged.join("\n"), /Refusing all requests until .*OOM/);
+  // A revocation fails and says so. Nobody is let in meanwhile.
+  await assert.rejects(lab.admin.revokeDevice(lab.app.id), /cannot use its Redis/);
+  assert.equal(refusal(await lab.app.request("/devices")), "503 relay_unavailable");
   await lab.redis.call("CONFIG", "SET", "maxmemory", "0");
   lab.desktop.echo();
   await eventually(async () => (await lab.app.op("home", "session.list")).status === 200);
