@@ -4,7 +4,10 @@ import { dirname } from "node:path";
 import { withAccess } from "../daemon/admin/client.ts";
 import { fingerprintOf } from "../net/certificates/fingerprint.ts";
 import { MIB } from "../runtime/bytes.ts";
+import { systemClock } from "../runtime/clock.ts";
 import { readSmallFile, writePrivately } from "../runtime/files.ts";
+import { createLog } from "../runtime/log.ts";
+import { Audit } from "../store/audit/audit.ts";
 import { type Backup, backupOf, parseBackup, restoreStore, startsLikeBackup } from "../store/backup.ts";
 import { ownDataDir } from "../store/data_dir.ts";
 import { parseRecord, type Row } from "../store/records.ts";
@@ -43,11 +46,20 @@ export async function restore(file: string, { dataDir, json, force }: Flags): Pr
   // A backup has no login to DSH, since that belongs to one computer. Keep the login that this store has.
   const login = present instanceof Error ? [] : present.filter(([kind]) => kind === "dsh");
   const replaced = await restoreStore(dataDir, found, login);
+  await recordRestore(dataDir, found);
   const summary = summaryOf(found);
   if (json) return console.log(JSON.stringify({ dataDir, ...summary, replaced: replaced ?? null }));
   console.log(`Restored ${contents(summary)}, as of ${new Date(found.createdAt).toLocaleString()}.`);
   if (replaced) console.log(`What was there before is in ${replaced}.`);
   console.log("Stop the old bridge before you start this one. Revoke again any device that you have revoked since.");
+}
+
+/** A restore can bring back a device whose last entry in the audit is its revocation. */
+async function recordRestore(dataDir: string, { createdAt }: Backup): Promise<void> {
+  const audit = new Audit({ dataDir, clock: systemClock, log: createLog((line) => console.error(line)) });
+  const detail = `the backup of ${new Date(createdAt).toISOString()}`;
+  audit.begin({ route: "owner" }, { kind: "access", action: "restore", detail, isNeverBlocked: true }).settle("done");
+  await audit.close();
 }
 
 async function rowsIn(dataDir: string): Promise<Row[]> {

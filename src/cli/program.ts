@@ -16,6 +16,7 @@ import { deviceReport, pushTestReport } from "./reports.ts";
 import { addRunningCommands } from "./running/commands.ts";
 import { addPortFlags, addServeFlags } from "./serve/flags.ts";
 import { addServiceCommands } from "./service/commands.ts";
+import { parseTime } from "./times.ts";
 
 const EXIT = { ok: 0, failure: 1, misuse: 2 };
 
@@ -117,6 +118,16 @@ function program(webApp: WebAppSource, firstRun: { offersPairing: boolean }): Co
       const device = await withAccess(dataDir, (admin) => admin.setScopes({ id, scopes }));
       console.log(json ? JSON.stringify(device) : `${device.deviceName} now has: ${scopes.join(", ")}.`);
     });
+
+  const time = (name: string, description: string) =>
+    flag(`--${name} <time>`, description).argParser((text) => parseTime(text));
+  command("audit", "list what devices did: pairings, answers, commands, prompts and downloads")
+    .addOption(json())
+    .addOption(flag("--device <id>", "only this device: its name, or the start of its id"))
+    .addOption(flag("--session <id>", "only this session: its id, or the start of it"))
+    .addOption(time("since", "from this time on, such as 2h, 3d, yesterday, 14:30 or 2027-01-31"))
+    .addOption(time("until", "up to and including this time"))
+    .action(async (flags) => (await import("./audit.ts")).audit(flags));
 
   const push = command("push", "check offline notifications").addOption(json()).enablePositionalOptions(false);
   push.command("test").description("send one notification, and show the provider's answer").allowUnknownOption()

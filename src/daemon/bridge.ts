@@ -16,6 +16,7 @@ import { type Clock, SECOND, within } from "../runtime/clock.ts";
 import { computerName } from "../runtime/computer_name.ts";
 import type { Log } from "../runtime/log.ts";
 import { Sessions } from "../sessions/sessions.ts";
+import { Audit } from "../store/audit/audit.ts";
 import { ownDataDir } from "../store/data_dir.ts";
 import { Store } from "../store/store.ts";
 import { loadTurns } from "../store/turns.ts";
@@ -76,6 +77,7 @@ export async function startBridge(options: BridgeOptions): Promise<Bridge> {
   const [tlsPort, localPort] = portsOf(options);
   for (const it of [tlsPort, localPort]) await requireFree(it);
   const store = parts.adopt(await Store.open(dataDir), (store) => store.close());
+  const audit = parts.adopt(new Audit({ dataDir, clock, log }), (audit) => audit.close());
   const identity = await loadTlsIdentity(store, clock.now());
   const { fingerprint, ...tls } = identity;
 
@@ -101,22 +103,25 @@ export async function startBridge(options: BridgeOptions): Promise<Bridge> {
   const addresses: Addresses = new Addresses({ host, port: () => port, fingerprint, publicAddress, tunnel, relayed });
   const where = { publicUrl: () => addresses.publicUrl, routes: addresses.routes.bind(addresses), relayed };
   const served = { computerName: options.name ?? computerName(), sessions, push, webApp, servesFiles };
-  const phones = await PhoneServer.load({ ...where, ...served, store, dataDir, clock, log });
-  const reach: Reach = new Reach({ routes: phones, identity, acmeUrl: options.acmeUrl, store, clock, log });
+  const phones = await PhoneServer.load({ ...where, ...served, store, audit, dataDir, clock, log });
+  const routes = phones.routesFor("relay");
+  const reach: Reach = new Reach({ routes, identity, acmeUrl: options.acmeUrl, store, clock, log });
   // Stopped after the phones, so that those who come through the relay are told too.
   parts.defer(() => reach.stop());
   parts.defer(() => phones.stop());
   await reach.load();
   const connector = parts.adopt(
     options.relay &&
-      new (await import("../relay/connector/connector.ts")).Connector(options.relay, { sessions, clock, log }),
+      new (await import("../relay/connector/connector.ts")).Connector(options.relay, { sessions, audit, clock, log }),
     (it) => it?.stop(),
   );
   await within(clock, FIRST_LINK_WAIT_MS, link.connect());
 
   const close = (server: { close(): void }) => server.close();
-  const { port } = parts.adopt(await listen(phones, { ...tlsPort, tls, log }), close);
-  const local = parts.adopt(await listen(phones, { ...localPort, log }), close);
+  const { port } = parts.adopt(await listen(phones.routesFor("lan"), { ...tlsPort, tls, log }), close);
+  // A tunnel shares its port with the programs of this computer. Only headers tell them apart, and a caller sets those.
+  const localRoutes = phones.routesFor(tunnel ? "tunnel" : "loopback");
+  const local = parts.adopt(await listen(localRoutes, { ...localPort, log }), close);
   parts.use(tunnel)?.open(local.port);
   publicAddress?.check(parts.adopt(new AbortController(), (stopped) => stopped.abort()).signal);
 

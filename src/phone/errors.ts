@@ -2,10 +2,12 @@
 // error from DSH.
 import type * as z from "zod";
 import { ProjectError } from "../project/errors.ts";
+import { AUDIT_REFUSALS } from "../protocol/audit_refusals.ts";
 import type { ErrorCode } from "../protocol/constants.ts";
 import type { ConnectionPayloads } from "../protocol/frames.ts";
 import { oneLine } from "../runtime/text.ts";
 import { HostError, type HostErrorKind } from "../sessions/errors.ts";
+import { AuditError } from "../store/audit/entry.ts";
 
 const MESSAGE_LENGTH = 500;
 
@@ -29,6 +31,8 @@ export class ProtocolError extends Error {
 
 /** The error payload to send for `error`. Undefined for a fault in the bridge, whose message is not for phones. */
 export function refusalOf(error: unknown): ConnectionPayloads["s2c.error"] | undefined {
+  // The apps read E_INTERNAL as "it may have been done".
+  if (error instanceof AuditError) return { code: "E_BUSY", message: AUDIT_REFUSALS[error.reason] };
   if (!(error instanceof ProtocolError || error instanceof ProjectError || error instanceof HostError)) {
     return undefined;
   }

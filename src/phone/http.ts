@@ -14,6 +14,7 @@ import { readJson } from "../runtime/json.ts";
 import type { Log } from "../runtime/log.ts";
 import { oneLine } from "../runtime/text.ts";
 import { VERSION } from "../runtime/version.ts";
+import type { Via } from "../store/audit/entry.ts";
 import { type Access, MAX_DEVICES } from "./auth/access.ts";
 import type { Origins } from "./auth/origins.ts";
 import type { Pairing } from "./auth/pairing.ts";
@@ -41,7 +42,7 @@ export function phoneHttp(options: HttpOptions) {
   /** The relay's own address, for a request that came through it. */
   const relayOf = (request: Request) => originOf(request) === relayed()?.url.origin ? relayed()?.relayUrl : undefined;
   const badCodes = new RateLimit(clock, BAD_CODES);
-  const app = new Hono<{ Bindings: Bindings }>();
+  const app = new Hono<{ Bindings: Bindings & { via: Via } }>();
   app.notFound(() => failure(404, "Not found"));
   app.onError((error) => {
     log.warn(`An HTTP request failed: ${error.message}`);
@@ -77,7 +78,7 @@ export function phoneHttp(options: HttpOptions) {
     if (access.paused) return failure(503, "Connections are paused on the computer");
 
     const from = origins.foreign(c.req.header());
-    const result = await pairing.redeem(request, publicKey, { at: originOf(c.req.raw), from });
+    const result = await pairing.redeem(request, publicKey, { at: originOf(c.req.raw), from, via: c.env.via });
     if (result.status === "paired") {
       const { device: { deviceId, deviceName, scopes }, tlsFingerprint } = result;
       log.info(`Paired "${deviceName}" (${deviceId})${from ? `, in the web app at ${oneLine(from)}` : ""}`);

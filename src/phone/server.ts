@@ -12,13 +12,16 @@ import type { WebAppSource } from "../net/web_app.ts";
 import { Files } from "../project/files/files.ts";
 import { Git } from "../project/git/git.ts";
 import type { Scope } from "../protocol/constants.ts";
+import { pairingNotice } from "../protocol/pairing_notice.ts";
 import { Pusher, type PusherOptions } from "../push/pusher.ts";
 import type { Recipients } from "../push/recipients.ts";
 import { KIB, MIB, randomToken } from "../runtime/bytes.ts";
-import { type Clock, SECOND, within } from "../runtime/clock.ts";
+import { type Cancel, type Clock, every, HOUR, SECOND, within } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
 import { messageOf } from "../runtime/text.ts";
 import type { Sessions } from "../sessions/sessions.ts";
+import type { Audit } from "../store/audit/audit.ts";
+import type { Route, Via } from "../store/audit/entry.ts";
 import type { Store } from "../store/store.ts";
 import { Access, type AccessChange } from "./auth/access.ts";
 import { challenge, type Login } from "./auth/handshake.ts";
@@ -56,6 +59,7 @@ const STOP_WAIT_MS = 2 * SECOND;
 
 interface PhoneServerOptions {
   store: Store;
+  audit: Audit;
   sessions: Sessions;
   computerName: string;
   publicUrl(): URL | undefined;
@@ -71,8 +75,14 @@ interface PhoneServerOptions {
   log: Log;
 }
 
-export class PhoneServer implements Routes {
-  readonly fetch: Routes["fetch"];
+/** What is known of a socket before its login. */
+interface Caller {
+  app: KnownApp | undefined;
+  origin: string | undefined;
+  via: Via;
+}
+
+export class PhoneServer {
   readonly access: Access;
   readonly pairing: Pairing;
   readonly presence: Presence;
@@ -81,6 +91,8 @@ export class PhoneServer implements Routes {
   readonly #options: PhoneServerOptions;
   readonly #services: Services;
   readonly #origins: Origins;
+  readonly #http: ReturnType<typeof phoneHttp>;
+  readonly #stopPruning: Cancel;
   readonly #upgrader = new WebSocketServer({
     noServer: true,
     clientTracking: false,
@@ -107,13 +119,15 @@ export class PhoneServer implements Routes {
     const pairing = this.pairing = new Pairing(access, options.clock);
     const origins = this.#origins = new Origins({ ...options, access, pairing });
     const isHostUp = () => sessions.isConnected;
-    this.fetch = phoneHttp({ ...options, access, pairing, origins, audience, isHostUp }).fetch;
+    this.#http = phoneHttp({ ...options, access, pairing, origins, audience, isHostUp });
     access.onChange = (change) => this.#onAccessChange(change);
+    this.#pruneAudit();
+    this.#stopPruning = every(options.clock, HOUR, () => this.#pruneAudit());
   }
 
   static async load(options: PhoneServerOptions): Promise<PhoneServer> {
     const { store, sessions, routes, clock, log } = options;
-    const access = await Access.load(store, clock);
+    const access = await Access.load(options);
     const journal = await Journal.load(options);
     journal.dropUnpaired(access.list());
     let audience = await store.get("audience");
@@ -134,14 +148,25 @@ export class PhoneServer implements Routes {
     // The pusher must subscribe to `sessions` after the hub. A notice is then already on the sockets when the pusher
     // asks whether a phone has received it.
     const pusher = options.push && await Pusher.load({ ...options, ...options.push, recipients, audience });
-    const { dataDir, servesFiles, computerName } = options;
+    const { dataDir, servesFiles, computerName, audit } = options;
     const project = { git: new Git({ scratchDir: join(dataDir, "git") }), files: new Files(dataDir), servesFiles };
     const fileTransfers = new FileTransfers(clock);
     const services = { ...project, fileTransfers, sessions, hub, journal, tails, routes, access, pusher, clock, log };
-    return new PhoneServer(options, { ...services, computerName }, presence, audience);
+    return new PhoneServer(options, { ...services, computerName, audit }, presence, audience);
   }
 
-  upgrade({ request, stream, head, peerAddress }: Upgrade): void {
+  /** What a listener serves. The audit records `route` for all that comes through it. */
+  routesFor(route: Route): Routes {
+    // On the loopback port, the peer is only the last hop. Elsewhere its address can have the mark of a relay or of IPv6.
+    const via = (peer: string): Via =>
+      route === "lan" || route === "relay" ? { route, address: peer.replace(/^(relay:)?(::ffff:)?/, "") } : { route };
+    return {
+      fetch: (request, env) => this.#http.fetch(request, { ...env, via: via(env.peerAddress) }),
+      upgrade: (upgrade) => this.#upgrade(upgrade, via(upgrade.peerAddress)),
+    };
+  }
+
+  #upgrade({ request, stream, head, peerAddress }: Upgrade, via: Via): void {
     const { clock } = this.#options;
     if (request.url?.split("?")[0] !== "/phone") return refuseUpgrade(stream, 404);
     const origin = this.#origins.foreign(request.headers);
@@ -149,12 +174,13 @@ export class PhoneServer implements Routes {
     if (this.access.paused) return refuseUpgrade(stream, 503);
     this.#upgrader.handleUpgrade(request, stream, head, (ws) => {
       const frames = new FrameSocket(new BoundedSocket(ws, stream, { clock, limits: SOCKET_LIMITS }), clock);
-      this.#startLogin(frames, peerAddress, { app: knownAppOf(request), origin });
+      this.#startLogin(frames, peerAddress, { app: knownAppOf(request), origin, via });
     });
   }
 
   /** Tells every phone that the server is stopping, and gives prompts on their way to DSH a moment to be recorded. */
   async stop(): Promise<void> {
+    this.#stopPruning();
     for (const frames of this.#sockets) {
       frames.refuse("E_INTERNAL", "server stopping");
       frames.close("stopping");
@@ -163,15 +189,10 @@ export class PhoneServer implements Routes {
     await within(this.#options.clock, STOP_WAIT_MS, Promise.all(pending));
     for (const { socket } of this.#sockets) socket.terminate();
     await this.pusher?.stop();
-    await this.access.save().catch((error) => this.#options.log.warn(messageOf(error)));
+    await this.access.close().catch((error) => this.#options.log.warn(messageOf(error)));
   }
 
-  #startLogin(
-    frames: FrameSocket,
-    address: string,
-    caller: { app: KnownApp | undefined; origin: string | undefined },
-  ): void {
-    const { app, origin } = caller;
+  #startLogin(frames: FrameSocket, address: string, { origin, ...caller }: Caller): void {
     const { clock, log } = this.#options;
     this.#sockets.add(frames);
     frames.socket.closed.then(() => this.#sockets.delete(frames));
@@ -182,7 +203,7 @@ export class PhoneServer implements Routes {
       audience: this.audience,
       origin,
       clock,
-      onLogin: (login) => this.#onLogin(frames, { ...login, app }),
+      onLogin: (login) => this.#onLogin(frames, { ...login, ...caller }),
       onFault(error) {
         log.warn(`A login failed: ${messageOf(error)}`);
         frames.close("internal");
@@ -190,7 +211,7 @@ export class PhoneServer implements Routes {
     });
   }
 
-  #onLogin(frames: FrameSocket, login: Login & { app: KnownApp | undefined }): void {
+  #onLogin(frames: FrameSocket, login: Login & Omit<Caller, "origin">): void {
     const { hub, log } = this.#services;
     this.#unauthenticated.delete(frames);
     const connection = new PhoneConnection(frames, login, this.#services);
@@ -222,11 +243,21 @@ export class PhoneServer implements Routes {
   #onAccessChange(change: AccessChange): void {
     if (change.cause === "resumed") return this.pusher?.catchUp();
     if (change.cause === "paused") return this.#sockets.forEach((frames) => frames.close("paused"));
+    if (change.cause === "paired") {
+      const notice = pairingNotice(change.device);
+      this.#services.hub.notify(notice);
+      return this.pusher?.announce(notice);
+    }
     for (const { frames } of this.presence.of(change.deviceId)) frames.close(change.cause);
     if (change.cause !== "revoked") return;
     this.#services.hub.forget(change.deviceId);
     this.#services.journal.dropUnpaired(this.access.list());
     this.#inFlightByDevice.delete(change.deviceId);
+    this.#pruneAudit();
+  }
+
+  #pruneAudit(): void {
+    this.#services.audit.prune(this.access.list().map(({ deviceId }) => deviceId));
   }
 }
 

@@ -6,6 +6,7 @@ import type { Pusher } from "../push/pusher.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
 import type { Sessions } from "../sessions/sessions.ts";
+import type { Audit } from "../store/audit/audit.ts";
 import type { Access } from "./auth/access.ts";
 import type { EventHub } from "./events/hub.ts";
 import type { FileTransfers } from "./handlers/file_transfers.ts";
@@ -25,6 +26,7 @@ export interface Services {
   servesFiles: boolean;
   routes(pairedAtRelay: boolean): RouteHints;
   access: Access;
+  audit: Audit;
   /** Unset if push is turned off. */
   pusher: Pusher | undefined;
   clock: Clock;

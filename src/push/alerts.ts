@@ -1,8 +1,9 @@
 // Decides which devices need a push notification for a notice. A device gets one unless a socket of its own is
 // confirmed to have delivered the notice.
+import { pairedDeviceIn } from "../protocol/pairing_notice.ts";
 import { sha256 } from "../runtime/bytes.ts";
 import { type Clock, HOUR } from "../runtime/clock.ts";
-import { isAsk } from "../sessions/notices.ts";
+import { isAsk, stillHolds } from "../sessions/notices.ts";
 import type { Sessions } from "../sessions/sessions.ts";
 import type { Outbox } from "./outbox.ts";
 import { isGoodNews, isQuietAt } from "./preferences.ts";
@@ -47,7 +48,7 @@ export class Alerts {
     for (const deviceId of this.#options.recipients.ids()) {
       const key = keyOf(deviceId, alert);
       const isRepeat = isAsk(alert) && (this.#deliveredAsks.has(key) || this.#pending.has(key));
-      if (!isRepeat) this.deliver(deviceId, alert);
+      if (!isRepeat && deviceId !== pairedDeviceIn(alert)) this.deliver(deviceId, alert);
     }
   }
 
@@ -67,8 +68,7 @@ export class Alerts {
     const { sessions, recipients, outbox, clock, saveDeliveredAsks } = this.#options;
     if (!alertToken(recipients.get(deviceId), alert)) return;
     const [key, pending] = [keyOf(deviceId, alert), { deviceId, isDelivered: false }];
-    const isNeeded = () =>
-      this.#pending.get(key) === pending && !pending.isDelivered && sessions.isNoticeCurrent(alert);
+    const isNeeded = () => this.#pending.get(key) === pending && !pending.isDelivered && stillHolds(alert, sessions);
     const preferences = () => isGoodNews(alert) ? recipients.get(deviceId)?.pushPreferences : undefined;
     const isDue = () => isNeeded() && !recipients.isOnline(deviceId) && !isQuietAt(clock.now(), preferences());
     const sound = preferences()?.soundEnabled === false && { soundEnabled: false as const };

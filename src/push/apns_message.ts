@@ -1,5 +1,6 @@
 // Builds the headers and body of a push for the iOS app: the keys that the app reads, within Apple's size limits.
 import type { Notice } from "../protocol/objects.ts";
+import { pairedDeviceIn, PAIRING_BODY } from "../protocol/pairing_notice.ts";
 import { jsonBytes, sha256Hex } from "../runtime/bytes.ts";
 import { MINUTE, SECOND } from "../runtime/clock.ts";
 import { isGoodNews } from "./preferences.ts";
@@ -26,7 +27,10 @@ const WITHOUT_PREVIEW: Record<Notice["category"], { title: string; body: string 
 export function alertOf(notice: Notice, hostAudience: string, { preview }: { preview: boolean }): Alert | undefined {
   const { ts: _, ...whole } = { ...notice, hostAudience };
   const { toolName: _toolName, detail: _detail, ...brief } = whole;
-  const bare = { ...brief, ...WITHOUT_PREVIEW[notice.category] };
+  const bare = {
+    ...brief,
+    ...pairedDeviceIn(notice) ? { body: `${PAIRING_BODY}.` } : WITHOUT_PREVIEW[notice.category],
+  };
   return (preview ? [whole, brief, bare] : [bare]).find((alert) => jsonBytes(payloadOf(alert)) <= MAX_PAYLOAD_BYTES);
 }
 

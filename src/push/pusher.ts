@@ -141,6 +141,13 @@ export class Pusher {
     if (cause) this.#fail(null, cause);
   }
 
+  /** Pushes a notice to the devices that no socket delivers it to. */
+  announce(notice: Notice): void {
+    const alert = alertOf(notice, this.#options.audience, this.#options);
+    if (alert) this.alerts.announce(alert);
+    else this.#fail(null, "A notice's ids are too long for a notification.");
+  }
+
   /** Sends one alert, even if the device is online or has muted the category. */
   test(deviceId: string): Promise<Outcome> {
     const { recipients, audience: hostAudience, clock } = this.#options;
@@ -200,14 +207,8 @@ export class Pusher {
     }
     if (change.type === "link" && change.up) this.liveActivities.connected();
     if (change.type === "list") this.liveActivities.noteEnds();
-    if (change.type === "notice") this.#announce(change.notice);
+    if (change.type === "notice") this.announce(change.notice);
     else if (this.#options.provider.configured) this.widgets.checkSoon();
-  }
-
-  #announce(notice: Notice): void {
-    const alert = alertOf(notice, this.#options.audience, this.#options);
-    if (alert) this.alerts.announce(alert);
-    else this.#fail(null, "A notice's ids are too long for a notification.");
   }
 
   /** Adds to an alert what depends on the asks that are open at the time of the attempt. */

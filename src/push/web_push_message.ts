@@ -2,6 +2,7 @@
 // 8291).
 import { Buffer } from "node:buffer";
 import { createCipheriv, createECDH, hkdfSync, randomBytes } from "node:crypto";
+import { pairedDeviceIn } from "../protocol/pairing_notice.ts";
 import { sha256 } from "../runtime/bytes.ts";
 import { isAsk } from "../sessions/notices.ts";
 import type { WebToken } from "../store/records.ts";
@@ -29,10 +30,11 @@ export function payloadOf(alert: Alert, appUrl: string, options: OpenAsks & Pick
   const { title, body, category, sessionId, notificationId, hostAudience, soundEnabled } = alert;
   const details = { category, notificationId, ...hasOpenAsks && { hasOpenAsks } };
   const computer = computerId ? `@${computerId}/` : "";
+  const page = pairedDeviceIn(alert) ? "" : `s/${encodeURIComponent(sessionId.toWellFormed())}`;
   const notification = {
     title,
     body,
-    navigate: new URL(`/#${computer}s/${encodeURIComponent(sessionId.toWellFormed())}`, appUrl).href,
+    navigate: new URL(`/#${computer}${page}`, appUrl).href,
     // This is the request's `Topic` too, which is at most 32 characters of base64url.
     tag: sha256(`${hostAudience}:${subjectOf(alert)}`).slice(0, 32),
     silent: soundEnabled === false,

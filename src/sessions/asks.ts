@@ -8,6 +8,7 @@ import { SerialQueue } from "../runtime/serial_queue.ts";
 import { messageOf } from "../runtime/text.ts";
 import { answerable, normalizeAnswers } from "./answers.ts";
 import { approvalCard, loggedOutcome, truncateCard } from "./approvals.ts";
+import { type ApprovalFacts, approvalFacts } from "./audit_facts.ts";
 import { PAGE_BYTES, ROW_BYTES, truncateJson } from "./truncate.ts";
 
 /** How many settled approvals are remembered, so that a phone can still ask for their outcome. */
@@ -38,7 +39,7 @@ export class Asks {
   /** By request id. */
   readonly #open = new Map<string, OpenAsk>();
   /** By request id, oldest first. */
-  readonly #settled = new Map<string, HostAsk>();
+  readonly #settled = new Map<string, { ask: HostAsk; facts: Partial<ApprovalFacts> }>();
 
   constructor(options: AsksOptions) {
     this.#options = options;
@@ -64,7 +65,12 @@ export class Asks {
     for (const [requestId, { ask, card }] of this.#open) {
       if (!test(ask.eventId)) continue;
       this.#open.delete(requestId);
-      if ("toolName" in ask) setNewest(this.#settled, requestId, ask, MAX_SETTLED);
+      if ("toolName" in ask) {
+        // Only the card's summary is kept, since a whole command can be very long.
+        const command = card && "toolName" in card && approvalFacts(card).command ? card.summary : undefined;
+        const facts = { sessionId: card?.sessionId ?? ask.sessionId, tool: ask.toolName, command };
+        setNewest(this.#settled, requestId, { ask, facts }, MAX_SETTLED);
+      }
       if (card) this.#options.onSettled(card);
     }
   }
@@ -75,6 +81,20 @@ export class Asks {
 
   cardOf(requestId: string): Card | undefined {
     return this.#open.get(requestId)?.card;
+  }
+
+  /** For an ask that has no card yet: resolves once it has. */
+  lookupOf(requestId: string): Promise<void> | undefined {
+    const open = this.#open.get(requestId);
+    return open?.card ? undefined : open?.lookup;
+  }
+
+  /** What the audit records of an approval. Less is known of one that is settled, or has no card yet. */
+  factsOf(requestId: string): Partial<ApprovalFacts> {
+    const { ask, card } = this.#open.get(requestId) ?? {};
+    if (card && "toolName" in card) return approvalFacts(card);
+    if (ask && "toolName" in ask) return { sessionId: this.#options.ownerOf(ask.sessionId), tool: ask.toolName };
+    return this.#settled.get(requestId)?.facts ?? {};
   }
 
   cards(): Card[] {
@@ -100,7 +120,7 @@ export class Asks {
   async outcomeOf(requestId: string): Promise<ApprovalOutcome> {
     const host = this.#options.host();
     await this.#open.get(requestId)?.answering.settled();
-    const ask = this.askOf(requestId) ?? this.#settled.get(requestId);
+    const ask = this.askOf(requestId) ?? this.#settled.get(requestId)?.ask;
     const callId = ask && this.#ownCallId(ask);
     // A DSH that hangs may hold an answer that it has not confirmed. So before saying "pending", make a call to see
     // that DSH responds.
@@ -135,7 +155,7 @@ export class Asks {
    */
   #ownCallId(ask: HostAsk): string | undefined {
     if (!("callId" in ask)) return undefined;
-    const oldestFirst = [...this.#settled.values(), ...this.#open.values().map((open) => open.ask)];
+    const oldestFirst = [...this.#settled.values(), ...this.#open.values()].map(({ ask }) => ask);
     const isSameCall = (other: HostAsk) =>
       other.sessionId === ask.sessionId && "callId" in other && other.callId === ask.callId;
     return oldestFirst.findLast(isSameCall) === ask ? ask.callId : undefined;

@@ -27,6 +27,7 @@ Deno.test("serve --tunnel advertises the address without a pin, and stops the pr
   assert.equal((await phone.pair(code)).status, 201);
   const { welcome } = await phone.connect({}, { origin: PUBLIC });
   assert.deepEqual(welcome.routes.remote, { url: PUBLIC });
+  assert.partialDeepStrictEqual(await cli.json("audit"), [{ action: "pair", route: "tunnel" }]);
 
   assert.equal((await bridge.stop()).code, 0);
   await run.gone;

@@ -41,6 +41,12 @@ testEachHost("approvals and questions", async (host, t) => {
     assert.equal(await other.refusal("c2s.approval.respond", { requestId, decision: "allow" }), "E_NOT_FOUND");
     assert.equal((await other.list()).find(({ id }) => id === sessionId).pendingApproval, false);
     assert.equal(socket.got("s2c.pending.cleared").length, 1);
+    const allow = { action: "allow", route: "lan", tool: "bash", command: "echo ran >> allowed" };
+    assert.partialDeepStrictEqual(await stack.cli.json("audit", "--session", sessionId), [
+      { action: "prompt", outcome: "done" },
+      { ...allow, outcome: "done", path: stack.dsh.project },
+      { ...allow, outcome: "refused", deviceName: "Second phone" },
+    ]);
   });
 
   await t.step("a denied command does not run", async () => {

@@ -68,6 +68,8 @@ pebbleTest("through the relay with the real DSH", async (t) => {
     await socket.ask("c2s.approval.respond", { requestId, decision: "allow" });
     await socket.event(sessionId, "turn.end");
     assert.equal(readFileSync(join(stack.dsh.project, "ran"), "utf8"), `${MARKER}\n`);
+    const allow = { action: "allow", outcome: "done", route: "relay", address: "127.0.0.1" };
+    assert.partialDeepStrictEqual((await computer.json("audit")).at(-1), allow);
   });
 
   await t.step("none of that was in the bytes that the relay handled, though the name was", () => {

@@ -24,7 +24,7 @@ async function goAway(lab, ...sessionIds) {
 
 Deno.test("a replay is the frames that a connected phone got, then resume.done", async () => {
   await using lab = await startLab();
-  const [away, present] = [await goAway(lab, "s1"), await lab.connect()];
+  const [present, away] = [await lab.connect(), await goAway(lab, "s1")];
   await present.open("s1");
   lab.dsh.log("s1", turnStart(), user("Go"));
   const stream = lab.dsh.stream("s1");
@@ -34,7 +34,7 @@ Deno.test("a replay is the frames that a connected phone got, then resume.done",
   await present.sync();
   const socket = await away.comeBack();
   assert.equal(socket.welcome.resumed, true);
-  assert.deepEqual(sequenced(socket), sequenced(present));
+  assert.deepEqual(sequenced(socket), sequenced(present).filter(({ seq }) => seq > away.cursor));
   assert.equal(socket.got("s2c.session.event").length, 3002);
   assert.deepEqual(typesOf(socket).slice(-2), ["resume.done", "pong"]);
 });
@@ -99,14 +99,14 @@ Deno.test("no cursor is resumed across a time in which the bridge was not watchi
 
 Deno.test("a notice outlives a restart with its id and seq, and later ones get new ids", async () => {
   await using lab = await startLab();
-  const [away, present] = [await goAway(lab), await lab.connect()];
+  const [present, away] = [await lab.connect(), await goAway(lab)];
   const finish = () => lab.dsh.log("s1", turnStart(), reply("Done"), turnEnd());
   finish();
   await present.sync();
   await lab.restart();
   finish();
   const [first, second] = sequenced(await away.comeBack());
-  assert.deepEqual(first, present.frames.find(({ type }) => type === "s2c.notify"));
+  assert.deepEqual(first, present.frames.findLast(({ type }) => type === "s2c.notify"));
   assert.notEqual(second.payload.notificationId, first.payload.notificationId);
 });
 

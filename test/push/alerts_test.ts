@@ -74,7 +74,7 @@ Deno.test("a token has one owner, and revoking clears both of a device's", async
 
 Deno.test("a phone that answers the ping behind a notice is not pushed, and one with only a widget socket is", async () => {
   await using lab = await startPushLab();
-  const [awake, away] = [await lab.onlinePhone(), await lab.offlinePhone()];
+  const [away, awake] = [await lab.offlinePhone(), await lab.onlinePhone()];
   await away.connect({ clientRole: "widget" });
   const pinged = once(awake.socket.ws, "ping");
   lab.finish("s1");

@@ -2,16 +2,15 @@
 // where it may mount a small disk on the folder in its argument.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { readdirSync, rmSync, writeFileSync } from "node:fs";
+import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { commands, LOOPBACK, NO_DSH } from "../../testkit/bridge/cli.ts";
 import { startLab } from "../../testkit/bridge/lab.ts";
+import { mountSmallDisk } from "../../testkit/system/small_disk.ts";
 
 const [disk] = Deno.args;
-const filler = join(disk, "filler");
-const fill = () => assert.throws(() => writeFileSync(filler, new Uint8Array(4e6), { flag: "a" }), { code: "ENOSPC" });
+const { fill, free } = mountSmallDisk(disk);
 const FULL = /disk is (not )?full|No space left/;
-execFileSync("mount", ["-t", "tmpfs", "-o", "size=3m", "none", disk]);
 
 const dataDir = join(disk, "data");
 const cli = commands(dataDir);
@@ -26,7 +25,7 @@ async function refusedStart(cause) {
 
 fill();
 await refusedStart(FULL);
-rmSync(filler);
+free();
 
 await using lab = await startLab({ dataDir });
 const { tlsFingerprint, audience } = await lab.admin.status();
@@ -34,6 +33,8 @@ const [phone, lost] = [await lab.pairPhone(), await lab.pairPhone()];
 const [socket, lostSocket] = [await phone.connect(), await lost.connect()];
 const prompt = () => ({ sessionId: "s1", text: "Go", clientSendId: `${lab.clock.now()}-${crypto.randomUUID()}` });
 await cli.json("backup", join(disk, "backup"));
+// The audit's file then has room left in its last block, so it is the journal that refuses the prompt.
+await socket.ask("c2s.session.cancel", { sessionId: "s2" });
 
 fill();
 const refused = await socket.ask("c2s.session.sendPrompt", prompt());
@@ -45,7 +46,7 @@ assert.equal((await (await phone.connect()).list()).length, 2);
 assert.match((await cli.run("backup", join(disk, "backup"))).stderr, FULL);
 assert.match((await cli.run("doctor")).stdout, /^FAILED +Data +Nothing can be written/m);
 
-rmSync(filler);
+free();
 assert.equal((await socket.ask("c2s.session.sendPrompt", prompt())).status, "accepted");
 await lab.stop();
 
@@ -54,7 +55,7 @@ await refusedStart(FULL);
 const files = readdirSync(dataDir);
 assert.match((await cli.run("restore", "--force", join(disk, "backup"))).stderr, FULL);
 assert.deepEqual(readdirSync(dataDir), files);
-rmSync(filler);
+free();
 
 execFileSync("mount", ["-o", "remount,ro,bind", disk]);
 await refusedStart(/Cannot use the data directory .*Read-only file system/);

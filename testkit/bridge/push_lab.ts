@@ -2,6 +2,7 @@
 import { importPKCS8 } from "jose";
 import { randomBytes } from "node:crypto";
 import { setImmediate } from "node:timers/promises";
+import { pairedDeviceIn } from "../../src/protocol/pairing_notice.ts";
 import { Apns } from "../../src/push/apns.ts";
 import { PushRelay } from "../../src/push/push_relay.ts";
 import { fakeClock } from "../clock.ts";
@@ -14,8 +15,11 @@ import { startLab } from "./lab.ts";
 
 export const newToken = () => randomBytes(32).toString("hex");
 
-/** The stand-in is `lab.apple`, or with `viaRelay` set, `lab.relay`. */
-export async function startPushLab({ viaRelay, ...options } = {}) {
+/**
+ * The stand-in is `lab.apple`, or with `viaRelay` set, `lab.relay`. The notices of pairings reach it only with
+ * `withPairings`, since most tests pair phones only to set the scene.
+ */
+export async function startPushLab({ viaRelay, withPairings, ...options } = {}) {
   await using parts = new AsyncDisposableStack();
   const clock = fakeClock();
   const server = parts.use(await (viaRelay ? startPushRelay(clock.now) : startApple(clock.now)));
@@ -27,7 +31,11 @@ export async function startPushLab({ viaRelay, ...options } = {}) {
       ? await PushRelay.load({ ...given, ...address })
       : new Apns({ ...APPLE, ...address, key: await importPKCS8(server.p8, "ES256"), clock });
     const send = real.send.bind(real);
-    real.send = (...args) => (sending++, send(...args).finally(() => sending--));
+    real.send = (token, message) => {
+      if (!withPairings && message.alert && pairedDeviceIn(message.alert)) return Promise.resolve({ action: "sent" });
+      sending++;
+      return send(token, message).finally(() => sending--);
+    };
     return real;
   }
 

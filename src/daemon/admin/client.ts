@@ -3,7 +3,10 @@
 import { existsSync } from "node:fs";
 import { Access } from "../../phone/auth/access.ts";
 import { systemClock } from "../../runtime/clock.ts";
+import { createLog } from "../../runtime/log.ts";
+import { Audit } from "../../store/audit/audit.ts";
 import { ownDataDir } from "../../store/data_dir.ts";
+import { rethrowAsLost } from "../../store/not_stored.ts";
 import { Store, storePath } from "../../store/store.ts";
 import { forgetJoin, storeJoin } from "../reach.ts";
 import { accessAdmin } from "./access_admin.ts";
@@ -43,12 +46,12 @@ export async function withAccess<T>(
   } catch (error) {
     if (!(error instanceof NotRunningError) || !(createsStore || existsSync(storePath(dataDir)))) throw error;
   }
-  using _lock = await ownDataDir(dataDir);
-  const store = await Store.open(dataDir);
-  try {
-    const access = accessAdmin(await Access.load(store, systemClock), () => false);
-    return await act({ ...access, join: (join) => storeJoin(store, join), leave: () => forgetJoin(store) });
-  } finally {
-    await store.close();
-  }
+  await using parts = new AsyncDisposableStack();
+  parts.use(await ownDataDir(dataDir));
+  const store = parts.adopt(await Store.open(dataDir), (store) => store.close());
+  const context = { dataDir, store, clock: systemClock, log: createLog((line) => console.error(line)) };
+  const audit = parts.adopt(new Audit(context), (audit) => audit.close());
+  const access = parts.adopt(await Access.load({ ...context, audit }), (access) => access.close().catch(() => {}));
+  const joining = { join: storeJoin.bind(null, store), leave: () => forgetJoin(store) };
+  return await act({ ...accessAdmin(access, () => false), ...joining }).catch(rethrowAsLost);
 }

@@ -1,11 +1,16 @@
 // Who may connect: the registry of paired devices, with their scopes and push tokens, and the pause switch. A change
 // takes effect in memory first and is then written, so that a failing disk cannot keep a lost phone connected. What
-// could not be written goes with the next write.
+// could not be written is tried again until it is. Each change to who may connect is recorded in the audit.
 import { type Scope, SCOPES } from "../../protocol/constants.ts";
 import type { TokenKind } from "../../push/provider.ts";
 import { base64url, sha256 } from "../../runtime/bytes.ts";
 import type { Clock } from "../../runtime/clock.ts";
-import { messageOf, oneLine } from "../../runtime/text.ts";
+import type { Log } from "../../runtime/log.ts";
+import { Retry } from "../../runtime/retry.ts";
+import { oneLine } from "../../runtime/text.ts";
+import type { Audit, OpenEntry } from "../../store/audit/audit.ts";
+import type { AccessAction, Via } from "../../store/audit/entry.ts";
+import { NotStoredError } from "../../store/not_stored.ts";
 import type {
   ActivityToken,
   AppleToken,
@@ -20,6 +25,9 @@ import type { Store, Write } from "../../store/store.ts";
 export const MAX_DEVICES = 64;
 /** Revoked devices are remembered only so that they can be told why they are refused. */
 const MAX_REVOKED = 64;
+/** Past this, the outcome of the oldest stays unknown. */
+const MAX_UNSAVED_ENTRIES = 256;
+const OWNER: Via = { route: "owner" };
 
 type Device = Stored<"device">;
 type NewToken = Omit<AppleToken, "registeredAt"> | Omit<ActivityToken, "registeredAt"> | Omit<WebToken, "registeredAt">;
@@ -42,10 +50,19 @@ interface DeviceInfo {
   appVersion: string;
 }
 
-export type AccessChange = { cause: "paused" } | { cause: "resumed" } | {
-  cause: "revoked" | "accessChanged";
-  deviceId: string;
-};
+interface Parts {
+  store: Store;
+  audit: Audit;
+  clock: Clock;
+  log: Log;
+}
+
+export type AccessChange =
+  | { cause: "paused" }
+  | { cause: "resumed" }
+  /** A device that was not paired before is now, and that is stored. */
+  | { cause: "paired"; device: DeviceView }
+  | { cause: "revoked" | "accessChanged"; deviceId: string };
 
 export function knownScopes(scopes: readonly string[]): Scope[] {
   return SCOPES.filter((scope) => scopes.includes(scope));
@@ -54,24 +71,36 @@ export function knownScopes(scopes: readonly string[]): Scope[] {
 export class Access {
   onChange: (change: AccessChange) => void = () => {};
   readonly #store: Store;
+  readonly #audit: Audit;
   readonly #clock: Clock;
+  readonly #retry: Retry;
   readonly #devices: Map<string, Device>;
   readonly #unsaved = new Set<string>();
+  /** The audit entries of the unsaved changes. A restart would undo those, so they are done only once stored. */
+  readonly #unsavedEntries: OpenEntry[] = [];
   /** Some of what is unsaved changes who may connect. */
   #isCritical = false;
+  /** What a write has taken counts as unsaved again only once that write has failed. */
+  #lastWrite: Promise<unknown> = Promise.resolve();
   #paused: boolean;
 
-  private constructor(store: Store, clock: Clock, state: { devices: Map<string, Device>; paused: boolean }) {
+  private constructor({ store, audit, clock, log }: Parts, state: { devices: Map<string, Device>; paused: boolean }) {
     this.#store = store;
+    this.#audit = audit;
+    this.#retry = new Retry(clock, async () => {
+      const wasCritical = this.#isCritical;
+      await this.#save();
+      if (wasCritical) log.info("The changes to who may connect are stored now");
+    });
     this.#clock = clock;
     this.#devices = state.devices;
     this.#paused = state.paused;
   }
 
-  static async load(store: Store, clock: Clock): Promise<Access> {
-    return new Access(store, clock, {
-      devices: await store.list("device"),
-      paused: await store.get("paused") ?? false,
+  static async load(parts: Parts): Promise<Access> {
+    return new Access(parts, {
+      devices: await parts.store.list("device"),
+      paused: await parts.store.get("paused") ?? false,
     });
   }
 
@@ -80,10 +109,11 @@ export class Access {
   }
 
   async setPaused(paused: boolean): Promise<void> {
-    this.#paused = paused;
-    this.#isCritical = true;
-    this.onChange(paused ? { cause: "paused" } : { cause: "resumed" });
-    await this.save();
+    await this.#change(paused ? "pause" : "resume", { via: OWNER }, () => {
+      this.#paused = paused;
+      this.onChange(paused ? { cause: "paused" } : { cause: "resumed" });
+      return this.#save();
+    });
   }
 
   /** Finds a revoked device too. */
@@ -100,7 +130,7 @@ export class Access {
   /** Undefined if the registry is full. Pairing a key again replaces its record, but keeps its push tokens. */
   async add(
     publicKey: Uint8Array,
-    who: DeviceInfo,
+    who: DeviceInfo & { via: Via },
     grant: Pick<Device, "scopes" | "pairedAtRelay" | "origin">,
   ): Promise<DeviceView | undefined> {
     const deviceId = sha256(publicKey);
@@ -108,9 +138,14 @@ export class Access {
     const before = this.#devices.get(deviceId);
     const pairedAt = this.#clock.now();
     const device = { publicKey: base64url(publicKey), ...sanitize(who), ...grant, pairedAt, tokens: before?.tokens };
+    const entry = this.#audit.begin(
+      { ...who.via, deviceId, deviceName: device.name },
+      { kind: "access", action: "pair", scopes: grant.scopes, detail: grant.origin },
+    );
     try {
-      await this.#put(deviceId, device, "accessChanged");
+      await Promise.all([this.#put(deviceId, device, "accessChanged"), entry.synced]);
     } catch (error) {
+      entry.settle("refused");
       // The write failed, so undo the pairing, unless an admin has revoked the device or changed its scopes meanwhile.
       const now = this.#devices.get(deviceId);
       if (now?.scopes !== grant.scopes || now.revokedAt !== undefined) throw error;
@@ -119,14 +154,17 @@ export class Access {
       this.onChange({ cause: "accessChanged", deviceId });
       throw error;
     }
-    return viewOf(deviceId, device);
+    entry.settle("done");
+    const view = viewOf(deviceId, device);
+    if (!before || before.revokedAt !== undefined) this.onChange({ cause: "paired", device: view });
+    return view;
   }
 
   /**
-   * `confirm` is for a device that revokes itself. It is called once the revocation is on disk, and the device's
+   * `self` is for a device that revokes itself. Its `confirm` is called once the revocation is on disk, and the device's
    * sockets stay open until then, so that it can be answered.
    */
-  async revoke(deviceId: string, confirm?: () => void): Promise<void> {
+  async revoke(deviceId: string, self?: { via: Via; confirm(): void }): Promise<void> {
     const revoked = [...this.#devices].filter(([id, { revokedAt }]) => revokedAt !== undefined && id !== deviceId);
     const forgotten = revoked.sort(([, a], [, b]) => (b.revokedAt ?? 0) - (a.revokedAt ?? 0)).slice(MAX_REVOKED - 1);
     for (const [id] of forgotten) {
@@ -134,13 +172,16 @@ export class Access {
       this.#unsaved.add(id);
     }
     const fields = { revokedAt: this.#clock.now(), tokens: undefined };
-    if (!confirm) return await this.#update(deviceId, fields, "revoked");
-    this.#isCritical = true;
-    await this.#update(deviceId, fields).then(confirm).finally(() => this.onChange({ cause: "revoked", deviceId }));
+    if (!self) {
+      return await this.#change("revoke", { via: OWNER, deviceId }, () => this.#update(deviceId, fields, "revoked"));
+    }
+    await this.#change("revoke", { via: self.via, deviceId }, () => this.#update(deviceId, fields))
+      .then(self.confirm).finally(() => this.onChange({ cause: "revoked", deviceId }));
   }
 
   setScopes(deviceId: string, scopes: Scope[]): Promise<void> {
-    return this.#update(deviceId, { scopes }, "accessChanged");
+    const apply = () => this.#update(deviceId, { scopes }, "accessChanged");
+    return this.#change("scopes", { via: OWNER, deviceId, scopes }, apply);
   }
 
   markSeen(deviceId: string, who?: DeviceInfo): Promise<void> {
@@ -171,8 +212,42 @@ export class Access {
     return this.#setToken(deviceId, kind, undefined);
   }
 
-  async save(): Promise<void> {
-    const [ids, isCritical] = [[...this.#unsaved], this.#isCritical];
+  /** Makes a last attempt at what is unsaved. */
+  async close(): Promise<void> {
+    this.#retry.stop();
+    await this.#lastWrite;
+    if (this.#isCritical || this.#unsaved.size > 0) await this.#save();
+  }
+
+  /** The rows of the whole store. Any unsaved change to who may connect is written first. */
+  async rows(): Promise<Row[]> {
+    await this.#lastWrite;
+    if (this.#isCritical) await this.#save();
+    return await this.#store.rows();
+  }
+
+  /** Makes a change that no failing disk may stop. `apply` makes it in memory, and saves. */
+  async #change(
+    action: AccessAction,
+    { via, deviceId, scopes }: { via: Via; deviceId?: string; scopes?: Scope[] },
+    apply: () => Promise<void>,
+  ): Promise<void> {
+    const actor = { ...via, deviceId, deviceName: this.#devices.get(deviceId ?? "")?.name };
+    const entry = this.#audit.begin(actor, { kind: "access", action, scopes, isNeverBlocked: true });
+    if (this.#unsavedEntries.push(entry) > MAX_UNSAVED_ENTRIES) this.#unsavedEntries.shift();
+    this.#isCritical = true;
+    await apply().catch((error) => Promise.reject(new NotStoredError(error)));
+    await entry.synced;
+  }
+
+  #save(): Promise<void> {
+    const written = this.#writeUnsaved();
+    this.#lastWrite = written.catch(() => {});
+    return written;
+  }
+
+  async #writeUnsaved(): Promise<void> {
+    const [ids, entries, isCritical] = [[...this.#unsaved], this.#unsavedEntries.splice(0), this.#isCritical];
     this.#unsaved.clear();
     this.#isCritical = false;
     const devices = ids.map((id): Write => ({ kind: "device", id, value: this.#devices.get(id) }));
@@ -181,14 +256,11 @@ export class Access {
     } catch (error) {
       for (const id of ids) this.#unsaved.add(id);
       this.#isCritical ||= isCritical;
-      throw new Error(`${messageOf(error)}. A restart may undo this change.`);
+      this.#unsavedEntries.unshift(...entries);
+      this.#retry.schedule();
+      throw error;
     }
-  }
-
-  /** The rows of the whole store. Any unsaved change to who may connect is written first. */
-  async rows(): Promise<Row[]> {
-    if (this.#isCritical) await this.save();
-    return await this.#store.rows();
+    for (const entry of entries) entry.settle("done");
   }
 
   #setToken(deviceId: string, kind: TokenKind, token: PushToken | undefined): Promise<void> {
@@ -204,7 +276,7 @@ export class Access {
     this.#devices.set(deviceId, device);
     this.#unsaved.add(deviceId);
     this.#isCritical ||= cause !== undefined;
-    const written = this.save();
+    const written = this.#save();
     if (cause) this.onChange({ cause, deviceId });
     return written;
   }

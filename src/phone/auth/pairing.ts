@@ -5,6 +5,7 @@ import type { PairRequest } from "../../protocol/payloads.ts";
 import { randomToken, sha256 } from "../../runtime/bytes.ts";
 import { type Clock, MINUTE } from "../../runtime/clock.ts";
 import { setNewest } from "../../runtime/maps.ts";
+import type { Via } from "../../store/audit/entry.ts";
 import { type Access, type DeviceView, knownScopes } from "./access.ts";
 
 const CODE_LIFETIME_MS = 5 * MINUTE;
@@ -93,7 +94,7 @@ export class Pairing {
   async redeem(
     request: PairRequest,
     publicKey: Uint8Array,
-    { at, from }: { at: string; from: string | undefined },
+    { at, from, via }: { at: string; from: string | undefined; via: Via },
   ): Promise<Redemption> {
     const code = this.#codes.get(sha256(request.code));
     if (!code || !this.#isOpen(code)) return { status: "bad-code" };
@@ -101,7 +102,7 @@ export class Pairing {
     try {
       const scopes = knownScopes(request.scopes ?? code.scopes).filter((scope) => code.scopes.includes(scope));
       const grant = { scopes, pairedAtRelay: code.relayedUrl === at, ...from !== undefined && { origin: from } };
-      const device = await this.#access.add(publicKey, request, grant);
+      const device = await this.#access.add(publicKey, { ...request, via }, grant);
       if (!device) return { status: "full" };
       code.device = device;
       return { status: "paired", device, tlsFingerprint: code.tlsFingerprint };

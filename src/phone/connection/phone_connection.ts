@@ -3,6 +3,7 @@ import { PROTOCOL_VERSION, SCHEDULE_SCOPE, type Scope, SCOPES } from "../../prot
 import type { Capabilities, Welcome } from "../../protocol/login.ts";
 import { SerialQueue } from "../../runtime/serial_queue.ts";
 import { VERSION } from "../../runtime/version.ts";
+import type { Actor, Via } from "../../store/audit/entry.ts";
 import type { Login } from "../auth/handshake.ts";
 import { ProtocolError } from "../errors.ts";
 import type { EventSink, Subscriber } from "../events/subscriber.ts";
@@ -39,6 +40,7 @@ const OWN_CAPABILITIES = {
 /** The constructor sends the welcome, and the events that the phone has missed. */
 export class PhoneConnection {
   readonly deviceId: string;
+  readonly via: Via;
   /** Names the connection without keeping it in memory. */
   readonly id = Symbol();
   readonly frames: FrameSocket;
@@ -56,12 +58,13 @@ export class PhoneConnection {
   readonly #services: Services;
   readonly #transfers = new SerialQueue();
 
-  constructor(frames: FrameSocket, login: Login & { app: KnownApp | undefined }, services: Services) {
+  constructor(frames: FrameSocket, login: Login & { app: KnownApp | undefined; via: Via }, services: Services) {
     const { proof, scopes, id, roundTripMs, app } = login;
     const { deviceId, resumeCursor, watchSessions, acceptEncoding } = proof;
     const { hub, pusher, routes, access, computerName } = services;
     const isWidget = proof.clientRole === "widget";
     this.deviceId = deviceId;
+    this.via = login.via;
     this.frames = frames;
     this.sender = frames.markAuthenticated({ roundTripMs, deflates: acceptEncoding?.includes("deflate-raw") ?? false });
     this.supportsPromptQueue = this.usesExtensions = !!(watchSessions ?? acceptEncoding);
@@ -99,6 +102,11 @@ export class PhoneConnection {
       overflow: () => frames.close("slow"),
     };
     this.subscriber = hub.join(sink, resumeCursor, watchSessions);
+  }
+
+  /** Who this is, for the audit. */
+  get actor(): Actor {
+    return { ...this.via, deviceId: this.deviceId, deviceName: this.#services.access.get(this.deviceId)?.name };
   }
 
   has(scope: Scope): boolean {

@@ -2,8 +2,10 @@
 // phone that reconnects is sent the frames that it missed, or is told to resync.
 import type { EventPayloads } from "../../protocol/frames.ts";
 import type { Notice, PendingQuestion, SessionSummary } from "../../protocol/objects.ts";
+import { pairedDeviceIn } from "../../protocol/pairing_notice.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import type { Change } from "../../sessions/changes.ts";
+import { stillHolds } from "../../sessions/notices.ts";
 import type { Sessions } from "../../sessions/sessions.ts";
 import { pages } from "../../sessions/truncate.ts";
 import { withDetailsInQuestions } from "../connection/known_apps.ts";
@@ -65,7 +67,7 @@ export class EventHub {
       // A notice is not sent to a device that has its session open. The replay leaves it out as well, but only if the
       // device got the frame just before it, and so saw the event itself.
       const saw = ({ viewers, seq }: EventFrame) => viewers?.includes(sink.deviceId) && cursor >= seq - 1;
-      for (const event of missed ?? this.#noticesAfter(cursor)) if (!saw(event)) subscriber.offer(event);
+      for (const event of missed ?? this.#noticesAfter(cursor, sink.deviceId)) if (!saw(event)) subscriber.offer(event);
       if (missed) sink.resumeDone();
       if (hasGap) sink.resync();
     }
@@ -81,6 +83,20 @@ export class EventHub {
 
   forget(deviceId: string): void {
     this.#replay.forgetDevice(deviceId);
+  }
+
+  /** Sends a notice to the connected devices, and keeps it for those that are away. */
+  notify(notice: Notice): void {
+    // Decided for each connection and not each device, since a dead socket can go on "viewing" a session that the phone
+    // has left.
+    const isViewing = ({ watches }: Subscriber) => watches.get(notice.sessionId)?.viewing;
+    // The protocol has the end of a goal go to those who view its session as well.
+    const notified = [...this.#subscribers].filter((it) => notice.category === "goal.completed" || !isViewing(it));
+    const devicesOf = (subscribers: Subscriber[]) => new Set(subscribers.map(({ sink }) => sink.deviceId));
+    const viewers = [...devicesOf([...this.#subscribers]).difference(devicesOf(notified))];
+    const event = { ...this.#encode("s2c.notify", { ...notice, hostAudience: this.#options.audience }), viewers };
+    this.#options.eventLog.storeNotice({ seq: event.seq, payload: notice, viewers });
+    this.#publish(event, notified);
   }
 
   /** Sends the sessions that did not fit a snapshot, as pages of `s2c.sessions.delta`, each when the link has room. */
@@ -144,7 +160,7 @@ export class EventHub {
       case "settled":
         return this.#broadcast("s2c.pending.cleared", { requestId: change.requestId });
       case "notice":
-        return this.#notify(change.notice);
+        return this.notify(change.notice);
       case "link":
         return this.#onHostLink(change.up);
     }
@@ -159,19 +175,6 @@ export class EventHub {
     this.#options.buffer.restart(up ? this.#options.eventLog.nextSeq() : Infinity);
     this.watches.reset();
     if (up) this.#subscribers.forEach(({ sink }) => sink.resync());
-  }
-
-  #notify(notice: Notice): void {
-    // Decided for each connection and not each device, since a dead socket can go on "viewing" a session that the phone
-    // has left.
-    const isViewing = ({ watches }: Subscriber) => watches.get(notice.sessionId)?.viewing;
-    // The protocol has the end of a goal go to those who view its session as well.
-    const notified = [...this.#subscribers].filter((it) => notice.category === "goal.completed" || !isViewing(it));
-    const devicesOf = (subscribers: Subscriber[]) => new Set(subscribers.map(({ sink }) => sink.deviceId));
-    const viewers = [...devicesOf([...this.#subscribers]).difference(devicesOf(notified))];
-    const event = { ...this.#encode("s2c.notify", { ...notice, hostAudience: this.#options.audience }), viewers };
-    this.#options.eventLog.storeNotice({ seq: event.seq, payload: notice, viewers });
-    this.#publish(event, notified);
   }
 
   #ask(card: PendingQuestion): void {
@@ -205,9 +208,10 @@ export class EventHub {
     return encodeEvent(type, payload, { seq, ts: this.#options.clock.now() });
   }
 
-  #noticesAfter(cursor: number): EventFrame[] {
+  #noticesAfter(cursor: number, deviceId: string): EventFrame[] {
     const { eventLog, sessions, audience: hostAudience } = this.#options;
-    return eventLog.noticesAfter(cursor).filter(({ payload }) => sessions.isNoticeCurrent(payload)).map(
+    const isNews = (notice: Notice) => stillHolds(notice, sessions) && pairedDeviceIn(notice) !== deviceId;
+    return eventLog.noticesAfter(cursor).filter(({ payload }) => isNews(payload)).map(
       ({ seq, payload, viewers }) => ({
         ...encodeEvent("s2c.notify", { ...payload, hostAudience }, { seq, ts: payload.ts }),
         viewers,

@@ -17,5 +17,5 @@ export async function revoke({ payload, connection, access, reply }: Call<"c2s.d
   }
   // The socket stays open for the ack, but requests that were sent after this one must not run.
   connection.frames.onEnvelope = () => {};
-  await access.revoke(connection.deviceId, () => reply({ revoked: true }));
+  await access.revoke(connection.deviceId, { via: connection.via, confirm: () => reply({ revoked: true }) });
 }

@@ -5,6 +5,8 @@ import { messageOf } from "../../runtime/text.ts";
 import type { PhoneConnection } from "../connection/phone_connection.ts";
 import { parsePayload, ProtocolError, refusalOf } from "../errors.ts";
 import type { Services } from "../services.ts";
+import { AUDITED } from "./audit_table.ts";
+import { runAudited } from "./audited.ts";
 import type { Call } from "./call.ts";
 import { HANDLERS } from "./table.ts";
 
@@ -26,7 +28,8 @@ export function dispatcher(connection: PhoneConnection, services: Services): (re
     }
     const reply: Call<T>["reply"] = (payload, options) =>
       replyType && connection.frames.sendReply(replyType, payload, { ...options, id });
-    return handle({ ...services, connection, id, ts, payload, reply });
+    const [call, auditRow] = [{ ...services, connection, id, ts, payload, reply }, AUDITED[type]];
+    return auditRow ? runAudited(call, auditRow, handle) : handle(call);
   }
 
   function refuse(error: unknown, { type, id }: Envelope): void {

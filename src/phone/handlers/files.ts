@@ -119,10 +119,11 @@ async function fileOf(call: Request & Pick<Call<"c2s.file.stat">, "payload">) {
  * since replaced the file cannot lead anywhere else.
  */
 async function deliverableOf(
-  { sessions }: Request,
+  { sessions, entry }: Request,
   address: { sessionId: string; sourceSeq: number; fileIndex: number },
 ) {
   const path = await sessions.resources.pathOfDeliverable(address);
+  entry?.add({ path });
   const project = sessions.catalog.folderOf(address.sessionId);
   const folder = project && isWithin(project, path) ? project : dirname(path);
   return { folder: await realFolder(folder, PROJECT_REFUSALS.noFile), path: relative(folder, path) };

@@ -1,6 +1,7 @@
 // Runs an action that is no prompt through the journal, so that repeating its request after a lost reply is safe.
 import type { ErrorCode } from "../../protocol/constants.ts";
 import { sha256 } from "../../runtime/bytes.ts";
+import { HostError } from "../../sessions/errors.ts";
 import { ProtocolError } from "../errors.ts";
 import type { Call } from "./call.ts";
 import type { Made } from "./journal.ts";
@@ -29,5 +30,5 @@ export async function runOnce(call: Context, action: Action): Promise<Made & { r
   if (status === "accepted") return { ...made, replayed };
   if (status === "expired") throw new ProtocolError("E_PROTOCOL", "This clientRequestId is too old");
   if (status === "rejected") throw new ProtocolError(code as ErrorCode, message ?? "This request was refused before");
-  throw new ProtocolError("E_INTERNAL", "It is not known whether DSH has done this. Look before you ask again");
+  throw new HostError("uncertain", "It is not known whether DSH has done this. Look before you ask again");
 }

@@ -54,10 +54,13 @@ export function exportLog(call: Call<"c2s.session.export">): Promise<void> {
 async function sendChunks(
   source: Iterable<Uint8Array> | AsyncIterable<Uint8Array>,
   { type, binary }: { type: `s2c.session.${"attachment" | "export"}.chunk`; binary: boolean },
-  { connection: { sender, frames }, id }: Pick<Call<never>, "connection" | "id">,
+  { connection: { sender, frames }, id, entry }: Pick<Call<never>, "connection" | "id" | "entry">,
 ): Promise<{ chunks: number; bytes: number }> {
   const sent = { chunks: 0, bytes: 0 };
   for await (const body of chunksOf(source)) {
+    // A phone that leaves before the end still has what it was sent.
+    entry?.settle("done");
+    await entry?.synced;
     const index = sent.chunks++;
     sent.bytes += body.length;
     await sender.sendBulk(

@@ -3,14 +3,19 @@
 // answers an ask without a person's decision.
 import { isHostError } from "../../host/errors.ts";
 import type { Answer } from "../../host/host.ts";
+import { AUDIT_REFUSALS } from "../../protocol/audit_refusals.ts";
 import type { Card, PendingQuestion } from "../../protocol/objects.ts";
 import { sha256 } from "../../runtime/bytes.ts";
 import { type Clock, every, SECOND } from "../../runtime/clock.ts";
 import { messageOf } from "../../runtime/text.ts";
+import { approvalFacts } from "../../sessions/audit_facts.ts";
 import type { Change } from "../../sessions/changes.ts";
 import type { Sessions } from "../../sessions/sessions.ts";
 import { describeCall } from "../../sessions/tool_summary.ts";
+import type { Audit, AuditedAction } from "../../store/audit/audit.ts";
+import { AuditError } from "../../store/audit/entry.ts";
 import type { Decision, ErrorCode, Fields, SettledBy, Topic } from "../wire.ts";
+import { runAudited } from "./audited.ts";
 import type { RelayConnection } from "./link.ts";
 
 /** How long the reference relay keeps an ask by default. Our relay gives its own time in its `welcome`. */
@@ -19,6 +24,7 @@ const ANNOUNCEMENTS_PER_TTL = 4;
 
 interface RelayedAsksOptions {
   sessions: Sessions;
+  audit: Audit;
   deviceId: string;
   isAllowed(sessionId: string): boolean;
   clock: Clock;
@@ -72,7 +78,7 @@ export class RelayedAsks {
   }
 
   async decide(askId: string, { decision, answers = [] }: Decision): Promise<void> {
-    const { sessions } = this.#options;
+    const { sessions, audit } = this.#options;
     const ask = this.#asks.get(askId);
     if (ask?.state === "answering") return;
     if (ask?.state !== "open") {
@@ -86,13 +92,14 @@ export class RelayedAsks {
     ask.state = "answering";
     try {
       const reply = "questions" in card ? { answers: withSkips(card, answers) } : { allow: decision === "approved" };
-      await sessions.asks.answer(card.requestId, reply);
+      await runAudited(audit, actionOf(card, decision), () => sessions.asks.answer(card.requestId, reply));
       this.#settle(askId, "phone");
     } catch (error) {
       if (this.#asks.get(askId) !== ask) return;
       ask.state = "open";
       const refusedAs = isHostError(error, "invalid") ? "bad_args" : "gateway_internal";
-      if (sessions.asks.cardOf(card.requestId)) this.#announce(askId, { refused: messageOf(error), refusedAs });
+      const refused = error instanceof AuditError ? AUDIT_REFUSALS[error.reason] : messageOf(error);
+      if (sessions.asks.cardOf(card.requestId)) this.#announce(askId, { refused, refusedAs });
       else this.#settle(askId, isHostError(error, "not-found") ? "desktop" : "link_lost");
     }
   }
@@ -136,6 +143,13 @@ export class RelayedAsks {
   #send(topic: Topic, payload: Fields): void {
     this.#connection?.send({ t: "evt", topic, payload });
   }
+}
+
+function actionOf(card: Card, decision: Decision["decision"]): AuditedAction {
+  if ("questions" in card) return { action: "answer", sessionId: card.sessionId };
+  return decision === "approved"
+    ? { action: "allow", kind: "grants", ...approvalFacts(card) }
+    : { action: "deny", isNeverBlocked: true, ...approvalFacts(card) };
 }
 
 /** In this protocol a question that is left out is skipped, where DSH wants an empty answer for it. */

@@ -1,11 +1,13 @@
 // Runs the requests that arrive on one connection to the relay, with their deadlines and cancellation. Each request
 // gets exactly one final frame, unless the connection ends first.
 import { HostError } from "../../host/errors.ts";
+import { AUDIT_REFUSALS } from "../../protocol/audit_refusals.ts";
 import { jsonBytes, KIB } from "../../runtime/bytes.ts";
 import { type Cancel, type Clock, MINUTE } from "../../runtime/clock.ts";
 import type { Log } from "../../runtime/log.ts";
 import { messageOf, oneLine } from "../../runtime/text.ts";
 import { truncateJson } from "../../sessions/truncate.ts";
+import { AuditError } from "../../store/audit/entry.ts";
 import { type Failure, Fields, type RelayFrame, STREAM_OP, V1Error } from "../wire.ts";
 import { MAX_FRAME_BYTES, type RelayConnection } from "./link.ts";
 import { followRequest, type OpContext, UNARY_OPS } from "./ops.ts";
@@ -90,6 +92,7 @@ export class Calls {
   #failureOf(op: string, error: unknown): Failure {
     const failure = (code: string, message: string) => ({ code, message: oneLine(message, 1000) });
     if (error instanceof V1Error) return failure(error.failure.code, error.message);
+    if (error instanceof AuditError) return failure("gateway_internal", AUDIT_REFUSALS[error.reason]);
     if (!(error instanceof HostError)) {
       this.#context.log.warn(`${op} failed: ${messageOf(error)}`);
       return failure("gateway_internal", "The bridge failed; its log has the cause");

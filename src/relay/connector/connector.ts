@@ -5,6 +5,7 @@ import type { Clock } from "../../runtime/clock.ts";
 import type { Log } from "../../runtime/log.ts";
 import { VERSION } from "../../runtime/version.ts";
 import type { Sessions } from "../../sessions/sessions.ts";
+import type { Audit } from "../../store/audit/audit.ts";
 import { CAPABILITIES, type Fields, PROTOCOL_VERSION, type RelayFrame } from "../wire.ts";
 import { RelayedAsks } from "./asks.ts";
 import { Calls, truncateToFrame } from "./calls.ts";
@@ -31,7 +32,8 @@ export class Connector {
   #topics: Topics | undefined;
   #ping: (() => Promise<boolean>) | undefined;
 
-  constructor(settings: ConnectorSettings, { sessions, clock, log }: { sessions: Sessions; clock: Clock; log: Log }) {
+  constructor(settings: ConnectorSettings, parts: { sessions: Sessions; audit: Audit; clock: Clock; log: Log }) {
+    const { sessions, audit, clock } = parts;
     const { deviceId, deviceName, allowedSessions } = settings;
     const startedAt = clock.now();
     const info = () => ({
@@ -51,8 +53,8 @@ export class Connector {
       ? undefined
       : (id: string) => allowedSessions.includes(id) || allowedSessions.includes(sessions.catalog.ownerOf(id));
     this.#settings = settings;
-    this.#context = { sessions, isAllowed, prompts: new SentPrompts(), info, clock, log };
-    this.#asks = new RelayedAsks({ sessions, deviceId, isAllowed: isAllowed ?? (() => true), clock });
+    this.#context = { ...parts, isAllowed, prompts: new SentPrompts(), info };
+    this.#asks = new RelayedAsks({ sessions, audit, deviceId, isAllowed: isAllowed ?? (() => true), clock });
     sessions.subscribe((change) => this.#asks.accept(change));
     sessions.subscribeToSignals((signal) => this.#topics?.accept(signal));
   }

@@ -1,12 +1,14 @@
 // The table of ops, the operations that a phone can call on a desktop in protocol v1. Each entry gives the schema of an
-// op's arguments and how the op maps to DSH, and every call is checked against the sessions that are shared. A phone
-// can reach no other endpoint of DSH.
+// op's arguments, what the audit records of it, and how it maps to DSH. Every call is checked against the sessions
+// that are shared. A phone can reach no other endpoint of DSH.
 import { Buffer } from "node:buffer";
 import * as z from "zod";
 import { Archived } from "../../host/schemas.ts";
 import { readJson } from "../../runtime/json.ts";
 import type { Sessions } from "../../sessions/sessions.ts";
+import type { Audit } from "../../store/audit/audit.ts";
 import { Fields, type Op, parseArgs, STREAM_OP, V1Error } from "../wire.ts";
+import { type AuditedOp, runAudited } from "./audited.ts";
 import type { SentPrompts } from "./sent_prompts.ts";
 
 export interface OpContext {
@@ -14,6 +16,7 @@ export interface OpContext {
   /** Undefined if every session is allowed. */
   isAllowed: ((sessionId: string) => boolean) | undefined;
   prompts: SentPrompts;
+  audit: Audit;
   info(): object;
 }
 
@@ -47,50 +50,87 @@ const SessionList = z.looseObject({
   })),
 });
 
-function defineOp<A>(schema: z.ZodType<A>, run: (args: A, call: Call) => unknown) {
-  return async (args: unknown, call: Call) => await run(checkAllowed(parseArgs(schema, args), call), call);
+/** What the audit records of a call, if anything. It must not copy text that a person has written. */
+type Describe<A> = (args: A, call: Call) => AuditedOp | undefined;
+
+const ONLY_READS = () => undefined;
+
+function defineOp<A>(schema: z.ZodType<A>, describe: Describe<A>, run: (args: A, call: Call) => unknown) {
+  return async (given: unknown, call: Call) => {
+    const args = checkAllowed(parseArgs(schema, given), call);
+    const action = describe(args, call);
+    return await (action ? runAudited(call.audit, action, () => run(args, call)) : run(args, call));
+  };
 }
 
-function forward<A>(schema: z.ZodType<A>, endpoint: string) {
-  return defineOp(schema, (request, call) => invoke(call, endpoint, { request }));
+function forward<A>(schema: z.ZodType<A>, describe: Describe<A>, endpoint: string) {
+  return defineOp(schema, describe, (request, call) => invoke(call, endpoint, { request }));
 }
 
-function archive(endpoint: string) {
-  return defineOp(Session, async (request, call) => {
-    const { archivedSessionIds } = Archived.parse(await invoke(call, endpoint, { request }));
+function archive(detail: "archive" | "unarchive") {
+  const describe: Describe<{ sessionId: string }> = ({ sessionId }) => (
+    { action: "session", sessionId, detail, isNeverBlocked: true }
+  );
+  return defineOp(Session, describe, async (request, call) => {
+    const { archivedSessionIds } = Archived.parse(await invoke(call, `workspace/${detail}Session`, { request }));
     return { archivedSessionIds: archivedSessionIds.filter((id) => call.isAllowed?.(id) ?? true) };
   });
 }
 
 export const UNARY_OPS: Record<Exclude<Op, typeof STREAM_OP>, (args: unknown, call: Call) => Promise<unknown>> = {
-  "harness.info": defineOp(z.object({}), (_, { info }) => info()),
-  "session.list": defineOp(List, list),
-  "session.page": forward(LogRange, "session/page"),
-  "session.prompt": defineOp(Prompt, (request, { sessions, prompts }) => {
-    sessions.assertConnected();
-    return prompts.once(request, () => sessions.prompts.forward(request));
-  }),
-  "session.cancel": defineOp(Session, async (request, { sessions }) => {
-    await sessions.actions.cancel(request);
-    return { accepted: true };
-  }),
-  "session.create": defineOp(Create, (request, call) => {
-    if (call.isAllowed) throw new V1Error("session_not_allowed", "This desktop shares only certain sessions");
-    return invoke(call, "session/create", { request });
-  }),
-  "session.selectModel": forward(Session.extend({ provider: id, model: id }), "session/selectModel"),
-  "userQuestions.answer": defineOp(z.object({ agentId: id, callId: id, answer: Fields }), async (args, call) => {
-    const value = await invoke(call, "userQuestions/answer", args);
-    // The app reads a bare `false` as success.
-    return value === false ? { value } : value;
-  }),
+  "harness.info": defineOp(z.object({}), ONLY_READS, (_, { info }) => info()),
+  "session.list": defineOp(List, ONLY_READS, list),
+  "session.page": forward(LogRange, ONLY_READS, "session/page"),
+  "session.prompt": defineOp(
+    Prompt,
+    // A repeat gets the first result, and nothing is done again.
+    (request, { prompts }) =>
+      prompts.has(request) ? undefined : { action: "prompt", sessionId: request.sessionId, detail: request.mode },
+    (request, { sessions, prompts }) => {
+      sessions.assertConnected();
+      return prompts.once(request, () => sessions.prompts.forward(request));
+    },
+  ),
+  "session.cancel": defineOp(
+    Session,
+    ({ sessionId }) => ({ action: "stop", sessionId, isNeverBlocked: true }),
+    async (request, { sessions }) => {
+      await sessions.actions.cancel(request);
+      return { accepted: true };
+    },
+  ),
+  "session.create": defineOp(
+    Create,
+    ({ cwd }) => ({ action: "session", detail: "create", path: cwd, isNeverBlocked: true }),
+    (request, call) => {
+      if (call.isAllowed) throw new V1Error("session_not_allowed", "This desktop shares only certain sessions");
+      return invoke(call, "session/create", { request });
+    },
+  ),
+  "session.selectModel": forward(
+    Session.extend({ provider: id, model: id }),
+    ({ sessionId, provider, model }) => (
+      { action: "model", sessionId, detail: `${provider}/${model}`, isNeverBlocked: true }
+    ),
+    "session/selectModel",
+  ),
+  "userQuestions.answer": defineOp(
+    z.object({ agentId: id, callId: id, answer: Fields }),
+    ({ agentId }) => ({ action: "answer", sessionId: agentId, isDone: (result) => Object(result).value !== false }),
+    async (args, call) => {
+      const value = await invoke(call, "userQuestions/answer", args);
+      // The app reads a bare `false` as success.
+      return value === false ? { value } : value;
+    },
+  ),
   "fileUploads.upload": defineOp(
     z.object({ agentId: id, request: Fields }),
+    ({ agentId }) => ({ action: "upload", sessionId: agentId }),
     (args, call) => invoke(call, "fileUploads/upload", args),
   ),
-  "model.catalog": defineOp(z.object({}), (_, call) => invoke(call, "session/modelCatalog", {})),
-  "workspace.archiveSession": archive("workspace/archiveSession"),
-  "workspace.unarchiveSession": archive("workspace/unarchiveSession"),
+  "model.catalog": defineOp(z.object({}), ONLY_READS, (_, call) => invoke(call, "session/modelCatalog", {})),
+  "workspace.archiveSession": archive("archive"),
+  "workspace.unarchiveSession": archive("unarchive"),
 };
 
 export function followRequest(args: unknown, context: OpContext): object {

@@ -5,14 +5,20 @@ import { setNewest } from "../../runtime/maps.ts";
 
 const MAX_PROMPTS = 1000;
 
+interface PromptId {
+  sessionId: string;
+  requestId: string;
+}
+
 export class SentPrompts {
   readonly #results = new Map<string, Promise<unknown>>();
 
-  once(
-    { sessionId, requestId }: { sessionId: string; requestId: string },
-    send: () => Promise<unknown>,
-  ): Promise<unknown> {
-    const key = JSON.stringify([sessionId, requestId]);
+  has(id: PromptId): boolean {
+    return this.#results.has(keyOf(id));
+  }
+
+  once(id: PromptId, send: () => Promise<unknown>): Promise<unknown> {
+    const key = keyOf(id);
     const result = this.#results.get(key) ?? send().catch((error) => {
       // A prompt that is known not to have run may be tried again.
       if (error instanceof HostError && error.kind !== "uncertain") this.#results.delete(key);
@@ -21,4 +27,8 @@ export class SentPrompts {
     setNewest(this.#results, key, result, MAX_PROMPTS);
     return result;
   }
+}
+
+function keyOf({ sessionId, requestId }: PromptId): string {
+  return JSON.stringify([sessionId, requestId]);
 }

@@ -9,6 +9,7 @@ import type { Identity } from "../../client/identity.ts";
 import { MAX_NAME_LENGTH, type Scope } from "../../protocol/constants.ts";
 import type { Welcome } from "../../protocol/login.ts";
 import type { Notice, SessionSummary } from "../../protocol/objects.ts";
+import { pairedDeviceIn } from "../../protocol/pairing_notice.ts";
 import { systemClock, within } from "../../runtime/clock.ts";
 import { setNewest } from "../../runtime/maps.ts";
 import { oneLine } from "../../runtime/text.ts";
@@ -30,6 +31,7 @@ import { OutgoingPrompts } from "./outgoing_prompts.ts";
 import { Seen } from "./seen.ts";
 
 const MAX_IMAGES = 24;
+const MAX_PAIRINGS = 16;
 /** How long a login or the opening of a session waits for a stored copy, with which the bridge need send only changes. */
 const COPY_WAIT_MS = 300;
 
@@ -83,6 +85,8 @@ export class Computer {
   readonly conversation = signal<Conversation | undefined>(undefined);
   /** The latest notice about another session than the open one. In a session it is shown as a toast. */
   readonly notice = signal<Notice | undefined>(undefined);
+  /** The notices of other devices' pairings that the person has not closed, oldest first. */
+  readonly pairings = signal<Notice[]>([]);
   /** Resolves once the stored lists are in place, or have been waited for long enough. */
   readonly restored: Promise<unknown>;
   readonly #images = new Map<string, Promise<string>>();
@@ -289,12 +293,18 @@ export class Computer {
       case "s2c.schedule.changed":
         return void this.scheduleRevision.value++;
       case "s2c.notify":
-        if (frame.payload.sessionId !== conversation?.sessionId) this.notice.value = frame.payload;
-        return;
+        return this.#acceptNotice(frame.payload);
       default:
         conversation?.acceptFrame(frame);
         if (frame.type === "s2c.session.queue") this.outgoing.noteQueued(frame.payload.items);
     }
+  }
+
+  #acceptNotice(notice: Notice): void {
+    if (pairedDeviceIn(notice)) {
+      const others = this.pairings.peek().filter(({ sessionId }) => sessionId !== notice.sessionId);
+      this.pairings.value = [...others, notice].slice(-MAX_PAIRINGS);
+    } else if (notice.sessionId !== this.conversation.peek()?.sessionId) this.notice.value = notice;
   }
 
   #acceptWelcome(welcome: Welcome): void {

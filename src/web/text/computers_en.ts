@@ -38,6 +38,7 @@ export const COMPUTERS_EN = {
     none: "This conversation is not stored on this phone. It loads when the computer is in reach.",
     unconfirmed: "This may no longer be waiting. You can answer once the computer confirms it.",
   },
+  notYourDevice: "If it is not yours, revoke it on the computer with `bridge devices revoke`.",
   newVersion: "A new version of the app is ready.",
   signIn: "Sign in",
   install: {

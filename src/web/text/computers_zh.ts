@@ -37,6 +37,7 @@ export const COMPUTERS_ZH: typeof COMPUTERS_EN = {
     none: "这部手机上没有保存此对话。连上电脑后会自动加载。",
     unconfirmed: "它可能已不在等待。电脑确认后才能回答。",
   },
+  notYourDevice: "如果不是你的设备，请在电脑上用 `bridge devices revoke` 撤销它。",
   newVersion: "应用的新版本已就绪。",
   signIn: "登录",
   install: {

@@ -1,4 +1,5 @@
 // The app's texts in English. Every other language must have the same keys.
+import type { AuditRefusal } from "../../protocol/audit_refusals.ts";
 import type { ErrorCode } from "../../protocol/constants.ts";
 import { COMPUTERS_EN } from "./computers_en.ts";
 import { LIST_EN } from "./list_en.ts";
@@ -27,6 +28,7 @@ export const EN = {
   offline: "Not connected. Nothing was sent.",
   /** What the bridge's error codes mean. English needs none, since the bridge's own messages say more. */
   errorCodes: undefined as Record<ErrorCode, string> | undefined,
+  auditRefusals: undefined as Record<AuditRefusal, string> | undefined,
   original: "Original message",
   lacks: {
     "sessions.read": "This device may not read sessions.",

@@ -2,6 +2,7 @@
 // texts because the service worker needs only these.
 import type { FailureCause } from "../../protocol/failures.ts";
 import type { Notice } from "../../protocol/objects.ts";
+import { PAIRING_BODY, PAIRING_TITLE } from "../../protocol/pairing_notice.ts";
 
 export type Language = "en" | "zh";
 
@@ -45,7 +46,11 @@ export function translatedNotice(
   { title, body, category }: Pick<Notice, "title" | "body" | "category">,
   language: Language,
 ) {
-  // A goal that is blocked has the category of an error.
+  // A pairing has the category of an error, and so has a goal that is blocked.
+  if (language === "zh" && title === PAIRING_TITLE) {
+    const name = body.slice(`${PAIRING_BODY}: `.length);
+    return { title: "新设备已配对", body: `有新设备与这台电脑配对${name ? `：${name}` : "。"}` };
+  }
   const heading = language === "zh" && (title.startsWith("Goal blocked") ? "目标受阻" : HEADINGS[category]);
   if (!heading) return { title, body };
   return {

@@ -1,4 +1,5 @@
 // The app's texts in Simplified Chinese.
+import { AUDIT_REFUSALS } from "../../protocol/audit_refusals.ts";
 import { COMPUTERS_ZH } from "./computers_zh.ts";
 import type { EN } from "./en.ts";
 import { LIST_ZH } from "./list_zh.ts";
@@ -32,6 +33,10 @@ export const ZH: typeof EN = {
     E_TOO_LARGE: "内容过大。",
     E_STEER_UNAVAILABLE: "本轮已结束，或这条消息已插入本轮。",
     E_INTERNAL: "DSH 没有响应或出了错，不确定此操作是否已生效。",
+  },
+  auditRefusals: {
+    [AUDIT_REFUSALS.disk]: "电脑的磁盘无法写入审计记录，因此没有执行。",
+    [AUDIT_REFUSALS.share]: "这台设备七天内的批准已达到审计记录的容量上限。",
   },
   original: "英文原文",
   lacks: {

@@ -14,6 +14,7 @@ import { Home } from "./home/home.tsx";
 import { lateScreens } from "./late_screens.tsx";
 import { Outcomes } from "./outcomes.tsx";
 import { PairScreen } from "./pair_screen.tsx";
+import { PairedDevices } from "./paired_devices.tsx";
 import { secondary } from "./secondary.tsx";
 import { ConnectionBanner, FinalStatusScreen, UpdateBanner } from "./status.tsx";
 import { Toasts } from "./toasts.tsx";
@@ -69,6 +70,7 @@ function Panes() {
       <div class="outcomes" role="status">
         <EachComputer of={computers.value}>
           <Outcomes />
+          <PairedDevices />
         </EachComputer>
       </div>
       <div class="panes" data-page={page}>

@@ -1,5 +1,6 @@
 // Tells the person why something failed, or why this device may not do it.
 import { RequestError } from "../../client/errors.ts";
+import { isAuditRefusal } from "../../protocol/audit_refusals.ts";
 import type { ErrorCode } from "../../protocol/constants.ts";
 import type { ProjectRefusal } from "../../protocol/project.ts";
 import { messageOf } from "../../runtime/text.ts";
@@ -12,7 +13,9 @@ import { TextWithCode } from "./inline_text.tsx";
  * English message folded away.
  */
 export function BridgeError({ code, message }: { code: string | undefined; message: string | undefined }) {
-  const translation = t.projectRefusals?.[message as ProjectRefusal];
+  const translation = isAuditRefusal(message)
+    ? t.auditRefusals?.[message]
+    : t.projectRefusals?.[message as ProjectRefusal];
   if (typeof translation === "string") return <>{translation}</>;
   const inWords = t.errorCodes?.[code as ErrorCode];
   if (!inWords) return <>{message}</>;

@@ -3,6 +3,7 @@ import { useSignal } from "@preact/signals";
 import { ChevronRight, MessageSquare, SquarePen } from "lucide";
 import { useRef } from "preact/hooks";
 import type { RequestError } from "../../../client/errors.ts";
+import { isAuditRefusal } from "../../../protocol/audit_refusals.ts";
 import type { HostTask } from "../../../protocol/schedules.ts";
 import { truncateText } from "../../../runtime/text.ts";
 import { newRequestId } from "../../state/request_ids.ts";
@@ -90,7 +91,7 @@ function Actions({ task: { id, status, lastDelivery }, onSettled }: Omit<Props, 
     lostRun.current = undefined;
     await client.request("c2s.schedule.host.run", { clientRequestId, id }).catch((error: RequestError) => {
       if (error.code === "lost") lostRun.current = { clientRequestId, after };
-      throw error.code === "E_BUSY" ? new Error(t.schedules.justRan) : error;
+      throw error.code === "E_BUSY" && !isAuditRefusal(error.message) ? new Error(t.schedules.justRan) : error;
     });
   }
 
