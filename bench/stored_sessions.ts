@@ -57,6 +57,21 @@ export async function storeSessions(parts, count) {
   return { root, sessions };
 }
 
+/** Returns the `root` to start DSH on, and the `sessionId` of its one session, which has `turn` so many `times`. */
+export async function storeRepeatedTurn(parts, turn, times) {
+  const root = parts.use(tempDir()).path;
+  let sessionId;
+  {
+    await using playing = new AsyncDisposableStack();
+    sessionId = await playSession(await startRealDsh(playing, root), [turn]);
+  }
+  const [project] = readdirSync(join(root, "dsh/sessions"));
+  const path = join(root, "dsh/sessions", project, sessionId, LOG);
+  const [header, ...batches] = readBatches(readFileSync(path));
+  writeFileSync(path, Buffer.concat([frameOf(header), repeated({ batches }, times).body]));
+  return { root, sessionId };
+}
+
 async function playOriginals(root) {
   await using parts = new AsyncDisposableStack();
   const dsh = await startRealDsh(parts, root);

@@ -9,6 +9,11 @@ export async function residentBytes(pid) {
   return Number(await ps(pid, "rss")) * 1024;
 }
 
+/** The most that it has had so far. Only Linux keeps this. */
+export function peakResidentBytes(pid) {
+  return Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1]) * 1024;
+}
+
 /** User and system time of all threads, to 10 ms. */
 export async function cpuMs(pid) {
   if (Deno.build.os !== "linux") {

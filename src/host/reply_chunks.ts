@@ -15,21 +15,6 @@ export function endsInChunks(events: SessionEvent[]): boolean {
     "assistant/chunk";
 }
 
-/**
- * Drops from a page, before it is validated, the chunks of replies that have a final message or were tried again.
- * Nearly all records are such chunks, and nothing reads them. The first record stays in any case, since the next page
- * is asked for by its seq.
- */
-export function withoutSupersededChunks(records: unknown): unknown {
-  if (!Array.isArray(records)) return records;
-  let isSuperseded = false;
-  return records.toReversed().filter((record, index) => {
-    const type = record?.event?.type;
-    if (ENDS_ATTEMPT.has(type)) isSuperseded = type !== "step/end";
-    return !isSuperseded || type !== "assistant/chunk" || index === records.length - 1;
-  }).reverse();
-}
-
 /** Sets `unfinishedReply` on each `step/end` whose reply has chunks but no final message. */
 export function withUnfinishedReplies(events: SessionEvent[]): SessionEvent[] {
   let reply: Reply | undefined;
@@ -58,7 +43,7 @@ export function withUnfinishedReply(event: SessionEvent, reply: Reply | undefine
   return event.type === "step/end" && (reply?.text || reply?.thinking) ? { ...event, unfinishedReply: reply } : event;
 }
 
-function chunkIn({ data }: SessionEvent): TextChunk | undefined {
+export function chunkIn({ data }: SessionEvent): TextChunk | undefined {
   return ChunkEvent.safeParse(data).data?.chunk;
 }
 

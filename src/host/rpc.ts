@@ -1,5 +1,6 @@
 // Request-and-reply calls to DSH over HTTP, in the JSON envelope that both of its APIs use. Replies are validated, and
 // failures become `HostError`s.
+import { text as readText } from "node:stream/consumers";
 import * as z from "zod";
 import { parseJson } from "../runtime/bytes.ts";
 import { HostError, type HostErrorKind } from "./errors.ts";
@@ -19,6 +20,8 @@ export interface CallOptions<T> {
   rpcId?: string;
   timeoutMs?: number;
   signal?: AbortSignal | undefined;
+  /** For a reply that is too large to hold: reads its body, and returns the JSON that is left to parse. */
+  read?: (body: AsyncIterable<Uint8Array>) => Promise<string>;
 }
 
 interface RpcOptions {
@@ -45,7 +48,9 @@ export class Rpc {
   }
 
   async post<T>(path: string, body: object, options: CallOptions<T>): Promise<T> {
-    const { status, text } = await send(`${this.#options.origin}/api/${path}`, { body, ...this.#sendOptions(options) });
+    const reply = await open(`${this.#options.origin}/api/${path}`, { body, ...this.#sendOptions(options) });
+    const { status } = reply;
+    const text = await (status === 200 && options.read || readText)(reply.body);
     if (status === 200) return expect(options.returns, parseJson(text), path);
     throw status === 404 ? new HostError("unsupported", `This DSH has no ${path}`) : this.#failureOf(status, path);
   }

@@ -127,6 +127,13 @@ export class Catalog {
     return this.#touch(sessionId).goalState;
   }
 
+  /** How many events the session's log has for each call to the model, if DSH has said. */
+  eventsPerStep(sessionId: string): number | undefined {
+    const { seq = 0, value } = this.#states.get(sessionId)?.projections.sessionStats ?? {};
+    const { steps } = Object(value);
+    return typeof steps === "number" ? seq / Math.max(1, steps) : undefined;
+  }
+
   /** Without `workspace`, removes it. */
   putWorkspace(workspaceId: string, workspace?: Workspace): void {
     const old = this.#workspaces.get(workspaceId);

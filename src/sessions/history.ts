@@ -26,6 +26,8 @@ export interface HistoryRequest {
   maxBytes?: number;
   /** An estimate, from earlier reads, by which to choose how many messages to ask DSH for. */
   messageSize?: MessageSize;
+  /** A lower limit on the messages in the next call to DSH. */
+  messagesPerCall?: () => number;
 }
 
 /**
@@ -63,13 +65,14 @@ export interface HistoryPage {
 
 /** The newest rows before `beforeSeq`: at most `limit`, and within the page budget. */
 export async function readHistory(host: Pick<Host, "page">, request: HistoryRequest): Promise<HistoryPage> {
-  const { sessionId, beforeSeq, limit, maxBytes = PAGE_BYTES } = request;
+  const { sessionId, beforeSeq, limit, maxBytes = PAGE_BYTES, messagesPerCall = () => Infinity } = request;
   let events: SessionEvent[] = [];
   // One row more than is wanted shows that there are more.
   const needed = ({ rows, bytes }: MessageSize) => Math.ceil(Math.min((limit + 1) / rows, maxBytes / bytes + 1));
   let messageSize = request.messageSize ?? { rows: 1, bytes: 0 };
   for (let cursor = beforeSeq, asked = 0;;) {
-    const maxMessages = Math.min(MESSAGES_PER_CALL, Math.max(needed(messageSize) - asked, Math.ceil(asked / 4)));
+    const wanted = Math.max(needed(messageSize) - asked, Math.ceil(asked / 4));
+    const maxMessages = Math.min(wanted, MESSAGES_PER_CALL, messagesPerCall());
     asked += maxMessages;
     const page = await host.page({ sessionId, beforeSeq: cursor, maxMessages });
     const older = page.events.filter(({ seq }) => seq < (cursor ?? Infinity));

@@ -57,7 +57,7 @@ export class Sessions {
   readonly skills: Skills;
   readonly schedules: Schedules;
   readonly #endNotices: EndNotices;
-  readonly #transcripts = new Transcripts();
+  readonly #transcripts: Transcripts;
   readonly #clock: Clock;
   readonly #listeners = new Set<(change: Change) => void>();
   readonly #signalListeners = new Set<(signal: HostSignal) => void>();
@@ -111,7 +111,9 @@ export class Sessions {
     });
     const isRunning = (sessionId: string) => this.catalog.isRunning(sessionId);
     this.background = new Background(host, this.catalog);
-    this.scanner = new LogScanner(host, this.catalog, () => this.#open.values().some(isRunning));
+    const isWatchedLive = () => this.#open.values().some(isRunning);
+    this.#transcripts = new Transcripts({ isWatchedLive, eventsPerStep: (id) => this.catalog.eventsPerStep(id) });
+    this.scanner = new LogScanner(host, this.catalog, isWatchedLive);
     this.search = new Search(this.scanner, this.catalog, clock);
     this.prompts = new Prompts({ host, clock, isRunning, subagentOf: (id) => this.background.addressOf(id) });
     this.actions = new Actions(host, this);

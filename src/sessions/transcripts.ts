@@ -12,8 +12,20 @@ const LIFETIME_MS = 10 * MINUTE;
 const SIZE_SAMPLES = 4;
 /** Rows per message are underestimated a little, so that one call to DSH usually returns enough. */
 const MARGIN = 0.95;
+/**
+ * DSH streams nothing while it writes a page, and DSH 0.1.0 has an event for each token. This many take it some 50 ms.
+ * The limit holds only while a person watches a reply, since a read in several calls can take much longer.
+ */
+const WHILE_WATCHED = { events: 20_000, minMessages: 2 };
+
+interface TranscriptsOptions {
+  eventsPerStep(sessionId: string): number | undefined;
+  /** Whether a phone has a running session open. */
+  isWatchedLive(): boolean;
+}
 
 export class Transcripts {
+  readonly #options: TranscriptsOptions;
   readonly #tails = new LRUCache<string, { page: HistoryPage; limit: number }>({
     maxSize: MAX_BYTES,
     sizeCalculation: ({ page }) => jsonBytes([page.messages, page.queueLog, page.resourceLog]),
@@ -22,6 +34,10 @@ export class Transcripts {
   /** Reads in progress, with how far the log is known to have grown meanwhile. */
   readonly #reads = new Set<{ sessionId: string; seq: number }>();
   #messageSizes: MessageSize[] = [];
+
+  constructor(options: TranscriptsOptions) {
+    this.#options = options;
+  }
 
   /**
    * For a session that it has not loaded, DSH reads the whole log on every call. So asking for a little too much costs
@@ -32,7 +48,8 @@ export class Transcripts {
     const least = (field: keyof MessageSize) => Math.min(...this.#messageSizes.map((size) => size[field]));
     const known = this.#messageSizes.length > 0 &&
       { messageSize: { rows: Math.max(1, least("rows") * MARGIN), bytes: least("bytes") } };
-    const page = await readHistory(host, { ...request, ...known });
+    const messagesPerCall = () => this.#messagesPerCall(request.sessionId);
+    const page = await readHistory(host, { ...request, ...known, messagesPerCall });
     if (page.messageSize) this.#messageSizes = [...this.#messageSizes, page.messageSize].slice(-SIZE_SAMPLES);
     return page;
   }
@@ -63,6 +80,13 @@ export class Transcripts {
   clear(): void {
     this.#tails.clear();
     this.#reads.clear();
+  }
+
+  #messagesPerCall(sessionId: string): number {
+    if (!this.#options.isWatchedLive()) return Infinity;
+    // The first page brings the figure, if DSH's list did not.
+    const eventsPerStep = this.#options.eventsPerStep(sessionId) ?? Infinity;
+    return Math.max(WHILE_WATCHED.minMessages, Math.floor(WHILE_WATCHED.events / eventsPerStep));
   }
 
   #noteGrowth(sessionId: string, seq: number): void {

@@ -161,3 +161,33 @@ Deno.test("a turn that fails without logging its end is given one, and a turn th
     ["unlogged", { kind: "error", error: { message: "disk full" } }],
   ]);
 });
+
+Deno.test("a page keeps of its chunks only what replies without a message have said, and its first and last seq", async () => {
+  const chunk = (type, text) => ({ type: "assistant/chunk", data: { chunk: { type, text } } });
+  const many = (type, text) => Array(3000).fill(chunk(type, text));
+  const log = [
+    ...many("text-delta", "final"),
+    { type: "assistant/message", data: {} },
+    { type: "step/end" },
+    ...many("text-delta", "retried"),
+    { type: "llm/retry" },
+    chunk("block-start"),
+    ...many("reasoning-delta", "a"),
+    ...many("text-delta", "b"),
+    { type: "command/run" },
+    ...many("text-delta", "c"),
+    ...many("tool-call-delta"),
+    { type: "step/end" },
+    ...many("text-delta", "d"),
+  ];
+  const records = log.map((event, seq) => ({ event: { ...event, seq, time: 1, data: event.data ?? {} } }));
+  using dsh = await startFakeHttpsServer({ "session.history": { events: records, hasMore: true } });
+  const { events, hasMore, endsInReply } = await (await dsh.connect()).page({ sessionId: "s", maxMessages: 1 });
+
+  assert.deepEqual([events[0].seq, events.at(-1).seq, hasMore, endsInReply], [0, log.length - 1, true, true]);
+  assert(events.length < 15);
+  assert.deepEqual(events.flatMap(({ unfinishedReply }) => unfinishedReply ?? []), [
+    { startedAfterSeq: 6002, thinking: "a".repeat(3000), text: "b".repeat(3000) + "c".repeat(3000) },
+  ]);
+  assert.equal(events.slice(-2).map(({ data }) => data.chunk.text).join(""), "d".repeat(3000));
+});

@@ -154,3 +154,25 @@ Deno.test("after DSH was lost a copy gets whole tails until one has arrived, and
   assert.deepEqual(await reopen(), [undefined, ["Right"]]);
   assert.deepEqual(await reopen(), [true, []]);
 });
+
+Deno.test("a session with long replies is read in small parts, but only while somebody watches a reply", async () => {
+  await using lab = await startLab();
+  const chunks = Array(4000).fill({ type: "assistant/chunk" });
+  lab.dsh.logOf("s1").push(
+    ...Array(5).fill([user("Go"), ...chunks, reply("Long")]).flat().map((event, seq) => ({ ...event, seq, time: 1 })),
+  );
+  lab.dsh.project("s1", { sessionStats: { steps: 5 } });
+  const asked = [];
+  lab.dsh.faults.page = (request, usual) => (asked.push(request.maxMessages), usual(request));
+  const socket = await lab.connect();
+  async function mostAskedFor() {
+    asked.length = 0;
+    const request = { sessionId: "s1", beforeSeq: 99_999, limit: 20 };
+    assert.equal((await socket.ask("c2s.session.history", request, "s2c.history.page")).messages.length, 10);
+    return Math.max(...asked);
+  }
+  assert.equal(await mostAskedFor(), 21);
+  await socket.open("s2");
+  lab.dsh.log("s2", turnStart());
+  assert.equal(await mostAskedFor(), 4);
+});

@@ -9,7 +9,7 @@ import { type Clock, SECOND, within } from "../../runtime/clock.ts";
 import { BaseAdapter, LIST_TIMEOUT_MS, PAGE_TIMEOUT_MS, PROMPT_TIMEOUT_MS, type Request } from "../base_adapter.ts";
 import { Commands } from "../commands.ts";
 import { alreadySettled, HostError, type HostErrorKind } from "../errors.ts";
-import { currentEvent, WireEvent } from "../events.ts";
+import { currentEvent } from "../events.ts";
 import {
   ALL_CAPABILITIES,
   type AskResult,
@@ -19,14 +19,13 @@ import {
   type StreamReader,
   type SubagentAddress,
 } from "../host.ts";
-import { endsInChunks, withoutSupersededChunks, withUnfinishedReplies } from "../reply_chunks.ts";
+import { endsInChunks, withUnfinishedReplies } from "../reply_chunks.ts";
 import { type CallOptions, Rpc } from "../rpc.ts";
 import {
   AgentPresets,
   Archived,
   HostSession,
   type ModelSelection,
-  Projections,
   type SessionEvent,
   SessionModels,
   Workspace,
@@ -34,6 +33,7 @@ import {
 import { messagesInExport } from "./exported_log.ts";
 import { Frame } from "./frames.ts";
 import { Gateway } from "./gateway.ts";
+import { readHistory } from "./history.ts";
 import { Translator } from "./translator.ts";
 
 const ERROR_KINDS = new Map<string, HostErrorKind>([
@@ -70,11 +70,6 @@ const SOCKET_WAIT_MS = 10 * SECOND;
 const Description = z.object({ home: z.string() });
 const SessionList = z.object({ items: z.array(HostSession) });
 const WorkspaceList = Archived.extend({ items: z.array(Workspace) });
-const History = z.object({
-  events: z.preprocess(withoutSupersededChunks, z.array(z.object({ event: WireEvent }))),
-  hasMore: z.boolean(),
-  projections: Projections.optional(),
-});
 const Receipt = z.object({ accepted: z.boolean(), reason: z.string().optional() });
 
 export class ProxyApiHost extends BaseAdapter implements Host {
@@ -102,7 +97,8 @@ export class ProxyApiHost extends BaseAdapter implements Host {
     super(clock, signal);
     this.#origin = origin;
     this.rpc = new Rpc({ origin, errorKinds: ERROR_KINDS, ended: this.ended });
-    const projectionsOf = async (sessionId: string) => (await this.#history({ sessionId, maxMessages: 1 })).projections;
+    const projectionsOf = async (sessionId: string) =>
+      (await readHistory(this.rpc, { sessionId, maxMessages: 1 })).projections;
     this.commands = new Commands({ rpc: this.rpc, projectionsOf, takesImages: true });
     this.#gateway = new Gateway(this.rpc, this.ended);
     this.#translator = new Translator((signal) => this.emit(signal), clock);
@@ -140,10 +136,10 @@ export class ProxyApiHost extends BaseAdapter implements Host {
 
   /** Reading a log never makes this DSH load the session. */
   async page({ withoutLoading: _, ...request }: PageRequest) {
-    const history = await this.#history(request);
+    const history = await readHistory(this.rpc, request);
     const { hasMore, projections } = history;
     if (projections && !this.#earlyFrames) this.emit({ type: "projection", sessionId: request.sessionId, projections });
-    const events = withUnfinishedReplies(history.events.map(({ event }) => currentEvent(event)));
+    const events = withUnfinishedReplies(history.events.map(currentEvent));
     return { events, hasMore, endsInReply: endsInChunks(events) };
   }
 
@@ -221,10 +217,6 @@ export class ProxyApiHost extends BaseAdapter implements Host {
   #noteModel(sessionId: string, next: ModelSelection): void {
     this.#gateway.selections.set(sessionId, next);
     this.emit({ type: "projection", sessionId, projections: { asOfSeq: -1, values: { modelSelection: { next } } } });
-  }
-
-  #history(request: PageRequest) {
-    return this.rpc.call("session.history", request, { returns: History, timeoutMs: PAGE_TIMEOUT_MS });
   }
 
   async #listen(name: string): Promise<WebSocket> {

@@ -2,17 +2,19 @@
 // those endpoints on the older Proxy API.
 import * as z from "zod";
 import type { Cancel } from "../../runtime/clock.ts";
-import { LIST_TIMEOUT_MS, PAGE_TIMEOUT_MS, PROMPT_TIMEOUT_MS } from "../base_adapter.ts";
+import { LIST_TIMEOUT_MS, PROMPT_TIMEOUT_MS } from "../base_adapter.ts";
 import { broken, HostError } from "../errors.ts";
-import { flatEvent, WireEvent } from "../events.ts";
+import { flatEvent, type WireEvent } from "../events.ts";
 import type { HostSignal, StreamReader } from "../host.ts";
 import type { CallOptions, Rpc } from "../rpc.ts";
 import { ModelSelection, Projections } from "../schemas.ts";
+import { readHistory } from "./history.ts";
 
 /** Later releases log no chunks. A header holds the whole system prompt, which no phone shows. */
 const OMITTED_EVENTS = new Set(["assistant/chunk", "request/header"]);
 /** Agent presets that were renamed: from the name in later releases to the name in this one. */
 const PRESETS = new Map([["ptc", "code"]]);
+const NO_PROJECTIONS = { asOfSeq: -1, values: {} };
 
 const Address = z.union([
   z.object({ sessionId: z.string() }).transform(({ sessionId }) => sessionId),
@@ -33,12 +35,7 @@ const ListedSession = z.looseObject({
   running: z.boolean(),
   origin: z.string().optional(),
   agentPreset: z.string().optional(),
-  projections: Projections.default({ asOfSeq: -1, values: {} }),
-});
-const History = z.object({
-  events: z.array(z.object({ event: WireEvent })),
-  hasMore: z.boolean(),
-  projections: Projections.default({ asOfSeq: -1, values: {} }),
+  projections: Projections.default(NO_PROJECTIONS),
 });
 const Models = z.looseObject({ groups: z.array(z.looseObject({ id: z.string() })) });
 
@@ -72,12 +69,12 @@ export class Gateway {
       case "session/page": {
         const { address: sessionId, maxMessages, throughSeq = Infinity, beforeSeq = Infinity } = Paging.parse(request);
         const end = Math.min(throughSeq + 1, beforeSeq);
-        const { events, hasMore } = await this.#history({
+        const { events, hasMore } = await readHistory(this.#rpc, {
           sessionId,
           maxMessages,
           ...end < Infinity && { beforeSeq: end },
         }, signal);
-        return { records: events.flatMap(({ event }) => recordsOf(event)), hasMore };
+        return { records: events.flatMap(recordsOf), hasMore };
       }
       case "session/prompt": {
         const { requestId: rpcId, ...prompt } = Prompt.parse(request);
@@ -142,13 +139,13 @@ export class Gateway {
     };
     this.#followers.add(follower);
     Promise.all([
-      this.#history({ sessionId, maxMessages }, cancelled.signal),
+      readHistory(this.#rpc, { sessionId, maxMessages }, cancelled.signal),
       this.#rpc.call("session.models", { sessionId }, { returns: z.object({ current: ModelSelection }) })
         .then(({ current }) => this.selections.set(sessionId, current), () => {}),
-    ]).then(([{ events, hasMore, projections }]) => {
+    ]).then(([{ events, hasMore, projections = NO_PROJECTIONS }]) => {
       if (cancelled.signal.aborted) return;
-      const cursor = events.at(-1)?.event.seq ?? -1;
-      const records = events.flatMap(({ event }) => recordsOf(event));
+      const cursor = events.at(-1)?.seq ?? -1;
+      const records = events.flatMap(recordsOf);
       const values = { ...projections.values, ...this.#selectionOf(sessionId) };
       reader.item({
         type: "snapshot",
@@ -174,10 +171,6 @@ export class Gateway {
   async #listSessions(signal: AbortSignal) {
     const options = { returns: z.object({ items: z.array(ListedSession) }), timeoutMs: LIST_TIMEOUT_MS, signal };
     return (await this.#rpc.call("session.list", {}, options)).items;
-  }
-
-  #history(request: object, signal: AbortSignal) {
-    return this.#rpc.call("session.history", request, { returns: History, timeoutMs: PAGE_TIMEOUT_MS, signal });
   }
 
   /**
