@@ -3,9 +3,12 @@ import { cpus } from "node:os";
 import { CHROMIUM } from "../testkit/browser/chromium.ts";
 import { NGINX_STREAM } from "../testkit/system/nginx.ts";
 import { REDIS } from "../testkit/system/redis.ts";
+import { busyLink } from "./busy_link.ts";
+import { churnMemory } from "./churn_memory.ts";
 import { frameCpu } from "./frame_cpu.ts";
 import { gitChanges } from "./git_changes.ts";
 import { linkTime } from "./link_time.ts";
+import { longReplies } from "./long_replies.ts";
 import { menuTime } from "./menu_time.ts";
 import { reach } from "./reach.ts";
 import { reachMemory } from "./reach_memory.ts";
@@ -23,12 +26,16 @@ import { webViewer } from "./web_viewer.ts";
 
 const redis = { lacks: !REDIS && "Redis or Valkey" };
 const nginx = { lacks: !NGINX_STREAM && "nginx with its stream module" };
+const linux = { lacks: Deno.build.os !== "linux" && "Linux" };
 const BENCHMARKS = {
   token: { run: tokenDelay },
   cpu: { run: frameCpu },
   open: { run: sessionOpen },
+  "long-replies": { run: longReplies, ...linux },
   link: { run: linkTime },
+  "busy-link": { run: busyLink },
   start: { run: startUp },
+  churn: { run: churnMemory, ...linux },
   scale: { run: scale },
   search: { run: sessionSearch },
   menus: { run: menuTime },

@@ -43,6 +43,7 @@ export async function startScriptedDsh(parts, sessionCount) {
   };
   const server = createServer(async (request, response) => {
     const { rpcId, method, payload } = await json(request);
+    if (request.url === "/api/respond") return response.end('{"accepted":true}');
     if (!Object.hasOwn(methods, method)) return response.writeHead(404).end();
     const result = `{"ok":true,"value":${methods[method](payload)}}`;
     response.setHeader("content-type", "application/json")

@@ -6,12 +6,17 @@ import { KIB, MIB } from "../runtime/bytes.ts";
 import { type Cancel, type Clock, SECOND } from "../runtime/clock.ts";
 import { type BoundedSocket, PONG_WAIT_MS } from "./bounded_socket.ts";
 
-/** A checkpoint follows this many bytes. Less than the smallest window, so a full window always has a pong to come. */
+/** The most bytes between two checkpoints. */
 const CHECKPOINT_BYTES = 32 * KIB;
 /** The fewest bytes from which a rate can be measured. A frame of this size gets a checkpoint of its own. */
 const SAMPLE_BYTES = 16 * KIB;
 /** How many bytes may be unacknowledged: what the link carries in half a second, within these bounds. */
 const WINDOW = { seconds: 0.5, min: 48 * KIB, max: MIB };
+/**
+ * The share of the window that deltas may fill. They lose nothing by waiting, since they are then merged, and all that
+ * is on its way delays an approval. The smallest window takes a whole second at 50 KB/s.
+ */
+const DELTA_SHARE = 1 / 3;
 /** A phone can move to another network, so a measured rate is not relied on for longer than this. */
 const RATE_LIFETIME_MS = 30 * SECOND;
 /** A link with a longer round trip counts as slow until what is sent on it shows otherwise. */
@@ -45,6 +50,8 @@ export class FlowControl {
   #checkpointed = 0;
   /** The bytes that the peer has acknowledged. */
   #read = 0;
+  /** Deltas wait until the peer has acknowledged this many bytes. */
+  #deltasPausedUntil = 0;
   #roundTripMs: number;
   #rate: { bytesPerSecond: number; at: number } | undefined;
   #window = WINDOW.min;
@@ -68,6 +75,14 @@ export class FlowControl {
 
   get hasRoom(): boolean {
     return this.#sent - this.#read < this.#window || this.#ignoresPings;
+  }
+
+  get areDeltasPaused(): boolean {
+    return this.#read < this.#deltasPausedUntil;
+  }
+
+  get hasRoomForDeltas(): boolean {
+    return (!this.areDeltasPaused && this.#sent - this.#read < this.#window * DELTA_SHARE) || this.#ignoresPings;
   }
 
   get isHighLatency(): boolean {
@@ -96,6 +111,12 @@ export class FlowControl {
     this.#addCheckpointIfDue(frame.length);
   }
 
+  /** Leaves no room for deltas until the peer has read all that has been sent. */
+  pauseDeltas(): void {
+    if (this.#sent > this.#checkpointed && this.#canAddCheckpoint()) this.#addCheckpoint(0);
+    this.#deltasPausedUntil = this.#checkpointed;
+  }
+
   /** Finds out whether a low-latency link is fast, unless its rate is already known. */
   probeSpeed(tries = SPEED_PROBE.tries): void {
     if ((this.isHighLatency && this.#hasAnswered) || this.bytesPerSecond !== undefined || tries === 0) return;
@@ -107,8 +128,14 @@ export class FlowControl {
   }
 
   #addCheckpointIfDue(frameBytes: number): void {
-    const isDue = frameBytes >= SAMPLE_BYTES || this.#sent - this.#checkpointed >= CHECKPOINT_BYTES;
-    if (isDue && this.#checkpoints.length < MAX_CHECKPOINTS && !this.#ignoresPings) this.#addCheckpoint(frameBytes);
+    // Closer together than what deltas may fill, so that whoever waits for room has a pong to come.
+    const interval = Math.min(CHECKPOINT_BYTES, this.#window * DELTA_SHARE / 2);
+    const isDue = frameBytes >= SAMPLE_BYTES || this.#sent - this.#checkpointed >= interval;
+    if (isDue && this.#canAddCheckpoint()) this.#addCheckpoint(frameBytes);
+  }
+
+  #canAddCheckpoint(): boolean {
+    return this.#checkpoints.length < MAX_CHECKPOINTS && !this.#ignoresPings;
   }
 
   #addCheckpoint(frameBytes: number): number {

@@ -1,25 +1,49 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
+import { FrameSender } from "../../src/phone/connection/frame_sender.ts";
 import { EventLog } from "../../src/phone/events/event_log.ts";
 import { EventHub } from "../../src/phone/events/hub.ts";
 import { ReplayBuffer } from "../../src/phone/events/replay_buffer.ts";
 import { SCOPES } from "../../src/protocol/constants.ts";
 import { fakeClock } from "../../testkit/clock.ts";
 
+const OPEN = ["a", "b", "c"];
+/** Long enough for a few frames to fill the link. */
+const PADDING = " ".repeat(1500);
+
+const step = (weight, name, fields) => ({ weight, arbitrary: fc.record({ do: fc.constant(name), ...fields }) });
 const Step = fc.oneof(
-  { weight: 6, arbitrary: fc.record({ do: fc.constant("token"), sessionId: fc.constantFrom("open", "other") }) },
-  { weight: 2, arbitrary: fc.record({ do: fc.constant("clear") }) },
-  { weight: 2, arbitrary: fc.record({ do: fc.constant("deliver"), count: fc.nat(4) }) },
-  { weight: 2, arbitrary: fc.record({ do: fc.constant("cut"), noticed: fc.boolean() }) },
-  { weight: 2, arbitrary: fc.record({ do: fc.constant("connect") }) },
+  step(10, "tokens", { sessionIds: fc.array(fc.constantFrom(...OPEN, "other"), { minLength: 1, maxLength: 6 }) }),
+  step(2, "row", { sessionId: fc.constantFrom(...OPEN) }),
+  step(2, "ask"),
+  step(1, "clear"),
+  step(3, "wait"),
+  step(6, "deliver", { count: fc.nat(12) }),
+  step(1, "reopen", { sessionId: fc.constantFrom(...OPEN) }),
+  step(2, "tail"),
+  step(1, "cut", { noticed: fc.boolean() }),
+  step(4, "connect"),
 );
 
-Deno.test("through any cuts, a phone gets every frame once and in order, or is told that it did not", async () => {
-  const outcomes = new Set();
-  const bufferLimits = fc.record({
-    frames: fc.integer({ min: 1, max: 30 }),
-    bytes: fc.integer({ min: 100, max: 4000 }),
-  });
+/** A socket whose frames and pings stay on `wire` until the test delivers them. */
+function socketOn(wire) {
+  let pings = 0;
+  const socket = {
+    closing: new AbortController().signal,
+    setQueuedBytes() {},
+    sendUnmasked: (frame) => wire.push(JSON.parse(new TextDecoder().decode(frame))),
+    ping() {
+      const ping = ++pings;
+      wire.push({ pong: () => socket.onPong(ping) });
+      return ping;
+    },
+  };
+  return socket;
+}
+
+Deno.test("through any cuts of a slow link, a phone gets everything once and in order, or is told that it did not", async () => {
+  const seen = new Set();
+  const bufferLimits = fc.constantFrom({ frames: 20, bytes: Infinity }, { frames: 99, bytes: 50_000 }, undefined);
   const steps = fc.array(Step, { maxLength: 80, size: "max" });
   const property = fc.asyncProperty(bufferLimits, steps, async (limits, steps) => {
     const clock = fakeClock();
@@ -27,57 +51,76 @@ Deno.test("through any cuts, a phone gets every frame once and in order, or is t
     let emit;
     const sessions = { subscribe: (listener) => emit = listener, replySoFar: () => [], setOpen() {} };
     const eventLog = await EventLog.load({ store, clock });
-    const hub = new EventHub({ sessions, eventLog, buffer: new ReplayBuffer(limits), audience: "a", clock });
+    const buffer = new ReplayBuffer(limits);
+    const hub = new EventHub({ sessions, eventLog, buffer, audience: "a", clock });
     emit({ type: "link", up: true });
 
-    // What the phone is owed since it last started afresh, and what it has had.
-    let [owed, had, inFlight] = [[], [], []];
+    // What the phone is owed since it last started afresh, and what it has had. Only the order within a session, among
+    // the asks and among their clearings is kept.
+    let [owed, had, wire, tails] = [{}, {}, [], []];
+    const note = (texts, subject, text) => texts[subject] = (texts[subject] ?? "") + text.replaceAll(" ", "");
     let subscriber, cursor;
     async function connect() {
-      const wire = inFlight = [];
-      const send = (frame) => wire.push(JSON.parse(new TextDecoder().decode(frame)));
       function welcome(resumed) {
-        if (cursor !== undefined) outcomes.add(resumed);
-        if (!resumed) [owed, had, cursor] = [[], [], hub.cursor];
+        const copies = resumed ? buffer.after(cursor).filter(({ firstCopySeq }) => firstCopySeq <= cursor) : [];
+        if (cursor !== undefined) seen.add(copies.length > 0 ? "resumed among copies" : resumed ? "resumed" : "resync");
+        if (!resumed) [owed, had, cursor] = [{}, {}, hub.cursor];
       }
-      subscriber = hub.join(
-        { deviceId: "d", scopes: SCOPES, sender: { send }, welcome, resumeDone() {}, resync() {} },
-        cursor,
-      );
-      await hub.watches.open(subscriber, "open", () => Promise.resolve([]));
+      const sender = new FrameSender(socketOn(wire = []), clock, { roundTripMs: 0, deflates: false });
+      subscriber = hub.join({ deviceId: "d", scopes: SCOPES, sender, welcome, resumeDone() {}, resync() {} }, cursor);
+      for (const id of OPEN) await hub.watches.open(subscriber, id, () => Promise.resolve([]));
     }
     function deliver(count) {
-      for (const { seq, payload } of inFlight.splice(0, count)) {
-        assert(seq > cursor);
-        cursor = seq;
-        had.push(payload.requestId ?? payload.data.text);
+      for (; count > 0 && wire.length > 0; count--) {
+        const { pong, type, seq, payload } = wire.shift();
+        if (pong) pong();
+        else {
+          assert(seq > cursor);
+          cursor = seq;
+          note(had, payload.data ? payload.sessionId : type, payload.requestId ?? payload.data.text);
+        }
       }
     }
+    function happen(sessionId, text, event) {
+      if (OPEN.includes(sessionId)) note(owed, sessionId, text);
+      emit({ type: "event", sessionId, event });
+    }
+    const sendTails = () => Promise.all(tails.splice(0).map((send) => send()));
 
     await connect();
     for (const [index, step] of steps.entries()) {
-      const text = String(index);
-      if (step.do === "token") {
-        if (step.sessionId === "open") owed.push(text);
-        emit({
-          type: "event",
-          sessionId: step.sessionId,
-          event: { streamId: "a", rowSeq: 1, kind: "message.delta", text },
-        });
+      const name = `${index},`;
+      const text = name + PADDING;
+      if (step.do === "tokens") {
+        for (const id of step.sessionIds) happen(id, text, { streamId: id, rowSeq: 1, kind: "message.delta", text });
+      } else if (step.do === "row") {
+        happen(step.sessionId, text, { kind: "message.final", seq: 2, data: { text: text + PADDING.repeat(8) } });
+      } else if (step.do === "ask") {
+        note(owed, "s2c.pending.approval", name);
+        emit({ type: "ask", card: { requestId: name } });
       } else if (step.do === "clear") {
-        owed.push(text);
-        emit({ type: "settled", requestId: text });
-      } else if (step.do === "deliver" && subscriber) deliver(step.count);
-      else if (step.do === "cut" && subscriber) {
+        note(owed, "s2c.pending.cleared", name);
+        emit({ type: "settled", requestId: name });
+      } else if (step.do === "wait") clock.tick(100);
+      else if (step.do === "tail") await sendTails();
+      else if (!subscriber) step.do === "connect" && await connect();
+      else if (step.do === "deliver") deliver(step.count);
+      else if (step.do === "reopen") {
+        const tail = Promise.withResolvers();
+        const opened = hub.watches.open(subscriber, step.sessionId, () => tail.promise);
+        tails.push(() => (tail.resolve([]), opened));
+      } else if (step.do === "cut") {
         if (step.noticed) hub.leave(subscriber);
         subscriber = undefined;
-      } else if (step.do === "connect" && !subscriber) await connect();
-      assert.deepEqual(had, owed.slice(0, had.length));
+      }
+      await Promise.resolve();
+      for (const [subject, text] of Object.entries(had)) assert.equal(text, owed[subject]?.slice(0, text.length));
     }
     if (!subscriber) await connect();
-    deliver(Infinity);
+    await sendTails();
+    do deliver(Infinity); while (await Promise.resolve(), wire.length > 0);
     assert.deepEqual(had, owed);
   });
-  await fc.assert(property, { seed: 2, numRuns: 400 });
-  assert.deepEqual(outcomes, new Set([true, false]));
+  await fc.assert(property, { seed: 2, numRuns: 300 });
+  assert.deepEqual(seen, new Set(["resumed", "resumed among copies", "resync"]));
 });

@@ -162,9 +162,9 @@ Deno.test("deltas are merged for a phone that is behind and for no other, and an
   assert.deepEqual([deltas(fast).length, textOf(fast), textOf(slow)], [3000, tokens.join(""), tokens.join("")]);
   assert(deltas(slow).length < 350);
 
-  const cut = slow.frames.findIndex(({ type }) => type === "s2c.pending.approval") - 1;
+  const cut = slow.frames.findIndex(({ type }) => type === "s2c.pending.approval");
   const before = slow.frames.slice(0, cut + 1).map(({ payload }) => payload.data?.text ?? "").join("");
-  assert.equal(before, tokens.slice(0, 1001).join(""));
+  assert(before.length < tokens.slice(0, 200).join("").length, "The approval has overtaken the deltas that waited");
   await slow.drop();
   const resumed = await phone.connect({ resumeCursor: slow.frames[cut].seq });
   await resumed.next("s2c.resume.done");
@@ -186,7 +186,7 @@ Deno.test("the deltas of a stream are merged too, and stay in order with its swi
   assert.equal(socket.frames.filter(({ payload }) => payload.kind).at(-2).payload.kind, "message.final");
 });
 
-Deno.test("thinking, text and other sessions are never merged with each other", async () => {
+Deno.test("a session's deltas are merged past those of others, but thinking and text are not", async () => {
   await using lab = await startLab();
   const socket = await connectOn(lab, await lab.pairPhone());
   for (const id of ["s1", "s2"]) await socket.open(id);
@@ -197,13 +197,66 @@ Deno.test("thinking, text and other sessions are never merged with each other", 
   for (const text of "cd") one.say(text);
   two.say("e");
   one.say("f");
-  await socket.carry(socket.event("s1", "message.delta", ({ text }) => text === "f"));
+  await socket.carry(socket.event("s1", "message.delta", ({ text }) => text.endsWith("f")));
   assert.deepEqual(deltas(socket).map(({ sessionId, kind, data }) => `${sessionId} ${kind} ${data.text}`), [
     "s1 thinking.delta ab",
-    "s1 message.delta cd",
+    "s1 message.delta cdf",
     "s2 message.delta e",
-    "s1 message.delta f",
   ]);
+});
+
+for (const assistantStream of [false, true]) {
+  const form = assistantStream ? "streams" : "delta events";
+  Deno.test(`sixteen replies at once as ${form} take a fraction of their frames, and lose no text`, async () => {
+    const ids = Array.from({ length: 16 }, (_, i) => `s${i}`);
+    await using lab = await startLab({ dsh: new FakeDsh(ids.map((id) => hostSession(id))) });
+    const socket = await connectOn(lab, await lab.pairPhone(), { assistantStream });
+    for (const id of ids) await socket.open(id);
+    const streams = ids.map((id) => lab.dsh.stream(id));
+    const tokens = Array.from({ length: 200 }, (_, i) => `${i},`);
+    for (const token of tokens) for (const stream of streams) stream.say(token);
+    const got = () => assistantStream ? socket.got("s2c.session.delta") : deltas(socket);
+    const texts = () =>
+      ids.map((id) => got().filter((it) => it.sessionId === id).map((it) => it.text ?? it.data.text).join(""));
+    await socket.carry(eventually(() => texts().every((text) => text.endsWith(tokens.at(-1)))));
+    assert.deepEqual(texts(), ids.map(() => tokens.join("")));
+    assert(got().length < 200);
+    const seqs = socket.frames.flatMap(({ seq }) => seq ?? []);
+    assert.deepEqual(seqs, [...new Set(seqs)].sort((a, b) => a - b));
+  });
+}
+
+Deno.test("an approval and the ack of its answer pass a long queue of rows", async () => {
+  await using lab = await startLab();
+  const socket = await connectOn(lab, await lab.pairPhone());
+  await socket.open("s1");
+  longSession(lab.dsh);
+  lab.dsh.askApproval("s2", "a1");
+  const { requestId } = await socket.carry(socket.next("s2c.pending.approval"));
+  const rowsBefore = (type) =>
+    socket.frames.slice(0, socket.frames.findIndex((frame) => frame.type === type))
+      .filter(({ type }) => type === "s2c.session.event").length;
+  assert(rowsBefore("s2c.pending.approval") < 15);
+  socket.send("c2s.approval.respond", { requestId, decision: "deny" }, "answer");
+  await eventually(() => (lab.clock.tick(50), socket.frames.some(({ id }) => id === "answer")));
+  assert(rowsBefore("s2c.ack") < 60);
+  await socket.carry(socket.next("s2c.pending.cleared"));
+  assert.deepEqual(socket.got("s2c.session.event").map(({ seq }) => seq), [...Array(100).keys()]);
+});
+
+Deno.test("a notice that an approval has overtaken is still given to a cursor that cannot be resumed", async () => {
+  await using lab = await startLab();
+  const phone = await lab.pairPhone();
+  const socket = await connectOn(lab, phone);
+  await socket.open("s1");
+  longSession(lab.dsh);
+  for (const id of ["a1", "a2"]) lab.dsh.askApproval("s2", id);
+  await socket.carry(socket.next("s2c.pending.approval"));
+  const resumeCursor = socket.frames.find(({ type }) => type === "s2c.pending.approval").seq;
+  await socket.drop();
+  const again = await connectOn(lab, phone, { resumeCursor });
+  await again.carry(again.next("s2c.resync"));
+  assert.equal(again.got("s2c.notify").length, 2);
 });
 
 Deno.test("a replay that is not worth its bytes becomes a resync, sooner on a high-latency link", async () => {

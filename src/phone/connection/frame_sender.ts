@@ -9,7 +9,7 @@ import type { Clock } from "../../runtime/clock.ts";
 import { firstPage, PAGE_BYTES } from "../../sessions/truncate.ts";
 import type { EventFrame } from "../events/event_frame.ts";
 import { compress, isBinary } from "./encoding.ts";
-import { SendQueue } from "./send_queue.ts";
+import { type Renumber, SendQueue } from "./send_queue.ts";
 
 /**
  * A page holds what the link carries in this time. A pong behind a page and a full window still meets the apps' 4 s.
@@ -70,18 +70,33 @@ export class FrameSender {
     return Math.min(PAGE_BYTES, this.#pageBytes() * (this.#deflates ? BEST_COMPRESSION_RATIO : 1));
   }
 
-  /** Frames that are given here leave in that order. */
-  send(frame: Uint8Array, event?: EventFrame): void {
-    if (this.#queue.bytes === 0 && this.#hasRoom()) return this.#write(frame);
-    this.#queue.add(frame, event);
-    this.#reportQueuedBytes();
+  renumberWith(renumber: Renumber): void {
+    this.#queue.renumber = renumber;
   }
 
-  /** For a pong. It ignores flow control, and overtakes the send queue if that does not move soon enough. */
+  /** Frames that are given here leave in that order, but for the changes that the send queue makes. */
+  send(frame: Uint8Array, event?: EventFrame): void {
+    if (this.#queue.bytes === 0 && this.#hasRoom() && (!event?.text || this.#flow.hasRoomForDeltas)) {
+      return this.#write(frame);
+    }
+    this.#queue.add(frame, event);
+    if (this.#flow.areDeltasPaused) this.#queue.fallBehind();
+    this.#queued();
+  }
+
+  /** For a short reply that carries no state. It overtakes the send queue if that does not move soon enough. */
   sendUrgent(frame: Uint8Array): void {
     if (this.#queue.bytes === 0) return this.#write(frame);
     this.#queue.addUrgent(frame, () => this.#write(frame));
-    this.#reportQueuedBytes();
+    this.#queued();
+  }
+
+  /**
+   * For a chunk of a file, whose bulk send has had its turn. It stays out of the send queue, where the ack that ends
+   * the download could overtake it.
+   */
+  sendChunk(frame: Uint8Array): void {
+    this.#write(frame);
   }
 
   /** Calls `send`, which sends about `bytes`, once the link has room and smaller frames have had their turn. */
@@ -115,8 +130,8 @@ export class FrameSender {
   /** Resolves to whether a pong proves that the phone has read all that is now sent or in the send queue. */
   async confirm(): Promise<boolean> {
     // A ping overtakes the send queue, so only a ping that left after the last of those frames counts.
-    for (const until = this.#queue.taken + this.#queue.length;;) {
-      const isAfter = this.#queue.taken >= until || this.#queue.bytes === 0;
+    for (const hasLeft = this.#queue.mark();;) {
+      const isAfter = hasLeft();
       if (!await this.#socket.probe()) return false;
       if (isAfter) return true;
     }
@@ -124,20 +139,31 @@ export class FrameSender {
 
   /** Writes the whole send queue whether there is room or not, since a close frame is about to follow. */
   flush(): void {
-    for (let frame; (frame = this.#queue.take());) this.#write(frame);
+    for (let next; (next = this.#queue.take());) this.#write(next.frame);
     this.#reportQueuedBytes();
   }
 
+  #queued(): void {
+    this.#reportQueuedBytes();
+    // Not at once: the caller may have more event frames for this connection, which new seqs must not get ahead of.
+    if (this.#hasRoom() && !this.#queue.canWait) queueMicrotask(() => this.#pump());
+  }
+
   #pump(): void {
+    if (this.#socket.isClosing) this.#queue.clear();
+    let hasSentMerged = false;
     while (this.#hasRoom()) {
       const [bulk] = this.#bulk;
       const isReady = bulk && (!this.#flow.isProbingSpeed || this.#socket.isClosing);
       // Several replies that stream at once can keep the send queue from ever being empty, and would starve a bulk
       // send.
-      const frame = isReady && this.#overtakingBytes > MAX_OVERTAKING_BYTES ? undefined : this.#queue.take();
-      if (frame) {
-        this.#overtakingBytes = bulk ? this.#overtakingBytes + frame.length : 0;
-        this.#write(frame);
+      const yields = isReady && this.#overtakingBytes > MAX_OVERTAKING_BYTES;
+      const waits = !bulk && this.#queue.canWait && !this.#flow.hasRoomForDeltas;
+      const next = yields || waits ? undefined : this.#queue.take();
+      if (next) {
+        this.#overtakingBytes = bulk ? this.#overtakingBytes + next.frame.length : 0;
+        hasSentMerged ||= next.isMerged;
+        this.#write(next.frame);
       } else if (!isReady) break;
       else if (bulk.isSizedToLink && !bulk.hasProbedSpeed) {
         bulk.hasProbedSpeed = true;
@@ -148,6 +174,8 @@ export class FrameSender {
         bulk.send();
       }
     }
+    // The link does not keep up with single deltas. If they were sent again now, they would soon fill it again.
+    if (hasSentMerged) this.#flow.pauseDeltas();
     this.#reportQueuedBytes();
   }
 

@@ -5,6 +5,7 @@ import type { BoundedSocket } from "../../net/bounded_socket.ts";
 import { CLOSE, type CloseCause, type ErrorCode, MAX_FRAME_BYTES, PROTOCOL_VERSION } from "../../protocol/constants.ts";
 import type { ConnectionPayloads } from "../../protocol/frames.ts";
 import { Envelope } from "../../protocol/payloads.ts";
+import { KIB } from "../../runtime/bytes.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import { MAX_REQUEST_VALUES, readJson } from "../../runtime/json.ts";
 import { ProtocolError } from "../errors.ts";
@@ -13,6 +14,10 @@ import { FrameSender, type LinkInfo } from "./frame_sender.ts";
 
 /** A frame up to this size is parsed even if its device's quota is used up, so that a ping is always answered. */
 const SMALL_FRAME_BYTES = 256;
+/** An app takes a long wait for one of these as a dead link. None says anything that an event frame could outdate. */
+const URGENT_REPLIES = new Set(["s2c.pong", "s2c.ack", "s2c.error"]);
+/** An ack can also carry a whole image. */
+const MAX_URGENT_BYTES = 8 * KIB;
 const BUSY = new ProtocolError("E_BUSY", "The requests that this device has in progress are too large");
 
 /** Limits on the size of a device's requests: of each one, and of all that are in progress. */
@@ -70,7 +75,8 @@ export class FrameSocket {
     if (frame.length > maxBytes) {
       this.refuse("E_TOO_LARGE", `The reply takes ${frame.length} bytes and the limit is ${maxBytes}`, id);
     } else if (!this.#sender) this.socket.send(frame);
-    else if (type === "s2c.pong") this.#sender.sendUrgent(frame);
+    else if (type.endsWith(".chunk")) this.#sender.sendChunk(frame);
+    else if (URGENT_REPLIES.has(type) && frame.length <= MAX_URGENT_BYTES) this.#sender.sendUrgent(frame);
     else this.#sender.send(frame);
   }
 

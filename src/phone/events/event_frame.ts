@@ -47,6 +47,13 @@ export interface EventFrame {
   deviceId?: string;
   /** For a notice: the devices that had its session open, and so were not told. */
   viewers?: string[];
+  /** For a notice: its `notificationId`. */
+  noticeId?: string;
+  /** It is the card of an approval or a question. */
+  isAsk?: true;
+  /** Set on a copy that renumbering.ts has made: the seq that it had first, and that of the first copy made with it. */
+  originalSeq?: number;
+  firstCopySeq?: number;
 }
 
 export function encodeEvent<T extends keyof EventPayloads>(
@@ -55,7 +62,10 @@ export function encodeEvent<T extends keyof EventPayloads>(
   at: { seq: number; ts: number },
 ): EventFrame {
   const frame = encodeFrame({ type, seq: at.seq, ts: at.ts, payload });
-  return { seq: at.seq, scopes: EVENT_SCOPES[type](payload), frame };
+  const event: EventFrame = { seq: at.seq, scopes: EVENT_SCOPES[type](payload), frame };
+  if (type === "s2c.pending.approval" || type === "s2c.pending.question") event.isAsk = true;
+  if ("notificationId" in payload) event.noticeId = payload.notificationId;
+  return event;
 }
 
 /** A frame of a stream has no number on the wire, and is never replayed. But it keeps its place among event frames. */
@@ -68,9 +78,7 @@ export function encodeStreamDelta(sessionId: string, delta: StreamDelta, ts: num
   return event;
 }
 
-/**
- * Whether both are deltas of the same text. Callers merge only adjacent frames, so any seq is still an exact cursor.
- */
+/** Whether both are deltas of the same text. */
 export function canMerge(earlier: EventFrame | undefined, { sessionId, live, text }: EventFrame): boolean {
   return !!earlier?.text && !!text && earlier.sessionId === sessionId && earlier.live?.kind === live?.kind &&
     earlier.live?.seq === live?.seq;
@@ -78,7 +86,16 @@ export function canMerge(earlier: EventFrame | undefined, { sessionId, live, tex
 
 /** Encodes the last frame of a run of deltas again, with the merged `text` of the whole run. */
 export function withText(frame: Uint8Array, text: string): Uint8Array {
-  const envelope = JSON.parse(new TextDecoder().decode(frame));
+  const envelope = decode(frame);
   (envelope.payload.data ?? envelope.payload).text = text;
   return encodeFrame(envelope);
+}
+
+export function withSeq(event: EventFrame, seq: number): EventFrame {
+  const encodeAgain = (frame?: Uint8Array) => frame && encodeFrame({ ...decode(frame), seq });
+  return { ...event, seq, frame: encodeAgain(event.frame), frameForApps: encodeAgain(event.frameForApps) };
+}
+
+function decode(frame: Uint8Array) {
+  return JSON.parse(new TextDecoder().decode(frame));
 }

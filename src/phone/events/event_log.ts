@@ -64,6 +64,12 @@ export class EventLog {
     );
   }
 
+  /** Gives a stored notice a higher seq. A device that has had it may so get it again, and knows it by its id. */
+  moveNotice(notificationId: string, seq: number): void {
+    const notice = this.#notices.find(({ payload }) => payload.notificationId === notificationId);
+    if (notice) this.storeNotice({ ...notice, seq });
+  }
+
   noticesAfter(cursor: number): Stored<"notice">[] {
     return this.#notices.filter(({ seq }) => seq > cursor);
   }

@@ -11,6 +11,7 @@ import { pages } from "../../sessions/truncate.ts";
 import { withDetailsInQuestions } from "../connection/known_apps.ts";
 import { encodeEvent, type EventFrame } from "./event_frame.ts";
 import type { EventLog } from "./event_log.ts";
+import { renumber } from "./renumbering.ts";
 import { Replay } from "./replay.ts";
 import type { ReplayBuffer } from "./replay_buffer.ts";
 import { type EventSink, Subscriber } from "./subscriber.ts";
@@ -54,7 +55,7 @@ export class EventHub {
    * only the notices that still hold, and a resync.
    */
   join(sink: EventSink, cursor: number | undefined, interest?: string[]): Subscriber {
-    const subscriber = new Subscriber(sink, this.#options.clock);
+    const subscriber = new Subscriber(sink, this.#options.clock, (events) => renumber(events, this.#options));
     const others = this.#subscribers.values().filter((other) => other.sink.deviceId === sink.deviceId).toArray();
     const isKnown = cursor !== undefined && cursor <= this.cursor;
     const missed = isKnown ? this.#replay.resume(subscriber, { cursor, interest, others }) : undefined;

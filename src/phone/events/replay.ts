@@ -5,6 +5,7 @@ import { LRUCache } from "lru-cache";
 import { KIB } from "../../runtime/bytes.ts";
 import { setNewest } from "../../runtime/maps.ts";
 import { canMerge, type EventFrame } from "./event_frame.ts";
+import { isNeedlessCopy } from "./renumbering.ts";
 import type { ReplayBuffer } from "./replay_buffer.ts";
 import type { EventSink, Subscriber, Watch } from "./subscriber.ts";
 
@@ -109,7 +110,9 @@ export class Replay {
     { cursor, interest, others }: { cursor: number; interest: string[] | undefined; others: Subscriber[] },
   ): EventFrame[] | undefined {
     const { deviceId, sender, readsStreams } = subscriber.sink;
-    const events = this.#buffer.after(cursor)?.filter((event) => (event.deviceId ?? deviceId) === deviceId);
+    const events = this.#buffer.after(cursor)?.filter((event) =>
+      (event.deviceId ?? deviceId) === deviceId && !isNeedlessCopy(event, cursor)
+    );
     if (!events || events.some(({ frame }) => !frame) || others.some(({ listsInProgress }) => listsInProgress > 0)) {
       return undefined;
     }
@@ -132,8 +135,13 @@ export class Replay {
   }
 }
 
+/** About what these frames take once the send queue has merged the deltas of each session. */
 function mergedBytes(events: EventFrame[]): number {
-  const bytesOf = (event: EventFrame, earlier?: EventFrame) =>
-    (canMerge(earlier, event) ? event.text : event.frame)?.length ?? 0;
-  return events.reduce((sum, event, index) => sum + bytesOf(event, events[index - 1]), 0);
+  let bytes = 0;
+  for (const ofSession of Map.groupBy(events, ({ sessionId }) => sessionId).values()) {
+    for (const [index, event] of ofSession.entries()) {
+      bytes += (canMerge(ofSession[index - 1], event) ? event.text : event.frame)?.length ?? 0;
+    }
+  }
+  return bytes;
 }

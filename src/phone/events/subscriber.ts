@@ -4,6 +4,7 @@ import type { Scope } from "../../protocol/constants.ts";
 import { MIB } from "../../runtime/bytes.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import type { FrameSender } from "../connection/frame_sender.ts";
+import type { Renumber } from "../connection/send_queue.ts";
 import { encodeStreamDelta, type EventFrame } from "./event_frame.ts";
 import { SentStreams } from "./sent_streams.ts";
 
@@ -17,7 +18,7 @@ export interface EventSink {
   readsStreams: boolean;
   /** It is one of the DeepPilot apps. */
   isKnownApp: boolean;
-  sender: Pick<FrameSender, "send" | "sendPage" | "isHighLatency">;
+  sender: Pick<FrameSender, "send" | "sendPage" | "isHighLatency" | "renumberWith">;
   welcome(resumed: boolean): void;
   /** Tells the phone that it has had all that it missed. */
   resumeDone(): void;
@@ -63,15 +64,21 @@ export class Subscriber {
   #heldBytes = 0;
   #drained: PromiseWithResolvers<void> | undefined;
 
-  constructor(sink: EventSink, clock: Clock) {
+  constructor(sink: EventSink, clock: Clock, renumber: Renumber) {
     this.sink = sink;
+    // What is held leaves after what waits in the send queue, and so needs still higher seqs.
+    sink.sender.renumberWith((queued) => {
+      const copies = renumber([...queued, ...this.#held]);
+      this.#held = copies.splice(queued.length);
+      return copies;
+    });
     if (!sink.readsStreams) return;
     this.streams = new SentStreams((sessionId, delta) => this.offer(encodeStreamDelta(sessionId, delta, clock.now())));
   }
 
-  wants({ scopes, sessionId, seq, isDeltaEvent, isStreamDelta }: EventFrame): boolean {
+  wants({ scopes, sessionId, seq, originalSeq = seq, isDeltaEvent, isStreamDelta }: EventFrame): boolean {
     if (!scopes.every((scope) => this.sink.scopes.includes(scope)) || (isDeltaEvent && this.streams)) return false;
-    return sessionId === undefined || isStreamDelta || seq > (this.watches.get(sessionId)?.since ?? Infinity);
+    return sessionId === undefined || isStreamDelta || originalSeq > (this.watches.get(sessionId)?.since ?? Infinity);
   }
 
   offer(event: EventFrame): void {
