@@ -4,7 +4,7 @@ import { against, printTable } from "./figures.ts";
 import { startScriptedDsh } from "./scripted_dsh.ts";
 import { cpuMs, peakResidentBytes, residentBytes } from "./usage.ts";
 
-const LOGINS = Number(Deno.env.get("LOGINS") ?? 12_000);
+const LOGINS = 12_000;
 const PHONES = 4;
 const STAGES = 4;
 const TARGET_MB = 110;

@@ -17,6 +17,8 @@ const WINDOW = { seconds: 0.5, min: 48 * KIB, max: MIB };
  * is on its way delays an approval. The smallest window takes a whole second at 50 KB/s.
  */
 const DELTA_SHARE = 1 / 3;
+/** While pongs come this soon, nothing piles up. Deltas may then fill the whole window, which needs fewer pings. */
+const PROMPT_PONG_MS = 25;
 /** A phone can move to another network, so a measured rate is not relied on for longer than this. */
 const RATE_LIFETIME_MS = 30 * SECOND;
 /** A link with a longer round trip counts as slow until what is sent on it shows otherwise. */
@@ -55,6 +57,7 @@ export class FlowControl {
   #roundTripMs: number;
   #rate: { bytesPerSecond: number; at: number } | undefined;
   #window = WINDOW.min;
+  #deltaShare = DELTA_SHARE;
   /** The speed probe that is under way. The pong for `ping` ends its present try. */
   #speedProbe: { ping: number; isPadded: boolean; triesLeft: number } | undefined;
   /** Set while the first ping is overdue. Without pongs there can be no flow control, so nothing is held back. */
@@ -82,7 +85,7 @@ export class FlowControl {
   }
 
   get hasRoomForDeltas(): boolean {
-    return (!this.areDeltasPaused && this.#sent - this.#read < this.#window * DELTA_SHARE) || this.#ignoresPings;
+    return (!this.areDeltasPaused && this.#sent - this.#read < this.#window * this.#deltaShare) || this.#ignoresPings;
   }
 
   get isHighLatency(): boolean {
@@ -129,7 +132,7 @@ export class FlowControl {
 
   #addCheckpointIfDue(frameBytes: number): void {
     // Closer together than what deltas may fill, so that whoever waits for room has a pong to come.
-    const interval = Math.min(CHECKPOINT_BYTES, this.#window * DELTA_SHARE / 2);
+    const interval = Math.min(CHECKPOINT_BYTES, this.#window * this.#deltaShare / 2);
     const isDue = frameBytes >= SAMPLE_BYTES || this.#sent - this.#checkpointed >= interval;
     if (isDue && this.#canAddCheckpoint()) this.#addCheckpoint(frameBytes);
   }
@@ -184,5 +187,6 @@ export class FlowControl {
       this.#window = Math.min(Math.max(bytesPerSecond * WINDOW.seconds, WINDOW.min), WINDOW.max);
     }
     this.#roundTripMs = Math.min(this.#roundTripMs, now - start.at);
+    this.#deltaShare = now - start.at <= PROMPT_PONG_MS ? 1 : DELTA_SHARE;
   }
 }

@@ -101,11 +101,13 @@ export class Asks {
     return [...this.#open.values()].flatMap(({ card }) => card ?? []);
   }
 
-  /** Every open card, with the questions as `adapt` gives them. If there are many large ones, they share the page budget. */
-  async snapshot(
-    adapt = (card: PendingQuestion) => card,
-  ): Promise<{ approvals: PendingApproval[]; questions: PendingQuestion[] }> {
+  /** Resolves once every ask that is open now has its card. */
+  async lookedUp(): Promise<void> {
     await Promise.all([...this.#open.values()].map(({ lookup }) => lookup));
+  }
+
+  /** Every open card, with the questions as `adapt` gives them. If there are many large ones, they share the page budget. */
+  snapshot(adapt = (card: PendingQuestion) => card): { approvals: PendingApproval[]; questions: PendingQuestion[] } {
     const cards = this.cards().map((card) => "questions" in card ? adapt(card) : card);
     const truncated = cards.map((card) =>
       truncateCard(card, Math.min(ROW_BYTES, Math.floor(PAGE_BYTES / cards.length)))

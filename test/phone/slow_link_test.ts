@@ -132,6 +132,26 @@ Deno.test("a pong and an approval pass large replies that wait, and a snapshot i
   assert(socket.frames.every(({ bytes }) => bytes < 66 * KIB));
 });
 
+Deno.test("a large pending list waits for room, lets an ack pass, and is whole and as new as its place", async () => {
+  await using lab = await startLab();
+  const socket = await connectOn(lab, await lab.pairPhone());
+  const ids = Array.from({ length: 40 }, (_, i) => `q${i}`);
+  for (const id of ids) lab.dsh.askQuestion("s1", id, noise(3 * KIB));
+  lab.dsh.askApproval("s1", "a1");
+  await socket.carry(socket.next("s2c.pending.approval"));
+  await socket.settle();
+  const lists = [1, 2].map(() => socket.ask("c2s.pending.list", {}, "s2c.pending.snapshot"));
+  await lists[0];
+  socket.send("c2s.approval.respond", { requestId: "a1", decision: "deny" }, "answer");
+  await eventually(() => (lab.clock.tick(50), socket.frames.some(({ id }) => id === "answer")));
+  assert.equal(socket.got("s2c.pending.snapshot").length, 1);
+  const snapshots = await socket.carry(Promise.all(lists));
+  assert.deepEqual(snapshots.map(({ approvals, questions }) => [approvals.length, questions.length]), [[1, 40], [
+    0,
+    40,
+  ]]);
+});
+
 Deno.test("a pong passes a long queue of event frames", async () => {
   await using lab = await startLab();
   const socket = await connectOn(lab, await lab.pairPhone());

@@ -4,7 +4,7 @@
 import { Buffer } from "node:buffer";
 import type { BoundedSocket } from "../../net/bounded_socket.ts";
 import { FlowControl } from "../../net/flow_control.ts";
-import { KIB } from "../../runtime/bytes.ts";
+import { jsonBytes, KIB } from "../../runtime/bytes.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import { firstPage, PAGE_BYTES } from "../../sessions/truncate.ts";
 import type { EventFrame } from "../events/event_frame.ts";
@@ -109,22 +109,32 @@ export class FrameSender {
   }
 
   /**
-   * Calls `send` with as many of the first items of `read()` as suit the link, and at least one. If the page has to
-   * wait, the items are read again, so that a snapshot is never older than an event frame that left before it. With
-   * `whole`, only the protocol's limit applies to the page.
+   * Calls `send` with what `read` gives. A large value waits until the link has room, and is read again then, so that it
+   * is never older than an event frame that left before it.
+   */
+  sendSnapshot<T>(read: () => T, send: (value: T) => void | Promise<void>): void | Promise<void> {
+    const value = read();
+    if (this.#isIdle()) return send(value);
+    const bytes = jsonBytes(value);
+    return bytes <= SMALL_PAGE_BYTES ? send(value) : this.sendBulk(bytes, () => send(read()));
+  }
+
+  /**
+   * Calls `send` with as many of the first items of `read()` as suit the link, and at least one. They are read again
+   * if the page has to wait. With `whole`, only the protocol's limit applies to the page.
    */
   sendPage<T>(
     read: () => Iterable<T>,
     send: (page: T[]) => void | Promise<void>,
     { whole = false } = {},
   ): void | Promise<void> {
+    if (whole) return this.sendSnapshot(() => firstPage(read()), send);
     const page = firstPage(read());
     const json = Buffer.from(JSON.stringify(page));
     if (json.length <= SMALL_PAGE_BYTES) return send(page);
-    const fits = whole || json.length <= this.#pageBytes() || this.#onWire(json).length <= this.#pageBytes();
+    const fits = json.length <= this.#pageBytes() || this.#onWire(json).length <= this.#pageBytes();
     if (fits && this.#isIdle()) return send(page);
-    const reread = () => whole ? firstPage(read()) : this.#trim(firstPage(read()));
-    return this.sendBulk(json.length, () => send(reread()), !fits);
+    return this.sendBulk(json.length, () => send(this.#trim(firstPage(read()))), !fits);
   }
 
   /** Resolves to whether a pong proves that the phone has read all that is now sent or in the send queue. */

@@ -11,9 +11,12 @@ const TOO_LATE: Partial<Record<ApprovalOutcome, string>> = {
   cancelled: "This was cancelled before your answer came",
 };
 
+/** The snapshot is never cut to suit the link, since an app drops every card that it lacks. */
 export async function list({ sessions, connection, reply }: Call<"c2s.pending.list">): Promise<void> {
   sessions.assertConnected();
-  reply(await sessions.asks.snapshot(connection.isKnownApp ? withDetailsInQuestions : undefined));
+  await sessions.asks.lookedUp();
+  const adapt = connection.isKnownApp ? withDetailsInQuestions : undefined;
+  await connection.sender.sendSnapshot(() => sessions.asks.snapshot(adapt), reply);
 }
 
 export async function answerApproval({ payload, sessions, reply }: Call<"c2s.approval.respond">): Promise<void> {
