@@ -83,7 +83,7 @@ function pushFailure(failure: Status["push"]["lastFailure"]): string {
 
 function fillWarnings({ journal, devices, disk }: NonNullable<Status["stores"]>): string[] {
   return [
-    journal?.fillingUp &&
+    journal.fillingUp &&
     `The prompt journal: device ${journal.deviceId?.slice(0, 8)} has made ${journal.used} of the ${journal.limit} ` +
       "sends that it may in seven days.",
     devices.fillingUp &&

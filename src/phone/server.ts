@@ -84,6 +84,7 @@ interface Caller {
 
 export class PhoneServer {
   readonly access: Access;
+  readonly journal: Journal;
   readonly pairing: Pairing;
   readonly presence: Presence;
   readonly pusher: Pusher | undefined;
@@ -114,6 +115,7 @@ export class PhoneServer {
     this.#services = services;
     this.audience = audience;
     this.access = access;
+    this.journal = services.journal;
     this.presence = presence;
     this.pusher = services.pusher;
     const pairing = this.pairing = new Pairing(access, options.clock);

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { cpSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { HostError } from "../../src/host/errors.ts";
+import { statusReport } from "../../src/cli/reports.ts";
 import { Journal } from "../../src/phone/handlers/journal.ts";
 import { ownDataDir } from "../../src/store/data_dir.ts";
 import { Store } from "../../src/store/store.ts";
@@ -28,6 +29,7 @@ async function openJournal(dir, clock) {
   const opened = {
     store,
     ran: 0,
+    fill: () => journal.fill(),
     send: async (clientSendId, dispatch = () => Promise.resolve(opened.ran++), deviceId = "d") =>
       (await journal.send({ deviceId, sessionId: "s", clientSendId }, "digest", dispatch)).status,
     [Symbol.asyncDispose]: () => store.close().then(() => lock[Symbol.dispose]()),
@@ -178,6 +180,7 @@ Deno.test("at 10,000 sends a new one is refused and none is forgotten, until som
   assert.deepEqual([await fresh(), await fresh(), await journal.send(ids[0])], ["accepted", "rejected", "accepted"]);
   assert.equal(journal.ran, 1);
   clock.jump(WEEK + 1);
+  assert.deepEqual(journal.fill(), { deviceId: null, used: 0, limit: 10_000 });
   assert.equal(await fresh(), "accepted");
 });
 
@@ -191,6 +194,9 @@ Deno.test("a phone that has used up its room takes none from the others, and giv
   await lab.stop();
   await storeSends(lab.dataDir, { deviceId: greedy.id, count: 9_999, time: lab.clock.now() + 1, status: "rejected" });
   await lab.start();
+  const status = await lab.admin.status();
+  assert.deepEqual(status.stores.journal, { deviceId: greedy.id, used: 10_000, limit: 10_000, fillingUp: true });
+  assert.match(statusReport(status), /^Filling up +The prompt journal: device \S{8} has made 10000 of the 10000 /m);
   assert.partialDeepStrictEqual(await send(await greedy.connect(), fresh()), { status: "rejected", code: "E_BUSY" });
   const kept = fresh();
   const receipt = await send(await other.connect(), kept, queued);

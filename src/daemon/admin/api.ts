@@ -43,7 +43,7 @@ export interface Status {
   activity?: Activity | null;
   stores?: {
     /** In sends, of the device that has made the most. */
-    journal?: Fill & { deviceId: string | null };
+    journal: Fill & { deviceId: string | null };
     devices: Fill;
     disk: Fill | null;
   };

@@ -87,7 +87,11 @@ export function bridgeAdmin(parts: BridgeParts): ServedAdmin {
         tunnel: tunnel?.status() ?? null,
         reach: reach.address?.status() ?? null,
         activity: link.status.connected ? activityOf(sessions) : null,
-        stores: { devices: fillOf({ used: devices.length, limit: MAX_DEVICES }), disk },
+        stores: {
+          journal: fillOf(phones.journal.fill()),
+          devices: fillOf({ used: devices.length, limit: MAX_DEVICES }),
+          disk,
+        },
       };
     },
     async tryLinks() {
