@@ -62,7 +62,9 @@ export class Files {
   }
 
   async stat(folder: string, path: string): Promise<FileInfo> {
-    await using file = await this.#open(folder, path);
+    // Not `using`, which the bundle's minifier drops from a variable that is used once.
+    const file = await this.#open(folder, path);
+    await file[Symbol.asyncDispose]();
     return file.info;
   }
 

@@ -4,6 +4,11 @@ import { DatabaseSync } from "node:sqlite";
 
 /** Throws if SQLite finds a damaged page, or cannot read the file. */
 export function checkKvPages(path: string): void {
-  using db = new DatabaseSync(path, { readOnly: true });
-  if (db.prepare("PRAGMA quick_check(1)").get()?.quick_check !== "ok") throw new Error("it is damaged");
+  // Not `using`, which the bundle's minifier drops from a variable that is used once.
+  const db = new DatabaseSync(path, { readOnly: true });
+  try {
+    if (db.prepare("PRAGMA quick_check(1)").get()?.quick_check !== "ok") throw new Error("it is damaged");
+  } finally {
+    db.close();
+  }
 }
