@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { SCOPES } from "../../src/protocol/constants.ts";
 import { Store } from "../../src/store/store.ts";
 import { startLab } from "../../testkit/bridge/lab.ts";
+import { eventually } from "../../testkit/inbox.ts";
 
 async function refusedWith(phone, prove = (challenge) => phone.proof(challenge)) {
   const socket = await phone.dial();
@@ -147,20 +148,37 @@ Deno.test("a pairing that cannot be written does not undo a revocation that came
   await using lab = await startLab();
   const [phone, code] = [await lab.pairPhone(), await lab.code()];
   const { commit } = Store.prototype;
-  const write = Promise.withResolvers();
   let revoking;
-  Store.prototype.commit = () => {
+  Store.prototype.commit = async () => {
     Store.prototype.commit = commit;
-    revoking = Promise.resolve().then(() => lab.admin.revoke(phone.id)).finally(() =>
-      write.reject(new Error("disk full"))
-    );
-    return write.promise;
+    revoking = lab.admin.revoke(phone.id);
+    await eventually(async () => (await lab.admin.status()).devices.paired === 0);
+    throw new Error("disk full");
   };
   assert.equal((await phone.pair(code)).status, 503);
   await revoking;
   assert.deepEqual(await refusedWith(phone), [4401, "device revoked"]);
   await lab.restart();
   assert.deepEqual(await refusedWith(phone), [4401, "device revoked"]);
+});
+
+Deno.test("logins share one write while the disk is busy, so that they cannot pile up", async () => {
+  await using lab = await startLab();
+  const phone = await lab.pairPhone();
+  const { commit } = Store.prototype;
+  const disk = Promise.withResolvers();
+  let writes = 0;
+  Store.prototype.commit = function (...rows) {
+    if (rows.some(({ kind }) => kind === "device")) writes++;
+    return disk.promise.then(() => commit.apply(this, rows));
+  };
+  try {
+    for (let count = 0; count < 10; count++) await (await phone.connect()).drop();
+    assert.equal(writes, 1);
+  } finally {
+    Store.prototype.commit = commit;
+    disk.resolve();
+  }
 });
 
 Deno.test("a request sent behind a revocation does not run", async () => {

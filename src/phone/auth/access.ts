@@ -82,6 +82,8 @@ export class Access {
   #isCritical = false;
   /** What a write has taken counts as unsaved again only once that write has failed. */
   #lastWrite: Promise<unknown> = Promise.resolve();
+  /** The write that waits for the one before it. All changes until it starts share it, so that none pile up. */
+  #nextWrite: Promise<void> | undefined;
   #paused: boolean;
 
   private constructor({ store, audit, clock, log }: Parts, state: { devices: Map<string, Device>; paused: boolean }) {
@@ -241,9 +243,12 @@ export class Access {
   }
 
   #save(): Promise<void> {
-    const written = this.#writeUnsaved();
-    this.#lastWrite = written.catch(() => {});
-    return written;
+    this.#nextWrite ??= this.#lastWrite.then(() => {
+      this.#nextWrite = undefined;
+      return this.#writeUnsaved();
+    });
+    this.#lastWrite = this.#nextWrite.catch(() => {});
+    return this.#nextWrite;
   }
 
   async #writeUnsaved(): Promise<void> {
