@@ -8,6 +8,7 @@ import type { RedisAddress } from "../../relay/cluster/membership.ts";
 import type { RelayAdmin } from "../../relay/server/admin.ts";
 import { systemClock as clock } from "../../runtime/clock.ts";
 import { createLog } from "../../runtime/log.ts";
+import { rethrowAsLost } from "../../store/not_stored.ts";
 import { storePath } from "../../store/store.ts";
 import { relaySettings } from "./settings.ts";
 import { serviceStore } from "./storage.ts";
@@ -34,7 +35,7 @@ export async function administer(storage: RelayStorage, method: keyof RelayAdmin
     if (!READ_ONLY_METHODS.includes(method)) throw new Error(moved);
     console.error(moved);
   }
-  return await relay.admin[method](argument as never);
+  return await relay.admin[method](argument as never).catch(rethrowAsLost);
 }
 
 export async function migrate(dir: string, redis: RedisAddress): Promise<object> {
