@@ -11,8 +11,9 @@ import { StampedStream } from "./stamped_stream.ts";
 
 const WARM_UP = { count: 3000, perSecond: 1000 };
 const ROUND = { count: 250, perSecond: 100 };
-const ROUNDS = 5;
-const TARGET = 1.3;
+const ROUNDS = 9;
+/** Against a forwarder that reads nothing, since no program in between can be faster than that. */
+const TARGET = 1.08;
 
 /**
  * From the model's write to the reader's parsed frame, on one clock and without TLS, which DSH lacks. DSH serves its
@@ -62,7 +63,8 @@ export async function tokenDelay() {
     "p50 ms": median(column(results, "p50")).toFixed(2),
     "p99 ms": median(column(results, "p99")).toFixed(2),
     "Mean ms": median(column(results, "mean")).toFixed(2),
-    ...ratioCells(medianRatio(column(results, "mean"), column(direct, "mean")), target),
+    "Against DSH's socket": medianRatio(column(results, "mean"), column(direct, "mean")).toFixed(2),
+    ...ratioCells(medianRatio(column(results, "mean"), column(forwarded, "mean")), target),
   });
   printTable(`Model token to reader, ${ROUND.perSecond} a second: medians of ${ROUNDS} rounds of ${ROUND.count}`, [
     row("DSH's own socket", direct),
