@@ -1,8 +1,8 @@
 // Builds the web app from src/web: for `deno task build`, and on the first visit to a bridge that runs from source.
 import { Buffer } from "node:buffer";
-import { mkdir, mkdtemp, readdir, readFile, rm, writeFile } from "node:fs/promises";
+import { mkdtemp, readdir, readFile, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { gzipSync } from "node:zlib";
 import type { WebFiles } from "../net/web_app.ts";
@@ -78,10 +78,4 @@ async function bundle(entry: string, flags: string[] = []): Promise<string> {
 
 function pack(data: string | Buffer): string {
   return gzipSync(data, { level: 9 }).toString("base64");
-}
-
-if (import.meta.main) {
-  const output = join(WEB, "../../dist/web.json");
-  await mkdir(dirname(output), { recursive: true });
-  await writeFile(output, JSON.stringify(await buildWebApp()));
 }

@@ -63,8 +63,6 @@ export interface BridgeOptions {
 
 interface Bridge extends AsyncDisposable {
   admin: Admin;
-  /** Whether no phone is connected over protocol v2. Phones of protocol v1 are not counted. */
-  isIdle(): boolean;
 }
 
 export async function startBridge(options: BridgeOptions): Promise<Bridge> {
@@ -144,5 +142,5 @@ export async function startBridge(options: BridgeOptions): Promise<Bridge> {
   if (!phones.access.paused) connector?.start();
   reach.address?.start();
   const running = parts.move();
-  return { admin, isIdle: () => phones.presence.isEmpty, [Symbol.asyncDispose]: () => running.disposeAsync() };
+  return { admin, [Symbol.asyncDispose]: () => running.disposeAsync() };
 }

@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import DENO_FLAGS from "../../packaging/deno_flags.json" with { type: "json" };
+import { HEAP_FLAGS } from "../../src/cli/service/self.ts";
 import { eventually } from "../inbox.ts";
 import { start } from "../system/process.ts";
 import { Phone } from "../v2/phone.ts";
@@ -18,7 +19,7 @@ for (const name of ["NO_PROXY", "no_proxy"]) Deno.env.set(name, `127.0.0.1,.loca
 
 /** Set to a bundle's path, the tests run that instead of the source, with the permissions that it ships with. */
 export const BUNDLE = Deno.env.get("TEST_BUNDLE");
-export const PROGRAM = BUNDLE ? [...DENO_FLAGS, BUNDLE] : ["-A", join(ROOT, "main.ts")];
+export const PROGRAM = BUNDLE ? [...DENO_FLAGS, BUNDLE] : ["-A", ...HEAP_FLAGS, join(ROOT, "main.ts")];
 
 /** Runs Deno with none of the developer's own settings for the bridge or the model. `via` goes before it. */
 export function startDeno(args, { env, cwd, via = [] } = {}) {

@@ -5,7 +5,6 @@ import { SECOND, systemClock as clock, within } from "../../runtime/clock.ts";
 import { createLog, type Log } from "../../runtime/log.ts";
 import { messageOf } from "../../runtime/text.ts";
 import { VERSION } from "../../runtime/version.ts";
-import { collectGarbageWhen } from "../../runtime/workarounds/idle_gc.ts";
 import { DEFAULT_DSH_URL } from "../flags.ts";
 import { appendToLog } from "../running/log_file.ts";
 import { boundAgentLog } from "../service/agent_log.ts";
@@ -72,6 +71,6 @@ async function serveUntilStopped(
   else if (devices.paired === 0) {
     log.info("No phone is paired yet. Run `bridge pair --qr`, with `--web` for a browser.");
   }
-  await stopped.finally(collectGarbageWhen(bridge.isIdle, clock));
+  await stopped;
   log.info("Stopping");
 }

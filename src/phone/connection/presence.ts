@@ -5,10 +5,6 @@ import type { PhoneConnection } from "./phone_connection.ts";
 export class Presence {
   readonly #connections = new Set<PhoneConnection>();
 
-  get isEmpty(): boolean {
-    return this.#connections.size === 0;
-  }
-
   add(connection: PhoneConnection): void {
     this.#connections.add(connection);
     connection.frames.socket.closing.addEventListener("abort", () => this.#connections.delete(connection));

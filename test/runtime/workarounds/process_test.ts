@@ -90,22 +90,6 @@ Deno.test("without all permissions, /proc is refused and readProcFiles reads it"
   assert.equal(fixed, "MARK=a b");
 });
 
-Deno.test("an idle process keeps the heap of a burst until collectGarbage", async () => {
-  using dir = tempDir();
-  const script = `
-    import { collectGarbage } from "../../../src/runtime/workarounds/idle_gc.ts";
-    const megabytes = () => Deno.memoryUsage().heapTotal / 1e6;
-    (() => Array.from({ length: 2_000_000 }, (_, n) => ({ n })))();
-    // V8 can shrink the heap of an idle process by itself, and would start on that after eight seconds.
-    await new Promise((resolve) => setTimeout(resolve, 10_000));
-    const before = megabytes();
-    await collectGarbage();
-    console.log(JSON.stringify({ hasPublicGc: "gc" in globalThis, before, after: megabytes() }));`;
-  const { hasPublicGc, before, after } = await printedBy(dir, script);
-  assert.equal(hasPublicGc, false);
-  assert(after < before / 2, `${before} MB, and then ${after} MB. If the first is small, Deno now frees it by itself`);
-});
-
 Deno.test("a failed fetch has no code, and fetchFailureOf tells from its words whether it may have been sent", async () => {
   const server = createServer((socket) => socket.once("data", () => socket.destroy()));
   await once(server.listen(0, HOST), "listening");

@@ -10,8 +10,9 @@ import { duplexPair } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect as connectTls, createServer as createTlsServer } from "node:tls";
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
 import { freeWhenWritten } from "../../../src/runtime/workarounds/free_chunk.ts";
-import { collectGarbage } from "../../../src/runtime/workarounds/idle_gc.ts";
 import { startRequestTimeouts } from "../../../src/runtime/workarounds/request_timeouts.ts";
 import { destroyAndStopParsing } from "../../../src/runtime/workarounds/stop_parsing.ts";
 import { NO_HANDSHAKE_TIMER, streamUnder } from "../../../src/runtime/workarounds/tls_sockets.ts";
@@ -76,7 +77,9 @@ Deno.test("Deno's handshake timer keeps a connection that was cut, and NO_HANDSH
     return await promise;
   }
   const [withTimer, without] = [await cutConnection(600_000), await cutConnection(NO_HANDSHAKE_TIMER)];
-  await eventually(() => collectGarbage().then(() => !without.deref()));
+  setFlagsFromString("--expose-gc");
+  const collectGarbage = runInNewContext("gc");
+  await eventually(() => (collectGarbage({ type: "major", flavor: "last-resort" }), !without.deref()));
   assert(withTimer.deref(), "Deno now clears its timer");
 });
 
