@@ -162,6 +162,25 @@ Deno.test("a pairing that cannot be written does not undo a revocation that came
   assert.deepEqual(await refusedWith(phone), [4401, "device revoked"]);
 });
 
+Deno.test("a pairing that was refused is not stored by the write that waited behind it", async () => {
+  await using lab = await startLab();
+  const [phone, other] = [await lab.pairPhone(), await lab.pairPhone()];
+  await lab.admin.revoke(phone.id);
+  const code = await lab.code();
+  const { commit } = Store.prototype;
+  Store.prototype.commit = async () => {
+    Store.prototype.commit = commit;
+    await other.connect();
+    throw new Error("disk full");
+  };
+  assert.equal((await phone.pair(code)).status, 503);
+  await lab.restart();
+  const socket = await phone.dial();
+  socket.send("c2s.auth.prove", phone.proof(socket.challenge));
+  await eventually(() => socket.frames.length > 1);
+  assert.equal(socket.frames[1].payload.code, "E_AUTH");
+});
+
 Deno.test("logins share one write while the disk is busy, so that they cannot pile up", async () => {
   await using lab = await startLab();
   const phone = await lab.pairPhone();

@@ -151,9 +151,8 @@ export class Access {
       // The write failed, so undo the pairing, unless an admin has revoked the device or changed its scopes meanwhile.
       const now = this.#devices.get(deviceId);
       if (now?.scopes !== grant.scopes || now.revokedAt !== undefined) throw error;
-      if (before) this.#devices.set(deviceId, before);
-      else this.#devices.delete(deviceId);
-      this.onChange({ cause: "accessChanged", deviceId });
+      // The undoing is written too, since a write that waited behind the failed one has taken the pairing.
+      this.#put(deviceId, before, "accessChanged").catch(() => {});
       throw error;
     }
     entry.settle("done");
@@ -277,8 +276,9 @@ export class Access {
     if (device) await this.#put(deviceId, { ...device, ...fields }, cause);
   }
 
-  #put(deviceId: string, device: Device, cause?: "revoked" | "accessChanged"): Promise<void> {
-    this.#devices.set(deviceId, device);
+  #put(deviceId: string, device: Device | undefined, cause?: "revoked" | "accessChanged"): Promise<void> {
+    if (device) this.#devices.set(deviceId, device);
+    else this.#devices.delete(deviceId);
     this.#unsaved.add(deviceId);
     this.#isCritical ||= cause !== undefined;
     const written = this.#save();
