@@ -26,7 +26,7 @@ export interface HistoryRequest {
   maxBytes?: number;
   /** An estimate, from earlier reads, by which to choose how many messages to ask DSH for. */
   messageSize?: MessageSize;
-  /** A lower limit on the messages in the next call to DSH. */
+  /** The most messages that the next call to DSH may ask for. */
   messagesPerCall?: () => number;
 }
 

@@ -170,6 +170,8 @@ export const RECORDS = {
     }),
     /** Devices that had the session open, and so were not told. */
     viewers: z.array(z.string()),
+    /** By device: the higher seq that the notice got while it waited on that device's slow link. */
+    seqByDevice: z.record(z.string(), z.number()).optional(),
   }),
   /** The enrolment with the push relay at `url`: the keys that apps have brought, and the credential. */
   pushRelay: z.object({

@@ -20,7 +20,7 @@ async function openAround(lab, socket, { before = () => {}, after = () => {} }) 
 
 const kindsOf = (socket) => socket.frames.slice(2).map(({ type, payload }) => payload.kind ?? type.replace("s2c.", ""));
 
-Deno.test("events that happen while the tail is read come after it, in order, and add no row twice", async () => {
+Deno.test("events during the read of a tail come after it, but for asks, in order, and add no row twice", async () => {
   await using lab = await startLab();
   const socket = await lab.connect();
   await openAround(lab, socket, {
@@ -30,7 +30,7 @@ Deno.test("events that happen while the tail is read come after it, in order, an
       lab.dsh.askQuestion("s2", "q1");
     },
   });
-  assert.deepEqual(kindsOf(socket).slice(0, 4), ["session.tail", "tool.end", "message.final", "pending.question"]);
+  assert.deepEqual(kindsOf(socket).slice(0, 4), ["pending.question", "session.tail", "tool.end", "message.final"]);
   assert.deepEqual(screenOf(socket.frames, "s1"), (await socket.open("s1")).messages);
 });
 

@@ -279,6 +279,76 @@ Deno.test("a notice that an approval has overtaken is still given to a cursor th
   assert.equal(again.got("s2c.notify").length, 2);
 });
 
+Deno.test("a notice that waited on a slow link is not given twice to another device", async () => {
+  await using lab = await startLab();
+  const [slow, other] = [await connectOn(lab, await lab.pairPhone()), await lab.pairPhone()];
+  const fast = await other.connect();
+  await slow.open("s1");
+  longSession(lab.dsh);
+  for (const id of ["a1", "a2"]) lab.dsh.askApproval("s2", id);
+  await eventually(() => fast.got("s2c.notify").length === 2);
+  await fast.drop();
+  await slow.carry(slow.next("s2c.pending.approval"));
+  await lab.dshDown();
+  await lab.dshUp();
+  const again = await other.connect({ resumeCursor: fast.cursor });
+  await again.next("s2c.resync");
+  assert.deepEqual(again.got("s2c.notify"), []);
+});
+
+Deno.test("an approval does not wait for the tail of a session that is being opened", async () => {
+  await using lab = await startLab();
+  const phone = await lab.pairPhone();
+  const socket = await phone.connect();
+  const reading = Promise.withResolvers();
+  lab.dsh.faults.page = () => (reading.resolve(), new Promise(() => {}));
+  socket.send("c2s.session.open", { sessionId: "s1" });
+  await reading.promise;
+  lab.dsh.log("s1", user("Held"));
+  lab.dsh.askApproval("s2", "a1");
+  await socket.sync();
+  assert.deepEqual([socket.got("s2c.pending.approval").length, socket.got("s2c.session.event").length], [1, 0]);
+  await socket.drop();
+  const again = await phone.connect({ resumeCursor: socket.cursor });
+  await again.next("s2c.resume.done");
+  assert.deepEqual([again.got("s2c.pending.approval").length, again.got("s2c.session.event").length], [0, 1]);
+});
+
+Deno.test("an ask that comes again stays behind the clearing of its first card", async () => {
+  await using lab = await startLab();
+  const socket = await lab.connect();
+  lab.dsh.askApproval("s2", "a1");
+  const [reading, page] = [Promise.withResolvers(), Promise.withResolvers()];
+  lab.dsh.faults.page = (request, usual) => (reading.resolve(), page.promise.then(() => usual(request)));
+  const tail = socket.open("s1");
+  await reading.promise;
+  lab.dsh.log("s1", user("Held"));
+  lab.dsh.settle("a1");
+  lab.dsh.askApproval("s2", "a1");
+  page.resolve();
+  await tail;
+  await socket.sync();
+  const types = socket.frames.flatMap(({ type }) => type.match(/^s2c\.pending\.(.*)/)?.[1] ?? []);
+  assert.deepEqual(types, ["approval", "cleared", "approval"]);
+});
+
+Deno.test("a phone that is cut off before a resync that waited on its link still gets one", async () => {
+  await using lab = await startLab();
+  const phone = await lab.pairPhone();
+  const socket = await connectOn(lab, phone);
+  await socket.open("s1");
+  longSession(lab.dsh, 20);
+  lab.dsh.askApproval("s2", "a1");
+  lab.clock.tick(100);
+  await lab.dshDown();
+  await lab.dshUp();
+  await socket.carry(socket.next("s2c.resync"));
+  await socket.drop();
+  const before = socket.frames.slice(0, socket.frames.findIndex(({ type }) => type === "s2c.resync"));
+  const again = await connectOn(lab, phone, { resumeCursor: before.findLast(({ seq }) => seq).seq });
+  assert.equal(again.welcome.resumed, false);
+});
+
 Deno.test("a replay that is not worth its bytes becomes a resync, sooner on a high-latency link", async () => {
   await using lab = await startLab();
   const phone = await lab.pairPhone();

@@ -59,10 +59,11 @@ async function addMerged(entries: Entry[], events: WireEvent[]): Promise<void> {
     if (index % PARSED_AT_ONCE === PARSED_AT_ONCE - 1) await setImmediate();
     const event = Buffer.isBuffer(entry) ? eventOf(entry) : entry;
     const chunk = event.type === "assistant/chunk" ? chunkIn(event) : undefined;
-    // A reply's row has the seq of its first chunk, whatever that holds.
-    const mayGo = [event, events.at(-1)].every((it) => it?.type === "assistant/chunk") && index < entries.length - 1;
-    if (mayGo && chunk && chunk.type === run?.type) run.text += chunk.text;
-    else if (chunk || !mayGo) {
+    // The first chunk stays whatever it holds, since the reply's row has its seq. So does the last entry.
+    const isDroppable = [event, events.at(-1)].every((it) => it?.type === "assistant/chunk") &&
+      index < entries.length - 1;
+    if (isDroppable && chunk && chunk.type === run?.type) run.text += chunk.text;
+    else if (chunk || !isDroppable) {
       run = chunk;
       events.push(chunk ? { ...event, data: { chunk } } : event);
     }

@@ -7,6 +7,7 @@ import { canMerge, type EventFrame, withText } from "../events/event_frame.ts";
 
 /** A phone is behind once frames have waited this long without a break, or this much waits. */
 const BEHIND = { ms: 100, bytes: 512 * KIB };
+/** How long an urgent reply waits for its turn before it overtakes the queue. */
 const URGENT_MS = 250;
 const MAX_MERGED_LENGTH = 8 * KIB;
 
@@ -20,8 +21,9 @@ interface Entry {
   /** The whole text, if this entry stands for several deltas. `event` and `frame` are then those of the last one. */
   text?: string;
   bytes: number;
-  /** It has a seq that is higher than that of an entry behind it. */
+  /** It has a higher seq than an entry behind it, so the queue needs new seqs before it leaves. */
   isOutOfOrder?: boolean;
+  /** Set for an urgent reply. */
   cancelOvertake?: Cancel;
 }
 
@@ -159,7 +161,7 @@ function isPressing({ event }: Entry): boolean {
   return !event || !!event.isAsk;
 }
 
-/** Such a reply may be a snapshot, which would undo a later change that arrived before it. */
+/** A reply that is not urgent. Nothing may pass it: it may be a snapshot, which would undo the change that had passed. */
 function isOrderedReply({ event, cancelOvertake }: Entry): boolean {
   return !event && !cancelOvertake;
 }

@@ -51,6 +51,8 @@ export interface EventFrame {
   noticeId?: string;
   /** It is the card of an approval or a question. */
   isAsk?: true;
+  /** For a card, and for its clearing: the ask's `requestId`. */
+  askId?: string;
   /** Set on a copy that renumbering.ts has made: the seq that it had first, and that of the first copy made with it. */
   originalSeq?: number;
   firstCopySeq?: number;
@@ -64,6 +66,7 @@ export function encodeEvent<T extends keyof EventPayloads>(
   const frame = encodeFrame({ type, seq: at.seq, ts: at.ts, payload });
   const event: EventFrame = { seq: at.seq, scopes: EVENT_SCOPES[type](payload), frame };
   if (type === "s2c.pending.approval" || type === "s2c.pending.question") event.isAsk = true;
+  if (type.startsWith("s2c.pending.") && "requestId" in payload) event.askId = payload.requestId;
   if ("notificationId" in payload) event.noticeId = payload.notificationId;
   return event;
 }

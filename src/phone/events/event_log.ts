@@ -64,14 +64,18 @@ export class EventLog {
     );
   }
 
-  /** Gives a stored notice a higher seq. A device that has had it may so get it again, and knows it by its id. */
-  moveNotice(notificationId: string, seq: number): void {
+  /** Gives a stored notice a higher seq for one device. The others may have had it under its first one. */
+  moveNotice(notificationId: string, deviceId: string, seq: number): void {
     const notice = this.#notices.find(({ payload }) => payload.notificationId === notificationId);
-    if (notice) this.storeNotice({ ...notice, seq });
+    if (!notice) return;
+    notice.seqByDevice = { ...notice.seqByDevice, [deviceId]: seq };
+    this.#writeBehind({ kind: "notice", id: String(notice.seq), value: notice });
   }
 
-  noticesAfter(cursor: number): Stored<"notice">[] {
-    return this.#notices.filter(({ seq }) => seq > cursor);
+  /** With the seqs that they have for this device, and in that order. */
+  noticesAfter(cursor: number, deviceId: string): Stored<"notice">[] {
+    return this.#notices.map((notice) => ({ ...notice, seq: notice.seqByDevice?.[deviceId] ?? notice.seq }))
+      .filter(({ seq }) => seq > cursor).sort((a, b) => a.seq - b.seq);
   }
 
   #writeBehind(...writes: Write[]): void {

@@ -11,7 +11,6 @@ import { pages } from "../../sessions/truncate.ts";
 import { withDetailsInQuestions } from "../connection/known_apps.ts";
 import { encodeEvent, type EventFrame } from "./event_frame.ts";
 import type { EventLog } from "./event_log.ts";
-import { renumber } from "./renumbering.ts";
 import { Replay } from "./replay.ts";
 import type { ReplayBuffer } from "./replay_buffer.ts";
 import { type EventSink, Subscriber } from "./subscriber.ts";
@@ -55,7 +54,7 @@ export class EventHub {
    * only the notices that still hold, and a resync.
    */
   join(sink: EventSink, cursor: number | undefined, interest?: string[]): Subscriber {
-    const subscriber = new Subscriber(sink, this.#options.clock, (events) => renumber(events, this.#options));
+    const subscriber = new Subscriber(sink, this.#options);
     const others = this.#subscribers.values().filter((other) => other.sink.deviceId === sink.deviceId).toArray();
     const isKnown = cursor !== undefined && cursor <= this.cursor;
     const missed = isKnown ? this.#replay.resume(subscriber, { cursor, interest, others }) : undefined;
@@ -70,7 +69,7 @@ export class EventHub {
       const saw = ({ viewers, seq }: EventFrame) => viewers?.includes(sink.deviceId) && cursor >= seq - 1;
       for (const event of missed ?? this.#noticesAfter(cursor, sink.deviceId)) if (!saw(event)) subscriber.offer(event);
       if (missed) sink.resumeDone();
-      if (hasGap) sink.resync();
+      if (hasGap) subscriber.resync();
     }
     this.#subscribers.add(subscriber);
     this.watches.expireUnlessReopened(subscriber);
@@ -175,7 +174,7 @@ export class EventHub {
     if (!up) this.#broadcast("s2c.sessions.delta", { upserted: [], removedIds: [], dataPlane: false });
     this.#options.buffer.restart(up ? this.#options.eventLog.nextSeq() : Infinity);
     this.watches.reset();
-    if (up) this.#subscribers.forEach(({ sink }) => sink.resync());
+    if (up) this.#subscribers.forEach((subscriber) => subscriber.resync());
   }
 
   #ask(card: PendingQuestion): void {
@@ -212,7 +211,7 @@ export class EventHub {
   #noticesAfter(cursor: number, deviceId: string): EventFrame[] {
     const { eventLog, sessions, audience: hostAudience } = this.#options;
     const isNews = (notice: Notice) => stillHolds(notice, sessions) && pairedDeviceIn(notice) !== deviceId;
-    return eventLog.noticesAfter(cursor).filter(({ payload }) => isNews(payload)).map(
+    return eventLog.noticesAfter(cursor, deviceId).filter(({ payload }) => isNews(payload)).map(
       ({ seq, payload, viewers }) => ({
         ...encodeEvent("s2c.notify", { ...payload, hostAudience }, { seq, ts: payload.ts }),
         viewers,

@@ -8,21 +8,38 @@ import { type EventFrame, withSeq } from "./event_frame.ts";
 import type { EventLog } from "./event_log.ts";
 import type { ReplayBuffer } from "./replay_buffer.ts";
 
-interface Parts {
+export interface RenumberingParts {
   eventLog: Pick<EventLog, "cursor" | "nextSeq" | "moveNotice">;
   buffer: Pick<ReplayBuffer, "add">;
 }
 
-export function renumber(events: EventFrame[], { eventLog, buffer }: Parts): EventFrame[] {
+/** The connection whose frames get new seqs. */
+interface Recipient {
+  deviceId: string;
+  /** The newest seq at the time of its last `s2c.resync`. */
+  resyncedAt: number;
+}
+
+export function renumber(
+  events: EventFrame[],
+  { deviceId, resyncedAt }: Recipient,
+  { eventLog, buffer }: RenumberingParts,
+): EventFrame[] {
   const firstCopySeq = eventLog.cursor + 1;
-  return events.map((event) => {
+  const copies = events.map((event) => {
     if (event.isStreamDelta) return event;
     const copy = { ...withSeq(event, eventLog.nextSeq()), originalSeq: event.originalSeq ?? event.seq, firstCopySeq };
     buffer.add(copy);
     // A cursor that is too old for a replay still gets the stored notices after it.
-    if (copy.noticeId) eventLog.moveNotice(copy.noticeId, copy.seq);
+    if (copy.noticeId) eventLog.moveNotice(copy.noticeId, deviceId, copy.seq);
     return copy;
   });
+  // The resync may still wait behind these frames, and their new seqs no longer show that they are from before the gap.
+  // An entry without a frame keeps a cursor among them from being resumed.
+  if (copies.some(({ originalSeq = Infinity }) => originalSeq <= resyncedAt)) {
+    buffer.add({ seq: eventLog.nextSeq(), scopes: [], firstCopySeq });
+  }
+  return copies;
 }
 
 export function isNeedlessCopy({ firstCopySeq = -Infinity }: EventFrame, cursor: number): boolean {

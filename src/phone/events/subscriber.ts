@@ -1,11 +1,12 @@
 // Delivers event frames to one connection, in order of seq: those that its scopes allow, for the sessions that it
 // watches. While a session is being opened, frames are held back until its tail (its newest rows) has been sent.
+// Only the card of an ask passes them.
 import type { Scope } from "../../protocol/constants.ts";
 import { MIB } from "../../runtime/bytes.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import type { FrameSender } from "../connection/frame_sender.ts";
-import type { Renumber } from "../connection/send_queue.ts";
 import { encodeStreamDelta, type EventFrame } from "./event_frame.ts";
+import { renumber, type RenumberingParts } from "./renumbering.ts";
 import { SentStreams } from "./sent_streams.ts";
 
 const MAX_HELD_BYTES = 4 * MIB;
@@ -22,7 +23,7 @@ export interface EventSink {
   welcome(resumed: boolean): void;
   /** Tells the phone that it has had all that it missed. */
   resumeDone(): void;
-  /** Tells the phone that it has missed something. */
+  /** Tells the phone that it has missed something. Call it through `Subscriber.resync`. */
   resync(): void;
   /** More is waiting than a connection may hold. */
   overflow(): void;
@@ -63,15 +64,13 @@ export class Subscriber {
   #held: EventFrame[] = [];
   #heldBytes = 0;
   #drained: PromiseWithResolvers<void> | undefined;
+  readonly #parts: RenumberingParts;
+  #resyncedAt = -Infinity;
 
-  constructor(sink: EventSink, clock: Clock, renumber: Renumber) {
+  constructor(sink: EventSink, { clock, ...parts }: RenumberingParts & { clock: Clock }) {
     this.sink = sink;
-    // What is held leaves after what waits in the send queue, and so needs still higher seqs.
-    sink.sender.renumberWith((queued) => {
-      const copies = renumber([...queued, ...this.#held]);
-      this.#held = copies.splice(queued.length);
-      return copies;
-    });
+    this.#parts = parts;
+    sink.sender.renumberWith((queued) => this.#renumberAheadOfHeld(queued));
     if (!sink.readsStreams) return;
     this.streams = new SentStreams((sessionId, delta) => this.offer(encodeStreamDelta(sessionId, delta, clock.now())));
   }
@@ -82,21 +81,21 @@ export class Subscriber {
   }
 
   offer(event: EventFrame): void {
-    if (!event.frame || !this.wants(event)) return;
-    if (this.#held.length > 0 || (event.sessionId !== undefined && this.pendingTails.has(event.sessionId))) {
-      this.#held.push(event);
-      this.#heldBytes += event.frame.length;
-      if (this.#heldBytes > MAX_HELD_BYTES) this.sink.overflow();
-    } else if (!this.#isInTail(event)) {
-      this.sink.sender.send((this.sink.isKnownApp && event.frameForApps) || event.frame, event);
-    }
+    if (!this.#passesHeld(event)) return this.#sendOrHold(event);
+    for (const copy of this.#renumberAheadOfHeld([event])) this.#send(copy);
+  }
+
+  /** Tells the phone that it has missed something. */
+  resync(): void {
+    this.#resyncedAt = this.#parts.eventLog.cursor;
+    this.sink.resync();
   }
 
   /** Sends what was held, as far as it now can. Call it after a watch has changed. */
   release(): void {
     const held = this.#held;
     [this.#held, this.#heldBytes] = [[], 0];
-    for (const event of held) this.offer(event);
+    for (const event of held) this.#sendOrHold(event);
     if (this.#held.length > 0) return;
     this.#drained?.resolve();
     this.#drained = undefined;
@@ -105,6 +104,34 @@ export class Subscriber {
   /** Resolves once nothing is held. */
   drained(): Promise<void> {
     return this.#held.length > 0 ? (this.#drained ??= Promise.withResolvers()).promise : Promise.resolve();
+  }
+
+  /** An ask comes again when DSH is back after a loss, and then has to stay behind the clearing of its first card. */
+  #passesHeld(event: EventFrame): boolean {
+    return !!event.isAsk && this.#held.length > 0 && this.wants(event) &&
+      !this.#held.some(({ askId }) => askId === event.askId);
+  }
+
+  #sendOrHold(event: EventFrame): void {
+    if (!event.frame || !this.wants(event)) return;
+    if (this.#held.length > 0 || (event.sessionId !== undefined && this.pendingTails.has(event.sessionId))) {
+      this.#held.push(event);
+      this.#heldBytes += event.frame.length;
+      if (this.#heldBytes > MAX_HELD_BYTES) this.sink.overflow();
+    } else if (!this.#isInTail(event)) this.#send(event);
+  }
+
+  #send(event: EventFrame): void {
+    const frame = (this.sink.isKnownApp && event.frameForApps) || event.frame;
+    if (frame) this.sink.sender.send(frame, event);
+  }
+
+  /** Returns copies of `events` with new seqs. What is held leaves after them, and so gets still higher ones. */
+  #renumberAheadOfHeld(events: EventFrame[]): EventFrame[] {
+    const recipient = { deviceId: this.sink.deviceId, resyncedAt: this.#resyncedAt };
+    const copies = renumber([...events, ...this.#held], recipient, this.#parts);
+    this.#held = copies.splice(events.length);
+    return copies;
   }
 
   /**
