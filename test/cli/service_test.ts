@@ -90,7 +90,7 @@ for (const [os, canRead] of [["linux", canReadUnits], ["darwin", canReadPlists]]
     const run = (...args) => pc.run([...args, "--data-dir", pc.dataDir]).exited;
     const status = async () => JSON.parse((await pc.service(["status", "--json"])).stdout);
     const dshCommand = `echo 'dsh web: ${NO_DSH}'; exec sleep 120 # web`;
-    for (const name of ["grep", "ps"]) Deno.symlinkSync(findProgram(name), join(pc.bin, name));
+    // The commands have to find this DSH although their PATH has neither `grep` nor `ps`.
     assertExit(await pc.service(["install", ...SAFE, "--dsh-command", dshCommand]), 0, /is running/);
     const [, dshPid] = /Started DSH \(pid (\d+)/.exec((await run("logs")).stdout);
     using _ = { [Symbol.dispose]: () => Deno.kill(Number(dshPid)) };

@@ -1,6 +1,7 @@
 // Lists this computer's processes and recognises DSH among them. DSH leaves no lock or pid file, so its process is the
 // only sign that it is running.
 import { isAbsolute, join, resolve } from "node:path";
+import { systemPath } from "../../runtime/programs.ts";
 import { readProcFiles } from "../../runtime/workarounds/system_files.ts";
 
 interface Process {
@@ -62,7 +63,8 @@ export async function fromPs(): Promise<Process[]> {
 }
 
 async function ps(...args: string[]): Promise<string> {
-  return new TextDecoder().decode((await new Deno.Command("ps", { args, stderr: "null" }).output()).stdout).trim();
+  const { stdout } = await new Deno.Command("ps", { args, env: { PATH: systemPath() }, stderr: "null" }).output();
+  return new TextDecoder().decode(stdout).trim();
 }
 
 function variables(entries: string[]): Map<string, string> {

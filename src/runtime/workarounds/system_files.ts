@@ -1,5 +1,6 @@
 // Reads files under /proc, and explains why other system files are refused. Deno opens files under /proc, /dev and /sys
 // only for a program that has every permission, which the bridge has not.
+import { systemPath } from "../programs.ts";
 
 const NOT_CAPABLE = /Requires all access to (".*"), run again with the --allow-all flag/;
 
@@ -9,7 +10,7 @@ const NOT_CAPABLE = /Requires all access to (".*"), run again with the --allow-a
  */
 export async function readProcFiles(pattern: string): Promise<Map<string, string[]>> {
   const args = ["-c", `LC_ALL=C grep -Hazs '' /proc/${pattern}`];
-  const { stdout } = await new Deno.Command("/bin/sh", { args, stderr: "null" }).output();
+  const { stdout } = await new Deno.Command("/bin/sh", { args, env: { PATH: systemPath() }, stderr: "null" }).output();
   const files = new Map<string, string[]>();
   for (const entry of new TextDecoder().decode(stdout).split("\0")) {
     const [, path, value = ""] = /^(\/proc\/\d+\/\w+):(.*)/s.exec(entry) ?? [];

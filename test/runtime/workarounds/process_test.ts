@@ -83,7 +83,7 @@ Deno.test("without all permissions, /proc is refused and readProcFiles reads it"
     const entries = (await readProcFiles(Deno.pid + "/environ")).get(path);
     console.log(JSON.stringify({ plain, fixed: entries.find((entry) => entry.startsWith("MARK=")) }));`;
   const { plain, fixed } = await printedBy(dir, script, {
-    flags: ["--allow-read", "--allow-run"],
+    flags: ["--allow-env", "--allow-read", "--allow-run"],
     env: { MARK: "a b" },
   });
   assert.match(plain, /^The bridge may not open "\/proc\/\d+\/environ"/);
