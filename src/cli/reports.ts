@@ -1,5 +1,5 @@
 // The human-readable output of `devices`, `status` and `push test`.
-import type { ListedDevice, PushTest, Status } from "../daemon/admin/api.ts";
+import type { Fill, ListedDevice, PushTest, Status } from "../daemon/admin/api.ts";
 import { MIB } from "../runtime/bytes.ts";
 import { localTime, oneLine } from "../runtime/text.ts";
 import { runningLines, waitingLines } from "./running/session_reports.ts";
@@ -81,16 +81,23 @@ function pushFailure(failure: Status["push"]["lastFailure"]): string {
   }: ${failure.message}`;
 }
 
-function fillWarnings({ journal, devices, disk }: NonNullable<Status["stores"]>): string[] {
+function fillWarnings({ journal, audit, devices, disk }: NonNullable<Status["stores"]>): string[] {
   return [
     journal.fillingUp &&
     `The prompt journal: device ${journal.deviceId?.slice(0, 8)} has made ${journal.used} of the ${journal.limit} ` +
       "sends that it may in seven days.",
+    audit?.fillingUp &&
+    `The audit: device ${audit.deviceId?.slice(0, 8)} has used ${percentOf(audit)}% of its room for seven days' ` +
+      "Allows. Once that is full, its Allows are refused.",
     devices.fillingUp &&
     `The device registry: ${devices.used} of ${devices.limit} are paired. \`bridge devices revoke\` makes room.`,
     disk?.fillingUp &&
     `The disk: ${Math.floor((disk.limit - disk.used) / MIB)} MiB are free. On a full one no phone can prompt or pair.`,
   ].filter((line) => typeof line === "string");
+}
+
+function percentOf({ used, limit }: Fill): number {
+  return Math.min(100, Math.floor(100 * used / limit));
 }
 
 /** Rows without a value are left out. A value may have several lines. */

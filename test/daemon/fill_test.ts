@@ -1,7 +1,11 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
+import { rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { statusReport } from "../../src/cli/reports.ts";
 import { MIB } from "../../src/runtime/bytes.ts";
+import { DAY } from "../../src/runtime/clock.ts";
+import { Audit } from "../../src/store/audit/audit.ts";
 import { ROOT, startDeno, tempDir } from "../../testkit/bridge/cli.ts";
 import { startLab } from "../../testkit/bridge/lab.ts";
 
@@ -32,4 +36,39 @@ Deno.test("status names the device registry once it is filling up, and reads an 
   assert.match(await report(), /^Filling up +The device registry: 52 of 64 are paired/m);
   const { activity: _, stores: __, ...earlier } = await lab.admin.status();
   assert.match(statusReport(earlier), /^Devices +52 paired/m);
+});
+
+Deno.test("status warns before a device's Allows are refused, until they are old enough to make room", async () => {
+  await using lab = await startLab();
+  await using parts = new AsyncDisposableStack();
+  const audit = parts.adopt(new Audit({ ...lab, log: { warn: assert.fail } }), (audit) => audit.close());
+  const allow = (deviceId, count) => {
+    for (let i = 0; i < count; i++) {
+      audit.begin({ route: "lan", deviceId }, { action: "allow", kind: "grants", command: "x".repeat(8000) });
+    }
+  };
+  const fill = async () => (await lab.admin.status()).stores.audit;
+  const report = async () => statusReport(await lab.admin.status());
+  assert.deepEqual(await fill(), { used: 0, limit: 3.75 * MIB, fillingUp: false, deviceId: null });
+
+  const { id } = await lab.pairPhone();
+  allow("v1", 1);
+  allow(id, 350);
+  assert.partialDeepStrictEqual(await fill(), { deviceId: id, fillingUp: false });
+  assert.doesNotMatch(await report(), /The audit/);
+  allow(id, 50);
+  assert.match(await report(), new RegExp(`The audit: device ${id.slice(0, 8)} has used 8\\d% of its room`));
+  assert.throws(() => allow(id, 200), { reason: "share" });
+  assert.match(await report(), /has used 100% of its room/);
+
+  lab.clock.jump(8 * DAY);
+  assert.partialDeepStrictEqual(await fill(), { deviceId: id, fillingUp: false });
+  allow(id, 1);
+  await lab.admin.revoke(id);
+  assert.equal((await fill()).deviceId, "v1");
+
+  await parts.disposeAsync();
+  rmSync(join(lab.dataDir, "audit"), { recursive: true });
+  writeFileSync(join(lab.dataDir, "audit"), "");
+  assert.equal(await fill(), null);
 });

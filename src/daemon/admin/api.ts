@@ -42,8 +42,10 @@ export interface Status {
   /** Null while DSH is down. A bridge of an earlier release sends neither this nor `stores`. */
   activity?: Activity | null;
   stores?: {
-    /** In sends, of the device that has made the most. */
-    journal: Fill & { deviceId: string | null };
+    /** In sends. */
+    journal: DeviceFill;
+    /** In bytes of Allows. A bridge of an earlier release does not send it. */
+    audit?: DeviceFill | null;
     devices: Fill;
     disk: Fill | null;
   };
@@ -68,6 +70,11 @@ export interface Fill {
   used: number;
   limit: number;
   fillingUp: boolean;
+}
+
+/** Of a store in which each device has its own room: the device that has used most, if any has. */
+export interface DeviceFill extends Fill {
+  deviceId: string | null;
 }
 
 /** For `join` and `doctor`: the state of the address at the relay, with its problem in parts. */

@@ -16,7 +16,7 @@ import type { Reach } from "../reach.ts";
 import { accessAdmin, findDevice } from "./access_admin.ts";
 import { activityOf } from "./activity.ts";
 import type { PushTest, ReachReport, ServedAdmin, Status } from "./api.ts";
-import { diskFill, fillOf } from "./fill.ts";
+import { auditFill, diskFill, fillOf } from "./fill.ts";
 import { requestStop } from "./stop_request.ts";
 
 const ATTACH_WAIT_MS = 10 * SECOND;
@@ -89,6 +89,7 @@ export function bridgeAdmin(parts: BridgeParts): ServedAdmin {
         activity: link.status.connected ? activityOf(sessions) : null,
         stores: {
           journal: fillOf(phones.journal.fill()),
+          audit: auditFill(fixedStatus.dataDir, devices.map(({ deviceId }) => deviceId), clock.now()),
           devices: fillOf({ used: devices.length, limit: MAX_DEVICES }),
           disk,
         },

@@ -27,7 +27,7 @@ const IDS_PER_MS = 1000;
 /** Stands for a device in the name of the files that all devices share. */
 const ALL = "all";
 /** The relay does not say which phone is calling, so all phones of protocol v1 are this one device. */
-export const V1: Actor = { route: "v1", deviceId: "v1", deviceName: "Protocol v1" };
+export const V1 = { route: "v1", deviceId: "v1", deviceName: "Protocol v1" } satisfies Actor;
 
 export interface AuditedAction extends Action {
   /** Without it, "actions". */
@@ -109,7 +109,7 @@ export class Audit {
     } catch (error) {
       this.#warn(error);
     }
-    for (const key of this.#series.keys()) if (!lasting.has(key.split(" ")[1])) this.#series.delete(key);
+    for (const key of this.#series.keys()) if (!lasting.has(key.slice(key.indexOf(" ") + 1))) this.#series.delete(key);
   }
 
   async close(): Promise<void> {

@@ -96,13 +96,24 @@ export class Series {
 
   /** The oldest files, which have to go before another is started, and the time at which the last of them ended. */
   #excessOf(files: AuditFile[], now: number): { excess: AuditFile[]; until: number } {
-    const { bytes, keptMs } = KINDS[this.#name.kind];
-    let room = bytes - FILE_BYTES;
+    const { kind } = this.#name;
+    let room = roomOf(kind);
+    if (keptBytes(kind, files, now) > room) throw new AuditError("share");
     const count = files.findLastIndex((file) => (room -= sizeOf(file) ?? 0) < 0) + 1;
-    const until = files[count]?.startedAt ?? now;
-    if (count > 0 && keptMs > 0 && now - until < keptMs) throw new AuditError("share");
-    return { excess: files.slice(0, count), until };
+    return { excess: files.slice(0, count), until: files[count]?.startedAt ?? now };
   }
+}
+
+/** The most that the files of a series may hold for another to be started. */
+export function roomOf(kind: Kind): number {
+  return KINDS[kind].bytes - FILE_BYTES;
+}
+
+/** How much of one series is too young to be deleted for room. A file counts as in use until the next was started. */
+export function keptBytes(kind: Kind, files: AuditFile[], now: number): number {
+  const { keptMs } = KINDS[kind];
+  const kept = files.filter((_, i) => keptMs > 0 && now - (files[i + 1]?.startedAt ?? now) < keptMs);
+  return kept.reduce((sum, file) => sum + (sizeOf(file) ?? 0), 0);
 }
 
 function sizeOf({ path }: AuditFile): number | undefined {
