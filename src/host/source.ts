@@ -1,10 +1,12 @@
 // Makes connections to DSH: finds or starts it, logs in, and picks the adapter for its API. It also keeps the login
 // saved and renewed.
+import type { Problem } from "../net/problem.ts";
 import { type Cancel, type Clock, DAY, MINUTE } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
 import { messageOf } from "../runtime/text.ts";
 import type { Host } from "./host.ts";
 import type { Launcher } from "./launch/launcher.ts";
+import { Obstacle } from "./launch/obstacles.ts";
 import { type Cookie, type DshAddress, isAccepted, probeApi, redeem, urlOf } from "./login.ts";
 import { ProxyApiHost } from "./proxy_api/adapter.ts";
 import { RemoteApiHost } from "./remote_api/adapter.ts";
@@ -30,6 +32,8 @@ export interface SourceStatus {
   pid?: number;
   loginExpiresAt?: number;
   warning?: string;
+  /** Why the bridge cannot start DSH, if it knows. */
+  problem?: Problem;
 }
 
 /** Where connections to DSH come from. */
@@ -59,6 +63,7 @@ export class DshSource implements HostSource {
   readonly #options: SourceOptions;
   #login: DshLogin;
   #pid: number | undefined;
+  #problem: Problem | undefined;
   #renewedAt = -Infinity;
   /** When the connection to a DSH that somebody else started was lost. */
   #lostAt = -Infinity;
@@ -73,7 +78,7 @@ export class DshSource implements HostSource {
   async connect(signal: AbortSignal): Promise<Host> {
     const { clock, launcher, onlyWaits } = this.#options;
     const before = this.#login;
-    const address = launcher && !onlyWaits ? await this.#find(launcher, signal) : before;
+    const address = launcher && !onlyWaits ? await this.#findOrExplain(launcher, signal) : before;
     const { api, login } = await this.#authenticate(
       address,
       "DSH asks for a login, and the bridge has none that it takes.",
@@ -114,6 +119,7 @@ export class DshSource implements HostSource {
     return {
       url,
       ...this.#pid !== undefined && { pid: this.#pid },
+      ...this.#problem && { problem: this.#problem },
       ...cookie && { loginExpiresAt: cookie.expiresAt },
       ...isExpiring && { warning: `The login to DSH ends on ${day}, and the bridge cannot renew it. ${WHAT_TO_PASTE}` },
     };
@@ -122,6 +128,17 @@ export class DshSource implements HostSource {
   [Symbol.dispose](): void {
     this.#cancelCheck?.();
     this.#cancelCheck = undefined;
+  }
+
+  async #findOrExplain(launcher: Launcher, signal: AbortSignal): Promise<DshAddress> {
+    try {
+      const address = await this.#find(launcher, signal);
+      this.#problem = undefined;
+      return address;
+    } catch (error) {
+      this.#problem = error instanceof Obstacle ? error.problem : undefined;
+      throw error;
+    }
   }
 
   /** Looks for a running DSH in every place where one may be, and starts one only if there is none. */

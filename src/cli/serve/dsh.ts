@@ -1,6 +1,7 @@
 // Decides, from the flags of `serve` and the saved login, which DSH the bridge connects to and how it may start one.
 import { spawnSync } from "node:child_process";
 import { Launcher } from "../../host/launch/launcher.ts";
+import { NO_DSH, Obstacle } from "../../host/launch/obstacles.ts";
 import type { DshAddress } from "../../host/login.ts";
 import { DshSource, type HostSource } from "../../host/source.ts";
 import { sha256 } from "../../runtime/bytes.ts";
@@ -10,9 +11,6 @@ import type { Store } from "../../store/store.ts";
 import { childEnv } from "../flags.ts";
 
 const WEB_ARGUMENTS = "web --no-open --host 127.0.0.1";
-export const INSTALL_DSH = "`npm install -g @deepseek-ai/dsh` installs it.";
-const NO_DSH = "DSH is not running, and there is no `dsh` on the PATH. " +
-  `Start it with \`dsh web\`, and if it prints a token or another port, run \`bridge attach 'URL'\`. ${INSTALL_DSH}`;
 
 interface DshOptions {
   /** `--dsh-url`. */
@@ -65,6 +63,6 @@ export function isDshOnPath(env: Record<string, string>): boolean {
  */
 function commandLine(command: string | undefined, env: Record<string, string>): string {
   if (command) return hasWebSubcommand(command) ? command : `${command} ${WEB_ARGUMENTS}`;
-  if (!isDshOnPath(env)) throw new Error(NO_DSH);
+  if (!isDshOnPath(env)) throw new Obstacle(NO_DSH);
   return `dsh ${WEB_ARGUMENTS}`;
 }

@@ -8,9 +8,11 @@ import { type Clock, MINUTE, SECOND, systemClock, within } from "../../runtime/c
 import type { Log } from "../../runtime/log.ts";
 import { messageOf } from "../../runtime/text.ts";
 import { addressOf, type DshAddress } from "../login.ts";
+import { oldNodeBehindExit } from "./node_version.ts";
+import { desktopIsRunning, Obstacle } from "./obstacles.ts";
 import { DshOutput } from "./output.ts";
 import { findOwnProcess, MARKER_VARIABLE, markerOf } from "./own_process.ts";
-import { isDsh, listProcesses, mayShareHome } from "./processes.ts";
+import { findOnHome, isDesktop, isDsh } from "./processes.ts";
 
 const RESTART = { firstMs: SECOND, maxMs: MINUTE };
 /** A DSH that lived this long starts again without delay. */
@@ -48,6 +50,10 @@ export class Launcher {
   #startedAt = -Infinity;
   #nextStartAt = -Infinity;
   #quickExits = 0;
+  /** The command of the latest start, until its exit has been looked into. */
+  #unexplained: string | undefined;
+  /** Set once DSH has failed on an old Node. Another start would get the same PATH, so there is none. */
+  #oldNode: Obstacle | undefined;
 
   constructor(options: LauncherOptions) {
     this.#options = options;
@@ -78,14 +84,16 @@ export class Launcher {
     return own?.origin === origin ? own.pid : undefined;
   }
 
-  /** A DSH on the same home that somebody else started. Its address is a guess from its arguments. */
+  /**
+   * A DSH on the same home that somebody else started. Its address is a guess from its arguments. Throws if it is DSH
+   * Desktop.
+   */
   async other(): Promise<RunningDsh | undefined> {
-    const ours = new Map(Object.entries(this.#options.env));
-    for (const { pid, args, env } of (await listProcesses()).filter(isDsh)) {
-      const theirs = await env();
-      const origin = this.#originOf(args);
-      if (theirs && await mayShareHome(ours, theirs)) return { pid, ...origin && { address: { origin } } };
-    }
+    const process = await findOnHome(this.#options.env, isDsh);
+    if (!process) return undefined;
+    if (isDesktop(process)) throw new Obstacle(desktopIsRunning(process.pid));
+    const origin = this.#originOf(process.args);
+    return { pid: process.pid, ...origin && { address: { origin } } };
   }
 
   /** Waits until the bridge's own DSH has printed its address. */
@@ -95,7 +103,8 @@ export class Launcher {
       const own = await this.own() ?? this.#spawned();
       if (!own) {
         await within(systemClock, WRITER_WAIT_MS, this.#writerExit);
-        throw await this.#failure("DSH exited, and will be started again.");
+        await this.#explainExit();
+        throw this.#oldNode ?? await this.#failure("DSH exited, and will be started again.");
       }
       if (own.address) return { pid: own.pid, address: own.address };
       if (waited >= PRINT_WAIT_MS) {
@@ -111,6 +120,7 @@ export class Launcher {
    */
   async start(signal: AbortSignal): Promise<void> {
     const { clock, env, dataDir, log } = this.#options;
+    if (this.#oldNode) throw this.#oldNode;
     if (this.#spawned() || clock.now() < this.#nextStartAt) return;
     const command = this.#options.command();
     signal.throwIfAborted();
@@ -129,7 +139,17 @@ export class Launcher {
     await once(supervisor, "spawn").finally(() => writer.stdin?.destroy());
     supervisor.unref();
     this.#supervisor = supervisor;
+    this.#unexplained = command;
     log.info(`Started DSH (pid ${supervisor.pid}). It goes on running when the bridge stops.`);
+  }
+
+  /** Node is blamed only after a failed start, because DSH may well run on one that it does not claim to support. */
+  async #explainExit(): Promise<void> {
+    const command = this.#unexplained;
+    this.#unexplained = undefined;
+    if (command === undefined || await this.#output.url()) return;
+    const problem = await oldNodeBehindExit(command, await this.#output.lastLines(), this.#options.env);
+    if (problem) this.#oldNode = new Obstacle(problem);
   }
 
   /** The supervisor that this process spawned last, unless it has exited. */

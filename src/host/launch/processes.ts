@@ -15,6 +15,8 @@ const RUNTIME = /(^|\/)(node|nodejs|bun)$/;
 const DSH_SCRIPT = /(^|\/)(\.?bin\/dsh$|@deepseek-ai\/dsh\/lib\/|apps\/cli\/(lib|src)\/bin\.[jt]s$)/;
 /** DSH Desktop runs this on its own Electron, on the usual home. */
 const DESKTOP_HOST = /\/@deepseek-ai\/dsh-desktop-host\//;
+/** The app's own entry. The `dsh` command that comes with it runs cli.js, and its `dsh web` is an ordinary one. */
+const DESKTOP_APP = /\/@deepseek-ai\/dsh-desktop-host\/lib\/index\.js$/;
 
 export function listProcesses(): Promise<Process[]> {
   return Deno.build.os === "linux" ? fromProc() : fromPs();
@@ -27,6 +29,22 @@ export function isDsh({ args }: Pick<Process, "args">): boolean {
   const runtime = args.findIndex((arg) => RUNTIME.test(arg));
   if (runtime < 0) return /(^|\/)dsh$/.test(args[0] ?? "");
   return args.some((arg, i) => i > runtime && (DSH_SCRIPT.test(arg) || (/\/dsh$/.test(arg) && args[i + 1] === "web")));
+}
+
+export function isDesktop({ args }: Pick<Process, "args">): boolean {
+  return args.some((arg) => DESKTOP_APP.test(arg));
+}
+
+/** The first process that passes `test`, and may have the DSH home of `env`. */
+export async function findOnHome(
+  env: Record<string, string>,
+  test: (process: Process) => boolean,
+): Promise<Process | undefined> {
+  const ours = new Map(Object.entries(env));
+  for (const process of (await listProcesses()).filter(test)) {
+    const theirs = await process.env();
+    if (theirs && await mayShareHome(ours, theirs)) return process;
+  }
 }
 
 type Environment = Pick<Map<string, string>, "get">;
