@@ -40,7 +40,7 @@ export async function pair({ dataDir, scopes = [...SCOPES], wait, ...how }: Pair
   if (wait) (how.json ? console.error : console.log)(await waitForDevice(admin, invitation.code));
 }
 
-export function showInvitation(
+function showInvitation(
   { warning, ...invitation }: Awaited<ReturnType<Admin["invite"]>>,
   { qr, web, json }: Pick<PairFlags, "qr" | "web" | "json">,
 ): void {
@@ -56,7 +56,7 @@ export function showInvitation(
 }
 
 /** Waits until a device uses the code, and returns a line that names the device. Throws if the code expires. */
-export async function waitForDevice(admin: Admin, code: string): Promise<string> {
+async function waitForDevice(admin: Admin, code: string): Promise<string> {
   for (;; await sleep(POLL_MS)) {
     const found = await admin.codeState(code);
     if (found.state === "paired") {

@@ -12,17 +12,28 @@ export function qrCode(text: string): string {
   return renderUnicodeCompact(text, { border: 2 });
 }
 
-/** The QR code in fixed colours, so that it scans in any theme, with advice if the window is too small for it. */
-export function terminalQrCode(text: string, window = windowSize()): string {
+/** The QR code in fixed colours, so that it scans in any theme. */
+export function paintedQrCode(text: string): string {
   const lines = qrCode(text).split("\n");
   // A terminal with line spacing shows the background between lines, so full blocks get a white background.
   const paint = (run: string) => `\x1b[38;5;${WHITE};48;5;${run.startsWith("█") ? WHITE : BLACK}m${run}`;
   // The block is written as an escape because the bundler copies a regular expression as it is, and a single character
   // beyond Latin-1 doubles the memory that the bundle's source takes.
-  const code = lines.map((line) => `${line.replace(/\u2588+|[^\u2588]+/g, paint)}\x1b[0m`).join("\n");
+  return lines.map((line) => `${line.replace(/\u2588+|[^\u2588]+/g, paint)}\x1b[0m`).join("\n");
+}
+
+/** The size that the QR code needs, as in "57 by 31", if the window is smaller. */
+export function missingRoom(text: string, window = windowSize()): string | undefined {
+  const lines = qrCode(text).split("\n");
   const [width, height] = [lines[0]?.length ?? 0, lines.length + 2];
-  if (!window?.rows || (window.columns >= width && window.rows >= height)) return code;
-  return `${code}\nTo see the whole code, make this window at least ${width} by ${height}, or its text smaller.\n` +
+  return !window?.rows || (window.columns >= width && window.rows >= height) ? undefined : `${width} by ${height}`;
+}
+
+/** The painted QR code, with advice if the window is too small for it. */
+export function terminalQrCode(text: string, window = windowSize()): string {
+  const [code, size] = [paintedQrCode(text), missingRoom(text, window)];
+  if (!size) return code;
+  return `${code}\nTo see the whole code, make this window at least ${size}, or its text smaller.\n` +
     "The link, and what to do with it, are above the code.";
 }
 

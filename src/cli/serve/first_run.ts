@@ -1,31 +1,83 @@
-// Shows a pairing QR code when `bridge` is run in a terminal without a command, and no phone is paired yet.
+// What `bridge` shows when it is run in a terminal without a command and no phone is paired yet: both ways to pair,
+// where they work, and afterwards how to keep the bridge running. Every line but a link fits in 80 columns.
 import { setTimeout as sleep } from "node:timers/promises";
+import { parseInvitation } from "../../client/invitation.ts";
 import type { Admin, Status } from "../../daemon/admin/api.ts";
+import type { Invitation } from "../../phone/auth/pairing.ts";
 import { SCOPES } from "../../protocol/constants.ts";
 import { messageOf } from "../../runtime/text.ts";
-import { showInvitation, waitForDevice } from "../pair.ts";
+import { missingRoom, paintedQrCode } from "../qr_code.ts";
 
 const POLL_MS = 500;
-const AWAITING_TUNNEL = "The pairing code follows once the tunnel is up. `bridge pair --qr` gives one for the LAN now.";
-const WELCOME = `
-No phone is paired yet. To use the phone's browser instead of an app, run \`bridge pair --qr --web\` in another window.
-Ctrl-C stops the bridge. \`bridge service install\`, with the same flags, keeps it running in the background.
-`;
+const AWAITING_TUNNEL = `The pairing code follows once the tunnel is up. For this network only,
+\`bridge pair --qr --web\` in another terminal gives one now.`;
+const NEW_CODE = "For a new code, run `bridge pair --qr --web` in another terminal.";
+const NO_TRUSTED_ADDRESS = `The browser will show a warning and get no notifications; an iPhone's may fail.
+For an address that browsers trust and that works from anywhere, Ctrl-C and run:
+  bridge relay service install --help  on your own server, then \`bridge join\`
+  bridge --tunnel tailscale            needs Tailscale on this computer
+  bridge --tunnel cloudflared          needs cloudflared; pair at every start`;
+const KEEP_RUNNING = `The phone works while the bridge runs. To keep it running in the background,
+press Ctrl-C and run this, with any flags that you gave \`bridge\`:
+  bridge service install`;
+/** There is no service on Windows. */
+const KEEP_OPEN = "The phone works while the bridge runs, so keep this window open.";
+const QUICK_TUNNEL = "cloudflared gives a new address at every start, so you will have to pair again.";
 
-/** An expired code is not renewed: a fresh one on an unattended screen would let a passer-by pair. */
 export async function offerPairing(admin: Admin): Promise<void> {
   try {
-    const { devices, dsh } = await statusOnceReachable(admin);
+    const { devices, dsh, tunnel } = await statusOnceReachable(admin);
     if (devices.paired > 0) return;
     const invitation = await admin.invite([...SCOPES]);
-    console.log(WELCOME);
-    showInvitation(invitation, { qr: true });
+    showWithQrCode(pairingText(invitation), invitation.webUrl);
+    if (invitation.warning) console.log(invitation.warning);
     // Repeated here, because the QR code has scrolled the log out of a small window.
     if (!dsh.connected) console.log(`No link to DSH yet: ${dsh.error}`);
-    console.log(await waitForDevice(admin, invitation.code));
+    console.log(`\nPaired with ${await firstDeviceName(admin, invitation.code)}.`);
+    console.log(Deno.build.os === "windows" ? KEEP_OPEN : KEEP_RUNNING);
+    if (tunnel?.program === "cloudflared") console.log(QUICK_TUNNEL);
   } catch (error) {
-    const { devices } = await admin.status();
-    if (devices.paired === 0) console.log(`${messageOf(error)} \`bridge pair --qr\` shows a new code.`);
+    console.log(`${messageOf(error)} ${NEW_CODE}`);
+  }
+}
+
+export function pairingText(
+  { host, webUrl, link }: Pick<Invitation, "host" | "webUrl" | "link">,
+  ownAddresses = Deno.networkInterfaces().map(({ address }) => address),
+): string {
+  const where = ownAddresses.includes(new URL(host).hostname.replace(/[[\]]/g, ""))
+    ? "Both work only while the phone is on the same network as this computer."
+    : "Both work from any network that can reach the address in the first link.";
+  return `Pair your phone in one of two ways, within five minutes:
+1. Web app, nothing to install. Scan the QR code with the camera, or open
+${webUrl}
+2. DeepPilot app. Scan \`bridge pair --qr\` from another terminal, or paste
+${link}
+
+${where}${parseInvitation(webUrl)?.hasPin ? `\n${NO_TRUSTED_ADDRESS}` : ""}`;
+}
+
+/** What is printed last stays in view. That is the QR code, unless the window cannot show all of it anyway. */
+function showWithQrCode(text: string, link: string): void {
+  const [code, size] = [paintedQrCode(link), missingRoom(link)];
+  console.log(
+    size
+      ? `\n${code}\n\n${text}\n\nThe QR code is above. Make this window at least ${size}, and scroll up.`
+      : `\n${text}\n\n${code}\nScan this with the phone's camera. Other ways to pair are above it.`,
+  );
+}
+
+/**
+ * The device may also use a code from another terminal. An expired code is not renewed: a fresh one on an unattended
+ * screen would let a passer-by pair.
+ */
+async function firstDeviceName(admin: Admin, code: string): Promise<string> {
+  for (let hasExpired = false;; await sleep(POLL_MS)) {
+    const [device] = await admin.devices();
+    if (device) return device.deviceName;
+    if (hasExpired || (await admin.codeState(code)).state !== "expired") continue;
+    hasExpired = true;
+    console.log(`The code has expired.\n${NEW_CODE}`);
   }
 }
 
