@@ -62,7 +62,9 @@
 
   url=${BRIDGE_DOWNLOAD_URL:-$published_at}
   url=${url%/}
-  [ -n "$url" ] || fail "This copy of the script belongs to no release. Set BRIDGE_DOWNLOAD_URL to a release's folder."
+  [ -n "$url" ] || fail "This copy of the script belongs to no release. Set BRIDGE_DOWNLOAD_URL to a release's folder.
+To install from a clone instead, run this in it:
+  npm install -g --install-links --allow-git=root \"git+file://\$PWD\""
   archive=bridge-$(platform).tar.gz
 
   dir=${BRIDGE_INSTALL_DIR:-$HOME/.local/bin}

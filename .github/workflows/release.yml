@@ -133,4 +133,8 @@ jobs:
           sha256sum --check --strict SHA256SUMS
           # A version such as 1.0.0-rc.1 must not become what releases/latest gives out.
           if [[ $GITHUB_REF_NAME == *-* ]]; then prerelease=true; else prerelease=false; fi
-          gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes --prerelease="$prerelease" ./*
+          # Only a release knows its own address, so its notes are where the install command is given in full.
+          url=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/$GITHUB_REF_NAME
+          notes="Install on macOS or Linux: \`curl -fsSL $url/install.sh | sh\`"
+          gh release create "$GITHUB_REF_NAME" --verify-tag --notes "$notes" --generate-notes \
+            --prerelease="$prerelease" ./*

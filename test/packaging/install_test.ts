@@ -117,7 +117,7 @@ Deno.test("BRIDGE_DOWNLOAD_URL overrides the address, and the script in the sour
   await using site = await published();
   await site.assertRefused(/Cannot download \S+mirror/, { BRIDGE_DOWNLOAD_URL: `${site.url}/mirror` });
   site.script = join(site.project, "packaging/install.sh");
-  await site.assertRefused(/Set BRIDGE_DOWNLOAD_URL/);
+  await site.assertRefused(/Set BRIDGE_DOWNLOAD_URL.*npm install .*"git\+file:\/\/\$PWD"/s);
   assert.equal((await site.install({ BRIDGE_DOWNLOAD_URL: `${site.url}/` })).code, 0);
 });
 
