@@ -79,6 +79,14 @@ Deno.test("a DSH that fails on an old Node is started once, and the log, status 
   assert.equal(lab.logged.filter((line) => /needs Node/.test(line)).length, 1);
 });
 
+Deno.test("a DSH that fails on libraries that are too new is to be installed again", async () => {
+  using computer = computerWith({ node: "24.21.0" });
+  writeFileSync(join(computer.path, "bin/dsh"), "#!/bin/sh\necho 'watching requires the Cordis HMR service'");
+  await using lab = await startBridge(computer);
+  const dsh = await lab.dshStatus(({ problem }) => problem);
+  assert.match((await checkDshLink(dsh)).advice, /npm uninstall.*--before/);
+});
+
 Deno.test("DSH Desktop is named by status and doctor, and no DSH is started beside it", async () => {
   using computer = computerWith({ node: "24.21.0" });
   const entry = "/app/node_modules/@deepseek-ai/dsh-desktop-host/lib/index.js";

@@ -13,8 +13,9 @@ const AWAITING_TUNNEL = `The pairing code follows once the tunnel is up. For thi
 \`bridge pair --qr --web\` in another terminal gives one now.`;
 const NEW_CODE = "For a new code, run `bridge pair --qr --web` in another terminal.";
 const NO_TRUSTED_ADDRESS = `The browser will show a warning and get no notifications; an iPhone's may fail.
-For an address that browsers trust and that works from anywhere, Ctrl-C and run:
-  bridge relay service install --help  on your own server, then \`bridge join\`
+For a trusted address that works from anywhere, press Ctrl-C and run one of:
+  bridge relay service install --help  your own relay: needs a server and a
+                                       domain, then \`bridge join\` here
   bridge --tunnel tailscale            needs Tailscale on this computer
   bridge --tunnel cloudflared          needs cloudflared; pair at every start`;
 const KEEP_RUNNING = `The phone works while the bridge runs. To keep it running in the background,

@@ -9,7 +9,7 @@ import type { Log } from "../../runtime/log.ts";
 import { messageOf } from "../../runtime/text.ts";
 import { addressOf, type DshAddress } from "../login.ts";
 import { oldNodeBehindExit } from "./node_version.ts";
-import { desktopIsRunning, Obstacle } from "./obstacles.ts";
+import { desktopIsRunning, Obstacle, WRONG_LIBRARIES, WRONG_LIBRARIES_OUTPUT } from "./obstacles.ts";
 import { DshOutput } from "./output.ts";
 import { findOwnProcess, MARKER_VARIABLE, markerOf } from "./own_process.ts";
 import { findOnHome, isDesktop, isDsh } from "./processes.ts";
@@ -167,6 +167,7 @@ export class Launcher {
 
   async #failure(what: string): Promise<Error> {
     const output = await this.#output.lastLines();
+    if (WRONG_LIBRARIES_OUTPUT.test(output)) return new Obstacle(WRONG_LIBRARIES);
     return new Error(`${what} ${output ? `Its last output: ${output}` : "It printed nothing."}`);
   }
 }

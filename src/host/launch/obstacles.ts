@@ -13,6 +13,13 @@ export const NO_DSH: Problem = {
     `Start it with \`dsh web\`, and if it prints a token or another port, run \`bridge attach 'URL'\`. ${INSTALL_DSH}`,
 };
 
+/** How DSH 0.1.0 ends when it was installed without `--before`. */
+export const WRONG_LIBRARIES_OUTPUT = /requires the Cordis HMR service/;
+export const WRONG_LIBRARIES: Problem = {
+  summary: "DSH exits at start, because it was installed with libraries that are too new for it.",
+  advice: `Remove it with \`npm uninstall -g @deepseek-ai/dsh\`. Then ${INSTALL_DSH}`,
+};
+
 /** DSH Desktop passes its address and login only to its own window. */
 export function desktopIsRunning(pid: number): Problem {
   return {
