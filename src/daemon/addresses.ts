@@ -3,12 +3,12 @@
 import { isIPv6 } from "node:net";
 import { bestAddress, isLoopback, isSpecificAddress, lanAddresses } from "../net/interfaces.ts";
 import type { Port } from "../net/port.ts";
-import { describe } from "../net/problem.ts";
 import type { PublicAddress } from "../net/public_address.ts";
 import type { Tunnel } from "../net/tunnel/tunnel.ts";
 import type { Destination } from "../phone/auth/pairing.ts";
 import type { RouteHints } from "../protocol/login.ts";
 import type { RelayedAddress } from "../relay/reach/relayed_address.ts";
+import { describe } from "../runtime/problem.ts";
 import { UsageError } from "../runtime/usage_error.ts";
 
 const NO_CERTIFICATE = "This address has no certificate yet, so the DeepPilot app works and a browser does not.";

@@ -1,8 +1,8 @@
 // Makes connections to DSH: finds or starts it, logs in, and picks the adapter for its API. It also keeps the login
 // saved and renewed.
-import type { Problem } from "../net/problem.ts";
 import { type Cancel, type Clock, DAY, MINUTE } from "../runtime/clock.ts";
 import type { Log } from "../runtime/log.ts";
+import type { Problem } from "../runtime/problem.ts";
 import { messageOf } from "../runtime/text.ts";
 import type { Host } from "./host.ts";
 import type { Launcher } from "./launch/launcher.ts";

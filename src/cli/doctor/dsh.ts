@@ -5,7 +5,7 @@ import { desktopIsRunning, INSTALL_DSH, NO_DSH } from "../../host/launch/obstacl
 import { findOnHome, isDesktop } from "../../host/launch/processes.ts";
 import { type DshAddress, isAccepted, probeApi, redeem } from "../../host/login.ts";
 import type { DshLogin } from "../../host/source.ts";
-import type { Problem } from "../../net/problem.ts";
+import type { Problem } from "../../runtime/problem.ts";
 import { messageOf } from "../../runtime/text.ts";
 import { childEnv, DEFAULT_DSH_URL } from "../flags.ts";
 import { isDshOnPath } from "../serve/dsh.ts";

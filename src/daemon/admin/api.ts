@@ -2,7 +2,6 @@
 import type { LinkStatus } from "../../host/link.ts";
 import type { DshAddress } from "../../host/login.ts";
 import type { SourceStatus } from "../../host/source.ts";
-import type { Problem } from "../../net/problem.ts";
 import type { TunnelStatus } from "../../net/tunnel/tunnel.ts";
 import type { DeviceView } from "../../phone/auth/access.ts";
 import type { CodeState, Invitation } from "../../phone/auth/pairing.ts";
@@ -12,6 +11,7 @@ import type { Probe, PushStatus } from "../../push/pusher.ts";
 import type { ConnectorStatus } from "../../relay/connector/connector.ts";
 import type { ReachStatus } from "../../relay/reach/relayed_address.ts";
 import type { Join } from "../../relay/reach/wire.ts";
+import type { Problem } from "../../runtime/problem.ts";
 import type { Row } from "../../store/records.ts";
 
 export type ListedDevice = DeviceView & { online: boolean };

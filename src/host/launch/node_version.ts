@@ -1,7 +1,7 @@
 // Tells whether DSH's Node is too old for it. DSH's package names no Node version, so npm installs it on any, and it
 // then fails with an error about something else.
 import { dirname, join } from "node:path";
-import type { Problem } from "../../net/problem.ts";
+import type { Problem } from "../../runtime/problem.ts";
 import { findProgram } from "../../runtime/programs.ts";
 
 type Env = Record<string, string>;

@@ -1,5 +1,5 @@
 // What can keep the bridge from starting DSH, in words that the log, `status` and `doctor` share.
-import { describe, type Problem } from "../../net/problem.ts";
+import { describe, type Problem } from "../../runtime/problem.ts";
 
 /**
  * The release that the tests run. It allows any newer version of its libraries, and does not start with those, so

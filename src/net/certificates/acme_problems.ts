@@ -1,5 +1,5 @@
 // Turns a certificate authority's error into the step that failed and its fix.
-import { type Problem, WRONG_CLOCK } from "../problem.ts";
+import { type Problem, WRONG_CLOCK } from "../../runtime/problem.ts";
 
 const DNS: Problem = {
   summary: "The certificate authority cannot find the name in DNS.",

@@ -2,9 +2,9 @@
 import { createPrivateKey, generateKeyPairSync, X509Certificate } from "node:crypto";
 import { type Cancel, type Clock, HOUR, MINUTE, SECOND } from "../../runtime/clock.ts";
 import type { Log } from "../../runtime/log.ts";
+import { describe, type Problem } from "../../runtime/problem.ts";
 import { localTime, messageOf } from "../../runtime/text.ts";
 import { PrivateJwk } from "../../store/records.ts";
-import { describe, type Problem } from "../problem.ts";
 import { AcmeClient, AcmeError, thumbprintOf } from "./acme.ts";
 import { acmeProblem } from "./acme_problems.ts";
 import * as attempts from "./attempts.ts";

@@ -1,5 +1,5 @@
 // Why phones cannot reach a computer through its relay: each step that can fail, with its fix.
-import { type Problem, WRONG_CLOCK } from "../../net/problem.ts";
+import { type Problem, WRONG_CLOCK } from "../../runtime/problem.ts";
 import { ProxyError } from "../../runtime/proxy/settings.ts";
 import { messageOf } from "../../runtime/text.ts";
 

@@ -1,5 +1,5 @@
-// Why an address does not work yet, in a form that the log, `status`, `join` and `doctor` can all show.
-import { oneLine } from "../runtime/text.ts";
+// Why something does not work yet, in a form that the log, `status`, `join` and `doctor` can all show.
+import { oneLine } from "./text.ts";
 
 /** `summary` and `advice` go into bug reports, so they hold only fixed words. */
 export interface Problem {
