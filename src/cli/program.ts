@@ -68,7 +68,7 @@ function formatUsageError(text: string): string {
   return `${oneLine(withoutTokens(text))}${advice}\n`;
 }
 
-function program(webApp: WebAppSource, firstRun: { offersPairing: boolean }): Command {
+export function program(webApp: WebAppSource, firstRun: { offersPairing: boolean }): Command {
   const bridge = new Command("bridge")
     .description(
       "Puts a DeepSeek Harness (DSH) coding agent on your phone.\n" +
