@@ -1,5 +1,11 @@
 #!/usr/bin/env bash
 # Puts the release workflow's secrets into a keychain, and tells packaging/sign_macos.sh of it through GITHUB_ENV.
+#
+# Signing needs all five of these repository secrets. With none it is skipped, and with only some the run fails.
+#   MACOS_CERTIFICATE           a Developer ID Application certificate with its key, as base64 of a .p12 file
+#   MACOS_CERTIFICATE_PASSWORD  the password of that file
+#   APPLE_ID, APPLE_TEAM_ID     the developer account and its team
+#   APPLE_APP_PASSWORD          an app-specific password of that account
 set -euo pipefail
 
 # A secret that is mistyped or forgotten must not lead to a release that is quietly unsigned.

@@ -1,5 +1,8 @@
 // `deno task soak [NAME…] [--seed N] [--scale X] [--front 0.1.2|current]` puts the bundle and the real DSH through
 // faults on loopback. The seed fixes the choices, but not how processes interleave.
+//
+// `--front` puts the stand-in for a newer DSH between the bridge and DSH. Only violations decide the exit code: memory
+// is reported, for the bridge of `cuts` alone.
 import { cpus } from "node:os";
 import { parseArgs } from "node:util";
 import { tempDir } from "../testkit/bridge/cli.ts";

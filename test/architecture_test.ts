@@ -55,7 +55,7 @@ Deno.test("each folder of src imports just what its row in docs/architecture.md 
 });
 
 Deno.test("the paths that the docs name exist, and the worked example is the code as it is", () => {
-  for (const page of readdirSync(join(ROOT, "docs")).filter((name) => name.endsWith(".md"))) {
+  for (const page of readdirSync(join(ROOT, "docs"), { recursive: true }).filter((name) => name.endsWith(".md"))) {
     const paths = read(`docs/${page}`).match(/(?<=`)\w+\/[\w/]*(\.tsx?|\/)(?=`)/g) ?? [];
     const missing = paths.filter((path) =>
       !["", "src", "src/phone"].some((base) => existsSync(join(ROOT, base, path)))

@@ -1,5 +1,7 @@
 // `deno task dev`: starts a throwaway DSH and the bridge, and prints a pairing code. Its flags are those of `bridge
 // serve`.
+//
+// Its data is in .dev, or in BRIDGE_DEV_DIR. With `--dsh-url` it attaches to that DSH, and installs none.
 import { readdirSync } from "node:fs";
 import { join, relative } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";

@@ -1,5 +1,8 @@
 // Installs the pinned DSH and the Node 24 that it needs into dsh/pinned, and for the tests DSH's published schemas.
 // It also builds the web app of the first release, whose stored data the tests open with today's.
+//
+// npm's peer solver does not finish on DSH, so dsh/pinned turns it off and names the peers. It also pins `cordis` and
+// its plugins, because DSH exits at start with their newest versions.
 import { execFileSync, spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";

@@ -1,4 +1,4 @@
-# A pushed tag builds, tests and publishes. A run by hand does all but publish.
+# A pushed tag builds, tests and publishes. A run by hand does all but publish, and keeps the files as its artifact.
 name: Release
 
 on:

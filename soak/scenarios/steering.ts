@@ -1,3 +1,5 @@
+// Commands and changes to a goal under faults. Their receipts are held against DSH's log. A fifth phone counts the
+// notices: at most one for each end of a goal, and a "Finished" only for rounds whose end the bridge could have missed.
 import { timed } from "../../bench/rounds.ts";
 import { Controls } from "../controls.ts";
 import { startFaultLink } from "../fault_link.ts";

@@ -1,6 +1,9 @@
 // The `Host` interface: one connection to DSH, as the rest of the bridge sees it. It has calls, and one ordered stream
 // of signals that report what DSH does. It uses the words of DSH's current API, and each API has an adapter that
 // implements it.
+//
+// DSH does not replay what a connection missed, and may reuse a `seq` after a crash. So a `Host` never reconnects:
+// `link.ts` makes a new one, whose first signal is the whole state.
 import type { Cancel } from "../runtime/clock.ts";
 import type { Commands } from "./commands.ts";
 import type { HostError } from "./errors.ts";

@@ -1,5 +1,7 @@
 // The live state of DSH's sessions, and the way in for every action on them. `Sessions` takes the signals of one
 // connection to DSH after another, and reports each change to its subscribers in order. It knows nothing of sockets.
+//
+// A subagent is a session that the catalog does not list, so the same actions open, prompt and cancel it.
 import { HostError } from "../host/errors.ts";
 import { ALL_CAPABILITIES, type Host, type HostCapabilities, type HostSignal } from "../host/host.ts";
 import type { Projections, SessionEvent } from "../host/schemas.ts";

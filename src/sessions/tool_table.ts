@@ -1,5 +1,10 @@
 // What each of DSH's tools does with its arguments. Summaries, risk levels, tool rows and approval cards all read this
 // one table, so they cannot disagree.
+//
+// A new tool needs a row with its kind and a role for each argument. Give whatever will be run the role `command` or
+// `code`: summaries put that first, and `tool_summary.ts` searches it for destructive commands. If no role fits, add
+// one to `protocol/objects.ts`, and then to `tool_summary.ts`, `tool_detail.ts` and `web/ui/approval.tsx`. The type
+// check does not ask for those three.
 import * as z from "zod";
 import type { ArgumentRole, Edit, ToolKind } from "../protocol/objects.ts";
 import { parseJson } from "../runtime/bytes.ts";

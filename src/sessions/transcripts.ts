@@ -1,5 +1,8 @@
 // Reads pages of the sessions' transcripts from DSH. It caches the tail (the newest rows) of recently opened sessions,
 // until DSH signals that the session's log has grown.
+//
+// A page goes through the same `parseEvent` as live events, so a row looks the same however it arrives. A cached tail
+// is never updated, only dropped.
 import { LRUCache } from "lru-cache";
 import type { Host, HostSignal } from "../host/host.ts";
 import { jsonBytes, MIB } from "../runtime/bytes.ts";

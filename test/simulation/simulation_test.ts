@@ -1,4 +1,7 @@
 // TEST_SEED and TEST_RUNS choose another seed and a longer search.
+//
+// The clock and the `Host` are fakes, so that a run is quick and can be shrunk. There is no relay, and crashes come
+// only around the journal's writes. The soak covers the rest.
 import * as fc from "fast-check";
 import assert from "node:assert/strict";
 import { play } from "./play.ts";

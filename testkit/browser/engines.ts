@@ -1,4 +1,7 @@
 // Runs a test in WebKit and in Firefox. Each is started at the size of a phone, and can reach nothing but loopback.
+//
+// These are desktop builds with a mouse, so touch is not covered. On Debian they need the packages `webkit2gtk-driver`,
+// `xvfb` and `firefox-esr`. With TEST_ENGINES=required, an engine that is not installed fails its test.
 import assert from "node:assert/strict";
 import { tempDir } from "../bridge/cli.ts";
 import { startTcpHop } from "../net/tcp_hop.ts";

@@ -1,5 +1,7 @@
 // Records what a page throws, from its script's first line. WebKit under WebDriver has no log, and no way to run a
 // script before the page's own, so a proxy puts the recorder in front of the app's script.
+//
+// Errors in the service worker are not seen.
 import { once } from "node:events";
 import { createServer, request } from "node:http";
 import { connect } from "node:net";

@@ -1,5 +1,9 @@
 // The `Host` adapter for DSH 0.1.2 and later. Their API, the Remote API, has HTTP calls, one socket that carries all
 // streams, and a login by cookie.
+//
+// To follow a newer DSH: if an endpoint is renamed, keep the old name where it is called, since DSH 0.1.0 and protocol
+// v1 use it too. Fall back to the new one as `byEitherName` does, here and in the probes of `capabilities.ts`. Convert
+// a changed log event in `../events.ts`, and any other stream item in `frames.ts`.
 import * as z from "zod";
 import { type Clock, SECOND } from "../../runtime/clock.ts";
 import { BaseAdapter, LIST_TIMEOUT_MS, PAGE_TIMEOUT_MS, PROMPT_TIMEOUT_MS, type Request } from "../base_adapter.ts";
