@@ -32,7 +32,10 @@ export interface Subagent {
   parentId: string;
   label: string;
   isRunning: boolean;
-  /** Whether `session.sendPrompt` and `session.cancel` work on it. Any other stops only with its parent's turn. */
+  /**
+   * Whether `session.sendPrompt` and `session.cancel` work on it. Any other gets `E_UNSUPPORTED`, and stops only with
+   * its parent's turn.
+   */
   isContinuable: boolean;
   startedAt: number;
 }

@@ -6,7 +6,7 @@ export interface DiffLine {
   kind: "header" | "added" | "removed" | "context";
   /** Without the sign and the line break. */
   text: string;
-  /** Line numbers, where they are known. */
+  /** Line numbers, where they are known. In a tool's diff DSH logs them only for a new file and an insertion. */
   old?: number;
   new?: number;
   /** The line was longer than 8,192 characters, and `text` is its start. */

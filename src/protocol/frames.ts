@@ -24,8 +24,10 @@ export interface EventPayloads {
   "s2c.session.event": { sessionId: string } & LiveEvent;
   "s2c.session.queue": Queue;
   "s2c.session.resources.changed": { sessionId: string; sourceSeq: number };
+  /** This and the next go only to connections that have read a list of skills or commands. */
   "s2c.skills.changed": { sessionId: string | undefined };
   "s2c.commands.changed": { sessionId: string | undefined };
+  /** Also sent when DSH is back, since tasks may have run meanwhile. */
   "s2c.schedule.changed": Record<string, never>;
   "s2c.pending.approval": PendingApproval;
   "s2c.pending.question": PendingQuestion;

@@ -9,7 +9,10 @@ export interface GoalRef {
 export interface Goal extends GoalRef {
   objective: string;
   phase: "active" | "paused" | "blocked" | "complete";
-  /** Only an `armed` goal starts rounds. An active one is disarmed by a failed turn or a restart. Unset if unknown. */
+  /**
+   * Only an `armed` goal starts rounds. An active one is disarmed by a failed turn or a restart. Unset if unknown, as
+   * it is before DSH 0.1.7 from when the bridge connects during a turn until the next round.
+   */
   activation?: "armed" | "disarmed";
   blockedReason?: { code: string; message: string } | undefined;
   roundsStarted: number;

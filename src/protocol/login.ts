@@ -69,8 +69,14 @@ export interface Capabilities {
 
 /** The addresses at which an app can reach this bridge, whichever one it was paired through. */
 export interface RouteHints {
+  /** The private IPv4 addresses that the bridge listens on, and its pin. */
   lan?: { urls: string[]; tlsFingerprint: string };
-  /** The apps check its certificate against the system's trust store. */
+  /**
+   * The apps check its certificate against the system's trust store. So it is the address at a relay that the bridge
+   * has joined, while that has a valid certificate and no other key answers there. Otherwise it is that of `--tunnel`
+   * or `--public-url`, unless that served the bridge's self-signed certificate at the start or the last pairing. A
+   * device that has paired through a relay is never given the relay's, since the Android app would drop its pin.
+   */
   remote?: { url: string };
 }
 
@@ -81,6 +87,7 @@ export interface Welcome {
   scopes: (Scope | typeof SCHEDULE_SCOPE)[];
   capabilities: Capabilities;
   cursor: number;
+  /** Never after a restart of the bridge: DSH goes unwatched while it is stopped, so no replay could be whole. */
   resumed: boolean;
   /** Our extension, with the capability `webPush`: the `applicationServerKey` to subscribe with, in base64url. */
   webPushKey?: string;

@@ -15,6 +15,10 @@ export interface Attachment {
   truncated?: boolean | undefined;
 }
 
+/**
+ * A call and its result. The result replaces `summary`, which has no colour codes. After a failure it is the end of the
+ * output, then `[exit code: N]`.
+ */
 export interface Tool {
   name: string;
   state: "running" | "ok" | "error";
@@ -51,6 +55,11 @@ export interface LineCounts {
   deleted: number;
 }
 
+/**
+ * As in the DeepPilot plugin's table. A tool that is not in it has a target too if it has an argument such as
+ * `command`, `path` or `url`. That of `ask_user_question` is its first question, that of `run_code` its code, and that
+ * of `apply_patch` the first file that it names.
+ */
 export interface Target {
   kind: "path" | "command" | "pattern" | "url" | "text";
   value: string;
@@ -60,6 +69,10 @@ export interface Target {
   scope?: string;
 }
 
+/**
+ * A call that writes a whole file is a `create` while it runs. If the file existed, `tool.end` brings another edit: the
+ * changed places with three lines around each, and a line of `⋯` between them.
+ */
 export interface Edit {
   path: string;
   operation: "replace" | "create" | "insert";
@@ -72,7 +85,8 @@ export interface Edit {
 
 /**
  * Our extension: a slash command has a row when it starts and another when it ends, with the same `id`. So has a
- * compaction. The `text` of an end is the command's result, the compaction's summary, or why either failed.
+ * compaction. The `text` of an end is the command's result, the compaction's summary, or why either failed. On DSH's
+ * Remote API, a start that is logged under the `seq` of a reply that is streaming has no row.
  */
 export interface Operation {
   kind: "command" | "compaction";
@@ -133,6 +147,10 @@ export interface QueueItem {
   clientSendId?: string;
 }
 
+/**
+ * A prompt that an idle session takes at once never shows here. DSH 0.1.0 drops its queue when it is stopped, and keeps
+ * it when it is killed. Only the prompts that were queued within the tail are then shown, though older ones still run.
+ */
 export interface Queue {
   sessionId: string;
   items: QueueItem[];
@@ -158,6 +176,7 @@ export interface Modes {
   permission?: string | undefined;
   /** With `pending`, the opposite of `active` holds from the turn's next step. */
   plan?: { active: boolean; pending: boolean } | undefined;
+  /** On DSH 0.1.0 it is known only after `session.models`. */
   model?: ModelSelection | undefined;
 }
 
@@ -171,6 +190,10 @@ export interface ContextPressure {
 export interface SessionSummary {
   id: string;
   title: string;
+  /**
+   * Covers only the session's own turn, and not its background work. `error` outlasts a restart of the bridge, but is
+   * not set for a turn that began and failed while the bridge was stopped.
+   */
   status: "running" | "idle" | "error";
   lastActivityTs: number;
   todos: { done: number; total: number } | null;
@@ -190,6 +213,7 @@ export interface SessionSummary {
   retry?: Retry;
   modes?: Modes;
   background?: BackgroundCounts;
+  /** Only if the bridge saw it start. On DSH's Remote API it sees that in a session that is open or running. */
   compacting?: true;
   /** The end of the newest reply, on one line, if the bridge saw it come. `sessions.lastReplies` has the others. */
   lastReply?: string;
@@ -243,8 +267,8 @@ interface ApprovalDetails {
 }
 
 /**
- * Our extension: how an approval ended. It is `cancelled` if its turn ended first, and `unknown` if DSH's log does not
- * tell.
+ * Our extension: how an approval ended. It is `cancelled` if its turn ended first. It is `unknown` if it ended before
+ * the bridge started, lies more than 1,024 approvals or 200 messages back, or a later one has used its call id again.
  */
 export type ApprovalOutcome = "pending" | "allowed" | "denied" | "cancelled" | "unknown";
 
@@ -288,7 +312,19 @@ export interface PendingQuestion {
 /** An approval or a question that waits for a person, as a phone is sent it. */
 export type Card = PendingApproval | PendingQuestion;
 
-/** The payload of `s2c.notify`. A phone that is offline may get it as a push notification. */
+/**
+ * The payload of `s2c.notify`. A phone that is offline may get it as a push notification. The id and the body are:
+ *
+ * - `turn.completed`: `n-` and a UUID, and the reply's last paragraph.
+ * - `goal.completed`: `goal-`, the goal's id, `:` and the session's, and the objective.
+ * - `session.error`: `n-` and a UUID, and the error or why a goal is blocked.
+ * - `approval.required`: `apr-` and the `requestId`, and the tool with its command, also in `toolName` and `detail`.
+ * - `question.asked`: the `requestId`, and the first question.
+ *
+ * Only the first three have the session's title in theirs. `goal.completed` is never sent after the fact: a goal that
+ * ended while the bridge was stopped is announced as its last turn, or as an error if it ran out of rounds. Unlike in
+ * the DeepPilot plugin, turns are announced while a goal is paused, blocked or disarmed.
+ */
 export type Notice = {
   notificationId: string;
   category: "turn.completed" | "goal.completed" | "session.error" | "approval.required" | "question.asked";
@@ -311,7 +347,7 @@ export interface Tail {
   sinceSeq?: number;
 }
 
-/** What became of a prompt that had a `clientSendId`. */
+/** What became of a prompt that had a `clientSendId`. A command's is `unknown` while it runs. */
 export interface Receipt {
   clientSendId: string;
   status: "accepted" | "rejected" | "unknown" | "notFound" | "expired";

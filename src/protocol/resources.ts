@@ -6,10 +6,14 @@ export interface ResourcePlace {
   /** The seq of the event in DSH's log. With an index, it names a file. */
   sourceSeq: number;
   turn: number;
-  /** The row that it is shown after: the last prompt, reply or error of its turn. */
+  /**
+   * The row that it is shown after: the last prompt, reply or error of its turn. It is looked for within the page, so a
+   * turn that spans two pages can have an earlier one, and its older changes are then listed too.
+   */
   anchorSeq: number;
 }
 
+/** A file is read as it is now. One outside the session's folder is held to its own folder in the same way. */
 export interface Deliverables extends ResourcePlace {
   kind: "deliverables";
   files: { index: number; name: string; description?: string }[];
@@ -25,7 +29,10 @@ interface TurnChange {
   oversized?: boolean | undefined;
 }
 
-/** DSH keeps the list only while it has the session loaded. Of several for one turn, the newest counts. */
+/**
+ * DSH keeps the list only while it has the session loaded. Of several for one turn, the newest counts. A changed file
+ * in the bridge's data directory is counted and not listed.
+ */
 export type TurnChanges =
   & ResourcePlace
   & { kind: "changes" }

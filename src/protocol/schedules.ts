@@ -1,6 +1,14 @@
 // A scheduled task is a prompt that DSH sends to a session by itself, once or again and again. DeepPilot has two forms
 // of it: the older one of the capability `schedules`, which belongs to a session, and that of `schedulesHost`. Times
 // are RFC 3339 strings.
+//
+// With only `schedules` (DSH 0.1.7 to the second alpha of 0.2.2), a task can be listed, viewed, updated and deleted in
+// either form. `create`, `host.create`, `host.run`, `host.deleteEnded` and `host.limits` need `schedulesHost`, and
+// otherwise get `E_UNSUPPORTED` with a message that says what to do instead.
+//
+// A stale `expected` or `expectedUpdatedAt` gets `E_BUSY`, and so does a run during another or within a minute of it.
+// A timing that DSH refuses gets `E_PROTOCOL`. A missing task or cursor gets `E_NOT_FOUND`, as does a run in an
+// archived session.
 
 interface TimeOfDay {
   /** HH:mm:ss, perhaps with a fraction. */

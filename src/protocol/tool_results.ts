@@ -25,12 +25,18 @@ export interface ToolDetail {
   truncated?: boolean;
 }
 
-/** A part of a call's whole output. The pages, joined in order, are that output. */
+/**
+ * A part of a call's whole output. The pages, joined in order, are that output with its colour codes. `offset` counts
+ * bytes. DSH's file with the output can go between two pages, so start again if `total` changes.
+ */
 export interface ToolOutputPage {
   text: string;
   /** The `offset` of the next page. Unset on the last. */
   nextOffset?: number;
-  /** On every page, for a command that has ended by itself. */
+  /**
+   * On every page, for a command that has ended by itself, but not for `run_code` or a background job. It is read from
+   * the end of DSH's result, so a command that succeeds can print a false one.
+   */
   exitCode?: number;
   /** The size of all pages together, in the units of `offset`. */
   total: number;

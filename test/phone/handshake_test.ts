@@ -15,7 +15,7 @@ async function refusedWith(phone, prove = (challenge) => phone.proof(challenge))
 Deno.test("the docs' table of capabilities has all that a welcome names", async () => {
   await using lab = await startLab();
   const table =
-    Deno.readTextFileSync(new URL("../../docs/protocol-v2.md", import.meta.url)).split("## Capabilities")[1];
+    Deno.readTextFileSync(new URL("../../docs/reference/protocol-v2.md", import.meta.url)).split("## Capabilities")[1];
   const { capabilities } = (await lab.connect()).welcome;
   assert.deepEqual(Object.keys(capabilities).filter((name) => !table.includes(`\`${name}\``)), []);
 });
