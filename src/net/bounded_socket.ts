@@ -1,6 +1,9 @@
 // Wraps a WebSocket so that its peer cannot make the process hold memory without bound, or wait for ever. It limits
 // what may arrive before login, the length of a silence and the unread backlog, and it can test whether the peer is
 // reading.
+//
+// Sockets come from `ws` on Node's HTTP server, because Deno's own server can neither bound a fragmented message nor
+// drop a peer that has stopped reading.
 import type { Buffer } from "node:buffer";
 import type { Duplex } from "node:stream";
 // @ts-types="@types/ws"

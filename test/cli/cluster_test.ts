@@ -117,7 +117,7 @@ redisTest("rediss:// checks the certificate and the password, and no message sho
   const { cert, key } = await writeCertificate(dir.path);
   const password = "p@ss/w#rd:?";
   const tls = { "tls-cert-file": cert, "tls-key-file": key, "tls-auth-clients": "no" };
-  const [, documented] = /```conf\n(.*?)```/s.exec(readFileSync(join(ROOT, "docs/relay.md"), "utf8"));
+  const [, documented] = /```conf\n(.*?)```/s.exec(readFileSync(join(ROOT, "docs/reference/relay.md"), "utf8"));
   const file = documented.replace(/bind .*/, "").replace("ADMIN-PASSWORD", "another").replace("PASSWORD", password);
   const config = { ...tls, appendonly: "no", "maxmemory-policy": "allkeys-lru" };
   await using redis = await startRedis((port) => ({ port: 0, "tls-port": port, ...config }), file);

@@ -1,4 +1,4 @@
-// The relay behind a real nginx, set up with the very lines that docs/relay.md gives.
+// The relay behind a real nginx, set up with the very lines that docs/reference/relay.md gives.
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
@@ -12,7 +12,7 @@ import { call } from "../../testkit/v2/phone.ts";
 
 async function startAsDocumented(dir, upstream) {
   const { cert, key } = await writeCertificate(dir);
-  const [, documented] = /```nginx\n(.*?)```/s.exec(readFileSync(join(ROOT, "docs/relay.md"), "utf8"));
+  const [, documented] = /```nginx\n(map .*?)```/s.exec(readFileSync(join(ROOT, "docs/reference/relay.md"), "utf8"));
   return startNginx((port) => ({
     http: documented.replace("listen 443", `listen 127.0.0.1:${port}`).replace("http://127.0.0.1:8787", upstream)
       .replace(/\S+fullchain\.pem/, cert).replace(/\S+privkey\.pem/, key),

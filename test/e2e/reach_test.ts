@@ -149,7 +149,7 @@ pebbleTest("a relay that moves to Redis keeps its labels, its key and its certif
 }, Boolean(REDIS));
 
 pebbleTest("the nginx setup in the docs shares both ports, and passes the phone's address on", async () => {
-  const [, config] = /```nginx\n(.*?)```/s.exec(readFileSync(join(ROOT, "docs/own-relay.md"), "utf8"));
+  const [, config] = /```nginx\n(stream .*?)```/s.exec(readFileSync(join(ROOT, "docs/reference/relay.md"), "utf8"));
   using ownSite = await startTcpHop(() => void (ownSite.wasCalled = true));
   const [port, httpPort, port80] = [await freePort(), await freePort(), await freePort()];
   await using nginx = await startNginx((port443) => {

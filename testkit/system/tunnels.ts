@@ -1,5 +1,5 @@
 // Stand-ins for `tailscale` and `cloudflared`. Their flags, streams and texts are those of the real programs' source,
-// which docs/remote-access.md names. Their addresses are on loopback, so that nothing is ever looked up.
+// which src/net/tunnel/programs.ts names. Their addresses are on loopback, so that nothing is ever looked up.
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { createServer } from "node:net";

@@ -1,5 +1,6 @@
 // Reads a relay's settings from the DSH_RELAY_* variables, which protocol v1's reference relay uses too.
-// A flag, or its BRIDGE_* variable, takes precedence.
+// A flag, or its BRIDGE_* variable, takes precedence. The reference relay's DSH_RELAY_REDACT_ACCESS_LOG is not read,
+// since there is no access log.
 import { RelaySettings } from "../../relay/server/settings.ts";
 import { messageOf } from "../../runtime/text.ts";
 import { UsageError } from "../../runtime/usage_error.ts";

@@ -49,6 +49,7 @@ export class TunnelHealth {
     this.#wasRestartedSinceVisit = true;
   }
 
+  /** With MagicDNS a visit goes straight to this computer's Tailscale, so it notices a hang but not being offline. */
   async #visit(url: URL, signal: AbortSignal): Promise<Fault | undefined> {
     const answer = await ask(new URL("/phone/health", url), signal, this.#ca);
     if (typeof answer === "object" && Object(answer.json).protocolVersion !== undefined) {

@@ -1,4 +1,11 @@
 // The tunnel programs that can give the bridge a public address: how each is started, and what its output means.
+//
+// The flags and patterns come from the programs' source, and a few from copies of it at unknown versions:
+// - tailscale/tailscale, in cmd/tailscale/cli: serve_v2.go (dfb3847, 005a356), serve_legacy.go (005a356), funnel.go
+//   (0305610) and diag.go (0267fe8).
+// - cloudflare/cloudflared: cmd/cloudflared/tunnel/quick_tunnel.go (022b542) and cmd.go (7607ead),
+//   config/configuration.go (03129bd), supervisor/tunnel.go (095e37c), metrics/metrics.go and readiness.go (04b1e4f).
+// What the two services answer, and TAILSCALE_BE_CLI for the closed macOS app, come from other projects' reports.
 
 export const TUNNEL_PROGRAMS = ["tailscale", "cloudflared"] as const;
 export type TunnelProgram = typeof TUNNEL_PROGRAMS[number];

@@ -1,5 +1,8 @@
 // The key and the certificate for a relay's own name, and the record of its address from which join links are made.
 // They are among the relay's records, so all nodes of a cluster have the same.
+//
+// Only the DSH Remote app needs this certificate, and the web app when it asks whether its computer is off. A computer
+// knows the relay by the key in its join link.
 import { fingerprintOf } from "../../net/certificates/fingerprint.ts";
 import { selfSigned } from "../../net/certificates/identity.ts";
 import { ManagedCertificate } from "../../net/certificates/managed_certificate.ts";

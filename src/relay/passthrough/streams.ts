@@ -1,5 +1,8 @@
 // Connects each phone with the computer whose name it asked for, and copies the bytes between the two. It cannot read
 // them: they are a TLS connection that ends on the computer. `../reach/wire.ts` has the steps.
+//
+// In a cluster only the ClientHello goes through Redis. The ticket names the phone's node, and a node that gets the
+// computer's connection passes it on over TCP.
 import { Buffer } from "node:buffer";
 import { connect, type Socket } from "node:net";
 import { RateLimit } from "../../net/rate_limit.ts";
