@@ -5,6 +5,7 @@ import { dirname, join } from "node:path";
 import { Marked } from "marked";
 import config from "../deno.json" with { type: "json" };
 import { program } from "../src/cli/program.ts";
+import { isRelayVariable } from "../src/cli/relay/settings.ts";
 import { ROOT } from "../testkit/bridge/cli.ts";
 
 const filesIn = (folder, pattern) =>
@@ -110,9 +111,9 @@ Deno.test("every command, flag and task that the docs show exists", () => {
 Deno.test("every setting of ours that the docs name is one that the program reads", () => {
   const source = [...filesIn("src", /\.ts$/), ...filesIn("packaging", /\./), "testkit/dev.ts"].map(read).join("");
   const known = [...source.match(/\w+/g), ...COMMANDS.flatMap(({ options }) => options.map(({ envVar }) => envVar))];
-  // The relay's settings are in the source without their prefix.
-  const named = (page) => read(page).match(/(\bBRIDGE_|(?<=DSH_RELAY_))[A-Z_]*[A-Z]\b/g) ?? [];
-  assert.deepEqual(onAllPages((page) => named(page).filter((name) => !known.includes(name))), []);
+  const named = (page) => read(page).match(/\b(BRIDGE|DSH_RELAY)_[A-Z_]*[A-Z]\b/g) ?? [];
+  const isRead = (name) => known.includes(name) || isRelayVariable(name);
+  assert.deepEqual(onAllPages((page) => named(page).filter((name) => !isRead(name))), []);
 });
 
 Deno.test("the reference names every command and flag", () => {
