@@ -1,5 +1,9 @@
 #!/usr/bin/env bash
 # Builds the binaries, and writes their archives and SHA256SUMS to dist/release. Runs on macOS's bash 3.2.
+#
+# Deno downloads each target's runtime, denort, from its own site. Where that is out of reach, DENORT_BIN=PATH_OF_DENO
+# shows that the bundle compiles for this machine's own target. The tests go no further: they have built no real binary,
+# and have not run this with macOS's bash or tar.
 set -euo pipefail
 cd "$(dirname "$0")"
 
@@ -42,6 +46,8 @@ else
   fail 1 "Install Deno $DENO_VERSION, or Node with npx, which fetches it."
 fi
 
+# No permission is narrowed to a list: paths, addresses and programs are chosen at run time, and libraries ask for
+# system facts too.
 flags=() permissions=()
 while read -r flag; do
   if [[ $flag == --allow-* ]]; then permissions+=("$flag"); else flags+=("$flag"); fi

@@ -2,6 +2,7 @@
 # Installs or upgrades bridge, without root.
 #   BRIDGE_INSTALL_DIR    where to put it (default: ~/.local/bin)
 #   BRIDGE_DOWNLOAD_URL   the folder that holds the archives and SHA256SUMS (default: this script's own release)
+# Its tests use a loopback server and a stand-in for uname. It has not run against GitHub, on musl or under Rosetta.
 
 # A shell runs nothing inside the braces until it has read the closing one, so half a download does nothing.
 {

@@ -1,5 +1,8 @@
 #!/usr/bin/env node
 // The `bridge` command of the npm package: runs the bundle on the Deno that npm installed for this platform.
+//
+// To install from a git URL, npm 11 needs --install-links or it leaves a dead link, and npm 12 needs --allow-git. Its
+// warning that `allowScripts` does not cover `prepare` does no harm, since the package is already built by then.
 import { spawn } from "node:child_process";
 import { closeSync } from "node:fs";
 import { createRequire } from "node:module";

@@ -1,4 +1,5 @@
-// Runs the bridge as a launchd agent on macOS, by way of `launchctl`.
+// Runs the bridge as a launchd agent on macOS, by way of `launchctl`. It has been run only against a stand-in. The
+// calls here, and the stand-in's answers, follow other projects' reports of how launchd behaves.
 import { appendFileSync, chmodSync, mkdirSync, rmSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";

@@ -1,5 +1,8 @@
 // Writes the audit: who did what, from which device and by which route. An entry is written before its action begins,
 // and its outcome is added afterwards. Whoever writes it must hold the data directory's lock.
+//
+// An entry is synced before the reply, and for an Allow before DSH is told. An outcome is not synced, so a power cut
+// can turn it into `unknown`.
 import { rmSync } from "node:fs";
 import { type Clock, DAY, HOUR } from "../../runtime/clock.ts";
 import type { Log } from "../../runtime/log.ts";

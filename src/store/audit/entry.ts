@@ -1,5 +1,12 @@
-// What an entry of the audit holds, and how entries are laid out in files. docs/audit.md describes this format, and
-// every later release has to read it.
+// What an entry of the audit holds, and how entries are laid out in files. Every later release has to read this
+// format, and may add fields, actions and routes. test/store/formats/audit/ has a sample.
+//
+// A file is named `KIND.DEVICE.START.jsonl`. `DEVICE` is an id, `v1` or `all`, and `START` is in Unix milliseconds, as
+// `time` is. A line with an `action` is an entry. Any other line adds its fields to the last entry of that file with
+// the same `id`. A line that is not valid JSON was cut off, and is skipped.
+//
+//   {"id":1801357200000000,"time":1801357200000,"route":"v1","deviceId":"v1","action":"deny","command":"git push"}
+//   {"id":1801357200000000,"outcome":"done"}
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { truncateText } from "../../runtime/text.ts";

@@ -15,6 +15,9 @@ export const FILE_SPAN_MS = 7 * DAY;
 /**
  * A kind's size is its own, so that cheap actions cannot push out weighty ones. An entry younger than `keptMs` is not
  * deleted to make room: the new one is refused instead.
+ *
+ * An entry takes 250 to 450 bytes, so a device can allow about 9,000 ordinary commands in a week. If all paired and
+ * unpaired devices fill their room, the audit takes about 900 MiB.
  */
 const KINDS = {
   /** For all devices together, since none can add to it without a pairing code from the owner. */
