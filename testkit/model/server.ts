@@ -46,7 +46,8 @@ export function startModel() {
       failures.set(key, (failures.get(key) ?? 0) + 1);
       return Number(failures.get(key)) <= times;
     }
-    const steps = stepsFor(messages, body.tools)
+    const scripted = messages.map(({ role, text }) => ({ role, text: model.scripts.get(text) ?? text }));
+    const steps = stepsFor(scripted, body.tools)
       .filter(({ verb, rest }) => verb !== "break" || isAmongFirst(Number(rest)));
     const [status, times = Infinity] = steps.find(({ verb }) => verb === "fail")?.rest.split(" ").map(Number) ?? [];
     if (status && isAmongFirst(times)) return Response.json({ error: { message: "scripted failure" } }, { status });
@@ -72,6 +73,8 @@ export function startModel() {
     url: `http://127.0.0.1:${server.addr.port}`,
     /** Gets the conversation of each request that is a step of a turn. */
     onRequest(_messages) {},
+    /** The script to play for a prompt that has to read as a person's. */
+    scripts: new Map<string, string>(),
     release: (name: string) => void released.add(name),
     /** Makes `!wait NAME` pause again. */
     hold: (name: string) => void released.delete(name),
