@@ -1,5 +1,6 @@
 // Sends pushes straight to the Apple Push Notification service (APNs). This needs the key of whoever signed the iOS
-// app, with which the bridge signs the JWT that Apple calls a provider token.
+// app, with which the bridge signs the JWT that Apple calls a provider token. Apple takes pushes for an app only
+// from the team that signed it, so a personal key cannot reach the TestFlight app.
 import { type CryptoKey, importPKCS8, SignJWT } from "jose";
 import * as z from "zod";
 import { type Clock, MINUTE, SECOND } from "../runtime/clock.ts";

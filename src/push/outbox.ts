@@ -1,5 +1,6 @@
 // The queue of pushes that wait to be sent, most urgent first, with retries and backoff. Each server is sent one
-// request at a time, which is all that Apple promises to accept.
+// request at a time, which is all that Apple promises to accept. A provider makes one attempt, and says what to do
+// next. Only `LiveActivities` retries by itself, since each of its attempts needs the newest state.
 import { type Cancel, type Clock, MINUTE } from "../runtime/clock.ts";
 import type { PushToken } from "../store/records.ts";
 import type { AttemptResult, PushMessage } from "./provider.ts";

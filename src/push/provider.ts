@@ -1,5 +1,11 @@
 // The types that the push code shares: a message, the result of one attempt to send it, and the `AppleProvider` interface,
 // which APNs and the push relay implement.
+//
+// Another way to reach the iOS app implements that interface, and is chosen in `cli/serve/push.ts`. A service with
+// tokens of its own follows `web_push.ts` instead. It needs a kind of token in `store/records.ts`, a request in
+// `phone/handlers/push_tokens.ts`, and a branch wherever `pusher.ts` and `outbox.ts` test a token's `environment`. Name
+// either kind in `cli/doctor/outbound.ts`, `cli/reports.ts` and `daemon/admin/bridge_admin.ts`, and give it a stand-in
+// in `testkit/push/`.
 import type { Notice } from "../protocol/objects.ts";
 import type { AppleToken } from "../store/records.ts";
 import type { ActivityEvent } from "./live_activity_state.ts";

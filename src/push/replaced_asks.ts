@@ -1,6 +1,7 @@
 // The push relay chooses the collapse id itself, from the category and the session. So on the phone a session's second
 // approval replaces its first, and likewise for questions. This makes up for that as far as a sender can: the title says
-// how many wait, and a replaced ask is pushed again once the ask that replaced it is settled.
+// how many wait, and a replaced ask is pushed again once the ask that replaced it is settled. This is
+// kept only in memory, so a restart in between loses the repeat. The relay's rule is inferred from the DeepPilot plugin.
 import { type Cancel, type Clock, SECOND } from "../runtime/clock.ts";
 import { setNewest } from "../runtime/maps.ts";
 import { askNotice, isAsk } from "../sessions/notices.ts";

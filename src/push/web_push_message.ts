@@ -23,7 +23,8 @@ export interface OpenAsks {
 
 /**
  * A declarative push message. Safari 18.4 and later read this form by themselves, and can show it even if the app's
- * service worker fails. Other browsers pass it to the worker as it is.
+ * service worker fails. Other browsers pass it to the worker as it is. The worker translates the text and adds the
+ * computer's name, so without it Safari shows the English text alone. The form follows WebKit's source.
  */
 export function payloadOf(alert: Alert, appUrl: string, options: OpenAsks & Pick<WebToken, "computerId">) {
   const { hasOpenAsks, waiting, computerId } = options;

@@ -1,4 +1,5 @@
 // Registers the service workers: the app's own, and one more for the notifications of each computer that was added.
+// Each computer needs its own, since a worker has one push subscription, and that takes only one bridge's key.
 import { signal } from "@preact/signals";
 import { pushScopeOf } from "./computer_ids.ts";
 

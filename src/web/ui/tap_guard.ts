@@ -22,7 +22,10 @@ let hasPageChanged = false;
 let isScheduled = false;
 let windowSize = "";
 
-/** The `ref` of a control that acts. While it ignores taps, it is `aria-disabled`. */
+/**
+ * The `ref` of a control that acts. While it ignores taps, it is `aria-disabled`. `Button` and `IconButton` have it
+ * already.
+ */
 export function guard(control: Element | null): void {
   if (!control) return;
   controls.set(control, { box: new DOMRect(), label: "", changedAt: performance.now() });

@@ -55,7 +55,7 @@ async function file(request: Request): Promise<Response> {
 
 /**
  * The bridge's content security policy lets the page connect to no other origin. This adds those of the computers that
- * the person has added, and no others.
+ * the person has added, and no others. A page keeps the policy that it was loaded with, so adding one reloads it.
  */
 async function page(request: Request): Promise<Response> {
   // A proxy with a login of its own must be able to show it. The app asks for that with a query, and such proxies come
