@@ -3,6 +3,10 @@
 //
 // To install from a git URL, npm 11 needs --install-links or it leaves a dead link, and npm 12 needs --allow-git. Its
 // warning that `allowScripts` does not cover `prepare` does no harm, since the package is already built by then.
+// No remote git URL has been tried, and npm 10 and 12 only by hand.
+//
+// No permission in deno_flags.json is narrowed to a list: the paths, addresses and programs are chosen at run time, and
+// libraries ask for system facts too.
 import { spawn } from "node:child_process";
 import { closeSync } from "node:fs";
 import { createRequire } from "node:module";

@@ -39,7 +39,7 @@ export async function run(args: string[], webApp = fromSource): Promise<number> 
   }
 }
 
-/** In a terminal, a line without a command means `serve`. */
+/** In a terminal, a line without a command means `serve`. Elsewhere it does not, so no pairing code gets into a log. */
 async function parse(args: string[], webApp: WebAppSource): Promise<void> {
   const [first] = args;
   const startsWithFlag = first !== undefined && /^-(?!(h|V|-|-help|-version)$)/.test(first);

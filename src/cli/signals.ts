@@ -1,5 +1,5 @@
 // Decides what ends a server process: SIGINT, SIGTERM, `bridge stop` or the loss of its terminal, but not an unhandled
-// rejection.
+// rejection. `npx` does not pass SIGTERM on, so under it use `bridge stop`.
 import { stopRequested } from "../daemon/admin/stop_request.ts";
 import type { Log } from "../runtime/log.ts";
 import { messageOf } from "../runtime/text.ts";

@@ -52,7 +52,8 @@ export class Addresses {
 
   /**
    * The Android app uses `remote` without the pin, even if it has paired at that very address. So a device that has
-   * paired at a relay is never given a relay's address, and keeps to the one that it has pinned.
+   * paired at a relay is never given a relay's address, and keeps to the one that it has pinned. On Wi-Fi that app
+   * tries the LAN first. Both facts are read from its source. What the iOS app does is unknown.
    */
   routes(pairedAtRelay: boolean): RouteHints {
     const { host, port, fingerprint, publicAddress } = this.#parts;

@@ -17,6 +17,7 @@ export async function install(command: Command): Promise<void> {
   const plan = await planService(command);
   const text = manager.render(plan.service);
   const note = (line: string) => console.error(`note: ${line}`);
+  // This writes none of the secrets' files, so a printed service that names one works only after a real install.
   if (print) {
     console.log(text.trimEnd());
     return [`Without --print this goes to ${manager.path}.`, ...plan.notes].forEach(note);

@@ -231,6 +231,9 @@ export class RemoteApiHost extends BaseAdapter implements Host {
   /**
    * DSH reports success even for an answer that came too late. But it sends `cancel` only to clients whose answer did
    * not count, so this drains the socket and then looks whether the ask was cancelled.
+   *
+   * DSH does not check the options of an answer, so the bridge does. It never answers `next`, which fails the request
+   * when it is DSH's only client.
    */
   async answer(eventId: string, value: AskResult) {
     if (!this.#openAsks.has(eventId)) throw alreadySettled();

@@ -1,4 +1,5 @@
-// Turns a certificate authority's error into the step that failed and its fix.
+// Turns a certificate authority's error into the step that failed and its fix. The tests' authority, Pebble, has no
+// rate limits, so those answers have only been simulated.
 import { type Problem, WRONG_CLOCK } from "../../runtime/problem.ts";
 
 const DNS: Problem = {
