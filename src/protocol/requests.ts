@@ -104,7 +104,7 @@ export const REQUESTS = {
   "c2s.session.background": request(payloads.Session, "s2c.session.background", shape<BackgroundWork>()),
   /** What was printed from `offset` on, which the agent can still read. With nothing new, it waits up to a second. */
   "c2s.job.output": request(payloads.JobOutput, "s2c.job.output", shape<JobOutput>()),
-  // The ack means that DSH has been asked. The job's status tells when it has stopped.
+  // The ack means that DSH has been asked. The job's status tells when it has stopped. It is safe to repeat.
   "c2s.job.stop": request(payloads.Job, "s2c.ack", shape<SessionId & { jobId: string }>()),
   "c2s.git.status": request(payloads.GitStatus, "s2c.git.status", shape<GitStatus>()),
   "c2s.git.diff": request(payloads.GitDiff, "s2c.git.diff", shape<DiffPage>()),

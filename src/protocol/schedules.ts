@@ -4,7 +4,8 @@
 //
 // With only `schedules` (DSH 0.1.7 to the second alpha of 0.2.2), a task can be listed, viewed, updated and deleted in
 // either form. `create`, `host.create`, `host.run`, `host.deleteEnded` and `host.limits` need `schedulesHost`, and
-// otherwise get `E_UNSUPPORTED` with a message that says what to do instead.
+// otherwise get `E_UNSUPPORTED` with a message that says what to do instead. Both capabilities are false if schedules
+// were switched off when the bridge connected to DSH.
 //
 // A stale `expected` or `expectedUpdatedAt` gets `E_BUSY`, and so does a run during another or within a minute of it.
 // A timing that DSH refuses gets `E_PROTOCOL`. A missing task or cursor gets `E_NOT_FOUND`, as does a run in an

@@ -1,6 +1,7 @@
 // Checks a phone's token and rate limit without a round trip to Redis for most requests. When Redis does check a token,
 // it also counts a few requests ahead, and the node lets that many through by itself. The node spends this allowance
 // only while it is up to date with the cluster's broadcasts, so that it cannot have missed a revocation.
+// A phone that moves between nodes can meet its limit early, by what each of them has counted ahead.
 import type { Rate } from "../../net/rate_limit.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import type { PhoneLimit, RecordEvents } from "../server/records.ts";

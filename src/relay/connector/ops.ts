@@ -99,6 +99,7 @@ export const UNARY_OPS: Record<Exclude<Op, typeof STREAM_OP>, (args: unknown, ca
       return { accepted: true };
     },
   ),
+  // Unlike in protocol v2, a workspace whose folder is gone is not refused, so DSH makes that folder anew.
   "session.create": defineOp(
     Create,
     ({ cwd }) => ({ action: "session", detail: "create", path: cwd, isNeverBlocked: true }),

@@ -1,5 +1,5 @@
 // The relay's audit log: which phone asked which desktop for what, and how it went. Rows are written later in batches,
-// so that no request waits for the write.
+// so that no request waits for the write. A crash can therefore lose the last ones.
 import { sha256Hex } from "../../runtime/bytes.ts";
 import { type Cancel, DAY, every, HOUR, SECOND } from "../../runtime/clock.ts";
 import { SerialQueue } from "../../runtime/serial_queue.ts";
