@@ -28,7 +28,10 @@ const IDLE_MS = 55_000;
 const NGINX_OPTIONS = { buffer: "16k", connections: 2 * (COMPUTERS + AT_ONCE) };
 const TARGET_KB = 60;
 
-/** How much each proxy grows, from when it knows no computer to when all have had an idle phone for a while. */
+/**
+ * How much each proxy grows, from when it knows no computer to when all have had an idle phone for a while. The relay
+ * holds more just after they have connected. About a third of its figure is the TLS of the computer's link.
+ */
 export async function reachMemory() {
   await using parts = new AsyncDisposableStack();
   const { relay, root } = parts.use(await startReachLab({ ca: false }));

@@ -18,7 +18,11 @@ const IDLE_MS = 10_000;
 const TARGETS = { longerMs: 300, memory: 2 };
 const EMPTY = "Empty Deno.serve";
 
-/** From the spawn to a 200 on the plain port, which for the bridge must also say that DSH is linked. */
+/**
+ * From the spawn to a 200 on the plain port, which for the bridge must also say that DSH is linked. Most of that time
+ * goes on loading Deno's Node modules and the bundle, and on setting up modules. A first start also loads the
+ * certificate library.
+ */
 export async function startUp() {
   await using parts = new AsyncDisposableStack();
   const dsh = await startScriptedDsh(parts, SESSIONS);
