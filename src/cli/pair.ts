@@ -20,9 +20,10 @@ const INSTRUCTIONS = {
 };
 const SELF_SIGNED =
   `This address has a self-signed certificate. The browser will warn you, notifications and installing the app
-will not work, and an iPhone may not connect at all. For a trusted address, \`bridge join\` a relay of your own, use
-\`bridge serve --tunnel tailscale\`, or point your own proxy at the local port (\`bridge status\` shows it) and give
-its URL to --public-url.`;
+will not work, and an iPhone may not connect at all.`;
+const GET_TRUSTED =
+  `For a trusted address, \`bridge join\` a relay of your own, use \`bridge serve --tunnel tailscale\`, or point your own
+proxy at the local port (\`bridge status\` shows it) and give its URL to --public-url.`;
 
 interface PairFlags {
   dataDir: string;
@@ -36,20 +37,25 @@ interface PairFlags {
 export async function pair({ dataDir, scopes = [...SCOPES], wait, ...how }: PairFlags): Promise<void> {
   const admin = runningAdmin(dataDir);
   const invitation = await admin.invite(scopes);
-  showInvitation(invitation, how);
+  // With a tunnel or a relay that does not work yet, the warning says what to mend, so no other way is suggested.
+  const status = how.web ? await admin.status() : undefined;
+  showInvitation(invitation, how, Boolean(status?.tunnel || status?.reach));
   if (wait) (how.json ? console.error : console.log)(await waitForDevice(admin, invitation.code));
 }
 
 function showInvitation(
   { warning, ...invitation }: Awaited<ReturnType<Admin["invite"]>>,
   { qr, web, json }: Pick<PairFlags, "qr" | "web" | "json">,
+  hasTunnelOrRelay: boolean,
 ): void {
   const link = web ? invitation.webUrl : invitation.link;
   const how = INSTRUCTIONS[web ? "web" : "app"][qr ? "qr" : "link"];
   const [stream, say] = json ? [Deno.stderr, console.error] : [Deno.stdout, console.log];
   if (qr && !stream.isTerminal()) say(qrCode(link));
   console.log(json ? JSON.stringify(invitation) : `${how}. It works once, for five minutes.\n\n${link}\n`);
-  if (web && parseInvitation(link)?.hasPin) console.error(SELF_SIGNED);
+  if (web && parseInvitation(link)?.hasPin) {
+    console.error(hasTunnelOrRelay ? SELF_SIGNED : `${SELF_SIGNED}\n${GET_TRUSTED}`);
+  }
   // In a terminal the QR code comes last. Text after it would scroll its top out of a small window.
   if (qr && stream.isTerminal()) say(terminalQrCode(link));
   if (warning) console.error(warning);

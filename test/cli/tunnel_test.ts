@@ -47,6 +47,9 @@ Deno.test("the LAN is served while the tunnel waits for the user, and kill -9 ta
   assert.equal(tunnel.connected, false);
   assert.ok(tunnel.error.includes(ENABLE_LINK) && bridge.output.stderr.includes(tunnel.error));
   assert.equal((await phone.connect()).welcome.routes?.remote, undefined);
+  const { stderr } = await cli.run("pair", "--web");
+  assert.match(stderr, /self-signed[^]*The tunnel is down/);
+  assert.doesNotMatch(stderr, /--tunnel/, "it has one already");
 
   await run.play("enabled");
   await run.play("up", PUBLIC);
