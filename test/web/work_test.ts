@@ -53,7 +53,10 @@ browserTest("the agent's work in the web app", async (t) => {
     await page.locator(".row.tool").last().scrollIntoViewIfNeeded();
     await sees("30 passed, 1 failed", ".output");
     const card = await page.locator(".row.tool").last().innerText();
-    assert.match(card, /^Ran\s+Import it[^]*cart\.tmp\nmv cart\.tmp src\/cart\.js\nnode test\.js\n[^]*FAIL free ship/);
+    assert.match(
+      card,
+      /^Command\s+Import it[^]*cart\.tmp\nmv cart\.tmp src\/cart\.js\nnode test\.js\n[^]*FAIL free ship/,
+    );
     assert.match(card, /Exit code 1 · \d+\.\d s/);
     assert.deepEqual(await texts(".run summary"), ["Searched once, read 2 files, ran 1 command"]);
     assert.deepEqual((await texts(".row.tool summary")).slice(0, 2).map((text) => text.replace(/\s+/g, " ")), [
@@ -281,6 +284,8 @@ browserTest("the agent's work in the web app", async (t) => {
     await tap("Deny");
     await app.idle();
     assert(!existsSync(join(project, "allowed")));
+    await page.locator(".row.tool", { hasText: "touch allowed" }).locator(".outcome[data-state=error]").waitFor();
+    assert.equal((await texts(".row.tool summary b")).at(-1), "Command", "a denied command is not said to have run");
   });
 
   await t.step("in Chinese on a desktop, and without git or the scope", async () => {

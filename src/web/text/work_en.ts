@@ -26,6 +26,8 @@ export const WORK_EN = {
       todos: ["To-do list", "To-do list"],
       skill: ["Use skill", "Used skill"],
     },
+    /** No verb fits, since the command may have run or been denied. */
+    failedCommand: "Command",
     run: {
       read: (count: number) => `read ${counted(count, "file")}`,
       command: (count: number) => `ran ${counted(count, "command")}`,

@@ -50,6 +50,7 @@ export const WORK_ZH: typeof WORK_EN = {
       todos: ["任务清单", "任务清单"],
       skill: ["使用技能", "已使用技能"],
     },
+    failedCommand: "命令",
     run: {
       read: (count) => `读取了 ${count} 个文件`,
       command: (count) => `运行了 ${count} 条命令`,

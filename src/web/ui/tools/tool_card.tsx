@@ -42,7 +42,8 @@ export function ToolCard({ tool, seq, sessionId }: { tool: Tool; seq: number; se
 /** A call that runs or has failed is not named in the past tense, since "Edited" would say that it had been done. */
 function titleOf({ name, kind, state, target }: Tool): [name: string, subject: string] {
   if (!kind) return [name, target?.value ?? ""];
-  const verb = t.tools.kinds[kind][state === "ok" || (kind === "command" && state === "error") ? 1 : 0] ?? "";
+  const isFailedCommand = kind === "command" && state === "error";
+  const verb = isFailedCommand ? t.tools.failedCommand : t.tools.kinds[kind][state === "ok" ? 1 : 0] ?? "";
   if (target?.kind !== "path") return [verb, target?.label ?? target?.value ?? ""];
   // The end of a path says the most.
   const [folder, file] = splitPath(target.value);
