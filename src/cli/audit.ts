@@ -5,11 +5,10 @@ import { UsageError } from "../runtime/usage_error.ts";
 import { auditDir } from "../store/audit/entry.ts";
 import { readAudit, type StoredEntry } from "../store/audit/read.ts";
 import { storePath } from "../store/store.ts";
+import { jsonForTerminal } from "./terminal_json.ts";
 import type { parseTime } from "./times.ts";
 
 const SHOWN_ID_LENGTH = 8;
-/** What a terminal may act on, of all that `JSON.stringify` leaves as it is. */
-const CONTROLS = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
 
 interface Flags {
   dataDir: string;
@@ -31,7 +30,7 @@ export function audit({ dataDir, json, device, session, since, until }: Flags): 
     entry.time >= from && entry.time <= to && (deviceIds?.has(entry.deviceId) ?? true) &&
     (session === undefined || isSession(entry.sessionId ?? "", session.trim()))
   ).toArray().sort((a, b) => a.time - b.time || a.id - b.id);
-  if (json) return console.log(jsonOf(entries));
+  if (json) return console.log(jsonForTerminal(entries.map(({ id: _, ...entry }) => entry)));
   if (entries.length === 0) console.log("The audit has no such entries.");
   for (const entry of entries) console.log(lineOf(entry));
 }
@@ -58,12 +57,6 @@ function devicesCalled(typed: string, dataDir: string): Set<string | undefined> 
 /** DSH's ids begin with "session-", which people leave out. */
 function isSession(sessionId: string, start: string): boolean {
   return sessionId !== "" && (sessionId.startsWith(start) || sessionId.startsWith(`session-${start}`));
-}
-
-function jsonOf(entries: StoredEntry[]): string {
-  const escape = (text: string) =>
-    text.split("").map((unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`).join("");
-  return JSON.stringify(entries.map(({ id: _, ...entry }) => entry)).replace(CONTROLS, escape);
 }
 
 /** The bridge's own words come first. What a device or the model chose comes after them, and cannot pass for them. */

@@ -39,6 +39,10 @@ export function dataDirFlag(): Option {
     .argParser(parseDirectory);
 }
 
+export function jsonFlag(): Option {
+  return flag("--json", "print one JSON value");
+}
+
 export function acmeUrlFlag(): Option {
   return flag("--acme-url <url>", "get certificates from this authority, and accept its terms")
     .default(DEFAULT_ACME_URL, "Let's Encrypt");

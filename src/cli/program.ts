@@ -8,7 +8,7 @@ import { messageOf, oneLine, withoutTokens } from "../runtime/text.ts";
 import { UsageError } from "../runtime/usage_error.ts";
 import { VERSION } from "../runtime/version.ts";
 import { explainRefusedPath } from "../runtime/workarounds/system_files.ts";
-import { dataDirFlag, flag, parseDshUrl, parsePath, parseScopes, scopesArgument } from "./flags.ts";
+import { dataDirFlag, flag, jsonFlag, parseDshUrl, parsePath, parseScopes, scopesArgument } from "./flags.ts";
 import { open } from "./open.ts";
 import { pair } from "./pair.ts";
 import { addRelayCommands } from "./relay/commands.ts";
@@ -81,7 +81,6 @@ export function program(webApp: WebAppSource, firstRun: { offersPairing: boolean
     .exitOverride();
   const command = (name: string, description: string) =>
     bridge.command(name).description(description).addOption(dataDirFlag());
-  const json = () => flag("--json", "print one JSON value");
 
   addServeFlags(command("serve", "serve phones, and start DSH if it is not running"))
     // Loaded on demand, so that the other commands start without the server's libraries.
@@ -90,14 +89,14 @@ export function program(webApp: WebAppSource, firstRun: { offersPairing: boolean
   command("pair", "make a single-use pairing link")
     .addOption(flag("--qr", "show it as a QR code too"))
     .addOption(flag("--web", "show the link for the web app, which needs nothing installed"))
-    .addOption(json())
+    .addOption(jsonFlag())
     .addOption(flag("--wait", "wait, and say which device paired"))
     .addOption(flag("--scopes <list>", "the most that the device may get (default: all)").argParser(parseScopes))
     .action(pair);
 
   // The flags of `devices` are accepted anywhere on the line, so its subcommands can use them too.
   const devices = command("devices", "list the paired devices")
-    .addOption(json())
+    .addOption(jsonFlag())
     .enablePositionalOptions(false)
     .action(async ({ dataDir, json }: Flags) => {
       const list = await withAccess(dataDir, (admin) => admin.devices());
@@ -122,14 +121,14 @@ export function program(webApp: WebAppSource, firstRun: { offersPairing: boolean
   const time = (name: string, description: string) =>
     flag(`--${name} <time>`, description).argParser((text) => parseTime(text));
   command("audit", "list what devices did: pairings, answers, commands, prompts and downloads")
-    .addOption(json())
+    .addOption(jsonFlag())
     .addOption(flag("--device <id>", "only this device: its name, or the start of its id"))
     .addOption(flag("--session <id>", "only this session: its id, or the start of it"))
     .addOption(time("since", "from this time on, such as 2h, 3d, yesterday, 14:30 or 2027-01-31"))
     .addOption(time("until", "up to and including this time"))
     .action(async (flags) => (await import("./audit.ts")).audit(flags));
 
-  const push = command("push", "check offline notifications").addOption(json()).enablePositionalOptions(false);
+  const push = command("push", "check offline notifications").addOption(jsonFlag()).enablePositionalOptions(false);
   push.command("test").description("send one notification, and show the provider's answer").allowUnknownOption()
     .argument("[device]", "the device's id, or the start of it (default: every device that has registered)")
     .action(async (id: string | undefined) => {
@@ -141,7 +140,7 @@ export function program(webApp: WebAppSource, firstRun: { offersPairing: boolean
 
   command("attach", "use another DSH, or log in to it again")
     .argument("<url...>", "the URL that `dsh web` prints, in quotes")
-    .addOption(json())
+    .addOption(jsonFlag())
     .action(async (words: string[], { dataDir, json }: Flags) => {
       const dsh = await runningAdmin(dataDir).attach(parseDshUrl(words.join(" ")));
       if (!dsh.connected) throw new Error(`The bridge now uses ${dsh.url}, but is not connected yet: ${dsh.error}`);
@@ -149,9 +148,9 @@ export function program(webApp: WebAppSource, firstRun: { offersPairing: boolean
     });
   command("join", "get an address at your own relay, which phones can reach from anywhere")
     .argument("<link...>", "the joinUrl that `bridge relay issue-connector` prints, or - to read it from stdin")
-    .addOption(json())
+    .addOption(jsonFlag())
     .action(async (words, flags) => (await import("./join.ts")).join(words, flags));
-  command("leave", "forget that relay").addOption(json())
+  command("leave", "forget that relay").addOption(jsonFlag())
     .action(async (flags) => (await import("./join.ts")).leave(flags));
   command("open", "open DSH's web page in a browser").action(open);
 
@@ -166,16 +165,16 @@ export function program(webApp: WebAppSource, firstRun: { offersPairing: boolean
 
   addRunningCommands(bridge);
   addPortFlags(
-    command("doctor", "check each link from DSH to the phone, and say what to fix").addOption(json())
+    command("doctor", "check each link from DSH to the phone, and say what to fix").addOption(jsonFlag())
       .optionsGroup("To try while no bridge runs:")
       .addOption(flag("--dsh-url <url>", "the URL that `dsh web` prints")),
   )
     .action(async (flags) => (await import("./doctor/doctor.ts")).doctor(flags));
   command("backup", "write the identity, the pairings and the prompt journal to a file")
-    .argument("<file>", "a new file, or an earlier backup", parsePath).addOption(json())
+    .argument("<file>", "a new file, or an earlier backup", parsePath).addOption(jsonFlag())
     .action(async (file, flags) => (await import("./backup.ts")).backup(file, flags));
   command("restore", "take them from such a file, while no bridge runs")
-    .argument("<file>", "the backup", parsePath).addOption(json())
+    .argument("<file>", "the backup", parsePath).addOption(jsonFlag())
     .addOption(flag("--force", "even over a data directory that has paired devices, or is damaged"))
     .action(async (file, flags) => (await import("./backup.ts")).restore(file, flags));
   addServiceCommands(bridge);

@@ -1,10 +1,10 @@
 // The commands that show what the running bridge is doing, and the one that stops it.
 import type { Command } from "commander";
 import { runningAdmin } from "../../daemon/admin/client.ts";
-import { callAdmin, NotRunningError } from "../../daemon/admin/socket.ts";
-import type { SessionSummary } from "../../protocol/objects.ts";
-import { dataDirFlag, flag } from "../flags.ts";
+import { NotRunningError } from "../../daemon/admin/socket.ts";
+import { dataDirFlag, flag, jsonFlag } from "../flags.ts";
 import { statusReport } from "../reports.ts";
+import { jsonForTerminal } from "../terminal_json.ts";
 import { sessionsReport } from "./session_reports.ts";
 
 interface Flags {
@@ -15,9 +15,8 @@ interface Flags {
 export function addRunningCommands(bridge: Command): void {
   const command = (name: string, description: string) =>
     bridge.command(name).description(description).addOption(dataDirFlag());
-  const json = () => flag("--json", "print one JSON value");
 
-  command("status", "show the state of the bridge, what runs and what waits for an answer").addOption(json())
+  command("status", "show the state of the bridge, what runs and what waits for an answer").addOption(jsonFlag())
     .action(async ({ dataDir, json }: Flags) => {
       try {
         const status = await runningAdmin(dataDir).status();
@@ -27,9 +26,9 @@ export function addRunningCommands(bridge: Command): void {
         throw error;
       }
     });
-  command("sessions", "list DSH's sessions, newest first").addOption(json())
+  command("sessions", "list DSH's sessions, newest first").addOption(jsonFlag())
     .action(async ({ dataDir, json }: Flags) => {
-      const sessions = await callAdmin(dataDir, "sessions", undefined) as SessionSummary[];
+      const sessions = await runningAdmin(dataDir).sessions();
       console.log(json ? jsonForTerminal(sessions) : sessionsReport(sessions));
     });
   command("logs", "print the bridge's log, also after it has stopped")
@@ -37,12 +36,4 @@ export function addRunningCommands(bridge: Command): void {
     .action(async (flags) => (await import("./logs.ts")).logs(flags));
   command("stop", "stop the bridge, and wait until its ports are closed")
     .action(async (flags) => (await import("./stop.ts")).stop(flags));
-}
-
-/** Also escapes the controls that `JSON.stringify` leaves in, since a model writes the titles and a terminal obeys. */
-function jsonForTerminal(value: unknown): string {
-  return JSON.stringify(value).replace(
-    /[\p{Cc}\p{Bidi_Control}]/gu,
-    (control) => `\\u${control.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
 }

@@ -1,6 +1,7 @@
 // `bridge stop`: ends the bridge on a data directory, however it was started, and waits until it has gone.
 import type { Status } from "../../daemon/admin/api.ts";
-import { callAdmin, UnknownMethodError } from "../../daemon/admin/socket.ts";
+import { runningAdmin } from "../../daemon/admin/client.ts";
+import { UnknownMethodError } from "../../daemon/admin/socket.ts";
 import { SECOND } from "../../runtime/clock.ts";
 import { isLocked } from "../../store/data_dir.ts";
 import { poll } from "../poll.ts";
@@ -34,7 +35,7 @@ async function statusOnceStarted(dataDir: string): Promise<Status | undefined> {
 }
 
 async function stopProcess(dataDir: string, { pid, startedAt }: Status): Promise<void> {
-  await callAdmin(dataDir, "stop", undefined).catch((error) => {
+  await runningAdmin(dataDir).stop().catch((error) => {
     // Any other error can be the bridge going before it has answered, so the wait below decides.
     if (error instanceof UnknownMethodError) Deno.kill(pid, "SIGTERM");
   });

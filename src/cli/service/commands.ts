@@ -1,6 +1,6 @@
 // Defines the commands under `bridge service`, which keep the bridge running in the background.
 import type { Command } from "commander";
-import { dataDirFlag, flag } from "../flags.ts";
+import { dataDirFlag, flag, jsonFlag } from "../flags.ts";
 import { addServeFlags } from "../serve/flags.ts";
 
 export function addServiceCommands(bridge: Command): void {
@@ -13,7 +13,7 @@ export function addServiceCommands(bridge: Command): void {
       .addOption(flag("--print", "show the service's file, and change nothing")),
   ).action(async (_, self) => (await import("./install.ts")).install(self));
   command("status", "show whether the service is installed and running")
-    .addOption(flag("--json", "print one JSON value"))
+    .addOption(jsonFlag())
     .action(async (flags) => (await import("./status.ts")).status(flags));
   command("restart", "stop the service if it runs, and start it")
     .action(async (flags) => (await import("./restart.ts")).restart(flags));

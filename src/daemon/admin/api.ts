@@ -130,10 +130,6 @@ export interface Admin extends AccessAdmin {
   testPush(id: string | undefined): Promise<PushTest[]>;
   tryLinks(): Promise<LinkChecks>;
   reach(): Promise<ReachReport | null>;
-}
-
-/** All that the admin socket serves. */
-export interface ServedAdmin extends Admin {
   sessions(): Promise<SessionSummary[]>;
   /** Only asks. The bridge may be gone before it has answered. */
   stop(): Promise<void>;

@@ -15,7 +15,7 @@ import type { Addresses } from "../addresses.ts";
 import type { Reach } from "../reach.ts";
 import { accessAdmin, findDevice } from "./access_admin.ts";
 import { activityOf } from "./activity.ts";
-import type { PushTest, ReachReport, ServedAdmin, Status } from "./api.ts";
+import type { Admin, PushTest, ReachReport, Status } from "./api.ts";
 import { auditFill, diskFill, fillOf } from "./fill.ts";
 import { requestStop } from "./stop_request.ts";
 
@@ -36,9 +36,9 @@ interface BridgeParts {
   clock: Clock;
 }
 
-export function bridgeAdmin(parts: BridgeParts): ServedAdmin {
+export function bridgeAdmin(parts: BridgeParts): Admin {
   const { fixedStatus, addresses, phones, sessions, source, link, connector, tunnel, reach, clock } = parts;
-  const admin: ServedAdmin = {
+  const admin: Admin = {
     ...accessAdmin(phones.access, (deviceId) => phones.presence.isOnline(deviceId)),
     async setPaused(paused) {
       if (paused) connector?.stop();

@@ -25,6 +25,8 @@ export function runningAdmin(dataDir: string): Admin {
     testPush: method("testPush"),
     tryLinks: method("tryLinks"),
     reach: method("reach"),
+    sessions: method("sessions"),
+    stop: method("stop"),
     join: method("join"),
     leave: method("leave"),
     devices: method("devices"),
