@@ -7,6 +7,7 @@ import { base64url, sha256 } from "../../runtime/bytes.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import type { Log } from "../../runtime/log.ts";
 import { Retry } from "../../runtime/retry.ts";
+import { SerialQueue } from "../../runtime/serial_queue.ts";
 import { oneLine } from "../../runtime/text.ts";
 import type { Audit, OpenEntry } from "../../store/audit/audit.ts";
 import type { AccessAction, Via } from "../../store/audit/entry.ts";
@@ -81,7 +82,7 @@ export class Access {
   /** Some of what is unsaved changes who may connect. */
   #isCritical = false;
   /** What a write has taken counts as unsaved again only once that write has failed. */
-  #lastWrite: Promise<unknown> = Promise.resolve();
+  readonly #writes = new SerialQueue();
   /** The write that waits for the one before it. All changes until it starts share it, so that none pile up. */
   #nextWrite: Promise<void> | undefined;
   #paused: boolean;
@@ -216,13 +217,13 @@ export class Access {
   /** Makes a last attempt at what is unsaved. */
   async close(): Promise<void> {
     this.#retry.stop();
-    await this.#lastWrite;
+    await this.#writes.settled();
     if (this.#isCritical || this.#unsaved.size > 0) await this.#save();
   }
 
   /** The rows of the whole store. Any unsaved change to who may connect is written first. */
   async rows(): Promise<Row[]> {
-    await this.#lastWrite;
+    await this.#writes.settled();
     if (this.#isCritical) await this.#save();
     return await this.#store.rows();
   }
@@ -242,12 +243,10 @@ export class Access {
   }
 
   #save(): Promise<void> {
-    this.#nextWrite ??= this.#lastWrite.then(() => {
+    return this.#nextWrite ??= this.#writes.run(() => {
       this.#nextWrite = undefined;
       return this.#writeUnsaved();
     });
-    this.#lastWrite = this.#nextWrite.catch(() => {});
-    return this.#nextWrite;
   }
 
   async #writeUnsaved(): Promise<void> {
