@@ -3,7 +3,7 @@
 import { pairedDeviceIn } from "../protocol/pairing_notice.ts";
 import { sha256 } from "../runtime/bytes.ts";
 import { type Clock, HOUR } from "../runtime/clock.ts";
-import { isAsk, stillHolds } from "../sessions/notices.ts";
+import { isAsk } from "../sessions/notices.ts";
 import type { Sessions } from "../sessions/sessions.ts";
 import type { Outbox } from "./outbox.ts";
 import { isGoodNews, isQuietAt } from "./preferences.ts";
@@ -68,7 +68,8 @@ export class Alerts {
     const { sessions, recipients, outbox, clock, saveDeliveredAsks } = this.#options;
     if (!alertToken(recipients.get(deviceId), alert)) return;
     const [key, pending] = [keyOf(deviceId, alert), { deviceId, isDelivered: false }];
-    const isNeeded = () => this.#pending.get(key) === pending && !pending.isDelivered && stillHolds(alert, sessions);
+    const isNeeded = () =>
+      this.#pending.get(key) === pending && !pending.isDelivered && sessions.isNoticeCurrent(alert);
     const preferences = () => isGoodNews(alert) ? recipients.get(deviceId)?.pushPreferences : undefined;
     const isDue = () => isNeeded() && !recipients.isOnline(deviceId) && !isQuietAt(clock.now(), preferences());
     const sound = preferences()?.soundEnabled === false && { soundEnabled: false as const };

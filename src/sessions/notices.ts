@@ -3,7 +3,6 @@
 import type { Token } from "marked";
 import type { Goal } from "../protocol/goals.ts";
 import type { Card, Notice } from "../protocol/objects.ts";
-import { pairedDeviceIn } from "../protocol/pairing_notice.ts";
 import { type MarkdownToken, parseMarkdown } from "../runtime/markdown.ts";
 import { oneLine } from "../runtime/text.ts";
 import { plainTex } from "./plain_tex.ts";
@@ -64,14 +63,6 @@ export function askNotice(card: Card, ts: number): Notice {
 /** Whether the notice is about an approval or a question. */
 export function isAsk({ category }: Pick<Notice, "category">): boolean {
   return category === "approval.required" || category === "question.asked";
-}
-
-/** Whether a notice is still worth sending late. That of a pairing is about no session, and always is. */
-export function stillHolds<N extends Pick<Notice, "sessionId">>(
-  notice: N,
-  sessions: { isNoticeCurrent(notice: N): boolean },
-): boolean {
-  return pairedDeviceIn(notice) !== undefined || sessions.isNoticeCurrent(notice);
 }
 
 /** The iOS app reads the request id out of an approval's notification id, to answer from the notification. */

@@ -6,6 +6,7 @@ import { HostError } from "../host/errors.ts";
 import { ALL_CAPABILITIES, type Host, type HostCapabilities, type HostSignal } from "../host/host.ts";
 import type { Projections, SessionEvent } from "../host/schemas.ts";
 import type { Card, Message, Notice } from "../protocol/objects.ts";
+import { pairedDeviceIn } from "../protocol/pairing_notice.ts";
 import type { StreamDelta } from "../protocol/streams.ts";
 import { type Cancel, type Clock, HOUR, SECOND } from "../runtime/clock.ts";
 import { Actions } from "./actions.ts";
@@ -241,10 +242,10 @@ export class Sessions {
     return this.#read(request.sessionId, (host) => this.#transcripts.page(host, request), send);
   }
 
-  /** Whether a notice that a phone missed is still worth showing. */
+  /** Whether a notice that a phone missed is still worth showing. That of a pairing is about no session. */
   isNoticeCurrent(notice: Pick<Notice, "category" | "notificationId" | "sessionId">): boolean {
     if (isAsk(notice)) return this.asks.cardOf(requestIdIn(notice)) !== undefined;
-    return !this.#host || this.catalog.isListed(notice.sessionId);
+    return !this.#host || this.catalog.isListed(notice.sessionId) || pairedDeviceIn(notice) !== undefined;
   }
 
   #connectedHost(): Host {

@@ -5,7 +5,6 @@ import type { Notice, PendingQuestion, SessionSummary } from "../../protocol/obj
 import { pairedDeviceIn } from "../../protocol/pairing_notice.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import type { Change } from "../../sessions/changes.ts";
-import { stillHolds } from "../../sessions/notices.ts";
 import type { Sessions } from "../../sessions/sessions.ts";
 import { pages } from "../../sessions/truncate.ts";
 import { withDetailsInQuestions } from "../connection/known_apps.ts";
@@ -210,7 +209,7 @@ export class EventHub {
 
   #noticesAfter(cursor: number, deviceId: string): EventFrame[] {
     const { eventLog, sessions, audience: hostAudience } = this.#options;
-    const isNews = (notice: Notice) => stillHolds(notice, sessions) && pairedDeviceIn(notice) !== deviceId;
+    const isNews = (notice: Notice) => sessions.isNoticeCurrent(notice) && pairedDeviceIn(notice) !== deviceId;
     return eventLog.noticesAfter(cursor, deviceId).filter(({ payload }) => isNews(payload)).map(
       ({ seq, payload, viewers }) => ({
         ...encodeEvent("s2c.notify", { ...payload, hostAudience }, { seq, ts: payload.ts }),
