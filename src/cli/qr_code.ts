@@ -17,9 +17,7 @@ export function paintedQrCode(text: string): string {
   const lines = qrCode(text).split("\n");
   // A terminal with line spacing shows the background between lines, so full blocks get a white background.
   const paint = (run: string) => `\x1b[38;5;${WHITE};48;5;${run.startsWith("█") ? WHITE : BLACK}m${run}`;
-  // The block is written as an escape because the bundler copies a regular expression as it is, and a single character
-  // beyond Latin-1 doubles the memory that the bundle's source takes.
-  return lines.map((line) => `${line.replace(/\u2588+|[^\u2588]+/g, paint)}\x1b[0m`).join("\n");
+  return lines.map((line) => `${line.replace(/█+|[^█]+/g, paint)}\x1b[0m`).join("\n");
 }
 
 /** The size that the QR code needs, as in "57 by 31", if the window is smaller. */

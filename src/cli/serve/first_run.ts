@@ -6,6 +6,7 @@ import type { Admin, Status } from "../../daemon/admin/api.ts";
 import type { Invitation } from "../../phone/auth/pairing.ts";
 import { SCOPES } from "../../protocol/constants.ts";
 import { messageOf } from "../../runtime/text.ts";
+import { hostOf } from "../../runtime/urls.ts";
 import { missingRoom, paintedQrCode } from "../qr_code.ts";
 
 const POLL_MS = 500;
@@ -46,7 +47,7 @@ export function pairingText(
   { host, webUrl, link }: Pick<Invitation, "host" | "webUrl" | "link">,
   ownAddresses = Deno.networkInterfaces().map(({ address }) => address),
 ): string {
-  const where = ownAddresses.includes(new URL(host).hostname.replace(/[[\]]/g, ""))
+  const where = ownAddresses.includes(hostOf(new URL(host)))
     ? "Both work only while the phone is on the same network as this computer."
     : "Both work from any network that can reach the address in the first link.";
   return `Pair your phone in one of two ways, within five minutes:

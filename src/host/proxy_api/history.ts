@@ -19,7 +19,7 @@ const CHUNK_START = Buffer.from('{"event":{"type":"assistant/chunk"');
 /** Other work gets a turn after about 10 ms of parsing. */
 const PARSED_AT_ONCE = 2000;
 
-const Record = z.object({ event: WireEvent });
+const EventRecord = z.object({ event: WireEvent });
 const Page = z.object({ hasMore: z.boolean(), projections: Projections.optional() });
 
 /** A chunk's record that has not been parsed, or an event. */
@@ -76,5 +76,5 @@ function isChunk(record: Buffer): boolean {
 }
 
 function eventOf(record: Buffer): WireEvent {
-  return expect(Record, parseJson(record.toString()), METHOD).event;
+  return expect(EventRecord, parseJson(record.toString()), METHOD).event;
 }
